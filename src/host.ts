@@ -1,0 +1,31 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+
+export type Os = 'linux' | 'darwin' | 'windows';
+
+/** The machine as baton sees it. Everything reads it from here, so a caller can point baton at another home. */
+export interface Host {
+  home: string;
+  cwd: string;
+  os: Os;
+  env: Readonly<Record<string, string | undefined>>;
+}
+
+export function currentHost(): Host {
+  const os = process.platform === 'win32' ? 'windows' : process.platform === 'darwin' ? 'darwin' : 'linux';
+  return { home: homedir(), cwd: process.cwd(), os, env: process.env };
+}
+
+/** Where the platform's programs keep their settings. */
+export function configHome({ home, os, env }: Host): string {
+  if (env.XDG_CONFIG_HOME) return env.XDG_CONFIG_HOME;
+  if (os === 'windows') return env.APPDATA || join(home, 'AppData', 'Roaming');
+  return os === 'darwin' ? join(home, 'Library', 'Application Support') : join(home, '.config');
+}
+
+/** Where baton keeps its journal, undo data and sync stores. */
+export function stateDir({ home, os, env }: Host): string {
+  if (env.XDG_STATE_HOME) return join(env.XDG_STATE_HOME, 'baton');
+  if (os === 'windows') return join(env.LOCALAPPDATA || join(home, 'AppData', 'Local'), 'baton');
+  return join(home, os === 'darwin' ? 'Library/Application Support' : '.local/state', 'baton');
+}

@@ -1,0 +1,9 @@
+export const MIB = 1024 * 1024;
+
+/** Work travels in batches of about this size, each one zstd frame. */
+export const BATCH_BYTES = 4 * MIB;
+
+export const MAX_RECORD_BYTES = 256 * MIB;
+export const MAX_MANIFEST_BYTES = 64 * MIB;
+export const MAX_ENTRIES = 1_000_000;
+export const MAX_NESTING = 500;

@@ -1,0 +1,15 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+export function findProgram(name) {
+  return process.env.PATH.split(delimiter)
+    .map((folder) => join(folder, name))
+    .find((path) => existsSync(path));
+}
+
+/** For `describe.skipIf`. Where BATON_TEST_ALL is set, as in CI, a missing program fails instead. */
+export function lacks(...programs) {
+  const missing = programs.filter((name) => !findProgram(name));
+  if (missing.length > 0 && process.env.BATON_TEST_ALL) throw new Error(`not installed: ${missing.join(', ')}`);
+  return missing.length > 0;
+}
