@@ -1,0 +1,61 @@
+import { UsageError } from '../src/errors.ts';
+
+const KIB = 1024;
+
+/** Every limit with its default. The command's flags and their help are made from this table. */
+export const LIMITS = {
+  maxConnections: { value: 50_000, about: 'Open connections' },
+  maxConnectionsPerAddress: { value: 1000, about: 'Open connections from one address' },
+  maxMailboxes: { value: 20_000, about: 'Mailboxes' },
+  maxMailboxesPerAddress: { value: 500, about: 'Mailboxes started from one address' },
+  maxRate: { value: 500, about: 'New connections and mailbox commands a second from one address' },
+  maxMessageBytes: { value: 128 * KIB, about: 'Size of one mailbox command' },
+  maxMailboxBytes: { value: 256 * KIB, about: 'Size of all messages in one mailbox' },
+  maxTransitMessageBytes: { value: 4096 * KIB, about: 'Size of one WebSocket message in transit' },
+  idleSeconds: { value: 600, about: 'How long an abandoned mailbox or an unused connection is kept' },
+  waitSeconds: { value: 86_400, about: 'How long a connected client may wait for its peer in silence' },
+} as const;
+
+export type Limits = Record<keyof typeof LIMITS, number>;
+
+/** ws keeps its size limit in a signed 32-bit integer. */
+const LARGEST = 2 ** 31 - 1;
+
+export function resolveLimits(given: Partial<Limits> = {}): Limits {
+  const limits = {} as Limits;
+  for (const name of Object.keys(LIMITS) as (keyof Limits)[]) {
+    const value = given[name] ?? LIMITS[name].value;
+    if (!(value > 0 && value <= LARGEST && (Number.isInteger(value) || name.endsWith('Seconds')))) {
+      throw new UsageError(`${flagOf(name)} must be a whole number from 1 to ${LARGEST}.`);
+    }
+    limits[name] = value;
+  }
+  return limits;
+}
+
+export function flagOf(name: keyof Limits): string {
+  return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+/** Something a client asked for and does not get. It is told `message`; logs and metrics get only `reason`. */
+export class Refusal extends Error {
+  readonly reason: string;
+  /** For a client that has not got past HTTP yet. */
+  readonly status: number;
+
+  constructor(reason: string, message: string = reason, status = 400) {
+    super(message);
+    this.reason = reason;
+    this.status = status;
+  }
+}
+
+export function overLimit(limits: Limits, name: keyof Limits): Refusal {
+  const flag = flagOf(name);
+  const status = name === 'maxConnections' ? 503 : 429;
+  return new Refusal(
+    flag.slice(2),
+    `over this relay's limit (${flag} ${limits[name]}); try later or ask its operator`,
+    status,
+  );
+}

@@ -1,0 +1,199 @@
+import { randomUUID } from 'node:crypto';
+import type { Duplex } from 'node:stream';
+import type { Client } from './clients.ts';
+import type { Context } from './context.ts';
+import { Refusal } from './limits.ts';
+import { dialReplica, type Endpoint, readLine } from './link.ts';
+import type { Row, Table } from './table.ts';
+
+/** Clients from before 2017 name no side. */
+const REQUEST = /^please relay (\w{64})(?: for side (\w{16}))?$/;
+/** For a request line to arrive, and for a connection to close once it has been sent everything. */
+const PATIENCE_MS = 30_000;
+/** A client tries a few routes at once. Beyond this many, the oldest attempts are forgotten. */
+const MAX_WAITERS = 16;
+
+interface Waiter {
+  /** Random and known only to the store, so it also proves that a caller is a replica. */
+  readonly ticket: string;
+  readonly side: string;
+  readonly replica?: Endpoint;
+}
+
+interface Channel extends Row {
+  readonly waiters: readonly Waiter[];
+}
+
+/** Pairs connections that ask for the same channel, whether they came by TCP, WebSocket or another replica. */
+export class Transit {
+  /** Where other replicas reach this one. */
+  replica: Endpoint | undefined;
+  readonly #context: Context;
+  readonly #channels: Table<Channel>;
+  readonly #waiting = new Map<string, Peer>();
+
+  constructor(context: Context) {
+    this.#context = context;
+    this.#channels = context.store.table('channels');
+  }
+
+  /** `admit` throws to turn the client away. `ping` keeps proxies from closing a quiet connection. */
+  async accept(stream: Duplex, address: string, hooks: { admit?(): Promise<void>; ping?(): void }): Promise<void> {
+    const peer = new Peer(this.#context, stream, hooks.ping);
+    try {
+      const [line] = await Promise.all([readLine(stream), hooks.admit?.()]);
+      if (line === undefined) return;
+      const [, channel, side] = REQUEST.exec(line) ?? [];
+      if (!channel) throw new Refusal('malformed', 'bad handshake');
+      peer.wait(address);
+      await this.#match(peer, channel, side ?? randomUUID());
+    } catch (error) {
+      peer.refuse(error, address);
+    }
+  }
+
+  /** Takes a call from a replica that holds the partner of a connection waiting here. */
+  async acceptReplica(stream: Duplex): Promise<void> {
+    const link = new Peer(this.#context, stream);
+    const partner = this.#takeWaiting((await readLine(stream).catch(() => undefined)) ?? '');
+    if (partner) this.#join(partner, link, [partner, link]);
+    else stream.destroy();
+  }
+
+  /** In one atomic step a connection either takes a waiter or becomes one, so two can never miss each other. */
+  async #match(peer: Peer, channel: string, side: string): Promise<void> {
+    const own: Waiter = { ticket: randomUUID(), side, replica: this.replica };
+    this.#waiting.set(own.ticket, peer);
+    peer.stream.on('close', () => {
+      if (!this.#waiting.delete(own.ticket)) return;
+      this.#channels.update(channel, (row) => without(row, own)).catch(this.#context.monitor.fault);
+    });
+    while (peer.open) {
+      let found: Waiter | undefined;
+      await this.#channels.update(channel, (row) => {
+        // The newest, since an older one may be left over from a connection that broke unnoticed.
+        found = row?.waiters.findLast((waiter) => waiter.side !== side);
+        return found ? without(row, found) : { group: '', waiters: [...(row?.waiters ?? []), own].slice(-MAX_WAITERS) };
+      });
+      if (!found) return;
+      const local = this.#takeWaiting(found.ticket);
+      const partner = local ?? (await this.#call(found));
+      if (!partner) continue;
+      this.#waiting.delete(own.ticket);
+      return this.#join(peer, partner, local ? [peer, local] : [peer]);
+    }
+  }
+
+  #takeWaiting(ticket: string): Peer | undefined {
+    const peer = this.#waiting.get(ticket);
+    this.#waiting.delete(ticket);
+    return peer?.open ? peer : undefined;
+  }
+
+  async #call({ replica, ticket }: Waiter): Promise<Peer | undefined> {
+    if (!replica) return undefined;
+    const stream = await dialReplica(replica, ticket).catch(this.#context.monitor.fault);
+    return stream ? new Peer(this.#context, stream) : undefined;
+  }
+
+  #join(one: Peer, other: Peer, greeted: Peer[]): void {
+    const started = performance.now();
+    for (const { stream } of greeted) stream.write('ok\n');
+    Promise.all([one.forwardTo(other), other.forwardTo(one)]).then(([out, back]) =>
+      this.#context.monitor.transitClosed(out + back, performance.now() - started),
+    );
+  }
+}
+
+function without(row: Channel | undefined, { ticket }: Waiter): Channel | undefined {
+  const waiters = row?.waiters.filter((waiter) => waiter.ticket !== ticket) ?? [];
+  return waiters.length > 0 ? { group: '', waiters } : undefined;
+}
+
+/** One end of a transit. */
+class Peer implements Client {
+  readonly kind = 'transit';
+  readonly stream: Duplex;
+  busy = false;
+  readonly #context: Context;
+  readonly #ping: (() => void) | undefined;
+  #deadline = 0;
+  #onEarlyData: (() => void) | undefined;
+
+  constructor(context: Context, stream: Duplex, ping?: () => void) {
+    this.#context = context;
+    this.stream = stream;
+    this.#ping = ping;
+    this.#allowShortly();
+    context.clients.add(this);
+    // A reset is an ordinary way for a transfer to end, and `close` follows it.
+    stream.on('error', () => {});
+    stream.on('end', () => stream.end());
+    stream.on('finish', () => this.#allowShortly());
+    stream.on('close', () => context.clients.delete(this));
+  }
+
+  get open(): boolean {
+    return this.stream.writable;
+  }
+
+  tick(now: number): void {
+    if (now > this.#deadline) this.dismiss();
+    else this.#ping?.();
+  }
+
+  dismiss(): void {
+    this.stream.destroy();
+  }
+
+  /** Reads on while waiting, which is how a hang-up is noticed. */
+  wait(address: string): void {
+    this.#allow(this.#context.limits.idleSeconds * 1000);
+    this.#onEarlyData = () => this.refuse(new Refusal('malformed', 'impatient'), address);
+    this.stream.once('data', this.#onEarlyData).resume();
+  }
+
+  refuse(error: unknown, address: string): void {
+    this.#context.monitor.turnedAway(error, address);
+    this.stream.end(`${error instanceof Refusal ? error.message : 'try again later'}\n`, () => this.dismiss());
+  }
+
+  /** Resolves to the bytes forwarded, once this end has closed. Reading stops while `other` is behind. */
+  forwardTo(other: Peer): Promise<number> {
+    const { stream } = this;
+    const { limits, monitor } = this.#context;
+    const waitMs = limits.waitSeconds * 1000;
+    let bytes = 0;
+    this.busy = true;
+    this.#allow(waitMs);
+    if (this.#onEarlyData) stream.off('data', this.#onEarlyData);
+    stream.on('data', (chunk: Buffer) => {
+      if (!other.open) return;
+      bytes += chunk.length;
+      monitor.transitBytes += chunk.length;
+      this.#allow(waitMs);
+      other.#allow(waitMs);
+      if (!other.stream.write(chunk)) stream.pause();
+    });
+    other.stream.on('drain', () => stream.resume());
+    stream.resume();
+    return new Promise((resolve) => {
+      const hangUp = (): void => {
+        // Transit has no half-close. What `other` still sends is read and dropped, so that its own close is seen.
+        other.stream.end().resume();
+        other.#allow(limits.idleSeconds * 1000);
+        resolve(bytes);
+      };
+      if (stream.readable) stream.once('end', hangUp).once('close', hangUp);
+      else hangUp();
+    });
+  }
+
+  #allowShortly(): void {
+    this.#allow(Math.min(PATIENCE_MS, this.#context.limits.idleSeconds * 1000));
+  }
+
+  #allow(ms: number): void {
+    this.#deadline = performance.now() + ms;
+  }
+}
