@@ -1,0 +1,6 @@
+export { knownSecrets } from './known.ts';
+export { createMasker } from './mask/masker.ts';
+export { countMasks, MASK_PATTERN } from './masks.ts';
+export { createScanner, type ScannerOptions } from './scan/scanner.ts';
+export { Secrets } from './secrets.ts';
+export type { Finding, KnownSecret, Masked, MaskTable, Scan } from './types.ts';

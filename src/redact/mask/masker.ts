@@ -1,0 +1,133 @@
+import type { Syntax } from '../../syntax.ts';
+import { matchEnd } from '../escapes.ts';
+import { findMasks, formatMask } from '../masks.ts';
+import type { Masked, MaskTable, Secret } from '../types.ts';
+import { findDataUrls, fitToEscapes, mayMask, numberAround, type Role, roleOf } from './guards.ts';
+import { createNeedleSearch } from './needles.ts';
+import { exactly, type Range, type Spelling, spellingsOf } from './spellings.ts';
+import { JsonCursor, type JsonString } from './structure.ts';
+
+interface Target extends Spelling {
+  secret: Secret;
+  /** Whether it is a secret only after its context, and then only as a whole word. */
+  inContext: boolean;
+}
+
+interface Edit {
+  range: Range;
+  target: Target;
+  /** Goes around the mask where it replaces a JSON number. */
+  quote?: string;
+}
+
+const SHORTEST_WRAPPED = 12;
+const WORD_GOES_ON = /(?<=\w)\w/y;
+const LINE_BREAK = /(?:\r|\\+r)?(?:\n|\\+n)/y;
+
+function targetsOf(secret: Secret): Target[] {
+  const { value, anywhere, literals } = secret;
+  const spellings = anywhere ? spellingsOf(value) : [];
+  if (anywhere && value.length >= SHORTEST_WRAPPED) {
+    spellings.push(exactly(Buffer.from(value).toString('base64').replace(/=+$/, '')));
+  }
+  const targets = spellings.map((spelling) => ({ ...spelling, secret, inContext: false }));
+  for (const { before, text } of literals) {
+    targets.push({ ...exactly(text, before), secret, inContext: before !== '' });
+  }
+  return targets;
+}
+
+/** A root with either separator and as a folder name, without the drive, which shells spell in many ways. */
+function rootSpellings(root: string): Spelling[] {
+  const parts = root.replace(/^[A-Za-z]:/, '').split(/[\\/]+/);
+  if (!parts.some(Boolean)) return [];
+  const forms = [root, parts.join('/'), parts.join('\\'), parts.join('-').replace(/[^A-Za-z\d]/g, '-')];
+  return [...new Set(forms.flatMap((form) => [form, form.toLowerCase()]))].flatMap(spellingsOf);
+}
+
+/** Drops the edits that start inside one of the ranges, and that end there too if `wholly`. Edits are in order. */
+function outside(edits: Edit[], ranges: Range[], wholly: boolean): Edit[] {
+  ranges.sort((a, b) => a[0] - b[0]);
+  let next = 0;
+  let reach = 0;
+  return edits.filter(({ range: [start, end] }) => {
+    for (; next < ranges.length && ranges[next][0] <= start; next++) reach = Math.max(reach, ranges[next][1]);
+    return wholly ? end > reach : start >= reach;
+  });
+}
+
+function fitToJson(text: string, edits: Edit[]): Edit[] {
+  const cursor = new JsonCursor(text);
+  let known: { string: JsonString; role: Role } | undefined;
+  return edits.flatMap((edit): Edit[] => {
+    const { target } = edit;
+    const string = cursor.stringAt(edit.range[0]);
+    const number = numberAround(text, edit.range);
+    if (!string) return number && target.inContext ? [{ ...number, target }] : [];
+    const range = fitToEscapes(text, edit.range);
+    if (!range || range[1] > string.end) return [];
+    if (known?.string !== string) known = { string, role: roleOf(text, string) };
+    const whole = range[0] === string.start && /^=*$/.test(text.slice(range[1], Math.min(string.end, range[1] + 3)));
+    if (!mayMask(known.role, target.secret, whole)) return [];
+    return [number?.quote.startsWith('\\') ? { ...number, target } : { range, target }];
+  });
+}
+
+/** Joins edits that overlap, and the lines of one private key. */
+function merge(text: string, edits: Edit[]): Edit[] {
+  const merged: Edit[] = [];
+  for (const edit of edits) {
+    const last = merged.at(-1);
+    const [start, end] = edit.range;
+    const nextLine = (previous: Edit): boolean =>
+      previous.target.secret.kind === 'private-key' &&
+      edit.target.secret.kind === 'private-key' &&
+      matchEnd(LINE_BREAK, text, previous.range[1]) === start;
+    if (last && (start < last.range[1] || nextLine(last))) last.range[1] = Math.max(last.range[1], end);
+    else merged.push(edit);
+  }
+  return merged;
+}
+
+function apply(bytes: Buffer, edits: Edit[]): Masked {
+  const counts = new Map<Secret, number>();
+  const pieces: Buffer[] = [];
+  let at = 0;
+  for (const { range, target, quote = '' } of edits) {
+    const { secret } = target;
+    pieces.push(bytes.subarray(at, range[0]), Buffer.from(quote + formatMask(secret.kind, secret.n) + quote));
+    counts.set(secret, (counts.get(secret) ?? 0) + 1);
+    at = range[1];
+  }
+  return {
+    bytes: edits.length ? Buffer.concat([...pieces, bytes.subarray(at)]) : bytes,
+    masked: [...counts].map(([{ n, kind }, count]) => ({ n, kind, count })),
+  };
+}
+
+/** The second pass. Its function returns the very same Buffer when there is nothing to mask. */
+export function createMasker(table: MaskTable): (bytes: Buffer, syntax: Syntax) => Masked {
+  const findTargets = createNeedleSearch(table.secrets.flatMap(targetsOf));
+  const findRoots = createNeedleSearch(table.protect.flatMap(rootSpellings));
+
+  return (bytes, syntax) => {
+    let text = '';
+    let edits: Edit[] = [];
+    findTargets(bytes, (target, at) => {
+      text ||= bytes.toString('latin1');
+      const range = target.locate(text, at);
+      if (range && !(target.inContext && matchEnd(WORD_GOES_ON, text, range[1]) > 0)) edits.push({ range, target });
+    });
+    if (edits.length === 0) return { bytes, masked: [] };
+    edits.sort((a, b) => a.range[0] - b.range[0] || b.range[1] - a.range[1]);
+
+    const roots: Range[] = [];
+    findRoots(bytes, (root, at) => {
+      const range = root.locate(text, at);
+      if (range) roots.push(range);
+    });
+    const masks = [...findMasks(bytes)].map(({ start, end }): Range => [start, end]);
+    edits = outside(outside(edits, roots, true), [...masks, ...findDataUrls(text)], false);
+    return apply(bytes, merge(text, syntax === 'json' ? fitToJson(text, edits) : edits));
+  };
+}

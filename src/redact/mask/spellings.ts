@@ -1,0 +1,115 @@
+import { matchAt, toBytes } from '../escapes.ts';
+import type { Needle } from './needles.ts';
+
+export type Range = [start: number, end: number];
+
+/** A piece of a value that can be searched for, and the way from a hit to the whole value. */
+export interface Spelling extends Needle {
+  locate(text: string, at: number): Range | undefined;
+}
+
+/** No encoder in common use changes these characters. */
+const STABLE_RUN = /[\w.-]+/g;
+const SHORTEST_ANCHOR = 7;
+/** Longer values would make patterns too large to compile. */
+const LONGEST_PATTERN = 1024;
+const ESCAPE = String.raw`\\{1,256}`;
+const NAMES: Record<string, string[]> = {
+  '\n': [`(?:\r|${ESCAPE}r)?(?:\n|${ESCAPE}n)`],
+  '\r': [`${ESCAPE}r`],
+  '\t': [`${ESCAPE}t`],
+  ' ': ['\\+'],
+  '&': ['&amp;'],
+  '<': ['&lt;'],
+  '>': ['&gt;'],
+  '"': ['&quot;'],
+  "'": ['&apos;'],
+};
+
+const hex = (code: number, digits: number): string => code.toString(16).padStart(digits, '0');
+const eitherCase = (digits: string): string => digits.replace(/[a-f]/g, (d) => `[${d}${d.toUpperCase()}]`);
+const codeUnits = (char: string): number[] => char.split('').map((unit) => unit.charCodeAt(0));
+
+function patternOf(text: string): string {
+  return text.replace(/\\+|[^\w-]/gu, (found) => {
+    if (found === '.') return '\\.';
+    if (found[0] === '\\') return `(?:${ESCAPE}|(?:%5[cC]){${found.length}})`;
+    const bytes = [...Buffer.from(found)];
+    const code = found.codePointAt(0) ?? 0;
+    return `(?:${[
+      ...(NAMES[found] ?? []),
+      bytes.map((byte) => `%(?:25)?${eitherCase(hex(byte, 2))}`).join(''),
+      codeUnits(found)
+        .map((unit) => `${ESCAPE}u${eitherCase(hex(unit, 4))}`)
+        .join(''),
+      `&#(?:0?${code}|x${eitherCase(hex(code, 2))});`,
+      `(?:${ESCAPE})?${bytes.map((byte) => `\\x${hex(byte, 2)}`).join('')}`,
+    ].join('|')})`;
+  });
+}
+
+export function exactly(text: string, before = ''): Spelling {
+  const bytes = before + text;
+  return { bytes, locate: (_, at) => [at + before.length, at + bytes.length] };
+}
+
+/** Searches for a stretch that every encoding leaves alone, then reads outwards in whatever encoding is there. */
+function anchored(value: string, anchor: string, index: number): Spelling {
+  let pattern: RegExp | undefined;
+  const plain = /["\\\P{ASCII}]/u.test(value) || !/^[\w.-]/.test(value) ? undefined : value;
+  return {
+    bytes: anchor,
+    locate(text, at): Range | undefined {
+      if (plain && at >= index && text.startsWith(plain, at - index)) return [at - index, at - index + plain.length];
+      pattern ??= new RegExp(`(?<=(${patternOf(value.slice(0, index))}))${patternOf(value.slice(index))}`, 'y');
+      const match = matchAt(pattern, text, at);
+      return match ? [at - match[1].length, at + match[0].length] : undefined;
+    },
+  };
+}
+
+const escapeJson = (text: string): string => JSON.stringify(text).slice(1, -1);
+const escapeUnits = (text: string, which: RegExp, upper = false): string =>
+  text.replace(which, (unit) => {
+    const digits = hex(unit.charCodeAt(0), 4);
+    return `\\u${upper ? digits.toUpperCase() : digits}`;
+  });
+
+/** For a value with no stretch to search for: what the common encoders make of it, under up to five layers of JSON. */
+function encodings(value: string): string[] {
+  const json = escapeJson(value);
+  const url = toBytes(value).replace(/[^\w.~-]/g, (byte) => `%${hex(byte.charCodeAt(0), 2).toUpperCase()}`);
+  let layer = [
+    value,
+    url,
+    url.replace(/%../g, (code) => code.toLowerCase()),
+    url.replace(/%2[1789A]/g, decodeURIComponent),
+    new URLSearchParams({ '': value }).toString().slice(1),
+    value.replace(/[&<>"]/g, (char) => NAMES[char][0]),
+    value.replace(/[!$&#*?;()]/g, '\\$&'),
+    json.replaceAll('/', '\\/'),
+    escapeUnits(json, /[^\0-~]/g),
+    escapeUnits(json, /[&<>]/g),
+    escapeUnits(json, /[&<>=']/g),
+    escapeUnits(json, /[&<>+']|[^\0-~]/g, true),
+  ];
+  const all = new Set(layer);
+  for (let depth = 0; depth < 5; depth++) {
+    layer = [...new Set(layer)].map(escapeJson);
+    for (const spelling of layer) all.add(spelling);
+  }
+  return [...all];
+}
+
+/** What to search for so as to find a value in every spelling. */
+export function spellingsOf(value: string): Spelling[] {
+  let longest = { anchor: '', index: 0 };
+  for (const { 0: anchor, index } of value.matchAll(STABLE_RUN)) {
+    if (anchor.length >= longest.anchor.length) longest = { anchor, index };
+  }
+  if (longest.anchor === value) return [exactly(value)];
+  if (longest.anchor.length >= SHORTEST_ANCHOR && value.length <= LONGEST_PATTERN) {
+    return [anchored(value, longest.anchor, longest.index)];
+  }
+  return encodings(value).map((spelling) => exactly(toBytes(spelling)));
+}

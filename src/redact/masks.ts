@@ -1,0 +1,24 @@
+export const MASK_START = '[REDACTED:';
+
+/** Matches one mask. The groups are its kind and its number. It has no flags, so it keeps no state. */
+export const MASK_PATTERN = /\[REDACTED:(?<kind>[a-z0-9][a-z0-9-]{0,63})#(?<n>\d{1,15})\]/;
+
+const LONGEST_MASK = 91;
+
+export function formatMask(kind: string, n: number): string {
+  return `${MASK_START}${kind}#${n}]`;
+}
+
+export function* findMasks(bytes: Buffer): Generator<{ kind: string; start: number; end: number }> {
+  for (let start = bytes.indexOf(MASK_START); start >= 0; start = bytes.indexOf(MASK_START, start + 1)) {
+    const match = MASK_PATTERN.exec(bytes.toString('latin1', start, start + LONGEST_MASK));
+    if (match?.index === 0) yield { kind: match[1], start, end: start + match[0].length };
+  }
+}
+
+/** How many masks of each kind the bytes hold. */
+export function countMasks(bytes: Buffer): Record<string, number> {
+  const counts = new Map<string, number>();
+  for (const { kind } of findMasks(bytes)) counts.set(kind, (counts.get(kind) ?? 0) + 1);
+  return Object.fromEntries(counts);
+}

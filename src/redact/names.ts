@@ -1,0 +1,78 @@
+/**
+ * What a name says about its value.
+ * `password`: a secret whatever it looks like. `secret`: one that a machine usually generates.
+ * `hint`: a secret only if it is long and random.
+ */
+export type Strength = 'password' | 'secret' | 'hint';
+
+export interface CredentialName {
+  strength: Strength;
+  kind: string;
+}
+
+const words = (list: string): string => `(?:${list.trim().split(/\s+/).join('|')})`;
+
+const PASSWORD = words(`
+  [a-z]*pass_?(?:word|wd|wort|phrase|code) (?:db|user|admin|root|smtp|ftp|ssh|mail|store|key|require|sql)?pass
+  [a-z]*pwd pw psw psk senha contrasena wachtwoord
+`);
+const KEY_PURPOSE = words(`
+  api access secret private priv signing sign encryption encrypt crypto master license licence auth client app
+  application account subscription service consumer shared preshared admin deploy hmac jwt aes write ingest
+  integration security server role developer webhook functions
+`);
+const SECRET = `(?:[a-z]*secret|[a-z]*token|[a-z]*${KEY_PURPOSE}_?key|secret_key_base|credentials?|creds|authorization|auth|bearer)`;
+const HINT = words(`
+  [a-z]*keys? [a-z]*tokens? [a-z]*secrets? passwords ${PASSWORD} ${SECRET} o?auth\\d? authentication cred pat jwt
+  [a-z]*sessid sig salt pepper cookie
+`);
+
+/** Endings that leave the meaning as it was: `DB_PASSWORD_2`, `secretValue`, `API_KEY_PROD`. */
+const VARIANT = words(`
+  \\d+ v_\\d+ value val string str text plain plaintext raw b_64 base_64 hex prod production dev staging test live old
+  new confirm confirmation
+`);
+
+/** Words after the credential word that make the value a fact about the secret: `token_url`, `keyId`. */
+const ABOUT = words(`
+  ids? uuid names? paths? files? filename dir url uri endpoint host type kind mode method source provider length len
+  size count limit usage ttl expiry expires expiration timeout at time field label prompt prefix suffix pattern regex
+  format algorithm alg version hash hashed digest fingerprint thumbprint checksum sha md arn ref env var policy error
+  message address addr mint contract program index code user username email domain scopes? stdin command cmd helper
+`);
+
+/** Words before `key` or `token` that make it something public or structural: `cacheKey`, `nextPageToken`. */
+const NOT_SECRET = words(`
+  public pub publishable site host cache idempotency partition sort row foreign object s_3 storage page next prev
+  continuation pagination sync cursor cancel cancellation lookup map hash dedupe dedup group query translation
+  message item node react unique routing project issue bucket file gpg pgp websocket restore resume mon tur hot don
+`);
+
+const IS_PASSWORD = new RegExp(`_${PASSWORD}(?:_${VARIANT})*$`);
+const IS_SECRET = new RegExp(`_${SECRET}(?:_${VARIANT})*$`);
+const IS_HINT = new RegExp(`_${HINT}(?:_|$)`);
+const IS_ABOUT = new RegExp(`_${ABOUT}(?:_\\d+)?$|_${NOT_SECRET}_?(?:key|token)s?(?:_${VARIANT})*$|^_(?:old)?pwd$`);
+/** Ids that are themselves the credential. */
+const SECRET_ID = /_(?:secret_id|auth_code)$/;
+/** `pass` also ends the names of compiler passes and test results. */
+const OTHER_PASS =
+  /_(?:first|second|last|next|single|multi|one|two|render|by|low|high|should|must|will|did|tests?|all)_pass$/;
+
+function kindOf(name: string): string {
+  if (/aws_?secret|secret_?access_?key/.test(name)) return 'aws-secret-key';
+  if (/token|bearer|jwt/.test(name)) return 'token';
+  return /key/.test(name) && !/secret/.test(name) ? 'api-key' : 'secret';
+}
+
+/** Reads a name in any of the usual cases, such as `DB_PASSWORD`, `x-api-key` or `clientSecret`. */
+export function classifyName(name: string): CredentialName | undefined {
+  const parts = name.match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g) ?? [];
+  const snake = `_${parts.join('_').toLowerCase()}`;
+  if (SECRET_ID.test(snake)) return { strength: 'secret', kind: 'secret' };
+  if (name === 'Pwd' || name === 'pwd') return { strength: 'password', kind: 'password' };
+  if (name === 'PWD') return { strength: 'secret', kind: 'password' };
+  if (IS_ABOUT.test(snake) || OTHER_PASS.test(snake)) return undefined;
+  if (IS_PASSWORD.test(snake)) return { strength: 'password', kind: 'password' };
+  if (IS_SECRET.test(snake)) return { strength: 'secret', kind: kindOf(snake) };
+  return IS_HINT.test(snake) ? { strength: 'hint', kind: kindOf(snake) } : undefined;
+}

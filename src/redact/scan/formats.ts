@@ -1,0 +1,35 @@
+import { matchAt, matchEnd } from '../escapes.ts';
+import { isPlaceholder, isWords } from '../values.ts';
+import { type Rule, SLASH, sticky, WORD_START } from './rule.ts';
+import { FORMATS, type Format } from './vendors.ts';
+
+const TOKEN_RUN = /[\w-]*/y;
+
+function formatRule([kind, markers, tail, head = '']: Format): Rule {
+  const triggers = markers.split(' ');
+  let pattern: RegExp | undefined;
+  const compile = (): RegExp => {
+    const marker = triggers.map((text) => text.replace(/[.$|+?]/g, '\\$&').replaceAll('/', SLASH)).join('|');
+    return sticky(`(?=(${marker}))(?<=${WORD_START}(${head}))\\1${tail}(?![A-Za-z\\d])`, 'd');
+  };
+  return {
+    // What follows a slash may be spelled with backslashes before it.
+    triggers: triggers.map((text) => text.replace(/(?<=...)\/.*/, '')),
+    check({ text, sightings }, at): number {
+      pattern ??= compile();
+      const match = matchAt(pattern, text, at);
+      if (!match) return /[A-Za-z\d]/.test(text[at - 1] ?? '') ? at + 1 : matchEnd(TOKEN_RUN, text, at + 1);
+      const end = at + match[0].length;
+      const body = match[3] ?? match[2] + match[0].slice(match[1].length);
+      if (!isPlaceholder(body) && !isWords(body)) {
+        const [start, stop] = match.indices?.[3] ?? [at - match[2].length, end];
+        sightings.push({ kind, start, end: stop });
+      }
+      return end;
+    },
+  };
+}
+
+export function formatRules(): Rule[] {
+  return FORMATS.map(formatRule);
+}

@@ -1,0 +1,50 @@
+import type { Syntax } from '../../syntax.ts';
+
+/** A stretch of a page that holds a secret, or one line of it. */
+export interface Span {
+  start: number;
+  end: number;
+  /** Where the words that mark it as a secret begin. Absent if its format does. */
+  context?: number;
+}
+
+export interface Sighting extends Span {
+  kind: string;
+  /** Given where it is not simply the stretch with its escapes resolved. */
+  value?: string;
+  /** For a secret that is spread over lines, each of which is masked by itself. */
+  lines?: Span[];
+}
+
+/** The input of one scan, and what the rules have made of it so far. */
+export interface Page {
+  /** One character for each byte, still escaped. */
+  readonly text: string;
+  readonly syntax: Syntax;
+  readonly sightings: Sighting[];
+  /** No rule is asked about the text before this offset. */
+  skipTo: number;
+  highestMask: number;
+}
+
+export interface Rule {
+  /** The rule is asked wherever one of these starts, in either case. Each has three bytes or more. */
+  triggers: string[];
+  /** Returns the offset up to which this rule need not be asked again, which is what keeps the time linear. */
+  check(page: Page, at: number): number;
+}
+
+// Pieces of patterns for text under any number of JSON escapes. Every repeat has a bound.
+export const ESCAPE = String.raw`\\{1,64}`;
+export const QUOTE = String.raw`\\{0,63}["'\x60]`;
+export const SPACE = String.raw`(?:[ \t]|${ESCAPE}t|\xc2\xa0)`;
+export const NEWLINE = String.raw`(?:\r?\n|(?:${ESCAPE}r)?${ESCAPE}n)`;
+export const SLASH = String.raw`\\{0,63}/`;
+export const COLOUR = String.raw`(?:\x1b|\\u001[bB]|\\x1b|\\033)\[[\d;]{0,16}[mK]`;
+/** An escape can end in a letter or digit and still separate words. */
+export const WORD_START = String.raw`(?:(?<![A-Za-z\d])|(?<=\\[nrtbf]|\\u[\da-fA-F]{4}|%[\dA-Fa-f]{2}|${COLOUR}))`;
+
+/** A sticky pattern, compiled on first use. */
+export function sticky(source: string, flags = ''): RegExp {
+  return new RegExp(source, `y${flags}`);
+}

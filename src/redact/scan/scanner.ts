@@ -1,0 +1,70 @@
+import type { Syntax } from '../../syntax.ts';
+import { fromBytes, resolveEscapes } from '../escapes.ts';
+import type { Finding, Literal, Scan } from '../types.ts';
+import { isUnmistakable } from '../values.ts';
+import { assignments } from './assignments.ts';
+import { type CustomPattern, compilePatterns } from './custom.ts';
+import { formatRules } from './formats.ts';
+import { opaqueRules } from './opaque.ts';
+import type { Page, Sighting, Span } from './rule.ts';
+import { createRuleRunner } from './triggers.ts';
+
+export interface ScannerOptions {
+  /** Extra regular expressions. The first group, if there is one, is the secret. */
+  patterns?: CustomPattern[];
+  /** Values that are never findings. */
+  allow?: string[];
+  /** Root paths, no part of which is a secret. */
+  protect?: string[];
+}
+
+let runRules: ReturnType<typeof createRuleRunner> | undefined;
+
+function readPage(bytes: Buffer, syntax: Syntax): Page {
+  runRules ??= createRuleRunner([...opaqueRules, ...formatRules(), assignments]);
+  const page: Page = { text: bytes.toString('latin1'), syntax, sightings: [], skipTo: 0, highestMask: 0 };
+  runRules(page, bytes);
+  return page;
+}
+
+/** Drops what lies inside another sighting. Of two with the same extent, the one known by its format names the kind. */
+function outermost(sightings: Sighting[]): Sighting[] {
+  const byContext = (sighting: Sighting): number => Number(sighting.context !== undefined);
+  sightings.sort((a, b) => a.start - b.start || b.end - a.end || byContext(a) - byContext(b));
+  let outer: Sighting | undefined;
+  return sightings.filter((sighting) => {
+    // A token inside a longer value can also stand elsewhere by itself.
+    if (outer && sighting.end <= outer.end) return byContext(outer) > byContext(sighting);
+    outer = sighting;
+    return true;
+  });
+}
+
+function toFinding(bytes: Buffer, sighting: Sighting): Finding {
+  const { kind, start, end, context, lines } = sighting;
+  // Slices of the page's text would keep all of it alive.
+  const copy = (from: number, to: number): string => bytes.toString('latin1', from, to);
+  const literal = (span: Span): Literal => ({
+    before: copy(span.context ?? span.start, span.start),
+    text: copy(span.start, span.end),
+  });
+  const value = sighting.value ?? resolveEscapes(fromBytes(copy(start, end)));
+  const anywhere = context === undefined || isUnmistakable(value);
+  const spans = lines ?? [anywhere ? { start, end } : sighting];
+  const literals = spans.map(literal).filter(({ before, text }) => before || text !== value || /\P{ASCII}/u.test(text));
+  return { kind, value, offset: start, anywhere, literals };
+}
+
+/** The first pass. Its function finds the secrets in bytes that were cut after a line feed. */
+export function createScanner(options: ScannerOptions = {}): (bytes: Buffer, syntax: Syntax) => Scan {
+  const findCustom = compilePatterns(options.patterns ?? []);
+  const allowed = new Set(options.allow);
+  const roots = (options.protect ?? []).filter((root) => root.length > 1);
+  const counts = ({ value }: Finding): boolean => !allowed.has(value) && !roots.some((root) => value.startsWith(root));
+
+  return (bytes, syntax) => {
+    const { sightings, highestMask } = readPage(bytes, syntax);
+    const findings = [...findCustom(bytes, syntax), ...outermost(sightings).map((found) => toFinding(bytes, found))];
+    return { findings: findings.filter(counts).sort((a, b) => a.offset - b.offset), highestMask };
+  };
+}

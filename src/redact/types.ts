@@ -1,0 +1,43 @@
+/** A secret, or a part of one, exactly as it stands in the input. Both strings hold one character for each byte. */
+export interface Literal {
+  /** What must come first for the text to count, and stays. Empty if the text is a secret anywhere. */
+  before: string;
+  text: string;
+}
+
+export interface Finding {
+  kind: string;
+  /** The secret with its escapes resolved. It identifies the secret, and must never be written out. */
+  value: string;
+  /** Where it starts in the scanned bytes. */
+  offset: number;
+  /** Whether the value is unmistakable enough to be masked wherever it stands, in any spelling. */
+  anywhere: boolean;
+  literals: Literal[];
+}
+
+export interface Scan {
+  findings: Finding[];
+  /** The highest number among the masks already in the text, or 0. */
+  highestMask: number;
+}
+
+export interface KnownSecret {
+  value: string;
+  kind: string;
+}
+
+export interface Secret extends Omit<Finding, 'offset'> {
+  n: number;
+}
+
+/** All that the second pass needs. It holds the secrets, so it stays in memory. */
+export interface MaskTable {
+  secrets: Secret[];
+  protect: string[];
+}
+
+export interface Masked {
+  bytes: Buffer;
+  masked: { n: number; kind: string; count: number }[];
+}

@@ -1,0 +1,111 @@
+/** For each letter from a to z, the letters that commonly follow it in English words and in identifiers. */
+const FOLLOWERS = (
+  'bcdfgiklmnprstuvwxy aeijlorsuy acehiklorstuy abdeilmorsuy abcdefgilmnpqrstvwxy aefilorstuy aeghilnorstu ' +
+  'aeimortuy abcdefglmnoprstvxz aeosu aeisu adefilopstuy abeilmopsuy acdefgiklnopstuvy abcdfgijklmnoprstuvwxy ' +
+  'adehiloprstuy lu acdefgiklmnoprstuvy acehiklmnopqstuwy acehilmoprstuy abcdefgilmnprst aeio aehinors aceipt ' +
+  'elmnopst aeio'
+).split(' ');
+
+const ABBREVIATION =
+  /^(?:id|to|of|is|in|on|by|my|no|or|as|at|db|ui|js|os|ip|aws|jwt|rsa|ssh|gpg|pwd|cfg|ctx|xml|sdk|pkcs)$/;
+const SEGMENT = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g;
+
+function isWord(segment: string): boolean {
+  if (ABBREVIATION.test(segment)) return true;
+  if (segment.length < 3 || segment.length > 28 || segment < 'a') return false;
+  let rarePairs = 0;
+  for (let i = 1; i < segment.length; i++) {
+    if (!FOLLOWERS[segment.charCodeAt(i - 1) - 97].includes(segment[i])) rarePairs++;
+  }
+  return rarePairs <= segment.length / 7;
+}
+
+/** The share of a value's letters and digits that belong to words: near 1 for names, near 0 for generated text. */
+function wordShare(value: string): number {
+  let inWords = 0;
+  let all = 0;
+  for (const segment of value.slice(0, 256).match(SEGMENT) ?? []) {
+    all += segment.length;
+    if (isWord(segment.toLowerCase())) inWords += segment.length;
+  }
+  return all ? inWords / all : 1;
+}
+
+/** Whether a value reads as a name or a phrase, such as `task-management` or `base64EncodedToken`. */
+export function isWords(value: string): boolean {
+  return wordShare(value) >= 0.7;
+}
+
+export function isRandom(value: string, minLength: number): boolean {
+  return value.length >= minLength && !/\s/.test(value) && !isWords(value) && new Set(value.slice(0, 64)).size > 3;
+}
+
+/** Whether a value has more than letters and separators in it, as chosen passwords do. */
+export function isMixed(value: string): boolean {
+  return /\p{L}/u.test(value) && /[\d!@#$%^&*+=?~]/.test(value);
+}
+
+/** Whether a value cannot be taken for ordinary text, and so can be masked where it stands without a context. */
+export function isUnmistakable(value: string): boolean {
+  if (value.length < 8) return false;
+  if (/^[\d\s.:-]+$/.test(value)) return value.length >= 16;
+  return isMixed(value) || isRandom(value, 12) || (value.length >= 20 && !/key|token|secret|passw/i.test(value));
+}
+
+const STAND_IN = new RegExp(
+  [
+    /x{6}|X{6}|\*{3}|\.{3}|…|•{3}|^[x0*#_.-]+$|^X+$|[-_][xX]{3,}$|0{16}/,
+    /\[REDACTED|^\[[A-Za-z _-]+\]$|^<.*>$|^<[A-Za-z _-]+$/,
+  ]
+    .map((part) => part.source)
+    .join('|'),
+);
+const STAND_IN_WORD =
+  /your|here$|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace|insert|example|sample|dummy|^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$/i;
+
+/** Whether a value only marks the place where a secret would go. */
+export function isPlaceholder(value: string): boolean {
+  return STAND_IN.test(value) || (STAND_IN_WORD.test(value) && isWords(value));
+}
+
+const REFERENCE = new RegExp(
+  [
+    /\$\{|\$\(|\{\{|#\{|<%|<\?|%\(\w+\)|^\{[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^%[\w]+%$|^%[sdrvq@]$|%s\b/,
+    /^\$(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$|^(?:env|var|secrets?|vault|op|arn|ref|file|ssm):/,
+  ]
+    .map((part) => part.source)
+    .join('|'),
+);
+
+/** Whether a value names a secret that is kept elsewhere: a variable, a template slot or a vault address. */
+export function isReference(value: string): boolean {
+  if (REFERENCE.test(value)) return true;
+  return /^[$:@!&*][A-Za-z_][\w.>-]*$|^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$/.test(value) && isWords(value);
+}
+
+/** Whether a value is a path, a URL or a file's name. Base64 can start with a slash too, but has no words. */
+export function isLocation(value: string): boolean {
+  if (/^(?:[a-z][a-z\d+.-]*:\/\/|~[\\/]|\.\.?[\\/]|[A-Za-z]:[\\/]|\\\\)/.test(value)) return true;
+  if (/\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|md|env|[jt]sx?|py|sh|html|png|jpg|com|org|io)$/.test(value))
+    return true;
+  return value.includes('/') && /^[\w./@-]+$/.test(value) && (isWords(value) || /^\/[a-z]{3,}\/[a-z]{3}/.test(value));
+}
+
+export const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
+
+/** The ids that model APIs and agents give to messages, calls and sessions. */
+export const RECORD_ID =
+  /^(?:msg|toolu|srvtoolu|mcptoolu|call|resp|req|rs|fc|ctc|ws|ses|prt|evt|tool|chatcmpl|cmpl|agent|run|thread|item)[_-][\w|-]+$/;
+
+/** Whether a value is something other than a secret, whatever name it stands under. */
+export function isHarmless(value: string): boolean {
+  return (
+    isPlaceholder(value) ||
+    isReference(value) ||
+    isLocation(value) ||
+    RECORD_ID.test(value) ||
+    /^(?:sha\d+[-:]|SHA256:|MD5:|AAAA[BCE]\w{3}a|ssh-|pk_(?:live|test)_|\d{4}-\d\d-\d\d(?:T|$)|[v^~]?\d+\.\d+\.\d)/.test(
+      value,
+    )
+  );
+}
