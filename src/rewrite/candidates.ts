@@ -1,0 +1,82 @@
+// Offsets at which a root's body may start. Native searches for a few rare bytes do the reading.
+import { WSL_HOST } from './boundaries.ts';
+import { backslashesAt, backslashesBefore, matchesAt } from './escapes.ts';
+import type { Place } from './places.ts';
+import { MARKER } from './tokens.ts';
+
+/** Returns the first candidate whose needle lies at or after `from`, or Infinity. */
+type Search = (text: string, from: number) => number;
+
+const ENCODED_SEPARATOR = /%(?:2F|5C)/iy;
+const WSL_PREFIX = new RegExp(`${WSL_HOST}(?=\\\\)`, 'iy');
+const MAX_NAME_NEEDLES = 3;
+
+/** `locate` turns the offset of a needle into that of a candidate, or -1. */
+function searchFor(needle: string, locate: (text: string, at: number) => number): Search {
+  return (text, from) => {
+    for (let at = text.indexOf(needle, from); at >= 0; at = text.indexOf(needle, at + 1)) {
+      const candidate = locate(text, at);
+      if (candidate >= from) return candidate;
+    }
+    return Infinity;
+  };
+}
+
+function searchSlashes(opens: Uint8Array): Search {
+  return (text, from) => {
+    for (let at = text.indexOf('/', from); at >= 0; at = text.indexOf('/', at + 1)) {
+      if (at + 1 < text.length && !opens[text.charCodeAt(at + 1)]) continue;
+      const start = at - backslashesBefore(text, at);
+      if (start >= from) return start;
+    }
+    return Infinity;
+  };
+}
+
+function searchBackslashes(opens: Uint8Array, needle: string): Search {
+  return (text, from) => {
+    for (let at = text.indexOf(needle, from), end = 0; at >= 0; at = text.indexOf(needle, end)) {
+      end = at + backslashesAt(text, at);
+      const opening = end === text.length || opens[text.charCodeAt(end)] || ((end - at) & (end - at - 1)) !== 0;
+      if (opening && text[at - 1] !== '\\') return at;
+    }
+    return Infinity;
+  };
+}
+
+/** `&#x2F;` and `\u002F`, by their rarest byte. */
+function locateEscapedSlash(text: string, at: number): number {
+  if (text.charCodeAt(at - 1) !== 0x32) return -1;
+  if (text.startsWith('&#x', at - 4)) return at - 4;
+  return text.startsWith('\\u00', at - 5) ? at - 4 - backslashesBefore(text, at - 4) : -1;
+}
+
+/** An encoded folder name is unmistakable even with no separator before it, as in a listing. */
+export function standsAlone(place: Place): boolean {
+  return place.volume === 'name' && /^[a-z]?-[^-]*-+[^-]+-+[^-]/i.test(place.written);
+}
+
+function searchesForNames(places: Place[]): Search[] {
+  const needles = new Set(places.filter(standsAlone).map(({ written }) => written.substr(written.indexOf('-'), 2)));
+  const locate = (text: string, at: number): number =>
+    text[at + 1] === '-' && /[a-z]/i.test(text.charAt(at - 1)) && text[at - 2] !== '\\' ? at - 1 : at;
+  return [...(needles.size > MAX_NAME_NEEDLES ? ['-'] : needles)].map((needle) => searchFor(needle, locate));
+}
+
+/** `opens` tells which bytes can follow a body's first separator. */
+export function searchesFor(places: Place[], opens: Uint8Array, json: boolean): Search[] {
+  const locateWsl = (text: string, at: number): number => (matchesAt(WSL_PREFIX, text, at) ? WSL_PREFIX.lastIndex : -1);
+  const searches = [
+    searchSlashes(opens),
+    searchFor(MARKER, (_, at) => at),
+    searchFor('%', (text, at) => (matchesAt(ENCODED_SEPARATOR, text, at) ? at : -1)),
+    searchFor('F', locateEscapedSlash),
+    ...searchesForNames(places),
+  ];
+  if (places.some(({ os, written }) => os === 'windows' || written.startsWith('\\'))) {
+    searches.push(searchBackslashes(opens, json ? '\\\\' : '\\'));
+  } else if (places.some(({ os, volume }) => os === 'linux' && volume === 'posix')) {
+    searches.push(searchFor('wsl', locateWsl));
+  }
+  return searches;
+}

@@ -1,0 +1,185 @@
+// Reads a line from its start to learn which string literals are open at an offset. It never looks past the line,
+// so the answer does not depend on how the input was cut.
+import { backslashesBefore, execAt, LINE_FEED, matchesAt, QUOTE } from './escapes.ts';
+
+/** How far a path runs: to the end of its field, to its closing quote, or to the first break. */
+export type Extent = 'field' | 'quoted' | 'free';
+
+/** A line of text, or a quoted string in one. */
+interface Frame {
+  quote: string;
+  /** Offset of the first byte inside the quotes. */
+  start: number;
+  /** Whether a backslash is written twice in here. */
+  escaping: boolean;
+  /** The JSON key that this string, or its array, is the value of. */
+  key: string | undefined;
+  /** Where the current line of the content starts. */
+  line: number;
+  /** Brackets open on that line: whether each is code, and the key before it. */
+  brackets: { code: boolean; key: string | undefined }[];
+}
+
+const PATH_KEY =
+  /^(?:cwd|pwd|home|project|workspace|worktree|sandboxes|location|target|destination|dest|src|parentSession|.*(?:path|dir|director(?:y|ie)|folder|file|file_?name|root|cwd|uri)s?)$/i;
+const TEXT_KEY = /^(?:.*(?:text|content|output|message|command|prompt|result|string)|cmd|stdout|stderr|error|script)$/i;
+
+const MARKS = /["'()[\]{}]|\\+[n"']?/g;
+const KEY_BEFORE = /(?<=["']([^"'\\\n]{1,80})\\*["'] {0,8}: {0,8})/y;
+const KEY_AFTER = /[^"\n]{0,4096}" {0,8}:/y;
+const WORD = /[\w\x80-\xff]/;
+const MAX_BRACKETS = 1000;
+
+const RAW_PREFIX = /(?:\b(?:[bf]?r[bf]?#*|R)|@\$?)$/;
+const STRING_PREFIX = /\b(?:[bfuL]|u8)$/;
+const STARTS_LITERAL =
+  /(?:["'] *:|[\w>\]!]\(|\[|(?<!\$\w+) (?:[:=!+]?=|=>|<-|\+|\?\??|\|\|)|\b(?:return|import|require)|^\s*(?:import|export|\}).* from|\[Errno \d+\].*:) *$/;
+const STARTS_ITEM = /[,:=({] *$/;
+const STARTS_LINE_ITEM = /^(?:\s*(?:\d+(?:\t|\xe2\x86\x92))?\s*(?:- )?[a-z_][\w.-]*: +|\s+)$/;
+const ENDS_LINE_ITEM = { '"': /[^"\n]{0,4096}"(?:[,:]|\r?\n|\\+[rn]|"|$)/y, "'": /[^'\n]{0,4096}',/y };
+
+function newFrame(quote: string, start: number, escaping: boolean, key?: string): Frame {
+  return { quote, start, escaping, key, line: start, brackets: [] };
+}
+
+class Reader {
+  frames: Frame[] = [];
+  private at = -1;
+  private readonly text: string;
+  private readonly json: boolean;
+
+  constructor(text: string, json: boolean) {
+    this.text = text;
+    this.json = json;
+  }
+
+  /** With `skim`, it starts at the last line break in the JSON string, which is enough for all but that string's key. */
+  advance(to: number, skim: boolean): void {
+    if (to < this.at) this.at = -1;
+    this.restart(to, skim && this.json);
+    const { text } = this;
+    const part = text.slice(this.at, to);
+    for (let mark = execAt(MARKS, part, 0); mark; mark = MARKS.exec(part)) {
+      const last = mark[0][mark[0].length - 1];
+      if (last !== '\\') this.read(last, this.at + mark.index + mark[0].length - 1, mark[0].length - 1);
+    }
+    this.at = to;
+  }
+
+  private restart(to: number, skim: boolean): void {
+    const { text } = this;
+    for (let at = to; at > this.at; at--) {
+      const code = at > 0 ? text.charCodeAt(at - 1) : LINE_FEED;
+      const inString =
+        skim && (code === QUOTE || code === 0x6e) && backslashesBefore(text, at - 1) % 2 === +(code !== QUOTE);
+      if (code !== LINE_FEED && !inString) continue;
+      this.frames = [newFrame('', at, false)];
+      if (inString) this.frames.push(newFrame('"', at, true));
+      this.at = at;
+      return;
+    }
+  }
+
+  /** Peels one layer of backslashes for each open string, to find the one in which the mark has its meaning. */
+  private read(mark: string, at: number, backslashes: number): void {
+    const { frames, text } = this;
+    let run = backslashes;
+    for (let level = 1; level < frames.length; level++) {
+      const frame = frames[level];
+      if (run % 2 === 0 && mark === frame.quote) {
+        if (mark === '"' || !WORD.test(text.charAt(at + 1))) frames.length = level;
+        return;
+      }
+      if (run % 2 === 1 && frame.quote === '"') frame.escaping = true;
+      if (run % 2 === 1 && mark === 'n' && frame.escaping) {
+        frames.length = level + 1;
+        frame.line = at + 1;
+        frame.brackets = [];
+        return;
+      }
+      if (frame.escaping) run >>= 1;
+    }
+    if (mark === '"' || mark === "'") this.open(mark, at - backslashes, at + 1, run);
+    else if (mark !== 'n') this.bracket(mark, at);
+  }
+
+  private open(quote: '"' | "'", at: number, start: number, spare: number): void {
+    const { frames, text } = this;
+    const outer = frames[frames.length - 1];
+    const key = execAt(KEY_BEFORE, text, at)?.[1] ?? outer.brackets.at(-1)?.key;
+    if (this.json && frames.length === 1) {
+      if (quote === '"') frames.push(newFrame(quote, start, true, key));
+      return;
+    }
+    // An escaped quote outside any string: the text was cut from the middle of one.
+    for (let run = spare; run % 2 === 1 && quote === '"'; run >>= 1) frames.push(newFrame(quote, outer.line, true));
+    const line = text
+      .slice(Math.max(outer.line, at - 100), at)
+      .replace(/\\+t/g, '\t')
+      .replaceAll('\\', '');
+    const before = line.replace(STRING_PREFIX, '');
+    if (RAW_PREFIX.test(line)) frames.push(newFrame(quote, start, false));
+    else if (!/\w$/.test(before)) {
+      const escaping =
+        STARTS_LITERAL.test(before) ||
+        (outer.brackets.at(-1)?.code === true && STARTS_ITEM.test(before)) ||
+        (STARTS_LINE_ITEM.test(before) && matchesAt(ENDS_LINE_ITEM[quote], text, start));
+      frames.push(newFrame(quote, start, escaping, key));
+    }
+  }
+
+  private bracket(mark: string, at: number): void {
+    const { brackets } = this.frames[this.frames.length - 1];
+    const before = this.text.slice(Math.max(0, at - 4), at);
+    if (')]}'.includes(mark)) brackets.pop();
+    else if (brackets.length < MAX_BRACKETS && !before.endsWith('\x1b') && before !== '001b') {
+      const key = mark === '[' ? execAt(KEY_BEFORE, this.text, at)?.[1] : undefined;
+      brackets.push({ code: mark !== '(' || /[\w>!]$/.test(before), key });
+    }
+  }
+}
+
+/** Answers questions about one piece of text. Asked in the order of their offsets, they take linear time in all. */
+export class Context {
+  private readonly text: string;
+  private readonly json: boolean;
+  private readonly skimmer: Reader;
+  private readonly reader: Reader;
+
+  constructor(text: string, json: boolean) {
+    this.text = text;
+    this.json = json;
+    this.skimmer = new Reader(text, json);
+    this.reader = new Reader(text, json);
+  }
+
+  /** The quotes of the escaping strings that enclose an offset, outermost first. */
+  layersAt(at: number): string {
+    if (this.startsRecordString(at)) return '"';
+    this.skimmer.advance(at, true);
+    let layers = '';
+    for (const frame of this.skimmer.frames) if (frame.escaping) layers += frame.quote;
+    return layers || (this.json ? '"' : '');
+  }
+
+  /** The extent of a path that starts at an offset. */
+  extentAt(at: number): Extent {
+    const quote = this.text[at - 1];
+    if (quote === '`') return 'quoted';
+    if (quote !== '"' && quote !== "'") return 'free';
+    const outermost = this.startsRecordString(at);
+    const reader = outermost ? this.reader : this.skimmer;
+    reader.advance(at, !outermost);
+    const { start, key } = reader.frames[reader.frames.length - 1];
+    if (start !== at) return 'free';
+    if (key !== undefined && PATH_KEY.test(key)) return 'field';
+    if (!outermost) return key !== undefined && TEXT_KEY.test(key) ? 'free' : 'quoted';
+    // An indented document has an array's key on an earlier line.
+    const alone = key === undefined && reader.frames[0].brackets.length === 0 && /\s/.test(this.text.charAt(at - 2));
+    return alone || matchesAt(KEY_AFTER, this.text, at) ? 'field' : 'free';
+  }
+
+  private startsRecordString(at: number): boolean {
+    return this.json && this.text.charCodeAt(at - 1) === QUOTE && backslashesBefore(this.text, at - 1) % 2 === 0;
+  }
+}

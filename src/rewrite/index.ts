@@ -1,0 +1,16 @@
+export { createLocaliser, type PathMap } from './localise.ts';
+export { createNeutraliser } from './neutralise.ts';
+export {
+  cleanPath,
+  evidentHome,
+  fromFileUrl,
+  isAbsolutePath,
+  joinPath,
+  movePath,
+  osOfPath,
+  samePath,
+  tailOf,
+  toFileUrl,
+} from './paths.ts';
+export type { Rewriter } from './pieces.ts';
+export type { Root } from './places.ts';

@@ -1,0 +1,202 @@
+import { BatonError } from '../errors.ts';
+import { MAX_RECORD_BYTES, MIB } from '../limits.ts';
+import { Context } from './context.ts';
+import { backslashesBefore, depthOfRun, execAt, fitsJsonString, matchesAt } from './escapes.ts';
+import { applyMaps, type PathMap } from './maps.ts';
+import { lineNeutraliser } from './neutralise.ts';
+import { cleanPath, type ParsedPath, parsePath } from './paths.ts';
+import { inPieces, type LineRewriter, type Rewriter, remember } from './pieces.ts';
+import { isTop, type Place, placeOf, type Root, spellingsOf } from './places.ts';
+import {
+  isWindowsPath,
+  needsNoEscape,
+  type Setting,
+  type Style,
+  separatorFor,
+  spellName,
+  spellTarget,
+  styleOf,
+  takesBackslashes,
+} from './style.ts';
+import { Tail } from './tail.ts';
+import { MARKER, spellingOf, TOKEN } from './tokens.ts';
+
+export type { PathMap };
+
+/** Replaces the tokens of `roots[i]` with `targets[i]`, or with what `maps` make of the sender's path. */
+export function createLocaliser(
+  roots: readonly Root[],
+  targets: readonly Root[],
+  maps: readonly PathMap[] = [],
+): Rewriter {
+  return inPieces((json) => {
+    const mapped = applyMaps(roots, targets, maps);
+    const localise = lineLocaliser(mapped.roots, mapped.targets, json);
+    if (mapped.roots.length === roots.length) return localise;
+    // The sender made no tokens for the added roots, so its text is restored and searched again.
+    const restore = lineLocaliser(roots, roots, json);
+    const neutralise = lineNeutraliser(mapped.roots, json);
+    return (text, ...size) => localise(neutralise(restore(text, ...size), ...size), ...size);
+  });
+}
+
+function lineLocaliser(roots: readonly Root[], targets: readonly Root[], json: boolean): LineRewriter {
+  const localiser = new Localiser(roots, targets, json);
+  return (text, written, inputBytes) => {
+    const allowed = Math.min(MIB + MAX_GROWTH * inputBytes, 1.5 * MAX_RECORD_BYTES);
+    return localiser.rewrite(text, allowed - written);
+  };
+}
+
+const MAX_GROWTH = 64;
+const MAX_DEPTH = 16;
+const MAX_SPELLING = 16 * MIB;
+
+/** A root that changes, in one of its spellings. */
+interface Move {
+  place: Place;
+  style: Style;
+  target: ParsedPath;
+  /** Whether the separators of a tail change too. */
+  converts: boolean;
+  /** The target in each setting met so far. */
+  spellings: Map<string, string>;
+}
+
+/** What one token becomes: `text`, or where that depends on its surroundings, a `move`. */
+interface Replacement {
+  text: string;
+  move: Move | undefined;
+  /** Whether it can stand in another path's tail. */
+  inTail: boolean;
+}
+
+const IN_ELEMENT =
+  /(?<=<[\w:.-]{1,60}(?: [^<>\n]{0,200})?>)[^<>\n]{0,4096}<\\*\/|(?<=<[\w:.-]{1,60} [^<>\n]{0,200}=\\*["'])/y;
+const NAME_FOLLOWS = /[\w.$({[@~%\x80-\xff-]/y;
+
+function forged(): BatonError {
+  return new BatonError('The bundle holds a path token that baton did not write. Ask the sender to pack it again.');
+}
+
+function oversized(): BatonError {
+  return new BatonError('The paths in the bundle would grow far beyond its size. Ask the sender to pack it again.');
+}
+
+class Localiser {
+  private readonly roots: readonly Root[];
+  private readonly targets: readonly Root[];
+  private readonly json: boolean;
+  private readonly replacements = new Map<string, Replacement>();
+
+  constructor(roots: readonly Root[], targets: readonly Root[], json: boolean) {
+    this.roots = roots;
+    this.targets = targets;
+    this.json = json;
+  }
+
+  rewrite(text: string, allowed: number): string {
+    const context = new Context(text, this.json);
+    let output = '';
+    let done = 0;
+    // A tail that ran up to the next token, and the separator that it takes.
+    let open: Tail | undefined;
+    let separator = '';
+    for (let at = nextToken(text, 0); at < text.length; ) {
+      const end = TOKEN.lastIndex;
+      const { text: fixed, move, inTail } = this.replacementFor(text.slice(at, end));
+      if (!inTail && this.json && backslashesBefore(text, at) % 2 === 1) throw forged();
+      const next = nextToken(text, end);
+      const nextEnd = TOKEN.lastIndex;
+      output += text.slice(done, at);
+      done = end;
+      let tail = inTail && open?.end === at ? open : undefined;
+      if (move) {
+        const layers = this.layersAt(at, move.style, context);
+        tail = new Tail(text, at, move.style, layers.length, context);
+        const below = isTop(move.place) && matchesAt(NAME_FOLLOWS, text, end);
+        tail.read(end, next, below);
+        const setting = settingOf(text, at, move, layers, tail);
+        separator = separatorFor(move.target, move.style, setting);
+        output += spell(move, setting);
+        if (below || (move.target.segments.length === 0 && tail.end === end)) output += separator;
+        if (!move.converts) tail = undefined;
+      } else {
+        output += fixed;
+        tail?.read(end, next, true);
+      }
+      for (let i = 0; tail && i < tail.separators.length; i += 2) {
+        output += text.slice(done, tail.separators[i]) + separator;
+        done = tail.separators[i + 1];
+        if (output.length > allowed) throw oversized();
+      }
+      if (output.length > allowed) throw oversized();
+      open = tail;
+      at = next;
+      TOKEN.lastIndex = nextEnd;
+    }
+    return output + text.slice(done);
+  }
+
+  /** The spelling of a root shows its depth better than the text around it does. */
+  private layersAt(at: number, { backslash, slash }: Style, context: Context): string {
+    const layers = context.layersAt(at);
+    const exact = backslash?.[0] === '\\' ? depthOfRun(backslash.length) : undefined;
+    const shown = slash[0] === '\\' ? depthOfRun(slash.lastIndexOf('\\') + 1) + 1 : 0;
+    const depth = Math.max(exact ?? Math.max(layers.length, shown), +this.json);
+    if (depth > MAX_DEPTH) throw oversized();
+    return layers.slice(0, depth).padEnd(depth, '"');
+  }
+
+  private replacementFor(token: string): Replacement {
+    return this.replacements.get(token) ?? remember(this.replacements, token, this.resolve(token));
+  }
+
+  private resolve(token: string): Replacement {
+    const [, id, alias = '0', pattern] = execAt(new RegExp(TOKEN), token, 0) as RegExpExecArray;
+    if (id === undefined) return { text: MARKER, move: undefined, inTail: true };
+    const [root, to] = [this.roots[+id], this.targets[+id]];
+    if (!root || !to || +alias >= spellingsOf(root).length) throw forged();
+    const place = placeOf(root, +id, +alias);
+    const spelling = spellingOf(place, pattern, this.json);
+    if (spelling === '' || (this.json && !fitsJsonString(spelling))) throw forged();
+    const [from, written] = [spellingsOf(root)[0], spellingsOf(to)[0]];
+    const inTail = place.volume === 'name';
+    if (inTail ? from === written : cleanPath(from) === cleanPath(written)) {
+      return { text: spelling, move: undefined, inTail };
+    }
+    const style = styleOf(spelling, place);
+    const plain = { layers: this.json ? '"' : '', entities: false, shell: false };
+    if (inTail) return { text: spellName(written, style, plain), move: undefined, inTail };
+    const target = parsePath(written);
+    const backslashes = takesBackslashes(target, style);
+    const converts = isWindowsPath(target) ? !style.windows : style.backslashTail;
+    const move = { place, style, target, converts, spellings: new Map() };
+    const varies = converts || (backslashes && !style.backslash) || isTop(place) || target.segments.length === 0;
+    return varies || !needsNoEscape(target)
+      ? { text: '', move, inTail }
+      : { text: spell(move, plain), move: undefined, inTail };
+  }
+}
+
+/** The offset of the next token, or the text's length. `TOKEN.lastIndex` is left at its end. */
+function nextToken(text: string, from: number): number {
+  let at = text.indexOf(MARKER, from);
+  while (at >= 0 && !matchesAt(TOKEN, text, at)) at = text.indexOf(MARKER, at + 1);
+  return at < 0 ? text.length : at;
+}
+
+function settingOf(text: string, at: number, { style, target }: Move, layers: string, tail: Tail): Setting {
+  const entities =
+    style.entities ?? (target.segments.some((name) => /[&<>]/.test(name)) && matchesAt(IN_ELEMENT, text, at));
+  return { layers, entities, shell: tail.shell || (style.shell && !needsNoEscape(target)) };
+}
+
+function spell({ target, style, spellings }: Move, setting: Setting): string {
+  const key = setting.layers + (setting.entities ? '&' : '') + (setting.shell ? ' ' : '');
+  const known = spellings.get(key);
+  if (known !== undefined) return known;
+  const longest = Math.max(2 ** setting.layers.length, style.slash.length, style.backslash?.length ?? 0);
+  if (target.segments.join('/').length * longest > MAX_SPELLING) throw oversized();
+  return remember(spellings, key, spellTarget(target, style, setting));
+}

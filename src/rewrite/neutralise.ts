@@ -1,0 +1,154 @@
+import { endsName, startOfPath, startsBase64 } from './boundaries.ts';
+import { searchesFor, standsAlone } from './candidates.ts';
+import { Context } from './context.ts';
+import { backslashesBefore, fitsJsonString, matchesAt, SEPARATOR, SLASH } from './escapes.ts';
+import { foldName, isAbsolutePath } from './paths.ts';
+import { inPieces, type LineRewriter, type Rewriter, remember } from './pieces.ts';
+import { isTop, type Place, placeOf, type Root, spellingsOf } from './places.ts';
+import { ESCAPED_MARKER, MARKER, tokenFor } from './tokens.ts';
+import { Trie } from './trie.ts';
+
+/** Replaces every spelling of the roots with a token. The longest root wins, and of two equal ones the first. */
+export function createNeutraliser(roots: readonly Root[]): Rewriter {
+  return inPieces((json) => lineNeutraliser(roots, json));
+}
+
+export function lineNeutraliser(roots: readonly Root[], json: boolean): LineRewriter {
+  const neutraliser = new Neutraliser(roots, json);
+  return (text) => neutraliser.rewrite(text);
+}
+
+/** A place, and the token for the spelling in which it was last seen. */
+interface Sought {
+  place: Place;
+  spelling: string;
+  token: string | null;
+}
+
+const LEADING_SEPARATOR = new RegExp(SEPARATOR, 'iy');
+const AFTER_NAME = /(?<=[\w.-])(?<!\\[nrt])/y;
+const BEFORE_CLOSING_QUOTE = /\\*["']/y;
+const AFTER_QUOTE = /(?<="(?:file:\/\/)?)\/\\*"/y;
+/** The rest of a name such as `app copy` or `app (2)`, as against words that follow a path in quotes. */
+const REST_OF_NAME =
+  / (?:- )?[\w(\x80-\xff][^\s"'`/\\]{0,60}(?:(?: [^\s"'`/\\]{1,60})?(?:\\*\/|\\+[^nrt"\\])|\\*["'])/y;
+const REST_OF_FIELD = /(?![:;])[^"\n]/y;
+
+class Neutraliser {
+  private readonly json: boolean;
+  private readonly trie: Trie<Sought>;
+  private readonly searches: ReturnType<typeof searchesFor>;
+  private readonly tokens = new Map<string, string | null>();
+  /** The bytes that the last token stands for. */
+  private start = 0;
+  private end = 0;
+
+  constructor(roots: readonly Root[], json: boolean) {
+    this.json = json;
+    this.trie = new Trie(json);
+    // A root's own path goes before any alias that spells the same folder.
+    const places = roots
+      .flatMap((root, index) => spellingsOf(root).map((_, alias) => placeOf(root, index, alias)))
+      .filter(({ volume, written }) => (volume === 'name' ? /[^-]/.test(written) : isAbsolutePath(written)))
+      .sort((a, b) => +a.id.includes('.') - +b.id.includes('.'));
+    for (const place of places) {
+      const sought = { place, spelling: '', token: null };
+      this.trie.add(place.body, sought);
+      if (standsAlone(place)) this.trie.add(place.written, sought);
+    }
+    const opens = Uint8Array.from({ length: 256 }, (_, byte) => +this.trie.mayOpenWith(byte));
+    this.searches = searchesFor(places, opens, json);
+  }
+
+  rewrite(text: string): string {
+    const { searches } = this;
+    const context = new Context(text, this.json);
+    const next = searches.map((search) => search(text, 0));
+    let output = '';
+    let done = 0;
+    for (;;) {
+      let at = Infinity;
+      for (let i = 0; i < next.length; i++) if (next[i] < at) at = next[i];
+      if (at === Infinity) return output + text.slice(done);
+      const token = this.match(text, at, done, context);
+      if (token) {
+        output += text.slice(done, this.start) + token;
+        done = this.end;
+      }
+      const from = Math.max(at + 1, done);
+      for (let i = 0; i < next.length; i++) if (next[i] < from) next[i] = searches[i](text, from);
+    }
+  }
+
+  /** The token for the longest root whose body starts at `body` and whose spelling starts no earlier than `floor`. */
+  private match(text: string, body: number, floor: number, context: Context): string | undefined {
+    if (text[body] === '{') {
+      this.start = body;
+      this.end = body + MARKER.length;
+      return ESCAPED_MARKER;
+    }
+    const { trie } = this;
+    for (let found = trie.walk(text, body) - 1; found >= 0; found--) {
+      const end = trie.ends[found];
+      for (const sought of trie.found[found]) {
+        const { place } = sought;
+        const start = place.volume === 'name' ? startOfName(text, body) : startOfPath(text, body, place);
+        if (start < floor || !this.standsWhole(text, start, end, place, context)) continue;
+        const spelling = text.slice(start, end);
+        if (spelling !== sought.spelling) {
+          sought.spelling = spelling;
+          sought.token = this.tokenOf(place, spelling, Math.max(0, body - start), trie.found[found]);
+        }
+        if (!sought.token) continue;
+        this.start = start;
+        this.end = end;
+        return sought.token;
+      }
+    }
+    return undefined;
+  }
+
+  private standsWhole(text: string, start: number, end: number, place: Place, context: Context): boolean {
+    if (this.json && backslashesBefore(text, start) % 2 === 1) return false;
+    if (isTop(place)) {
+      // Every absolute path lies below `/`, and most have nothing to do with the project.
+      return place.volume === 'drive' || (matchesAt(AFTER_QUOTE, text, end - 1) && context.extentAt(start) === 'field');
+    }
+    const ends = endsName(text, end, place);
+    if (ends === 'no') return false;
+    if (ends === 'yes') return text.charCodeAt(end) !== SLASH || !startsBase64(text, start);
+    if (text[end] === text[start - 1] && matchesAt(BEFORE_CLOSING_QUOTE, text, end)) return true;
+    const extent = context.extentAt(start);
+    return extent === 'free' || !matchesAt(extent === 'field' ? REST_OF_FIELD : REST_OF_NAME, text, end);
+  }
+
+  /** Null when the root's own system would take the spelling for another folder. */
+  private tokenOf(place: Place, spelling: string, body: number, rivals: Sought[]): string | null {
+    const key = `${place.id} ${spelling}`;
+    const known = this.tokens.get(key);
+    if (known !== undefined) return known;
+    const yields = spelling !== place.written && rivals.some((rival) => isNamed(rival.place, spelling));
+    const fits = !yields && spells(place, spelling, body, this.json) && (!this.json || fitsJsonString(spelling));
+    return remember(this.tokens, key, fits ? tokenFor(place, spelling, this.json) : null);
+  }
+}
+
+function isNamed(place: Place, spelling: string): boolean {
+  return place.volume === 'name' && place.written === spelling;
+}
+
+function startOfName(text: string, body: number): number {
+  if (matchesAt(LEADING_SEPARATOR, text, body)) return LEADING_SEPARATOR.lastIndex;
+  return matchesAt(AFTER_NAME, text, body) ? -1 : body;
+}
+
+function spells(place: Place, spelling: string, body: number, json: boolean): boolean {
+  const expected = place.volume === 'name' ? place.written : place.body;
+  const trie = new Trie<Place>(json);
+  trie.add(expected, place);
+  const codes: number[] = [];
+  trie.walk(spelling, body, codes);
+  const read = codes.map((code) => String.fromCodePoint(code)).join('');
+  const takesBackslashes = place.volume !== 'posix' || /wsl/i.test(spelling.slice(0, body));
+  return foldName(takesBackslashes ? read.replaceAll('\\', '/') : read, place.os) === foldName(expected, place.os);
+}

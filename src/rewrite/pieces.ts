@@ -1,0 +1,55 @@
+// The engine works on byte strings: one character for each byte, so invalid UTF-8 survives and searches run natively.
+import type { Syntax } from '../syntax.ts';
+
+/** Returns the same Buffer when nothing changes. Input may be cut after any line feed. */
+export type Rewriter = (bytes: Buffer, syntax: Syntax) => Buffer;
+
+/** Rewrites whole lines. `written` counts the bytes that the same call has already produced. */
+export type LineRewriter = (text: string, written: number, inputBytes: number) => string;
+
+/** Small enough to stay in the processor's cache and the young heap. */
+const PIECE_BYTES = 48 * 1024;
+
+export function toBytes(text: string): string {
+  return /^[ -~]*$/.test(text) ? text : Buffer.from(text).toString('latin1');
+}
+
+export function fromBytes(bytes: string): string {
+  return Buffer.from(bytes, 'latin1').toString();
+}
+
+/** `create` runs on the first input of each syntax. */
+export function inPieces(create: (json: boolean) => LineRewriter): Rewriter {
+  const rewriters: Partial<Record<Syntax, LineRewriter>> = {};
+  return (bytes, syntax) => {
+    rewriters[syntax] ??= create(syntax === 'json');
+    let output: Buffer | undefined;
+    let written = 0;
+    for (let start = 0, end = 0; start < bytes.length; start = end) {
+      end = (start + PIECE_BYTES < bytes.length && bytes.indexOf(0x0a, start + PIECE_BYTES) + 1) || bytes.length;
+      const piece = bytes.toString('latin1', start, end);
+      const result = rewriters[syntax](piece, written, bytes.length);
+      if (output || result !== piece) {
+        if (!output || written + result.length > output.length) {
+          const rest = bytes.length - end;
+          const larger = Buffer.allocUnsafe(written + result.length + (rest && rest + ((written + rest) >> 2)));
+          (output ?? bytes).copy(larger, 0, 0, written);
+          output = larger;
+        }
+        output.write(result, written, 'latin1');
+      }
+      written += result.length;
+    }
+    return output ? output.subarray(0, written) : bytes;
+  };
+}
+
+const MEMO_ENTRIES = 20_000;
+
+/** Stores a value in a cache whose size the input cannot drive up. */
+export function remember<T>(memo: Map<string, T>, key: string, value: T): T {
+  if (memo.size >= MEMO_ENTRIES) memo.clear();
+  // A slice would keep its whole piece alive.
+  memo.set(Buffer.from(key, 'latin1').toString('latin1'), value);
+  return value;
+}

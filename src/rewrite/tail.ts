@@ -1,0 +1,102 @@
+// The part of a path after its root: where it ends, and its separators.
+import type { Context, Extent } from './context.ts';
+import { backslashesAt, execAt, matchesAt, readEncoded } from './escapes.ts';
+import type { Style } from './style.ts';
+
+const ORDINARY = /[\w.~@+=#$*?!^-]+/y;
+const ENCODED_SEPARATOR = /%2F|%5C|&#x2F;|\\+u002F/iy;
+const ENDS_FREE_TAIL = /[\s"'`<>|,;:\u2018\u2019\u201c\u201d\u3001\u3002\uff08\uff09\uff0c\uff1a\uff1b]/;
+/** No Windows name holds these, so what follows is a line number, a list's next entry or a command. */
+const ENDS_QUOTED_TAIL = /[<>|:]|[ ;]\\*\/|;[a-z]:|;%| -| &&/iy;
+const AFTER_EXTENSION = /(?<=\.\w{1,5}) /y;
+const APOSTROPHE = /(?<=\w)'\w/y;
+const SHELL_ESCAPED = /[ !#$&'()*;?[\]{}]/;
+
+/** Reads one tail, which the tokens of encoded folder names may interrupt. */
+export class Tail {
+  /** Start and end of each separator that the last `read` passed. */
+  readonly separators: number[] = [];
+  /** Whether it holds a character that is escaped for a shell. */
+  shell = false;
+  end = 0;
+  private brackets = 0;
+  private extent: Extent | undefined;
+  private readonly text: string;
+  private readonly start: number;
+  private readonly style: Style;
+  private readonly width: number;
+  private readonly context: Context;
+
+  /** `start` is the offset of the root's token, and `depth` the number of escaping strings around it. */
+  constructor(text: string, start: number, style: Style, depth: number, context: Context) {
+    this.text = text;
+    this.start = start;
+    this.style = style;
+    this.width = 2 ** depth;
+    this.context = context;
+  }
+
+  /** With `inName`, the text at `from` need not start with a separator. */
+  read(from: number, limit: number, inName: boolean): void {
+    this.separators.length = 0;
+    this.end = from;
+    while (this.end < limit) {
+      const separator = this.separatorEnd(this.end);
+      if (separator > 0) this.separators.push(this.end, separator);
+      const next = separator || (inName || this.end > from ? this.nameEnd(this.end) : 0);
+      if (next === 0) return;
+      this.end = Math.min(next, limit);
+    }
+  }
+
+  private separatorEnd(at: number): number {
+    const { text, style, width } = this;
+    const first = text[at];
+    if (first === '/') return at + 1;
+    if (first !== '\\' && first !== '%' && first !== '&') return 0;
+    const run = backslashesAt(text, at);
+    if (run >= width && style.backslashTail) {
+      if (style.backslash !== undefined || !/[ ()&/]/.test(text.charAt(at + run))) return at + width;
+    }
+    if (run > 0 && text[at + run] === '/') return at + run + 1;
+    const encoded = execAt(ENCODED_SEPARATOR, text, at)?.[0];
+    return encoded && (first !== '%' || style.slash[0] === '%') ? at + encoded.length : 0;
+  }
+
+  /** The offset after the next characters of a name, or 0 where the path ends. */
+  private nameEnd(at: number): number {
+    const { text } = this;
+    if (matchesAt(ORDINARY, text, at)) return ORDINARY.lastIndex;
+    if (text[at] === '"' && this.width > 1) return 0;
+    const run = backslashesAt(text, at);
+    if (run >= this.width) {
+      const escaped = run === this.width && SHELL_ESCAPED.test(text.charAt(at + run)) && this.extentOf() === 'free';
+      this.shell ||= escaped;
+      if (escaped) return at + run + 1;
+      if (this.extentOf() === 'field') return at + this.width;
+      if (!/[ux23]/.test(text.charAt(at + run))) return 0;
+    }
+    const encoded = text[at] === '%' ? undefined : readEncoded(text, at);
+    const { code, end } = encoded ?? { code: text.charCodeAt(at), end: at + 1 };
+    return code < 0x20 || this.endsAt(String.fromCodePoint(code), at) ? 0 : end;
+  }
+
+  private endsAt(character: string, at: number): boolean {
+    const { text } = this;
+    if ('([{'.includes(character)) this.brackets++;
+    const closes = ')]}'.includes(character) && --this.brackets < 0;
+    if (!closes && !ENDS_FREE_TAIL.test(character)) return false;
+    const extent = this.extentOf();
+    if (extent === 'free') return true;
+    const quote = text[this.start - 1];
+    if (character === '"') return extent !== 'field' || backslashesAt(text, at) !== this.width - 1 || this.width === 1;
+    if (character === quote) return !matchesAt(APOSTROPHE, text, at);
+    if (extent === 'field') return false;
+    return matchesAt(ENDS_QUOTED_TAIL, text, at) || (quote === '`' && matchesAt(AFTER_EXTENSION, text, at));
+  }
+
+  private extentOf(): Extent {
+    this.extent ??= this.context.extentAt(this.start);
+    return this.extent;
+  }
+}
