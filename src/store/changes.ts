@@ -1,8 +1,10 @@
 /**
  * One step of a plan. Flows and adapters only describe changes; `commit` alone makes them.
- * `staged` names a file in the operation's stage, which the commit consumes.
+ * `staged` names a file in the operation's stage, which a successful commit consumes. After a failed one it can be
+ * used again. Changes apply in order. A file's content is set once in a plan, after which only appends may follow.
  */
-export type Change = CreateFile | AppendFile | ReplaceFile | RemoveFile | MovePath | ChangeRows;
+export type Change =
+  CreateFile | AppendFile | ReplaceFile | RemoveFile | MovePath | CreateFolder | RemoveFolder | ChangeRows;
 
 /** What a file looked like when the plan was made. The commit refuses if it has changed since. */
 export interface FileStamp {
@@ -24,7 +26,10 @@ export interface AppendFile {
   kind: 'append';
   path: string;
   staged: string;
-  /** Left out for a shared log, such as a prompt history, to which others may append before and after. */
+  /**
+   * Left out for a shared log, such as a prompt history, to which others may append before and after.
+   * A shared log is made if it is missing. Append to it even then: undo refuses to remove a created file that grew.
+   */
   before?: FileStamp;
 }
 
@@ -50,7 +55,23 @@ export interface MovePath {
   to: string;
 }
 
-/** Applies a staged file of `RowChange`s. All that a plan does to one database happens in one transaction. */
+/** Makes a folder and those above it, unless it is there. Private unless `mode` says otherwise. */
+export interface CreateFolder {
+  kind: 'create-folder';
+  path: string;
+  mode?: number;
+}
+
+/** Removes a folder if it is empty by then. */
+export interface RemoveFolder {
+  kind: 'remove-folder';
+  path: string;
+}
+
+/**
+ * Applies a staged file of `RowChange`s. All that a plan does to one database happens in one transaction.
+ * The database must exist, or be created by an earlier change.
+ */
 export interface ChangeRows {
   kind: 'rows';
   database: string;
@@ -60,17 +81,48 @@ export interface ChangeRows {
 export type SqlValue = string | number | null | Uint8Array;
 export type Row = Record<string, SqlValue>;
 
+/** Rows of `table` whose `column` holds the value of another row's key, or of its first column if it has several. */
+export interface Dependant {
+  table: string;
+  column: string;
+  /** While any remain, undo refuses, leaves the row that they point at (`keep`), or deletes them with it. */
+  undo: 'refuse' | 'keep' | 'delete';
+}
+
 /** `key` holds the columns that identify one row. Table and column names are checked against the schema. */
-export type RowChange =
-  | {
-      op: 'insert';
-      table: string;
-      key: Row;
-      values: Row;
-      /** Leave a row that is already there alone, instead of failing. */
-      ifAbsent?: boolean;
-      /** Other rows that point at this one. Undo refuses (`refuse`) or leaves this row (`keep`) while any remain. */
-      dependants?: { table: string; column: string; undo: 'refuse' | 'keep' | 'delete' }[];
-    }
-  | { op: 'update'; table: string; key: Row; values: Row }
-  | { op: 'delete'; table: string; key: Row };
+export type RowChange = InsertRow | UpdateRow | DeleteRow;
+
+export interface InsertRow {
+  op: 'insert';
+  table: string;
+  key: Row;
+  values: Row;
+  /** Leave a row that is already there alone, instead of failing. */
+  ifAbsent?: boolean;
+  /**
+   * Other rows that point at this one. A foreign key that is not listed counts as `refuse`, or as `keep` where
+   * another dependant says `keep`: list as `delete` the bookkeeping that an agent adds by merely looking.
+   */
+  dependants?: Dependant[];
+}
+
+/** Undo puts back each column that still holds what the update left in it. */
+export interface UpdateRow {
+  op: 'update';
+  table: string;
+  key: Row;
+  values: Row;
+  /** What the plan saw in some columns. The commit refuses if they have changed since. */
+  before?: Row;
+  /** Undo refuses if those marked `refuse` have grown in number, as a session's messages do when it goes on. */
+  dependants?: Dependant[];
+}
+
+/** Deletes every row that matches `key`, which may be none. Undo also brings back what foreign keys took along. */
+export interface DeleteRow {
+  op: 'delete';
+  table: string;
+  key: Row;
+  /** As for an update. With it, a row must match. */
+  before?: Row;
+}
