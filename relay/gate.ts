@@ -70,10 +70,10 @@ export class Gate {
     });
   }
 
-  /** Takes one action from the address's allowance, or throws. */
-  charge(address: string): void {
+  /** Takes from the address's allowance, or throws. */
+  charge(address: string, actions = 1): void {
     const now = performance.now();
-    const restedAt = Math.max(now, this.#restedAt.get(address) ?? 0) + 1000 / this.#limits.maxRate;
+    const restedAt = Math.max(now, this.#restedAt.get(address) ?? 0) + (actions * 1000) / this.#limits.maxRate;
     if (restedAt - now > BURST_SECONDS * 1000) throw overLimit(this.#limits, 'maxRate');
     this.#restedAt.set(address, restedAt);
   }

@@ -48,6 +48,8 @@ const TICK_MS = 20_000;
 /** Starts a magic-wormhole mailbox server and transit relay. */
 export async function startRelay(options: RelayOptions = {}): Promise<Relay> {
   const { host = '127.0.0.1' } = options;
+  // To Node an empty host means every address.
+  if (!host) throw new UsageError('--host is empty. Give an address, or 0.0.0.0 for all.');
   const context = await createContext(options);
   const { store, gate, clients, limits } = context;
   const transit = new Transit(context);
@@ -58,7 +60,7 @@ export async function startRelay(options: RelayOptions = {}): Promise<Relay> {
     const welcome = (): object => ({ baton: { transit: { path: '/transit', port: transitPort } } });
     const web = listeners.guard(createWebServer(context, transit, welcome, options.tls));
     if (options.redis) {
-      const replicaHost = options.replicaHost ?? reachableHost(host);
+      const replicaHost = reachableHost(options.replicaHost || host);
       const server = createServer(SOCKET_OPTIONS, (socket) => transit.acceptReplica(socket));
       const flags = '--replica-host or --replica-port';
       transit.replica = {
@@ -92,6 +94,7 @@ export async function startRelay(options: RelayOptions = {}): Promise<Relay> {
     await clients.drain(() => deadline);
     clearInterval(clock);
     await listeners.close();
+    context.monitor.stopped = true;
     store.close();
   }
   return {
@@ -116,9 +119,10 @@ async function createContext({ token, redis, ...options }: RelayOptions): Promis
   const proxies = parseProxies(options.trustProxy ?? []);
   const monitor = new Monitor(options.log);
   const lifetimeMs = limits.idleSeconds * 1000;
-  const store = redis
-    ? await (await import('./redis.ts')).redisStore(redis, lifetimeMs, monitor.fault)
-    : memoryStore(lifetimeMs);
+  const store =
+    redis === undefined
+      ? memoryStore(lifetimeMs)
+      : await (await import('./redis.ts')).redisStore(redis, lifetimeMs, monitor.fault);
   const gate = new Gate(store, limits, token, proxies);
   const rendezvous = new Rendezvous(store, limits);
   return { limits, store, gate, rendezvous, monitor, clients: new Clients(), stopping: false };

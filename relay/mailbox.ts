@@ -5,7 +5,7 @@ import type { Client } from './clients.ts';
 import { type Command, idOf, malformed, parseCommand, textOf } from './command.ts';
 import type { Context } from './context.ts';
 import { overLimit, Refusal } from './limits.ts';
-import type { Mailbox, Party } from './rendezvous.ts';
+import { type Mailbox, mailboxGone, type Party } from './rendezvous.ts';
 
 /** WebSocket close codes, from RFC 6455 and its IANA registry. */
 const GOING_AWAY = 1001;
@@ -16,6 +16,8 @@ const TRY_AGAIN_LATER = 1013;
 const MAX_QUEUED = 16;
 /** Room for answers that a client has not read, beyond a replay of its whole mailbox. */
 const MAX_UNREAD_BYTES = 1024 * 1024;
+/** A long list is far more work than any other answer, so it counts for more against the rate. */
+const LISTED_PER_ACTION = 100;
 
 /** One connection to `/v1`: turns its commands into calls on the rendezvous, one at a time. */
 export class MailboxClient implements Client {
@@ -61,7 +63,7 @@ export class MailboxClient implements Client {
   }
 
   tick(now: number): void {
-    const { limits, gate, rendezvous, monitor } = this.#context;
+    const { limits, monitor } = this.#context;
     const idleMs = limits.idleSeconds * 1000;
     if (now - this.#heardAt > idleMs) {
       this.#ws.terminate();
@@ -72,16 +74,22 @@ export class MailboxClient implements Client {
       this.#expel(overLimit(limits, 'waitSeconds'));
     } else {
       this.#ws.ping();
-      if (now - this.#renewedAt < idleMs / 4) return;
-      this.#renewedAt = now;
-      gate.grantPass(this.#address).catch(monitor.fault);
-      if (this.#party && this.#mailbox) rendezvous.keep(this.#party, this.#mailbox).catch(monitor.fault);
+      if (now - this.#renewedAt > idleMs / 5) this.#renew(now).catch(monitor.fault);
     }
   }
 
   dismiss(): void {
     this.#ws.close(GOING_AWAY, 'the relay is stopping');
     this.#socket.uncork();
+  }
+
+  async #renew(now: number): Promise<void> {
+    this.#renewedAt = now;
+    await this.#context.gate.grantPass(this.#address);
+    const mailbox = this.#mailbox;
+    if (!this.#party || !mailbox || (await this.#context.rendezvous.keep(this.#party, mailbox))) return;
+    // The store has lost it, and nobody should go on waiting with a dead code.
+    if (this.#mailbox === mailbox) this.#expel(mailboxGone());
   }
 
   #receive(text: string): void {
@@ -135,10 +143,8 @@ export class MailboxClient implements Client {
     const party = this.#party;
     if (!party) throw malformed('must bind first');
     switch (command.type) {
-      case 'list': {
-        const ids = await this.#context.rendezvous.list(party);
-        return this.#answer('nameplates', { nameplates: ids.map((id) => ({ id })) });
-      }
+      case 'list':
+        return this.#list(party);
       case 'allocate':
         return this.#allocate(party);
       case 'claim':
@@ -155,6 +161,12 @@ export class MailboxClient implements Client {
       default:
         throw malformed('unknown type');
     }
+  }
+
+  async #list(party: Party): Promise<void> {
+    const ids = await this.#context.rendezvous.list(party);
+    this.#context.gate.charge(this.#address, ids.length / LISTED_PER_ACTION);
+    this.#answer('nameplates', { nameplates: ids.map((id) => ({ id })) });
   }
 
   async #allocate(party: Party): Promise<void> {

@@ -21,6 +21,8 @@ const MOODS: readonly unknown[] = ['happy', 'lonely', 'scary', 'errory', 'unwelc
 /** The one way into the log and the metrics. */
 export class Monitor {
   transitBytes = 0;
+  /** Once the relay has stopped, work that was still under way fails, and that is no fault. */
+  stopped = false;
   #transits = 0;
   #errors = 0;
   readonly #moods = new Map<string, number>();
@@ -51,6 +53,7 @@ export class Monitor {
   }
 
   readonly fault = (error: unknown): void => {
+    if (this.stopped) return;
     this.#errors++;
     this.#log({ event: 'error', message: errorMessage(error) });
   };

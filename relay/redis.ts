@@ -41,12 +41,12 @@ const UNEXPIRED = `${NOW} return redis.call(ARGV[1], KEYS[1], now, '+inf')`;
 
 type Connection = ReturnType<typeof createConnection>;
 
-function createConnection(url: string, shouldRetry: () => boolean) {
+function createConnection(url: string, disableOfflineQueue: boolean, shouldRetry: () => boolean) {
   return createClient({
     url,
     // RESP2 works with every Redis and Valkey, and with proxies in front of them.
     RESP: 2,
-    disableOfflineQueue: true,
+    disableOfflineQueue,
     // The pings are what turns a Redis that has gone silent into a socket timeout.
     pingInterval: TIMEOUT_MS / 5,
     socket: {
@@ -65,8 +65,9 @@ export async function redisStore(url: string, lifetimeMs: number, onError: (erro
   // The URL may hold a password.
   const { host } = new URL(url);
   let started = false;
-  const commands = createConnection(url, () => started);
-  const notices = createConnection(url, () => started);
+  // During an outage commands fail at once, but an unsubscribe must wait, or its subscription would come back.
+  const commands = createConnection(url, true, () => started);
+  const notices = createConnection(url, false, () => started);
   const connections = [commands, notices];
   const close = (): void => {
     for (const connection of connections) if (connection.isOpen) connection.destroy();

@@ -91,8 +91,7 @@ export class Rendezvous {
 
   async add(party: Party, mailbox: string, message: string): Promise<void> {
     await this.#mailboxes.update(keyOf(party, mailbox), (row) => {
-      if (!row?.sides.includes(party.side))
-        throw new Refusal('expired', 'the mailbox is gone; start again with a new code');
+      if (!row?.sides.includes(party.side)) throw mailboxGone();
       const bytes = row.bytes + Buffer.byteLength(message);
       if (bytes > this.#limits.maxMailboxBytes) throw overLimit(this.#limits, 'maxMailboxBytes');
       return { ...row, messages: [...row.messages, message], bytes };
@@ -110,13 +109,15 @@ export class Rendezvous {
     await this.#nameplates.update(keyOf(party, nameplate), (row) => (row?.mailbox === mailbox ? undefined : row));
   }
 
-  /** Keeps a mailbox and its nameplate from expiring. */
-  async keep(party: Party, mailbox: string): Promise<void> {
+  /** Keeps a mailbox and its nameplate from expiring. Resolves to whether the mailbox is still there. */
+  async keep(party: Party, mailbox: string): Promise<boolean> {
     const row = await renew(this.#mailboxes, keyOf(party, mailbox));
-    if (row?.nameplate === undefined) return;
-    // The number may have been released and given to others, whose nameplate is not ours to keep.
-    const key = keyOf(party, row.nameplate);
-    if ((await this.#nameplates.get(key))?.mailbox === mailbox) await renew(this.#nameplates, key);
+    if (row?.nameplate !== undefined) {
+      // The number may have been released and given to others, whose nameplate is not ours to keep.
+      const key = keyOf(party, row.nameplate);
+      if ((await this.#nameplates.get(key))?.mailbox === mailbox) await renew(this.#nameplates, key);
+    }
+    return row !== undefined;
   }
 
   async #enter(party: Party, mailbox: string, nameplate?: string): Promise<void> {
@@ -131,6 +132,10 @@ export class Rendezvous {
     if (all >= limits.maxMailboxes) throw overLimit(limits, 'maxMailboxes');
     if (own >= limits.maxMailboxesPerAddress) throw overLimit(limits, 'maxMailboxesPerAddress');
   }
+}
+
+export function mailboxGone(): Refusal {
+  return new Refusal('expired', 'the relay no longer has this mailbox; start again with a new code');
 }
 
 /** The length keeps one application's keys apart from another's, whatever characters they hold. */

@@ -68,6 +68,8 @@ function createBareServer(tls: Certificate | undefined): Server {
   };
   if (!tls) return createServer(options);
   try {
+    // Node would start with an empty one, and then fail every handshake.
+    if (tls.cert.length === 0 || tls.key.length === 0) throw new Error('one is empty');
     return createSecureServer({ ...options, ...tls, handshakeTimeout: HANDSHAKE_MS });
   } catch (error) {
     throw new UsageError(

@@ -134,8 +134,8 @@ export async function get({ port }, path, headers) {
   return { status: response.status, text: await response.text() };
 }
 
-export async function metric(server, name) {
-  const { text } = await get(server, '/metrics');
+export async function metric(server, name, query = '') {
+  const { text } = await get(server, `/metrics${query}`);
   const line = text.split('\n').find((line) => line.startsWith(`baton_relay_${name} `));
   return line && Number(line.split(' ')[1]);
 }
