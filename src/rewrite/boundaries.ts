@@ -3,6 +3,7 @@ import {
   BACKSLASH,
   backslashesAt,
   COLON,
+  depthOfRun,
   execAt,
   FORWARD,
   isNameCharacter,
@@ -26,6 +27,7 @@ const LEAD = `(?:${URL_START}|${DIFF_SIDE})`;
 export const LONG_PREFIX = raw`(?:(?:(?<!\\)\\{2,}|${FORWARD}{2})[?.]|(?<!\\)\\+\?\?)${SEPARATOR}`;
 export const WSL_HOST = raw`wsl(?:\$|%24|\.localhost)${SEPARATOR}[\w.-]{1,64}`;
 export const MOUNT = `(?:${FORWARD}(?:mnt|cygdrive|host_mnt))?${FORWARD}`;
+const BEFORE_DRIVE = `(?:${LEAD}?${LONG_PREFIX}|${LEAD}${FORWARD}|${URL_START}(?<=/)|${FORWARD})`;
 const BEFORE_SERVER = `(?:file${COLON}${FORWARD}{1,4}|${EDITORS}${COLON}${FORWARD}{2}file${FORWARD}|${LONG_PREFIX}UNC|${FORWARD}|%5C)`;
 
 /** Each captures, backwards from the first separator of a root's body, the text that names the volume. */
@@ -34,9 +36,7 @@ const HEADS = {
   posix: behind(`${URL_START}${FORWARD}?|${DIFF_SIDE}|${FORWARD}|`),
   darwin: behind(`${URL_START}?(?:${FORWARD}System${FORWARD}Volumes${FORWARD}Data|${FORWARD}(private))`),
   wsl: behind(`${BEFORE_SERVER}?${SEPARATOR}${WSL_HOST}`),
-  drive: behind(
-    `(?:${LEAD}?${LONG_PREFIX}|${LEAD}?${FORWARD}|${URL_START}(?<=/))?([a-z])${COLON}${FORWARD}?|${LEAD}?${FORWARD}?${MOUNT}([a-z])`,
-  ),
+  drive: behind(`${BEFORE_DRIVE}?([a-z])${COLON}${FORWARD}?|(?:${LEAD}|${FORWARD})?${MOUNT}([a-z])`),
   unc: behind(`${BEFORE_SERVER}|`),
 };
 
@@ -63,12 +63,18 @@ function startOnDrive(text: string, body: number, place: Place): number {
   return breaksBefore(text, start, place) ? start : -1;
 }
 
-const TWO_SEPARATORS = /(\\+)\1[^\\/"\n]{1,255}(?:\1|\/)/y;
+const SERVER = /(\\+)[\w.$-]{1,255}(?:(\\+)|\/)/y;
+
+/** Two backslashes, each as long as the one after the server's name. */
+function startsWithServer(text: string, body: number): boolean {
+  const [, before = '', after = '\\'] = execAt(SERVER, text, body) ?? [];
+  return before.length >= 2 << depthOfRun(after.length);
+}
 
 function headOf(text: string, body: number, place: Place): string | undefined {
   if (place.volume === 'unc') {
     const head = execAt(HEADS.unc, text, body)?.[1];
-    return head || (backslashesAt(text, body) <= 1 << 16 && matchesAt(TWO_SEPARATORS, text, body) ? '' : undefined);
+    return head || (startsWithServer(text, body) ? '' : undefined);
   }
   const other = execAt(place.os === 'darwin' ? HEADS.darwin : HEADS.wsl, text, body);
   if (other && (!other[2] || /^\/(?:tmp|var|etc)\//.test(place.body))) return other[1];
@@ -90,9 +96,10 @@ const AFTER_BREAK = new RegExp(
 const AFTER_MSVC_FLAG = /(?<=\s\/(?:I|F[a-zA-Z]))[a-zA-Z]:/y;
 /** A drive or a web address's scheme; a variable; a folder whose name ends in a bracket or other sign. */
 const AFTER_PREFIX =
-  /(?<=(?:^|\W|\\[nrt])[A-Za-z]:|[$%][({]?[\w:-]{0,60}[)}%]|\}\}|\/[^\s"'/:,;=<>|]{0,100}[)\]}*!#&@$^?])/y;
+  /(?<=(?:^|\W|\\[nrt])[A-Za-z]:|[$%][({]?[\w:-]{0,60}[)}%]|\}\}|\/[^\s"'/,;=<>|]{0,100}[)\]}*!#&@$^?])/y;
 const AFTER_SCHEME = /(?<=[A-Za-z]:)\\*\/\\*\//y;
-const AFTER_SLASHED_WORD = /(?<=\/[\w.\x80-\xff-]{1,200})/y;
+/** A slash, then letters of any script but no CJK punctuation. */
+const AFTER_SLASHED_WORD = /(?<=\/(?:[\w.-]|(?!\xe3\x80|\xef)[\xc2-\xf4][\x80-\xbf]{1,3}){1,80})/y;
 const ESCAPED_BEFORE = /(?<=\\u([0-9a-fA-F]{4}))/y;
 const UNSPACED_SCRIPT = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Hangul}\p{Emoji_Presentation}]/u;
 
@@ -117,6 +124,7 @@ function characterBefore(text: string, at: number): string {
 }
 
 const NAME_GOES_ON = /[\w-]|[.+@~=]{1,8}[\w\x80-\xbf\xc3-\xe1\xe4-\xef]|~(?!~)|\+\+|\+[+/]|#\d*\//y;
+const NAME_ESCAPE = /\\+(?:[ (&]|[ux][0-9a-fA-F]{2}|3[0-7]{2})/y;
 const SHELL_ESCAPE = /\\+[ (&]/y;
 
 /**
@@ -126,14 +134,12 @@ const SHELL_ESCAPE = /\\+[ (&]/y;
 export function endsName(text: string, end: number, place: Place): 'yes' | 'no' | 'maybe' {
   const code = text.charCodeAt(end);
   if (code === SLASH || code === QUOTE || !(code >= 0x20)) return 'yes';
-  if (matchesAt(NAME_GOES_ON, text, end)) return 'no';
   if (code === BACKSLASH) {
-    const run = backslashesAt(text, end);
+    if (!matchesAt(NAME_ESCAPE, text, end)) return 'yes';
     // On Windows this is a separator, unless it is shorter than the one before it.
-    if (place.volume !== 'posix' && run >= lastRun(text, end)) return 'yes';
+    if (place.volume !== 'posix' && backslashesAt(text, end) >= lastRun(text, end)) return 'yes';
     if (matchesAt(SHELL_ESCAPE, text, end)) return 'no';
-    if (text[end + run] !== 'u' && !/[x23]/.test(text[end + run])) return 'yes';
-  }
+  } else if (matchesAt(NAME_GOES_ON, text, end)) return 'no';
   const encoded = readEncoded(text, end);
   if (!encoded) return 'maybe';
   return isNameCharacter(encoded.code) || (code === 0x25 && encoded.code === 0x20) ? 'no' : 'maybe';

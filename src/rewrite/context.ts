@@ -134,7 +134,7 @@ class Reader {
     if (')]}'.includes(mark)) brackets.pop();
     else if (brackets.length < MAX_BRACKETS && !before.endsWith('\x1b') && before !== '001b') {
       const key = mark === '[' ? execAt(KEY_BEFORE, this.text, at)?.[1] : undefined;
-      brackets.push({ code: mark !== '(' || /[\w>!]$/.test(before), key });
+      brackets.push({ code: mark !== '(' || /[\w>!]$/.test(before) || brackets.at(-1)?.code === true, key });
     }
   }
 }

@@ -62,7 +62,7 @@ export function tailOf(path: string, root: string, os?: Os): string[] | undefine
 }
 
 export function samePath(a: string, b: string, os?: Os): boolean {
-  return tailOf(a, b, os)?.length === 0;
+  return (tailOf(a, b, os) ?? tailOf(b, a, os))?.length === 0;
 }
 
 const POSIX_HOME =

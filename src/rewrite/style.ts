@@ -15,6 +15,8 @@ export interface Style {
   long: boolean;
   /** What stood before the drive letter in a form such as `/mnt/c`. */
   mount: string | undefined;
+  /** The colon after a drive letter, which URLs may encode. */
+  colon: string;
   /** A forward slash, as this spelling writes it. */
   slash: string;
   /** The separator, if it was a backslash: a run of them, or `%5C`. */
@@ -52,6 +54,7 @@ export function styleOf(spelling: string, place: Place): Style {
     backslashTail: drive !== undefined || server,
     long: long !== undefined,
     mount: place.volume === 'drive' ? mount : undefined,
+    colon: drive?.slice(1) ?? (separator[0] === '%' ? '%3A' : ':'),
     slash: forward ? separator : separator[0] === '%' ? '%2F' : '/',
     backslash: forward ? undefined : separator[0] === '%' ? separator : '\\'.repeat(1 << depthOfRun(separator.length)),
     percent: encodingUrl || shows(PERCENT_CODE),
@@ -104,7 +107,7 @@ export function spellName(name: string, style: Style, { layers, entities, shell 
 export function spellTarget(target: ParsedPath, style: Style, setting: Setting): string {
   const separator = separatorFor(target, style, setting);
   const body = target.segments.map((name) => separator + spellName(name, style, setting)).join('');
-  const { lead, slash } = style;
+  const { lead, slash, colon } = style;
   const fileUrl = /^file/i.test(style.lead);
   if (!isWindowsPath(target)) return lead + body;
   const long = style.windows && style.long && !lead ? `${separator}${separator}?${separator}` : '';
@@ -115,5 +118,6 @@ export function spellTarget(target: ParsedPath, style: Style, setting: Setting):
   const letter = target.start[0];
   if (style.windows && style.mount !== undefined) return lead + style.mount + letter.toLowerCase() + body;
   const start = lead.replace(new RegExp(`(?<=${FORWARD}{2})${FORWARD}$`, 'i'), '');
-  return `${start && start + slash}${long}${letter}${slash[0] === '%' ? '%3A' : ':'}${body}`;
+  // VS Code, which encodes the colon of a file URL, compares drive letters in lower case.
+  return `${start && start + slash}${long}${fileUrl && colon !== ':' ? letter.toLowerCase() : letter}${colon}${body}`;
 }

@@ -1,0 +1,354 @@
+import { describe, expect, test } from 'vitest';
+import { mover, nest } from './support.js';
+
+const r = String.raw;
+
+/** Each row holds for plain text and for a message in a record. A row with no result stays as it is. */
+function table(title, pairs, rows) {
+  const move = mover(pairs);
+  describe(title, () => {
+    test.each(rows.map(([text, want = text]) => [text, want]))('%j', (text, want) => {
+      expect({ text: move.text(text), message: move.message(text) }).toEqual({ text: want, message: want });
+      const record = Buffer.from(JSON.stringify({ text }));
+      expect(move.back(record, 'json').toString()).toBe(record.toString());
+      expect(move.back(Buffer.from(text), 'text').toString()).toBe(text);
+    });
+  });
+}
+
+const P = '/Users/alex/work/app';
+const W = r`C:\Users\alex\work\app`;
+const L = '/home/sam/web';
+const D = r`D:\dev\web`;
+const DD = r`D:\\dev\\web`;
+const around = (from, to, texts) => texts.map((text) => [text.replaceAll('§', from), text.replaceAll('§', to)]);
+
+table(
+  'macOS to Linux',
+  [
+    [P, L],
+    ['/Users/alex', '/home/sam'],
+    ['-Users-alex-work-app', '-home-sam-web'],
+  ],
+  [
+    ...around(P, L, [
+      '§',
+      '§/',
+      'It is in §. Or §, or §... (§)! §?',
+      '§/a.ts:12:3',
+      'PATH=§/bin:/usr/bin:§/lib',
+      'x\n§/a\t§/b\r\n§',
+      '\x1b[1;32m§/a\x1b[0m \x1b[K§ \x1b(B§',
+      r`\033[32m§ \e[1m§ \x1b[0m§`,
+      'cc -I§/include -L§ -isystem§ -Wl,-rpath,§ --prefix=§',
+      '--- a§/x\n+++ b§/x\ndiff --git a§/x b§/x',
+      '-§/old\n+§/new',
+      '[a](§/a.md#L3) **§** `§` <§> |§|',
+      '    at run (§/a.js:1:2)\n    at file://§/b.mjs:3:4',
+      'vscode://file§/a.ts:3 file://localhost§/a file:§/a',
+      'sqlite:///§/db unix://§/s.sock',
+      'Read(/§/**)',
+      '<cwd>§</cwd> <a href="§/a"/> &quot;§&quot;',
+      'alex@mac:§$ ls',
+      'docker run -v §:/app',
+      '${DIR:-§} 2>§/log @§/a.ts #!§/bin/python',
+      '“§” «§» →§ §…',
+      '文件在§/a。或§，',
+      '§ copy',
+      r`{"out":"a\n§/a\t§"}`,
+      r`{"html":"\u003e§\u003c"}`,
+      '"§ is not a repository"',
+    ]),
+    ['/users/ALEX/Work/app/Src', `${L}/Src`],
+    [`/System/Volumes/Data${P}/a`, `${L}/a`],
+    ['/Users/alex//work/app/a', `${L}/a`],
+    [r`"\/Users\/alex\/work\/app\/a"`, r`"\/home\/sam\/web\/a"`],
+    ['?f=%2FUsers%2Falex%2Fwork%2Fapp%2Fa', '?f=%2Fhome%2Fsam%2Fweb%2Fa'],
+    ['file%3A%2F%2F%2FUsers%2Falex%2Fa', 'file%3A%2F%2F%2Fhome%2Fsam%2Fa'],
+    ['&#x2F;Users&#x2F;alex&#x2F;a', '&#x2F;home&#x2F;sam&#x2F;a'],
+    ['"\\u002FUsers\\u002Falex\\u002Fa"', '"\\u002Fhome\\u002Fsam\\u002Fa"'],
+    ...['2', '.bak', '-old', '_v2', '~', '@2', 'é', '++', r`\ copy`].map((end) => [
+      P + end,
+      `/home/sam/work/app${end}`,
+    ]),
+    [
+      `"${P} copy/a" '${P} (2)/a' "${P} 2"`,
+      `"/home/sam/work/app copy/a" '/home/sam/work/app (2)/a' "/home/sam/work/app 2"`,
+    ],
+    [`file://${P}%20copy/a`, 'file:///home/sam/work/app%20copy/a'],
+    ['/Users/alex/.claude/projects/-Users-alex-work-app/a', '/home/sam/.claude/projects/-home-sam-web/a'],
+    ['/tmp/claude-0/-Users-alex-work-app/a\n-Users-alex-work-app', '/tmp/claude-0/-home-sam-web/a\n-home-sam-web'],
+    ['p/-Users-alex-work-app-old/a x-Users-alex-work-app'],
+    ['/Users/alexander /Users/alex.smith /Users/alex-b'],
+    [`/mnt/backup${P} /mnt/备份${P} /old(1)${P} .${P} ~${P} a${P}`],
+    [`https://example.com${P} http://localhost:3000${P} https:/${P} http://[::1]${P}`],
+    [`$ROOT${P} \${ROOT}${P} $(pwd)${P} %ROOT%${P}`],
+    [`C:${P} ${W} /mnt/c${P}`],
+    [r`\Users\alex\work\app`],
+    ['{{baton:0}} {{baton:}} {{baton:0:*}} {{{baton: ${PROJECT}'],
+  ],
+);
+
+table(
+  'macOS to Windows',
+  [
+    [P, D],
+    ['/Users/alex', r`C:\Users\sam`],
+    ['-Users-alex-work-app', 'D--dev-web'],
+  ],
+  [
+    ...around(`${P}/src/a.ts`, r`${D}\src\a.ts`, [
+      '§ and/or 1/2',
+      '§:1:2 §,a/b §;a/b §|a/b §>a/b',
+      '(§)/2 [§](https://example.com/a)',
+      'open "§" or a/b',
+      "ENOENT: no such file, open '§'",
+      '  File "§", line 3, in f',
+      'Error: "§" is missing',
+      'export A="§" B=\'§\'',
+      '$p = "§"',
+      'p = r"§"; q = @"§"',
+      '<file path="§">§</file>',
+      "path: '§'",
+      'it\'s a 5" disk: §',
+      '"§:/usr/bin"',
+      '`§ --out a/b` `§ a/b`',
+      '\x1b[32m§\x1b[0m/x',
+      '{"a":"b"} §',
+    ]),
+    ...around(`${P}/new/a.ts`, r`${DD}\\new\\a.ts`, [
+      '{"path":"§"}',
+      '{\n  "paths": [\n    "§",\n    "§"\n  ],\n  "§": 1\n}',
+      '{"§":["§","§"]}',
+      r`{"out":"x\n§\nnext/one"}`,
+      '{"cmd":"§ a/b"}',
+      '{"cmd":"cat § a/b"}',
+      r`{"cmd":"cat \"§\" a/b"}`,
+      "{'path': '§', 'all': ['§', ('§', 1)]}",
+      "PosixPath('§')",
+      "[Errno 2] No such file or directory: '§'",
+      'const p = "§"; f(1, "§", { cwd: \'§\' })',
+      'run(cwd="§")',
+      "import a from '§';",
+      'path: "§"',
+      `curl -d '{"path":"§"}'`,
+    ]),
+    ...[2, 3, 4].map((depth) => [nest(`${P}/x`, depth), nest(r`${D}\x`, depth)]),
+    [`${P}/`, `${D}\\`],
+    [`${P}/(site)/[id]/page.tsx`, r`${D}\(site)\[id]\page.tsx`],
+    [`${P}/日本/a。b/c`, `${D}\\日本\\a。b/c`],
+    [
+      `"${P}/my docs/a" '${P}/my docs/a' \`${P}/my docs/a\` a/b`,
+      `"${D}\\my docs\\a" '${D}\\my docs\\a' \`${D}\\my docs\\a\` a/b`,
+    ],
+    [`"${P}/my docs/a\nb/c"`, `"${D}\\my docs\\a\nb/c"`],
+    [`"${P}/it's, ok/a"`, r`"${D}\it's, ok\a"`],
+    [`{"p":"${P}/my docs/a"}`, r`{"p":"${DD}\\my docs\\a"}`],
+    [`{"p":"${P}/caf\\u00e9/a"}`, `{"p":"${DD}\\\\caf\\u00e9\\\\a"}`],
+    [r`{"p":"\/Users\/alex\/work\/app\/a"}`, r`{"p":"${DD}\\a"}`],
+    [r`cat ${P}/my\ docs/a`, r`cat D:/dev/web/my\ docs/a`],
+    [`file://${P}/a%20b/c vscode://file${P}/a:1`, 'file:///D:/dev/web/a%20b/c vscode://file/D:/dev/web/a:1'],
+    [`--- a${P}/x`, '--- a/D:/dev/web/x'],
+    [`${P}/a=${P}/b`, r`${D}\a=${D}\b`],
+    ['/Users/alex/.claude/projects/-Users-alex-work-app/id/a', r`C:\Users\sam\.claude\projects\D--dev-web\id\a`],
+    ['s/a/b/ https://example.com/a /usr/bin/env'],
+  ],
+);
+
+table(
+  'Windows to Linux',
+  [
+    [W, L],
+    [r`C:\Users\alex`, '/home/sam'],
+    ['C--Users-alex-work-app', '-home-sam-web'],
+  ],
+  [
+    ...[
+      r`${W}\new\a`,
+      r`c:\USERS\alex\Work\app\new\a`,
+      'C:/Users/alex/work/app/new/a',
+      r`C:/Users/alex/work/app\new/a`,
+      r`C:\Users/alex\work/app/new\a`,
+      r`C:\\Users\\alex\\work\\app\\new\\a`,
+      `\\\\?\\${W}\\new\\a`,
+      `\\\\.\\${W}\\new\\a`,
+      '//?/C:/Users/alex/work/app/new/a',
+      '/c/Users/alex/work/app/new/a',
+      '/C:/Users/alex/work/app/new/a',
+      '/mnt/c/Users/alex/work/app/new/a',
+      '/cygdrive/c/Users/alex/work/app/new/a',
+    ].map((path) => [`see ${path} a\\b`, `see ${L}/new/a a\\b`]),
+    ...around(r`${W}\src\a.ts`, `${L}/src/a.ts`, [
+      '§(12,3): error',
+      'PS §> dir',
+      'cl /I§ -I§',
+      r`§;C:\Windows`,
+      r`"§;C:\Windows"`,
+      '<a>§</a>',
+    ]),
+    ...['file:///C:', 'file:///c%3A', 'file://C:', 'file:///c%3a'].map((url) => [
+      `${url}/Users/alex/work/app/a`,
+      `file://${L}/a`,
+    ]),
+    [r`file:///${W}\a`, `file://${L}/a`],
+    ['vscode://file/c:/Users/alex/a:1', 'vscode://file/home/sam/a:1'],
+    ['?f=C%3A%5CUsers%5Calex%5Ca', '?f=%2Fhome%2Fsam%2Fa'],
+    [`${W}\\u0041\\test\\`, `${L}/u0041/test/`],
+    [r`"${W}\my docs\a" b\c`, r`"${L}/my docs/a" b\c`],
+    [r`"${W}\" b\c`, r`"${L}/" b\c`],
+    [r`${W}\(site)\.env\$x`, `${L}/(site)/.env/$x`],
+    [r`x\nC:\\Users\\alex\\a\nnext\\b`, r`x\n/home/sam/a\nnext\\b`],
+    [r`{"a":"C:/Users/alex/a\nnext"}`, r`{"a":"/home/sam/a\nnext"}`],
+    [r`{'p': 'C:\\Users\\alex\\my docs\\a'}`, "{'p': '/home/sam/my docs/a'}"],
+    ['{"p":"C:\\\\Users\\\\alex\\\\\\u00e9\\\\a"}', '{"p":"/home/sam/\\u00e9/a"}'],
+    ...[2, 3, 4].map((depth) => [nest(`${W}\\new\\`, depth), nest(`${L}/new/`, depth)]),
+    [r`/c/Users/alex/my\ docs/a`, r`/home/sam/my\ docs/a`],
+    [r`${W}2\a "${W} - Copy\a"`, '/home/sam/work/app2/a "/home/sam/work/app - Copy/a"'],
+    [r`C:\Users\alex\.claude\projects\c--Users-alex-work-app\id\a`, '/home/sam/.claude/projects/-home-sam-web/id/a'],
+    [r`D:\Users\alex /d/Users/alex /Users/alex E:\old\C\Users\alex ABC:\Users\alex /x/mnt/c/Users/alex`],
+    [r`\d+\.\w C:\Windows\System32 C:\Users\alexa`],
+  ],
+);
+
+table(
+  'Windows to Windows keeps each form',
+  [[W, D]],
+  [
+    [r`${W}\a/b`, r`${D}\a/b`],
+    ['C:/Users/alex/work/app/a', 'D:/dev/web/a'],
+    ['/c/Users/alex/work/app/a /mnt/c/Users/alex/work/app', '/d/dev/web/a /mnt/d/dev/web'],
+    [`\\\\?\\${W}`, `\\\\?\\${D}`],
+    ['file:///C:/Users/alex/work/app/a', 'file:///D:/dev/web/a'],
+    ['file:///c%3A/Users/alex/work/app/a', 'file:///d%3A/dev/web/a'],
+    [nest(W, 2), nest(D, 2)],
+  ],
+);
+
+table(
+  'from a share',
+  [[r`\\nas\team\app`, L]],
+  [
+    ...[r`\\nas\team\app\a`, r`\\?\UNC\nas\team\app\a`, '//NAS/team/app/a', r`\\\\nas\\team\\app\\a`].map((path) => [
+      path,
+      `${L}/a`,
+    ]),
+    ['file://nas/team/app/a file://///nas/team/app/a', `file://${L}/a file://${L}/a`],
+    [r`https://nas/team/app /nas/team/app C:\nas\team\app \nas\team\app C:\\nas\\team\\app`],
+  ],
+);
+
+table(
+  'to a share',
+  [
+    [P, r`\\nas\team\app`],
+    [W, r`\\nas\team\app`],
+  ],
+  [
+    [`${P}/a {"p":"${P}"}`, r`\\nas\team\app\a {"p":"\\\\nas\\team\\app"}`],
+    [`file://${P}/a`, 'file://nas/team/app/a'],
+    [`\\\\?\\${W} /c/Users/alex/work/app`, r`\\?\UNC\nas\team\app //nas/team/app`],
+  ],
+);
+
+table(
+  'Linux and WSL',
+  [
+    ['/home/alex/café', L],
+    ['/mnt/c/Users/alex/work/app', '/srv/app'],
+  ],
+  [
+    ['\\\\wsl$\\Ubuntu\\home\\alex\\café\\a', `${L}/a`],
+    ['\\\\wsl.localhost\\Ubuntu-22.04\\home\\alex\\café\\a', `${L}/a`],
+    ['file://wsl.localhost/Ubuntu/home/alex/caf%C3%A9/a', `file://${L}/a`],
+    [r`${W}\a /mnt/c/users/alex/work/app/a`, '/srv/app/a /srv/app/a'],
+    ['/home/Alex/café /home/alex/cafe\u0301'],
+  ],
+);
+
+table(
+  'a Linux folder opened from Windows',
+  [[r`\\wsl$\Ubuntu\home\alex\app`, D]],
+  [[r`\\wsl.localhost\Ubuntu\home\alex\app\a /home/alex/app/a`, r`${D}\a ${D}\a`]],
+);
+
+table(
+  'names that need escaping',
+  [['/Users/alex/R&D/café (v2)', `/Users/sam/$& "日" it's`]],
+  [
+    ['/Users/alex/R&D/CAFE\u0301 (v2)/a', `/Users/sam/$& "日" it's/a`],
+    ['<p>/Users/alex/R&amp;D/caf&#233; (v2)/a</p>', `<p>/Users/sam/$&amp; &quot;日&quot; it&apos;s/a</p>`],
+    ['{"p": "/Users/alex/R\\u0026D/caf\\u00e9 (v2)"}', `{"p": "/Users/sam/$& \\"日\\" it's"}`],
+    ["['/Users/alex/R&D/caf\\xe9 (v2)']", `['/Users/sam/$& "日" it\\'s']`],
+    ['f("/Users/alex/R&D/caf\\303\\251 (v2)")', `f("/Users/sam/$& \\"日\\" it's")`],
+    ['cd /Users/alex/R\\&D/café\\ \\(v2\\)/a', `cd /Users/sam/\\$\\&\\ \\"日\\"\\ it\\'s/a`],
+    ['file:///Users/alex/R%26D/cafe%CC%81%20%28v2%29/a', "file:///Users/sam/$&%20%22%E6%97%A5%22%20it's/a"],
+    ['[a](/Users/alex/R&D/café%20(v2)/a)', "[a](/Users/sam/$&%20%22%E6%97%A5%22%20it's/a)"],
+  ],
+);
+
+table(
+  'a plain name to one that needs escaping',
+  [[P, '/srv/R&D x']],
+  [
+    [`${P}/a`, '/srv/R&D x/a'],
+    [`<cwd>${P}</cwd> <a b="${P}"/>`, '<cwd>/srv/R&amp;D x</cwd> <a b="/srv/R&amp;D x"/>'],
+    [`file://${P}`, 'file:///srv/R&D%20x'],
+    [r`ls ${P}/my\ docs`, r`ls /srv/R\&D\ x/my\ docs`],
+  ],
+);
+
+table(
+  'a name with a space to Windows',
+  [['/home/alex/my app', D]],
+  [
+    [r`cd /home/alex/my\ app/src`, r`cd ${D}\src`],
+    ['/home/alex/my app/src a/b', r`${D}\src a/b`],
+    ['file:///home/alex/my%20app/src', 'file:///D:/dev/web/src'],
+  ],
+);
+
+table(
+  'short roots',
+  [
+    ['/app', L],
+    ['/root', '/home/sam'],
+  ],
+  [
+    ['/app/a /root "/app"', `${L}/a /home/sam "${L}"`],
+    ['<root></root> @/app/a **/app src/app ./app #/app http://app/a https://x.dev/app [id]/app /apple'],
+    [`/app/${'Qk9x'.repeat(17)}AAA\n`],
+  ],
+);
+
+table(
+  'whole drives and /',
+  [
+    ['E:\\', '/mnt/e'],
+    ['/', L],
+    ['/srv/a', '/'],
+    ['/srv/b', 'F:\\'],
+  ],
+  [
+    [r`E:\ E:\a\b e:/a "E:\" E:`, '/mnt/e /mnt/e/a/b /mnt/e/a "/mnt/e" E:'],
+    ['/srv/a /srv/a/x /srv/b /srv/b/x', r`/ /x F:\ F:\x`],
+    ['{"cwd":"/","sep":"/"}', `{"cwd":"${L}","sep":"/"}`],
+    ['/usr/bin a / b split("/")'],
+  ],
+);
+
+table(
+  'links',
+  [
+    [{ path: '/data/app', os: 'linux', aliases: ['/home/alex/app'] }, L],
+    ['/private/tmp/x', '/srv/x'],
+    ['/home/alex', '/home/sam'],
+  ],
+  [['/data/app/a /home/alex/app/a /tmp/x/a /private/tmp/x/a', `${L}/a ${L}/a /srv/x/a /srv/x/a`]],
+);
+
+table('a target inside its root', [['/srv/app', '/srv/app/srv/app']], [['/srv/app/a', '/srv/app/srv/app/a']]);
+
+test.each([7, 12])('JSON nested %i deep', (depth) => {
+  expect(mover([[P, D]]).message(nest(`${P}/x`, depth))).toBe(nest(r`${D}\x`, depth));
+  expect(mover([[W, L]]).message(nest(r`${W}\x`, depth))).toBe(nest(`${L}/x`, depth));
+});
