@@ -45,12 +45,14 @@ const ABOUT = words(`
 const NOT_SECRET = words(`
   public pub publishable site host cache idempotency partition sort row foreign object s_3 storage page next prev
   continuation pagination sync cursor cancel cancellation lookup map hash dedupe dedup group query translation
-  message item node react unique routing project issue bucket file gpg pgp websocket restore resume mon tur hot don
+  message item node react unique routing project issue bucket file gpg pgp websocket restore resume mon tur hot don input output
+  total max cached reasoning thinking read creation prompt completion
 `);
 
 const IS_PASSWORD = new RegExp(`_${PASSWORD}(?:_${VARIANT})*$`);
 const IS_SECRET = new RegExp(`_${SECRET}(?:_${VARIANT})*$`);
-const IS_HINT = new RegExp(`_${HINT}(?:_|$)`);
+const HAS_PASSWORD = /_passw(?:or)?d(?:_[a-z\d]+){1,2}$/;
+const IS_HINT = new RegExp(`_${HINT}(?:_[a-z\\d]+){0,3}$`);
 const IS_ABOUT = new RegExp(`_${ABOUT}(?:_\\d+)?$|_${NOT_SECRET}_?(?:key|token)s?(?:_${VARIANT})*$|^_(?:old)?pwd$`);
 /** Ids that are themselves the credential. */
 const SECRET_ID = /_(?:secret_id|auth_code)$/;
@@ -73,6 +75,7 @@ export function classifyName(name: string): CredentialName | undefined {
   if (name === 'PWD') return { strength: 'secret', kind: 'password' };
   if (IS_ABOUT.test(snake) || OTHER_PASS.test(snake)) return undefined;
   if (IS_PASSWORD.test(snake)) return { strength: 'password', kind: 'password' };
+  if (HAS_PASSWORD.test(snake)) return { strength: 'secret', kind: 'password' };
   if (IS_SECRET.test(snake)) return { strength: 'secret', kind: kindOf(snake) };
   return IS_HINT.test(snake) ? { strength: 'hint', kind: kindOf(snake) } : undefined;
 }

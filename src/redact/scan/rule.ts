@@ -25,6 +25,8 @@ export interface Page {
   /** No rule is asked about the text before this offset. */
   skipTo: number;
   highestMask: number;
+  /** Scans text that a rule has decoded. Finds nothing past a few layers of encoding. */
+  scanDecoded(bytes: Buffer): Sighting[];
 }
 
 export interface Rule {
@@ -44,7 +46,11 @@ export const COLOUR = String.raw`(?:\x1b|\\u001[bB]|\\x1b|\\033)\[[\d;]{0,16}[mK
 /** An escape can end in a letter or digit and still separate words. */
 export const WORD_START = String.raw`(?:(?<![A-Za-z\d])|(?<=\\[nrtbf]|\\u[\da-fA-F]{4}|%[\dA-Fa-f]{2}|${COLOUR}))`;
 
-/** A sticky pattern, compiled on first use. */
+/** Before this, a line holds only indentation, a line number, a list or diff mark, or a comment sign. */
+export const LINE_START = String.raw`(?<=(?:^|\n|\\n|")(?:[ \t\d:>#|+\xe2\x86\x92-]|${ESCAPE}t){0,64})`;
+export const LINE_END = String.raw`(?=[ \t]{0,40}(?:$|[\r\n]|${ESCAPE}[rn]|\\{0,63}"| #))`;
+
+/** V8 compiles a pattern on its first use, so rules that never fire cost little. */
 export function sticky(source: string, flags = ''): RegExp {
   return new RegExp(source, `y${flags}`);
 }

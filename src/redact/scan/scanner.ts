@@ -4,8 +4,12 @@ import type { Finding, Literal, Scan } from '../types.ts';
 import { isUnmistakable } from '../values.ts';
 import { assignments } from './assignments.ts';
 import { type CustomPattern, compilePatterns } from './custom.ts';
+import { encodedRules } from './encoded.ts';
 import { formatRules } from './formats.ts';
+import { listRules } from './lists.ts';
 import { opaqueRules } from './opaque.ts';
+import { phraseRules } from './phrases.ts';
+import { privateKeyRules } from './private-keys.ts';
 import type { Page, Sighting, Span } from './rule.ts';
 import { createRuleRunner } from './triggers.ts';
 
@@ -18,11 +22,28 @@ export interface ScannerOptions {
   protect?: string[];
 }
 
+const MOST_LAYERS = 2;
+
 let runRules: ReturnType<typeof createRuleRunner> | undefined;
 
-function readPage(bytes: Buffer, syntax: Syntax): Page {
-  runRules ??= createRuleRunner([...opaqueRules, ...formatRules(), assignments]);
-  const page: Page = { text: bytes.toString('latin1'), syntax, sightings: [], skipTo: 0, highestMask: 0 };
+function readPage(bytes: Buffer, syntax: Syntax, layers = 0): Page {
+  runRules ??= createRuleRunner([
+    ...opaqueRules,
+    ...privateKeyRules,
+    ...formatRules(),
+    ...encodedRules,
+    ...phraseRules(),
+    ...listRules,
+    assignments,
+  ]);
+  const page: Page = {
+    text: bytes.toString('latin1'),
+    syntax,
+    sightings: [],
+    skipTo: 0,
+    highestMask: 0,
+    scanDecoded: (decoded) => (layers < MOST_LAYERS ? readPage(decoded, 'text', layers + 1).sightings : []),
+  };
   runRules(page, bytes);
   return page;
 }
@@ -34,6 +55,7 @@ function outermost(sightings: Sighting[]): Sighting[] {
   let outer: Sighting | undefined;
   return sightings.filter((sighting) => {
     // A token inside a longer value can also stand elsewhere by itself.
+    if (sighting.start === sighting.end) return true;
     if (outer && sighting.end <= outer.end) return byContext(outer) > byContext(sighting);
     outer = sighting;
     return true;
@@ -48,7 +70,7 @@ function toFinding(bytes: Buffer, sighting: Sighting): Finding {
     before: copy(span.context ?? span.start, span.start),
     text: copy(span.start, span.end),
   });
-  const value = sighting.value ?? resolveEscapes(fromBytes(copy(start, end)));
+  const value = Buffer.from(sighting.value ?? resolveEscapes(fromBytes(copy(start, end)))).toString();
   const anywhere = context === undefined || isUnmistakable(value);
   const spans = lines ?? [anywhere ? { start, end } : sighting];
   const literals = spans.map(literal).filter(({ before, text }) => before || text !== value || /\P{ASCII}/u.test(text));

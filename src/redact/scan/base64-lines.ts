@@ -1,0 +1,46 @@
+import { matchAt, matchEnd } from '../escapes.ts';
+import { isWords } from '../values.ts';
+import { ESCAPE, type Span, sticky } from './rule.ts';
+
+const CHAR = String.raw`(?:[A-Za-z\d+/]|${ESCAPE}/)`;
+/** What can stand between two lines of a block: line numbers, file names, diff marks, quotes and PEM headers. */
+const LONGEST_GAP = 200;
+const SHORTEST_LINE = 20;
+const NEXT_LINE = sticky(
+  String.raw`(?:${ESCAPE}(?:[nrt]|u[\da-f]{4})|%0[AD]|(?!-----|${ESCAPE}[nrtu])[^{}]){0,${LONGEST_GAP}}?(?![+\\])(?:(?<![A-Za-z\d/\\])|(?<=\\[nrt]|\\u[\da-f]{4}|%0[AD]))(?=(${CHAR}{${SHORTEST_LINE},16384}={0,2}))\1(?![._-]\w)`,
+);
+const LAST_LINE = sticky(
+  String.raw`(?:[^\w{}/\\]|${ESCAPE}[nrt"]|\d{1,6}(?=[ \t:|\xe2]|${ESCAPE}t)){1,40}(?<!-----)(${CHAR}{2,64}={0,2})(?=[ ]?(?:$|[\r\n"']|${ESCAPE}[rn"]|-----|\.\.\.|\xe2\x80\xa6))`,
+);
+const RUN = sticky(`${CHAR}{0,16384}={0,2}`);
+
+function isEncoded(line: string): boolean {
+  return !/^[\da-f]+$/.test(line) && (line.length >= 60 || !isWords(line));
+}
+
+export function runEnd(text: string, start: number): number {
+  return matchEnd(RUN, text, start);
+}
+
+/** The lines of base64 that follow an offset, however they are numbered, quoted or indented. */
+export function readLines(text: string, from: number, accepts = isEncoded): Span[] {
+  const lines: Span[] = [];
+  let at = from;
+  for (let match = matchAt(NEXT_LINE, text, at); match && accepts(match[1]); match = matchAt(NEXT_LINE, text, at)) {
+    at += match[0].length;
+    lines.push({ start: at - match[1].length, end: at });
+    if (match[1].endsWith('=')) return lines;
+  }
+  const previous = lines.at(-1);
+  const last = previous && matchAt(LAST_LINE, text, at);
+  if (previous && last && (last[1].endsWith('=') || (!isWords(last[1]) && !/^\d+$/.test(last[1])))) {
+    const end = at + last[0].length;
+    // It is too short to be told from other text without the end of the line before it.
+    lines.push({ start: end - last[1].length, end, context: previous.end - SHORTEST_LINE });
+  }
+  return lines;
+}
+
+export function joinLines(text: string, lines: Span[]): string {
+  return lines.map(({ start, end }) => text.slice(start, end).replaceAll('\\', '')).join('');
+}

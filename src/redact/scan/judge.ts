@@ -1,0 +1,81 @@
+import type { Strength } from '../names.ts';
+import { isHarmless, isMixed, isRandom, isWords, UUID } from '../values.ts';
+import type { Value } from './read-value.ts';
+
+/**
+ * How surely the value belongs to the name.
+ * `setting`: as in a configuration file or a connection string, where a bare word is a literal.
+ * `assigned`: as in source code, where it may be a variable. `adjacent`: it merely comes next.
+ */
+export type Bond = 'setting' | 'assigned' | 'adjacent';
+
+const NOT_A_PASSWORD = new RegExp(
+  `^(?:${`
+    true false yes no on off null nil none undefined nan empty unset default auto required optional enabled disabled
+    string str text bytes int integer number bool boolean any unknown object never void char varchar secretstr
+    await async new function lambda typeof require return self this not the and for with from use set value
+    password passwd pass pwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
+    correct valid error failed ok include omit same-origin bearer basic n/a unchanged
+  `
+    .trim()
+    .split(/\s+/)
+    .join('|')})[?!]?$`,
+  'i',
+);
+const TECHNICAL =
+  /^(?:sha|md|base|utf|argon|pbkdf|oauth|aes|rsa|[hre]s|x|u?int|ed|pkcs|scram-sha|tls|v|py(?:thon)?)-?\d/i;
+const CREDENTIAL_WORD = /pass|pwd|secret|token|key|cred|auth/i;
+const TOKEN_ALPHABET = /^[\w+/=.~:%|!$*@#^&-]+$/;
+const HAS_SYMBOLS_OF_CODE = /[(){}[\]<>;,]|\|\||&&|=>|==.|\?.*:/;
+const MEMBER_OR_CALL = /^[!&*$@+-]{0,2}([A-Za-z_]\w*)(?:[([<{]|(?:[?!]?\.|->|::)[A-Za-z_$#])/;
+
+function isCode(value: string, bond: Bond): boolean {
+  const name = MEMBER_OR_CALL.exec(value)?.[1];
+  if (bond !== 'setting') return HAS_SYMBOLS_OF_CODE.test(value) || (!!name && (name.length < 5 || isWords(name)));
+  return /^[([{]/.test(value) ? /^.\W*[A-Za-z_,.]*\W*$/.test(value) : !!name && isWords(name) && isWords(value);
+}
+
+/** Whether a value is long and random enough to be taken for a key on little other evidence. */
+export function isGenerated(value: string, minLength: number): boolean {
+  return TOKEN_ALPHABET.test(value) && /[A-Za-z\d]{6}/.test(value) && isRandom(value, minLength) && !isHarmless(value);
+}
+
+/** A label, a message or a variable that speaks of the secret: `Enter password`, `hashedPassword`. */
+function speaksOfSecret(value: string): boolean {
+  if (/\d\d|[!@#$%^&*]./.test(value) && !value.includes(' ')) return false;
+  if (value.includes(' ') && (/^\p{Lu}|[.:?]$|^ | $/u.test(value) || CREDENTIAL_WORD.test(value))) return true;
+  if (/^[\P{ASCII} ]+$/u.test(value) || /^[#.][a-z-]+$/.test(value)) return true;
+  return CREDENTIAL_WORD.test(value) && isWords(value) && /[a-z][A-Z]|[_.:-]|^[A-Za-z]+\d$/.test(value);
+}
+
+function isPassword({ value, quoted }: Value, bond: Bond): boolean {
+  if (value.length < (bond === 'setting' ? 3 : 4) || !/[\p{L}\d]/u.test(value)) return false;
+  if (bond === 'setting' && !quoted) return !/^(?:-|\d{1,3}$)/.test(value);
+  if (speaksOfSecret(value)) return false;
+  if (bond === 'adjacent')
+    return value.length >= 6 && (isRandom(value, 12) || (isMixed(value) && !/^\w+=/.test(value)));
+  return quoted || isMixed(value) || isRandom(value, 10) || /^\d{4,}$/.test(value);
+}
+
+function isToken({ value, quoted }: Value, bond: Bond): boolean {
+  if (bond === 'adjacent') return isGenerated(value, 12);
+  if (value.length < 8 || /\s/.test(value)) return false;
+  if (/^[\d.]+$/.test(value)) return value.length >= 12;
+  if (isRandom(value, /\d/.test(value) ? 8 : 14)) return true;
+  if (bond === 'setting' && !quoted) return isMixed(value) || value.length >= 16 || /secret/i.test(value);
+  return isMixed(value) && /\d\d|[!@#$%]/.test(value) && (quoted || /\d{3}/.test(value));
+}
+
+/** Decides on a value, from what its name says, how it is bound to the name, and its own looks. */
+export function isSecret(found: Value, strength: Strength, bond: Bond): boolean {
+  const { value, quoted } = found;
+  if (value.length < 3 || NOT_A_PASSWORD.test(value) || (!quoted && isCode(value, bond))) return false;
+  if (strength === 'hint') return isGenerated(value, bond === 'adjacent' ? 20 : 16);
+  if (isHarmless(value) || (TECHNICAL.test(value) && (value.length < 12 || isWords(value)))) return false;
+  return strength === 'password' ? isPassword(found, bond) : isToken(found, bond);
+}
+
+/** Hashes and ids are all around, so they need a firmer context than other random text. */
+export function couldBeId(value: string): boolean {
+  return UUID.test(value) || /^(?:0x)?[\da-f]+$/i.test(value);
+}

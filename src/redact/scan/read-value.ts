@@ -1,0 +1,75 @@
+import { fromBytes, matchAt, matchEnd, resolveEscapes, resolvePercents } from '../escapes.ts';
+import { type Page, sticky } from './rule.ts';
+
+export interface Value {
+  start: number;
+  end: number;
+  /** With its escapes resolved. */
+  value: string;
+  quoted: boolean;
+}
+
+const LONGEST = 8192;
+/** A quote, after what languages put before a string: `b"`, `@"`, `["`, `SecretStr("`. */
+const OPENING = sticky(
+  String.raw`(?:(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte)\(|[[(] ?|[bru@LN]|u8)?(?:\\{0,63}"\\{0,63}"(?=\\{0,63}")|''(?=')|'(?="))?(\\{0,63})(["'\x60])`,
+);
+const SCHEME = sticky(
+  String.raw`(?:bearer|basic|token|bot|api-?key|key|ssws|oauth|negotiate|ntlm|splunk|[a-z]{2,12}-(?:auth-key|oauthtoken|api-key|token)) (?=[^\s=])`,
+  'i',
+);
+/** A bare value ends at white space or a quote, and where the next parameter, command or element starts. */
+const BARE = sticky(
+  String.raw`(?:[^\0- "'\x60\\;&,<]|;(?![\w ]{1,40}=|[\s"'\\]|$)|&(?!&|amp;|quot;|[\w.[\]-]{1,40}=)|,(?![\w.-]{1,40}[=:])|<(?!\/)|\\{1,64}(?![\\nrt"'\s]|u00[0-7]|$)){0,${LONGEST}}`,
+);
+const CLOSERS: Record<string, string> = { ')': '(', ']': '[', '}': '{', '>': '<' };
+
+/** Where the string closes. A quote under n layers of JSON has 2^n - 1 backslashes, which tells inner quotes apart. */
+function closingQuote({ text, syntax }: Page, start: number, quote: string, escapes: number): number {
+  let run = 0;
+  for (let at = start; at < Math.min(text.length, start + LONGEST); at++) {
+    const char = text[at];
+    if (char === quote && (quote === '"' ? (run + 1) % (2 * escapes + 2) !== 0 : run === escapes)) {
+      return run < escapes ? -1 : at - escapes;
+    }
+    const lineEnds = char === '\n' || (char === 'n' && run > 0 && (quote !== '"' || 2 * run <= escapes + 1));
+    if (lineEnds || (char === '"' && run === 0 && syntax === 'json')) return -1;
+    run = char === '\\' ? run + 1 : 0;
+  }
+  return -1;
+}
+
+/** Leaves out the punctuation of the sentence or the code around a bare value. */
+function trimEnd(text: string, start: number, end: number): number {
+  const raw = text.slice(start, end);
+  let length = raw.endsWith('**') && !raw.startsWith('*') ? raw.length - 2 : raw.length;
+  for (; length > 0; length--) {
+    const last = raw[length - 1];
+    if (!'.,;:'.includes(last) && !(last in CLOSERS && !raw.slice(0, 256).includes(CLOSERS[last]))) break;
+  }
+  return start + length;
+}
+
+export function valueBetween(text: string, start: number, end: number, quoted = false): Value {
+  const raw = text.slice(start, end);
+  if (!/[\\%\x80-\xff]/.test(raw)) return { start, end, value: raw, quoted };
+  const urlEncoded = !quoted && /^(?:[\w.~!*+-]|%[2-9A-F][\dA-F])+$/i.test(raw);
+  return { start, end, value: resolveEscapes(fromBytes(urlEncoded ? resolvePercents(raw) : raw)), quoted };
+}
+
+/** Reads the quoted or bare value that starts at an offset, without an authorization scheme such as `Bearer`. */
+export function readValue(page: Page, at: number): Value {
+  const { text } = page;
+  const opening = matchAt(OPENING, text, at);
+  let start = at + (opening?.[0].length ?? 0);
+  const afterScheme = matchEnd(SCHEME, text, start);
+  if (afterScheme > 0) start = afterScheme;
+  else if (opening) {
+    // A quote with punctuation after it closes a string: `input("Password: ")`.
+    if (/^(?:[,;:)\]}+.]*(?:[\s"'\\]|$)|[,)\]}][[{(,)\]}]|\);)/.test(text.slice(start, start + 8)))
+      return valueBetween(text, at, at);
+    const end = closingQuote(page, start, opening[2], opening[1].length);
+    if (end >= 0) return valueBetween(text, start, end, true);
+  }
+  return valueBetween(text, start, trimEnd(text, start, matchEnd(BARE, text, start)));
+}
