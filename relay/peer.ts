@@ -24,7 +24,6 @@ export class Peer implements Client {
     context.clients.add(this);
     // A reset is an ordinary way for a transfer to end, and `close` follows it.
     stream.on('error', () => {});
-    stream.on('end', () => this.#end());
     stream.on('finish', () => this.#allowShortly());
     stream.on('close', () => context.clients.delete(this));
   }

@@ -62,17 +62,19 @@ export class Transit {
   async #match(peer: Peer, channel: string, side: string): Promise<void> {
     const own: Waiter = { ticket: randomUUID(), side, replica: this.replica };
     this.#waiting.set(own.ticket, peer);
+    let listed: Promise<unknown> | undefined;
+    const unlist = (): Promise<unknown> => this.#channels.update(channel, (row) => without(row, own));
     peer.stream.on('close', () => {
-      if (!this.#waiting.delete(own.ticket)) return;
-      this.#channels.update(channel, (row) => without(row, own)).catch(this.#context.monitor.fault);
+      if (this.#waiting.delete(own.ticket)) listed?.then(unlist).catch(this.#context.monitor.fault);
     });
     while (peer.open) {
       let found: Waiter | undefined;
-      await this.#channels.update(channel, (row) => {
+      listed = this.#channels.update(channel, (row) => {
         // The newest, since an older one may be left over from a connection that broke unnoticed.
         found = row?.waiters.findLast((waiter) => waiter.side !== side);
         return found ? without(row, found) : { group: '', waiters: [...(row?.waiters ?? []), own].slice(-MAX_WAITERS) };
       });
+      await listed;
       if (!found) return;
       const local = this.#takeWaiting(found.ticket);
       const partner = local ?? (await this.#call(found));

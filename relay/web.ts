@@ -1,6 +1,7 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse, STATUS_CODES } from 'node:http';
 import { createServer as createSecureServer } from 'node:https';
 import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { createWebSocketStream, type WebSocket, WebSocketServer } from 'ws';
 import { errorMessage, UsageError } from '../src/errors.ts';
 import type { Context } from './context.ts';
@@ -53,7 +54,7 @@ export function createWebServer(context: Context, transit: Transit, welcome: () 
     (isMailbox ? mailboxes : transits).handleUpgrade(request, socket, head, (ws) => {
       ws.on('ping', pong);
       if (isMailbox) new MailboxClient(context, ws, socket, address, welcome());
-      else transit.accept(createWebSocketStream(ws), address, { ping: () => ws.ping() });
+      else transit.accept(streamOf(ws), address, { ping: () => ws.ping() });
     });
   });
   return server;
@@ -130,6 +131,12 @@ function refuseUpgrade(socket: Socket, { status, message }: Refusal): void {
   if (status === 401) head.push('WWW-Authenticate: Bearer');
   socket.on('error', () => {});
   socket.end(`${head.join('\r\n')}\r\n\r\n${message}\n`, () => socket.destroy());
+}
+
+function streamOf(ws: WebSocket): Duplex {
+  const stream = createWebSocketStream(ws);
+  // It ends when the WebSocket has closed. After a reset it would then never finish, and so never close.
+  return stream.on('end', () => stream.destroy());
 }
 
 function pong(this: WebSocket, data: Buffer): void {

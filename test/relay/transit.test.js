@@ -52,6 +52,15 @@ describe.each([
   });
 });
 
+it('forgets a WebSocket peer whose connection is reset', async () => {
+  const server = await relay();
+  const socket = await routes.tcp({ transitPort: server.port });
+  const [, other] = await pair(routes.ws(server, { createConnection: () => socket }), routes.tcp(server));
+  socket.resetAndDestroy();
+  expect(await take(other)).toHaveLength(0);
+  await eventually(() => metric(server, 'transit_connections')).toBe(0);
+});
+
 describe.each(['tcp', 'ws'])('the transit handshake over %s', (route) => {
   it('may arrive a byte at a time, and may name no side', async () => {
     const server = await relay();
