@@ -1,0 +1,88 @@
+import { randomUUID } from 'node:crypto';
+import {
+  type Dirent,
+  openSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  statfsSync,
+  statSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, dirname, join } from 'node:path';
+import { BatonError, errorCode } from './errors.ts';
+import { formatBytes } from './text.ts';
+
+/** The result of `read`, or `undefined` if what it reads is not there. */
+export function unlessMissing<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR') return undefined;
+    throw error;
+  }
+}
+
+/** A folder's entries in order of name. A missing folder has none. */
+export function entriesOf(folder: string): Dirent[] {
+  // Most folders asked about are missing, and an exception costs more than this check.
+  if (!isFolder(folder)) return [];
+  const entries = unlessMissing(() => readdirSync(folder, { withFileTypes: true })) ?? [];
+  return entries.sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+export function isFolder(path: string): boolean {
+  return unlessMissing(() => statSync(path, { throwIfNoEntry: false }))?.isDirectory() ?? false;
+}
+
+/** The regular files below a folder, as relative paths with `/`. Links are not followed. */
+export function filesBelow(folder: string): string[] {
+  return entriesOf(folder).flatMap((entry) => {
+    if (entry.isDirectory()) return filesBelow(join(folder, entry.name)).map((name) => `${entry.name}/${name}`);
+    return entry.isFile() ? [entry.name] : [];
+  });
+}
+
+export function readText(path: string): string | undefined {
+  return unlessMissing(() => new TextDecoder().decode(readFileSync(path)));
+}
+
+/** Resolves links as far as the path exists. */
+export function realPath(path: string): string {
+  const parent = dirname(path);
+  return (
+    unlessMissing(() => realpathSync.native(path)) ?? (parent === path ? path : join(realPath(parent), basename(path)))
+  );
+}
+
+export function freeBytes(path: string): number {
+  const stats = unlessMissing(() => statfsSync(path));
+  return stats ? stats.bavail * stats.bsize : freeBytes(dirname(path));
+}
+
+export function requireSpace(path: string, bytes: number, free = freeBytes(path)): void {
+  if (bytes <= free) return;
+  throw new BatonError(
+    `This needs ${formatBytes(bytes)}, but the disk of ${path} has ${formatBytes(free)} free. Make room and try again.`,
+  );
+}
+
+/** Opens a private file that has no name, so that nothing is left behind however the process ends. */
+export function openTemporary(): number {
+  const path = join(tmpdir(), `baton-${randomUUID()}`);
+  const descriptor = openSync(path, 'wx+', 0o600);
+  unlinkSync(path);
+  return descriptor;
+}
+
+/** Returns how many bytes were written. */
+export async function writeAll(descriptor: number, chunks: AsyncIterable<Uint8Array>): Promise<number> {
+  let size = 0;
+  for await (const chunk of chunks) {
+    writeFileSync(descriptor, chunk);
+    size += chunk.length;
+  }
+  return size;
+}

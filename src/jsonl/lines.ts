@@ -1,0 +1,127 @@
+import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
+import { BatonError } from '../errors.ts';
+import { BATCH_BYTES, MAX_RECORD_BYTES, MIB } from '../limits.ts';
+
+export const LINE_FEED = 0x0a;
+
+function recordTooLarge(source: string): BatonError {
+  return new BatonError(`${source} holds a record over ${MAX_RECORD_BYTES / MIB} MiB, which is past baton's limit.`);
+}
+
+export function readAt(descriptor: number, position: number, length: number): Buffer {
+  const bytes = Buffer.allocUnsafe(length);
+  let filled = 0;
+  while (filled < length) {
+    const count = readSync(descriptor, bytes, filled, length - filled, position + filled);
+    if (count === 0) break;
+    filled += count;
+  }
+  return bytes.subarray(0, filled);
+}
+
+/** An open file from its start, in pieces that are cut anywhere. */
+export function* readChunks(descriptor: number): Generator<Buffer> {
+  for (let position = 0; ; position += MIB) {
+    const chunk = readAt(descriptor, position, MIB);
+    if (chunk.length === 0) return;
+    yield chunk;
+  }
+}
+
+export interface ReadRange {
+  start?: number;
+  end?: number;
+  /** A small size suits a reader that will stop early. */
+  batchBytes?: number;
+}
+
+/** A file in batches of whole lines. What is appended after the first batch is not read. */
+export function* readBatches(path: string, range: ReadRange = {}): Generator<Buffer> {
+  const { start = 0, batchBytes = BATCH_BYTES } = range;
+  const descriptor = openSync(path, 'r');
+  try {
+    const end = Math.min(range.end ?? Infinity, fstatSync(descriptor).size);
+    for (let position = start; position < end; ) {
+      let batch = readAt(descriptor, position, Math.min(batchBytes, end - position));
+      if (batch.length === 0) return;
+      if (position + batch.length < end) {
+        const cut = batch.lastIndexOf(LINE_FEED) + 1;
+        batch = cut > 0 ? batch.subarray(0, cut) : readLongLine(descriptor, position, end, batchBytes, path);
+      }
+      position += batch.length;
+      yield batch;
+    }
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Measures the line first, so that it is held only once, and not at all if it is too long. */
+function readLongLine(descriptor: number, start: number, end: number, step: number, path: string): Buffer {
+  const window = Buffer.allocUnsafe(Math.max(step, 64 * 1024));
+  let length = step;
+  for (let lineFeed = -1; lineFeed < 0; ) {
+    const count = readSync(descriptor, window, 0, Math.min(window.length, end - start - length), start + length);
+    if (count === 0) break;
+    lineFeed = window.subarray(0, count).indexOf(LINE_FEED);
+    length += lineFeed < 0 ? count : lineFeed + 1;
+    if (length > MAX_RECORD_BYTES + 1) throw recordTooLarge(path);
+  }
+  return readAt(descriptor, start, length);
+}
+
+/** Regroups pieces that are cut anywhere into batches of whole lines. */
+export class LineBatcher {
+  private readonly source: string;
+  private held: Buffer[] = [];
+  private heldBytes = 0;
+  private unfinishedBytes = 0;
+
+  /** `source` names the input in an error. */
+  constructor(source: string) {
+    this.source = source;
+  }
+
+  add(piece: Buffer): Buffer | undefined {
+    const cut = piece.lastIndexOf(LINE_FEED) + 1;
+    const lineBytes = this.unfinishedBytes + (cut > 0 ? piece.indexOf(LINE_FEED) : piece.length);
+    if (lineBytes > MAX_RECORD_BYTES) throw recordTooLarge(this.source);
+    this.unfinishedBytes = cut > 0 ? piece.length - cut : lineBytes;
+    const isFull = cut > 0 && this.heldBytes + cut >= BATCH_BYTES;
+    if (isFull) this.held.push(piece.subarray(0, cut));
+    const batch = isFull ? this.finish() : undefined;
+    const rest = isFull ? piece.subarray(cut) : piece;
+    if (rest.length > 0) this.held.push(rest);
+    this.heldBytes += rest.length;
+    return batch;
+  }
+
+  finish(): Buffer {
+    const batch = this.held.length === 1 ? this.held[0] : Buffer.concat(this.held);
+    this.held = [];
+    this.heldBytes = 0;
+    return batch;
+  }
+}
+
+export function* toBatches(pieces: Iterable<Uint8Array | string>, source: string): Generator<Buffer> {
+  const batcher = new LineBatcher(source);
+  for (const piece of pieces) {
+    const batch = batcher.add(typeof piece === 'string' ? Buffer.from(piece) : asBuffer(piece));
+    if (batch) yield batch;
+  }
+  const last = batcher.finish();
+  if (last.length > 0) yield last;
+}
+
+/** Values as JSON Lines, in batches. */
+export function toJsonLines(values: Iterable<unknown>, source: string): Generator<Buffer> {
+  function* lines(): Generator<string> {
+    for (const value of values) yield `${JSON.stringify(value)}\n`;
+  }
+  return toBatches(lines(), source);
+}
+
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}

@@ -1,0 +1,156 @@
+import { Edits } from './edits.ts';
+import { Json } from './json.ts';
+import { LINE_FEED } from './lines.ts';
+import { END, START, Tape } from './tape.ts';
+
+/** Edits a record if need be, and says whether it stays. */
+export type RecordFilter = (record: Json) => boolean;
+
+const NEWLINE = Buffer.from('\n');
+
+/** Steps through the lines of a batch. */
+class Cursor {
+  readonly tape: Tape;
+  readonly edits = new Edits();
+  readonly record: Json;
+  /** Lines that hold something other than a JSON object, such as a torn last line. */
+  damaged = 0;
+  private at = 0;
+
+  constructor(bytes: Buffer) {
+    this.tape = new Tape(bytes);
+    this.record = new Json(this.tape, this.edits, 0);
+  }
+
+  advance(): boolean {
+    const { bytes } = this.tape;
+    while (this.at < bytes.length) {
+      const start = bytes[this.at] === 0xef && bytes[this.at + 1] === 0xbb ? this.at + 3 : this.at;
+      const lineFeed = bytes.indexOf(LINE_FEED, this.at);
+      const end = lineFeed < 0 ? bytes.length : lineFeed;
+      this.at = end + 1;
+      if (!this.edits.isEmpty) this.edits.clear();
+      if (this.tape.load(start, end) && this.record.isObject) return true;
+      if (bytes.subarray(start, end).some((byte) => byte > 0x20)) this.damaged++;
+    }
+    return false;
+  }
+
+  /** A bad escape shows only when its string is read. It is damage like any other. */
+  read<T>(reader: (record: Json) => T): T | undefined {
+    try {
+      return reader(this.record);
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) throw error;
+      this.damaged++;
+      return undefined;
+    }
+  }
+}
+
+/** What `reader` makes of each record, leaving out `undefined`. Lines that are not records are passed over. */
+export function* mapRecords<T>(batches: Iterable<Buffer>, reader: (record: Json) => T | undefined): Generator<T> {
+  for (const bytes of batches) {
+    const cursor = new Cursor(bytes);
+    while (cursor.advance()) {
+      const result = cursor.read(reader);
+      if (result !== undefined) yield result;
+    }
+  }
+}
+
+export function forEachRecord(batches: Iterable<Buffer>, visit: (record: Json) => void): void {
+  for (const _ of mapRecords(batches, (record) => void visit(record)));
+}
+
+export function firstRecord<T>(batches: Iterable<Buffer>, reader: (record: Json) => T | undefined): T | undefined {
+  for (const result of mapRecords(batches, reader)) return result;
+  return undefined;
+}
+
+/**
+ * The records that `keep` accepts, with its edits, one to a line. All other bytes of a record stay as they were,
+ * and a batch that needs no change is not copied.
+ */
+export function filterRecords(bytes: Buffer, keep: RecordFilter, onDamage?: (lines: number) => void): Buffer {
+  const cursor = new Cursor(bytes);
+  const output = new Runs(bytes);
+  while (cursor.advance()) {
+    if (!cursor.read(keep)) continue;
+    const { slots } = cursor.tape;
+    const from = copyEdits(cursor, output, slots[START]);
+    const endsLine = bytes[slots[END]] === LINE_FEED;
+    output.copy(from, slots[END] + Number(endsLine));
+    if (!endsLine) output.insert(NEWLINE);
+  }
+  if (cursor.damaged > 0) onDamage?.(cursor.damaged);
+  return output.finish();
+}
+
+/** The batch with `edit`'s changes and no others: line endings and damaged lines stay. The same Buffer if none. */
+export function editRecords(bytes: Buffer, edit: (record: Json) => void): Buffer {
+  const cursor = new Cursor(bytes);
+  const output = new Runs(bytes);
+  let from = 0;
+  while (cursor.advance()) {
+    cursor.read(edit);
+    from = copyEdits(cursor, output, from);
+  }
+  output.copy(from, bytes.length);
+  return output.finish();
+}
+
+/** Writes up to the end of the current record's last edit, and returns where the source goes on. */
+function copyEdits({ edits, tape }: Cursor, output: Runs, position: number): number {
+  if (edits.isEmpty) return position;
+  let from = position;
+  for (const { start, end, text } of edits.splices(tape)) {
+    if (start < from) continue;
+    output.copy(from, start);
+    if (text) output.insert(Buffer.from(text));
+    from = end;
+  }
+  return from;
+}
+
+/** Filters a file that is one JSON object, on however many lines. Empty if it is rejected or is not one. */
+export function filterDocument(bytes: Buffer, keep: RecordFilter, onDamage?: (lines: number) => void): Buffer {
+  const oneLine = Buffer.from(bytes.map((byte) => (byte === LINE_FEED || byte === 0x0d ? 0x20 : byte)));
+  return filterRecords(oneLine, keep, onDamage);
+}
+
+/** Joins neighbouring stretches of the source, so that they are copied in one go. */
+class Runs {
+  private readonly source: Buffer;
+  private readonly pieces: Buffer[] = [];
+  private start = 0;
+  private end = 0;
+
+  constructor(source: Buffer) {
+    this.source = source;
+  }
+
+  copy(start: number, end: number): void {
+    if (start !== this.end) {
+      this.flush();
+      this.start = start;
+    }
+    this.end = end;
+  }
+
+  insert(bytes: Buffer): void {
+    this.flush();
+    this.pieces.push(bytes);
+  }
+
+  finish(): Buffer {
+    if (this.pieces.length === 0 && this.start === 0 && this.end === this.source.length) return this.source;
+    this.flush();
+    return this.pieces.length === 1 ? this.pieces[0] : Buffer.concat(this.pieces);
+  }
+
+  private flush(): void {
+    if (this.end > this.start) this.pieces.push(this.source.subarray(this.start, this.end));
+    this.start = this.end;
+  }
+}

@@ -1,0 +1,20 @@
+/** Counts by kind. */
+export class Tally {
+  private readonly counts = new Map<string, number>();
+
+  add(kind: string, count = 1): void {
+    if (count > 0) this.counts.set(kind, this.of(kind) + count);
+  }
+
+  addAll(counts: Record<string, number>): void {
+    for (const [kind, count] of Object.entries(counts)) this.add(kind, count);
+  }
+
+  of(kind: string): number {
+    return this.counts.get(kind) ?? 0;
+  }
+
+  toJSON(): Record<string, number> {
+    return Object.fromEntries(this.counts);
+  }
+}
