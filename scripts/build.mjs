@@ -12,7 +12,7 @@ const inlined = ['yargs', 'tar-stream', 'valibot', 'ws', '@noble/curves', 'fzstd
 rmSync(`${root}dist`, { recursive: true, force: true });
 await build({
   absWorkingDir: root,
-  entryPoints: { cli: 'src/cli/bin.ts' },
+  entryPoints: { cli: 'src/cli/bin.ts', index: 'src/index.ts', worker: 'src/pipeline/worker.ts' },
   outdir: 'dist',
   bundle: true,
   splitting: true,

@@ -1,4 +1,7 @@
 #!/usr/bin/env node
 import { VERSION } from '../version.ts';
 
-console.log(VERSION);
+const args = process.argv.slice(2);
+// Answered before the argument parser, which takes longer to load than Node does to start.
+if (args.length === 1 && (args[0] === '--version' || args[0] === '-v')) console.log(VERSION);
+else process.exitCode = await (await import('./main.ts')).main(args);

@@ -1,0 +1,51 @@
+import { join } from 'node:path';
+import { entriesOf, unlessMissing } from '../../disk.ts';
+import { isSettings, readSettings } from '../../extras/documents.ts';
+import type { ExtraSource } from '../../extras/source.ts';
+import { workTreeOf } from '../../git.ts';
+import type { Host } from '../../host.ts';
+import { readBatches } from '../../jsonl/lines.ts';
+import { mapRecords } from '../../jsonl/records.ts';
+import { dataDir, globalConfig, projectFolder, projectsDir } from './layout.ts';
+
+const inData = (name: string): { name: string; path(host: Host): string } => ({
+  name,
+  path: (host) => join(dataDir(host), name),
+});
+
+export const extras: ExtraSource[] = [
+  { kind: 'memory', name: 'memory/', path: memoryOf, survey },
+  { kind: 'history', ...inData('history.jsonl'), identity: ['timestamp', 'sessionId'], owner: { project: 'project' } },
+  { kind: 'settings', ...inData('settings.json') },
+  { kind: 'settings', ...inData('settings.local.json') },
+  { kind: 'settings', ...inData('keybindings.json') },
+  // The rest of this file is the login and the machine's identity.
+  { kind: 'settings', name: 'claude.json', path: globalConfig, keys: ['projects', 'mcpServers'] },
+  { kind: 'instructions', ...inData('CLAUDE.md') },
+  { kind: 'instructions', ...inData('rules/') },
+  { kind: 'instructions', ...inData('output-styles/') },
+  { kind: 'commands', ...inData('commands/') },
+  { kind: 'commands', ...inData('agents/') },
+  { kind: 'commands', ...inData('hooks/') },
+  { kind: 'skills', ...inData('skills/') },
+  { kind: 'login', path: (host) => join(dataDir(host), '.credentials.json') },
+];
+
+function memoryOf(host: Host, project: string): string {
+  return join(projectFolder(host, project), 'memory');
+}
+
+function survey(host: Host, known: string[]): { placed: string[]; unplaced: string[] } {
+  const folders = entriesOf(projectsDir(host)).map(({ name }) => join(projectsDir(host), name, 'memory'));
+  const unplaced = new Set(folders.filter((folder) => entriesOf(folder).length > 0));
+  for (const project of known)
+    for (const owner of [project, workTreeOf(project) ?? project]) unplaced.delete(memoryOf(host, owner));
+  if (unplaced.size === 0) return { placed: [], unplaced: [] };
+
+  const configured = readSettings(globalConfig(host))?.projects;
+  const history = readBatches(join(dataDir(host), 'history.jsonl'));
+  const prompted = unlessMissing(() => [...mapRecords(history, (record) => record.text('project'))]) ?? [];
+  const candidates = new Set([...Object.keys(isSettings(configured) ? configured : {}), ...prompted]);
+  const placed = [...candidates].filter((project) => unplaced.delete(memoryOf(host, project)));
+  return { placed, unplaced: [...unplaced] };
+}

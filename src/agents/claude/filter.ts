@@ -1,0 +1,114 @@
+import type { Json } from '../../jsonl/json.ts';
+import type { RecordFilter } from '../../jsonl/records.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
+import * as allowed from './allowed.ts';
+import { Chain } from './chain.ts';
+import { isPrompt } from './records.ts';
+
+export function filterSession(context: FilterContext): FileFilter {
+  return (name) => {
+    if (name === TRANSCRIPT || /^subagents\/(.+\/)?agent-[^/]+\.jsonl$/.test(name)) return filterLog(name, context);
+    if (/^subagents\/(.+\/)?agent-[^/]+\.meta\.json$/.test(name)) {
+      return (meta) => {
+        if (!context.state) meta.keepKeys(allowed.SUBAGENT_KEYS);
+        return true;
+      };
+    }
+    if (/^(custom-title\.json|tool-results\/.+|tasks\/[\w-]+\.json|plans\/[^/]+\.md)$/.test(name)) return true;
+    const isCheckpoint = /^checkpoints\/\w+@v\d+$/.test(name);
+    if (isCheckpoint && context.state) return true;
+    context.leftOut.add(isCheckpoint ? 'checkpoint files' : 'other files');
+    return false;
+  };
+}
+
+function filterLog(name: string, context: FilterContext): RecordFilter {
+  const chain = new Chain();
+  return (record) => {
+    const type = record.text('type') ?? '';
+    const kind = type === 'attachment' ? (record.get('attachment')?.text('type') ?? '') : type;
+    const isMessage = type === 'user' || type === 'assistant';
+    if (isMessage ? keepMessage(record, type, context) : keepOther(record, type, kind, context)) {
+      if (name === TRANSCRIPT && isPrompt(record)) context.kept.add('turns');
+    } else if (chain.drop(record)) {
+      return false;
+    } else {
+      reduceToLink(record);
+    }
+    chain.keep(record);
+    return isMessage || record.get('leafUuid') === undefined || chain.repoint(record, 'leafUuid') !== null;
+  };
+}
+
+function keepMessage(record: Json, role: string, context: FilterContext): boolean {
+  const message = record.get('message');
+  const content = message?.get('content');
+  if (!message || !content) return false;
+  if (content.isArray && content.keepItems((block) => keepBlock(block, context)) === 0) return false;
+  if (context.state) return true;
+
+  keepConversationKeys(record);
+  message.keepKeys(message.text('model') === '<synthetic>' ? allowed.NOTICE_KEYS : allowed.MESSAGE_KEYS);
+  if (message.text('role') !== role) message.set('role', role);
+  const result = record.get('toolUseResult');
+  result?.keepKeys(allowed.RESULT_KEYS);
+  if (result?.get('originalFile')?.isString) {
+    result.set('originalFile', null);
+    context.leftOut.add('whole-file copies');
+  }
+  return true;
+}
+
+function keepBlock(block: Json, { reasoning, kept, leftOut }: FilterContext): boolean {
+  const type = block.text('type');
+  if (type === 'thinking' || type === 'redacted_thinking') {
+    if (reasoning) kept.add('reasoning');
+    else leftOut.add('reasoning blocks');
+    return reasoning;
+  }
+  for (const part of type === 'tool_result' ? (block.get('content')?.items() ?? []) : [block]) {
+    if (part.get('source')?.text('type') === 'base64') kept.add('images');
+  }
+  return true;
+}
+
+function keepOther(record: Json, type: string, kind: string, context: FilterContext): boolean {
+  // Request copies repeat the reasoning, so they go wherever it goes.
+  const stays = context.state ? context.reasoning || !type.startsWith('api-request') : keepInert(record, type, kind);
+  if (!stays) context.leftOut.add(allowed.reasonFor(kind));
+  else if (allowed.ACCOUNT_RECORDS.has(kind)) context.kept.add('account records');
+  // The copy of a prompt here is cut short, perhaps in mid-secret, where no rule would know it.
+  if (type === 'last-prompt') record.delete('lastPrompt');
+  return stays;
+}
+
+function keepInert(record: Json, type: string, kind: string): boolean {
+  const keys = allowed.UNCHAINED_KEYS.get(type);
+  if (keys) {
+    record.keepKeys(keys);
+    return type !== 'last-prompt' || record.text('leafUuid') !== undefined;
+  }
+  if (allowed.ACCOUNT_RECORDS.has(type)) return true;
+  const attachment = type === 'attachment' ? record.get('attachment') : undefined;
+  // What a person types while the model works is stored as an attachment.
+  const isQueuedPrompt = kind === 'queued_command' && (attachment?.text('commandMode') ?? 'prompt') === 'prompt';
+  if (isQueuedPrompt) attachment?.keepKeys(allowed.QUEUED_PROMPT_KEYS);
+  const stays = attachment
+    ? isQueuedPrompt || allowed.ACCOUNT_RECORDS.has(kind)
+    : type === 'system' && allowed.SYSTEM_SUBTYPES.has(record.text('subtype') ?? 'informational');
+  if (stays) keepConversationKeys(record);
+  return stays;
+}
+
+function keepConversationKeys(record: Json): void {
+  record.keepKeys(allowed.RECORD_KEYS);
+  // The picker hides sessions that began headless.
+  if (record.text('entrypoint')?.startsWith('sdk-')) record.set('entrypoint', 'cli');
+}
+
+function reduceToLink(record: Json): void {
+  record.keepKeys(allowed.LINK_KEYS);
+  record.set('type', 'system');
+  record.set('subtype', 'informational');
+  record.set('content', '');
+}

@@ -1,0 +1,62 @@
+import { basename, join } from 'node:path';
+import { filesBelow } from '../../disk.ts';
+import { firstRecord } from '../../jsonl/records.ts';
+import { tailOf } from '../../rewrite/index.ts';
+import type { Adapter } from '../adapter.ts';
+import { readHead } from '../shared/files.ts';
+import { isUuid, uuidFrom } from '../shared/ids.ts';
+import { removeFiles } from '../shared/moving.ts';
+import { diagnose } from './diagnose.ts';
+import { extras } from './extras.ts';
+import { filterSession } from './filter.ts';
+import { land } from './land.ts';
+import { type ClaudeSession, dataDir, folderName, sessionFolders } from './layout.ts';
+import { describe, listSessions, sessionFiles } from './list.ts';
+import { move } from './move.ts';
+import { readConversation } from './read.ts';
+import { retention } from './retention.ts';
+import { liveSessions } from './running.ts';
+import { writeConversation } from './write.ts';
+
+export const adapter: Adapter<ClaudeSession> = {
+  name: 'claude',
+  label: 'Claude Code',
+  support: {
+    version: '2.1.358',
+    realAgent: true,
+    limits: ['Run with an API key on Linux; a claude.ai sign-in was not tried.'],
+  },
+  dataDir,
+  folderName,
+  extras,
+  list: listSessions,
+  files: sessionFiles,
+  filter: filterSession,
+  identify: () => (record) => record.text('uuid'),
+  isId: isUuid,
+  deriveId: uuidFrom,
+  land: (arrivals, context) => land(adapter, arrivals, context),
+  isOpen: (host, { id }) => liveSessions(host).some((live) => live.id === id),
+  resumeCommand: (id) => ['claude', '--resume', id],
+  readConversation,
+  writeConversation,
+  move,
+  isRunningIn: (host, folder) => liveSessions(host).some(({ cwd }) => cwd && tailOf(cwd, folder, host.os)),
+  diagnose,
+  retention,
+
+  openTranscript(path) {
+    const isOurs = firstRecord(readHead(path), (record) => {
+      const type = record.text('type');
+      if (type !== 'user' && type !== 'assistant') return undefined;
+      return record.get('uuid') !== undefined && record.get('message')?.get('content') !== undefined;
+    });
+    const name = basename(path, '.jsonl');
+    return isOurs ? describe(path, isUuid(name) ? name : uuidFrom(path)) : undefined;
+  },
+
+  remove({ id, path }, { host }) {
+    const folders = Object.values(sessionFolders(host, id, path));
+    return removeFiles([path, ...folders.flatMap((folder) => filesBelow(folder).map((name) => join(folder, name)))]);
+  },
+};

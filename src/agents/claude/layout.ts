@@ -1,0 +1,58 @@
+import { dirname, join } from 'node:path';
+import type { Host } from '../../host.ts';
+import { type Session, TRANSCRIPT } from '../adapter.ts';
+
+// Where Claude Code 2.1.358 keeps things.
+
+export interface ClaudeSession extends Session {
+  /** The transcript. */
+  path: string;
+}
+
+export function dataDir({ env, home }: Host): string {
+  return env.CLAUDE_CONFIG_DIR || join(home, '.claude');
+}
+
+export function globalConfig({ env, home }: Host): string {
+  return join(env.CLAUDE_CONFIG_DIR || home, '.claude.json');
+}
+
+export function projectsDir(host: Host): string {
+  return join(dataDir(host), 'projects');
+}
+
+const FOLDER_LENGTH = 200;
+
+/** Many paths share one name, so a name is never decoded. */
+export function folderName(project: string): string {
+  const name = project.replace(/[^A-Za-z0-9]/g, '-');
+  if (name.length <= FOLDER_LENGTH) return name;
+  let hash = 0;
+  for (let at = 0; at < project.length; at++) hash = (Math.imul(hash, 31) + project.charCodeAt(at)) | 0;
+  return `${name.slice(0, FOLDER_LENGTH)}-${Math.abs(hash).toString(36)}`;
+}
+
+export function projectFolder(host: Host, project: string): string {
+  const { CLAUDE_CONFIG_DIR, CLAUDE_CODE_PROJECT_DIR_NAME } = host.env;
+  return join(projectsDir(host), (CLAUDE_CONFIG_DIR && CLAUDE_CODE_PROJECT_DIR_NAME) || folderName(project));
+}
+
+/** The folders whose files belong to one session, by the prefix that those have in a bundle. */
+export function sessionFolders(host: Host, id: string, transcript: string): Record<string, string> {
+  return {
+    'tasks/': join(dataDir(host), 'tasks', id),
+    'checkpoints/': join(dataDir(host), 'file-history', id),
+    '': join(dirname(transcript), id),
+  };
+}
+
+export const PLANS = 'plans/';
+
+/** Where a file of the session belongs. `name` has passed the filter. */
+export function pathOf(host: Host, id: string, transcript: string, name: string): string {
+  if (name === TRANSCRIPT) return transcript;
+  if (name.startsWith(PLANS)) return join(dataDir(host), name);
+  const folders = sessionFolders(host, id, transcript);
+  const prefix = Object.keys(folders).find((start) => name.startsWith(start)) ?? '';
+  return join(folders[prefix], name.slice(prefix.length));
+}

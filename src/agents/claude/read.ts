@@ -1,0 +1,159 @@
+import type { Item } from '../../conversation.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
+import type { SessionFile } from '../adapter.ts';
+import { isPrompt, textOf } from './records.ts';
+
+interface Branch {
+  leaf?: string;
+  uuids: Set<string>;
+  /** Records that some compaction keeps in the model's context. */
+  preserved: Set<string>;
+}
+
+/** The records from the root to the newest one on the branch that `last-prompt` names. Rewinds leave others. */
+export function liveBranch(log: SessionFile): Branch {
+  const parents = new Map<string, string | undefined>();
+  const preserved = new Set<string>();
+  let named: string | undefined;
+  let previous: string | undefined;
+  let isSidechainLog: boolean | undefined;
+  forEachRecord(log.read(), (record) => {
+    if (record.text('type') === 'last-prompt') named = record.text('leafUuid') ?? named;
+    const uuid = record.text('uuid');
+    if (uuid === undefined || parents.has(uuid)) return;
+    const isSidechain = record.value('isSidechain') === true;
+    isSidechainLog ??= isSidechain;
+    if (isSidechain !== isSidechainLog) return;
+    const isBoundary = record.text('subtype') === 'compact_boundary';
+    const logical = record.text('logicalParentUuid') ?? '';
+    parents.set(uuid, isBoundary ? (parents.has(logical) ? logical : previous) : record.text('parentUuid'));
+    for (const kept of preservedBy(record)) preserved.add(kept);
+    previous = uuid;
+  });
+
+  let leaf = previous;
+  if (named !== undefined && parents.has(named)) {
+    const below = new Set([named]);
+    leaf = named;
+    for (const [uuid, parent] of parents) {
+      if (parent === undefined || !below.has(parent)) continue;
+      below.add(uuid);
+      leaf = uuid;
+    }
+  }
+  const uuids = new Set<string>();
+  for (let uuid = leaf; uuid !== undefined && !uuids.has(uuid); uuid = parents.get(uuid)) uuids.add(uuid);
+  return { leaf, uuids, preserved };
+}
+
+function preservedBy(record: Json): string[] {
+  const uuids = record.get('compactMetadata')?.get('preservedMessages')?.get('uuids');
+  return uuids?.items().flatMap((uuid) => uuid.string() ?? []) ?? [];
+}
+
+export function* readConversation(log: SessionFile): Generator<Item> {
+  const { uuids, preserved } = liveBranch(log);
+  const done = new Set<string>();
+  const preservedItems = new Map<string, Item[]>();
+  const calls = new Set<string>();
+  let reply: string | undefined;
+  let kept: Item[] = [];
+
+  // Parallel tool calls and their results hang beside the branch, not on it.
+  function isLive(record: Json, uuid: string): boolean {
+    const message = record.get('message');
+    if (uuids.has(uuid) || (reply !== undefined && message?.text('id') === reply)) return true;
+    return (
+      message
+        ?.get('content')
+        ?.items()
+        .some((block) => calls.has(block.text('tool_use_id') ?? '')) ?? false
+    );
+  }
+
+  function read(record: Json): Item[] | undefined {
+    const uuid = record.text('uuid');
+    if (uuid === undefined || done.has(uuid) || !isLive(record, uuid)) return undefined;
+    done.add(uuid);
+    reply = record.get('message')?.text('id') ?? reply;
+    if (record.get('compactMetadata')) kept = preservedBy(record).flatMap((id) => preservedItems.get(id) ?? []);
+    const time = Date.parse(record.text('timestamp') ?? '') || undefined;
+    const items = itemsOf(record, kept).map((item) => ({ ...item, time }));
+    for (const item of items) {
+      if (item.kind === 'call') calls.add(item.id);
+      if (item.kind === 'result') calls.delete(item.id);
+    }
+    if (preserved.has(uuid)) preservedItems.set(uuid, items);
+    return items;
+  }
+
+  for (const items of mapRecords(log.read(), read)) yield* items;
+}
+
+function itemsOf(record: Json, kept: Item[]): Item[] {
+  const type = record.text('type');
+  const attachment = record.get('attachment');
+  if (attachment?.text('type') === 'queued_command') {
+    return [{ kind: 'message', role: 'user', text: textOf(attachment.get('prompt')) }];
+  }
+  if (record.text('subtype') === 'local_command') {
+    return [{ kind: 'note', label: 'local command', text: record.text('content') ?? '' }];
+  }
+  const content = record.get('message')?.get('content');
+  if (!content || (type !== 'user' && type !== 'assistant')) return [];
+  if (record.value('isCompactSummary')) return [{ kind: 'compaction', summary: textOf(content), kept }];
+
+  const isSpoken = type === 'user' ? isPrompt(record) : record.get('message')?.text('model') !== '<synthetic>';
+  const said = (text: string): Item =>
+    isSpoken ? { kind: 'message', role: type, text } : { kind: 'note', label: 'notice', text };
+  if (content.isString) return [said(textOf(content))];
+  return content.items().flatMap((block) => {
+    const text = block.text('text');
+    return text === undefined ? blockItems(block, record) : [said(text)];
+  });
+}
+
+function blockItems(block: Json, record: Json): Item[] {
+  switch (block.text('type')) {
+    case 'thinking':
+    case 'redacted_thinking':
+      return [{ kind: 'reasoning', text: block.text('thinking') ?? '' }];
+    case 'image':
+      return imageIn(block, 'user');
+    case 'tool_use':
+    case 'server_tool_use':
+      return [
+        { kind: 'call', id: block.text('id') ?? '', name: block.text('name') ?? '', input: block.value('input') },
+      ];
+    case 'tool_result': {
+      const details = record.get('toolUseResult');
+      const agentId = details?.text('agentId');
+      const result: Item = {
+        kind: 'result',
+        id: block.text('tool_use_id') ?? '',
+        text: textOf(block.get('content')),
+        failed: block.value('is_error') === true,
+        diff: diffIn(details),
+        subagent: agentId && `subagents/agent-${agentId}.jsonl`,
+      };
+      return [result, ...(block.get('content')?.items() ?? []).flatMap((part) => imageIn(part, 'tool'))];
+    }
+    default:
+      return [{ kind: 'note', label: block.text('type') ?? 'content', text: '' }];
+  }
+}
+
+function imageIn(block: Json, role: 'user' | 'tool'): Item[] {
+  const source = block.text('type') === 'image' ? block.get('source') : undefined;
+  const [mediaType, base64] = [source?.text('media_type'), source?.text('data')];
+  return mediaType && base64 ? [{ kind: 'image', role, mediaType, base64 }] : [];
+}
+
+function diffIn(details: Json | undefined): string | undefined {
+  const lines = (details?.get('structuredPatch')?.items() ?? []).flatMap((hunk) => [
+    `@@ -${hunk.value('oldStart')},${hunk.value('oldLines')} +${hunk.value('newStart')},${hunk.value('newLines')} @@`,
+    ...(hunk.get('lines')?.items() ?? []).map((line) => line.string()),
+  ]);
+  return lines.length > 0 ? lines.join('\n') : undefined;
+}

@@ -1,0 +1,31 @@
+import { existsSync } from 'node:fs';
+import { UsageError } from '../errors.ts';
+import type { Host } from '../host.ts';
+import type { Adapter, Registration } from './adapter.ts';
+import { claude } from './claude/registration.ts';
+import { codex } from './codex/registration.ts';
+import { opencode } from './opencode/registration.ts';
+
+const AGENTS: Registration[] = [claude, codex, opencode];
+
+export const AGENT_NAMES = AGENTS.map(({ name }) => name);
+
+export function isAgent(name: string): boolean {
+  return AGENT_NAMES.includes(name);
+}
+
+/** Accepts any of an agent's names, in any letter case. */
+export async function loadAdapter(name: string): Promise<Adapter> {
+  const wanted = name.trim().toLowerCase();
+  const agent = AGENTS.find((known) => known.name === wanted || known.aliases?.includes(wanted));
+  if (!agent) throw new UsageError(`There is no agent "${name}". Choose from: ${AGENT_NAMES.join(', ')}.`);
+  return (await agent.load()).adapter;
+}
+
+/** The named agent, or else all that have been used on this machine. The others are never loaded. */
+export async function adaptersOn(host: Host, name?: string): Promise<Adapter[]> {
+  const names = name
+    ? [name]
+    : AGENTS.filter((agent) => agent.traces(host).some(existsSync)).map((agent) => agent.name);
+  return Promise.all(names.map(loadAdapter));
+}

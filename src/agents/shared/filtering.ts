@@ -1,0 +1,50 @@
+import { BatonError } from '../../errors.ts';
+import { formatOf } from '../../formats.ts';
+import { filterDocument, filterRecords, type RecordFilter } from '../../jsonl/records.ts';
+import { MAX_RECORD_BYTES, MIB } from '../../limits.ts';
+import { Tally } from '../../tally.ts';
+import { type Adapter, type FilterContext, INERT, type Policy, type SessionFile } from '../adapter.ts';
+
+export function filterContext(policy: Policy): FilterContext {
+  return { ...policy, kept: new Tally(), leftOut: new Tally() };
+}
+
+/** Takes a file batch by batch and gives back what may pass. */
+export interface Sieve {
+  add(batch: Buffer): Buffer;
+  finish(): Buffer;
+}
+
+const NOTHING = Buffer.alloc(0);
+
+export function sieveFor(name: string, keep: true | RecordFilter, leftOut: Tally): Sieve {
+  if (keep === true) return { add: (batch) => batch, finish: () => NOTHING };
+  const onDamage = (lines: number): void => leftOut.add('damaged lines', lines);
+  if (formatOf(name) === 'log') return { add: (batch) => filterRecords(batch, keep, onDamage), finish: () => NOTHING };
+  const held: Buffer[] = [];
+  let heldBytes = 0;
+  return {
+    add(batch) {
+      held.push(batch);
+      heldBytes += batch.length;
+      if (heldBytes <= MAX_RECORD_BYTES) return NOTHING;
+      throw new BatonError(`${name} is a document over ${MAX_RECORD_BYTES / MIB} MiB, which is past baton's limit.`);
+    },
+    finish: () => filterDocument(Buffer.concat(held), keep, onDamage),
+  };
+}
+
+export function* sift(batches: Iterable<Buffer>, sieve: Sieve): Generator<Buffer> {
+  for (const batch of batches) yield sieve.add(batch);
+  yield sieve.finish();
+}
+
+/** One file as the adapter's filter leaves it. A rejected file is empty. */
+export function filtered(adapter: Adapter, file: SessionFile, policy: Policy = INERT): SessionFile {
+  function read(): Iterable<Buffer> {
+    const context = filterContext(policy);
+    const keep = adapter.filter(context)(file.name);
+    return keep ? sift(file.read(), sieveFor(file.name, keep, context.leftOut)) : [];
+  }
+  return { name: file.name, read };
+}

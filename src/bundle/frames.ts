@@ -1,0 +1,67 @@
+import { crc32 } from 'node:zlib';
+import { readAt } from '../jsonl/lines.ts';
+import { MAX_RECORD_BYTES } from '../limits.ts';
+import { DamagedBundleError } from './damage.ts';
+import type { Zstd } from './zstd.ts';
+
+// Each zstd frame holds whole tar entries and follows a skippable frame (RFC 8878, 3.1.2) with its sizes and checksum.
+// Other programs pass over those; baton uses them to unpack frames side by side, each within a known size.
+
+const SKIPPABLE_MAGIC = 0x184d2a5b;
+const LABEL_BYTES = 20;
+/** An empty frame, so that programs which go by the first bytes see zstd. */
+export const OPENING = Buffer.from('28b52ffd2000010000', 'hex');
+/** The largest record, with room for the tokens and masks that lengthen it. */
+const MAX_FRAME_BYTES = MAX_RECORD_BYTES * 1.5;
+
+export interface Frame {
+  offset: number;
+  packedBytes: number;
+  plainBytes: number;
+  checksum: number;
+}
+
+export function encodeFrame(zstd: Zstd, plain: Buffer): Buffer {
+  const packed = zstd.compress(plain);
+  const label = Buffer.alloc(LABEL_BYTES);
+  [SKIPPABLE_MAGIC, LABEL_BYTES - 8, packed.length, plain.length, crc32(packed)].forEach((field, index) => {
+    label.writeUInt32LE(field, index * 4);
+  });
+  return Buffer.concat([label, packed]);
+}
+
+/** Nothing if another program compressed the file. */
+export function listFrames(descriptor: number, size: number): Frame[] | undefined {
+  const start = readAt(descriptor, 0, OPENING.length + 4);
+  if (start.length < OPENING.length + 4) return undefined;
+  const marks = [OPENING.equals(start.subarray(0, -4)), start.readUInt32LE(OPENING.length) === SKIPPABLE_MAGIC];
+  if (!marks.includes(true)) return undefined;
+  if (marks.includes(false)) throw new DamagedBundleError('its first bytes are corrupt');
+
+  const frames: Frame[] = [];
+  for (let position = OPENING.length; position < size; ) {
+    const label = readAt(descriptor, position, LABEL_BYTES);
+    if (label.length < LABEL_BYTES) throw new DamagedBundleError('it is cut short');
+    const [magic, length, packedBytes, plainBytes, checksum] = [0, 4, 8, 12, 16].map((at) => label.readUInt32LE(at));
+    if (magic !== SKIPPABLE_MAGIC || length !== LABEL_BYTES - 8) throw new DamagedBundleError('a frame is corrupt');
+    if (Math.max(plainBytes, packedBytes) > MAX_FRAME_BYTES)
+      throw new DamagedBundleError('a frame is past the size limit');
+    const offset = position + LABEL_BYTES;
+    position = offset + packedBytes;
+    if (position > size) throw new DamagedBundleError('it is cut short');
+    frames.push({ offset, packedBytes, plainBytes, checksum });
+  }
+  return frames;
+}
+
+export function decodeFrame(zstd: Zstd, descriptor: number, frame: Frame): Buffer {
+  const packed = readAt(descriptor, frame.offset, frame.packedBytes);
+  if (crc32(packed) !== frame.checksum) throw new DamagedBundleError('a frame fails its checksum');
+  try {
+    const plain = zstd.decompress(packed, frame.plainBytes);
+    if (plain.length === frame.plainBytes) return plain;
+  } catch {
+    // The two decoders word it differently, and neither helps the user.
+  }
+  throw new DamagedBundleError('a frame does not hold its declared size');
+}

@@ -1,0 +1,36 @@
+import { createRequire } from 'node:module';
+import zlib from 'node:zlib';
+
+/** One frame at a time: some versions of `node:zlib` drop whatever follows the first, without an error. */
+export interface Zstd {
+  compress(plain: Buffer): Buffer;
+  /** Throws rather than give more than `plainBytes`. */
+  decompress(frame: Buffer, plainBytes: number): Buffer;
+}
+
+interface NativeZstd {
+  zstdCompressSync(plain: Buffer, options: { params: Record<number, number>; chunkSize: number }): Buffer;
+  zstdDecompressSync(frame: Buffer, options: { maxOutputLength: number; chunkSize: number }): Buffer;
+}
+
+interface WasmZstd {
+  isLoaded: Promise<void>;
+  compress(plain: Buffer, level: number): Buffer;
+  decompress(frame: Buffer, plainBytes: number): Buffer;
+}
+
+const LEVEL = 3;
+const LEVEL_PARAMETER = 100;
+
+export async function loadZstd(): Promise<Zstd> {
+  if ('zstdCompressSync' in zlib) {
+    const native = zlib as unknown as NativeZstd;
+    return {
+      compress: (plain) => native.zstdCompressSync(plain, { params: { [LEVEL_PARAMETER]: LEVEL }, chunkSize: 1 << 18 }),
+      decompress: (frame, size) => native.zstdDecompressSync(frame, { maxOutputLength: size, chunkSize: size + 64 }),
+    };
+  }
+  const wasm: WasmZstd = createRequire(import.meta.url)('@foxglove/wasm-zstd');
+  await wasm.isLoaded;
+  return { compress: (plain) => wasm.compress(plain, LEVEL), decompress: wasm.decompress };
+}

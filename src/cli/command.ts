@@ -1,0 +1,26 @@
+import type { ArgumentsCamelCase, InferredOptionTypes, Options } from 'yargs';
+import type { Ui } from './ui.ts';
+
+export type OptionSet = Record<string, Options>;
+export type Args<Set extends OptionSet> = ArgumentsCamelCase<InferredOptionTypes<Set>>;
+
+/** What a verb's file exports as `verb`. Its usage line and summary are in `verbs.ts`. */
+export interface Verb<Flags extends OptionSet = OptionSet, Positionals extends OptionSet = OptionSet> {
+  positionals?: Positionals;
+  options: Flags;
+  examples: [command: string, description: string][];
+  /** May return an exit code other than 0. */
+  run(args: Args<Flags & Positionals>, ui: Ui): Promise<number | undefined> | Promise<void>;
+}
+
+export function defineVerb<const Flags extends OptionSet, const Positionals extends OptionSet = Record<never, never>>(
+  verb: Verb<Flags, Positionals>,
+): Verb {
+  return verb as Verb;
+}
+
+export const GLOBAL_OPTIONS = {
+  json: { type: 'boolean', describe: 'Print the result as JSON' },
+  yes: { type: 'boolean', alias: 'y', describe: 'Do not ask' },
+  quiet: { type: 'boolean', alias: 'q', describe: 'Print only the result' },
+} as const;

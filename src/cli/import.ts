@@ -1,0 +1,15 @@
+import { defineVerb } from './command.ts';
+import { LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
+
+export const verb = defineVerb({
+  positionals: { file: { type: 'string', demandOption: true, describe: "A bundle of baton's or of entangle's" } },
+  options: LAND_OPTIONS,
+  examples: [
+    ['$0 import fix.tar.zst', 'Attach a shared session to this directory'],
+    ['$0 import laptop.tar.zst --trust', 'Land your own export, with its settings'],
+    ['$0 import laptop.tar.zst --map /old/work=~/dev --dry-run', 'See where things would go'],
+  ],
+  async run(args, ui) {
+    await landFile(args.file, landOptions(args, ui), ui);
+  },
+});

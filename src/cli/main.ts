@@ -1,0 +1,108 @@
+import yargs, { type Argv, type PositionalOptions } from 'yargs';
+import { BatonError, errorCode, errorMessage, UsageError } from '../errors.ts';
+import { printable } from '../text.ts';
+import { VERSION } from '../version.ts';
+import { type Args, GLOBAL_OPTIONS, type OptionSet, type Verb } from './command.ts';
+import { Ui } from './ui.ts';
+import { VERBS } from './verbs.ts';
+
+const MAX_HELP_WIDTH = 110;
+
+/** Runs one command line and returns its exit code. */
+export async function main(args: string[]): Promise<number> {
+  // `baton sessions | head` closes the pipe early, which is no failure.
+  process.stdout.on('error', (error) => {
+    if (errorCode(error) !== 'EPIPE') throw error;
+  });
+  let ui: Ui | undefined;
+  try {
+    const chosen = await parse(args);
+    if (!chosen) return 0;
+    ui = new Ui(chosen.args);
+    return (await chosen.verb.run(chosen.args, ui)) ?? 0;
+  } catch (error) {
+    ui?.endProgress();
+    process.stderr.write(`baton: ${printable(explain(error, ui?.signal.aborted === true))}\n`);
+    return error instanceof BatonError ? error.exitCode : 1;
+  } finally {
+    ui?.close();
+  }
+}
+
+interface Chosen {
+  verb: Verb;
+  args: Args<OptionSet>;
+}
+
+/** Nothing if the line only asked for help. */
+async function parse(args: string[]): Promise<Chosen | undefined> {
+  let chosen: Chosen | undefined;
+  const parser = yargs(args)
+    .scriptName('baton')
+    .usage('Hand a coding-agent session to a teammate, or to your next laptop.\n\nUsage: $0 <command> [options]')
+    .parserConfiguration({
+      'greedy-arrays': false,
+      'parse-numbers': false,
+      'parse-positional-numbers': false,
+      'dot-notation': false,
+    })
+    .options(GLOBAL_OPTIONS)
+    .version(VERSION)
+    .alias('help', 'h')
+    .locale('en')
+    .wrap(Math.min(MAX_HELP_WIDTH, process.stdout.columns || MAX_HELP_WIDTH))
+    .strict()
+    .strictCommands()
+    .recommendCommands()
+    .exitProcess(false)
+    .fail((message, error) => {
+      throw error instanceof BatonError
+        ? error
+        : new UsageError(`${message ?? error.message}\nAdd --help to see the usage.`);
+    });
+  for (const { usage, summary, aliases = [], load } of VERBS) {
+    parser.command(
+      [usage, ...aliases],
+      summary,
+      async (builder) => describe(builder, (await load()).verb),
+      async (parsed) => {
+        const { verb } = await load();
+        chosen = { verb, args: withoutRepeats(parsed, verb) };
+      },
+    );
+  }
+  const { help, version } = await parser.parseAsync();
+  if (chosen || help || version) return chosen;
+  if (args.length === 0 && process.stdin.isTTY && process.stdout.isTTY) {
+    return { verb: (await import('./pick.ts')).verb, args: { _: [], $0: 'baton' } };
+  }
+  parser.showHelp('log');
+  return undefined;
+}
+
+function describe(builder: Argv, { positionals = {}, options, examples }: Verb): Argv {
+  for (const [name, option] of Object.entries(positionals)) builder.positional(name, option as PositionalOptions);
+  for (const [name, option] of Object.entries(options))
+    builder.option(name, { requiresArg: option.type !== 'boolean', ...option });
+  return builder.example(examples);
+}
+
+function withoutRepeats(args: Args<OptionSet>, { options }: Verb): Args<OptionSet> {
+  const repeated = Object.keys(options).find((name) => Array.isArray(args[name]) && !options[name].array);
+  if (repeated) throw new UsageError(`--${repeated} is given more than once. Give it once.`);
+  return args;
+}
+
+const ADVICE: Record<string, string> = {
+  ENOSPC: 'Free some disk space, here and in the temporary folder, and try again.',
+  EACCES: 'Check its owner and permissions.',
+  EPERM: 'Check its owner and permissions.',
+};
+
+function explain(error: unknown, isInterrupted: boolean): string {
+  if (error instanceof BatonError) return error.message;
+  if (isInterrupted) return 'Interrupted. Nothing was changed.';
+  if (error instanceof Error && 'syscall' in error)
+    return `${error.message}. ${ADVICE[errorCode(error) ?? ''] ?? ''}`.trim();
+  return `This is a fault in baton ${VERSION}. Please report it.\n${(error as Error)?.stack ?? errorMessage(error)}`;
+}

@@ -1,0 +1,104 @@
+import type { Grant } from '../../extras/grants.ts';
+import type { ExtraOutcome } from '../../extras/land.ts';
+import type { LandReport, LandResult } from '../../flows/land/index.ts';
+import type { LandedSession } from '../../flows/land/sessions.ts';
+import type { Host } from '../../host.ts';
+import { Tally } from '../../tally.ts';
+import { oneLine } from '../../text.ts';
+import { abridged, commandLine, counted, labelled, table } from './layout.ts';
+
+const EXTRA_STATUS: Record<ExtraOutcome['status'], string> = {
+  new: 'new',
+  merged: 'merged into yours',
+  unchanged: 'unchanged',
+  kept: 'yours is kept',
+  withheld: 'left out',
+};
+
+export function planLines({ sessions, projects, extras, leftOut, cleanUps, notes }: LandReport): string[] {
+  const places = projects.map(({ from, to, reason }) => [
+    from,
+    '→',
+    to,
+    reason === 'remote' ? '(found by its remote)' : '',
+  ]);
+  const rows = sessions.map(({ status, agent, id, turns, title }) => [
+    status,
+    agent,
+    id,
+    `${turns} turn${turns === 1 ? '' : 's'}`,
+    title.slice(0, 60),
+  ]);
+  return [
+    ...section('Sessions', abridged(table(rows, '  '))),
+    ...section('Projects', abridged(table(places, '  '), 40)),
+    // Never abridged: this is what the user agrees to run.
+    ...section(
+      'Also',
+      extras.flatMap((extra) => [`  ${oneLine(`${nameOf(extra)}: ${statusOf(extra)}`)}`, ...grantLines(extra.grants)]),
+    ),
+    ...labelled('Left out', counted(leftOut)),
+    ...cleanUps.flatMap(({ agent, deletesOn, setting }) =>
+      labelled(
+        'Clean-up',
+        `${agent} deletes these on ${deletesOn} unless they are used. --keep raises its ${setting}.`,
+      ),
+    ),
+    ...[...new Set(sessions.flatMap(({ detail }) => detail ?? [])), ...notes].flatMap((note) => labelled('Note', note)),
+  ];
+}
+
+export function section(title: string, lines: string[]): string[] {
+  return lines.length > 0 ? [`${title}:`, ...lines] : [];
+}
+
+export function nameOf({ agent, name }: { agent?: string; name: string }): string {
+  return agent ? `${agent} ${name}` : name;
+}
+
+export function grantLines(grants: Grant[]): string[] {
+  return grants.map(({ kind, setting, value }) => `    ${oneLine(`${kind} ${setting}: ${value}`)}`);
+}
+
+function statusOf({ status, kind, kept = [] }: ExtraOutcome): string {
+  if (status !== 'withheld') return EXTRA_STATUS[status] + (kept.length > 0 ? `, keeping your ${kept.join(', ')}` : '');
+  if (kind === 'unknown') return 'left out; baton never lands it';
+  return `left out; ${kind === 'memory' ? '--with-context or --trust' : '--trust'} lands it`;
+}
+
+export function outcomeLines({ sessions, extras, operation }: LandResult, host: Host): string[] {
+  const statuses = new Tally();
+  for (const { status } of sessions) statuses.add(status);
+  const tally = Object.entries(statuses.toJSON())
+    .map(([status, count]) => `${count} ${status}`)
+    .join(', ');
+  const patches = extras.flatMap(({ kind, path }) => (kind === 'changes' && path) || []);
+  return [
+    operation
+      ? `Landed${tally && `: ${tally}`}. "baton undo" reverses it.`
+      : `Nothing was changed${tally && `: ${tally}`}.`,
+    ...section(
+      'Secrets were masked here; fill them in',
+      extras.flatMap(({ path, toFill = [] }) => toFill.map((place) => `  ${oneLine(`${path}: ${place}`)}`)),
+    ),
+    ...section(
+      "The sender's uncommitted changes are saved, not applied. To apply them",
+      patches.map((path) => `  ${commandLine(['git', 'apply', path], host.os)}`),
+    ),
+    ...resumeLines(sessions, host),
+  ];
+}
+
+const SHOWN_COMMANDS = 5;
+
+export function resumeLines(
+  sessions: Pick<LandedSession, 'project' | 'resume' | 'status'>[],
+  { os, cwd }: Host,
+): string[] {
+  const ready = sessions.filter(({ status, resume }) => status !== 'pending' && resume.length > 0);
+  const commands = ready.map(({ project, resume }) => {
+    const change = project === cwd ? '' : `${commandLine(['cd', project], os)}${os === 'windows' ? ';' : ' &&'} `;
+    return `  ${change}${commandLine(resume, os)}`;
+  });
+  return section('To resume', abridged(commands, SHOWN_COMMANDS));
+}

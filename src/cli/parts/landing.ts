@@ -1,0 +1,147 @@
+import type { Bundle } from '../../bundle/archive.ts';
+import { type LandOptions, type LandResult, planLanding, previewPlacements } from '../../flows/land/index.ts';
+import type { Placement } from '../../flows/land/placement.ts';
+import { withBundle } from '../../flows/open.ts';
+import { StalePlanError } from '../../store/index.ts';
+import { oneLine } from '../../text.ts';
+import type { Args } from '../command.ts';
+import type { Ui } from '../ui.ts';
+import { outcomeLines, planLines } from './landing-report.ts';
+import { getPassphrase } from './passphrase.ts';
+
+// What `import` and `receive` have in common.
+
+/** Choices that only some agents have. They reach the adapters by these names. */
+export const AGENT_SETTINGS = {
+  model: { type: 'string', describe: 'The model to resume on, for agents that store one' },
+  provider: { type: 'string', describe: 'The provider to resume on, likewise' },
+} as const;
+
+export const LAND_OPTIONS = {
+  'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' },
+  map: { type: 'string', array: true, describe: "OLD=NEW: put the sender's path OLD at NEW" },
+  dir: { type: 'string', describe: 'Attach here, instead of the current directory' },
+  project: { type: 'string', describe: 'Land only this project' },
+  agent: { type: 'string', alias: 'tool', describe: "Land only this agent's sessions" },
+  trust: { type: 'boolean', describe: 'It is your own bundle: also land settings, hooks, skills and checkpoints' },
+  'with-context': { type: 'boolean', describe: "Also land the project's memory" },
+  keep: { type: 'boolean', describe: "Raise the agent's retention setting, so that it does not delete old sessions" },
+  'target-os': {
+    type: 'string',
+    choices: ['linux', 'darwin', 'windows'],
+    coerce: (os: string): string => String(os).toLowerCase(),
+    describe: 'Spell paths for this system',
+  },
+  'target-home': { type: 'string', describe: 'Spell paths for this home' },
+  ...AGENT_SETTINGS,
+} as const;
+
+export function agentSettings(args: Record<string, unknown>): Record<string, string | undefined> {
+  return Object.fromEntries(Object.keys(AGENT_SETTINGS).map((name) => [name, args[name] as string | undefined]));
+}
+
+export function landOptions(args: Args<typeof LAND_OPTIONS>, ui: Ui): LandOptions {
+  const { dryRun, map, dir, project, agent, trust, withContext, keep, targetHome } = args;
+  const targetOs = args.targetOs as LandOptions['targetOs'];
+  const passphrase = (): Promise<string> => getPassphrase(ui);
+  return {
+    ...ui.controls,
+    dryRun,
+    map,
+    dir,
+    project,
+    agent,
+    trust,
+    withContext,
+    keep,
+    targetOs,
+    targetHome,
+    passphrase,
+    settings: agentSettings(args),
+  };
+}
+
+/** Verifies a bundle, shows the plan, asks, lands it and prints the result. Throws `DeclinedError` on a no. */
+export async function landFile(file: string | Bundle, options: LandOptions, ui: Ui): Promise<LandResult> {
+  const result = await withBundle(file, options, async (bundle) =>
+    planAndLand(bundle, ui.asks ? await settle(bundle, options, ui) : options, ui),
+  );
+  const dryRun = options.dryRun === true;
+  ui.result({ ...result, dryRun }, dryRun ? ['Dry run: nothing was changed.'] : outcomeLines(result, ui.host));
+  return result;
+}
+
+const ATTEMPTS = 3;
+
+async function planAndLand(bundle: Bundle, options: LandOptions, ui: Ui, attempt = 1): Promise<LandResult> {
+  const plan = await planLanding(bundle, options);
+  try {
+    ui.show(planLines(plan.report));
+    if (options.dryRun) return plan.report;
+    if (!plan.changesNothing) await ui.confirm('Land this?');
+    const offersToKeep = ui.asks && plan.report.cleanUps.length > 0;
+    return await plan.commit(
+      offersToKeep ? { keep: await ui.ask('Raise the retention setting, so that old sessions are kept?') } : {},
+    );
+  } catch (error) {
+    if (!(error instanceof StalePlanError) || attempt === ATTEMPTS) throw error;
+  } finally {
+    plan.discard();
+  }
+  ui.status('Something changed meanwhile, so the plan is made again.');
+  return planAndLand(bundle, options, ui, attempt + 1);
+}
+
+/** The questions that come before a plan: whose bundle it is, and where its projects go. */
+async function settle(bundle: Bundle, given: LandOptions, ui: Ui): Promise<LandOptions> {
+  const options = { ...given, map: [...(given.map ?? [])], skip: [] as string[] };
+  if (bundle.manifest.kind === 'share') {
+    const suggestion = (await previewPlacements(bundle, options)).find((placement) => placement.suggestion)?.suggestion;
+    const question = `This directory is another project. Attach the session to your checkout at ${suggestion} instead?`;
+    return suggestion && (await ui.ask(question, true)) ? { ...options, dir: suggestion } : options;
+  }
+  options.trust ??= await ui.ask(
+    'Is this your own export? If so, its settings, hooks, MCP servers and skills land too.',
+  );
+  for (;;) {
+    const placements = await previewPlacements(bundle, options);
+    if (placements.length === 0 || !(await amend(placements, options, ui))) return options;
+  }
+}
+
+/** False once the user accepts the table. */
+async function amend(
+  placements: Placement[],
+  { map, skip }: { map: string[]; skip: string[] },
+  ui: Ui,
+): Promise<boolean> {
+  const rows = placements.map((placement) => ({
+    value: placement,
+    label: oneLine(`${placement.from} → ${placement.to}`),
+  }));
+  ui.show(rows.map(({ label, value }) => `  ${label}${value.exists ? '' : '  (not there yet)'}`));
+  const options = [
+    { value: 'accept', label: 'Yes' },
+    { value: 'correct', label: 'Correct a row' },
+    { value: 'untick', label: 'Untick rows' },
+  ];
+  const choice = await ui.prompt<string>(({ select }, io) =>
+    select({ message: 'Do the projects go there?', options, ...io }),
+  );
+  if (choice === 'correct') {
+    const { from, to } = await ui.prompt<Placement>(({ select }, io) =>
+      select({ message: 'Which?', options: rows, ...io }),
+    );
+    const typed = await ui.prompt<string>(({ text }, io) =>
+      text({ message: 'Where does it go?', initialValue: oneLine(to), ...io }),
+    );
+    if (typed?.trim()) map.push(`${from}=${typed}`);
+  } else if (choice === 'untick') {
+    const message = 'Which should land? Space unticks one.';
+    const ticked = await ui.prompt<Placement[]>(({ multiselect }, io) =>
+      multiselect({ message, options: rows, initialValues: placements, ...io }),
+    );
+    skip.push(...placements.filter((placement) => !ticked.includes(placement)).map(({ from }) => from));
+  }
+  return choice !== 'accept';
+}

@@ -1,0 +1,124 @@
+import { existsSync } from 'node:fs';
+import type { PackOptions, PreparedBundle } from '../../flows/pack/index.ts';
+import type { PackSummary } from '../../flows/pack/summary.ts';
+import { Tally } from '../../tally.ts';
+import { formatBytes, oneLine, plural } from '../../text.ts';
+import type { Args } from '../command.ts';
+import { DeclinedError, type Ui } from '../ui.ts';
+import { abridged, counted, labelled, table } from './layout.ts';
+
+// What `share`, `send` and `export` have in common.
+
+export const IDS = { ids: { type: 'string', array: true, describe: 'Session ids, or unique prefixes' } } as const;
+
+export const SCOPE_OPTIONS = {
+  project: { type: 'string', describe: 'Only this project, with its subdirectories' },
+  agent: { type: 'string', alias: 'tool', describe: 'Only this agent' },
+} as const;
+
+export const SELECTION_OPTIONS = {
+  ...SCOPE_OPTIONS,
+  last: { type: 'boolean', describe: "The newest session of this directory's project" },
+} as const;
+
+export const PACK_OPTIONS = {
+  redact: { type: 'boolean', default: true, describe: 'Mask secrets; --no-redact leaves them in' },
+  mask: { type: 'string', array: true, describe: 'Also mask this text' },
+  'with-context': { type: 'boolean', describe: "Add the project's memory" },
+  'with-changes': { type: 'boolean', describe: 'Add the uncommitted changes, as a patch' },
+} as const;
+
+export const TEMP_OPTION = {
+  'include-temp': { type: 'boolean', describe: 'Also export projects in temporary directories' },
+} as const;
+
+type PackArgs = Partial<Args<typeof IDS & typeof SELECTION_OPTIONS & typeof PACK_OPTIONS & typeof TEMP_OPTION>>;
+
+export function packOptions(args: PackArgs, ui: Ui): PackOptions {
+  const { ids, project, agent, last, redact, mask, withContext, withChanges, includeTemp } = args;
+  return { ...ui.controls, ids, project, agent, last, redact, mask, withContext, withChanges, includeTemp };
+}
+
+export function previewLines(summary: PackSummary): string[] {
+  const { sessions, masked, extras, checkouts } = summary;
+  const [only] = sessions;
+  const kinds = new Tally();
+  for (const { kind } of extras)
+    kinds.add(kind === 'changes' ? 'patches' : `${kind.replace(/(?<=command|skill|instruction)s$/, '')} files`);
+  const code = checkouts.map(({ remote, branch, commit, dirty }) =>
+    [remote, branch, commit?.slice(0, 10), dirty && 'with uncommitted changes'].filter(Boolean).join(', '),
+  );
+  const maskRows = masked.map(({ n, kind, count, places }) => [`${kind}#${n}`, `${count}x`, `in ${places.join(', ')}`]);
+  return [
+    ...(sessions.length === 1
+      ? [...labelled('Session', `${only.title} (${only.agent} ${only.id})`), ...labelled('Project', only.project)]
+      : [
+          ...labelled('Sessions', String(sessions.length)),
+          ...abridged(
+            table(
+              sessions.map(({ agent, id, project, title }) => [agent, id, project, title.slice(0, 60)]),
+              '  ',
+            ),
+          ),
+        ]),
+    ...labelled('Code', code.length === 1 ? code[0] : ''),
+    ...labelled(
+      'Size',
+      `${plural(sum(sessions, 'turns'), 'turn')}, ${formatBytes(sum(sessions, 'bytes'))} (${formatBytes(summary.bytes)} packed)`,
+    ),
+    ...labelled('Also', counted(kinds.toJSON()).replace('1 patche', '1 patch')),
+    ...labelled(
+      'Masked',
+      masked.length > 0 ? plural(masked.length, 'secret') : summary.redacted ? 'no secrets found' : '',
+    ),
+    ...abridged(table(maskRows, '  ')),
+    ...labelled('Not masked', summary.redacted ? '' : 'secrets stay in, because of --no-redact'),
+    ...labelled('Not scanned', counted(summary.unscanned)),
+    ...labelled('Left out', counted(summary.leftOut)),
+    ...summary.notes.flatMap((note) => labelled('Note', note)),
+  ];
+}
+
+function sum<Key extends string>(items: Record<Key, number>[], key: Key): number {
+  return items.reduce((total, item) => total + item[key], 0);
+}
+
+/** Shows the preview and returns once the user agrees. On a terminal they can first correct what is masked. */
+export async function reviewBundle(bundle: PreparedBundle, ui: Ui, action: string): Promise<void> {
+  for (;;) {
+    ui.show(previewLines(bundle.summary));
+    if (!ui.asks) return ui.confirm(action);
+    const { masked } = bundle.summary;
+    const options = [
+      { value: 'go', label: oneLine(action) },
+      ...(masked.length > 0 ? [{ value: 'keep', label: 'Unmask a false alarm' }] : []),
+      { value: 'mask', label: 'Mask something more' },
+      { value: 'stop', label: 'Cancel' },
+    ];
+    const choice = await ui.prompt<string>(({ select }, io) => select({ message: 'Go ahead?', options, ...io }));
+    if (choice === 'go') return;
+    if (choice === 'stop') throw new DeclinedError('Declined. Nothing left this machine.');
+    if (choice === 'mask') {
+      await bundle.revise({
+        mask: [await ui.prompt<string>(({ password }, io) => password({ message: 'Text to mask', ...io }))],
+      });
+      continue;
+    }
+    const findings = masked.map(({ n, kind }) => ({
+      value: n,
+      label: oneLine(`…${bundle.contexts.get(n) ?? ''}[${kind}#${n}]`),
+    }));
+    const message = 'Which are not secrets? Space ticks one.';
+    await bundle.revise({
+      keep: await ui.prompt<number[]>(({ multiselect }, io) =>
+        multiselect({ message, options: findings, required: false, ...io }),
+      ),
+    });
+  }
+}
+
+export function writeAction({ out }: PreparedBundle): string {
+  return `${existsSync(out) ? 'Replace' : 'Write'} ${out}`;
+}
+
+export const MASKS_ARE_FINAL = 'Masks cannot be undone: once this machine is wiped, the masked values are gone.';

@@ -1,0 +1,137 @@
+import { BatonError } from '../errors.ts';
+import { currentHost, type Host } from '../host.ts';
+import type { Controls, Progress } from '../progress.ts';
+import { formatBytes, oneLine, printable } from '../text.ts';
+
+export class DeclinedError extends BatonError {}
+
+type Prompts = typeof import('@clack/prompts');
+interface PromptIo {
+  output: NodeJS.WriteStream;
+  signal: AbortSignal;
+}
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+const PHASES: Record<Progress['phase'], string> = {
+  scanning: 'Reading',
+  packing: 'Packing',
+  unpacking: 'Verifying',
+  writing: 'Writing',
+};
+/** Quick work shows no progress, and a log gets a line only now and then. */
+const PROGRESS_MS = { first: 400, terminal: 100, log: 2000 };
+
+/** All printing and asking. Results go to stdout and progress to stderr, and no text can steer the terminal. */
+export class Ui {
+  readonly host: Host = currentHost();
+  readonly json: boolean;
+  readonly quiet: boolean;
+  readonly yes: boolean;
+  /** Whether there is a person to ask, who has not said `--yes`. */
+  readonly asks: boolean;
+  readonly hasTerminal = process.stdin.isTTY === true && process.stderr.isTTY === true;
+  private readonly interruption = new AbortController();
+  private nextProgress = performance.now() + PROGRESS_MS.first;
+  private showsProgress = false;
+
+  constructor(flags: { json?: unknown; quiet?: unknown; yes?: unknown; [other: string]: unknown }) {
+    [this.json, this.quiet, this.yes] = [flags.json === true, flags.quiet === true, flags.yes === true];
+    this.asks = this.hasTerminal && !this.yes;
+    // Only the first: a second Ctrl-C ends the process at once.
+    for (const name of SIGNALS) process.once(name, this.interrupt);
+  }
+
+  /** Aborted by Ctrl-C. */
+  get signal(): AbortSignal {
+    return this.interruption.signal;
+  }
+
+  /** What every flow takes. */
+  get controls(): Controls & { host: Host; signal: AbortSignal } {
+    const onProgress = ({ phase, done, total }: Progress): void =>
+      this.progress(PHASES[phase], done, total, phase === 'writing' ? String : formatBytes);
+    return { host: this.host, signal: this.signal, onProgress };
+  }
+
+  /** The command's result: `value` under `--json`, and otherwise `lines`. */
+  result(value: unknown, lines: string[]): void {
+    if (this.json) this.write(process.stdout, [toJson(value, process.stdout.isTTY ? 2 : 0)]);
+    else this.write(process.stdout, lines);
+  }
+
+  /** One line of a stream of results, under `--json` only. */
+  event(value: { event: string; [detail: string]: unknown }): void {
+    if (this.json) this.write(process.stdout, [toJson(value, 0)]);
+  }
+
+  /** A preview or a plan. Whoever is asked sees it, whatever the flags. */
+  show(lines: string[]): void {
+    if (!this.json && !this.quiet) this.write(process.stdout, lines);
+    else if (this.asks) this.write(process.stderr, lines);
+  }
+
+  /** News of what is going on. */
+  status(...lines: string[]): void {
+    if (!this.quiet) this.write(process.stderr, lines);
+  }
+
+  warn(...lines: string[]): void {
+    this.write(
+      process.stderr,
+      lines.map((line) => `warning: ${line}`),
+    );
+  }
+
+  progress(label: string, done: number, total: number, format: (amount: number) => string = formatBytes): void {
+    const { stderr } = process;
+    if (this.quiet || performance.now() < this.nextProgress) return;
+    this.nextProgress = performance.now() + (stderr.isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log);
+    const line = `${oneLine(label)} ${Math.floor((100 * done) / Math.max(1, total))}% (${format(done)} of ${format(total)})`;
+    stderr.write(stderr.isTTY ? `\r\x1b[K${line.slice(0, stderr.columns - 1)}` : `${line}\n`);
+    this.showsProgress = stderr.isTTY;
+  }
+
+  endProgress(): void {
+    if (this.showsProgress) process.stderr.write('\r\x1b[K');
+    this.showsProgress = false;
+  }
+
+  /** Puts one of the prompt library's questions. Escape or Ctrl-C declines the whole command. */
+  async prompt<T>(ask: (prompts: Prompts, io: PromptIo) => Promise<T | symbol>): Promise<T> {
+    this.endProgress();
+    const answer = await ask(await import('@clack/prompts'), { output: process.stderr, signal: this.signal });
+    if (typeof answer === 'symbol') throw new DeclinedError('Cancelled. Nothing was changed.');
+    return answer;
+  }
+
+  ask(question: string, initialValue = false): Promise<boolean> {
+    return this.prompt<boolean>(({ confirm }, io) => confirm({ message: oneLine(question), initialValue, ...io }));
+  }
+
+  /** Returns only if the user agrees, or has given `--yes`. */
+  async confirm(question: string): Promise<void> {
+    this.signal.throwIfAborted();
+    if (this.yes) return;
+    if (!this.hasTerminal)
+      throw new DeclinedError('There is no terminal to ask on, so nothing was done. Add --yes to go ahead.');
+    if (!(await this.ask(question, true))) throw new DeclinedError('Declined. Nothing was changed.');
+  }
+
+  close(): void {
+    this.endProgress();
+    for (const name of SIGNALS) process.off(name, this.interrupt);
+  }
+
+  private readonly interrupt = (): void => this.interruption.abort();
+
+  private write(stream: NodeJS.WriteStream, lines: string[]): void {
+    this.endProgress();
+    if (lines.length > 0) stream.write(`${printable(lines.join('\n'))}\n`);
+  }
+}
+
+/** JSON leaves some control characters as they are, which `printable` would then take out of the data. */
+function toJson(value: unknown, indent: number): string {
+  const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(value, null, indent).replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escaped);
+}

@@ -1,0 +1,28 @@
+import type { Verb } from './command.ts';
+
+export interface VerbEntry {
+  usage: string;
+  summary: string;
+  aliases?: string[];
+  load(): Promise<{ verb: Verb }>;
+}
+
+const entry = (usage: string, summary: string, load: VerbEntry['load'], aliases?: string[]): VerbEntry => ({
+  usage,
+  summary,
+  load,
+  aliases,
+});
+
+export const VERBS: VerbEntry[] = [
+  entry('sessions', 'List the sessions of every agent', () => import('./sessions.ts')),
+  entry('send [ids..]', 'Send sessions under a short code', () => import('./send.ts')),
+  entry('receive [code..]', 'Receive sessions and land them here', () => import('./receive.ts')),
+  entry('share [ids..]', 'Pack sessions into a file', () => import('./share.ts')),
+  entry('export', 'Pack this whole machine into a file', () => import('./export.ts')),
+  entry('import <file>', 'Land a bundle here', () => import('./import.ts')),
+  entry('inspect <file>', 'Show what a bundle or a session holds', () => import('./inspect.ts')),
+  entry('undo [id]', 'Reverse an import, conversion, restore or move', () => import('./undo.ts')),
+  entry('history', 'List what can be undone', () => import('./history.ts')),
+  entry('relay', 'Run a mailbox and transit server', () => import('./relay.ts')),
+];

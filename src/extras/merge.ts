@@ -1,0 +1,89 @@
+import { MASK_PATTERN } from '../redact/index.ts';
+import { isSettings, type SettingEdit, type Settings } from './documents.ts';
+
+// Merging only ever adds: what the receiver has stays as it is.
+
+const MASKS = new RegExp(MASK_PATTERN.source.replace(/\(\?<\w+>/g, '(?:'), 'g');
+
+/** Whether `ours` is `theirs`, or could be with its secrets filled in. */
+export function isSameUnmasked(ours: string, theirs: string): boolean {
+  const [first, ...rest] = theirs.split(MASKS);
+  const last = rest.pop();
+  if (last === undefined) return ours === theirs;
+  let at = ours.startsWith(first) ? first.length : -1;
+  for (const between of rest)
+    at = at < 0 || !ours.includes(between, at) ? -1 : ours.indexOf(between, at) + between.length;
+  return at >= 0 && ours.length - last.length >= at && ours.endsWith(last);
+}
+
+export interface SettingsMerge {
+  edits: SettingEdit[];
+  /** Where the receiver's own, different value stays. */
+  kept: string[];
+  /** Where a mask lands, which the user has to replace. */
+  toFill: string[];
+}
+
+export function mergeSettings(
+  ours: Settings,
+  theirs: Settings,
+  above: string[] = [],
+  merge: SettingsMerge = { edits: [], kept: [], toFill: [] },
+): SettingsMerge {
+  for (const [key, value] of Object.entries(theirs)) {
+    const path = [...above, key];
+    const own = Object.hasOwn(ours, key) ? ours[key] : undefined;
+    if (own === undefined) {
+      merge.edits.push({ path, value });
+      merge.toFill.push(...maskedPlaces(value, path));
+    } else if (isSettings(own) && isSettings(value)) {
+      // Half of one server's definition and half of another's would be neither.
+      const isOtherProgram = ['command', 'url'].some((name) => name in own && !isSame(own[name], value[name]));
+      if (isOtherProgram) merge.kept.push(path.join('.'));
+      else mergeSettings(own, value, path, merge);
+    } else if (Array.isArray(own) && Array.isArray(value) && !ORDERED_LISTS.has(key)) {
+      const append = value.filter((item) => !own.some((ownItem) => isSame(ownItem, item)));
+      if (append.length > 0) merge.edits.push({ path, append });
+      merge.toFill.push(...maskedPlaces(append, path));
+    } else if (!isSame(own, value)) {
+      merge.kept.push(path.join('.'));
+    }
+  }
+  return merge;
+}
+
+/** Command lines, which are not sets. */
+const ORDERED_LISTS = new Set(['args', 'command', 'notify']);
+
+function isSame(ours: unknown, theirs: unknown): boolean {
+  return theirs !== undefined && isSameUnmasked(canonical(ours), canonical(theirs));
+}
+
+function canonical(value: unknown): string {
+  return JSON.stringify(value, (_, member) =>
+    isSettings(member) ? Object.fromEntries(Object.entries(member).sort(([a], [b]) => (a < b ? -1 : 1))) : member,
+  );
+}
+
+function maskedPlaces(value: unknown, path: string[]): string[] {
+  if (isSettings(value)) return Object.entries(value).flatMap(([key, member]) => maskedPlaces(member, [...path, key]));
+  return MASK_PATTERN.test(JSON.stringify(value)) ? [path.join('.')] : [];
+}
+
+/** `ours` followed by the lines and code blocks of `theirs` that it lacks. */
+export function mergeMarkdown(ours: string, theirs: string): string {
+  const own = new Set(blocksOf(ours).map((block) => block.trim()));
+  const isOwn = (block: string): boolean =>
+    own.has(block) || (MASK_PATTERN.test(block) && [...own].some((text) => isSameUnmasked(text, block)));
+  const missing = blocksOf(theirs).filter((block) => !isOwn(block.trim()));
+  if (missing.length === 0) return ours;
+  const lineEnding = ours.includes('\r\n') ? '\r\n' : '\n';
+  const gap = ours === '' || ours.endsWith('\n') ? '' : '\n';
+  return ours + `${gap}${missing.join('').trimEnd()}\n`.replaceAll('\n', lineEnding);
+}
+
+/** Each with the blank lines that follow it. Front matter describes the file, and is not merged into another. */
+function blocksOf(markdown: string): string[] {
+  const body = `${markdown.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n')}\n`.replace(/^---\n[\s\S]*?\n---\n/, '');
+  return body.match(/^(?:(```|~~~)[\s\S]*?\n\1.*|.*\S.*)\n+/gm) ?? [];
+}

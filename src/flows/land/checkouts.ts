@@ -1,0 +1,59 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { entriesOf, readText, realPath } from '../../disk.ts';
+import { askGit, type Checkout, describeCheckout, isSameRemote, normaliseRemote } from '../../git.ts';
+import type { Host } from '../../host.ts';
+
+const SEARCH_DEPTH = 4;
+const SEARCH_FOLDERS = 5000;
+const NEVER_CODE = /^(\..*|node_modules|Library|AppData|Applications|Pictures|Music|Movies|Videos|snap)$/;
+
+/** The checkouts in and near the home, by normalised remote. The shallowest wins. */
+export function findCheckouts(host: Host): Map<string, string> {
+  const checkouts = new Map<string, string>();
+  const queue = [
+    { folder: host.cwd, depth: SEARCH_DEPTH },
+    { folder: host.home, depth: 0 },
+  ];
+  for (const { folder, depth } of queue) {
+    try {
+      const remotes = remotesIn(folder);
+      for (const remote of remotes) if (!checkouts.has(remote)) checkouts.set(remote, realPath(folder));
+      if (depth === SEARCH_DEPTH || (depth > 0 && remotes.length > 0)) continue;
+      for (const entry of entriesOf(folder)) {
+        if (entry.isFile() || NEVER_CODE.test(entry.name) || queue.length > SEARCH_FOLDERS) continue;
+        queue.push({ folder: join(folder, entry.name), depth: depth + 1 });
+      }
+    } catch {
+      // A folder that the user may not read holds no checkout of theirs.
+    }
+  }
+  return checkouts;
+}
+
+/** Read from the file, because starting git in every folder would take seconds. */
+export function remotesIn(folder: string): string[] {
+  const path = join(folder, '.git', 'config');
+  const config = existsSync(path) ? (readText(path) ?? '') : '';
+  const sections = config.split(/^\s*\[/m).filter((section) => /^remote\s/i.test(section));
+  return sections.flatMap((section) => /^\s*url\s*=\s*"?(.+?)"?\s*$/im.exec(section)?.[1] ?? []).map(normaliseRemote);
+}
+
+/** How the receiver's code differs from what the conversation was about. */
+export async function compareCheckout(host: Host, folder: string, theirs: Checkout): Promise<string[]> {
+  const ours = await describeCheckout(host, folder);
+  const where = (checkout: Checkout): string =>
+    `${checkout.branch ?? 'no branch'} at ${checkout.commit?.slice(0, 10) ?? 'no commit'}`;
+  if (!ours)
+    return [`${folder} is not a git checkout. The sender was in ${theirs.remote ?? 'one'}, on ${where(theirs)}.`];
+  const hasCommit = theirs.commit && (await askGit(host, folder, ['cat-file', '-t', theirs.commit])) === 'commit';
+  if (theirs.remote && ours.remote && !isSameRemote(ours.remote, theirs.remote) && !hasCommit) {
+    return [
+      `${folder} is another project: it is a checkout of ${ours.remote}, and the session is from ${theirs.remote}.`,
+    ];
+  }
+  const notes = theirs.dirty ? ['The sender had uncommitted changes.'] : [];
+  if (ours.commit === theirs.commit && ours.branch === theirs.branch) return notes;
+  const advice = hasCommit ? '' : ' You do not have that commit; try "git fetch".';
+  return [`Your checkout differs: it is on ${where(ours)}, and the sender was on ${where(theirs)}.${advice}`, ...notes];
+}

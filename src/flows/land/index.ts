@@ -1,0 +1,181 @@
+import type { Adapter } from '../../agents/adapter.ts';
+import type { Bundle } from '../../bundle/archive.ts';
+import { projectAt } from '../../bundle/manifest.ts';
+import { Drafts } from '../../extras/drafts.ts';
+import { classifyExtra } from '../../extras/incoming.ts';
+import { type ExtraLanding, type ExtraOutcome, landExtra } from '../../extras/land.ts';
+import type { Host } from '../../host.ts';
+import type { Change } from '../../store/changes.ts';
+import { commit, type OperationRequest, recover, StalePlanError } from '../../store/index.ts';
+import { Stage } from '../../store/stage.ts';
+import { plural } from '../../text.ts';
+import { maskTexts, shortTitle } from '../masking.ts';
+import { type BundleSource, type OpenOptions, withBundle } from '../open.ts';
+import { hostOf } from '../options.ts';
+import { compareCheckout } from './checkouts.ts';
+import { type Layout, type LayoutOptions, layOut } from './layout.ts';
+import type { Placement } from './placement.ts';
+import { type CleanUp, cleanUpsOf, raiseRetention } from './retention.ts';
+import { type LandedSession, planSessions } from './sessions.ts';
+import { type Unpacked, unpack } from './unpack.ts';
+
+export interface LandOptions extends LayoutOptions, OpenOptions {
+  /** Lands project memory. */
+  withContext?: boolean;
+  /** The plan will only be shown. */
+  dryRun?: boolean;
+  /** Raises the agents' retention settings, so that their clean-up spares what lands. */
+  keep?: boolean;
+  /** Choices that only some agents have, by the name of their flag. */
+  settings?: Record<string, string | undefined>;
+  /** What `history` calls it. */
+  operation?: OperationRequest['kind'];
+}
+
+export interface LandReport {
+  kind: 'share' | 'export';
+  sessions: LandedSession[];
+  projects: Placement[];
+  extras: ExtraOutcome[];
+  leftOut: Record<string, number>;
+  cleanUps: CleanUp[];
+  notes: string[];
+}
+
+export interface LandResult extends LandReport {
+  /** For `undo`. Absent if nothing changed. */
+  operation?: string;
+}
+
+/** A verified, staged landing. The one value is behind the dry run, the question and the commit. It must be discarded. */
+export interface LandPlan {
+  report: LandReport;
+  changesNothing: boolean;
+  commit(choices?: { keep?: boolean }): Promise<LandResult>;
+  discard(): void;
+}
+
+const ATTEMPTS = 3;
+
+/** Plans and commits. If another program changes the same files in between, it plans again. */
+export async function land(source: BundleSource, options: LandOptions = {}): Promise<LandResult> {
+  for (let attempt = 1; ; attempt++) {
+    const plan = await planLanding(source, options);
+    try {
+      return options.dryRun ? plan.report : await plan.commit();
+    } catch (error) {
+      if (!(error instanceof StalePlanError) || attempt === ATTEMPTS) throw error;
+    } finally {
+      plan.discard();
+    }
+  }
+}
+
+/** Where a bundle's projects would go. It reads only the manifest, so it is quick. */
+export async function previewPlacements(bundle: Bundle, options: LandOptions = {}): Promise<Placement[]> {
+  return [...(await layOut(hostOf(options), bundle, options)).placements.values()];
+}
+
+export async function planLanding(source: BundleSource, options: LandOptions = {}): Promise<LandPlan> {
+  const host = hostOf(options);
+  const stage = new Stage(host, options);
+  try {
+    return await withBundle(source, options, (bundle) => plan(host, bundle, stage, options));
+  } catch (error) {
+    stage.discard();
+    throw error;
+  }
+}
+
+async function plan(host: Host, bundle: Bundle, stage: Stage, options: LandOptions): Promise<LandPlan> {
+  const { dryRun = false, settings = {}, operation = 'import', signal, onProgress } = options;
+  const recovered = dryRun ? undefined : await recover(host);
+  const layout = await layOut(host, bundle, options);
+  const unpacked = await unpack(bundle, { ...layout, stage, signal, onProgress });
+  const { sessions, changes, notes } = await planSessions(layout, unpacked.sessions, { host, stage, dryRun, settings });
+  if (recovered) notes.unshift('An operation that had been interrupted was rolled back first.');
+  const drafts = new Drafts();
+  const extras = planExtras(layout, unpacked, { host, stage, drafts, changes, notes }, options);
+  const written = sessions.filter(({ status }) => status !== 'unchanged' && status !== 'pending');
+  const cleanUps = cleanUpsOf(host, [...new Set(written.map(({ agent }) => layout.adapters.get(agent) as Adapter))]);
+  for (const { counts } of unpacked.sessions) unpacked.leftOut.addAll(counts.leftOut.toJSON());
+
+  const report: LandReport = {
+    kind: bundle.manifest.kind,
+    sessions,
+    projects: [...layout.placements.values()],
+    extras,
+    leftOut: unpacked.leftOut.toJSON(),
+    cleanUps: options.keep ? [] : cleanUps.map(([cleanUp]) => cleanUp),
+    notes: [...layout.notes, ...notes, ...(await checkoutNotes(host, bundle, layout))],
+  };
+  maskShownText(host, report);
+  return {
+    report,
+    changesNothing: changes.length === 0 && extras.every(({ status }) => status !== 'new' && status !== 'merged'),
+    discard: () => stage.discard(),
+    async commit({ keep = options.keep } = {}) {
+      if (keep) for (const [, retention] of cleanUps) raiseRetention(retention, drafts);
+      const summary = written.length === 1 ? written[0].title : plural(written.length, 'session');
+      const all: Change[] = changes.concat(drafts.changes(stage));
+      const done = await commit(host, { kind: operation, summary, sessions: written }, all, {
+        signal,
+        onProgress: (done, total) => onProgress?.({ phase: 'writing', done, total }),
+      });
+      return { ...report, cleanUps: keep ? [] : report.cleanUps, operation: done?.id };
+    },
+  };
+}
+
+function planExtras(
+  { adapters, placements, skipped, sessions }: Layout,
+  unpacked: Unpacked,
+  context: Pick<ExtraLanding, 'host' | 'stage' | 'drafts' | 'changes' | 'notes'>,
+  { trust = false, withContext = false, project, agent }: LandOptions,
+): ExtraOutcome[] {
+  const places = new Set([...placements.values()].map(({ to }) => to));
+  const landing: ExtraLanding = {
+    ...context,
+    trust,
+    withContext,
+    wantsProject: (path) => (project === undefined ? !skipped.includes(path) : places.has(path)),
+    sessions: skipped.length > 0 ? new Set(sessions.map(({ entry }) => entry.id)) : undefined,
+  };
+  return unpacked.extras.flatMap(({ entry, path }) => {
+    const place = entry.project === undefined ? undefined : placements.get(entry.project);
+    const isOtherAgent = agent !== undefined && entry.agent !== undefined && entry.agent !== sessions[0].entry.agent;
+    if ((entry.project !== undefined && !place) || isOtherAgent) return [];
+    return landExtra(classifyExtra(entry, path, adapters), place?.to, landing);
+  });
+}
+
+async function checkoutNotes(host: Host, { manifest }: Bundle, { placements }: Layout): Promise<string[]> {
+  const notes: string[] = [];
+  for (const [index, { to, exists, remote, suggestion }] of placements) {
+    const { git } = projectAt(manifest, index);
+    if (!exists && remote) notes.push(`${to} is not cloned yet. Its remote is ${remote}.`);
+    else if (exists && git && manifest.kind === 'share') notes.push(...(await compareCheckout(host, to, git)));
+    if (suggestion)
+      notes.push(`The sender's project is checked out at ${suggestion}; --dir would attach the session there.`);
+  }
+  return notes;
+}
+
+/** A bundle packed with `--no-redact` holds secrets, and they still must not be printed. */
+export function maskShownText(
+  host: Host,
+  { sessions, extras }: { sessions: { title: string }[]; extras: Pick<ExtraOutcome, 'grants'>[] },
+): void {
+  const grants = extras.flatMap((extra) => extra.grants);
+  const texts = maskTexts(host, [
+    ...sessions.map(({ title }) => title),
+    ...grants.map(({ setting, value }) => `${setting}=${value}`),
+  ]);
+  sessions.forEach((session, index) => {
+    session.title = shortTitle(texts[index]);
+  });
+  grants.forEach((grant, index) => {
+    const text = texts[sessions.length + index];
+    grant.value = text.slice(text.startsWith(grant.setting) ? grant.setting.length + 1 : 0);
+  });
+}

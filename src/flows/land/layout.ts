@@ -1,0 +1,216 @@
+import { type Adapter, INERT, type Session } from '../../agents/adapter.ts';
+import { isAgent, loadAdapter } from '../../agents/index.ts';
+import type { Bundle } from '../../bundle/archive.ts';
+import { DamagedBundleError } from '../../bundle/damage.ts';
+import { type Manifest, type ManifestSession, projectAt } from '../../bundle/manifest.ts';
+import { BatonError } from '../../errors.ts';
+import type { Host } from '../../host.ts';
+import type { Destination, Localising } from '../../pipeline/open-task.ts';
+import { osOfPath, type Root, samePath, tailOf } from '../../rewrite/index.ts';
+import { plainRoots } from '../pack/roots.ts';
+import { type Placement, Placer } from './placement.ts';
+import { Target, type TargetOptions } from './target.ts';
+import type { Wanted } from './unpack.ts';
+
+export interface LayoutOptions extends TargetOptions {
+  /** Where a shared session attaches, instead of the current directory. */
+  dir?: string;
+  /** Only this project, with its subdirectories: its path on either machine, or its folder's name. */
+  project?: string;
+  /** Projects to leave out, by the sender's path. */
+  skip?: string[];
+  agent?: string;
+  /** The bundle is the user's own, so that what can run commands or grant rights may land too. */
+  trust?: boolean;
+}
+
+export interface Placed extends Wanted {
+  project: string;
+  /** Its id is in use here or in the bundle, for a session in another project. */
+  isCopy: boolean;
+  local?: Session;
+}
+
+/** Where everything in a bundle goes, decided from its manifest alone. */
+export interface Layout {
+  adapters: Map<string, Adapter>;
+  sessions: Placed[];
+  /** By root index, for the projects that are wanted. */
+  placements: Map<number, Placement>;
+  /** The places of the projects that are not. */
+  skipped: string[];
+  localising: Localising;
+  notes: string[];
+}
+
+export async function layOut(host: Host, { manifest }: Bundle, options: LayoutOptions): Promise<Layout> {
+  const target = new Target(host, options);
+  const notes: string[] = [];
+  const adapters = await adaptersOf(manifest, notes);
+  const only = options.agent === undefined ? undefined : (await loadAdapter(options.agent)).name;
+  const isWanted = projectFilter(host, manifest, target, options);
+  const entries = manifest.sessions.filter(
+    ({ agent, project }) => adapters.has(agent) && (only ?? agent) === agent && isWanted(project),
+  );
+  if (entries.length === 0 && (only ?? options.project) !== undefined) {
+    throw new BatonError('No session in the bundle fits --project and --agent. "baton inspect" lists what it holds.');
+  }
+
+  const placer = new Placer(host, manifest, target, {
+    dir: options.dir,
+    used: new Set(entries.map(({ project }) => project)),
+  });
+  const locals = findLocals(host, entries, adapters, placer.place(new Map()));
+  const placements = placer.place(commonPins(entries, locals));
+  const destination = (places: Map<number, Placement>): Destination =>
+    destinationOf(host, manifest, target, adapters, places);
+  const localising: Localising = {
+    roots: plainRoots(manifest.roots),
+    destinations: [destination(placements)],
+    exceptions: new Map(),
+  };
+  const pinned = new Map<string, number>();
+  const seen = new Set<string>();
+
+  const sessions = entries.map((entry): Placed => {
+    const { to, reason, from } = placements.get(entry.project) as Placement;
+    const twin = locals.get(entry);
+    const isElsewhere = twin !== undefined && !samePath(twin.project, to);
+    const isCopy = (isElsewhere && reason === 'map') || (!twin && seen.has(keyOf(entry)));
+    seen.add(keyOf(entry));
+    const project = twin && !isCopy ? twin.project : to;
+    if (isElsewhere && !isCopy) {
+      const key = `${entry.project} ${project}`;
+      if (!pinned.has(key))
+        pinned.set(
+          key,
+          localising.destinations.push(destination(placer.place(new Map([[entry.project, project]])))) - 1,
+        );
+      localising.exceptions.set(entry.folder, pinned.get(key) as number);
+    }
+    const policy = options.trust ? { state: true, reasoning: project === from } : INERT;
+    return {
+      entry,
+      adapter: adapters.get(entry.agent) as Adapter,
+      policy,
+      project,
+      isCopy,
+      local: isCopy ? undefined : twin,
+    };
+  });
+
+  // A patch applies only to the text that it was made from.
+  const asSent = localising.destinations.push({ targets: localising.roots }) - 1;
+  for (const { file, agent } of manifest.extras) if (agent === undefined) localising.exceptions.set(file, asSent);
+  const skipped = [...placements].flatMap(([index, { to }]) => (isWanted(index) ? [] : to));
+  const isHeld = (index: number): boolean =>
+    isWanted(index) || entries.some(({ project }) => holds(manifest, index, project));
+  return {
+    adapters,
+    sessions,
+    placements: new Map([...placements].filter(([index]) => isHeld(index))),
+    skipped,
+    localising,
+    notes,
+  };
+}
+
+const keyOf = ({ agent, id }: { agent: string; id: string }): string => `${agent} ${id}`;
+
+function holds(manifest: Manifest, repository: number, project: number): boolean {
+  const outer = projectAt(manifest, repository);
+  return outer.git !== undefined && tailOf(projectAt(manifest, project).path, outer.path, outer.os) !== undefined;
+}
+
+/** The adapters of the agents in a bundle. Ids are checked here, before any can become part of a path. */
+export async function adaptersOf({ sessions, extras }: Manifest, notes: string[]): Promise<Map<string, Adapter>> {
+  const adapters = new Map<string, Adapter>();
+  for (const name of new Set([...sessions, ...extras].flatMap(({ agent }) => agent ?? []))) {
+    if (isAgent(name)) adapters.set(name, await loadAdapter(name));
+    else notes.push(`Left out what is for ${name}, an agent that this baton does not know. A newer one may.`);
+  }
+  const invalid = sessions.find(({ agent, id }) => adapters.get(agent)?.isId(id) === false);
+  if (invalid) throw new DamagedBundleError(`${JSON.stringify(invalid.id.slice(0, 80))} is not a session id`);
+  return adapters;
+}
+
+function projectFilter(
+  host: Host,
+  manifest: Manifest,
+  target: Target,
+  { project, skip = [] }: LayoutOptions,
+): (index: number) => boolean {
+  const typed = project?.trim().replace(/(?<=.)[\\/]+$/, '');
+  const usual =
+    typed === undefined ? undefined : new Placer(host, manifest, target, { used: new Set() }).place(new Map());
+  const chosen = [...(usual?.values() ?? [])].filter(({ from, to }) => {
+    return typed && (tailOf(from, typed) || tailOf(to, target.folder(typed)) || from.split(/[\\/]/).at(-1) === typed);
+  });
+  return (index) => {
+    const { path, os } = projectAt(manifest, index);
+    return !skip.includes(path) && (!usual || chosen.some(({ from }) => tailOf(path, from, os)));
+  };
+}
+
+/** The session that is already here for each entry. One id can be in two projects, and then goes by its project. */
+function findLocals(
+  host: Host,
+  entries: ManifestSession[],
+  adapters: Map<string, Adapter>,
+  usual: Map<number, Placement>,
+): Map<ManifestSession, Session> {
+  const wanted = new Set(entries.map(keyOf));
+  const unclaimed = new Map<string, Session[]>();
+  for (const agent of new Set(entries.map((entry) => entry.agent))) {
+    for (const session of adapters.get(agent)?.list(host, (id) => wanted.has(keyOf({ agent, id }))) ?? []) {
+      unclaimed.set(keyOf(session), [...(unclaimed.get(keyOf(session)) ?? []), session]);
+    }
+  }
+  const locals = new Map<ManifestSession, Session>();
+  for (const isExact of [true, false]) {
+    for (const entry of entries) {
+      const candidates = locals.has(entry) ? [] : (unclaimed.get(keyOf(entry)) ?? []);
+      const index = candidates.findIndex(
+        ({ project }) => !isExact || samePath(project, usual.get(entry.project)?.to ?? ''),
+      );
+      if (index >= 0) locals.set(entry, candidates.splice(index, 1)[0]);
+    }
+  }
+  return locals;
+}
+
+/** The projects all of whose sessions are already here, in one place. */
+function commonPins(entries: ManifestSession[], locals: Map<ManifestSession, Session>): Map<number, string> {
+  const places = new Map<number, Set<string | undefined>>();
+  for (const entry of entries)
+    places.set(entry.project, (places.get(entry.project) ?? new Set<undefined>()).add(locals.get(entry)?.project));
+  return new Map(
+    [...places].flatMap(([index, [place, ...others]]) => (place && others.length === 0 ? [[index, place]] : [])),
+  );
+}
+
+function destinationOf(
+  host: Host,
+  { roots }: Manifest,
+  target: Target,
+  adapters: Map<string, Adapter>,
+  places: Map<number, Placement>,
+): Destination {
+  const at = (path: string): Root => ({ path, os: osOfPath(path, target.os) });
+  const originals = plainRoots(roots);
+  const targets = roots.map((root, index): Root => {
+    if (root.role === 'folder')
+      return { name: adapters.get(root.agent)?.folderName?.(places.get(root.project)?.to ?? '') ?? root.name };
+    const dataDir = root.role === 'data' ? adapters.get(root.agent)?.dataDir(host) : undefined;
+    const usual =
+      root.role === 'home' ? (target.mapped(root.path, root.os) ?? target.home) : dataDir && target.spell(dataDir);
+    const path = places.get(index)?.to ?? usual;
+    return path && path !== root.path ? at(path) : originals[index];
+  });
+  const isRoot = (path: string): boolean =>
+    roots.some((root) => root.role !== 'folder' && root.role !== 'data' && samePath(root.path, path, root.os));
+  const maps = target.maps.every(({ from }) => isRoot(from))
+    ? undefined
+    : target.maps.map(({ from, to }) => ({ from, to: at(to) }));
+  return { targets, maps };
+}

@@ -1,0 +1,147 @@
+import { existsSync } from 'node:fs';
+import { type Manifest, type ProjectRoot, projectAt } from '../../bundle/manifest.ts';
+import { realPath } from '../../disk.ts';
+import { normaliseRemote, workTreeOf } from '../../git.ts';
+import type { Host } from '../../host.ts';
+import { joinPath, tailOf } from '../../rewrite/index.ts';
+import { findCheckouts, remotesIn } from './checkouts.ts';
+import type { Target } from './target.ts';
+
+/** Where one of the sender's projects goes. */
+export interface Placement {
+  from: string;
+  to: string;
+  /** `here`: its sessions already live there. `attached`: the current directory, or `--dir`. `remote`: found by git remote. */
+  reason: 'map' | 'here' | 'attached' | 'remote' | 'relative';
+  remote?: string;
+  /** Whether `to` is a folder on this machine. */
+  exists: boolean;
+  /** A checkout of the sender's repository, when `to` is plainly something else. */
+  suggestion?: string;
+}
+
+export interface PlacementOptions {
+  dir?: string;
+  /** By root index, the projects that have sessions to land. */
+  used: ReadonlySet<number>;
+}
+
+type Choice = Pick<Placement, 'to' | 'reason'>;
+
+/** Decides where each project of a bundle goes. */
+export class Placer {
+  private readonly host: Host;
+  private readonly manifest: Manifest;
+  private readonly target: Target;
+  private readonly dir?: string;
+  /** Outer projects first, so that an inner one can follow. */
+  private readonly order: number[];
+  /** The project that attaches to the current directory: the one that holds all the others, if any does. */
+  private readonly anchor?: number;
+  private checkouts?: Map<string, string>;
+
+  constructor(host: Host, manifest: Manifest, target: Target, { dir, used }: PlacementOptions) {
+    [this.host, this.manifest, this.target] = [host, manifest, target];
+    this.dir = dir === undefined ? undefined : target.folder(dir);
+    this.order = manifest.roots.flatMap(({ role }, index) => (role === 'project' ? index : []));
+    this.order.sort((a, b) => this.root(a).path.length - this.root(b).path.length);
+    const holdsAll = (outer: number): boolean => [...used].every((inner) => this.tail(inner, outer));
+    const attaches = used.size > 0 && (manifest.kind === 'share' || dir !== undefined);
+    this.anchor = attaches ? this.order.findLast(holdsAll) : undefined;
+  }
+
+  /** `pins` are the projects whose sessions are already here, by root index. */
+  place(pins: ReadonlyMap<number, string>): Map<number, Placement> {
+    const fixed = new Map<number, Choice>([...pins].map(([index, to]) => [index, { to, reason: 'here' }]));
+    const inner = [...pins.keys()].find((index) => this.anchor !== undefined && this.tail(index, this.anchor));
+    if (
+      this.anchor !== undefined &&
+      (inner === undefined || !this.fromInner(this.anchor, inner, pins.get(inner) ?? ''))
+    ) {
+      fixed.set(this.anchor, { to: this.dir ?? this.target.folder('.'), reason: 'attached' });
+    }
+    for (const index of this.order) {
+      const to = this.target.mapped(this.root(index).path, this.root(index).os);
+      if (to) fixed.set(index, { to, reason: 'map' });
+    }
+
+    const placements = new Map<number, Placement>();
+    for (const index of this.order) {
+      const { path, git } = this.root(index);
+      const { to, reason } = fixed.get(index) ?? this.around(index, fixed) ?? this.byPosition(index, placements);
+      const exists = this.target.isThisMachine && existsSync(to);
+      const suggestion = reason === 'attached' && this.dir === undefined ? this.suggest(index, to) : undefined;
+      placements.set(index, { from: path, to, reason, remote: git?.remote, exists, suggestion });
+    }
+    return placements;
+  }
+
+  /** The repository of a project that has been placed goes with it. */
+  private around(index: number, fixed: Map<number, Choice>): Choice | undefined {
+    if (!this.root(index).git && index !== this.anchor) return undefined;
+    for (const [inner, { to, reason }] of fixed) {
+      if (!this.tail(inner, index)) continue;
+      const outer = this.fromInner(index, inner, to) ?? (this.manifest.kind === 'share' ? workTreeOf(to) : undefined);
+      if (outer) return { to: outer, reason };
+    }
+    return undefined;
+  }
+
+  /** The place of an outer project, if that of an inner one ends with the same folders as it did for the sender. */
+  private fromInner(outer: number, inner: number, innerPlace: string): string | undefined {
+    const tail = this.tail(inner, outer) ?? [];
+    const above = innerPlace.replace(new RegExp(`([\\\\/][^\\\\/]+){${tail.length}}$`), '');
+    return above !== '' && joinPath(above, tail) === innerPlace ? above : undefined;
+  }
+
+  /** As it lay within the project or home that held it, unless its repository is checked out elsewhere. */
+  private byPosition(index: number, placed: Map<number, Placement>): Choice {
+    const { path, os, git } = this.root(index);
+    const holders = [
+      ...[...placed.values()].map(({ from, to }) => ({ from, to })),
+      ...this.manifest.roots.flatMap((root) =>
+        root.role === 'home' ? { from: root.path, to: this.dir ?? this.target.home } : [],
+      ),
+    ];
+    const [holder] = holders.filter(({ from }) => tailOf(path, from, os)).sort((a, b) => b.from.length - a.from.length);
+    const outside =
+      this.target.canHold(path) && !this.dir ? path : joinPath(this.dir ?? this.target.home, foldersOf(path));
+    const usual = holder ? joinPath(holder.to, tailOf(path, holder.from, os) ?? []) : outside;
+    if (!this.target.isThisMachine) return { to: usual, reason: 'relative' };
+    const remote = git?.remote && normaliseRemote(git.remote);
+    const found = remote && !this.dir && !isCheckoutOf(usual, remote) ? this.checkoutOf(remote) : undefined;
+    return found ? { to: found, reason: 'remote' } : { to: realPath(usual), reason: 'relative' };
+  }
+
+  private suggest(index: number, to: string): string | undefined {
+    const repository = this.order.findLast((outer) => this.root(outer).git?.remote && this.tail(index, outer));
+    if (repository === undefined || !this.target.isThisMachine) return undefined;
+    const remote = normaliseRemote(this.root(repository).git?.remote ?? '');
+    const found = isCheckoutOf(workTreeOf(to) ?? to, remote) ? undefined : this.checkoutOf(remote);
+    return found && joinPath(found, this.tail(index, repository) ?? []);
+  }
+
+  private checkoutOf(remote: string): string | undefined {
+    this.checkouts ??= findCheckouts(this.host);
+    return this.checkouts.get(remote);
+  }
+
+  private root(index: number): ProjectRoot {
+    return projectAt(this.manifest, index);
+  }
+
+  private tail(inner: number, outer: number): string[] | undefined {
+    return tailOf(this.root(inner).path, this.root(outer).path, this.root(outer).os);
+  }
+}
+
+/** A linked worktree keeps its remotes elsewhere, and gets the benefit of the doubt. */
+function isCheckoutOf(folder: string, remote: string): boolean {
+  const isLinked = existsSync(joinPath(folder, ['.git'])) && !existsSync(joinPath(folder, ['.git', 'config']));
+  return isLinked || remotesIn(folder).includes(remote);
+}
+
+/** Without the drive, if there is one. */
+function foldersOf(path: string): string[] {
+  return path.split(/[\\/]/).filter((folder) => folder !== '' && !folder.endsWith(':'));
+}

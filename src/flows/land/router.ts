@@ -1,0 +1,97 @@
+import { closeSync, openSync, writeFileSync } from 'node:fs';
+import { type FileFilter, TRANSCRIPT } from '../../agents/adapter.ts';
+import { fileAt } from '../../agents/shared/files.ts';
+import { filterContext, type Sieve, sieveFor } from '../../agents/shared/filtering.ts';
+import type { Bundle } from '../../bundle/archive.ts';
+import type { ManifestExtra } from '../../bundle/manifest.ts';
+import { INVENTORY, MANIFEST, splitSessionFile } from '../../bundle/names.ts';
+import { formatOf } from '../../formats.ts';
+import { localisers } from '../../pipeline/open-task.ts';
+import { Tally } from '../../tally.ts';
+import { fromTextLines, toTextLines } from '../masking.ts';
+
+import type { Unpacked, UnpackedSession, UnpackOptions } from './unpack.ts';
+
+/** Where the pieces of one file go. */
+interface Sink {
+  file: string;
+  sieve?: Sieve;
+  descriptor?: number;
+  session?: UnpackedSession;
+}
+
+/** Sends each file to the stage, through the filter of the session that the manifest gives it to. */
+export class Router {
+  readonly result: Unpacked;
+  private readonly options: UnpackOptions;
+  private readonly listed: Set<string>;
+  private readonly sessions = new Map<string, { session: UnpackedSession; decide?: FileFilter }>();
+  private readonly extras: Map<string, ManifestExtra>;
+  private sink?: Sink;
+
+  constructor({ manifest, leftOut }: Bundle, options: UnpackOptions) {
+    this.options = options;
+    this.listed = new Set(manifest.sessions.map(({ folder }) => folder));
+    this.extras = new Map(manifest.extras.map((entry) => [entry.file, entry]));
+    const localiserFor = localisers(options.localising);
+    const sessions = options.sessions.map((wanted): UnpackedSession => {
+      const [title] = fromTextLines(localiserFor(wanted.entry.folder)(toTextLines([wanted.entry.title]), 'json'));
+      return { ...wanted, title, files: [], counts: filterContext(wanted.policy), bytes: 0, hasMoved: false };
+    });
+    for (const session of sessions) this.sessions.set(session.entry.folder, { session });
+    this.result = { sessions, extras: [], leftOut: new Tally(), binaryFiles: 0 };
+    this.result.leftOut.addAll(leftOut ?? {});
+  }
+
+  write(file: string, bytes: Buffer, hasMoved: boolean): void {
+    if (this.sink?.file !== file) {
+      this.finishFile();
+      this.sink = this.sinkFor(file);
+    }
+    const { sieve, session } = this.sink;
+    if (session) session.hasMoved ||= hasMoved;
+    if (sieve) this.store(sieve.add(bytes));
+  }
+
+  finishFile(): void {
+    if (this.sink?.sieve) this.store(this.sink.sieve.finish());
+    this.release();
+  }
+
+  release(): void {
+    if (this.sink?.descriptor !== undefined) closeSync(this.sink.descriptor);
+    this.sink = undefined;
+  }
+
+  private store(bytes: Buffer): void {
+    if (this.sink?.session) this.sink.session.bytes += bytes.length;
+    if (this.sink?.descriptor !== undefined) writeFileSync(this.sink.descriptor, bytes);
+  }
+
+  private sinkFor(file: string): Sink {
+    const { stage, countOnly } = this.options;
+    if (formatOf(file) === 'binary') this.result.binaryFiles++;
+    const entry = this.extras.get(file);
+    if (entry) {
+      const path = stage.path();
+      this.result.extras.push({ entry, path });
+      return { file, sieve: sieveFor(file, true, this.result.leftOut), descriptor: openSync(path, 'wx', 0o600) };
+    }
+    const { folder, name } = splitSessionFile(file);
+    const owner = this.sessions.get(folder);
+    if (!owner) {
+      if (!this.listed.has(folder) && file !== MANIFEST && file !== INVENTORY)
+        this.result.leftOut.add('unlisted entries');
+      return { file };
+    }
+    const { session } = owner;
+    owner.decide ??= session.adapter.filter(session.counts);
+    const keep = owner.decide(name);
+    if (!keep) return { file };
+    const sink = { file, session, sieve: sieveFor(name, keep, session.counts.leftOut) };
+    if (countOnly) return sink;
+    const path = stage.path();
+    session.files[name === TRANSCRIPT ? 'unshift' : 'push'](fileAt(name, path));
+    return { ...sink, descriptor: openSync(path, 'wx', 0o600) };
+  }
+}

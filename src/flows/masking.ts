@@ -1,0 +1,67 @@
+import type { Adapter } from '../agents/adapter.ts';
+import { loadConfig } from '../config.ts';
+import type { Host } from '../host.ts';
+import { createMasker, createScanner, knownSecrets, type ScannerOptions, Secrets } from '../redact/index.ts';
+
+export interface MaskOptions {
+  /** On by default. Without it, only the texts in `mask` are masked. */
+  redact?: boolean;
+  /** Further texts to mask. */
+  mask?: string[];
+}
+
+export interface Masking {
+  /** Absent if nothing is to be looked for. */
+  rules?: ScannerOptions;
+  secrets: Secrets;
+}
+
+export interface MaskScope {
+  adapters: Adapter[];
+  /** Whose `.env` files to learn from. */
+  projects: string[];
+  /** Paths that are never masked. */
+  protect: string[];
+}
+
+/** The user's rules, and the secrets that are known before anything is scanned. */
+export function prepareMasking(host: Host, scope: MaskScope, { redact = true, mask = [] }: MaskOptions = {}): Masking {
+  const { adapters, projects, protect } = scope;
+  const custom = mask.map((value) => ({ value, kind: 'custom' }));
+  if (!redact) return { secrets: new Secrets({ known: custom, protect }) };
+  const { patterns, allow } = loadConfig(host).secrets ?? {};
+  const loginFiles = adapters.flatMap(({ extras }) =>
+    extras.flatMap((extra) => (extra.kind === 'login' ? extra.path(host) : [])),
+  );
+  const known = [...knownSecrets({ env: host.env, projects, loginFiles }), ...custom];
+  return { rules: { patterns, allow, protect }, secrets: new Secrets({ known, allow, protect }) };
+}
+
+export function toTextLines(texts: string[]): Buffer {
+  return Buffer.from(texts.map((text) => `${JSON.stringify({ text })}\n`).join(''));
+}
+
+export function fromTextLines(lines: Buffer): string[] {
+  return lines
+    .toString()
+    .split('\n')
+    .slice(0, -1)
+    .map((line) => JSON.parse(line).text);
+}
+
+/** For text that is about to be shown, such as titles. */
+export function maskTexts(host: Host, texts: string[], scope: Partial<MaskScope> = {}): string[] {
+  if (texts.length === 0) return [];
+  const { rules = {}, secrets } = prepareMasking(host, { adapters: [], projects: [], protect: [], ...scope });
+  const lines = toTextLines(texts);
+  secrets.add(createScanner(rules)(lines, 'json'));
+  return fromTextLines(createMasker(secrets.table())(lines, 'json').bytes);
+}
+
+const SHOWN_TITLE_LENGTH = 120;
+
+/** Only a title that is already masked may be cut. */
+export function shortTitle(masked: string): string {
+  const line = masked.replace(/\s+/g, ' ').trim();
+  return line.length <= SHOWN_TITLE_LENGTH ? line : `${[...line].slice(0, SHOWN_TITLE_LENGTH - 1).join('')}…`;
+}

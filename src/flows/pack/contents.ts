@@ -1,0 +1,114 @@
+import { tmpdir } from 'node:os';
+import type { Adapter, Session, SessionFile } from '../../agents/adapter.ts';
+import { adaptersOn } from '../../agents/index.ts';
+import { realPath } from '../../disk.ts';
+import { BatonError } from '../../errors.ts';
+import { type ExtraFile, readMachineExtras, readMemory } from '../../extras/read.ts';
+import { uncommittedChanges, workTreeOf } from '../../git.ts';
+import type { Host, Os } from '../../host.ts';
+import { toBatches } from '../../jsonl/lines.ts';
+import { plural } from '../../text.ts';
+import { findSessions, isInside, projectMatcher, type Selection, type Stored, selectSessions } from '../select.ts';
+
+/** What is to go into a bundle. Nothing has been read yet. */
+export interface Contents {
+  /** A share holds only conversations. An export also holds the state that its owner may want back. */
+  kind: 'share' | 'export';
+  sessions: { adapter: Adapter; session: Session; files(): SessionFile[] }[];
+  extras: ExtraFile[];
+  /** What is left out, in sentences. */
+  notes: string[];
+  /** The machine that the paths are from, if it is not this one. */
+  origin?: { os: Os; home?: string };
+}
+
+export interface ContentOptions extends Selection {
+  /** The whole machine, or all of `project`, as an export. */
+  all?: boolean;
+  includeTemp?: boolean;
+  /** Adds the projects' memory. */
+  withContext?: boolean;
+  /** Adds the projects' uncommitted changes. */
+  withChanges?: boolean;
+}
+
+export const PATCH = 'changes.patch';
+
+export async function gatherContents(host: Host, options: ContentOptions): Promise<Contents> {
+  const contents = options.all ? await wholeMachine(host, options) : await chosenSessions(host, options);
+  if (options.withChanges) await addChanges(host, contents);
+  return contents;
+}
+
+export function storedContents(host: Host, stored: Stored[]): Contents['sessions'] {
+  return stored.map(({ adapter, session }) => ({ adapter, session, files: () => adapter.files(host, session) }));
+}
+
+async function chosenSessions(host: Host, options: ContentOptions): Promise<Contents> {
+  const { stored, problems } = await selectSessions(host, options);
+  const adapters = options.withContext ? [...new Set(stored.map(({ adapter }) => adapter))] : [];
+  const extras = adapters.flatMap((adapter) => readMemory(host, adapter, projectsOf(stored, adapter)));
+  return { kind: 'share', sessions: storedContents(host, stored), extras, notes: problems };
+}
+
+async function wholeMachine(host: Host, { agent, project, includeTemp }: ContentOptions): Promise<Contents> {
+  const found = await findSessions(host, { agent, project });
+  const notes = [...found.problems];
+  const isTemporary = includeTemp || project !== undefined ? () => false : temporaryMatcher(host);
+  const isChosen = projectMatcher(host, project);
+  const stored = found.stored.filter(({ session }) => !isTemporary(session.project));
+  const temporary = found.stored.filter(({ session }) => isTemporary(session.project));
+  if (temporary.length > 0) {
+    const folders = [...new Set(temporary.map(({ session }) => session.project))];
+    const named = `${folders.slice(0, 3).join(', ')}${folders.length > 3 ? ' and others' : ''}`;
+    notes.push(
+      `Left out ${plural(temporary.length, 'session')} in temporary directories (${named}). --include-temp adds them.`,
+    );
+  }
+  if (project !== undefined)
+    notes.push('Left out the settings, instructions, commands and skills, which belong to no one project.');
+
+  const extras = (await adaptersOn(host, agent)).flatMap((adapter) =>
+    readMachineExtras(host, adapter, {
+      projects: projectsOf(stored, adapter),
+      wantsProject: (path) => isChosen(path) && !isTemporary(path),
+      sessions:
+        stored.length < found.stored.length || project !== undefined
+          ? new Set(stored.map(({ session }) => session.id))
+          : undefined,
+      isWholeMachine: project === undefined,
+      notes,
+    }),
+  );
+  if (stored.length === 0 && extras.length === 0) {
+    throw new BatonError(
+      [`There is nothing to export ${project === undefined ? `from ${host.home}` : `in ${project}`}.`, ...notes].join(
+        '\n',
+      ),
+    );
+  }
+  return { kind: 'export', sessions: storedContents(host, stored), extras, notes };
+}
+
+function projectsOf(stored: Stored[], adapter: Adapter): string[] {
+  return [...new Set(stored.flatMap((item) => (item.adapter === adapter ? item.session.project : [])))];
+}
+
+function temporaryMatcher(host: Host): (project: string) => boolean {
+  const named = [host.env.TMPDIR, host.env.TEMP, tmpdir()].flatMap((path) => (path ? [path, realPath(path)] : []));
+  const folders = [...named, '/tmp', '/var/tmp', '/private/tmp', '/var/folders', '/private/var/folders'];
+  const homes = [host.home, realPath(host.home)];
+  return (project) =>
+    folders.some((folder) => isInside(project, folder, host)) && !homes.some((home) => isInside(project, home, host));
+}
+
+async function addChanges(host: Host, { sessions, extras, notes }: Contents): Promise<void> {
+  const projects = new Set(sessions.map(({ session }) => session.project));
+  const workTrees = new Set([...projects].flatMap((project) => workTreeOf(project) ?? []));
+  if (workTrees.size === 0) notes.push('There are no changes to add, because the project is not in a git repository.');
+  for (const project of workTrees) {
+    const patch = await uncommittedChanges(host, project);
+    if (patch.length === 0) notes.push(`There are no uncommitted changes in ${project}.`);
+    else extras.push({ kind: 'changes', name: PATCH, project, read: () => toBatches([patch], PATCH) });
+  }
+}

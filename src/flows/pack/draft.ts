@@ -1,0 +1,192 @@
+import {
+  type Adapter,
+  type FilterContext,
+  INERT,
+  type Session,
+  type SessionFile,
+  TRANSCRIPT,
+} from '../../agents/adapter.ts';
+import { filterContext, sieveFor, sift } from '../../agents/shared/filtering.ts';
+import type { ManifestExtra, ManifestRoot } from '../../bundle/manifest.ts';
+import { isSafeName } from '../../bundle/names.ts';
+import { BatonError, errorCode, errorMessage } from '../../errors.ts';
+import type { ExtraFile, ExtraKind } from '../../extras/read.ts';
+import { syntaxOf } from '../../formats.ts';
+import { describeCheckout, workTreeOf } from '../../git.ts';
+import type { Host } from '../../host.ts';
+import type { Part } from '../../pipeline/pack-tasks.ts';
+import { Pool } from '../../pipeline/pool.ts';
+import { type Extent, inBatches, Spool } from '../../pipeline/spool.ts';
+import type { Controls } from '../../progress.ts';
+import { type Masking, type MaskOptions, prepareMasking } from '../masking.ts';
+import type { Contents } from './contents.ts';
+import { findRoots, type Roots, rootPaths } from './roots.ts';
+
+export interface SpooledFile {
+  /** In the bundle. */
+  name: string;
+  extents: Extent[];
+}
+
+export interface DraftSession {
+  adapter: Adapter;
+  session: Session;
+  folder: string;
+  project: number;
+  files: SpooledFile[];
+  counts: FilterContext;
+}
+
+/** A bundle after the first pass: read, filtered and scanned, but not yet masked. It must be closed. */
+export class Draft {
+  readonly host: Host;
+  readonly kind: Contents['kind'];
+  readonly os: Host['os'];
+  readonly roots: ManifestRoot[];
+  readonly masking: Masking;
+  readonly notes: string[];
+  readonly sessions: DraftSession[] = [];
+  readonly extras: { entry: ManifestExtra; kind: ExtraKind; file: SpooledFile }[] = [];
+  /** The names of the parts in which the scan found something. */
+  readonly withFindings = new Set<string>();
+  readonly spool: Spool;
+  readonly pool: Pool;
+  private readonly indexOf: Roots['indexOf'];
+
+  private constructor(host: Host, contents: Contents, options: MaskOptions & Controls) {
+    this.host = host;
+    this.kind = contents.kind;
+    this.os = contents.origin?.os ?? host.os;
+    this.notes = [...contents.notes];
+    ({ roots: this.roots, indexOf: this.indexOf } = findRoots(host, contents));
+    const projects = this.roots.flatMap((root) => (root.role === 'project' ? root.path : []));
+    const adapters = [...new Set([...contents.sessions, ...contents.extras].flatMap(({ adapter }) => adapter ?? []))];
+    this.masking = prepareMasking(host, { adapters, projects, protect: rootPaths(this.roots) }, options);
+    this.spool = new Spool();
+    this.pool = new Pool(sizeOf(contents), options.signal);
+  }
+
+  static async read(host: Host, contents: Contents, options: MaskOptions & Controls): Promise<Draft> {
+    const draft = new Draft(host, contents, options);
+    try {
+      await Promise.all([contents.origin ? undefined : draft.describeCheckouts(), draft.scan(contents, options)]);
+      return draft;
+    } catch (error) {
+      await draft.close();
+      throw error;
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.pool.close();
+    this.spool.close();
+  }
+
+  /** Spools the files that the adapter's filter lets through. */
+  *addSession(item: DraftSession, files: SessionFile[]): Generator<Part> {
+    const decide = item.adapter.filter(item.counts);
+    for (const { name, read } of files) {
+      const keep = decide(name);
+      if (!keep) continue;
+      try {
+        const file = yield* this.addFile(
+          `${item.folder}/${name}`,
+          sift(read(), sieveFor(name, keep, item.counts.leftOut)),
+        );
+        if (file) item.files.push(file);
+      } catch (error) {
+        // An agent's clean-up may take a side file at any moment.
+        if (name === TRANSCRIPT || errorCode(error) !== 'ENOENT') throw error;
+      }
+    }
+  }
+
+  private async scan(contents: Contents, { onProgress }: Controls): Promise<void> {
+    const { rules, secrets } = this.masking;
+    const total = sizeOf(contents);
+    let done = 0;
+    const setup = { spool: this.spool.descriptor, rules };
+    for await (const [parts, scans] of this.pool.map('scan', setup, inBatches(this.addAll(contents)))) {
+      scans.forEach((scan, index) => {
+        if (scan) secrets.add(scan);
+        if (scan?.findings.length) this.withFindings.add(parts[index].name);
+        done += parts[index].length;
+      });
+      onProgress?.({ phase: 'scanning', done, total: Math.max(done, total) });
+    }
+  }
+
+  private *addAll({ sessions, extras }: Contents): Generator<Part> {
+    const folders = new Set<string>();
+    for (const { adapter, session, files } of sessions) {
+      let folder = `sessions/${adapter.name}/${session.id.replace(/[^\w-]/g, '_')}`;
+      while (folders.has(folder)) folder += '+';
+      folders.add(folder);
+      const counts = filterContext(this.kind === 'export' ? { state: true, reasoning: true } : INERT);
+      const item: DraftSession = {
+        adapter,
+        session,
+        folder,
+        project: this.indexOf(session.project),
+        files: [],
+        counts,
+      };
+      try {
+        yield* this.addSession(item, files());
+        this.sessions.push(item);
+      } catch (error) {
+        this.leaveOut(`${adapter.label} session ${session.id}`, error);
+      }
+    }
+    for (const extra of extras) yield* this.addExtra(extra);
+  }
+
+  private *addExtra({ kind, name, adapter, project, executable, read }: ExtraFile): Generator<Part> {
+    const index = project === undefined ? undefined : this.indexOf(project);
+    const path = [index === undefined ? 'setup' : `projects/${index}`, adapter?.name ?? [], name].flat().join('/');
+    try {
+      const file = yield* this.addFile(path, read());
+      if (file)
+        this.extras.push({ entry: { file: path, name, agent: adapter?.name, project: index, executable }, kind, file });
+    } catch (error) {
+      this.leaveOut(path, error);
+    }
+  }
+
+  private *addFile(name: string, batches: Iterable<Buffer>): Generator<Part, SpooledFile | undefined> {
+    if (!isSafeName(name)) {
+      this.notes.push(`Left out ${name}: some systems cannot hold a file of that name.`);
+      return undefined;
+    }
+    const file: SpooledFile = { name, extents: [] };
+    for (const extent of this.spool.add(batches)) {
+      file.extents.push(extent);
+      yield { ...extent, name, syntax: syntaxOf(name) };
+    }
+    return file;
+  }
+
+  /** One unreadable session must not cost someone all the others. A full disk is another matter. */
+  private leaveOut(what: string, error: unknown): void {
+    const isUnreadable = error instanceof BatonError || ['ENOENT', 'EACCES'].includes(errorCode(error) ?? '');
+    if (this.kind !== 'export' || !isUnreadable) throw error;
+    this.notes.push(`Left out ${what}: ${errorMessage(error)}`);
+  }
+
+  private async describeCheckouts(): Promise<void> {
+    const pending = this.roots.flatMap((root) =>
+      root.role === 'project' && workTreeOf(root.path) === root.path ? root : [],
+    );
+    const work = async (): Promise<void> => {
+      for (let root = pending.pop(); root; root = pending.pop())
+        root.git = await describeCheckout(this.host, root.path);
+    };
+    await Promise.all(Array.from({ length: CONCURRENT_CHECKOUTS }, work));
+  }
+}
+
+const CONCURRENT_CHECKOUTS = 4;
+
+function sizeOf({ sessions }: Contents): number {
+  return sessions.reduce((sum, { session }) => sum + session.bytes, 0);
+}

@@ -1,0 +1,118 @@
+import { randomUUID } from 'node:crypto';
+import { closeSync, existsSync, fsyncSync, openSync, renameSync, rmSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { isFolder, writeAll } from '../../disk.ts';
+import { BatonError } from '../../errors.ts';
+import type { Host } from '../../host.ts';
+import type { MaskOptions } from '../masking.ts';
+import { type FlowOptions, hostOf, typedPath } from '../options.ts';
+import { type ContentOptions, type Contents, gatherContents } from './contents.ts';
+import { Draft } from './draft.ts';
+import { type Sealing, seal } from './seal.ts';
+import type { PackSummary } from './summary.ts';
+
+export interface PackOptions extends ContentOptions, MaskOptions, FlowOptions {
+  /** The file to write, or a folder to write it in. */
+  out?: string;
+  /** Encrypts the file, in the age format. */
+  passphrase?: string;
+}
+
+/** A finished bundle in a private temporary file, which can still be revised or thrown away. It must be closed. */
+export interface PreparedBundle extends Sealing {
+  path: string;
+  /** A good name for it. */
+  filename: string;
+  /** Where `save` puts it. */
+  out: string;
+  /** Packs again, leaving the values with the numbers in `keep` unmasked and masking the texts in `mask`. */
+  revise(changes: { keep?: number[]; mask?: string[] }): Promise<void>;
+  save(): void;
+  close(): Promise<void>;
+}
+
+/** Packs sessions, or with `all` the whole machine, into a file. A file that is already there is replaced. */
+export async function pack(options: PackOptions): Promise<PackSummary & { path: string }> {
+  const bundle = await prepareBundle({ ...options, out: options.out ?? '.' });
+  try {
+    bundle.save();
+    return { path: bundle.out, ...bundle.summary };
+  } finally {
+    await bundle.close();
+  }
+}
+
+/** Without `out` the bundle lies in the temporary folder, as one that is only to be sent does. */
+export async function prepareBundle(options: PackOptions): Promise<PreparedBundle> {
+  const host = hostOf(options);
+  const contents = await gatherContents(host, options);
+  const filename = filenameFor(contents, options.passphrase !== undefined);
+  const out = outputPath(host, options.out ?? tmpdir(), filename);
+  const path = join(dirname(out), `.baton-${randomUUID()}.tmp`);
+  const draft = await Draft.read(host, contents, options);
+
+  async function write(plain: AsyncIterable<Uint8Array>): Promise<number> {
+    const { passphrase } = options;
+    const bytes =
+      passphrase === undefined ? plain : (await import('../../bundle/encryption.ts')).encrypt(plain, passphrase);
+    const descriptor = openSync(path, 'w', 0o600);
+    try {
+      const size = await writeAll(descriptor, bytes);
+      // The machine that it was made on may be wiped next.
+      if (contents.kind === 'export' && options.out !== undefined) fsyncSync(descriptor);
+      return size;
+    } finally {
+      closeSync(descriptor);
+    }
+  }
+
+  async function close(): Promise<void> {
+    rmSync(path, { force: true });
+    await draft.close();
+  }
+
+  try {
+    const bundle: PreparedBundle = {
+      ...(await seal(draft, write, options)),
+      path,
+      filename,
+      out,
+      async revise({ keep = [], mask = [] }) {
+        const { secrets } = draft.masking;
+        for (const { n, value } of secrets.describe()) if (keep.includes(n)) secrets.keep(value);
+        for (const text of mask) secrets.addValue(text, 'custom');
+        Object.assign(bundle, await seal(draft, write, options));
+      },
+      save: () => renameSync(path, out),
+      close,
+    };
+    return bundle;
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+function filenameFor({ kind, sessions }: Contents, isEncrypted: boolean): string {
+  const time = new Date().toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
+  const [first] = sessions;
+  const stem =
+    kind === 'export'
+      ? `export-${time}`
+      : sessions.length > 1
+        ? `sessions-${time}`
+        : `${first.session.agent}-${first.session.id.replace(/[^\w-]/g, '').slice(0, 13)}`;
+  return `baton-${stem}.tar.zst${isEncrypted ? '.age' : ''}`;
+}
+
+/** Where a file named by `--out` goes. */
+export function outputPath(host: Host, typed: string, filename: string): string {
+  const path = typedPath(host, typed);
+  const out = isFolder(path) || /[\\/]$/.test(typed) ? join(path, filename) : path;
+  if (!isFolder(dirname(out)))
+    throw new BatonError(`The folder ${dirname(out)} does not exist. Make it, or choose another --out.`);
+  if (existsSync(out) && !statSync(out).isFile())
+    throw new BatonError(`${out} is not a plain file. Choose another --out.`);
+  return out;
+}

@@ -1,0 +1,103 @@
+import { isAbsolute, join } from 'node:path';
+import type { Adapter } from '../../agents/adapter.ts';
+import type { ManifestRoot } from '../../bundle/manifest.ts';
+import { entriesOf, realPath } from '../../disk.ts';
+import { workTreeOf } from '../../git.ts';
+import type { Host } from '../../host.ts';
+import { cleanPath, evidentHome, joinPath, movePath, osOfPath, type Root, tailOf } from '../../rewrite/index.ts';
+import type { Contents } from './contents.ts';
+
+export interface Roots {
+  roots: ManifestRoot[];
+  indexOf(project: string): number;
+}
+
+/** Each project and its repository, each agent's data folder and each home, with the names that agents give projects. */
+export function findRoots(host: Host, { sessions, extras, origin }: Contents): Roots {
+  const uses = [...sessions.map(({ adapter, session }) => ({ adapter, project: session.project })), ...extras];
+  const links = origin ? [] : linksOn(host);
+  const roots: ManifestRoot[] = [];
+  const indexes = new Map<string, number>();
+
+  function add(key: string, make: () => ManifestRoot): number {
+    if (!indexes.has(key)) indexes.set(key, roots.push(make()) - 1);
+    return indexes.get(key) as number;
+  }
+  function folder(path: string): { path: string; os: Host['os']; aliases?: string[] } {
+    const os = osOfPath(path, origin?.os ?? host.os);
+    const real = !origin && isAbsolute(path) ? realPath(path) : path;
+    const aliases = new Set([real, ...links.flatMap(([link, target]) => movePath(real, target, link) ?? [])]);
+    aliases.delete(path);
+    return { path, os, aliases: aliases.size > 0 ? [...aliases] : undefined };
+  }
+  function indexOf(project: string): number {
+    const path = cleanPath(project);
+    return add(`project ${identity(path)}`, () => ({ role: 'project', ...folder(path) }));
+  }
+
+  const projects = new Set(uses.flatMap(({ project }) => project ?? []));
+  const workTrees = new Map([...projects].map((project) => [project, origin ? undefined : workTreeOf(project)]));
+  for (const project of projects) indexOf(project);
+  for (const { adapter, project } of uses) {
+    if (project === undefined) continue;
+    for (const path of [project, workTrees.get(project) ?? project]) {
+      // A repository of dotfiles at the home is not the project's.
+      if (path !== project && path === host.home) continue;
+      const index = indexOf(path);
+      const name = adapter?.folderName?.(path);
+      if (adapter && name) add(`folder ${name}`, () => ({ role: 'folder', name, agent: adapter.name, project: index }));
+    }
+  }
+
+  const ownHome = origin ? origin.home : host.home;
+  const homes = new Set([ownHome, ...[...projects].map(evidentHome)].flatMap((home) => (home ? cleanPath(home) : [])));
+  for (const adapter of new Set(uses.flatMap((use) => use.adapter ?? []))) {
+    const usual = [...homes].flatMap((home) => usualDataDir(host, adapter, home) ?? []);
+    for (const path of origin ? usual : [cleanPath(adapter.dataDir(host)), ...usual]) {
+      add(`data ${path}`, () => ({ role: 'data', agent: adapter.name, ...folder(path) }));
+    }
+  }
+  for (const home of homes) add(`home ${identity(home)}`, () => ({ role: 'home', ...folder(home) }));
+  return { roots, indexOf };
+}
+
+/** `c:\app` and `C:\App` are one root. */
+function identity(path: string): string {
+  return osOfPath(path) === 'windows' ? path.toLowerCase().replaceAll('/', '\\') : path;
+}
+
+function usualDataDir(host: Host, adapter: Adapter, home: string): string | undefined {
+  const tail = tailOf(adapter.dataDir({ ...host, env: {} }), host.home, host.os);
+  return tail && joinPath(home, tail);
+}
+
+/** The links through which the user is likely to reach a project: the way they came here, and those in their home. */
+function linksOn({ home, env, os }: Host): [link: string, target: string][] {
+  const inHome = entriesOf(home).flatMap((entry) => (entry.isSymbolicLink() ? join(home, entry.name) : []));
+  const candidates = [
+    home,
+    ...inHome,
+    ...(env.PWD && isAbsolute(env.PWD) ? [env.PWD] : []),
+    ...(os === 'darwin' ? ['/tmp', '/var'] : []),
+  ];
+  return candidates.flatMap((link): [string, string][] => {
+    try {
+      const target = realPath(link);
+      return target === link ? [] : [[link, target]];
+    } catch {
+      // A link that loops, or leads where the user may not look, leads to no project.
+      return [];
+    }
+  });
+}
+
+/** As the path rewriter takes them. */
+export function plainRoots(roots: ManifestRoot[]): Root[] {
+  return roots.map((root) =>
+    root.role === 'folder' ? { name: root.name } : { path: root.path, os: root.os, aliases: root.aliases },
+  );
+}
+
+export function rootPaths(roots: ManifestRoot[]): string[] {
+  return roots.flatMap((root) => (root.role === 'folder' ? root.name : [root.path, ...(root.aliases ?? [])]));
+}

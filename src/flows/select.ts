@@ -1,0 +1,126 @@
+import type { Adapter, Session } from '../agents/adapter.ts';
+import { adaptersOn } from '../agents/index.ts';
+import { BatonError, errorMessage, UsageError } from '../errors.ts';
+import { workTreeOf } from '../git.ts';
+import type { Host } from '../host.ts';
+import { osOfPath, samePath, tailOf } from '../rewrite/index.ts';
+import { typedFolder, typedPath } from './options.ts';
+
+export interface Selection {
+  /** Session ids, or prefixes that fit only one. */
+  ids?: string[];
+  /** A project, with its subdirectories. */
+  project?: string;
+  /** The newest session of the current directory's project, or of the machine if that has none. */
+  last?: boolean;
+  agent?: string;
+}
+
+export interface Stored {
+  adapter: Adapter;
+  session: Session;
+}
+
+export interface Found {
+  /** Newest first. */
+  stored: Stored[];
+  /** Agents whose sessions could not be listed, and why. */
+  problems: string[];
+}
+
+export function isInside(path: string, folder: string, host: Host): boolean {
+  return tailOf(path, folder, osOfPath(folder, host.os)) !== undefined;
+}
+
+/** Whether a project is the typed folder or lies below it, with or without its links resolved. */
+export function projectMatcher(host: Host, typed: string | undefined): (project: string) => boolean {
+  if (typed === undefined) return () => true;
+  const folders = [typedFolder(host, typed), typedPath(host, typed)];
+  return (project) => folders.some((folder) => isInside(project, folder, host));
+}
+
+/** One broken agent never stops the others. */
+export async function findSessions(host: Host, { ids = [], project, agent }: Selection): Promise<Found> {
+  const prefixes = ids.map(normaliseId);
+  const wanted = (id: string): boolean =>
+    prefixes.length === 0 || prefixes.some((prefix) => id.toLowerCase().startsWith(prefix));
+  const isInProject = projectMatcher(host, project);
+  const found: Found = { stored: [], problems: [] };
+  for (const adapter of await adaptersOn(host, agent)) {
+    try {
+      for (const session of adapter.list(host, wanted))
+        if (isInProject(session.project)) found.stored.push({ adapter, session });
+    } catch (error) {
+      found.problems.push(`${adapter.label} could not be read: ${errorMessage(error)}`);
+    }
+  }
+  found.stored.sort((a, b) => b.session.updatedAt - a.session.updatedAt);
+  return found;
+}
+
+/** The chosen sessions: at least one, or an error. */
+export async function selectSessions(host: Host, selection: Selection): Promise<Found> {
+  const { ids = [], project, last } = selection;
+  if (ids.length === 0 && project === undefined && !last) {
+    throw new UsageError('Name the sessions: give ids, --project or --last. "baton sessions" lists them.');
+  }
+  if (ids.length > 0 && last) throw new UsageError('Give either ids or --last, not both.');
+  if (ids.some((id) => normaliseId(id) === ''))
+    throw new UsageError('A session id is empty. "baton sessions" lists them.');
+  const found = await findSessions(host, selection);
+  const { problems } = found;
+  if (ids.length > 0) return { stored: [...new Set(ids.map((id) => matchId(host, id, found)))], problems };
+  if (found.stored.length === 0) throw noSession(project === undefined ? 'on this machine' : `in ${project}`, found);
+  if (!last) return found;
+  return { stored: [(project === undefined && sessionsHere(host, found.stored)[0]) || found.stored[0]], problems };
+}
+
+/** The sessions of the project that the current directory is in. */
+export function sessionsHere<T extends { session: Pick<Session, 'project'> }>(host: Host, stored: T[]): T[] {
+  const here = typedFolder(host, '.');
+  const workTree = workTreeOf(here);
+  const tests: ((project: string) => boolean)[] = [
+    (project) =>
+      workTree && workTree !== host.home ? isInside(project, workTree, host) : samePath(project, here, host.os),
+    (project) => isInside(project, here, host),
+    (project) => isInside(here, project, host) && !isInside(host.home, project, host),
+  ];
+  for (const test of tests) {
+    const matches = stored.filter(({ session }) => test(session.project));
+    if (matches.length > 0) return matches;
+  }
+  return [];
+}
+
+function normaliseId(id: string): string {
+  return id
+    .trim()
+    .toLowerCase()
+    .replace(/\.jsonl$/, '');
+}
+
+const SHOWN_MATCHES = 8;
+
+function matchId(host: Host, typed: string, found: Found): Stored {
+  const prefix = normaliseId(typed);
+  let matches = found.stored.filter(({ session }) => session.id.toLowerCase().startsWith(prefix));
+  if (matches.length === 0) throw noSession(`with an id that starts with "${typed.trim()}"`, found);
+  const exact = matches.filter(({ session }) => session.id.startsWith(typed.trim()));
+  if (exact.length > 0) matches = exact;
+  // Claude Code can hold one id in two projects.
+  if (matches.length > 1 && matches.every(({ session }) => session.id === matches[0].session.id)) {
+    const here = sessionsHere(host, matches);
+    if (here.length === 1) return here[0];
+  }
+  if (matches.length === 1) return matches[0];
+  const rows = matches
+    .slice(0, SHOWN_MATCHES)
+    .map(({ session }) => `\n  ${session.id}  ${session.agent}  ${session.project}`);
+  throw new BatonError(
+    `"${typed.trim()}" is ambiguous: it fits ${matches.length} sessions. Give more of the id, --agent or --project.${rows.join('')}`,
+  );
+}
+
+function noSession(where: string, { problems }: Found): BatonError {
+  return new BatonError([`There is no session ${where}. "baton sessions" lists them.`, ...problems].join('\n'));
+}

@@ -1,0 +1,105 @@
+import { existsSync } from 'node:fs';
+import { dirname, isAbsolute, join } from 'node:path';
+import { BatonError, errorCode } from './errors.ts';
+import type { Host } from './host.ts';
+import { MAX_RECORD_BYTES } from './limits.ts';
+
+/** The state of the code that a conversation was about. */
+export interface Checkout {
+  /** Without credentials. */
+  remote?: string;
+  branch?: string;
+  commit?: string;
+  dirty: boolean;
+}
+
+export interface GitResult {
+  status: number;
+  stdout: Buffer;
+  stderr: string;
+}
+
+export async function runGit(host: Host, folder: string, args: string[], signal?: AbortSignal): Promise<GitResult> {
+  const { execFile } = await import('node:child_process');
+  // A hook or a wrapper that set these would turn git to another repository.
+  const { GIT_DIR, GIT_WORK_TREE, GIT_INDEX_FILE, ...inherited } = host.env;
+  const env = { ...inherited, HOME: inherited.HOME ?? host.home, GIT_OPTIONAL_LOCKS: '0' };
+  const options = { env, signal, encoding: 'buffer', maxBuffer: MAX_RECORD_BYTES, windowsHide: true } as const;
+  return new Promise((resolve, reject) => {
+    execFile('git', ['-C', folder, '-c', 'core.fsmonitor=false', ...args], options, (error, stdout, stderr) => {
+      if (errorCode(error) === 'ENOENT') reject(new BatonError('git is not installed. Install it and try again.'));
+      else if (error && typeof error.code !== 'number') reject(error);
+      else resolve({ status: Number(error?.code ?? 0), stdout, stderr: stderr.toString() });
+    });
+  });
+}
+
+/** What git prints, or nothing if it fails or is not installed. */
+export async function askGit(host: Host, folder: string, args: string[]): Promise<string | undefined> {
+  const result = await runGit(host, folder, args).catch(() => undefined);
+  return result?.status === 0 ? result.stdout.toString().trim() : undefined;
+}
+
+/** The top of the working tree that holds a folder on this machine. */
+export function workTreeOf(folder: string): string | undefined {
+  if (!isAbsolute(folder) || !existsSync(folder)) return undefined;
+  for (let path = folder; ; path = dirname(path)) {
+    if (existsSync(join(path, '.git'))) return path;
+    if (dirname(path) === path) return undefined;
+  }
+}
+
+/** `origin`, or else the first remote. */
+export async function remoteOf(host: Host, folder: string): Promise<string | undefined> {
+  const lines = (await askGit(host, folder, ['config', '--get-regexp', '^remote\\..*\\.url$']))?.split('\n') ?? [];
+  const line = lines.find((text) => text.startsWith('remote.origin.url ')) ?? lines[0];
+  return line ? withoutCredentials(line.slice(line.indexOf(' ') + 1).trim()) : undefined;
+}
+
+export async function describeCheckout(host: Host, folder: string): Promise<Checkout | undefined> {
+  const [status, remote] = await Promise.all([
+    askGit(host, folder, ['status', '--porcelain=v2', '--branch', '--no-ahead-behind']),
+    remoteOf(host, folder),
+  ]);
+  if (status === undefined) return undefined;
+  return {
+    remote,
+    branch: /^# branch\.head (?!\(detached\))(.+)$/m.exec(status)?.[1],
+    commit: /^# branch\.oid ([0-9a-f]+)$/m.exec(status)?.[1],
+    dirty: /^[^#]/m.test(status),
+  };
+}
+
+export function withoutCredentials(remote: string): string {
+  return remote.replace(/^(ssh:\/\/[^:/@]+):[^/]*@/i, '$1@').replace(/^(?!ssh:)([a-z][a-z0-9+.-]*:\/\/)[^/]*@/i, '$1');
+}
+
+/** The same for every way of reaching one repository: `example.com/acme/app`. */
+export function normaliseRemote(remote: string): string {
+  const match =
+    /^[a-z][a-z0-9+.-]*:\/\/(?:[^/]*@)?([^/:]*)(?::\d*)?(.*)$/i.exec(remote.trim()) ??
+    /^(?:[^/@]+@)?([^/:\\]{2,}):(.*)$/.exec(remote.trim());
+  const [server, path] = match ? match.slice(1) : ['', remote.trim()];
+  return `${server}/${path.replace(/^\/+|\/+$/g, '').replace(/\.git$/i, '')}`.toLowerCase();
+}
+
+export function isSameRemote(a: string | undefined, b: string | undefined): boolean {
+  return a !== undefined && b !== undefined && normaliseRemote(a) === normaliseRemote(b);
+}
+
+/** Everything that is not committed, new files included, as a patch. Binary files are only named in it. */
+export async function uncommittedChanges(host: Host, workTree: string): Promise<Buffer> {
+  const plain = ['--no-color', '--no-ext-diff', '--no-textconv', '--src-prefix=a/', '--dst-prefix=b/'];
+  const base =
+    (await askGit(host, workTree, ['rev-parse', '--verify', '-q', 'HEAD'])) ??
+    (await askGit(host, workTree, ['hash-object', '-t', 'tree', host.os === 'windows' ? 'NUL' : '/dev/null']));
+  const tracked = await runGit(host, workTree, ['diff', ...plain, base ?? 'HEAD']);
+  if (tracked.status !== 0)
+    throw new BatonError(`git could not read the changes in ${workTree}: ${tracked.stderr.trim()}`);
+  const patches = [tracked.stdout];
+  const untracked = await runGit(host, workTree, ['ls-files', '--others', '--exclude-standard', '-z']);
+  for (const file of untracked.stdout.toString().split('\0').filter(Boolean)) {
+    patches.push((await runGit(host, workTree, ['diff', ...plain, '--no-index', '--', '/dev/null', file])).stdout);
+  }
+  return Buffer.concat(patches);
+}

@@ -1,0 +1,18 @@
+export type { Item } from './conversation.ts';
+export { BatonError, BusyError, UsageError } from './errors.ts';
+export { type Inspection, type InspectOptions, inspect } from './flows/inspect.ts';
+export {
+  type LandOptions,
+  type LandPlan,
+  type LandReport,
+  type LandResult,
+  land,
+  planLanding,
+} from './flows/land/index.ts';
+export type { Placement } from './flows/land/placement.ts';
+export type { LandedSession } from './flows/land/sessions.ts';
+export { type ListedSession, type Listing, type ListOptions, listSessions } from './flows/list.ts';
+export { type PackOptions, type PreparedBundle, pack, prepareBundle } from './flows/pack/index.ts';
+export type { PackSummary } from './flows/pack/summary.ts';
+export { currentHost, type Host, type Os } from './host.ts';
+export type { Controls, Progress } from './progress.ts';
