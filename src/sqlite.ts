@@ -25,11 +25,23 @@ export interface Statement {
   setReturnArrays(enabled: boolean): void;
 }
 
-/** SQLite failed for a reason other than a lock. `cause.errcode` is its extended result code. */
-export class DatabaseError extends BatonError {}
+/** SQLite failed for a reason other than a lock. */
+export class DatabaseError extends BatonError {
+  /** SQLite's extended result code, and its words for what happened. */
+  readonly errcode: number;
+  readonly reason: string;
+
+  constructor(path: string, errcode: number, cause: unknown) {
+    const remedy = errcode === SQLITE_FULL ? ' Free some disk space and try again.' : '';
+    super(`Cannot use the database ${path}: ${errorMessage(cause)}.${remedy}`, { cause });
+    this.errcode = errcode;
+    this.reason = errorMessage(cause);
+  }
+}
 
 const BUSY_TIMEOUT_MS = 5000;
 const SQLITE_BUSY = 5;
+export const SQLITE_FULL = 13;
 
 /** Opens a database to read it, or a staged one to build it. Only `commit` writes to an agent's database. */
 export function openDatabase(path: string, { readOnly = false }: { readOnly?: boolean } = {}): Database {
@@ -51,7 +63,7 @@ export function openForChanges(path: string): Database {
 function readingMode(path: string): string {
   try {
     const file = realpathSync(path);
-    if (existsSync(`${file}-wal`) || existsSync(`${file}-journal`)) return 'mode=ro';
+    if (existsSync(`${file}-wal`)) return 'mode=ro';
     for (const needed of [file, dirname(file)]) accessSync(needed, constants.W_OK);
     return 'mode=rw';
   } catch {
@@ -132,7 +144,7 @@ function explain(error: unknown, path: string): unknown {
   if ((errcode & 0xff) === SQLITE_BUSY) {
     return new BusyError(`${path} is locked by another program. Close the agent that uses it and try again.`);
   }
-  return new DatabaseError(`Cannot use the database ${path}: ${errorMessage(error)}.`, { cause: error });
+  return new DatabaseError(path, errcode, error);
 }
 
 function loadSqlite(): SqliteModule {

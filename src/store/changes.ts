@@ -40,6 +40,11 @@ export interface ReplaceFile {
   staged: string;
   before: FileStamp;
   mtimeMs?: number;
+  /**
+   * The agent goes on editing this file for reasons of its own, so undo takes back only our lines instead of refusing.
+   * The default for JSON and TOML. Set it for a shared log, such as a prompt history, and never for a transcript.
+   */
+  shared?: boolean;
 }
 
 export interface RemoveFile {

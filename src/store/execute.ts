@@ -1,7 +1,9 @@
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { BusyError } from '../errors.ts';
 import type { Host } from '../host.ts';
+import { DatabaseError, SQLITE_FULL } from '../sqlite.ts';
 import type { Change, RowChange } from './changes.ts';
 import { StalePlanError } from './errors.ts';
 import { PRIVATE_FILE, PRIVATE_FOLDER, removeTree, syncFiles, tidy } from './files.ts';
@@ -80,8 +82,7 @@ class Execution {
         if (step.kind === 'rows') this.#transactions.get(step)?.commit();
         else applyStep(step, this.#place);
       } catch (error) {
-        // Whatever is at that path now is someone else's.
-        if (error instanceof StalePlanError) this.attempted--;
+        if (leftNoTrace(error)) this.attempted--;
         throw error;
       }
       this.#options.onProgress?.(this.attempted, steps.length);
@@ -121,6 +122,12 @@ class Execution {
       work(item);
     }
   }
+}
+
+/** Rollback must not visit such a step: its path is now someone else's, or its database would refuse again. */
+function leftNoTrace(error: unknown): boolean {
+  if (error instanceof DatabaseError) return error.errcode === SQLITE_FULL;
+  return error instanceof StalePlanError || error instanceof BusyError;
 }
 
 function* revertOrRefuse(transaction: RowTransaction, logPath: string): Generator<void> {

@@ -51,7 +51,7 @@ export function withoutLines(path: string, offset: number, added: string, { shif
   return Buffer.from(onlyOurLineFeed ? head : head + tail, 'latin1');
 }
 
-function splitLines(text: string): string[] {
+export function splitLines(text: string): string[] {
   return text.match(/[^\n]*\n|[^\n]+/g) ?? [];
 }
 

@@ -1,4 +1,4 @@
-import { utimesSync, writeFileSync } from 'node:fs';
+import { closeSync, openSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BusyError } from '../errors.ts';
@@ -11,6 +11,9 @@ const PREFIX = 'lock-';
 const WAIT_MS = 15_000;
 const HEARTBEAT_MS = 2000;
 const SILENCE_MS = 60_000;
+
+/** Tickets still to be removed. One that stayed would shut out everyone for as long as this process lives. */
+const released = new Set<string>();
 
 /** Runs `work` while no other baton changes this home. */
 export async function withLock<T>(host: Host, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
@@ -26,6 +29,15 @@ export async function withLock<T>(host: Host, signal: AbortSignal | undefined, w
   }
 }
 
+function tidyTickets(): void {
+  for (const ticket of released) {
+    tidy(() => {
+      removeFile(ticket);
+      released.delete(ticket);
+    });
+  }
+}
+
 export function isLocked(host: Host): boolean {
   return sweep(stateDir(host), PREFIX, SILENCE_MS).length > 0;
 }
@@ -35,15 +47,17 @@ export function isLocked(host: Host): boolean {
  * With one shared lock file, two processes that both found a killed holder could both take its place.
  */
 async function acquire(folder: string, signal: AbortSignal | undefined): Promise<() => void> {
-  const ticket = join(folder, ownedName(PREFIX));
   const deadline = Date.now() + WAIT_MS;
   for (;;) {
     signal?.throwIfAborted();
-    const removeFolders = makeIn(folder, () => writeFileSync(ticket, '', { mode: PRIVATE_FILE }));
+    tidyTickets();
+    const ticket = join(folder, ownedName(PREFIX));
+    const removeFolders = makeIn(folder, () => closeSync(openSync(ticket, 'wx', PRIVATE_FILE)));
     const heartbeat = setInterval(() => tidy(() => utimesSync(ticket, new Date(), new Date())), HEARTBEAT_MS).unref();
     const release = (): void => {
       clearInterval(heartbeat);
-      tidy(() => removeFile(ticket));
+      released.add(ticket);
+      tidyTickets();
       removeFolders();
     };
     let held = false;

@@ -1,6 +1,7 @@
 import { mkdirSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { BatonError } from '../errors.ts';
+import { MIB } from '../limits.ts';
 import type { AppendFile, Change, ChangeRows, CreateFile, MovePath, RemoveFile, ReplaceFile } from './changes.ts';
 import { StalePlanError } from './errors.ts';
 import {
@@ -48,6 +49,8 @@ export interface DatabaseJob {
   staged: string[];
 }
 
+const SETTINGS = /\.(jsonc?|toml)$/i;
+const MAX_SHARED_BYTES = 64 * MIB;
 const UNKNOWN = { size: 0, mtimeMs: 0 };
 
 /** Checks each change against the disk and the changes before it, and saves what it displaces. Changes no user data. */
@@ -89,6 +92,9 @@ export class Preparation {
         linkOrCopy(file, join(this.#place.folder, step.saved), { durable: true });
         continue;
       }
+      if (step.kind === 'replace' && step.savedEdit) {
+        copy(file, join(this.#place.folder, step.savedEdit), { durable: true });
+      }
       if (mtimeMs !== undefined) setMtime(file, mtimeMs);
       const stats = statSync(file);
       if (permissions(stats) !== mode) setMode(file, mode);
@@ -105,9 +111,10 @@ export class Preparation {
     this.#write({ step: { kind: 'create', path, staged, after: UNKNOWN }, file: staged, mode, mtimeMs });
   }
 
-  #replace(path: string, { staged, before, mtimeMs }: ReplaceFile): void {
+  #replace(path: string, { staged, before, mtimeMs, shared = SETTINGS.test(path) }: ReplaceFile): void {
     const { source, saved } = this.#save(path, before);
     const step: ReplaceStep = { kind: 'replace', path, staged, saved, before, after: UNKNOWN };
+    if (shared && Math.max(before.size, statSync(staged).size) <= MAX_SHARED_BYTES) step.savedEdit = this.#name();
     this.#write({ step, file: staged, mode: permissions(statSync(source)), mtimeMs });
   }
 

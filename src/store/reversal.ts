@@ -1,9 +1,10 @@
-import { statSync, truncateSync } from 'node:fs';
+import { readFileSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Change, FileStamp, MovePath } from './changes.ts';
 import { copy, entryOf, isUnchanged, PRIVATE_FILE, permissions, setMode, stampOf } from './files.ts';
 import { Forecast } from './forecast.ts';
 import { compareTail, withoutLines } from './lines.ts';
+import { withoutEdit } from './merge.ts';
 import type { Stage } from './stage.ts';
 import {
   type AppendStep,
@@ -63,8 +64,10 @@ export class Reversal {
   #move({ from, to }: MovePath): void {
     const [moved, origin] = [this.#forecast.find(to), this.#forecast.find(from)];
     if (!moved.note && !(moved.source && entryOf(moved.source))) {
-      this.conflicts.push({ path: to, problem: `is no longer there to move back to ${from}` });
-    } else if (origin.source && isTaken(origin.source, moved.source ?? to)) {
+      this.missing.push(to);
+      return;
+    }
+    if (origin.source && isTaken(origin.source, moved.source ?? to)) {
       this.conflicts.push({ path: from, problem: 'exists again' });
     }
     this.changes.push({ kind: 'move', from: to, to: from });
@@ -88,9 +91,18 @@ export class Reversal {
     const present = this.#present(step.path);
     if (!present) this.missing.push(step.path);
     else if (step.kind === 'append') this.#append(step, present);
-    else if (!isUnchanged(present.source, step.after)) this.#changed(present, step.after.size);
+    else if (!isUnchanged(present.source, step.after)) this.#edited(step, present);
     else if (step.kind === 'create') this.#delete(step.path, present);
     else this.#replace(step.path, present, join(this.#folder, step.saved));
+  }
+
+  #edited(step: CreateStep | ReplaceStep, present: Present): void {
+    const merged =
+      step.kind === 'replace' && step.savedEdit
+        ? merge(join(this.#folder, step.saved), join(this.#folder, step.savedEdit), present.source)
+        : undefined;
+    if (merged) this.#replace(step.path, present, this.#stage?.write(merged));
+    else this.#changed(present, step.after.size);
   }
 
   #append({ path, saved, shared, before }: AppendStep, present: Present): void {
@@ -135,5 +147,24 @@ export class Reversal {
     const { source } = this.#forecast.find(path);
     const stamp = source && stampOf(source);
     return stamp ? { source, stamp } : undefined;
+  }
+}
+
+function merge(originalPath: string, editedPath: string, currentPath: string): Buffer | undefined {
+  const [original, edited, current] = [originalPath, editedPath, currentPath].map((path) =>
+    readFileSync(path, 'latin1'),
+  );
+  const merged = withoutEdit(original, edited, current);
+  // Lines that merge cleanly can still leave a comma dangling.
+  if (merged === undefined || (isJson(original) && isJson(current) && !isJson(merged))) return undefined;
+  return Buffer.from(merged, 'latin1');
+}
+
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text.replace(/^\xef\xbb\xbf/, ''));
+    return true;
+  } catch {
+    return false;
   }
 }

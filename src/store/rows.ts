@@ -97,7 +97,7 @@ export class RowTransaction {
 
   /** Does by hand what the foreign keys would do, so that those rows are logged too. */
   delete(table: Table, key: Cells): void {
-    const row = table.read(key);
+    const row = this.#log || table.references.length > 0 ? table.read(key) : key;
     if (!row || this.#deleting.some((other) => isDeepStrictEqual(other, [table.name, key]))) return;
     this.#deleting.push([table.name, key]);
     for (const reference of table.references) {
@@ -149,10 +149,8 @@ export class RowTransaction {
     try {
       work();
     } catch (error) {
-      const cause = error instanceof DatabaseError && (error.cause as Error & { errcode: number });
-      throw cause && CLASHES.includes(cause.errcode)
-        ? new StalePlanError(`${this.path} changed (${cause.message})`)
-        : error;
+      if (!(error instanceof DatabaseError && CLASHES.includes(error.errcode))) throw error;
+      throw new StalePlanError(`${this.path} changed (${error.reason})`);
     }
   }
 

@@ -50,6 +50,8 @@ export interface ReplaceStep {
   saved: string;
   before: FileStamp;
   after: FileStamp;
+  /** For a shared file, a saved copy of what was written. */
+  savedEdit?: string;
 }
 
 export interface RemoveStep {
@@ -194,9 +196,17 @@ function swapIn(path: string, place: Workplace, write: (temp: string) => void): 
   }
 }
 
+/** Renames where it can, since that works on a full disk. */
 function restore({ path, saved }: ReplaceStep | RemoveStep, place: Workplace): void {
+  const original = join(place.folder, saved);
+  if (!entryOf(original)) return;
   mkdirSync(dirname(path), { recursive: true, mode: PRIVATE_FOLDER });
-  swapIn(path, place, (temp) => linkOrCopy(join(place.folder, saved), temp, { durable: true }));
+  try {
+    rename(original, path);
+  } catch (error) {
+    if (errorCode(error) !== 'EXDEV') throw error;
+    swapIn(path, place, (temp) => copy(original, temp, { durable: true }));
+  }
 }
 
 function moveBack({ from, to }: MovePath): boolean {

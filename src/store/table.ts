@@ -50,31 +50,41 @@ export class Table {
 
   /** The identities of the matching rows. */
   find(where: Cells): Cells[] {
-    const columns = this.#identifying().map((name) => `${this.#column(name)} AS ${quote(name)}`);
-    return this.#statement(`SELECT ${columns} ${this.#from(where)}`).all(...bind(where));
+    const columns = (): string[] => this.#identifying().map((name) => `${this.#column(name)} AS ${quote(name)}`);
+    return this.#statement('find', where, () => `SELECT ${columns()} ${this.#from(where)}`).all(...bind(where));
   }
 
   count(where: Cells): number {
-    return Number(this.#statement(`SELECT count(*) AS n ${this.#from(where)}`).get(...bind(where)).n);
+    const statement = this.#statement('count', where, () => `SELECT count(*) AS n ${this.#from(where)}`);
+    return Number(statement.get(...bind(where)).n);
   }
 
   /** A whole row. The driver ends text at a NUL, so such text is fetched as bytes too. */
   read(where: Cells): Cells | undefined {
-    const columns = [...this.#columns.values()].map(
-      (column, index) =>
-        `${column} AS c${index}, iif(typeof(${column}) = 'text' AND instr(${column}, char(0)), ` +
-        `CAST(${column} AS BLOB), NULL) AS b${index}`,
-    );
-    const found = this.#statement(`SELECT ${columns} ${this.#from(where)}`).get(...bind(where));
-    const cell = (index: number): Cells[string] =>
-      found[`b${index}`] ? Buffer.from(found[`b${index}`]).toString() : found[`c${index}`];
-    return found && Object.fromEntries([...this.#columns.keys()].map((name, index) => [name, cell(index)]));
+    const statement = this.#statement('read', where, () => {
+      const columns = [...this.#columns.values()].map(
+        (name) => `${name}, iif(typeof(${name}) = 'text' AND instr(${name}, char(0)), CAST(${name} AS BLOB), NULL)`,
+      );
+      return `SELECT ${columns} ${this.#from(where)}`;
+    });
+    statement.setReturnArrays(true);
+    const found = statement.get(...bind(where));
+    if (!found) return undefined;
+    const row: Cells = {};
+    let index = 0;
+    for (const name of this.#columns.keys()) {
+      const [value, bytes] = [found[index++], found[index++]];
+      row[name] = bytes ? Buffer.from(bytes).toString() : value;
+    }
+    return row;
   }
 
   insert(row: Cells): void {
-    const columns = Object.keys(row).map((name) => this.#column(name));
-    const slots = Object.values(row).map(slot);
-    this.#statement(`INSERT OR ABORT INTO ${this.#quoted} (${columns}) VALUES (${slots})`).run(...bind(row));
+    const statement = this.#statement('insert', row, () => {
+      const columns = Object.keys(row).map((name) => this.#column(name));
+      return `INSERT OR ABORT INTO ${this.#quoted} (${columns}) VALUES (${Object.values(row).map(slot)})`;
+    });
+    statement.run(...bind(row));
   }
 
   /** Inserts a row that `read` gave, at its old position unless that has been taken. */
@@ -84,12 +94,13 @@ export class Table {
   }
 
   update(where: Cells, values: Cells): void {
-    const sql = `UPDATE OR ABORT ${this.#quoted} SET ${this.#pairs(values, '=')} WHERE ${this.#condition(where)}`;
-    this.#statement(sql).run(...bind(values), ...bind(where));
+    const sql = (): string =>
+      `UPDATE OR ABORT ${this.#quoted} SET ${this.#pairs(values, '=')} WHERE ${this.#condition(where)}`;
+    this.#statement(`update${shape(values)} where`, where, sql).run(...bind(values), ...bind(where));
   }
 
   delete(where: Cells): void {
-    this.#statement(`DELETE ${this.#from(where)}`).run(...bind(where));
+    this.#statement('delete', where, () => `DELETE ${this.#from(where)}`).run(...bind(where));
   }
 
   #identifying(): string[] {
@@ -114,12 +125,14 @@ export class Table {
     return column;
   }
 
-  #statement(sql: string): Statement {
-    let statement = this.#statements.get(sql);
+  /** Writing out the SQL for every row would cost as much as running it. */
+  #statement(verb: string, cells: Cells, sql: () => string): Statement {
+    const key = verb + shape(cells);
+    let statement = this.#statements.get(key);
     if (!statement) {
-      statement = this.#database.prepare(sql);
+      statement = this.#database.prepare(sql());
       statement.setReadBigInts(true);
-      this.#statements.set(sql, statement);
+      this.#statements.set(key, statement);
     }
     return statement;
   }
@@ -152,6 +165,13 @@ function referencesTo(database: Database, table: string, primaryKey: string[]): 
 
 function hasNul(value: unknown): value is string {
   return typeof value === 'string' && value.includes('\0');
+}
+
+/** All that a statement's text depends on. */
+function shape(cells: Cells): string {
+  let text = '';
+  for (const name in cells) text += (hasNul(cells[name]) ? ';' : ',') + name;
+  return text;
 }
 
 function slot(value: unknown): string {

@@ -124,9 +124,9 @@ export function snapshot(root, { skip = [], times = true } = {}) {
   const entries = {};
   const visit = (name) => {
     const path = join(root, name);
-    // Reading a database first clears away the side files that a killed process left.
+    // Reading a database clears away what a killed writer left beside it, or else SQLite's next write does.
     const stats = lstatSync(path, { throwIfNoEntry: false });
-    if (!stats || skip.includes(name)) return;
+    if (!stats || skip.includes(name) || name.endsWith('-journal')) return;
     const mode = (stats.mode & 0o777).toString(8);
     if (stats.isDirectory()) {
       entries[name] = { mode };
