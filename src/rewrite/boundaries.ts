@@ -25,7 +25,7 @@ export const URL_START = `(?:${EDITORS}${COLON}${FORWARD}{2}file|file${COLON}${F
 const DIFF_SIDE = raw`(?<=(?:---|\+\+\+|diff --git(?: \S{1,400})?|Binary files(?: \S{1,400} and)?) (?:\\*")?)[ab]`;
 const LEAD = `(?:${URL_START}|${DIFF_SIDE})`;
 export const LONG_PREFIX = raw`(?:(?:(?<!\\)\\{2,}|${FORWARD}{2})[?.]|(?<!\\)\\+\?\?)${SEPARATOR}`;
-export const WSL_HOST = raw`wsl(?:\$|%24|\.localhost)${SEPARATOR}[\w.-]{1,64}`;
+const WSL_HOST = raw`wsl(?:\$|%24|\.localhost)${SEPARATOR}[\w.-]{1,64}`;
 export const MOUNT = `(?:${FORWARD}(?:mnt|cygdrive|host_mnt))?${FORWARD}`;
 const BEFORE_DRIVE = `(?:${LEAD}?${LONG_PREFIX}|${LEAD}${FORWARD}|${URL_START}(?<=/)|${FORWARD})`;
 const BEFORE_SERVER = `(?:file${COLON}${FORWARD}{1,4}|${EDITORS}${COLON}${FORWARD}{2}file${FORWARD}|${LONG_PREFIX}UNC|${FORWARD}|%5C)`;
@@ -84,7 +84,7 @@ function headOf(text: string, body: number, place: Place): string | undefined {
 const AFTER_BREAK = new RegExp(
   `(?<=${[
     // An escaped line break, tab or other control character.
-    raw`\\[nrt]|\\u00[01][0-9a-fA-F]|\\x[01][0-9a-fA-F]|\\u00(?:2[0267]|3[cCeEdD])|\\0|%(?:0[9AD]|2[0278C]|3[BD]|5B)`,
+    raw`\\[bfnrt]|\\u00[01][0-9a-fA-F]|\\x[01][0-9a-fA-F]|\\u00(?:2[0267]|3[cCeEdD])|\\0|%(?:0[9AD]|2[0278C]|3[BD]|5B)`,
     // A terminal's colour or erase code.
     raw`(?:\x1b|\\u001[bB]|\\x1[bB]|\\0?33|\\e|\^\[)(?:\[[\d;?]{0,40}[A-Za-z]|\(B)`,
     // A compiler's flag, or the sign of a diff line or of a shell default.
@@ -94,9 +94,19 @@ const AFTER_BREAK = new RegExp(
   'y',
 );
 const AFTER_MSVC_FLAG = /(?<=\s\/(?:I|F[a-zA-Z]))[a-zA-Z]:/y;
-/** A drive or a web address's scheme; a variable; a folder whose name ends in a bracket or other sign. */
-const AFTER_PREFIX =
-  /(?<=(?:^|\W|\\[nrt])[A-Za-z]:|[$%][({]?[\w:-]{0,60}[)}%]|\}\}|\/[^\s"'/,;=<>|]{0,100}[)\]}*!#&@$^?])/y;
+const AFTER_PREFIX = new RegExp(
+  `(?<=${[
+    // A drive, but not a one-letter name in a list of paths.
+    raw`(?:^|[^\w./-]|\\[nrt]|\/\/|file\/|\?\/)[A-Za-z]:|(?<![\w.])\/[Cc]:`,
+    // A variable.
+    raw`[$%][({]?[\w:-]{0,60}[)}%]|\}\}`,
+    // A folder whose name ends in a bracket or a wildcard.
+    raw`\/[^\s"'/,;=<>|]{0,100}[)\]}*]`,
+  ].join('|')})`,
+  'y',
+);
+/** `user@host:` names another machine, unless the path ends a shell prompt. */
+const AFTER_REMOTE = /(?<=\w@[\w.-]{1,100}:)(?![^\s"$#]{0,1000}[$#](?![\w{(]))/y;
 const AFTER_SCHEME = /(?<=[A-Za-z]:)\\*\/\\*\//y;
 /** A slash, then letters of any script but no CJK punctuation. */
 const AFTER_SLASHED_WORD = /(?<=\/(?:[\w.-]|(?!\xe3\x80|\xef)[\xc2-\xf4][\x80-\xbf]{1,3}){1,80})/y;
@@ -113,17 +123,17 @@ function breaksBefore(text: string, start: number, place: Place): boolean {
   if (UNSPACED_SCRIPT.test(before)) return onDrive || (distinct && !matchesAt(AFTER_SLASHED_WORD, text, start));
   if (isNameCharacter(before.codePointAt(0) as number)) return matchesAt(AFTER_MSVC_FLAG, text, start);
   if (onDrive) return before !== '\\';
-  if (/[-+./\\~]/.test(before) || (!distinct && /[<@#*)\]}]/.test(before))) return false;
-  return !matchesAt(AFTER_PREFIX, text, start) && !matchesAt(AFTER_SCHEME, text, start);
+  if (/[-+./\\~]/.test(before) || (!distinct && /[<@#*!)\]}]/.test(before))) return false;
+  return ![AFTER_PREFIX, AFTER_SCHEME, AFTER_REMOTE].some((pattern) => matchesAt(pattern, text, start));
 }
 
 function characterBefore(text: string, at: number): string {
   let start = at - 1;
   while (start > 0 && at - start < 4 && text.charCodeAt(start) >> 6 === 2) start--;
-  return [...fromBytes(text.slice(start, at))].pop() as string;
+  return [...fromBytes(text.slice(start, at))].pop() ?? '';
 }
 
-const NAME_GOES_ON = /[\w-]|[.+@~=]{1,8}[\w\x80-\xbf\xc3-\xe1\xe4-\xef]|~(?!~)|\+\+|\+[+/]|#\d*\//y;
+const NAME_GOES_ON = /\w|-(?!>)|[.+@~]{1,8}[\w\x80-\xbf\xc3-\xe1\xe4-\xef]|~(?!~)|\+\+|\+[+/]|#\d*\//y;
 const NAME_ESCAPE = /\\+(?:[ (&]|[ux][0-9a-fA-F]{2}|3[0-7]{2})/y;
 const SHELL_ESCAPE = /\\+[ (&]/y;
 
@@ -131,7 +141,7 @@ const SHELL_ESCAPE = /\\+[ (&]/y;
  * Whether a name ends at `end`. `maybe` is for signs that end a path in prose
  * but not in a field or between quotes, such as the space in `app copy`.
  */
-export function endsName(text: string, end: number, place: Place): 'yes' | 'no' | 'maybe' {
+export function endsName(text: string, start: number, end: number, place: Place): 'yes' | 'no' | 'maybe' {
   const code = text.charCodeAt(end);
   if (code === SLASH || code === QUOTE || !(code >= 0x20)) return 'yes';
   if (code === BACKSLASH) {
@@ -142,6 +152,9 @@ export function endsName(text: string, end: number, place: Place): 'yes' | 'no' 
   } else if (matchesAt(NAME_GOES_ON, text, end)) return 'no';
   const encoded = readEncoded(text, end);
   if (!encoded) return 'maybe';
+  // Prose that has no space before a path has none after it.
+  const around = [characterBefore(text, start), String.fromCodePoint(encoded.code)];
+  if (around.every((character) => UNSPACED_SCRIPT.test(character))) return 'yes';
   return isNameCharacter(encoded.code) || (code === 0x25 && encoded.code === 0x20) ? 'no' : 'maybe';
 }
 
@@ -157,7 +170,7 @@ const BASE64_LINE_END = /=|\r?\n|\\+[rn]/y;
 
 /** Base64 holds slashes, so a line of it can start with a short root by chance. */
 export function startsBase64(text: string, start: number): boolean {
-  if (!matchesAt(BASE64_RUN, text, start)) return false;
+  if (text[start - 1] === ' ' || !matchesAt(BASE64_RUN, text, start)) return false;
   const run = text.slice(start, BASE64_RUN.lastIndex);
   if (matchesAt(BEFORE_BASE64, text, start) && !/[.\s_-]/.test(text.charAt(start + run.length))) return true;
   const filled = run.length === 256 || (run.length % 4 === 0 && matchesAt(BASE64_LINE_END, text, start + run.length));

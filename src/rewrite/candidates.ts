@@ -1,14 +1,12 @@
 // Offsets at which a root's body may start. Native searches for a few rare bytes do the reading.
-import { WSL_HOST } from './boundaries.ts';
 import { backslashesAt, backslashesBefore, matchesAt } from './escapes.ts';
 import type { Place } from './places.ts';
-import { MARKER } from './tokens.ts';
+import { nextMarker } from './tokens.ts';
 
-/** Returns the first candidate whose needle lies at or after `from`, or Infinity. */
+/** Returns the first candidate whose needle lies at or after `from`, or the text's length. */
 type Search = (text: string, from: number) => number;
 
 const ENCODED_SEPARATOR = /%(?:2F|5C)/iy;
-const WSL_PREFIX = new RegExp(`${WSL_HOST}(?=\\\\)`, 'iy');
 const MAX_NAME_NEEDLES = 3;
 
 /** `locate` turns the offset of a needle into that of a candidate, or -1. */
@@ -18,7 +16,7 @@ function searchFor(needle: string, locate: (text: string, at: number) => number)
       const candidate = locate(text, at);
       if (candidate >= from) return candidate;
     }
-    return Infinity;
+    return text.length;
   };
 }
 
@@ -29,7 +27,7 @@ function searchSlashes(opens: Uint8Array): Search {
       const start = at - backslashesBefore(text, at);
       if (start >= from) return start;
     }
-    return Infinity;
+    return text.length;
   };
 }
 
@@ -40,7 +38,7 @@ function searchBackslashes(opens: Uint8Array, needle: string): Search {
       const opening = end === text.length || opens[text.charCodeAt(end)] || ((end - at) & (end - at - 1)) !== 0;
       if (opening && text[at - 1] !== '\\') return at;
     }
-    return Infinity;
+    return text.length;
   };
 }
 
@@ -65,18 +63,16 @@ function searchesForNames(places: Place[]): Search[] {
 
 /** `opens` tells which bytes can follow a body's first separator. */
 export function searchesFor(places: Place[], opens: Uint8Array, json: boolean): Search[] {
-  const locateWsl = (text: string, at: number): number => (matchesAt(WSL_PREFIX, text, at) ? WSL_PREFIX.lastIndex : -1);
   const searches = [
     searchSlashes(opens),
-    searchFor(MARKER, (_, at) => at),
+    nextMarker,
     searchFor('%', (text, at) => (matchesAt(ENCODED_SEPARATOR, text, at) ? at : -1)),
     searchFor('F', locateEscapedSlash),
     ...searchesForNames(places),
   ];
-  if (places.some(({ os, written }) => os === 'windows' || written.startsWith('\\'))) {
+  // Windows reaches Linux folders too, through \\wsl$.
+  if (places.some(({ os, volume }) => os === 'windows' || (os === 'linux' && volume === 'posix'))) {
     searches.push(searchBackslashes(opens, json ? '\\\\' : '\\'));
-  } else if (places.some(({ os, volume }) => os === 'linux' && volume === 'posix')) {
-    searches.push(searchFor('wsl', locateWsl));
   }
   return searches;
 }

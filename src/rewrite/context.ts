@@ -26,6 +26,7 @@ const TEXT_KEY = /^(?:.*(?:text|content|output|message|command|prompt|result|str
 
 const MARKS = /["'()[\]{}]|\\+[n"']?/g;
 const KEY_BEFORE = /(?<=["']([^"'\\\n]{1,80})\\*["'] {0,8}: {0,8})/y;
+const TAG_BEFORE = /(?<=<([\w:-]{1,80})>)/y;
 const KEY_AFTER = /[^"\n]{0,4096}" {0,8}:/y;
 const WORD = /[\w\x80-\xff]/;
 const MAX_BRACKETS = 1000;
@@ -34,6 +35,9 @@ const RAW_PREFIX = /(?:\b(?:[bf]?r[bf]?#*|R)|@\$?)$/;
 const STRING_PREFIX = /\b(?:[bfuL]|u8)$/;
 const STARTS_LITERAL =
   /(?:["'] *:|[\w>\]!]\(|\[|(?<!\$\w+) (?:[:=!+]?=|=>|<-|\+|\?\??|\|\|)|\b(?:return|import|require)|^\s*(?:import|export|\}).* from|\[Errno \d+\].*:) *$/;
+/** A table's heading, a value with no spaces around its sign, or a key. */
+const STARTS_TOML_STRING = /^(?:\s*\[[^\]]*\.|[a-z_][\w.-]*=)$/;
+const TOML_KEY = /[^"\n]{0,4096}" *=/y;
 const STARTS_ITEM = /[,:=({] *$/;
 const STARTS_LINE_ITEM = /^(?:\s*(?:\d+(?:\t|\xe2\x86\x92))?\s*(?:- )?[a-z_][\w.-]*: +|\s+)$/;
 const ENDS_LINE_ITEM = { '"': /[^"\n]{0,4096}"(?:[,:]|\r?\n|\\+[rn]|"|$)/y, "'": /[^'\n]{0,4096}',/y };
@@ -122,6 +126,7 @@ class Reader {
     else if (!/\w$/.test(before)) {
       const escaping =
         STARTS_LITERAL.test(before) ||
+        (quote === '"' && (before === '' ? matchesAt(TOML_KEY, text, start) : STARTS_TOML_STRING.test(before))) ||
         (outer.brackets.at(-1)?.code === true && STARTS_ITEM.test(before)) ||
         (STARTS_LINE_ITEM.test(before) && matchesAt(ENDS_LINE_ITEM[quote], text, start));
       frames.push(newFrame(quote, start, escaping, key));
@@ -166,6 +171,7 @@ export class Context {
   extentAt(at: number): Extent {
     const quote = this.text[at - 1];
     if (quote === '`') return 'quoted';
+    if (quote === '>') return PATH_KEY.test(execAt(TAG_BEFORE, this.text, at)?.[1] ?? '') ? 'quoted' : 'free';
     if (quote !== '"' && quote !== "'") return 'free';
     const outermost = this.startsRecordString(at);
     const reader = outermost ? this.reader : this.skimmer;

@@ -1,7 +1,7 @@
 import { BatonError } from '../errors.ts';
 import { MAX_RECORD_BYTES, MIB } from '../limits.ts';
 import { Context } from './context.ts';
-import { backslashesBefore, depthOfRun, execAt, fitsJsonString, matchesAt } from './escapes.ts';
+import { backslashesBefore, depthOfRun, fitsJsonString, matchesAt } from './escapes.ts';
 import { applyMaps, type PathMap } from './maps.ts';
 import { lineNeutraliser } from './neutralise.ts';
 import { cleanPath, type ParsedPath, parsePath } from './paths.ts';
@@ -19,7 +19,7 @@ import {
   takesBackslashes,
 } from './style.ts';
 import { Tail } from './tail.ts';
-import { MARKER, spellingOf, TOKEN } from './tokens.ts';
+import { MARKER, nextToken, parseToken, spellingOf, tokenAt } from './tokens.ts';
 
 export type { PathMap };
 
@@ -57,6 +57,8 @@ interface Move {
   place: Place;
   style: Style;
   target: ParsedPath;
+  /** Whether the target needs no escape in any setting. */
+  plain: boolean;
   /** Whether the separators of a tail change too. */
   converts: boolean;
   /** The target in each setting met so far. */
@@ -103,11 +105,11 @@ class Localiser {
     let open: Tail | undefined;
     let separator = '';
     for (let at = nextToken(text, 0); at < text.length; ) {
-      const end = TOKEN.lastIndex;
-      const { text: fixed, move, inTail } = this.replacementFor(text.slice(at, end));
+      const token = tokenAt(text, at);
+      const end = at + token.length;
+      const { text: fixed, move, inTail } = this.replacementFor(token);
       if (!inTail && this.json && backslashesBefore(text, at) % 2 === 1) throw forged();
       const next = nextToken(text, end);
-      const nextEnd = TOKEN.lastIndex;
       output += text.slice(done, at);
       done = end;
       let tail = inTail && open?.end === at ? open : undefined;
@@ -133,7 +135,6 @@ class Localiser {
       if (output.length > allowed) throw oversized();
       open = tail;
       at = next;
-      TOKEN.lastIndex = nextEnd;
     }
     return output + text.slice(done);
   }
@@ -153,11 +154,11 @@ class Localiser {
   }
 
   private resolve(token: string): Replacement {
-    const [, id, alias = '0', pattern] = execAt(new RegExp(TOKEN), token, 0) as RegExpExecArray;
+    const { id, alias, pattern } = parseToken(token);
     if (id === undefined) return { text: MARKER, move: undefined, inTail: true };
     const [root, to] = [this.roots[+id], this.targets[+id]];
-    if (!root || !to || +alias >= spellingsOf(root).length) throw forged();
-    const place = placeOf(root, +id, +alias);
+    if (!root || !to || alias >= spellingsOf(root).length) throw forged();
+    const place = placeOf(root, +id, alias);
     const spelling = spellingOf(place, pattern, this.json);
     if (spelling === '' || (this.json && !fitsJsonString(spelling))) throw forged();
     const [from, written] = [spellingsOf(root)[0], spellingsOf(to)[0]];
@@ -166,30 +167,20 @@ class Localiser {
       return { text: spelling, move: undefined, inTail };
     }
     const style = styleOf(spelling, place);
-    const plain = { layers: this.json ? '"' : '', entities: false, shell: false };
-    if (inTail) return { text: spellName(written, style, plain), move: undefined, inTail };
+    const bare = { layers: this.json ? '"' : '', entities: false, shell: false };
+    if (inTail) return { text: spellName(written, style, bare), move: undefined, inTail };
     const target = parsePath(written);
     const backslashes = takesBackslashes(target, style);
     const converts = isWindowsPath(target) ? !style.windows : style.backslashTail;
-    const move = { place, style, target, converts, spellings: new Map() };
+    const move = { place, style, target, plain: needsNoEscape(target), converts, spellings: new Map() };
     const varies = converts || (backslashes && !style.backslash) || isTop(place) || target.segments.length === 0;
-    return varies || !needsNoEscape(target)
-      ? { text: '', move, inTail }
-      : { text: spell(move, plain), move: undefined, inTail };
+    return varies || !move.plain ? { text: '', move, inTail } : { text: spell(move, bare), move: undefined, inTail };
   }
 }
 
-/** The offset of the next token, or the text's length. `TOKEN.lastIndex` is left at its end. */
-function nextToken(text: string, from: number): number {
-  let at = text.indexOf(MARKER, from);
-  while (at >= 0 && !matchesAt(TOKEN, text, at)) at = text.indexOf(MARKER, at + 1);
-  return at < 0 ? text.length : at;
-}
-
-function settingOf(text: string, at: number, { style, target }: Move, layers: string, tail: Tail): Setting {
-  const entities =
-    style.entities ?? (target.segments.some((name) => /[&<>]/.test(name)) && matchesAt(IN_ELEMENT, text, at));
-  return { layers, entities, shell: tail.shell || (style.shell && !needsNoEscape(target)) };
+function settingOf(text: string, at: number, { style, plain }: Move, layers: string, tail: Tail): Setting {
+  const entities = style.entities ?? (!plain && matchesAt(IN_ELEMENT, text, at));
+  return { layers, entities, shell: tail.shell || (style.shell && !plain) };
 }
 
 function spell({ target, style, spellings }: Move, setting: Setting): string {

@@ -31,7 +31,7 @@ const BEFORE_CLOSING_QUOTE = /\\*["']/y;
 const AFTER_QUOTE = /(?<="(?:file:\/\/)?)\/\\*"/y;
 /** The rest of a name such as `app copy` or `app (2)`, as against words that follow a path in quotes. */
 const REST_OF_NAME =
-  / (?:- )?[\w(\x80-\xff][^\s"'`/\\]{0,60}(?:(?: [^\s"'`/\\]{1,60})?(?:\\*\/|\\+[^nrt"\\])|\\*["'])/y;
+  / (?:- )?[\w(\x80-\xff][^\s"'`/\\]{0,60}(?:(?: [^\s"'`/\\]{1,60})?(?:\\*\/|\\+[^nrt"\\])|\\*["']|<\\*\/)/y;
 const REST_OF_FIELD = /(?![:;])[^"\n]/y;
 
 class Neutraliser {
@@ -42,6 +42,8 @@ class Neutraliser {
   /** The bytes that the last token stands for. */
   private start = 0;
   private end = 0;
+  /** The last root that filled a whole JSON string. Most records repeat it, as their working directory. */
+  private repeated = { quoted: '', body: 0, token: '' };
 
   constructor(roots: readonly Root[], json: boolean) {
     this.json = json;
@@ -67,9 +69,9 @@ class Neutraliser {
     let output = '';
     let done = 0;
     for (;;) {
-      let at = Infinity;
+      let at = text.length;
       for (let i = 0; i < next.length; i++) if (next[i] < at) at = next[i];
-      if (at === Infinity) return output + text.slice(done);
+      if (at === text.length) return output + text.slice(done);
       const token = this.match(text, at, done, context);
       if (token) {
         output += text.slice(done, this.start) + token;
@@ -87,7 +89,13 @@ class Neutraliser {
       this.end = body + MARKER.length;
       return ESCAPED_MARKER;
     }
-    const { trie } = this;
+    const { trie, repeated } = this;
+    const quote = body - repeated.body - 1;
+    if (repeated.token && quote >= floor && text.slice(quote, quote + repeated.quoted.length) === repeated.quoted) {
+      this.start = quote + 1;
+      this.end = quote + repeated.quoted.length - 1;
+      return repeated.token;
+    }
     for (let found = trie.walk(text, body) - 1; found >= 0; found--) {
       const end = trie.ends[found];
       for (const sought of trie.found[found]) {
@@ -102,6 +110,9 @@ class Neutraliser {
         if (!sought.token) continue;
         this.start = start;
         this.end = end;
+        if (this.json && text[end] === '"' && text[start - 1] === '"' && start <= body && !isTop(place)) {
+          this.repeated = { quoted: text.slice(start - 1, end + 1), body: body - start, token: sought.token };
+        }
         return sought.token;
       }
     }
@@ -114,7 +125,7 @@ class Neutraliser {
       // Every absolute path lies below `/`, and most have nothing to do with the project.
       return place.volume === 'drive' || (matchesAt(AFTER_QUOTE, text, end - 1) && context.extentAt(start) === 'field');
     }
-    const ends = endsName(text, end, place);
+    const ends = endsName(text, start, end, place);
     if (ends === 'no') return false;
     if (ends === 'yes') return text.charCodeAt(end) !== SLASH || !startsBase64(text, start);
     if (text[end] === text[start - 1] && matchesAt(BEFORE_CLOSING_QUOTE, text, end)) return true;

@@ -98,7 +98,7 @@ export function spellName(name: string, style: Style, { layers, entities, shell 
   let text = name;
   if (style.percent)
     text = style.slash[0] === '%' ? encodeURIComponent(Buffer.from(text).toString()) : encodeUrlSegment(text);
-  if (entities) text = text.replace(/[&<>"']/g, (sign) => `&${XML_NAMES[sign]};`);
+  if (entities) text = text.replace(style.entities ? /[&<>"']/g : /[&<>]/g, (sign) => `&${XML_NAMES[sign]};`);
   if (shell) text = text.replace(SHELL_SPECIAL, '\\$&');
   return toBytes([...layers].reduceRight(escapeLiteral, text));
 }

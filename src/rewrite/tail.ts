@@ -20,6 +20,7 @@ export class Tail {
   shell = false;
   end = 0;
   private brackets = 0;
+  private runEnd = 0;
   private extent: Extent | undefined;
   private readonly text: string;
   private readonly start: number;
@@ -54,7 +55,7 @@ export class Tail {
     const first = text[at];
     if (first === '/') return at + 1;
     if (first !== '\\' && first !== '%' && first !== '&') return 0;
-    const run = backslashesAt(text, at);
+    const run = this.runAt(at);
     if (run >= width && style.backslashTail) {
       if (style.backslash !== undefined || !/[ ()&/]/.test(text.charAt(at + run))) return at + width;
     }
@@ -68,12 +69,12 @@ export class Tail {
     const { text } = this;
     if (matchesAt(ORDINARY, text, at)) return ORDINARY.lastIndex;
     if (text[at] === '"' && this.width > 1) return 0;
-    const run = backslashesAt(text, at);
+    const run = this.runAt(at);
     if (run >= this.width) {
       const escaped = run === this.width && SHELL_ESCAPED.test(text.charAt(at + run)) && this.extentOf() === 'free';
       this.shell ||= escaped;
       if (escaped) return at + run + 1;
-      if (this.extentOf() === 'field') return at + this.width;
+      if (this.extentOf() === 'field') return at + run - (run % this.width);
       if (!/[ux23]/.test(text.charAt(at + run))) return 0;
     }
     const encoded = text[at] === '%' ? undefined : readEncoded(text, at);
@@ -89,10 +90,16 @@ export class Tail {
     const extent = this.extentOf();
     if (extent === 'free') return true;
     const quote = text[this.start - 1];
-    if (character === '"') return extent !== 'field' || backslashesAt(text, at) !== this.width - 1 || this.width === 1;
+    if (character === '"') return extent !== 'field' || this.runAt(at) !== this.width - 1 || this.width === 1;
     if (character === quote) return !matchesAt(APOSTROPHE, text, at);
     if (extent === 'field') return false;
     return matchesAt(ENDS_QUOTED_TAIL, text, at) || (quote === '`' && matchesAt(AFTER_EXTENSION, text, at));
+  }
+
+  /** A long run of backslashes is read in steps, but counted once. */
+  private runAt(at: number): number {
+    if (at >= this.runEnd) this.runEnd = at + backslashesAt(this.text, at);
+    return this.runEnd - at;
   }
 
   private extentOf(): Extent {

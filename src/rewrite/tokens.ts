@@ -1,17 +1,51 @@
-// A token is `{{baton:ID}}` for a root as it is written, or `{{baton:ID:PATTERN}}` for any other spelling.
+// A token is `{{baton#ID}}` for a root as it is written, or `{{baton#ID:PATTERN}}` for any other spelling.
 // The pattern is that spelling with a wildcard for each of the root's names, such as `file:///*/*/*`.
-import { escapeLiteral } from './escapes.ts';
+import { escapeLiteral, execAt, matchesAt } from './escapes.ts';
 import { encodeUrlSegment } from './paths.ts';
 import { toBytes } from './pieces.ts';
 import type { Place } from './places.ts';
 
-export const MARKER = '{{baton:';
+export const MARKER = '{{baton#';
 
 /** Stands for the marker itself, where the original text holds one. */
 export const ESCAPED_MARKER = `${MARKER}}}`;
 
 /** No quote, backslash or white space, so a token never spans or ends a string. */
-export const TOKEN = /\{\{baton:(?:(\d{1,7})(?:\.(\d{1,4}))?(?::([\w!$%*+./:=?@^|~-]+))?)?\}\}/y;
+const TOKEN = /\{\{baton#(?:(\d{1,7})(?:\.(\d{1,4}))?(?::([\w!$%*+./:=?@^|~-]+))?)?\}\}/y;
+
+/** The offset of the next match of a sticky pattern that starts with the marker, or the text's length. */
+function nextMarked(pattern: RegExp, text: string, from: number): number {
+  // Searching for its one rare byte is many times faster than searching for the marker.
+  const lead = MARKER.length - 1;
+  let at = text.indexOf('#', from + lead);
+  while (at >= 0 && !(text.charCodeAt(at - lead) === 0x7b && matchesAt(pattern, text, at - lead))) {
+    at = text.indexOf('#', at + 1);
+  }
+  return at < 0 ? text.length : at - lead;
+}
+
+const ANY_MARKER = /\{\{baton#/y;
+
+export function nextMarker(text: string, from: number): number {
+  return nextMarked(ANY_MARKER, text, from);
+}
+
+export function nextToken(text: string, from: number): number {
+  return nextMarked(TOKEN, text, from);
+}
+
+/** The token at an offset that `nextToken` gave. */
+export function tokenAt(text: string, at: number): string {
+  let end = at + MARKER.length;
+  while (text.charCodeAt(end) !== 0x7d) end++;
+  return text.slice(at, end + 2);
+}
+
+/** The id is undefined for an escaped marker. */
+export function parseToken(token: string): { id: string | undefined; alias: number; pattern: string | undefined } {
+  const [, id, alias = 0, pattern] = execAt(TOKEN, token, 0) as RegExpExecArray;
+  return { id, alias: +alias, pattern };
+}
 
 const WILDCARDS: Record<string, (name: string) => string> = {
   '*': (name) => name,

@@ -24,6 +24,7 @@ class Node<T> {
   values: T[] | undefined = undefined;
   private pending: Entry<T>[] | undefined = undefined;
   private first: Node<T> | undefined = undefined;
+  private firstCode = -1;
   private others: Map<number, Node<T>> | undefined = undefined;
 
   constructor(code: number, depth: number) {
@@ -42,8 +43,9 @@ class Node<T> {
   }
 
   step(code: number): Node<T> | undefined {
+    if (this.firstCode === code) return this.first;
     if (this.pending) this.grow(this.pending);
-    return this.first?.code === code ? this.first : this.others?.get(code);
+    return this.firstCode === code ? this.first : this.others?.get(code);
   }
 
   stepOver(codePoint: number): Node<T> | undefined {
@@ -63,7 +65,7 @@ class Node<T> {
 
   private adopt(child: Node<T>): Node<T> {
     if (this.first) this.others = (this.others ?? new Map()).set(child.code, child);
-    else this.first = child;
+    else [this.first, this.firstCode] = [child, child.code];
     return child;
   }
 }

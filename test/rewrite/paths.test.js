@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import * as paths from '../../src/rewrite/index.ts';
+import * as api from '../../src/rewrite/index.ts';
 
 const r = String.raw;
 
@@ -77,6 +77,6 @@ const CASES = {
   ],
 };
 
-for (const [name, rows] of Object.entries(CASES)) {
-  test.each(rows)(`${name} of %j`, (args, want) => expect(paths[name](...args)).toEqual(want));
+for (const [name, helper] of Object.entries(api).filter(([name]) => name in CASES)) {
+  test.each(CASES[name])(`${name} of %j`, (args, want) => expect(helper(...args)).toEqual(want));
 }

@@ -22,7 +22,7 @@ const anyName = oneOf(
   '.x',
   'q"t',
   '😀',
-  '{{baton:0}}',
+  '{{baton#0}}',
 );
 const plainName = oneOf('src', 'new', 'test', 'u0041', 'Café', '日本', 'a.ts', '.git', '[id]');
 const folder = (tops, name) =>
@@ -55,8 +55,8 @@ const NOISE = [
   'x = ',
   '/a b',
   '\\new',
-  '{{baton:',
-  '{{baton:0}}',
+  '{{baton#',
+  '{{baton#0}}',
   '}}',
   '/-home-alex-app',
 ];

@@ -60,7 +60,7 @@ describe('tokens', () => {
   test('show the spelling but not the names', () => {
     const { neutralise } = mover([[r`C:\Users\alex`, P]]);
     expect(neutralise(Buffer.from(r`C:\Users\alex\a file:///c%3A/Users/ALEX/b`), 'text').toString()).toBe(
-      r`{{baton:0}}\a {{baton:0:file:///c%3A/*/^}}/b`,
+      r`{{baton#0}}\a {{baton#0:file:///c%3A/*/^}}/b`,
     );
   });
 
@@ -92,12 +92,12 @@ describe('tokens', () => {
   });
 
   test.each([
-    ['an unknown root', '{{baton:7}}'],
-    ['an unknown alias', '{{baton:0.1}}'],
-    ['a hidden quote', '{{baton:0:~22~2c~22admin~22:~22}}'],
-    ['a hidden backslash', '{{baton:0:*~5c}}'],
-    ['a hidden line feed', '{{baton:0:~0a}}'],
-    ['a backslash before it', r`\{{baton:0}}`],
+    ['an unknown root', '{{baton#7}}'],
+    ['an unknown alias', '{{baton#0.1}}'],
+    ['a hidden quote', '{{baton#0:~22~2c~22admin~22:~22}}'],
+    ['a hidden backslash', '{{baton#0:*~5c}}'],
+    ['a hidden line feed', '{{baton#0:~0a}}'],
+    ['a backslash before it', r`\{{baton#0}}`],
   ])('one with %s is refused', (_, token) => {
     for (const target of [P, D]) {
       expect(() => mover([[P, target]]).localise(Buffer.from(`{"a":"${token}"}`), 'json')).toThrow(BatonError);
@@ -110,15 +110,20 @@ describe('tokens', () => {
       [hostile, hostile],
       [P, hostile],
     ]) {
-      expect(JSON.parse(mover([pair]).localise(Buffer.from('{"a":"{{baton:0}}"}'), 'json'))).toEqual({ a: hostile });
+      expect(JSON.parse(mover([pair]).localise(Buffer.from('{"a":"{{baton#0}}"}'), 'json'))).toEqual({ a: hostile });
     }
+  });
+
+  test('a tail of a million backslashes is read once', () => {
+    const tail = '\\'.repeat(1e6);
+    expect(mover([[D, P]]).text(D + tail)).toBe(P + '/'.repeat(1e6));
   });
 
   test('growth is bounded', () => {
     const long = `/${'a'.repeat(4000)}`;
-    const many = Buffer.from('{{baton:0}} '.repeat(10_000));
+    const many = Buffer.from('{{baton#0}} '.repeat(10_000));
     expect(() => mover([[long, long]]).localise(many, 'text')).toThrow(/grow/);
-    const deep = Buffer.from(`${'\\'.repeat(2 ** 14 - 1)}"{{baton:0}}${'/a'.repeat(10_000)}`);
+    const deep = Buffer.from(`${'\\'.repeat(2 ** 14 - 1)}"{{baton#0}}${'/a'.repeat(10_000)}`);
     expect(() => toWindows.localise(deep, 'text')).toThrow(/grow/);
   });
 });
@@ -128,7 +133,7 @@ describe('maps', () => {
     [P, '/srv/web'],
     ['/home/alex', '/home/sam'],
   ];
-  const text = `${P}/a ${P}/lib/b /home/alex/c /opt/tools/d {{baton:0}}`;
+  const text = `${P}/a ${P}/lib/b /home/alex/c /opt/tools/d {{baton#0}}`;
 
   test.each([
     ['at a root', [[`${P}/`, '/x']], '/x/a /x/lib/b /home/sam/c /opt/tools/d'],
@@ -149,6 +154,6 @@ describe('maps', () => {
       '/y/a /y/lib/b /x/alex/c /opt/tools/d',
     ],
   ])('%s', (_, maps, want) => {
-    expect(mover(pairs, maps).message(text)).toBe(`${want} {{baton:0}}`);
+    expect(mover(pairs, maps).message(text)).toBe(`${want} {{baton#0}}`);
   });
 });
