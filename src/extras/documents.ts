@@ -24,6 +24,8 @@ export interface DocumentFormat {
   renameKeys(text: string, parent: string[], rename: (key: string) => string | undefined): TextEdit[];
 }
 
+const BOM = /^\uFEFF/;
+
 function formatFor(path: string): DocumentFormat {
   return path.endsWith('.toml') ? toml : json;
 }
@@ -34,7 +36,7 @@ export function isSettings(value: unknown): value is Settings {
 
 export function parseSettings(text: string, path: string): Settings {
   try {
-    const value = text.trim() === '' ? {} : formatFor(path).parse(text);
+    const value = text.trim() === '' ? {} : formatFor(path).parse(text.replace(BOM, ''));
     if (isSettings(value)) return value;
     throw new Error('it does not hold an object');
   } catch (error) {
@@ -67,7 +69,7 @@ export function renameSettingKeys(
 }
 
 function change(text: string, path: string, editsFor: (body: string) => TextEdit[]): string {
-  const body = text.replace(/^\uFEFF/, '');
+  const body = text.replace(BOM, '');
   const lineEnding = body.includes('\r\n') ? '\r\n' : '\n';
   parseSettings(body, path);
   let result = '';

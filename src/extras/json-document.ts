@@ -41,7 +41,7 @@ export const json: DocumentFormat = {
         add(findNodeAtLocation(root, edit.path.slice(0, -1)), [member]);
       }
     }
-    return [...replacements, ...Array.from(additions, ([holder, members]) => insertion(text, holder, members, unit))];
+    return [...replacements, ...[...additions].flatMap(([holder, members]) => insertion(text, holder, members, unit))];
   },
 
   renameKeys(text, parent, rename) {
@@ -55,7 +55,7 @@ export const json: DocumentFormat = {
 };
 
 /** New members follow the last one, laid out as it is. */
-function insertion(text: string, holder: Node, members: string[], unit: string): TextEdit {
+function insertion(text: string, holder: Node, members: string[], unit: string): TextEdit | TextEdit[] {
   const indentAt = (offset: number): string =>
     /^[ \t]*/.exec(text.slice(text.lastIndexOf('\n', offset) + 1, offset))?.[0] ?? '';
   const last = holder.children?.at(-1);
@@ -65,6 +65,15 @@ function insertion(text: string, holder: Node, members: string[], unit: string):
   }
   const indent = last ? indentAt(last.offset) : indentAt(holder.offset) + unit;
   const lines = members.map((member) => `\n${member}`.replaceAll('\n', `\n${indent}`)).join(',');
+  // A comment at the end of the line stays with the member that it is about.
+  const comment = last && /^([ \t]*,)?[ \t]*\/\/.*/.exec(text.slice(at));
+  if (comment) {
+    const [lineEnd, comma] = [at + comment[0].length, comment[1] === undefined ? ',' : ''];
+    return [
+      { start: at, end: at, text: comma },
+      { start: lineEnd, end: lineEnd, text: lines },
+    ];
+  }
   const closing = text.slice(at, holder.offset + holder.length).includes('\n') ? '' : `\n${indentAt(holder.offset)}`;
   return { start: at, end: at, text: last ? `,${lines}` : lines + closing };
 }

@@ -2,7 +2,7 @@ import { appendFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import * as v from 'valibot';
-import { type Adapter, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../agents/adapter.ts';
+import { type Adapter, type Session, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../agents/adapter.ts';
 import { loadAdapter } from '../agents/index.ts';
 import { fileAt } from '../agents/shared/files.ts';
 import type { Bundle } from '../bundle/archive.ts';
@@ -47,7 +47,13 @@ export async function openEntangleBundle(host: Host, descriptor: number, control
     const manifest = readManifest(files);
     const { os, home } = manifest.source;
     const kind = manifest.kind === 'session' ? 'share' : 'export';
-    const contents: Contents = { kind, sessions: [], extras: [], notes: [], origin: { os, home: absolute(home) } };
+    const contents: Contents = {
+      kind,
+      sessions: [],
+      extras: [],
+      notes: [],
+      origin: { os, home: absolute(home), aliases: new Map() },
+    };
     const adapter = await loadAdapter(manifest.agent || 'claude');
     if (adapter.name === 'claude') addClaude(contents, adapter, manifest, files);
     else addSingleFile(host, contents, adapter, manifest, files);
@@ -106,6 +112,12 @@ function absolute(path: string | undefined): string | undefined {
   return path && isAbsolutePath(path) ? path : undefined;
 }
 
+/** entangle's masking can damage the directory inside a session, but not the one in its manifest. */
+function placed({ origin }: Contents, session: Session, project: string): Session {
+  if (session.project.includes('[REDACTED]')) origin?.aliases?.set(project, session.project);
+  return { ...session, project };
+}
+
 /** A Codex rollout or an opencode export. */
 function addSingleFile(
   host: Host,
@@ -117,8 +129,7 @@ function addSingleFile(
   const [file] = take(files, `agents/${adapter.name}/`);
   const found = file && adapter.openTranscript?.(file[1]);
   if (!found) throw new DamagedBundleError(`it holds no ${adapter.label} session that can be read`);
-  // entangle's masking can damage the directory inside the session, but not the one in its manifest.
-  const session = { ...found, project: absolute(manifest.projectPath) ?? found.project };
+  const session = placed(contents, found, absolute(manifest.projectPath) ?? found.project);
   contents.sessions.push({ adapter, session, files: () => adapter.files(host, found) });
 }
 
@@ -136,9 +147,9 @@ function addClaude(contents: Contents, adapter: Adapter, manifest: EntangleManif
       if (!found) continue;
       folder.delete(name);
       project ??= found.project;
-      // A folder can hold several projects, and masking can damage the directory that a session records.
+      // A folder can hold several projects.
       const isOwn = adapter.folderName?.(found.project) === encodedFolder;
-      const session = { ...found, id, project: isOwn ? found.project : project };
+      const session = placed(contents, { ...found, id }, isOwn ? found.project : project);
       // Nothing says which session a plan is for, and all plans land in one folder.
       const own: SessionFile[] = [
         fileAt(TRANSCRIPT, path),

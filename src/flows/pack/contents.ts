@@ -19,7 +19,12 @@ export interface Contents {
   /** What is left out, in sentences. */
   notes: string[];
   /** The machine that the paths are from, if it is not this one. */
-  origin?: { os: Os; home?: string };
+  origin?: {
+    os: Os;
+    home?: string;
+    /** Another spelling of a project, by its path. */
+    aliases?: Map<string, string>;
+  };
 }
 
 export interface ContentOptions extends Selection {

@@ -27,7 +27,7 @@ export function findRoots(host: Host, { sessions, extras, origin }: Contents): R
     const os = osOfPath(path, origin?.os ?? host.os);
     const real = !origin && isAbsolute(path) ? realPath(path) : path;
     const aliases = new Set([real, ...links.flatMap(([link, target]) => movePath(real, target, link) ?? [])]);
-    aliases.delete(path);
+    aliases.add(origin?.aliases?.get(path) ?? path).delete(path);
     return { path, os, aliases: aliases.size > 0 ? [...aliases] : undefined };
   }
   function indexOf(project: string): number {
