@@ -18,23 +18,26 @@ export const LIMITS = {
 
 export type Limits = Record<keyof typeof LIMITS, number>;
 
+export const LIMIT_NAMES = Object.keys(LIMITS) as (keyof Limits)[];
+
 /** ws keeps its size limit in a signed 32-bit integer. */
 const LARGEST = 2 ** 31 - 1;
 
 export function resolveLimits(given: Partial<Limits> = {}): Limits {
   const limits = {} as Limits;
-  for (const name of Object.keys(LIMITS) as (keyof Limits)[]) {
+  for (const name of LIMIT_NAMES) {
     const value = given[name] ?? LIMITS[name].value;
-    if (!(value > 0 && value <= LARGEST && (Number.isInteger(value) || name.endsWith('Seconds')))) {
-      throw new UsageError(`${flagOf(name)} must be a whole number from 1 to ${LARGEST}.`);
+    if (!(value > 0 && value <= LARGEST && Number.isInteger(value))) {
+      throw new UsageError(`--${optionOf(name)} must be a whole number from 1 to ${LARGEST}.`);
     }
     limits[name] = value;
   }
   return limits;
 }
 
-export function flagOf(name: keyof Limits): string {
-  return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+/** As on the command line, without the leading dashes. */
+export function optionOf(name: keyof Limits): string {
+  return name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 }
 
 /** Something a client asked for and does not get. It is told `message`; logs and metrics get only `reason`. */
@@ -51,11 +54,11 @@ export class Refusal extends Error {
 }
 
 export function overLimit(limits: Limits, name: keyof Limits): Refusal {
-  const flag = flagOf(name);
+  const option = optionOf(name);
   const status = name === 'maxConnections' ? 503 : 429;
   return new Refusal(
-    flag.slice(2),
-    `over this relay's limit (${flag} ${limits[name]}); try later or ask its operator`,
+    option,
+    `over this relay's limit (--${option} ${limits[name]}); try later or ask its operator`,
     status,
   );
 }

@@ -3,7 +3,7 @@ import type { AddressInfo, Server, Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import { BatonError, errorCode, errorMessage } from '../src/errors.ts';
 import type { Context } from './context.ts';
-import { Refusal } from './limits.ts';
+import { overLimit } from './limits.ts';
 
 /** Lets a crowd that reconnects at once queue up. The system lowers it to its own maximum. */
 const BACKLOG = 4096;
@@ -46,10 +46,10 @@ export class Listeners {
 
   /** Cuts an address's surplus sockets before they have said anything. */
   guard(server: Server): Server {
-    const { gate, monitor } = this.#context;
+    const { gate, limits, monitor } = this.#context;
     return server.on('connection', (socket) => {
       if (gate.tolerates(socket)) return;
-      monitor.turnedAway(new Refusal('max-connections-per-address'), gate.addressOf(socket));
+      monitor.turnedAway(overLimit(limits, 'maxConnectionsPerAddress'), gate.addressOf(socket));
       socket.destroy();
     });
   }

@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import { errorCode } from '../src/errors.ts';
 import type { Client } from './clients.ts';
-import { type Command, idOf, malformed, parseCommand, textOf } from './command.ts';
+import { type Command, idOf, malformed, parseCommand, textOf } from './commands.ts';
 import type { Context } from './context.ts';
 import { overLimit, Refusal } from './limits.ts';
 import { type Mailbox, mailboxGone, type Party } from './rendezvous.ts';

@@ -1,4 +1,3 @@
-import type { Registry } from 'prom-client';
 import { errorMessage } from '../src/errors.ts';
 import { Refusal } from './limits.ts';
 
@@ -61,7 +60,7 @@ export class Monitor {
   /** In Prometheus's text format. Counting happens in plain fields, so that prom-client loads only when scraped. */
   async metrics(levels: Levels): Promise<{ type: string; text: string }> {
     const { Counter, Gauge, Registry } = (await import('prom-client')).default;
-    const registry: Registry = new Registry();
+    const registry = new Registry();
     const about = (name: string, help: string) => ({ name: `baton_relay_${name}`, help, registers: [registry] });
     const countBy = (name: string, help: string, label: string, counts: Map<string, number>): void => {
       const counter = new Counter({ ...about(name, help), labelNames: [label] });

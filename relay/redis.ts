@@ -127,7 +127,7 @@ class RedisTable<T extends Row> implements Table<T> {
     this.#commands = commands;
     this.#notices = notices;
     this.#name = name;
-    this.#lifetimeMs = String(Math.ceil(lifetimeMs));
+    this.#lifetimeMs = String(lifetimeMs);
     this.#onError = onError;
   }
 

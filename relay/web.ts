@@ -82,7 +82,7 @@ function createBareServer(tls: Certificate | undefined): Server {
 async function respond(context: Context, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const { gate, clients, rendezvous, monitor } = context;
   const { path, query } = targetOf(request);
-  if (path === '/healthz' || path === '/health') {
+  if (path === '/healthz') {
     const trouble = troubleOf(context);
     return reply(response, trouble ? 503 : 200, `${trouble ?? 'ok'}\n`);
   }

@@ -68,7 +68,7 @@ export async function certificate() {
 
 /** The built command on free ports. */
 export async function relayCommand(args = [], env = {}) {
-  const server = baton(['relay', '--json', '--port', '0', '--transit-port', '0', ...args], env);
+  const server = baton(['relay', '--json', '--port', '0', ...args], env);
   await eventually(() => server.output.stdout).toContain('\n');
   return { ...server, ...JSON.parse(server.output.stdout) };
 }
