@@ -1,11 +1,23 @@
-import { BatonError } from '../errors.ts';
+import { history, unfinished } from '../store/index.ts';
 import { defineVerb } from './command.ts';
+import { table } from './parts/layout.ts';
 
-// STARTER: replace this whole file.
 export const verb = defineVerb({
   options: {},
-  examples: [],
-  async run() {
-    throw new BatonError('"baton history" is not built yet.');
+  examples: [['$0 history', 'Past imports, conversions, restores and moves, newest first']],
+  async run(_, ui) {
+    const operations = history(ui.host);
+    const interrupted = unfinished(ui.host);
+    if (interrupted) ui.warn(`The last ${interrupted.kind} was interrupted. "baton undo" settles it.`);
+    const rows = operations.map(({ id, at, kind, status, summary }) => [id, localTime(at), kind, status, summary]);
+    ui.result(
+      operations,
+      rows.length > 0 ? table([['ID', 'WHEN', 'KIND', 'STATUS', 'SUMMARY'], ...rows]) : ['Nothing to undo yet.'],
+    );
   },
 });
+
+/** Swedish dates are written as ISO's, here in the local time zone. */
+function localTime(at: string): string {
+  return new Date(at).toLocaleString('sv', { dateStyle: 'short', timeStyle: 'short' });
+}

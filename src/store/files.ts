@@ -20,6 +20,7 @@ import {
 } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { dirname, sep } from 'node:path';
+import { unlessMissing } from '../disk.ts';
 import { BusyError, errorCode } from '../errors.ts';
 import type { FileStamp } from './changes.ts';
 
@@ -151,7 +152,7 @@ export function rename(from: string, to: string): void {
 }
 
 export function removeFile(path: string): void {
-  whenFree(path, () => unless(['ENOENT', 'ENOTDIR'], () => unlinkSync(path)));
+  whenFree(path, () => unlessMissing(() => unlinkSync(path)));
 }
 
 export function removeTree(path: string): void {

@@ -1,8 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { unlessMissing } from '../disk.ts';
 import { BatonError } from '../errors.ts';
 import { type Host, stateDir } from '../host.ts';
-import { PRIVATE_FOLDER, removeFile, removeTree, rename, syncFolder, tidy, unless, writeDurably } from './files.ts';
+import { PRIVATE_FOLDER, removeFile, removeTree, rename, syncFolder, tidy, writeDurably } from './files.ts';
 import type { Step } from './steps.ts';
 
 const JOURNAL_FORMAT = 1;
@@ -51,7 +52,7 @@ function historyFolder(host: Host): string {
 
 /** Newest first. */
 function ids(host: Host): string[] {
-  const names = unless(['ENOENT', 'ENOTDIR'], () => readdirSync(historyFolder(host))) ?? [];
+  const names = unlessMissing(() => readdirSync(historyFolder(host))) ?? [];
   return names.filter((name) => /^\d+$/.test(name)).sort((a, b) => Number(b) - Number(a));
 }
 
@@ -144,7 +145,7 @@ function writeWhole(path: string, value: unknown): void {
 
 function readJson<T>(path: string): T | undefined {
   try {
-    return unless(['ENOENT', 'ENOTDIR'], () => JSON.parse(readFileSync(path, 'utf8')));
+    return unlessMissing(() => JSON.parse(readFileSync(path, 'utf8')));
   } catch (error) {
     throw error instanceof SyntaxError ? damaged(path) : error;
   }

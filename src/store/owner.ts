@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { hostname, uptime } from 'node:os';
 import { join } from 'node:path';
+import { unlessMissing } from '../disk.ts';
 import { errorCode } from '../errors.ts';
 import { entryOf, removeTree, tidy, unless } from './files.ts';
 
@@ -18,7 +19,7 @@ export function ownedName(prefix: string): string {
  */
 export function sweep(folder: string, prefix: string, silenceMs: number): { path: string; pid: number }[] {
   const live = [];
-  for (const name of unless(['ENOENT', 'ENOTDIR'], () => readdirSync(folder)) ?? []) {
+  for (const name of unlessMissing(() => readdirSync(folder)) ?? []) {
     const owner = name.startsWith(prefix) && OWNER.exec(name.slice(prefix.length))?.groups;
     const path = join(folder, name);
     const entry = owner && entryOf(path);
