@@ -37,7 +37,7 @@ function readText(file: string): string {
 
 function secretUnder(name: string, value: string): KnownSecret[] {
   const credential = classifyName(name);
-  if (!credential || isHarmless(value) || !isUnmistakable(value) || value.startsWith('--')) return [];
+  if (!credential || isHarmless(value) || !isUnmistakable(value)) return [];
   const convincing =
     credential.strength === 'password' || isRandom(value, 16) || (credential.strength === 'secret' && isMixed(value));
   return convincing ? [{ value, kind: credential.kind }] : [];

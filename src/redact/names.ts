@@ -1,3 +1,5 @@
+import { segmentsOf } from './values.ts';
+
 /**
  * What a name says about its value.
  * `password`: a secret whatever it looks like. `secret`: one that a machine usually generates.
@@ -45,7 +47,7 @@ const ABOUT = words(`
 const NOT_SECRET = words(`
   public pub publishable site host cache idempotency partition sort row foreign object s_3 storage page next prev
   continuation pagination sync cursor cancel cancellation lookup map hash dedupe dedup group query translation
-  message item node react unique routing project issue bucket file gpg pgp websocket restore resume mon tur hot don input output
+  message item node react unique routing project issue bucket file gpg pgp web_?socket restore resume mon tur hot don input output
   total max cached reasoning thinking read creation prompt completion
 `);
 
@@ -53,12 +55,12 @@ const IS_PASSWORD = new RegExp(`_${PASSWORD}(?:_${VARIANT})*$`);
 const IS_SECRET = new RegExp(`_${SECRET}(?:_${VARIANT})*$`);
 const HAS_PASSWORD = /_passw(?:or)?d(?:_[a-z\d]+){1,2}$/;
 const IS_HINT = new RegExp(`_${HINT}(?:_[a-z\\d]+){0,3}$`);
-const IS_ABOUT = new RegExp(`_${ABOUT}(?:_\\d+)?$|_${NOT_SECRET}_?(?:key|token)s?(?:_${VARIANT})*$|^_(?:old)?pwd$`);
+const IS_ABOUT = new RegExp(`_${ABOUT}(?:_\\d+)?$|_${NOT_SECRET}_?(?:key|token)s?(?:_${VARIANT})*$|^_oldpwd$`);
 /** Ids that are themselves the credential. */
 const SECRET_ID = /_(?:secret_id|auth_code)$/;
 /** `pass` also ends the names of compiler passes and test results. */
 const OTHER_PASS =
-  /_(?:first|second|last|next|single|multi|one|two|render|by|low|high|should|must|will|did|tests?|all)_pass$/;
+  /_(?:first|second|last|next|single|multi|one|two|render|by|low|high|should|must|will|did|tests?|all|compute|depth|optimi[sz]ation)_pass$/;
 
 function kindOf(name: string): string {
   if (/aws_?secret|secret_?access_?key/.test(name)) return 'aws-secret-key';
@@ -68,11 +70,8 @@ function kindOf(name: string): string {
 
 /** Reads a name in any of the usual cases, such as `DB_PASSWORD`, `x-api-key` or `clientSecret`. */
 export function classifyName(name: string): CredentialName | undefined {
-  const parts = name.match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g) ?? [];
-  const snake = `_${parts.join('_').toLowerCase()}`;
+  const snake = `_${segmentsOf(name).join('_').toLowerCase()}`;
   if (SECRET_ID.test(snake)) return { strength: 'secret', kind: 'secret' };
-  if (name === 'Pwd' || name === 'pwd') return { strength: 'password', kind: 'password' };
-  if (name === 'PWD') return { strength: 'secret', kind: 'password' };
   if (IS_ABOUT.test(snake) || OTHER_PASS.test(snake)) return undefined;
   if (IS_PASSWORD.test(snake)) return { strength: 'password', kind: 'password' };
   if (HAS_PASSWORD.test(snake)) return { strength: 'secret', kind: 'password' };

@@ -6,34 +6,40 @@ const FOLLOWERS = (
   'elmnopst aeio'
 ).split(' ');
 
-const ABBREVIATION =
-  /^(?:id|to|of|is|in|on|by|my|no|or|as|at|db|ui|js|os|ip|aws|jwt|rsa|ssh|gpg|pwd|cfg|ctx|xml|sdk|pkcs)$/;
-const SEGMENT = /[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g;
+const SHORT_WORD = /^(?:id|to|of|is|in|on|by|my|no|or|as|at|db|ui|js|os|ip|v)$/;
+const LONGEST_WORD = 30;
 
-function isWord(segment: string): boolean {
-  if (ABBREVIATION.test(segment)) return true;
-  if (segment.length < 3 || segment.length > 28 || segment < 'a') return false;
+/** Splits at changes of case, at digits and at punctuation. */
+export function segmentsOf(text: string): string[] {
+  return text.match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g) ?? [];
+}
+
+/** Counts what names seldom have: rare pairs of letters, stray letters, and numbers, the more the longer they are. */
+function oddities(segment: string): number {
+  if (segment < 'a') return Math.max(1, segment.length * 0.6 - 1);
+  if (segment.length < 3) return SHORT_WORD.test(segment) ? 0 : segment.length * 0.75;
+  if (segment.length > LONGEST_WORD) return segment.length;
   let rarePairs = 0;
   for (let i = 1; i < segment.length; i++) {
     if (!FOLLOWERS[segment.charCodeAt(i - 1) - 97].includes(segment[i])) rarePairs++;
   }
-  return rarePairs <= segment.length / 7;
+  return /[aeiouy]/.test(segment) ? rarePairs : Math.max(rarePairs, segment.length / 3);
 }
 
-/** The share of a value's letters and digits that belong to words: near 1 for names, near 0 for generated text. */
-function wordShare(value: string): number {
-  let inWords = 0;
-  let all = 0;
-  for (const segment of value.slice(0, 256).match(SEGMENT) ?? []) {
-    all += segment.length;
-    if (isWord(segment.toLowerCase())) inWords += segment.length;
+/** Oddities for each letter or digit. Names have about 0.1, and generated text 0.5 or more. */
+export function oddness(value: string): number {
+  let odd = 0;
+  let length = 0;
+  for (const segment of segmentsOf(value.slice(0, 128))) {
+    odd += oddities(segment.toLowerCase());
+    length += segment.length;
   }
-  return all ? inWords / all : 1;
+  return length ? odd / length : 0;
 }
 
 /** Whether a value reads as a name or a phrase, such as `task-management` or `base64EncodedToken`. */
 export function isWords(value: string): boolean {
-  return wordShare(value) >= 0.7;
+  return oddness(value) <= 0.28;
 }
 
 export function isRandom(value: string, minLength: number): boolean {
@@ -55,7 +61,7 @@ export function isUnmistakable(value: string): boolean {
 const STAND_IN = new RegExp(
   [
     /x{6}|X{6}|\*{3}|\.{3}|…|•{3}|^[x0*#_.-]+$|^X+$|[-_][xX]{3,}$|0{16}/,
-    /\[REDACTED|^\[[A-Za-z _-]+\]$|^<.*>$|^<[A-Za-z _-]+$/,
+    /\[REDACTED|^\[[A-Za-z _-]+\]$|^<.*>$|^<\/?[A-Za-z _-]+(?:$|>)/,
   ]
     .map((part) => part.source)
     .join('|'),
@@ -80,7 +86,7 @@ const REFERENCE = new RegExp(
 /** Whether a value names a secret that is kept elsewhere: a variable, a template slot or a vault address. */
 export function isReference(value: string): boolean {
   if (REFERENCE.test(value)) return true;
-  return /^[$:@!&*][A-Za-z_][\w.>-]*$|^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$/.test(value) && isWords(value);
+  return /^[$:@!&*][A-Za-z_][\w.>-]*$|^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$/.test(value) && isWords(value) && !/\d[a-z]/.test(value);
 }
 
 /** Whether a value is a path, a URL or a file's name. Base64 can start with a slash too, but has no words. */
@@ -88,7 +94,7 @@ export function isLocation(value: string): boolean {
   if (/^(?:[a-z][a-z\d+.-]*:\/\/|~[\\/]|\.\.?[\\/]|[A-Za-z]:[\\/]|\\\\)/.test(value)) return true;
   if (/\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|md|env|[jt]sx?|py|sh|html|png|jpg|com|org|io)$/.test(value))
     return true;
-  return value.includes('/') && /^[\w./@-]+$/.test(value) && (isWords(value) || /^\/[a-z]{3,}\/[a-z]{3}/.test(value));
+  return value.includes('/') && /^[\w./@-]+$/.test(value) && (isWords(value) || /^\/(?:[a-z]{3,}\/[a-z]{3}|(?:home|Users|tmp|mnt|[a-z])\/)/.test(value));
 }
 
 export const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
@@ -104,7 +110,7 @@ export function isHarmless(value: string): boolean {
     isReference(value) ||
     isLocation(value) ||
     RECORD_ID.test(value) ||
-    /^(?:sha\d+[-:]|SHA256:|MD5:|AAAA[BCE]\w{3}a|ssh-|pk_(?:live|test)_|\d{4}-\d\d-\d\d(?:T|$)|[v^~]?\d+\.\d+\.\d)/.test(
+    /^(?:sha\d+[-:]|SHA256:|MD5:|AAAA[BCE]\w{3}a|ssh-|pk_(?:live|test)_|\d{4}-\d\d-\d\d(?:T|$)|0x[\da-fA-F]{1,8}$|--[a-z]{2}|[v^~]?\d+\.\d+\.\d)/.test(
       value,
     )
   );

@@ -33,14 +33,14 @@ const LINKS: [bond: Bond, pattern: RegExp][] = [
     sticky(`(?:${QUOTE})?,?${BREAK}(?:${QUOTE})?(?:value|default|content)(?:${QUOTE})?${GAP}[:=]${GAP}`, 'i'),
   ],
   ['setting', sticky(`<\\\\*/(?:key|name)>${BREAK}<(?:string|value)>`)],
-  ['setting', sticky(`(?:(?<=<[\\w:.-]{1,64})(?: [^<>\\n]{1,80})?|${QUOTE})>${BREAK}(?:<value>|<!\\[CDATA\\[)?`)],
+  ['setting', sticky(`(?:(?<=<[\\w:.-]{1,64})(?: [^<>\\n]{1,80})?|${QUOTE})>${BREAK}(?:<value>|<!\\[CDATA\\[)?(?=[^<>]{1,4096}(?:<\\\\*/|\\]\\]>))`)],
   ['setting', sticky(String.raw`(?<=\$\{[\w.]{1,64}):[-=]?`)],
   [
     'assigned',
-    sticky(`${CLOSE}(?:${TYPE})?(?::{0,3}=>?|[?+.|]{1,2}=|:(?!:)|<-|\\xef\\xbc\\x9a)(?![=~] )(?:\\*\\*)?${GAP}`),
+    sticky(`${CLOSE}(?:${TYPE})?(?::{0,3}=(?![=~] |==)>?|[?+.|]{1,2}=|:(?!:)|<-|\\xef\\xbc\\x9a)(?:\\*\\*)?${GAP}`),
   ],
   // A fallback or a comparison
-  ['assigned', sticky(`${CLOSE}(?:\\|\\||\\?\\?|or )${GAP}(?=${QUOTE})`)],
+  ['assigned', sticky(`${CLOSE}(?:\\|\\||\\?\\?|or )${GAP}(?=${QUOTE})(?!\x60)`)],
   ['adjacent', sticky(`${CLOSE}(?:[!=]==?|,|\\(|\\||-{1,8}>?(?= ))${GAP}|(?:${QUOTE})?(?=${SPACE})${GAP}`)],
 ];
 
@@ -83,16 +83,10 @@ function isSetting(text: string, name: Name, { start, end, value }: Value): bool
   if (link === '=' && (shouted || /[;?&-]/.test(text[name.start - 1] + name.text[0]))) return true;
   if (!/^(?:=|: +| += +)$/.test(link) || matchEnd(ENDS_LINE, text, end) < 0) return false;
   if (matchEnd(STARTS_LINE, text, name.start) < 0) return false;
-  const couldBeVariable =
-    /^[A-Za-z_][\w.]*$/.test(value) && /pass|pwd|secret|token|key|auth|cred|^[A-Z][a-z]+[A-Z]|^.{1,4}$/i.test(value);
-  if (link === '=') return !couldBeVariable || /^[A-Z]/.test(name.text) || name.credential.strength === 'password';
-  return (
-    link[0] === ':' &&
-    (shouted ||
-      (name.credential.strength === 'password' &&
-        /^[^A-Z_.]*$|[^\w.]/.test(value) &&
-        !/^(?:pass|pwd)|^\w{1,3}$/.test(value)))
-  );
+  if (link === '=' || (shouted && link[0] === ':')) return true;
+  // A type or a variable can stand alone on a line too, but is seldom one lower-case word.
+  if (/^[A-Za-z_][\w.]*$/.test(value) && !/^(?!pass|pwd)[a-z][a-z\d]{3,}$/.test(value)) return false;
+  return name.credential.strength === 'password' && (link[0] === ':' || !/[ .]/.test(text[name.start - 1] ?? ''));
 }
 
 function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
@@ -101,10 +95,8 @@ function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
   if (found.quoted && link === 'adjacent' && matchEnd(IS_JSON_KEY, text, found.end) > 0) return false;
   if (strength === 'hint' && /^keys?$/i.test(name.text) && UUID.test(found.value) && !/[?&]/.test(text[name.start - 1]))
     return false;
-  // Test runners print `PASS: name`.
-  if (/^pass$/i.test(name.text) && !found.quoted && text[name.end] !== '=') {
-    if (name.text === 'PASS' || link === 'adjacent') return false;
-  }
+  // `pass` is also a verb, and test runners print `PASS: name`.
+  if (/^pass$/i.test(name.text) && (link === 'adjacent' || text.startsWith('PASS: ', name.start))) return false;
   // People choose signing secrets as they do passwords.
   if (/secret(?:_?key)?$/i.test(name.text) && link !== 'adjacent' && found.value.length >= 6) {
     if (found.quoted || /^[A-Z_]+$/.test(name.text)) strength = 'password';
@@ -147,7 +139,7 @@ function mentionedValue(page: Page, name: Name): Value | undefined {
   if (!/^(?: (?:for|of|on|to|I|we|you|in|is|has|was|set|reset|changed)\b|$)/.test(between)) {
     return isSecret(found, 'hint', 'adjacent') ? found : undefined;
   }
-  return judge(page, name, found, 'adjacent') ? found : undefined;
+  return judge(page, name, found, found.quoted && name.text.length > 4 ? 'assigned' : 'adjacent') ? found : undefined;
 }
 
 /** A value beside a name that says it is a credential, in any language or none. */

@@ -5,12 +5,19 @@ import { FORMATS, type Format } from './vendors.ts';
 
 const TOKEN_RUN = /[\w-]*/y;
 
+/** What follows a marker in `hf_hub_download` or `npm_installPeerDependencies`. */
+function isName(body: string): boolean {
+  return /[_.-]|^\D*[a-z]\D*$/.test(body) && isWords(body);
+}
+
 function formatRule([kind, markers, tail, head = '']: Format): Rule {
   const triggers = markers.split(' ');
   let pattern: RegExp | undefined;
   const compile = (): RegExp => {
     const marker = triggers.map((text) => text.replace(/[.$|+?]/g, '\\$&').replaceAll('/', SLASH)).join('|');
-    return sticky(`(?=(${marker}))(?<=${WORD_START}(${head}))\\1${tail}(?![A-Za-z\\d])`, 'd');
+    // A marker of letters alone turns up by chance in long base64.
+    const start = /^[A-Za-z\d ]+$/.test(markers) ? `(?<![A-Za-z\\d+/]{40}[+/])${WORD_START}` : WORD_START;
+    return sticky(`(?=(${marker}))(?<=(?:${start}|(?<=/bot))(${head}))\\1${tail}(?![A-Za-z\\d])`, 'd');
   };
   return {
     // What follows a slash may be spelled with backslashes before it.
@@ -21,7 +28,7 @@ function formatRule([kind, markers, tail, head = '']: Format): Rule {
       if (!match) return /[A-Za-z\d]/.test(text[at - 1] ?? '') ? at + 1 : matchEnd(TOKEN_RUN, text, at + 1);
       const end = at + match[0].length;
       const body = match[3] ?? match[2] + match[0].slice(match[1].length);
-      if (!isPlaceholder(body) && !isWords(body)) {
+      if (!isPlaceholder(body) && !isName(body)) {
         const [start, stop] = match.indices?.[3] ?? [at - match[2].length, end];
         sightings.push({ kind, start, end: stop });
       }

@@ -1,5 +1,5 @@
 import type { Strength } from '../names.ts';
-import { isHarmless, isMixed, isRandom, isWords, UUID } from '../values.ts';
+import { isHarmless, isMixed, isRandom, isWords, oddness, UUID } from '../values.ts';
 import type { Value } from './read-value.ts';
 
 /**
@@ -15,7 +15,7 @@ const NOT_A_PASSWORD = new RegExp(
     string str text bytes int integer number bool boolean any unknown object never void char varchar secretstr
     await async new function lambda typeof require return self this not the and for with from use set value
     password passwd pass pwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
-    correct valid error failed ok include omit same-origin bearer basic n/a unchanged
+    passed pending correct valid error failed ok include omit same-origin bearer basic n/a unchanged
   `
     .trim()
     .split(/\s+/)
@@ -23,11 +23,11 @@ const NOT_A_PASSWORD = new RegExp(
   'i',
 );
 const TECHNICAL =
-  /^(?:sha|md|base|utf|argon|pbkdf|oauth|aes|rsa|[hre]s|x|u?int|ed|pkcs|scram-sha|tls|v|py(?:thon)?)-?\d/i;
+  /^(?:sha|md|base|utf|argon|pbkdf|oauth|aes|rsa|[hre]s|x|u?int|ed|pkcs|scram-sha|tls|v|python)-?\d{1,5}(?:id|array|[-_.][a-z\d-]+)?$/i;
 const CREDENTIAL_WORD = /pass|pwd|secret|token|key|cred|auth/i;
-const TOKEN_ALPHABET = /^[\w+/=.~:%|!$*@#^&-]+$/;
+const TOKEN_ALPHABET = /^(?:[\w+/=.~:|!$*@#^&-]|%[\dA-F]{2})+$/i;
 const HAS_SYMBOLS_OF_CODE = /[(){}[\]<>;,]|\|\||&&|=>|==.|\?.*:/;
-const MEMBER_OR_CALL = /^[!&*$@+-]{0,2}([A-Za-z_]\w*)(?:[([<{]|(?:[?!]?\.|->|::)[A-Za-z_$#])/;
+const MEMBER_OR_CALL = /^[!&*$@+-]{0,2}([A-Za-z_][\w$]*)(?:[([<{]|(?:[?!]?\.|->|::)[A-Za-z_$#])/;
 
 function isCode(value: string, bond: Bond): boolean {
   const name = MEMBER_OR_CALL.exec(value)?.[1];
@@ -48,20 +48,27 @@ function speaksOfSecret(value: string): boolean {
   return CREDENTIAL_WORD.test(value) && isWords(value) && /[a-z][A-Z]|[_.:-]|^[A-Za-z]+\d$/.test(value);
 }
 
+/** A short random text can pass for words, but then has more capitals than a name would. */
+function isUnlikelyName(value: string): boolean {
+  if (!/^[A-Za-z\d]{10,}$/.test(value) || CREDENTIAL_WORD.test(value)) return false;
+  return oddness(value) > (/[a-z][A-Z]{2}.*[a-z]|[a-z]\d[A-Za-z]/.test(value) ? 0.12 : 0.28);
+}
+
 function isPassword({ value, quoted }: Value, bond: Bond): boolean {
   if (value.length < (bond === 'setting' ? 3 : 4) || !/[\p{L}\d]/u.test(value)) return false;
   if (bond === 'setting' && !quoted) return !/^(?:-|\d{1,3}$)/.test(value);
   if (speaksOfSecret(value)) return false;
   if (bond === 'adjacent')
-    return value.length >= 6 && (isRandom(value, 12) || (isMixed(value) && !/^\w+=/.test(value)));
-  return quoted || isMixed(value) || isRandom(value, 10) || /^\d{4,}$/.test(value);
+    return value.length >= 6 && (isRandom(value, 12) || (isMixed(value) && !/^\w+=|^\D+@$/.test(value)));
+  return quoted || isMixed(value) || isUnlikelyName(value) || /^\d{4,}$/.test(value);
 }
 
 function isToken({ value, quoted }: Value, bond: Bond): boolean {
   if (bond === 'adjacent') return isGenerated(value, 12);
   if (value.length < 8 || /\s/.test(value)) return false;
   if (/^[\d.]+$/.test(value)) return value.length >= 12;
-  if (isRandom(value, /\d/.test(value) ? 8 : 14)) return true;
+  if (/\d/.test(value) ? isRandom(value, 8) : isRandom(value, 14)) return true;
+  if (isUnlikelyName(value)) return true;
   if (bond === 'setting' && !quoted) return isMixed(value) || value.length >= 16 || /secret/i.test(value);
   return isMixed(value) && /\d\d|[!@#$%]/.test(value) && (quoted || /\d{3}/.test(value));
 }
@@ -71,7 +78,7 @@ export function isSecret(found: Value, strength: Strength, bond: Bond): boolean 
   const { value, quoted } = found;
   if (value.length < 3 || NOT_A_PASSWORD.test(value) || (!quoted && isCode(value, bond))) return false;
   if (strength === 'hint') return isGenerated(value, bond === 'adjacent' ? 20 : 16);
-  if (isHarmless(value) || (TECHNICAL.test(value) && (value.length < 12 || isWords(value)))) return false;
+  if (isHarmless(value) || TECHNICAL.test(value)) return false;
   return strength === 'password' ? isPassword(found, bond) : isToken(found, bond);
 }
 

@@ -49,7 +49,7 @@ const PHRASES: Phrase[] = [
   [
     'cookie',
     'sessionid=|session=|sid=',
-    String.raw`(?:sessionid|SESSIONID|session|(?<![A-Za-z])(?:sid|SID))=`,
+    '(?:sessionid|SESSIONID|session|(?<![A-Za-z])(?:sid|SID))=',
     (found) => !found.quoted && notAnId(found),
   ],
   [
@@ -150,7 +150,7 @@ const PHRASES: Phrase[] = [
   [
     'private-key',
     '"d":|"d\\"|"k":|"k\\"|"d\\\\',
-    String.raw`(?<=kty[^{}]{0,1500})"[dk]${QUOTE}: ?|"[dk]${QUOTE}: ?(?=[^{}]{0,3000}kty)`,
+    `(?<=kty[^{}]{0,1500})"[dk]${QUOTE}: ?|"[dk]${QUOTE}: ?(?=[^{}]{0,3000}kty)`,
     generated,
   ],
   [
