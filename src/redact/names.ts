@@ -24,9 +24,17 @@ const KEY_PURPOSE = words(`
   integration security server role developer webhook functions
 `);
 const SECRET = `(?:[a-z]*secret|[a-z]*token|[a-z]*${KEY_PURPOSE}_?key|secret_key_base|credentials?|creds|authorization|auth|bearer)`;
+/** Services whose name alone often labels their key: `DATADOG=…`, `mailgun: …`. */
+const SERVICES = `
+  adafruit airtable algolia anthropic asana assemblyai bitly browserstack buildkite clarifai cloudflare codecov
+  cohere confluent coveralls datadog deepgram deepseek dropbox elevenlabs etherscan facebook fastly finnhub heroku
+  hubspot infura intercom ipinfo jenkins launchdarkly linode mailchimp mailgun mapbox mistral mixpanel netlify ngrok
+  okta openai openweather opsgenie pagerduty pinecone postmark rapidapi rollbar sendbird sendgrid serpapi shodan snyk
+  sonarqube splunk sumologic trello twilio twitch twitter vercel virustotal wandb zendesk
+`;
 const HINT = words(`
   [a-z]*keys? [a-z]*tokens? [a-z]*secrets? passwords ${PASSWORD} ${SECRET} o?auth\\d? authentication cred pat jwt
-  [a-z]*sessid sig salt pepper cookie
+  [a-z]*sessid pepper crumb
 `);
 
 /** Endings that leave the meaning as it was: `DB_PASSWORD_2`, `secretValue`, `API_KEY_PROD`. */
@@ -41,6 +49,7 @@ const ABOUT = words(`
   size count limit usage ttl expiry expires expiration timeout at time field label prompt prefix suffix pattern regex
   format algorithm alg version hash hashed digest fingerprint thumbprint checksum sha md arn ref env var policy error
   message address addr mint contract program index code user username email domain scopes? stdin command cmd helper
+  function func fn callback handler class chars charset alphabet
 `);
 
 /** Words before `key` or `token` that make it something public or structural: `cacheKey`, `nextPageToken`. */
@@ -54,13 +63,23 @@ const NOT_SECRET = words(`
 const IS_PASSWORD = new RegExp(`_${PASSWORD}(?:_${VARIANT})*$`);
 const IS_SECRET = new RegExp(`_${SECRET}(?:_${VARIANT})*$`);
 const HAS_PASSWORD = /_passw(?:or)?d(?:_[a-z\d]+){1,2}$/;
-const IS_HINT = new RegExp(`_${HINT}(?:_[a-z\\d]+){0,3}$`);
-const IS_ABOUT = new RegExp(`_${ABOUT}(?:_\\d+)?$|_${NOT_SECRET}_?(?:key|token)s?(?:_${VARIANT})*$|^_oldpwd$`);
+const IS_HINT = new RegExp(`_${HINT}(?:_[a-z\\d]+){0,3}$|_(?:api|${words(SERVICES)})$`);
+const IS_ABOUT = new RegExp(
+  `_${ABOUT}(?:_\\d+)?$|_${NOT_SECRET}_?(?:key|token)s?(?:_${VARIANT})*$|_public_key|^_oldpwd$`,
+);
 /** Ids that are themselves the credential. */
 const SECRET_ID = /_(?:secret_id|auth_code)$/;
-/** `pass` also ends the names of compiler passes and test results. */
+/** `pass` is also a verb, and ends the names of compiler passes and test results. */
 const OTHER_PASS =
-  /_(?:first|second|last|next|single|multi|one|two|render|by|low|high|should|must|will|did|tests?|all|compute|depth|optimi[sz]ation)_pass$/;
+  /_(?:first|second|last|next|single|multi|one|two|render|by|low|high|should|must|will|did|tests?|all|compute|depth|optimi[sz]ation)_pass$|^_pass_(?!word|phrase|code|key)[a-z]+$/;
+
+/** Every credential name holds one of these. */
+export const NAME_TRIGGERS = `
+  key token secret pass pwd psw psk _pw _pat _api auth cred bearer jwt sessid pepper crumb senha contrasena
+  wachtwoord ${SERVICES}
+`
+  .trim()
+  .split(/\s+/);
 
 function kindOf(name: string): string {
   if (/aws_?secret|secret_?access_?key/.test(name)) return 'aws-secret-key';

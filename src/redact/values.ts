@@ -61,7 +61,7 @@ export function isUnmistakable(value: string): boolean {
 const STAND_IN = new RegExp(
   [
     /x{6}|X{6}|\*{3}|\.{3}|…|•{3}|^[x0*#_.-]+$|^X+$|[-_][xX]{3,}$|0{16}/,
-    /\[REDACTED|^\[[A-Za-z _-]+\]$|^<.*>$|^<\/?[A-Za-z _-]+(?:$|>)/,
+    /\[REDACTED|[a-z]#\d+\]|^\[[A-Za-z _-]+\]$|^<.*>$|^<\/?[A-Za-z _-]+(?:$|>)/,
   ]
     .map((part) => part.source)
     .join('|'),
@@ -86,7 +86,9 @@ const REFERENCE = new RegExp(
 /** Whether a value names a secret that is kept elsewhere: a variable, a template slot or a vault address. */
 export function isReference(value: string): boolean {
   if (REFERENCE.test(value)) return true;
-  return /^[$:@!&*][A-Za-z_][\w.>-]*$|^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$/.test(value) && isWords(value) && !/\d[a-z]/.test(value);
+  return (
+    /^[$:@!&*][A-Za-z_][\w.>-]*$|^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$/.test(value) && isWords(value) && !/\d[a-z]/.test(value)
+  );
 }
 
 /** Whether a value is a path, a URL or a file's name. Base64 can start with a slash too, but has no words. */
@@ -94,7 +96,11 @@ export function isLocation(value: string): boolean {
   if (/^(?:[a-z][a-z\d+.-]*:\/\/|~[\\/]|\.\.?[\\/]|[A-Za-z]:[\\/]|\\\\)/.test(value)) return true;
   if (/\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|md|env|[jt]sx?|py|sh|html|png|jpg|com|org|io)$/.test(value))
     return true;
-  return value.includes('/') && /^[\w./@-]+$/.test(value) && (isWords(value) || /^\/(?:[a-z]{3,}\/[a-z]{3}|(?:home|Users|tmp|mnt|[a-z])\/)/.test(value));
+  return (
+    value.includes('/') &&
+    /^[\w./@-]+$/.test(value) &&
+    (isWords(value) || /^\/(?:[a-z]{3,}\/[a-z]{3}|(?:home|Users|tmp|mnt|[a-z])\/)/.test(value))
+  );
 }
 
 export const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
@@ -110,7 +116,7 @@ export function isHarmless(value: string): boolean {
     isReference(value) ||
     isLocation(value) ||
     RECORD_ID.test(value) ||
-    /^(?:sha\d+[-:]|SHA256:|MD5:|AAAA[BCE]\w{3}a|ssh-|pk_(?:live|test)_|\d{4}-\d\d-\d\d(?:T|$)|0x[\da-fA-F]{1,8}$|--[a-z]{2}|[v^~]?\d+\.\d+\.\d)/.test(
+    /^(?:sha\d+[-:]|SHA256:|MD5:|AAAA(?:[BC]3Nza|E2Vj)|ssh-|pk_(?:live|test)_|\d{4}-\d\d-\d\d(?:T|$)|0x[\da-fA-F]{1,8}$|--[a-z]{2}|[v^~]?\d+\.\d+\.\d)/.test(
       value,
     )
   );

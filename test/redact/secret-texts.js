@@ -68,6 +68,10 @@ export const SECRET_TEXTS = [
   'db.internal:5432:app:alex:«{a:10}»',
   'requirepass «foobared»',
   '//registry.example.com/:_authToken=«{uuid}»',
+  'VAULT_TOKEN: «s.X{a:23}»',
+  'datadog: «{h:32}»',
+  'variable "api_token" {\n  type = string\n  default = "«{a:24}»"\n}',
+  "credentials {\n  password '«swordfish»'\n}",
   // Source code
   'const apiKey: string = "«{a:24}»";',
   'var acmeToken string = "«{a:24}»"',
@@ -226,5 +230,11 @@ export const HARMLESS_TEXTS = [
   'mysql -u root -p app; mkdir -p a1; docker run -u 1000:1000 -p 3306:3306 mysql',
   'kind: ConfigMap\ndata:\n  level: verbose',
   'pk_live_{a:24}',
+  'winreg.OpenKey(winreg.HKEY_CLASSES_ROOT); isinstance(self.key, ed25519.Ed25519PublicKey)',
+  'login(password_function=password_function, password=password)',
+  'prompt = "password: ".format(user, options["host"])',
+  '# No password needed! Give it via the --username and --password options',
+  'CAPABILITY IMAP4rev1 AUTH=CRAM-MD5',
+  'PASSWORD={{baton:1}}/x1 key: {{baton:12:file:///C:/@/@}}',
   'data:image/png;base64,iVBORw0KGgo{b:40}/AKIA{U:16}/{b:40}',
 ];

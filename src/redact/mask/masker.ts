@@ -1,9 +1,10 @@
 import type { Syntax } from '../../syntax.ts';
 import { matchEnd } from '../escapes.ts';
 import { findMasks, formatMask } from '../masks.ts';
+import { piecesOf } from '../pieces.ts';
 import type { Masked, MaskTable, Secret } from '../types.ts';
 import { findDataUrls, fitToEscapes, mayMask, numberAround, type Role, roleOf } from './guards.ts';
-import { createNeedleSearch } from './needles.ts';
+import { createNeedleSearch, type Search } from './needles.ts';
 import { exactly, type Range, type Spelling, spellingsOf } from './spellings.ts';
 import { JsonCursor, type JsonString } from './structure.ts';
 
@@ -30,12 +31,14 @@ function targetsOf(secret: Secret): Target[] {
   if (anywhere && value.length >= SHORTEST_WRAPPED) {
     spellings.push(exactly(Buffer.from(value).toString('base64').replace(/=+$/, '')));
   }
-  const targets = spellings.map((spelling) => ({ ...spelling, secret, inContext: false }));
+  const targets = spellings.map(({ bytes, locate }) => ({ bytes, locate, secret, inContext: false }));
   for (const { before, text } of literals) {
     targets.push({ ...exactly(text, before), secret, inContext: before !== '' });
   }
   return targets;
 }
+
+const lettersOf = (text: string): string => text.toLowerCase().replace(/[^a-z\d]/g, '');
 
 /** A root with either separator and as a folder name, without the drive, which shells spell in many ways. */
 function rootSpellings(root: string): Spelling[] {
@@ -89,45 +92,69 @@ function merge(text: string, edits: Edit[]): Edit[] {
   return merged;
 }
 
-function apply(bytes: Buffer, edits: Edit[]): Masked {
-  const counts = new Map<Secret, number>();
-  const pieces: Buffer[] = [];
-  let at = 0;
-  for (const { range, target, quote = '' } of edits) {
-    const { secret } = target;
-    pieces.push(bytes.subarray(at, range[0]), Buffer.from(quote + formatMask(secret.kind, secret.n) + quote));
-    counts.set(secret, (counts.get(secret) ?? 0) + 1);
-    at = range[1];
-  }
-  return {
-    bytes: edits.length ? Buffer.concat([...pieces, bytes.subarray(at)]) : bytes,
-    masked: [...counts].map(([{ n, kind }, count]) => ({ n, kind, count })),
+/** Where the roots stand. Every record names one, so they are looked for only if a secret could be part of one. */
+function createRootFinder(roots: string[]): (bytes: Buffer, text: string, edits: Edit[]) => Range[] {
+  const letters = roots.map(lettersOf).join(' ');
+  const couldBeInRoot = new Map<Secret, boolean>();
+  let search: Search<Spelling> | undefined;
+  return (bytes, text, edits) => {
+    const ranges: Range[] = [];
+    const needed = edits.some(({ target: { secret } }) => {
+      if (!couldBeInRoot.has(secret)) couldBeInRoot.set(secret, letters.includes(lettersOf(secret.value)));
+      return couldBeInRoot.get(secret);
+    });
+    if (!needed) return ranges;
+    search ??= createNeedleSearch(roots.flatMap(rootSpellings));
+    search(bytes, (root, at) => {
+      const range = root.locate(text, at);
+      if (range) ranges.push(range);
+    });
+    return ranges;
   };
 }
 
 /** The second pass. Its function returns the very same Buffer when there is nothing to mask. */
 export function createMasker(table: MaskTable): (bytes: Buffer, syntax: Syntax) => Masked {
   const findTargets = createNeedleSearch(table.secrets.flatMap(targetsOf));
-  const findRoots = createNeedleSearch(table.protect.flatMap(rootSpellings));
+  const findRoots = createRootFinder(table.protect);
 
-  return (bytes, syntax) => {
+  function editsOf(bytes: Buffer, syntax: Syntax): Edit[] {
     let text = '';
-    let edits: Edit[] = [];
+    const found: Edit[] = [];
     findTargets(bytes, (target, at) => {
       text ||= bytes.toString('latin1');
       const range = target.locate(text, at);
-      if (range && !(target.inContext && matchEnd(WORD_GOES_ON, text, range[1]) > 0)) edits.push({ range, target });
+      if (range && !(target.inContext && matchEnd(WORD_GOES_ON, text, range[1]) > 0)) found.push({ range, target });
     });
-    if (edits.length === 0) return { bytes, masked: [] };
-    edits.sort((a, b) => a.range[0] - b.range[0] || b.range[1] - a.range[1]);
-
-    const roots: Range[] = [];
-    findRoots(bytes, (root, at) => {
-      const range = root.locate(text, at);
-      if (range) roots.push(range);
-    });
+    if (found.length === 0) return found;
+    found.sort((a, b) => a.range[0] - b.range[0] || b.range[1] - a.range[1]);
     const masks = [...findMasks(bytes)].map(({ start, end }): Range => [start, end]);
-    edits = outside(outside(edits, roots, true), [...masks, ...findDataUrls(text)], false);
-    return apply(bytes, merge(text, syntax === 'json' ? fitToJson(text, edits) : edits));
+    const edits = outside(
+      outside(found, findRoots(bytes, text, found), true),
+      [...masks, ...findDataUrls(text)],
+      false,
+    );
+    return merge(text, syntax === 'json' ? fitToJson(text, edits) : edits);
+  }
+
+  return (bytes, syntax) => {
+    const counts = new Map<Secret, number>();
+    const output: Buffer[] = [];
+    let copied = 0;
+    for (const { piece, offset } of piecesOf(bytes, syntax)) {
+      for (const { range, target, quote = '' } of editsOf(piece, syntax)) {
+        const { secret } = target;
+        output.push(
+          bytes.subarray(copied, offset + range[0]),
+          Buffer.from(quote + formatMask(secret.kind, secret.n) + quote),
+        );
+        counts.set(secret, (counts.get(secret) ?? 0) + 1);
+        copied = offset + range[1];
+      }
+    }
+    return {
+      bytes: output.length > 0 ? Buffer.concat([...output, bytes.subarray(copied)]) : bytes,
+      masked: [...counts].map(([{ n, kind }, count]) => ({ n, kind, count })),
+    };
   };
 }

@@ -4,14 +4,21 @@ export interface Needle {
 }
 
 type OnHit<T> = (needle: T, at: number) => void;
-type Search<T> = (bytes: Buffer, onHit: OnHit<T>) => void;
+export type Search<T> = (bytes: Buffer, onHit: OnHit<T>) => void;
 
 const GRAM = 4;
 /** A window of w bytes holds a whole gram at one of every w - 3 offsets, so wider windows allow longer strides. */
-const WIDTHS = [11, 7, GRAM];
+const WIDEST = 19;
+/** Needles shorter than this get a pass of their own, since they would slow the search for all the others. */
+const NARROWEST = 7;
 /** Up to this many short needles, one native search each beats a pass with a short stride. */
 const FEW = 2;
-const MIX = 0x9e3779b1 | 0;
+const BLOCK = 4096;
+
+/** The multiplier is literal because V8 does not fold a bundle's constants. */
+function mix(word: number): number {
+  return Math.imul(word, -0x61c8864f);
+}
 
 function gramAt(bytes: string, at: number): number {
   return (
@@ -23,31 +30,34 @@ function gramAt(bytes: string, at: number): number {
 }
 
 function hashWindow(first: number, middle: number, last: number): number {
-  return Math.imul(Math.imul(Math.imul(first, MIX) ^ middle, MIX) ^ last, MIX);
+  return mix(mix(mix(first) ^ middle) ^ last);
 }
 
-function nextCandidate(
-  view: DataView,
-  from: number,
-  last: number,
-  stride: number,
-  grams: Uint8Array,
-  shift: number,
-): number {
-  let at = from;
-  while (at <= last && grams[Math.imul(view.getInt32(at, true), MIX) >>> shift] === 0) at += stride;
-  return at;
+const candidates = new Int32Array(BLOCK + 1);
+
+/** Lists the offsets whose gram is in the table. */
+function collect(view: DataView, from: number, to: number, stride: number, seen: Int32Array, shift: number): number {
+  const list = candidates;
+  let count = 0;
+  for (let at = from; at < to; at = (at + stride) | 0) {
+    const hash = Math.imul(view.getInt32(at, true), -0x61c8864f);
+    if ((seen[hash >>> shift] >> (hash >>> 7)) & 1) list[count++] = at;
+  }
+  return count;
 }
 
 /** Reads one gram a stride. A known gram says where a window could start, and the window's hash names the needles. */
-function stridedSearch<T extends Needle>(needles: T[], width: number): Search<T> {
+function stridedSearch<T extends Needle>(needles: T[]): Search<T> {
+  const width = needles.reduce((least, { bytes }) => Math.min(least, bytes.length), WIDEST);
   const stride = width - GRAM + 1;
   const middle = (width - GRAM) >> 1;
-  const bits = Math.min(21, Math.max(14, Math.ceil(Math.log2(needles.length * stride)) + 4));
+  const bits = Math.min(20, Math.max(12, Math.ceil(Math.log2(needles.length * stride))));
   const shift = 32 - bits;
-  const grams = new Uint8Array(1 << bits);
-  const windowSeen = new Uint8Array(1 << bits);
-  const windows = new Map<number, { needle: T; offset: number }[]>();
+  // Sets of hashes: the high bits choose a slot, and five lower ones a bit in it.
+  const gramSeen = new Int32Array(1 << bits);
+  const windowSeen = new Int32Array(1 << bits);
+  const gramOffsets = new Uint16Array(1 << bits);
+  const windows = new Map<number, { needle: T; offset: number; wanted?: Buffer }[]>();
 
   for (const needle of needles) {
     const { bytes } = needle;
@@ -60,27 +70,36 @@ function stridedSearch<T extends Needle>(needles: T[], width: number): Search<T>
     const sharing = windows.get(hash >> 2) ?? [];
     sharing.push({ needle, offset });
     windows.set(hash >> 2, sharing);
-    windowSeen[hash >>> shift] = 1;
-    for (let i = 0; i < stride; i++) grams[Math.imul(gramAt(bytes, offset + i), MIX) >>> shift] |= 1 << i;
+    windowSeen[hash >>> shift] |= 1 << (hash >>> 7);
+    for (let i = 0; i < stride; i++) {
+      const gram = mix(gramAt(bytes, offset + i));
+      gramSeen[gram >>> shift] |= 1 << (gram >>> 7);
+      gramOffsets[gram >>> shift] |= 1 << i;
+    }
   }
 
   return (bytes, onHit) => {
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    const last = bytes.length - GRAM;
-    for (let at = 0; ; at += stride) {
-      at = nextCandidate(view, at, last, stride, grams, shift);
-      if (at > last) return;
-      for (let left = grams[Math.imul(view.getInt32(at, true), MIX) >>> shift]; left; left &= left - 1) {
-        const start = at - (31 - Math.clz32(left & -left));
-        if (start < 0 || start + width > bytes.length) continue;
-        const hash = hashWindow(
-          view.getInt32(start, true),
-          view.getInt32(start + middle, true),
-          view.getInt32(start + width - GRAM, true),
-        );
-        if (!windowSeen[hash >>> shift]) continue;
-        for (const { needle, offset } of windows.get(hash >> 2) ?? []) {
-          if (holds(bytes, start - offset, needle.bytes)) onHit(needle, start - offset);
+    const end = bytes.length - GRAM + 1;
+    for (let from = 0; from < end; from += BLOCK * stride) {
+      const count = collect(view, from, Math.min(from + BLOCK * stride, end), stride, gramSeen, shift);
+      for (let i = 0; i < count; i++) {
+        const at = candidates[i];
+        for (let left = gramOffsets[mix(view.getInt32(at, true)) >>> shift]; left; left &= left - 1) {
+          const start = at - (31 - Math.clz32(left & -left));
+          if (start < 0 || start + width > bytes.length) continue;
+          const hash = hashWindow(
+            view.getInt32(start, true),
+            view.getInt32(start + middle, true),
+            view.getInt32(start + width - GRAM, true),
+          );
+          if (((windowSeen[hash >>> shift] >> (hash >>> 7)) & 1) === 0) continue;
+          for (const entry of windows.get(hash >> 2) ?? []) {
+            entry.wanted ??= Buffer.from(entry.needle.bytes, 'latin1');
+            const first = start - entry.offset;
+            if (first >= 0 && entry.wanted.equals(bytes.subarray(first, first + entry.wanted.length)))
+              onHit(entry.needle, first);
+          }
         }
       }
     }
@@ -94,23 +113,16 @@ function nativeSearch<T extends Needle>(needle: T): Search<T> {
   };
 }
 
-export function holds(bytes: Buffer, at: number, wanted: string): boolean {
-  if (at < 0 || at + wanted.length > bytes.length) return false;
-  for (let i = 0; i < wanted.length; i++) if (bytes[at + i] !== wanted.charCodeAt(i)) return false;
-  return true;
-}
-
 /** Finds every occurrence of any number of needles, in no particular order. */
 export function createNeedleSearch<T extends Needle>(needles: T[]): Search<T> {
-  const searches: Search<T>[] = [];
-  let rest = needles;
-  for (const width of WIDTHS) {
-    const fitting = rest.filter(({ bytes }) => bytes.length >= width);
-    if (fitting.length === 0 || (width === GRAM && fitting.length <= FEW)) continue;
-    searches.push(stridedSearch(fitting, width));
-    rest = rest.filter(({ bytes }) => bytes.length < width);
-  }
-  searches.push(...rest.map(nativeSearch));
+  const between = (min: number, max: number): T[] =>
+    needles.filter(({ bytes }) => bytes.length >= min && bytes.length < max);
+  const [tiny, short, long] = [between(1, GRAM), between(GRAM, NARROWEST), between(NARROWEST, Infinity)];
+  const searches = [
+    ...tiny.map(nativeSearch),
+    ...(short.length > FEW ? [stridedSearch(short)] : short.map(nativeSearch)),
+    ...(long.length > 0 ? [stridedSearch(long)] : []),
+  ];
   return (bytes, onHit) => {
     for (const search of searches) search(bytes, onHit);
   };

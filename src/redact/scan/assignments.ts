@@ -1,9 +1,9 @@
 import { matchAt, matchEnd } from '../escapes.ts';
-import { type CredentialName, classifyName } from '../names.ts';
+import { type CredentialName, classifyName, NAME_TRIGGERS } from '../names.ts';
 import { UUID } from '../values.ts';
 import { type Bond, couldBeId, isGenerated, isSecret } from './judge.ts';
 import { readValue, type Value } from './read-value.ts';
-import { COLOUR, LINE_END, LINE_START, NEWLINE, type Page, QUOTE, type Rule, SPACE, sticky } from './rule.ts';
+import { COLOUR, ESCAPE, LINE_END, LINE_START, NEWLINE, type Page, QUOTE, type Rule, SPACE, sticky } from './rule.ts';
 
 interface Name {
   start: number;
@@ -13,7 +13,16 @@ interface Name {
 }
 
 const LONGEST_NAME = 64;
-const NAME_CHARS = Uint8Array.from({ length: 256 }, (_, code) => Number(/[\w-]/.test(String.fromCharCode(code))));
+const tableOf = (chars: RegExp): Uint8Array =>
+  Uint8Array.from({ length: 256 }, (_, code) => Number(chars.test(String.fromCharCode(code))));
+const NAME_CHARS = tableOf(/[\w-]/);
+const TOKEN_CHARS = tableOf(/[\w+/=.~:|!$*@#^&%-]/);
+const SHORTEST_HINTED = 16;
+const HINT_REACH = 80;
+// Most credential words are in counters, code and prose. These two turn them away before the name is read.
+const MAY_LINK = tableOf(/[^.;}{/#&@\x80-\xc1]/);
+const NO_VALUE =
+  /(?:\\*")?: ?(?:\d{1,3}[,}]|true\b|false\b|null\b|\{\W)|(?<=okens)\\*": ?\d|[,)(]?\)?[;)]|[,)]\\+n|\) ?\{/y;
 const ESCAPE_TAIL = sticky(String.raw`(?<=\\)(?:[nrt]|u[\da-f]{4})|(?<=[[;])\d{1,3}m`);
 const EARLIER_WORD = sticky(
   String.raw`(?<=(?<![A-Za-z\\])([A-Za-z\d]{2,16})[ .]|\\[nt]([A-Za-z]{2,16})[ .])(?:key|token|pass)`,
@@ -33,15 +42,27 @@ const LINKS: [bond: Bond, pattern: RegExp][] = [
     sticky(`(?:${QUOTE})?,?${BREAK}(?:${QUOTE})?(?:value|default|content)(?:${QUOTE})?${GAP}[:=]${GAP}`, 'i'),
   ],
   ['setting', sticky(`<\\\\*/(?:key|name)>${BREAK}<(?:string|value)>`)],
-  ['setting', sticky(`(?:(?<=<[\\w:.-]{1,64})(?: [^<>\\n]{1,80})?|${QUOTE})>${BREAK}(?:<value>|<!\\[CDATA\\[)?(?=[^<>]{1,4096}(?:<\\\\*/|\\]\\]>))`)],
+  [
+    'setting',
+    sticky(
+      `(?:(?<=<[\\w:.-]{1,64})(?: [^<>\\n]{1,80})?|${QUOTE})>${BREAK}(?:<value>|<!\\[CDATA\\[)?(?=[^<>]{1,4096}(?:<\\\\*/|\\]\\]>))`,
+    ),
+  ],
   ['setting', sticky(String.raw`(?<=\$\{[\w.]{1,64}):[-=]?`)],
   [
     'assigned',
     sticky(`${CLOSE}(?:${TYPE})?(?::{0,3}=(?![=~] |==)>?|[?+.|]{1,2}=|:(?!:)|<-|\\xef\\xbc\\x9a)(?:\\*\\*)?${GAP}`),
   ],
-  // A fallback or a comparison
-  ['assigned', sticky(`${CLOSE}(?:\\|\\||\\?\\?|or )${GAP}(?=${QUOTE})(?!\x60)`)],
-  ['adjacent', sticky(`${CLOSE}(?:[!=]==?|,|\\(|\\||-{1,8}>?(?= ))${GAP}|(?:${QUOTE})?(?=${SPACE})${GAP}`)],
+  // Gradle, and the default of a Terraform variable
+  ['assigned', sticky(`(?<=${LINE_START}password) (?=${QUOTE})(?!\\x60)|${QUOTE} \\{[^{}]{1,200}?default += `)],
+  // A fallback
+  ['assigned', sticky(`${CLOSE}(?:\\|\\||\\?\\?|(?<=[\\])] )or )${GAP}(?=${QUOTE})(?!\x60)`)],
+  [
+    'adjacent',
+    sticky(
+      `${CLOSE}(?:[!=]==?|(?<=["']),${NEWLINE}(?=${GAP}${QUOTE})|,|\\(|\\||-{1,8}>?(?= ))${GAP}|(?:${QUOTE})?(?=${SPACE})${GAP}`,
+    ),
+  ],
 ];
 
 /** After an assignment with nothing on its line: a YAML block, a wrapped string or a fenced block. */
@@ -50,10 +71,18 @@ const NEXT_LINE = sticky(
 );
 /** A few words of a sentence: `key for staging is …`, `password for admin: …`. */
 const PHRASE = sticky(
-  String.raw`(?:${QUOTE})?((?: [\w(][\w()'@.-]{0,23}){0,6}?)( is| was| to| as|)([:=]| -|)(?:\*\*)? (?=(?:${QUOTE})?[\w+/=.~-]{20})|(?:${QUOTE})?((?: [\w'(][\w()'@.-]{0,23}){0,5}?)(?: is now| is| was| to| as|:|(?: is| was):) `,
+  String.raw`(?:${QUOTE})?((?: [\w(][\w()'@.-]{0,23}){0,6}?)( is| was| to| as|)([:=]| -|)(?:\*\*)? (?=(?:${QUOTE})?[\w+/=.~-]{20})|(?:${QUOTE})?((?: (?:[\w(][\w()'@.-]{0,23}|${QUOTE}[\w@.-]{1,24}${QUOTE})){0,5}?)(?: is now| is| was| to| as|:|(?: is| was):) `,
 );
+/** Any short stretch of the same string, and then a quoted or assigned value that is plainly generated. */
+const NEARBY = sticky(
+  String.raw`((?:[^\n"\\]|${ESCAPE}["t]|"(?![,:}\]])){1,48}?(?:["']|[=:>] ))(?=[\w+/-]{0,24}[a-z])(?=[\w+/-]{0,24}[A-Z])(?=[\w+/-]{28})`,
+);
+const OTHER_SUBJECT =
+  /commit|hash|sha|(?:\b|_)id\b|uuid|finger|digest|checksum|integrity|nonce|etag|public|address|request|session|branch|file|version/i;
 const STARTS_LINE = sticky(`${LINE_START}|(?<=${LINE_START}[\\w.]{1,64}\\.)`);
 const ENDS_LINE = sticky(LINE_END);
+const LONG_WORD = /[^\s"'\\&;,]{256,}/y;
+const NEXT_SETTING = /;[A-Z][\w ]{1,40}=/y;
 const IS_JSON_KEY = sticky(String.raw`\\{0,63}": ?`);
 
 const classified = new Map<string, CredentialName | undefined>();
@@ -76,16 +105,29 @@ function readName(text: string, at: number, end: number): Name | undefined {
   return credential && { start, end, text: name, credential };
 }
 
+/** Whether a value long enough for a mere hint could start soon. Looks at about one character in four. */
+function hasLongRun(text: string, from: number): boolean {
+  for (let start = from + 1; start < from + HINT_REACH; ) {
+    let at = start + SHORTEST_HINTED - 1;
+    while (at >= start && TOKEN_CHARS[text.charCodeAt(at)]) at--;
+    if (at < start) return true;
+    start = at + 1;
+  }
+  return false;
+}
+
 /** Whether an assignment is written as settings are, and not as code is. */
 function isSetting(text: string, name: Name, { start, end, value }: Value): boolean {
   const link = text.slice(name.end, start);
   const shouted = /^[A-Z][A-Z\d_]+$/.test(name.text);
   if (link === '=' && (shouted || /[;?&-]/.test(text[name.start - 1] + name.text[0]))) return true;
+  if (/^ ?= ?$/.test(link) && matchEnd(NEXT_SETTING, text, end) > 0) return true;
   if (!/^(?:=|: +| += +)$/.test(link) || matchEnd(ENDS_LINE, text, end) < 0) return false;
   if (matchEnd(STARTS_LINE, text, name.start) < 0) return false;
   if (link === '=' || (shouted && link[0] === ':')) return true;
-  // A type or a variable can stand alone on a line too, but is seldom one lower-case word.
-  if (/^[A-Za-z_][\w.]*$/.test(value) && !/^(?!pass|pwd)[a-z][a-z\d]{3,}$/.test(value)) return false;
+  // A type or a variable can stand alone on a line too, but is seldom in lower case and silent about the secret.
+  const literal = /^(?!pass|pwd|.*_(?:pass|pwd|secret))[a-z][a-z\d_]{3,}$/;
+  if (/^[A-Za-z_][\w.]*$/.test(value) && !literal.test(value)) return false;
   return name.credential.strength === 'password' && (link[0] === ':' || !/[ .]/.test(text[name.start - 1] ?? ''));
 }
 
@@ -97,6 +139,7 @@ function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
     return false;
   // `pass` is also a verb, and test runners print `PASS: name`.
   if (/^pass$/i.test(name.text) && (link === 'adjacent' || text.startsWith('PASS: ', name.start))) return false;
+  if (found.value === name.text && !/^[A-Z]/.test(name.text)) return false;
   // People choose signing secrets as they do passwords.
   if (/secret(?:_?key)?$/i.test(name.text) && link !== 'adjacent' && found.value.length >= 6) {
     if (found.quoted || /^[A-Z_]+$/.test(name.text)) strength = 'password';
@@ -127,12 +170,7 @@ function mentionedValue(page: Page, name: Name): Value | undefined {
   const match = matchAt(PHRASE, page.text, name.end);
   if (!match) return undefined;
   const between = match[1] ?? match[4];
-  if (
-    /commit|hash|sha|\bid\b|uuid|finger|digest|checksum|public|address|request|session|branch|file|version/i.test(
-      between,
-    )
-  )
-    return undefined;
+  if (OTHER_SUBJECT.test(between)) return undefined;
   const found = readValue(page, name.end + match[0].length);
   const pointedAt = match[1] === undefined || match[2] !== '' || match[3] !== '';
   if (!pointedAt) return !couldBeId(found.value) && isSecret(found, 'hint', 'adjacent') ? found : undefined;
@@ -142,19 +180,27 @@ function mentionedValue(page: Page, name: Name): Value | undefined {
   return judge(page, name, found, found.quoted && name.text.length > 4 ? 'assigned' : 'adjacent') ? found : undefined;
 }
 
+function nearbyValue(page: Page, name: Name): Value | undefined {
+  if (name.credential.strength === 'hint' || !hasLongRun(page.text, name.end)) return undefined;
+  const match = matchAt(NEARBY, page.text, name.end);
+  if (!match || OTHER_SUBJECT.test(match[1]) || /I[dD]\b/.test(match[1])) return undefined;
+  const found = readValue(page, name.end + match[0].length);
+  return isSecret(found, 'hint', 'adjacent') ? found : undefined;
+}
+
 /** A value beside a name that says it is a credential, in any language or none. */
 export const assignments: Rule = {
-  triggers: 'key token secret pass pwd psw psk _pw _pat auth cred bearer jwt sessid salt pepper senha wachtwoord'.split(
-    ' ',
-  ),
+  triggers: NAME_TRIGGERS,
   check(page, at): number {
     const { text } = page;
     let end = at + 3;
     while (end - at < LONGEST_NAME && NAME_CHARS[text.charCodeAt(end)]) end++;
+    if (!MAY_LINK[text.charCodeAt(end)] || matchEnd(NO_VALUE, text, end) > 0) return end;
     const name = readName(text, at, end);
-    if (!name) return end;
-    const found = linkedValue(page, name) ?? mentionedValue(page, name);
-    if (!found) return end;
+    if (!name || (name.credential.strength === 'hint' && !hasLongRun(text, end))) return end;
+    const found = linkedValue(page, name) ?? mentionedValue(page, name) ?? nearbyValue(page, name);
+    // Names within a very long word would each read all the rest of it.
+    if (!found) return Math.max(end, matchEnd(LONG_WORD, text, end) - 2 * LONGEST_NAME);
     page.sightings.push({ ...found, kind: name.credential.kind, context: name.start });
     return found.end;
   },

@@ -7,12 +7,12 @@ const CHAR = String.raw`(?:[A-Za-z\d+/]|${ESCAPE}/)`;
 const LONGEST_GAP = 200;
 const SHORTEST_LINE = 20;
 const NEXT_LINE = sticky(
-  String.raw`(?:${ESCAPE}(?:[nrt]|u[\da-f]{4})|%0[AD]|DEK-Info: [\w-]{1,24},\w{16,32}|(?!-----|DEK-Info|${ESCAPE}[nrtu])[^{}]){0,${LONGEST_GAP}}?(?![+\\])(?:(?<![A-Za-z\d/\\])|(?<=\\[nrt]|\\u[\da-f]{4}|%0[AD]))(?=(${CHAR}{${SHORTEST_LINE},16384}={0,2}))\1(?![._-]\w)`,
+  String.raw`(?:${ESCAPE}(?:[nrt]|u[\da-f]{4})|%0[AD]|DEK-Info: [\w-]{1,24},\w{16,32}|(?!-----|DEK-Info|${ESCAPE}[nrtu])[^{}]){0,${LONGEST_GAP}}?(?![+\\])(?:(?<![A-Za-z\d/\\])|(?<=\\[nrt]|\\u[\da-f]{4}|%0[AD]))(?=(${CHAR}{${SHORTEST_LINE},65536}={0,2}))\1(?![._-]\w)`,
 );
 const LAST_LINE = sticky(
   String.raw`(?:[^\w{}/\\]|${ESCAPE}[nrt"]|\d{1,6}(?=[ \t:|\xe2]|${ESCAPE}t)){1,40}(?<!-----)(${CHAR}{2,64}={0,2})(?=[ ]?(?:$|[\r\n"']|${ESCAPE}[rn"]|-----|\.\.\.|\xe2\x80\xa6))`,
 );
-const RUN = sticky(`${CHAR}{0,16384}={0,2}`);
+const RUN = sticky(`${CHAR}{0,65536}={0,2}`);
 
 function isEncoded(line: string): boolean {
   return !/^[\da-f]+$/.test(line) && (line.length >= 60 || !isWords(line));

@@ -15,7 +15,7 @@ const NOT_A_PASSWORD = new RegExp(
     string str text bytes int integer number bool boolean any unknown object never void char varchar secretstr
     await async new function lambda typeof require return self this not the and for with from use set value
     password passwd pass pwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
-    passed pending correct valid error failed ok include omit same-origin bearer basic n/a unchanged
+    options? argument parameter flag instead passed pending correct valid error failed ok include omit same-origin bearer basic n/a unchanged
   `
     .trim()
     .split(/\s+/)
@@ -23,16 +23,19 @@ const NOT_A_PASSWORD = new RegExp(
   'i',
 );
 const TECHNICAL =
-  /^(?:sha|md|base|utf|argon|pbkdf|oauth|aes|rsa|[hre]s|x|u?int|ed|pkcs|scram-sha|tls|v|python)-?\d{1,5}(?:id|array|[-_.][a-z\d-]+)?$/i;
+  /^(?:sha|md|base|utf|argon|pbkdf|oauth|aes|rsa|[hre]s|x|u?int|ed|pkcs|scram-sha|(?:cram|digest)-md|tls|v|python)-?\d{1,5}(?:id|array|(?:[-_.](?:[a-z]{1,12}|\d{1,4})){1,4})?:?$/i;
 const CREDENTIAL_WORD = /pass|pwd|secret|token|key|cred|auth/i;
 const TOKEN_ALPHABET = /^(?:[\w+/=.~:|!$*@#^&-]|%[\dA-F]{2})+$/i;
 const HAS_SYMBOLS_OF_CODE = /[(){}[\]<>;,]|\|\||&&|=>|==.|\?.*:/;
-const MEMBER_OR_CALL = /^[!&*$@+-]{0,2}([A-Za-z_][\w$]*)(?:[([<{]|(?:[?!]?\.|->|::)[A-Za-z_$#])/;
+const MEMBER_OR_CALL = /^[!&*$@+-]{0,2}([A-Za-z_][\w$]*)(?:[([<{]|(?:[?!]?\.|->|::)#?([A-Za-z_$]\w*))/;
 
 function isCode(value: string, bond: Bond): boolean {
-  const name = MEMBER_OR_CALL.exec(value)?.[1];
-  if (bond !== 'setting') return HAS_SYMBOLS_OF_CODE.test(value) || (!!name && (name.length < 5 || isWords(name)));
-  return /^[([{]/.test(value) ? /^.\W*[A-Za-z_,.]*\W*$/.test(value) : !!name && isWords(name) && isWords(value);
+  const [, owner, member] = MEMBER_OR_CALL.exec(value) ?? [];
+  // Some tokens have dots in them, as members do.
+  const dotted = member?.length >= 16 && !isWords(member);
+  const named = owner !== undefined && !dotted && (owner.length < 5 || isWords(owner) || (!!member && isWords(member)));
+  if (bond !== 'setting') return named || HAS_SYMBOLS_OF_CODE.test(value) || /^[a-z_]*(?:[+*]+[a-z_]+)+$/.test(value);
+  return /^[([{]/.test(value) ? /^.\W*[A-Za-z_,.]*\W*$/.test(value) : named && isWords(value);
 }
 
 /** Whether a value is long and random enough to be taken for a key on little other evidence. */
@@ -44,7 +47,7 @@ export function isGenerated(value: string, minLength: number): boolean {
 function speaksOfSecret(value: string): boolean {
   if (/\d\d|[!@#$%^&*]./.test(value) && !value.includes(' ')) return false;
   if (value.includes(' ') && (/^\p{Lu}|[.:?]$|^ | $/u.test(value) || CREDENTIAL_WORD.test(value))) return true;
-  if (/^[\P{ASCII} ]+$/u.test(value) || /^[#.][a-z-]+$/.test(value)) return true;
+  if (/^[\P{ASCII} ]+$/u.test(value) || /^[#.][a-z-]+$|^\d+\.\d+$/.test(value)) return true;
   return CREDENTIAL_WORD.test(value) && isWords(value) && /[a-z][A-Z]|[_.:-]|^[A-Za-z]+\d$/.test(value);
 }
 
@@ -58,9 +61,10 @@ function isPassword({ value, quoted }: Value, bond: Bond): boolean {
   if (value.length < (bond === 'setting' ? 3 : 4) || !/[\p{L}\d]/u.test(value)) return false;
   if (bond === 'setting' && !quoted) return !/^(?:-|\d{1,3}$)/.test(value);
   if (speaksOfSecret(value)) return false;
-  if (bond === 'adjacent')
-    return value.length >= 6 && (isRandom(value, 12) || (isMixed(value) && !/^\w+=|^\D+@$/.test(value)));
-  return quoted || isMixed(value) || isUnlikelyName(value) || /^\d{4,}$/.test(value);
+  if (bond !== 'adjacent') return quoted || isMixed(value) || isUnlikelyName(value) || /^\d{4,}$/.test(value);
+  // Words, names, addresses and exclamations come next to `password` as well.
+  if (value.length < 6 || /\s|^\w+=|^\D+[@!?]$|:\d+$|^[a-z\d]+(?:_[a-z\d]+)+$/.test(value)) return false;
+  return isRandom(value, 12) || isMixed(value);
 }
 
 function isToken({ value, quoted }: Value, bond: Bond): boolean {

@@ -17,15 +17,18 @@ const unusual: Test = (found) => isSecret(found, 'password', 'adjacent');
 const generated: Test = ({ value }) => isGenerated(value, 16);
 const notAnId: Test = (found) => generated(found) && !UUID.test(found.value);
 
+const BLANK = `(?:${SPACE}|${NEWLINE}){0,40}`;
 /** What separates a command's arguments, in a shell and in a JSON list. */
-const NEXT = String.raw`(?:${SPACE}{1,8}(?:\\{1,16}${NEWLINE}${SPACE}{0,16})?|${QUOTE}, ?(?=${QUOTE}))`;
-const ARGUMENTS = String.raw`(?:[^\n\\|;&"]|\\{1,16}[^n\\]|\\{2,16}${NEWLINE}|\\\n|", ?"|"(?![,}\]])){0,300}?`;
+const NEXT = String.raw`(?:${SPACE}{1,8}(?:\\{1,16}${NEWLINE}${SPACE}{0,16})?|${QUOTE},${BLANK}(?=${QUOTE}))`;
+const ARGUMENTS = String.raw`(?:[^\n\\|;&"]|\\{1,16}[^n\\]|\\{2,16}${NEWLINE}|\\\n|",${BLANK}(?=")|"(?![,}\]])){0,300}?`;
 const flag = (program: string, letters: string): string =>
   `${WORD_START}(?:${program})\\b${ARGUMENTS}[ "']-[${letters}]`;
 const USER = String.raw`[^\s:/@"'\\?#]{0,128}`;
 const STRING = String.raw`${QUOTE}[^\n"'\x60]{0,100}?${QUOTE}`;
 const QUERY = String.raw`(?<=(?:[?&]|&amp;|\\u0026)(?:[Xx]-[A-Za-z]{2,5}-)?)`;
 const HEADER_FIELD = String.raw`([\w%+/=.~-]{16,2048})`;
+
+const JWK_SECRET = String.raw`"[dk]${QUOTE}: ?${QUOTE}([\w-]{16,1400})${QUOTE}`;
 
 const PHRASES: Phrase[] = [
   // URLs and connection strings. A password may hold `@` or `/` unescaped, but a port is no password.
@@ -101,6 +104,7 @@ const PHRASES: Phrase[] = [
     String.raw`(?<=echo (?:-n )?(?:${QUOTE})?(?:\w{1,32}:)?([^\s"'\\:]{1,256})(?:${QUOTE})? ?\| ?(?:[\w .:/=-]{0,100}))(?:sudo -S|chpasswd|--password-stdin|--with-token)`,
     password,
   ],
+  ['password', 'pass:', '(?<=-pass(?:in|out|word)? )pass:', password],
   ['secret', 'secret set ', `secret set ${ARGUMENTS} (?:-b|--body|--value)(?:=|${NEXT})`, password],
   [
     'password',
@@ -111,7 +115,7 @@ const PHRASES: Phrase[] = [
   [
     'password',
     '-password|-passwd|-passphrase|-pass |storepass|keypass',
-    `(?<=[ "'](?:-[a-z-]{0,24})?)-?(?:pass(?:word|wd|phrase)?|storepass|keypass)${NEXT}(?:(?=${QUOTE})|(?=[^\\s"'\\\\]{3,64}(?: -|${LINE_END}))(?!(?:flag|option|argument|instead)\\b|[A-Z_]{4,}\\b|[a-z]+\\.))`,
+    `(?<=[ "'](?:-[a-z-]{0,24})?)-?(?:pass(?:word|wd|phrase)?|storepass|keypass)${NEXT}(?:(?=${QUOTE})|(?=[^\\s"'\\\\]{3,64}(?: -|${LINE_END}))(?![A-Z_]{4,}\\b|[a-z]+\\.))`,
     password,
   ],
 
@@ -126,7 +130,7 @@ const PHRASES: Phrase[] = [
   [
     'password',
     'identified ',
-    `(?:IDENTIFIED|identified) (?:(?:WITH|with) \\w{1,32} )?(?:BY|by) (?=\\\\{0,63}')`,
+    `(?:IDENTIFIED|(?<=(?:user|grant) [^\\n]{1,100})identified) (?:(?:WITH|with) \\w{1,32} )?(?:BY|by) (?=\\\\{0,63}')`,
     password,
   ],
   [
@@ -144,13 +148,13 @@ const PHRASES: Phrase[] = [
   [
     'password',
     'mysqli(|mysqli_connect(|mysql_connect(|getConnection(|DirectoryEntry(|new PDO(',
-    String.raw`[\w ]{4,16}\((?:${STRING}|[\w$]{1,32}),(?:${SPACE}|${NEWLINE}){0,32}${STRING},(?:${SPACE}|${NEWLINE}){0,32}(?=${QUOTE})`,
+    String.raw`[\w ]{4,16}\((?:${STRING}|[\w$]{1,32}),${BLANK}${STRING},${BLANK}(?=${QUOTE})`,
     password,
   ],
   [
     'private-key',
-    '"d":|"d\\"|"k":|"k\\"|"d\\\\',
-    `(?<=kty[^{}]{0,1500})"[dk]${QUOTE}: ?|"[dk]${QUOTE}: ?(?=[^{}]{0,3000}kty)`,
+    'kty"|kty\\',
+    `kty(?=${QUOTE}: ?${QUOTE}(?:RSA|EC|OKP|oct))(?:(?<=${JWK_SECRET}[^{}]{0,3000})|[^{}]{0,1500}?${JWK_SECRET})`,
     generated,
   ],
   [
@@ -179,7 +183,7 @@ function phraseRule([kind, triggers, source, test]: Phrase): Rule {
       const found = group ? valueBetween(page.text, ...group) : readValue(page, at + match[0].length);
       // Where the value comes first, the context is the few bytes before it.
       if (test(found)) page.sightings.push({ ...found, kind, context: Math.min(at, Math.max(0, found.start - 6)) });
-      return at + match[0].length;
+      return Math.max(found.end, at + match[0].length);
     },
   };
 }

@@ -12,7 +12,7 @@ export interface Value {
 const LONGEST = 8192;
 /** A quote, after what languages put before a string: `b"`, `@"`, `["`, `SecretStr("`. */
 const OPENING = sticky(
-  String.raw`(?:(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte)\(|[[(] ?|[bru@LN]|u8)?(?:\\{0,63}"\\{0,63}"(?=\\{0,63}")|''(?=')|'(?="))?(\\{0,63})(["'\x60])`,
+  String.raw`(?:(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte)\(|[[(] ?|[bru@LN]|u8)?(?:\\{0,63}"\\{0,63}"(?=\\{0,63}")|''(?=')|'(?=\\{0,63}"\w))?(\\{0,63})(["'\x60])`,
 );
 const SCHEME = sticky(
   String.raw`(?:bearer|basic|token|bot|api-?key|key|ssws|oauth|negotiate|ntlm|splunk|[a-z]{2,12}-(?:auth-key|oauthtoken|api-key|token)) (?=[^\s=])`,
@@ -66,7 +66,7 @@ export function readValue(page: Page, at: number): Value {
   if (afterScheme > 0) start = afterScheme;
   else if (opening) {
     // A quote with punctuation after it closes a string: `input("Password: ")`.
-    if (/^(?:[,;:)\]}+.]*(?:[\s"'\\]|$)|[,)\]}][[{(,)\]}]|\);)/.test(text.slice(start, start + 8)))
+    if (/^(?:[,;:)\]}+.]*(?:[\s"'\\]|$)|[,)\]}][[{(,)\]}]|\);|\.[a-z]+\()/.test(text.slice(start, start + 12)))
       return valueBetween(text, at, at);
     const end = closingQuote(page, start, opening[2], opening[1].length);
     if (end >= 0) return valueBetween(text, start, end, true);

@@ -1,5 +1,6 @@
 import type { Syntax } from '../../syntax.ts';
 import { fromBytes, resolveEscapes } from '../escapes.ts';
+import { piecesOf } from '../pieces.ts';
 import type { Finding, Literal, Scan } from '../types.ts';
 import { isUnmistakable } from '../values.ts';
 import { assignments } from './assignments.ts';
@@ -62,7 +63,7 @@ function outermost(sightings: Sighting[]): Sighting[] {
   });
 }
 
-function toFinding(bytes: Buffer, sighting: Sighting): Finding {
+function toFinding(bytes: Buffer, offset: number, sighting: Sighting): Finding {
   const { kind, start, end, context, lines } = sighting;
   // Slices of the page's text would keep all of it alive.
   const copy = (from: number, to: number): string => bytes.toString('latin1', from, to);
@@ -74,7 +75,7 @@ function toFinding(bytes: Buffer, sighting: Sighting): Finding {
   const anywhere = context === undefined || isUnmistakable(value);
   const spans = lines ?? [anywhere ? { start, end } : sighting];
   const literals = spans.map(literal).filter(({ before, text }) => before || text !== value || /\P{ASCII}/u.test(text));
-  return { kind, value, offset: start, anywhere, literals };
+  return { kind, value, offset: offset + start, anywhere, literals };
 }
 
 /** The first pass. Its function finds the secrets in bytes that were cut after a line feed. */
@@ -85,8 +86,13 @@ export function createScanner(options: ScannerOptions = {}): (bytes: Buffer, syn
   const counts = ({ value }: Finding): boolean => !allowed.has(value) && !roots.some((root) => value.startsWith(root));
 
   return (bytes, syntax) => {
-    const { sightings, highestMask } = readPage(bytes, syntax);
-    const findings = [...findCustom(bytes, syntax), ...outermost(sightings).map((found) => toFinding(bytes, found))];
+    const findings = findCustom(bytes, syntax);
+    let highestMask = 0;
+    for (const { piece, offset } of piecesOf(bytes, syntax)) {
+      const page = readPage(piece, syntax);
+      highestMask = Math.max(highestMask, page.highestMask);
+      for (const sighting of outermost(page.sightings)) findings.push(toFinding(piece, offset, sighting));
+    }
     return { findings: findings.filter(counts).sort((a, b) => a.offset - b.offset), highestMask };
   };
 }

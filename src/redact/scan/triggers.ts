@@ -1,66 +1,96 @@
 import type { Page, Rule } from './rule.ts';
 
-/** Makes letters equal in either case, and leaves 64 values for a byte. */
-const FOLD = 0x5f5f5f5f;
-const MIX = 0x9e3779b1 | 0;
-const BITS = 17;
-const SHIFT = 32 - BITS;
 const BLOCK = 8192;
+const SLOTS = 1 << 14;
 
 interface Trigger {
-  folded: Uint8Array;
+  folded: number[];
   rule: number;
+  /** The next trigger in the same slot. */
+  next: Trigger | undefined;
 }
 
-const hits = new Int32Array(BLOCK + 4);
+/** Makes a letter equal in either case, and leaves 64 values for a byte. */
+const fold = (byte: number): number => byte & 0x5f;
 
-function collect(view: DataView, from: number, to: number, table: Uint8Array): number {
+/** The slot of a word's three low bytes. The numbers are literal because V8 does not fold a bundle's constants. */
+function slotOf(word: number): number {
+  return Math.imul(word & 0x5f5f5f, -0x61c8864f) >>> 18;
+}
+
+/** A set of four-byte words: a slot stands for three bytes, and its bits for the fourth. */
+function addWord(table: Int32Array, [a, b, c, d]: number[]): void {
+  table[slotOf(a | (b << 8) | (c << 16))] |= d === undefined ? -1 : 1 << d;
+}
+
+/** Writes down the even offsets at which, or next to which, a trigger may start. Every byte passes through here. */
+function collect(view: DataView, from: number, to: number, table: Int32Array, hits: Int32Array): number {
   let count = 0;
   let at = from;
-  for (; at + 4 <= to; at += 4) {
-    if (table[Math.imul(view.getInt32(at, true) & FOLD, MIX) >>> SHIFT]) hits[count++] = at;
-    if (table[Math.imul(view.getInt32(at + 1, true) & FOLD, MIX) >>> SHIFT]) hits[count++] = at + 1;
-    if (table[Math.imul(view.getInt32(at + 2, true) & FOLD, MIX) >>> SHIFT]) hits[count++] = at + 2;
-    if (table[Math.imul(view.getInt32(at + 3, true) & FOLD, MIX) >>> SHIFT]) hits[count++] = at + 3;
+  for (; at < to - 6; at = (at + 8) | 0) {
+    const a = view.getInt32(at, true);
+    const b = view.getInt32((at + 2) | 0, true);
+    const c = view.getInt32((at + 4) | 0, true);
+    const d = view.getInt32((at + 6) | 0, true);
+    if ((table[Math.imul(a & 0x5f5f5f, -0x61c8864f) >>> 18] >> (a >> 24)) & 1) hits[count++] = at;
+    if ((table[Math.imul(b & 0x5f5f5f, -0x61c8864f) >>> 18] >> (b >> 24)) & 1) hits[count++] = at + 2;
+    if ((table[Math.imul(c & 0x5f5f5f, -0x61c8864f) >>> 18] >> (c >> 24)) & 1) hits[count++] = at + 4;
+    if ((table[Math.imul(d & 0x5f5f5f, -0x61c8864f) >>> 18] >> (d >> 24)) & 1) hits[count++] = at + 6;
   }
-  for (; at < to; at++) hits[count++] = at;
+  for (; at < to; at += 2) hits[count++] = at;
   return count;
 }
 
-function startsAt(bytes: Buffer, at: number, folded: Uint8Array): boolean {
-  for (let i = 3; i < folded.length; i++) if ((bytes[at + i] & 0x5f) !== folded[i]) return false;
+function startsAt(bytes: Buffer, at: number, folded: number[]): boolean {
+  if (at + folded.length > bytes.length) return false;
+  for (let i = folded.length - 1; i >= 0; i--) if ((bytes[at + i] & 0x5f) !== folded[i]) return false;
   return true;
 }
 
-/** Hashes the four bytes at every offset into a table of trigger starts, and asks a rule only where one stands. */
+/** Looks up every second offset in a table, and asks a rule only where one of its triggers stands. */
 export function createRuleRunner(rules: Rule[]): (page: Page, bytes: Buffer) => void {
-  const table = new Uint8Array(1 << BITS);
-  const byStart = new Map<number, Trigger[]>();
-  rules.forEach(({ triggers }, rule) => {
-    for (const trigger of triggers) {
-      const folded = Buffer.from(trigger).map((byte) => byte & 0x5f);
-      const start = folded[0] | (folded[1] << 8) | (folded[2] << 16);
-      byStart.set(start, [...(byStart.get(start) ?? []), { folded, rule }]);
-      const [first, last] = folded.length > 3 ? [folded[3], folded[3]] : [0, 0x5f];
-      for (let byte = first; byte <= last; byte++) table[Math.imul((start | (byte << 24)) & FOLD, MIX) >>> SHIFT] = 1;
+  const starts = new Int32Array(SLOTS);
+  const nearStarts = new Int32Array(SLOTS);
+  const slots = new Array<Trigger | undefined>(SLOTS).fill(undefined);
+  for (let rule = rules.length - 1; rule >= 0; rule--) {
+    for (const trigger of rules[rule].triggers) {
+      const folded = [...Buffer.from(trigger)].map(fold);
+      const [a, b, c] = folded;
+      const slot = slotOf(a | (b << 8) | (c << 16));
+      slots[slot] = { folded, rule, next: slots[slot] };
+      addWord(starts, folded);
+      addWord(nearStarts, folded);
+      // At an odd offset, a trigger shows in the word after its start, or if it is short, in the word before.
+      if (folded.length > 3) addWord(nearStarts, folded.slice(1));
+      else for (let byte = 0; byte < 0x60; byte++) nearStarts[slotOf(byte | (a << 8) | (b << 16))] |= 1 << c;
     }
-  });
+  }
+  // A rule may scan decoded text in the middle of a block, so each scan under way has its own list.
+  const spareLists: Int32Array[] = [];
 
   return (page, bytes) => {
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    const resumeAt = new Int32Array(rules.length);
+    const hits = spareLists.pop() ?? new Int32Array(BLOCK / 2 + 1);
+    const resumeAt = new Array<number>(rules.length).fill(0);
     const end = bytes.length - 3;
-    for (let from = 0; from < end; from = Math.max(from + BLOCK, page.skipTo)) {
-      // A copy, because a rule may scan decoded text before this block is done.
-      for (const at of hits.slice(0, collect(view, from, Math.min(from + BLOCK, end), table))) {
-        const triggers = byStart.get(view.getInt32(at, true) & FOLD & 0xffffff);
-        if (!triggers) continue;
-        for (const { folded, rule } of triggers) {
-          if (at >= page.skipTo && at >= resumeAt[rule] && startsAt(bytes, at, folded)) {
-            resumeAt[rule] = rules[rule].check(page, at);
+    let at = 0;
+    for (let from = 0; from < end; from = Math.max(from + BLOCK, page.skipTo & ~1)) {
+      const count = collect(view, from, Math.min(from + BLOCK, end), nearStarts, hits);
+      for (let i = 0; i < count; i++) {
+        const stop = Math.min(hits[i] + 2, end);
+        for (at = Math.max(at, hits[i] - 1); at < stop; at++) {
+          const word = view.getInt32(at, true);
+          const slot = slotOf(word);
+          if (((starts[slot] >> (word >> 24)) & 1) === 0) continue;
+          for (let trigger = slots[slot]; trigger; trigger = trigger.next) {
+            const { folded, rule } = trigger;
+            if (startsAt(bytes, at, folded) && at >= page.skipTo && at >= resumeAt[rule]) {
+              resumeAt[rule] = rules[rule].check(page, at);
+            }
           }
         }
       }
     }
+    spareLists.push(hits);
   };
 }

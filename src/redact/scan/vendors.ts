@@ -6,21 +6,23 @@ import { SLASH } from './rule.ts';
  */
 export type Format = [kind: string, markers: string, tail: string, head?: string];
 
+const LONGEST = 16_384;
+
 const repeat =
   (alphabet: string) =>
-  (min: number, max: number | '' = ''): string =>
+  (min: number, max = LONGEST): string =>
     `${alphabet}{${min},${max}}`;
 
 // Lengths are minimums unless a maximum is given, since vendors lengthen their tokens without notice.
 const alnum = repeat('[A-Za-z\\d]');
 const word = repeat('\\w');
 const url64 = repeat('[\\w-]');
-const dotted = (min: number): string => `[\\w.-]{${min - 1},}[\\w-]`;
+const dotted = (min: number): string => `[\\w.-]{${min - 1},${LONGEST}}[\\w-]`;
 const hex = repeat('[\\da-fA-F]');
 const upper = repeat('[A-Z\\d]');
 const lower = repeat('[a-z\\d]');
 const digits = repeat('\\d');
-const base64 = (min: number, max = 8192): string => `(?:[\\w+-]|${SLASH}){${min},${max}}={0,2}`;
+const base64 = (min: number, max = LONGEST): string => `(?:[\\w+-]|${SLASH}){${min},${max}}={0,2}`;
 const uuid = '[\\da-fA-F]{8}(?:-[\\da-fA-F]{4}){3}-[\\da-fA-F]{12}';
 const path = (...parts: string[]): string => parts.join(SLASH);
 
@@ -54,6 +56,7 @@ const AI: Format[] = [
   ['daytona-key', 'dtn_', hex(40)],
   ['browserbase-key', 'bb_live_ bb_test_', url64(20)],
   ['helicone-key', 'sk-helicone-', url64(24)],
+  ['stackhawk-key', 'hawk.', `${url64(20, 20)}\\.${url64(20, 20)}`],
   ['context7-key', 'ctx7sk-', uuid],
   ['cartesia-key', 'sk_car_', word(20)],
   ['elevenlabs-key', 'sk_', hex(48, 48)],
@@ -88,7 +91,7 @@ const CLOUD: Format[] = [
   ['yandex-token', 'AQVN y0_ y1_', url64(35)],
   ['digitalocean-token', 'dop_v1_ doo_v1_ dor_v1_', hex(64)],
   ['cloudflare-token', 'cfut_ cfat_ cfk_', alnum(40)],
-  ['cloudflare-origin-key', 'v1.0-', `${hex(24, 24)}-${hex(100)}`],
+  ['cloudflare-origin-key', 'v1.0-', `${hex(24, 64)}-${url64(100)}`],
   ['heroku-key', 'HRKU-', url64(36)],
   ['fly-token', 'fo1_ fm1a_ fm1r_ fm2_', base64(40)],
   ['vercel-token', 'vcp_ vci_ vca_ vcr_', alnum(24)],
@@ -105,7 +108,7 @@ const CLOUD: Format[] = [
   ['pulumi-token', 'pul-', hex(40)],
   ['doppler-token', 'dp.pt. dp.st. dp.ct. dp.sa. dp.scim. dp.audit.', dotted(40)],
   ['infracost-key', 'ico-', alnum(32, 32)],
-  ['defined-networking-token', 'dnkey-', '[\\w=-]{70,}'],
+  ['defined-networking-token', 'dnkey-', '[\\w=-]{70,512}'],
   ['ngrok-token', 'ak_2', word(26)],
   ['1password-token', 'ops_eyJ', base64(100)],
   ['1password-secret-key', 'A3-', `${upper(6, 6)}(?:-${upper(5, 11)}){4,5}`],
@@ -115,7 +118,7 @@ const CLOUD: Format[] = [
 const DATA: Format[] = [
   ['supabase-token', 'sbp_', word(40)],
   ['supabase-secret-key', 'sb_secret_', url64(24)],
-  ['planetscale-token', 'pscale_tkn_ pscale_pw_ pscale_oauth_', '[\\w=.-]{31,}[\\w=-]'],
+  ['planetscale-token', 'pscale_tkn_ pscale_pw_ pscale_oauth_', '[\\w=.-]{31,512}[\\w=-]'],
   ['neon-key', 'napi_', lower(48)],
   ['neon-password', 'npg_', alnum(12)],
   ['aiven-password', 'AVNS_', url64(16)],
@@ -132,7 +135,6 @@ const DATA: Format[] = [
   ['contentful-token', 'CFPAT-', url64(40)],
   ['dropbox-token', 'sl.', `(?:u\\.)?${url64(120)}=*`],
   ['mapbox-token', 'sk.eyJ tk.eyJ', dotted(40)],
-  ['uploadthing-key', 'sk_live_', hex(64, 64)],
 ];
 
 const SOURCE_AND_PACKAGES: Format[] = [
@@ -173,7 +175,8 @@ const MONITORING: Format[] = [
   ['sentry-token', 'sntrys_ sntryu_ sntrya_ sntryi_', `${base64(40)}(?:_${base64(40)})?`],
   ['grafana-token', 'glsa_ glc_ eyJrIjoi', base64(32)],
   ['new-relic-key', 'NRAK- NRAA- NRII- NRIQ- NRJS- NRRA-', url64(19)],
-  ['new-relic-license', 'NRAL', '', lower(32, 36).replace('a-z', 'a-zF')],
+  ['new-relic-license', 'NRAL', '', alnum(36, 36)],
+  ['pixie-key', 'px-api- px-dep-', uuid],
   ['dynatrace-token', 'dt0c01. dt0s', dotted(80)],
   ['honeycomb-key', 'hcaik_ hcxik_ hcbik_ hcamk_', alnum(26)],
   ['posthog-key', 'phx_ phs_', alnum(40)],
@@ -200,14 +203,14 @@ const PAYMENT: Format[] = [
   ['woocommerce-secret', 'cs_', hex(40, 40)],
   ['shippo-token', 'shippo_live_ shippo_test_', hex(40)],
   ['easypost-key', 'EZAK EZTK', alnum(54)],
-  ['duffel-token', 'duffel_live_ duffel_test_', '[\\w=-]{43,}'],
+  ['duffel-token', 'duffel_live_ duffel_test_', '[\\w=-]{43,512}'],
   ['ramp-secret', 'ramp_sec_', alnum(40)],
   ['bitcoin-extended-key', 'xprv yprv zprv', alnum(107, 108)],
 ];
 
 const MESSAGING: Format[] = [
   ['slack-token', 'xoxb- xoxp- xoxa- xoxr- xoxs- xoxo- xoxc- xoxe- xoxe.xoxb- xoxe.xoxp- xapp-', `\\d${url64(16)}`],
-  ['slack-cookie', 'xoxd-', '[\\w%+/=-]{40,}'],
+  ['slack-cookie', 'xoxd-', '[\\w%+/=-]{40,512}'],
   ['slack-webhook', 'hooks.slack.com/', `[a-z]{8,9}${SLASH}(?:${upper(8, 24)}${SLASH}){0,3}(${alnum(20)})`],
   [
     'discord-webhook',
@@ -240,7 +243,7 @@ const WORK: Format[] = [
   ['notion-token', 'ntn_ secret_', alnum(43)],
   ['linear-key', 'lin_api_ lin_oauth_ lin_wh_', alnum(32)],
   ['figma-token', 'figd_ figu_ figr_', url64(36)],
-  ['frame-io-token', 'fio-u-', '[\\w=-]{60,}'],
+  ['frame-io-token', 'fio-u-', '[\\w=-]{60,512}'],
   ['typeform-token', 'tfp_', word(40)],
   ['hubspot-token', 'pat-na1- pat-na2- pat-eu1- pat-ap1-', uuid],
   ['salesforce-token', '!AQ !AR', dotted(80), `00D${alnum(12, 15)}`],
@@ -259,7 +262,7 @@ const SHARED: Format[] = [
   ['paseto', 'v2.local. v3.local. v4.local.', url64(60)],
   ['api-key', 'sk- sk_', `(?:[a-z\\d]{2,10}[-_]){0,2}(?=[\\w-]{0,40}[A-Z\\d])${url64(20)}`],
   ['password-hash', '$2a$ $2b$ $2y$', `\\d\\d\\$(?:[A-Za-z\\d.]|${SLASH}){53}`],
-  ['password-hash', '$argon2 $scrypt$ $pbkdf2 $apr1$ $6$ $5$ $1$ $y$', `(?:[\\w.,=$+-]|${SLASH}){28,200}`],
+  ['password-hash', '$argon2 $scrypt$ $pbkdf2 $apr1$ $6$ $5$ $1$ $8$ $9$ $y$ $P$', `(?:[\\w.,=$+-]|${SLASH}){28,200}`],
 ];
 
 export const FORMATS: Format[] = [
