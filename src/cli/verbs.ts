@@ -24,5 +24,11 @@ export const VERBS: VerbEntry[] = [
   entry('inspect <file>', 'Show what a bundle or a session holds', () => import('./inspect.ts')),
   entry('undo [id]', 'Reverse an import, conversion, restore or move', () => import('./undo.ts')),
   entry('history', 'List what can be undone', () => import('./history.ts')),
+  entry('mv <source> <destination>', 'Move a project directory with its history', () => import('./mv.ts')),
+  entry('convert [ids..]', 'Continue a conversation in another agent', () => import('./convert.ts')),
+  entry('sync <action> [args..]', "Keep a project's sessions in a git repository", () => import('./sync.ts')),
+  entry('doctor', 'Find sessions that would not list or resume', () => import('./doctor.ts'), ['verify']),
+  entry('agents', 'Show what is supported for each agent', () => import('./agents.ts')),
+  entry('completion <shell>', 'Print completion for bash, zsh or fish', () => import('./completion.ts')),
   entry('relay', 'Run a mailbox and transit server', () => import('./relay.ts')),
 ];
