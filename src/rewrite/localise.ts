@@ -150,7 +150,10 @@ class Localiser {
   }
 
   private replacementFor(token: string): Replacement {
-    return this.replacements.get(token) ?? remember(this.replacements, token, this.resolve(token));
+    const known = this.replacements.get(token);
+    if (known) return known;
+    const replacement = this.resolve(token);
+    return remember(this.replacements, token, replacement, replacement.text.length);
   }
 
   private resolve(token: string): Replacement {
@@ -166,7 +169,7 @@ class Localiser {
     if (inTail ? from === written : cleanPath(from) === cleanPath(written)) {
       return { text: spelling, move: undefined, inTail };
     }
-    const style = styleOf(spelling, place);
+    const style = styleOf(spelling, place, this.json);
     const bare = { layers: this.json ? '"' : '', entities: false, shell: false };
     if (inTail) return { text: spellName(written, style, bare), move: undefined, inTail };
     const target = parsePath(written);
@@ -189,5 +192,6 @@ function spell({ target, style, spellings }: Move, setting: Setting): string {
   if (known !== undefined) return known;
   const longest = Math.max(2 ** setting.layers.length, style.slash.length, style.backslash?.length ?? 0);
   if (target.segments.join('/').length * longest > MAX_SPELLING) throw oversized();
-  return remember(spellings, key, spellTarget(target, style, setting));
+  const spelled = spellTarget(target, style, setting);
+  return remember(spellings, key, spelled, spelled.length);
 }

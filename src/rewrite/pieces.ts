@@ -45,9 +45,11 @@ export function inPieces(create: (json: boolean) => LineRewriter): Rewriter {
 }
 
 const MEMO_ENTRIES = 20_000;
+const MEMO_ENTRY_BYTES = 1024;
 
 /** Stores a value in a cache whose size the input cannot drive up. */
-export function remember<T>(memo: Map<string, T>, key: string, value: T): T {
+export function remember<T>(memo: Map<string, T>, key: string, value: T, valueBytes = 0): T {
+  if (key.length + valueBytes > MEMO_ENTRY_BYTES) return value;
   if (memo.size >= MEMO_ENTRIES) memo.clear();
   // A slice would keep its whole piece alive.
   memo.set(Buffer.from(key, 'latin1').toString('latin1'), value);

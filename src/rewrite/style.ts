@@ -33,12 +33,12 @@ const PARTS = new RegExp(
   'i',
 );
 const FIRST_SEPARATOR = new RegExp(SEPARATOR, 'i');
-const AFTER_SERVER = new RegExp(`^${SEPARATOR}*[^\\\\/%]+`, 'i');
+const AFTER_SERVER = new RegExp(`^${SEPARATOR}{0,4}[^\\\\/%]+`, 'i');
 const IS_FORWARD = new RegExp(`^${FORWARD}$`, 'i');
 const PERCENT_CODE = /%[0-9a-f]{2}/i;
 const ENTITY = /&(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-f]+);/i;
 
-export function styleOf(spelling: string, place: Place): Style {
+export function styleOf(spelling: string, place: Place, json: boolean): Style {
   const parts = PARTS.exec(spelling) as RegExpExecArray;
   const { lead = '', long, drive, extra = '', mount } = parts.groups as Record<string, string | undefined>;
   const server = place.volume === 'unc' || (place.volume === 'posix' && /wsl(?:\$|%24|\.localhost)/i.test(spelling));
@@ -46,6 +46,7 @@ export function styleOf(spelling: string, place: Place): Style {
   const body = drive ? spelling.slice(parts[0].length) : server ? rest.replace(AFTER_SERVER, '') : rest;
   const separator = FIRST_SEPARATOR.exec(body)?.[0] ?? '/';
   const forward = IS_FORWARD.test(separator);
+  const depth = Math.max(depthOfRun(separator.length), +json);
   const shows = (pattern: RegExp): boolean => pattern.test(spelling) && !pattern.test(place.written);
   const encodingUrl = /^(?!sqlite|unix|webpack)[^/]{4,}\//i.test(lead) && !/[ \x80-\xff]/.test(spelling);
   return {
@@ -56,7 +57,7 @@ export function styleOf(spelling: string, place: Place): Style {
     mount: place.volume === 'drive' ? mount : undefined,
     colon: drive?.slice(1) ?? (separator[0] === '%' ? '%3A' : ':'),
     slash: forward ? separator : separator[0] === '%' ? '%2F' : '/',
-    backslash: forward ? undefined : separator[0] === '%' ? separator : '\\'.repeat(1 << depthOfRun(separator.length)),
+    backslash: forward ? undefined : separator[0] === '%' ? separator : '\\'.repeat(1 << depth),
     percent: encodingUrl || shows(PERCENT_CODE),
     entities: shows(ENTITY) || (/[&<>]/.test(place.written) ? false : undefined),
     shell: forward && shows(/\\[ ()&$;]/),

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { BatonError } from '../../src/errors.ts';
 import { joinPath, toFileUrl } from '../../src/rewrite/index.ts';
 import { mover, nest } from './support.js';
 
@@ -94,6 +95,33 @@ test('JSON stays valid and keeps its shape, with tokens and after them', () => {
     const input = Buffer.from(records(texts));
     expect(shapes(neutralise(input, 'json'))).toEqual(shapes(input));
     expect(shapes(bytes(input, 'json'))).toEqual(shapes(input));
+  });
+});
+
+test('a forged token is refused or stays inside its string', () => {
+  const part = oneOf(
+    ...'*_^@=+!|/?',
+    'C:',
+    'file:',
+    'wsl$',
+    '%5C',
+    '~5cn',
+    '~5c~22',
+    '~5c/',
+    '~5cu002F',
+    '~22',
+    '|/'.repeat(40),
+  );
+  const pattern = fc.array(part, { minLength: 1, maxLength: 6 }).map((parts) => parts.join(''));
+  check(anyRoot, anyRoot, pattern, oneOf('', '/a', '\\a\\', '"'), (from, to, spelling, tail) => {
+    const input = Buffer.from(JSON.stringify({ cwd: `{{baton#0:${spelling}}}${tail}`, next: 1 }));
+    let output;
+    try {
+      output = mover([[from, to]]).localise(input, 'json');
+    } catch (error) {
+      return error instanceof BatonError;
+    }
+    return Object.keys(JSON.parse(output)).join() === 'cwd,next';
   });
 });
 

@@ -104,6 +104,11 @@ describe('tokens', () => {
     }
   });
 
+  test('one whose separator is half an escape stays inside its string', () => {
+    const forged = Buffer.from('{"a":"{{baton#0:C:~5cn}}"}');
+    expect(JSON.parse(mover([['C:\\app', 'D:\\']]).localise(forged, 'json'))).toEqual({ a: 'D:\\' });
+  });
+
   test('a root or target full of JSON stays inside its string', () => {
     const hostile = '/a","b":"\\';
     for (const pair of [
