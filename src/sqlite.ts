@@ -32,8 +32,9 @@ export class DatabaseError extends BatonError {
   readonly reason: string;
 
   constructor(path: string, errcode: number, cause: unknown) {
-    const remedy = errcode === SQLITE_FULL ? ' Free some disk space and try again.' : '';
-    super(`Cannot use the database ${path}: ${errorMessage(cause)}.${remedy}`, { cause });
+    super(`Cannot use the database ${path}: ${errorMessage(cause)}. ${REMEDIES[errcode & 0xff] ?? ''}`.trim(), {
+      cause,
+    });
     this.errcode = errcode;
     this.reason = errorMessage(cause);
   }
@@ -41,7 +42,16 @@ export class DatabaseError extends BatonError {
 
 const BUSY_TIMEOUT_MS = 5000;
 const SQLITE_BUSY = 5;
+const SQLITE_READONLY = 8;
+const SQLITE_IOERR = 10;
 export const SQLITE_FULL = 13;
+const SQLITE_CANTOPEN = 14;
+const REMEDIES: Record<number, string> = {
+  [SQLITE_READONLY]: 'Check its owner and permissions.',
+  [SQLITE_IOERR]: 'Check that the disk has free space.',
+  [SQLITE_FULL]: 'Free some disk space and try again.',
+  [SQLITE_CANTOPEN]: 'Check that it exists, and its permissions.',
+};
 
 /** Opens a database to read it, or a staged one to build it. Only `commit` writes to an agent's database. */
 export function openDatabase(path: string, { readOnly = false }: { readOnly?: boolean } = {}): Database {

@@ -1,4 +1,4 @@
-import { mkdirSync, realpathSync, statSync } from 'node:fs';
+import { accessSync, constants, mkdirSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { BatonError } from '../errors.ts';
 import { MIB } from '../limits.ts';
@@ -176,6 +176,8 @@ export class Preparation {
     const fresh = typeof note === 'object';
     if (!fresh && source !== database) throw twice(database);
     if (!fresh && !statOf(database)) throw new StalePlanError(`${database} disappeared`);
+    // SQLite would open it read-only without a word, and leave side files behind.
+    if (!fresh) accessSync(database, constants.W_OK);
     const path = fresh ? database : realpathSync(database);
     const job = this.databases.get(path) ?? {
       step: { kind: 'rows', path, saved: this.#name(), fresh },
