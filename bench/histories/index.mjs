@@ -1,0 +1,23 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { material } from './material.mjs';
+
+const PROJECTS = 20;
+
+/** A home in which one agent has `count` sessions of `bytes` each. One that an earlier run left in `folder` is used again. */
+export async function history(folder, agent, count, bytes) {
+  const home = join(folder, `${agent}-${count}x${bytes}`);
+  const index = join(home, 'sessions.json');
+  const writer = await import(`./${agent}.mjs`);
+  if (!existsSync(index)) {
+    rmSync(home, { recursive: true, force: true });
+    const ids = [];
+    for (let n = 0; n < count; n++) {
+      const project = join(home, 'work', `project-${n % PROJECTS}`);
+      mkdirSync(project, { recursive: true });
+      ids.push(await writer.writeSession(home, project, bytes, material(`${agent} ${bytes} ${n}`, project)));
+    }
+    writeFileSync(index, JSON.stringify(ids));
+  }
+  return { agent, home, store: writer.store, prepare: writer.prepare, ids: JSON.parse(readFileSync(index, 'utf8')) };
+}
