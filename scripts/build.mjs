@@ -7,7 +7,7 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 const { dependencies, optionalDependencies } = JSON.parse(readFileSync(`${root}package.json`, 'utf8'));
 
 // These load on most runs, where one file starts faster than a tree of modules. The rest stay in node_modules.
-const inlined = ['yargs', 'tar-stream', 'valibot', 'ws', '@noble/curves', 'fzstd', 'fast-string-width', 'jsonc-parser'];
+const inlined = ['yargs', 'tar-stream', 'valibot', 'ws', '@noble/curves', 'fzstd', 'jsonc-parser'];
 
 rmSync(`${root}dist`, { recursive: true, force: true });
 await build({
@@ -19,6 +19,8 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
+  // yargs would load three copies of this on every run, each with its Unicode tables.
+  alias: { 'string-width': './src/width.ts' },
   mainFields: ['module', 'main'],
   external: Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !inlined.includes(name)),
   banner: {

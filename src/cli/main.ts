@@ -36,8 +36,8 @@ interface Chosen {
 
 /** Nothing if the line only asked for help. */
 async function parse(args: string[]): Promise<Chosen | undefined> {
-  let chosen: Chosen | undefined;
-  const parser = yargs(args)
+  let verb: Verb | undefined;
+  const parser = yargs()
     .scriptName('baton')
     .usage('Hand a coding-agent session to a teammate, or to your next laptop.\n\nUsage: $0 <command> [options]')
     .parserConfiguration({
@@ -60,19 +60,20 @@ async function parse(args: string[]): Promise<Chosen | undefined> {
         ? error
         : new UsageError(`${message ?? error.message}\nAdd --help to see the usage.`);
     });
+  // The verb is noted by its builder: given a handler, yargs lays out the whole help text on every run.
   for (const { usage, summary, aliases = [], load } of VERBS) {
-    parser.command(
-      [usage, ...aliases],
-      summary,
-      async (builder) => describe(builder, (await load()).verb),
-      async (parsed) => {
-        const { verb } = await load();
-        chosen = { verb, args: withoutRepeats(parsed, verb) };
-      },
-    );
+    parser.command([usage, ...aliases], summary, async (builder) => {
+      ({ verb } = await load());
+      return describe(builder, verb);
+    });
   }
-  const { help, version } = await parser.parseAsync();
-  if (chosen || help || version) return chosen;
+  let hasPrinted = false;
+  const parsed = await parser.parseAsync(args, {}, (_error, _parsed, output) => {
+    hasPrinted = output !== '';
+    if (hasPrinted) console.log(output);
+  });
+  if (hasPrinted) return undefined;
+  if (verb) return { verb, args: withoutRepeats(parsed, verb) };
   if (args.length === 0 && process.stdin.isTTY && process.stdout.isTTY) {
     return { verb: (await import('./pick.ts')).verb, args: { _: [], $0: 'baton' } };
   }

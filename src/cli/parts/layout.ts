@@ -1,6 +1,8 @@
-import stringWidth from 'fast-string-width';
 import type { Os } from '../../host.ts';
 import { oneLine } from '../../text.ts';
+import widthOf from '../../width.ts';
+
+export { widthOf };
 
 /** Columns that line up, whatever the width of their characters. */
 export function table(rows: string[][], indent = ''): string[] {
@@ -10,10 +12,6 @@ export function table(rows: string[][], indent = ''): string[] {
     for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, widthOf(cell));
   const pad = (cell: string, column: number): string => cell + ' '.repeat(widths[column] - widthOf(cell));
   return cells.map((row) => `${indent}${row.map(pad).join('  ')}`.trimEnd());
-}
-
-export function widthOf(text: string): number {
-  return /^[ -~]*$/.test(text) ? text.length : stringWidth(text);
 }
 
 /** `3 images, 1 binary file`, from counts by plural phrase. */
