@@ -6,8 +6,8 @@ export const INVENTORY = 'inventory.json';
 const PART = /\.part-(\d{6})$/;
 
 /** A large file is stored in parts, which sort in order. */
-export function entryName(file: string, part: number, parts: number): string {
-  return parts === 1 && !PART.test(file) ? file : `${file}.part-${String(part + 1).padStart(6, '0')}`;
+export function entryName(file: string, part: number, isLast: boolean): string {
+  return part === 0 && isLast && !PART.test(file) ? file : `${file}.part-${String(part + 1).padStart(6, '0')}`;
 }
 
 export function parseEntryName(entry: string): { file: string; part: number } {

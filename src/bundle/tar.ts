@@ -3,6 +3,7 @@ import { type Extract, extract, pack } from 'tar-stream';
 import { BatonError, errorMessage } from '../errors.ts';
 import { LineBatcher } from '../jsonl/lines.ts';
 import { MAX_ENTRIES, MAX_MANIFEST_BYTES, MIB } from '../limits.ts';
+import { Scratch } from '../scratch.ts';
 import { DamagedBundleError } from './damage.ts';
 import { isSafeName, MANIFEST } from './names.ts';
 
@@ -31,13 +32,19 @@ export function digestEntry({ name, bytes }: Entry): EntryDigest {
 const END_OF_ARCHIVE_BYTES = 1024;
 
 /** A run of tar entries. Only the last run of an archive takes the end marker. */
-export async function toTar(entries: Entry[], mtime: number, isLast = false): Promise<Buffer> {
+export async function toTar(
+  entries: Entry[],
+  mtime: number,
+  { isLast = false, scratch = new Scratch() } = {},
+): Promise<Buffer> {
   const archive = pack();
   for (const { name, bytes } of entries) archive.entry({ name, mode: 0o600, mtime: new Date(mtime) }, bytes);
   archive.finalize();
   const chunks: Buffer[] = [];
   for await (const chunk of archive) chunks.push(chunk as Buffer);
-  const whole = Buffer.concat(chunks);
+  const whole = scratch.take(chunks.reduce((sum, { length }) => sum + length, 0));
+  let at = 0;
+  for (const chunk of chunks) at += chunk.copy(whole, at);
   return isLast ? whole : whole.subarray(0, -END_OF_ARCHIVE_BYTES);
 }
 

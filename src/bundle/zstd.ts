@@ -19,7 +19,8 @@ interface WasmZstd {
   decompress(frame: Buffer, plainBytes: number): Buffer;
 }
 
-const LEVEL = 3;
+/** Level 3 would take 40% longer, for 9% fewer bytes. */
+const LEVEL = 1;
 const LEVEL_PARAMETER = 100;
 
 export async function loadZstd(): Promise<Zstd> {

@@ -9,7 +9,12 @@ function recordTooLarge(source: string): BatonError {
 }
 
 export function readAt(descriptor: number, position: number, length: number): Buffer {
-  const bytes = Buffer.allocUnsafe(length);
+  return readInto(Buffer.allocUnsafe(length), descriptor, position);
+}
+
+/** Fills `bytes`, and returns as much of it as the file had. */
+export function readInto(bytes: Buffer, descriptor: number, position: number): Buffer {
+  const { length } = bytes;
   let filled = 0;
   while (filled < length) {
     const count = readSync(descriptor, bytes, filled, length - filled, position + filled);

@@ -1,9 +1,10 @@
 import { encodeFrame } from '../bundle/frames.ts';
 import { digestEntry, type EntryDigest, toTar } from '../bundle/tar.ts';
 import { loadZstd } from '../bundle/zstd.ts';
-import { readAt } from '../jsonl/lines.ts';
+import { readInto } from '../jsonl/lines.ts';
 import { createMasker, createScanner, type MaskTable, type Scan, type ScannerOptions } from '../redact/index.ts';
 import { createNeutraliser, type Root } from '../rewrite/index.ts';
+import { Scratch } from '../scratch.ts';
 import type { Syntax } from '../syntax.ts';
 import type { Extent } from './spool.ts';
 
@@ -26,25 +27,29 @@ export interface Sealed {
   entries: { digest: EntryDigest; masks: MaskUse[] }[];
 }
 
-export function scan({
-  spool,
-  rules,
-}: {
-  spool: number;
-  rules?: ScannerOptions;
-}): (parts: Part[]) => (Scan | undefined)[] {
-  const scanner = rules && createScanner(rules);
-  return (parts) =>
-    parts.map(({ offset, length, syntax }) => syntax && scanner?.(readAt(spool, offset, length), syntax));
+/** Reads batches from the spool. What it returns is valid until the next batch. */
+function reader(spool: number): (parts: Part[]) => (Part & { bytes: Buffer })[] {
+  const scratch = new Scratch();
+  return (parts) => {
+    const memory = scratch.take(parts.reduce((sum, { length }) => sum + length, 0));
+    let end = 0;
+    return parts.map((part) => {
+      end += part.length;
+      return { ...part, bytes: readInto(memory.subarray(end - part.length, end), spool, part.offset) };
+    });
+  };
+}
+
+export function scan(setup: { spool: number; rules?: ScannerOptions }): (parts: Part[]) => (Scan | undefined)[] {
+  if (!setup.rules) return (parts) => parts.map(() => undefined);
+  const [read, scanner] = [reader(setup.spool), createScanner(setup.rules)];
+  return (parts) => read(parts).map(({ bytes, syntax }) => syntax && scanner(bytes, syntax));
 }
 
 /** Tells which parts the masker would change. */
 export function probe({ spool, table }: { spool: number; table: MaskTable }): (parts: Part[]) => boolean[] {
-  const mask = createMasker(table);
-  return (parts) =>
-    parts.map(
-      ({ offset, length, syntax }) => !!syntax && mask(readAt(spool, offset, length), syntax).masked.length > 0,
-    );
+  const [read, mask] = [reader(spool), createMasker(table)];
+  return (parts) => read(parts).map(({ bytes, syntax }) => !!syntax && mask(bytes, syntax).masked.length > 0);
 }
 
 export interface SealSetup {
@@ -55,10 +60,10 @@ export interface SealSetup {
 }
 
 export async function seal({ spool, table, roots, mtime }: SealSetup): Promise<(parts: Part[]) => Promise<Sealed>> {
-  const [zstd, mask, neutralise] = [await loadZstd(), createMasker(table), createNeutraliser(roots)];
+  const [read, mask, neutralise] = [reader(spool), createMasker(table), createNeutraliser(roots)];
+  const [zstd, scratch] = [await loadZstd(), new Scratch()];
   return async (parts) => {
-    const entries = parts.map(({ name, offset, length, syntax }) => {
-      const plain = readAt(spool, offset, length);
+    const entries = read(parts).map(({ name, syntax, bytes: plain }) => {
       if (!syntax) return { name, bytes: plain, masks: [] };
       const { bytes, masked } = mask(plain, syntax);
       return {
@@ -67,7 +72,7 @@ export async function seal({ spool, table, roots, mtime }: SealSetup): Promise<(
         masks: masked.map((use, index) => withContext(use, index, bytes)),
       };
     });
-    const frame = encodeFrame(zstd, await toTar(entries, mtime));
+    const frame = encodeFrame(zstd, await toTar(entries, mtime, { scratch }));
     return { frame, entries: entries.map((entry) => ({ digest: digestEntry(entry), masks: entry.masks })) };
   };
 }

@@ -84,7 +84,9 @@ export class Pool {
     };
 
     for await (const input of inputs) {
-      await this.breathe();
+      // Replies and Ctrl-C arrive only between turns of the event loop.
+      await setImmediate();
+      this.signal?.throwIfAborted();
       const asked = this.threads.find(({ hasRoom }) => hasRoom)?.ask({ input });
       const item: (typeof queue)[number] = { input, reply: asked ?? { output: await job(input) } };
       void asked?.then((reply) => {
@@ -95,12 +97,6 @@ export class Pool {
         yield await next();
     }
     while (queue.length > 0) yield await next();
-  }
-
-  /** Replies and Ctrl-C arrive only between turns of the event loop. */
-  async breathe(): Promise<void> {
-    await setImmediate();
-    this.signal?.throwIfAborted();
   }
 
   async close(): Promise<void> {

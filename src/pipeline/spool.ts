@@ -18,17 +18,17 @@ export class Spool {
   private size = 0;
 
   /** Stores a file's batches, and yields them as extents of up to a batch's size. An empty file has one. */
-  *add(batches: Iterable<Buffer>): Generator<Extent> {
+  *add(batches: Iterable<Buffer>): Generator<Extent & { isLast: boolean }> {
     let offset = this.size;
     for (const batch of batches) {
       if (this.size > offset && this.size - offset + batch.length > BATCH_BYTES) {
-        yield { offset, length: this.size - offset };
+        yield { offset, length: this.size - offset, isLast: false };
         offset = this.size;
       }
       writeFileSync(this.descriptor, batch);
       this.size += batch.length;
     }
-    yield { offset, length: this.size - offset };
+    yield { offset, length: this.size - offset, isLast: true };
   }
 
   *read(extents: Extent[]): Generator<Buffer> {

@@ -8,7 +8,7 @@ import {
 } from '../../agents/adapter.ts';
 import { filterContext, sieveFor, sift } from '../../agents/shared/filtering.ts';
 import type { ManifestExtra, ManifestRoot } from '../../bundle/manifest.ts';
-import { isSafeName } from '../../bundle/names.ts';
+import { entryName, isSafeName } from '../../bundle/names.ts';
 import { BatonError, errorCode, errorMessage } from '../../errors.ts';
 import type { ExtraFile, ExtraKind } from '../../extras/read.ts';
 import { syntaxOf } from '../../formats.ts';
@@ -16,7 +16,7 @@ import { describeCheckout, workTreeOf } from '../../git.ts';
 import type { Host } from '../../host.ts';
 import type { Part } from '../../pipeline/pack-tasks.ts';
 import { Pool } from '../../pipeline/pool.ts';
-import { type Extent, inBatches, Spool } from '../../pipeline/spool.ts';
+import { inBatches, Spool } from '../../pipeline/spool.ts';
 import type { Controls } from '../../progress.ts';
 import { type Masking, type MaskOptions, prepareMasking } from '../masking.ts';
 import type { Contents } from './contents.ts';
@@ -25,7 +25,7 @@ import { findRoots, type Roots, rootPaths } from './roots.ts';
 export interface SpooledFile {
   /** In the bundle. */
   name: string;
-  extents: Extent[];
+  parts: Part[];
 }
 
 export interface DraftSession {
@@ -158,10 +158,11 @@ export class Draft {
       this.notes.push(`Left out ${name}: some systems cannot hold a file of that name.`);
       return undefined;
     }
-    const file: SpooledFile = { name, extents: [] };
-    for (const extent of this.spool.add(batches)) {
-      file.extents.push(extent);
-      yield { ...extent, name, syntax: syntaxOf(name) };
+    const file: SpooledFile = { name, parts: [] };
+    for (const { isLast, ...extent } of this.spool.add(batches)) {
+      const part = { ...extent, name: entryName(name, file.parts.length, isLast), syntax: syntaxOf(name) };
+      file.parts.push(part);
+      yield part;
     }
     return file;
   }

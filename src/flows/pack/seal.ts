@@ -6,6 +6,7 @@ import { digestEntry, type Entry, toTar } from '../../bundle/tar.ts';
 import { loadZstd } from '../../bundle/zstd.ts';
 import { BatonError } from '../../errors.ts';
 import { MAX_MANIFEST_BYTES } from '../../limits.ts';
+import type { Part } from '../../pipeline/pack-tasks.ts';
 import { inBatches } from '../../pipeline/spool.ts';
 import type { Controls } from '../../progress.ts';
 import { createMasker, createScanner, type MaskTable } from '../../redact/index.ts';
@@ -13,8 +14,7 @@ import { createNeutraliser } from '../../rewrite/index.ts';
 import { VERSION } from '../../version.ts';
 import { fromTextLines, toTextLines } from '../masking.ts';
 import type { Draft } from './draft.ts';
-import { partsOf } from './parts.ts';
-import { dropReasoningNearSecrets } from './reasoning.ts';
+import { sessionsToLoseReasoning, withoutReasoning } from './reasoning.ts';
 import { plainRoots } from './roots.ts';
 import { MaskLog, type PackSummary, summarise } from './summary.ts';
 
@@ -31,13 +31,18 @@ export async function seal(
 ): Promise<Sealing> {
   const log = new MaskLog();
   const { table, titles, roots } = maskHeadings(draft, log);
-  await dropReasoningNearSecrets(draft, table);
+  const losingReasoning = await sessionsToLoseReasoning(draft, table);
   const now = Date.now();
   const manifest = manifestOf(draft, roots, titles, now);
-  const parts = [
-    ...partsOf([...draft.sessions.flatMap(({ files }) => files), ...draft.extras.map(({ file }) => file)]),
-  ];
-  const total = parts.reduce((sum, { length }) => sum + length, 0);
+  const files = [...draft.sessions.flatMap(({ files }) => files), ...draft.extras.map(({ file }) => file)];
+  const total = files.flatMap(({ parts }) => parts).reduce((sum, { length }) => sum + length, 0);
+
+  function* parts(): Generator<Part> {
+    for (const item of draft.sessions) {
+      yield* losingReasoning.has(item) ? withoutReasoning(draft, item) : item.files.flatMap(({ parts }) => parts);
+    }
+    for (const { file } of draft.extras) yield* file.parts;
+  }
 
   async function* frames(): AsyncGenerator<Uint8Array> {
     const zstd = await loadZstd();
@@ -45,7 +50,7 @@ export async function seal(
     const digests = [digestEntry(manifest)];
     const setup = { spool: draft.spool.descriptor, table, roots: plainRoots(roots), mtime: now };
     let done = 0;
-    for await (const [batch, { frame, entries }] of draft.pool.map('seal', setup, inBatches(parts))) {
+    for await (const [batch, { frame, entries }] of draft.pool.map('seal', setup, inBatches(parts()))) {
       for (const { digest, masks } of entries) {
         digests.push(digest);
         log.add(digest.name, masks);
@@ -54,7 +59,7 @@ export async function seal(
       for (const { length } of batch) done += length;
       onProgress?.({ phase: 'packing', done, total });
     }
-    yield encodeFrame(zstd, await toTar([inventoryOf(digests)], now, true));
+    yield encodeFrame(zstd, await toTar([inventoryOf(digests)], now, { isLast: true }));
   }
 
   const bytes = await write(frames());

@@ -84,7 +84,7 @@ export function summarise(
       project,
       title: shortTitle(titles[index]),
       turns: counts.kept.of('turns'),
-      bytes: files.flatMap(({ extents }) => extents).reduce((sum, { length }) => sum + length, 0),
+      bytes: files.flatMap(({ parts }) => parts).reduce((sum, { length }) => sum + length, 0),
     })),
     checkouts,
     extras: draft.extras.map(({ kind, entry: { agent, name } }) => ({ kind, agent, name })),
