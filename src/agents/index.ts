@@ -2,11 +2,28 @@ import { existsSync } from 'node:fs';
 import { UsageError } from '../errors.ts';
 import type { Host } from '../host.ts';
 import type { Adapter, Registration } from './adapter.ts';
+import { antigravity, antigravityDesktop } from './antigravity/registration.ts';
 import { claude } from './claude/registration.ts';
 import { codex } from './codex/registration.ts';
+import { dsh } from './dsh/registration.ts';
+import { gemini } from './gemini/registration.ts';
 import { opencode } from './opencode/registration.ts';
+import { pi } from './pi/registration.ts';
+import { qwen } from './qwen/registration.ts';
+import { workbuddy } from './workbuddy/registration.ts';
 
-const AGENTS: Registration[] = [claude, codex, opencode];
+const AGENTS: Registration[] = [
+  claude,
+  codex,
+  opencode,
+  pi,
+  qwen,
+  gemini,
+  dsh,
+  workbuddy,
+  antigravity,
+  antigravityDesktop,
+];
 
 export const AGENT_NAMES = AGENTS.map(({ name }) => name);
 

@@ -114,6 +114,6 @@ function landHistory(extra: IncomingExtra, source: PromptHistory, path: string, 
     .filter(({ length }) => length > 0);
   if (added.length === 0) return { status: 'unchanged' };
   const exists = stampOf(path) !== undefined;
-  landing.changes.push({ kind: exists ? 'append' : 'create', path, staged: landing.stage.write(added) });
+  landing.changes.push({ kind: 'append', path, staged: landing.stage.write(added) });
   return { status: exists ? 'merged' : 'new' };
 }
