@@ -56,7 +56,7 @@ const ABOUT = words(`
 const NOT_SECRET = words(`
   public pub publishable site host cache idempotency partition sort row foreign object s_3 storage page next prev
   continuation pagination sync cursor cancel cancellation lookup map hash dedupe dedup group query translation
-  message item node react unique routing project issue bucket file gpg pgp web_?socket restore resume mon tur hot don input output
+  message item node react unique routing project issue bucket file gpg pgp recv web_?socket restore resume mon tur hot don input output
   total max cached reasoning thinking read creation prompt completion
 `);
 

@@ -67,7 +67,7 @@ const STAND_IN = new RegExp(
     .join('|'),
 );
 const STAND_IN_WORD =
-  /your|here$|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace|insert|example|sample|dummy|^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$/i;
+  /your|here$|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace|generate|insert|example|sample|dummy|^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$/i;
 
 /** Whether a value only marks the place where a secret would go. */
 export function isPlaceholder(value: string): boolean {
@@ -76,7 +76,7 @@ export function isPlaceholder(value: string): boolean {
 
 const REFERENCE = new RegExp(
   [
-    /\$\{|\$\(|\{\{|#\{|<%|<\?|%\(\w+\)|^\{[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^%[\w]+%$|^%[sdrvq@]$|%s\b/,
+    /\$\{|\$\(|\{\{|#\{|<%|<\?|%\(\w+\)|^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^%[\w]+%$|^%[sdrvq@]$|%s\b/,
     /^\$(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$|^(?:env|var|secrets?|vault|op|arn|ref|file|ssm):/,
   ]
     .map((part) => part.source)
@@ -116,7 +116,7 @@ export function isHarmless(value: string): boolean {
     isReference(value) ||
     isLocation(value) ||
     RECORD_ID.test(value) ||
-    /^(?:sha\d+[-:]|SHA256:|MD5:|AAAA(?:[BC]3Nza|E2Vj)|ssh-|pk_(?:live|test)_|\d{4}-\d\d-\d\d(?:T|$)|0x[\da-fA-F]{1,8}$|--[a-z]{2}|[v^~]?\d+\.\d+\.\d)/.test(
+    /^(?:sha\d+[-:]|SHA256:|MD5:|AAAA(?:[BC]3Nza|E2Vj)|ssh-|pk_(?:live|test)_|\d{4}-\d\d-\d\d(?:T|$)|0x[\da-fA-F]{1,8}$|--[a-z]{2}|\/\^|[v^~]?\d+\.\d+\.\d)/.test(
       value,
     )
   );

@@ -36,6 +36,12 @@ test('finds a value in base64', () => {
   expect(redact(`x: ${btoa(value)}`, 'text', custom(value))).toBe(`x: ${MASK}`);
 });
 
+test('finds either end of a token that was cut', () => {
+  const token = fill('{a:60}');
+  const text = `API_TOKEN=${token} title ${token.slice(0, 25)}… tail …${token.slice(30)}`;
+  expect(redact(text).replaceAll('[REDACTED:token#1]', '■')).toBe('API_TOKEN=■ title ■… tail …■');
+});
+
 test('finds each of 10,000 values that share their start and end', () => {
   const values = Array.from({ length: 10_000 }, (_, i) => `shared-start-of-all-${i}-shared-end-of-every-value`);
   const { bytes, masked } = maskerOf(custom(...values))(Buffer.from(values.join(' ')), 'text');
@@ -61,7 +67,10 @@ describe('what the agent reads back stays', () => {
       userType: 'external_user',
       uuid: '00000000-1234-4000-a000-000000000000',
       timestamp: '2027-01-02T00:00:00.1234Z',
-      message: { role: 'user', content: [{ tool_use_id: 'toolu_user1234', input: { type: word }, text: `a ${word}` }] },
+      message: {
+        role: 'user',
+        content: [{ tool_use_id: 'toolu_user1234', name: 'ask_user', input: { type: word }, text: `a ${word}` }],
+      },
     });
     expect(redactRecord(record('user'), custom('user', '1234'))).toEqual(record(MASK));
   });
@@ -100,7 +109,7 @@ describe('what the agent reads back stays', () => {
   });
 
   test('earlier masks, above which new ones are numbered', () => {
-    expect(redact('[REDACTED:token#41] token', 'text', custom('token'))).toBe(
+    expect(redact('[REDACTED:token#41] token', 'text', custom('token', '] t'))).toBe(
       '[REDACTED:token#41] [REDACTED:custom#42]',
     );
   });

@@ -9,7 +9,9 @@ const VOCABULARY_KEY =
   /^(?:type|subtype|role|kind|status|phase|mode|model|version|timestamp|source|origin|originator|entrypoint|level|operation|provider|api|tool|toolName|finish|effort)$|(?:Type|Role|Mode|Reason|At|_type|_mode|_reason|_at|_provider|_version|_policy)$/;
 const SEALED_KEY = /(?:^s|_s|S)ignature$|^encrypted_?(?:content|index)$|EncryptedContent$/i;
 const DATA_KEY = /^(?:data|base64|blob|bytes|b64_json|result)$/;
-const IDENTIFIER = /^[\w$@][\w.:+/|-]{0,199}$/;
+const IDENTIFIER = /^[\w$@][\w.:+|-]{0,199}$/;
+/** What follows the name of a tool in a call or a result. */
+const TOOL_MEMBER = /", ?"(?:input|arguments|args|response)":/y;
 const BASE64 = /[A-Za-z\d+/\\=]*/y;
 const OPAQUE = /[\w+/\\=-]*/y;
 const SHORTEST_BLOB = 64;
@@ -24,7 +26,8 @@ export function roleOf(text: string, { start, end, isKey, key, inPayload }: Json
   if (inPayload) return 'content';
   if (SEALED_KEY.test(key) && matchEnd(OPAQUE, text, start) === end) return 'sealed';
   if (!IDENTIFIER.test(short)) return 'content';
-  if (ID_KEY.test(key)) return UUID.test(short) || RECORD_ID.test(short) ? 'record-id' : 'id';
+  if (key === 'name' && matchEnd(TOOL_MEMBER, text, end) > 0) return 'vocabulary';
+  if (ID_KEY.test(key) && !/secret/i.test(key)) return UUID.test(short) || RECORD_ID.test(short) ? 'record-id' : 'id';
   return VOCABULARY_KEY.test(key) ? 'vocabulary' : 'content';
 }
 
@@ -59,7 +62,7 @@ export function numberAround(text: string, [start, end]: Range): { range: Range;
   return { range: [start - match[2].length, start + match[0].length], quote: match[1] };
 }
 
-const DATA_URL = /(?<=data:[\w.+\\/-]{1,80});base64,[A-Za-z\d+/=]*(?:\\+\/[A-Za-z\d+/=]*){0,100000}/y;
+const DATA_URL = /(?<=data:[\w.+\\/;=-]{1,80});base64,[A-Za-z\d+/=]*(?:\\+\/[A-Za-z\d+/=]*){0,100000}/y;
 
 export function* findDataUrls(text: string): Generator<Range> {
   for (let at = text.indexOf(';base64,'); at >= 0; at = text.indexOf(';base64,', at + 1)) {

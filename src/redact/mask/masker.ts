@@ -5,7 +5,7 @@ import { piecesOf } from '../pieces.ts';
 import type { Masked, MaskTable, Secret } from '../types.ts';
 import { findDataUrls, fitToEscapes, mayMask, numberAround, type Role, roleOf } from './guards.ts';
 import { createNeedleSearch, type Search } from './needles.ts';
-import { exactly, type Range, type Spelling, spellingsOf } from './spellings.ts';
+import { exactly, fragmentsOf, type Range, type Spelling, spellingsOf } from './spellings.ts';
 import { JsonCursor, type JsonString } from './structure.ts';
 
 interface Target extends Spelling {
@@ -31,6 +31,7 @@ function targetsOf(secret: Secret): Target[] {
   if (anywhere && value.length >= SHORTEST_WRAPPED) {
     spellings.push(exactly(Buffer.from(value).toString('base64').replace(/=+$/, '')));
   }
+  if (anywhere && secret.kind !== 'custom' && secret.kind !== 'private-key') spellings.push(...fragmentsOf(value));
   const targets = spellings.map(({ bytes, locate }) => ({ bytes, locate, secret, inContext: false }));
   for (const { before, text } of literals) {
     targets.push({ ...exactly(text, before), secret, inContext: before !== '' });
@@ -48,14 +49,14 @@ function rootSpellings(root: string): Spelling[] {
   return [...new Set(forms.flatMap((form) => [form, form.toLowerCase()]))].flatMap(spellingsOf);
 }
 
-/** Drops the edits that start inside one of the ranges, and that end there too if `wholly`. Edits are in order. */
-function outside(edits: Edit[], ranges: Range[], wholly: boolean): Edit[] {
+/** Drops the edits that lie wholly inside one of the ranges, or else those that touch one at all. Edits are in order. */
+function outside(edits: Edit[], ranges: Range[], drop: 'inside' | 'touching'): Edit[] {
   ranges.sort((a, b) => a[0] - b[0]);
   let next = 0;
   let reach = 0;
   return edits.filter(({ range: [start, end] }) => {
     for (; next < ranges.length && ranges[next][0] <= start; next++) reach = Math.max(reach, ranges[next][1]);
-    return wholly ? end > reach : start >= reach;
+    return drop === 'inside' ? end > reach : start >= reach && end <= (ranges[next]?.[0] ?? end);
   });
 }
 
@@ -129,11 +130,8 @@ export function createMasker(table: MaskTable): (bytes: Buffer, syntax: Syntax) 
     if (found.length === 0) return found;
     found.sort((a, b) => a.range[0] - b.range[0] || b.range[1] - a.range[1]);
     const masks = [...findMasks(bytes)].map(({ start, end }): Range => [start, end]);
-    const edits = outside(
-      outside(found, findRoots(bytes, text, found), true),
-      [...masks, ...findDataUrls(text)],
-      false,
-    );
+    const spared = [...findRoots(bytes, text, found), ...findDataUrls(text)];
+    const edits = outside(outside(found, spared, 'inside'), masks, 'touching');
     return merge(text, syntax === 'json' ? fitToJson(text, edits) : edits);
   }
 

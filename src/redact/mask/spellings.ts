@@ -1,4 +1,5 @@
 import { matchAt, toBytes } from '../escapes.ts';
+import { isRandom } from '../values.ts';
 import type { Needle } from './needles.ts';
 
 export type Range = [start: number, end: number];
@@ -13,6 +14,8 @@ const STABLE_RUN = /[\w.-]+/g;
 const SHORTEST_ANCHOR = 7;
 /** Longer values would make patterns too large to compile. */
 const LONGEST_PATTERN = 1024;
+const FRAGMENT = 20;
+const SHORTEST_CUT = 28;
 const ESCAPE = String.raw`\\{1,256}`;
 const NAMES: Record<string, string[]> = {
   '\n': [`(?:\r|${ESCAPE}r)?(?:\n|${ESCAPE}n)`],
@@ -66,6 +69,27 @@ function anchored(value: string, anchor: string, index: number): Spelling {
       return match ? [at - match[1].length, at + match[0].length] : undefined;
     },
   };
+}
+
+/** Titles and long outputs are cut anywhere, so either end of a long token counts, for as far as it agrees. */
+export function fragmentsOf(value: string): Spelling[] {
+  // All JSON Web Tokens start alike.
+  const offsets =
+    value.length < SHORTEST_CUT || /[^!-~]|["\\]/.test(value)
+      ? []
+      : [value.length - FRAGMENT, ...(value.startsWith('eyJ') ? [] : [0])];
+  return offsets
+    .filter((offset) => isRandom(value.slice(offset, offset + FRAGMENT), 0))
+    .map((offset) => ({
+      bytes: value.slice(offset, offset + FRAGMENT),
+      locate(text, at): Range {
+        const origin = at - offset;
+        let [first, last] = [offset, offset + FRAGMENT];
+        while (first > 0 && text[origin + first - 1] === value[first - 1]) first--;
+        while (last < value.length && text[origin + last] === value[last]) last++;
+        return [origin + first, origin + last];
+      },
+    }));
 }
 
 const escapeJson = (text: string): string => JSON.stringify(text).slice(1, -1);

@@ -1,6 +1,5 @@
 import { matchAt, matchEnd } from '../escapes.ts';
 import { type CredentialName, classifyName, NAME_TRIGGERS } from '../names.ts';
-import { UUID } from '../values.ts';
 import { type Bond, couldBeId, isGenerated, isSecret } from './judge.ts';
 import { readValue, type Value } from './read-value.ts';
 import { COLOUR, ESCAPE, LINE_END, LINE_START, NEWLINE, type Page, QUOTE, type Rule, SPACE, sticky } from './rule.ts';
@@ -55,6 +54,8 @@ const LINKS: [bond: Bond, pattern: RegExp][] = [
   ],
   // Gradle, and the default of a Terraform variable
   ['assigned', sticky(`(?<=${LINE_START}password) (?=${QUOTE})(?!\\x60)|${QUOTE} \\{[^{}]{1,200}?default += `)],
+  // A heading
+  ['assigned', sticky(`(?=${NEWLINE}(?![\\da-f-]{16})[\\w+/-]{24})`)],
   // A fallback
   ['assigned', sticky(`${CLOSE}(?:\\|\\||\\?\\?|(?<=[\\])] )or )${GAP}(?=${QUOTE})(?!\x60)`)],
   [
@@ -71,7 +72,7 @@ const NEXT_LINE = sticky(
 );
 /** A few words of a sentence: `key for staging is …`, `password for admin: …`. */
 const PHRASE = sticky(
-  String.raw`(?:${QUOTE})?((?: [\w(][\w()'@.-]{0,23}){0,6}?)( is| was| to| as|)([:=]| -|)(?:\*\*)? (?=(?:${QUOTE})?[\w+/=.~-]{20})|(?:${QUOTE})?((?: (?:[\w(][\w()'@.-]{0,23}|${QUOTE}[\w@.-]{1,24}${QUOTE})){0,5}?)(?: is now| is| was| to| as|:|(?: is| was):) `,
+  String.raw`(?:${QUOTE})?((?: [\w(][\w()'@.-]{0,23}){0,6}?)( is| was| to| as|)([:=]| -|)(?:\*\*)? (?=(?:${QUOTE})?[\w+/=.~-]{20})|(?:${QUOTE})?((?: (?:[\w(][\w()'@.-]{0,23}|${QUOTE}[\w@.-]{1,24}${QUOTE})){0,5}?)(?: is now| are| is| was| to| as|:|(?: is| was):) `,
 );
 /** Any short stretch of the same string, and then a quoted or assigned value that is plainly generated. */
 const NEARBY = sticky(
@@ -82,6 +83,12 @@ const OTHER_SUBJECT =
 const STARTS_LINE = sticky(`${LINE_START}|(?<=${LINE_START}[\\w.]{1,64}\\.)`);
 const ENDS_LINE = sticky(LINE_END);
 const LONG_WORD = /[^\s"'\\&;,]{256,}/y;
+/** A word alone on a line after `password:` that is unlike a variable or a type. */
+const CHOSEN_WORD =
+  /^(?!pass|pwd|.*_(?:pass|pwd|secret))[a-z][a-z\d_]{3,}$|^(?!Hashed|Encrypted|Plain|User|New)(?:[A-Z][a-z]+){3,}(?<!Str|String|Type|Field|Like|Input|Value)$/;
+/** Under the bare name `key`, these are the keys of caches, lists and databases. */
+const LOOKUP_KEY = /^(?:[\da-f]{24}|[\da-f]{40}|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/;
+const FURTHER_VALUE = sticky(`(?:${QUOTE})?, ?(?=(?:${QUOTE})?[\\w+/=.-]{16})`);
 const NEXT_SETTING = /;[A-Z][\w ]{1,40}=/y;
 const IS_JSON_KEY = sticky(String.raw`\\{0,63}": ?`);
 
@@ -125,18 +132,22 @@ function isSetting(text: string, name: Name, { start, end, value }: Value): bool
   if (!/^(?:=|: +| += +)$/.test(link) || matchEnd(ENDS_LINE, text, end) < 0) return false;
   if (matchEnd(STARTS_LINE, text, name.start) < 0) return false;
   if (link === '=' || (shouted && link[0] === ':')) return true;
-  // A type or a variable can stand alone on a line too, but is seldom in lower case and silent about the secret.
-  const literal = /^(?!pass|pwd|.*_(?:pass|pwd|secret))[a-z][a-z\d_]{3,}$/;
-  if (/^[A-Za-z_][\w.]*$/.test(value) && !literal.test(value)) return false;
+  if (/^[A-Za-z_][\w.]*$/.test(value) && !CHOSEN_WORD.test(value)) return false;
   return name.credential.strength === 'password' && (link[0] === ':' || !/[ .]/.test(text[name.start - 1] ?? ''));
+}
+
+function inQuery(text: string, name: Name): boolean {
+  return text[name.end] === '=' && /[?&#]/.test(text[name.start - 1] ?? '');
 }
 
 function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
   const { text } = page;
   let { strength } = name.credential;
   if (found.quoted && link === 'adjacent' && matchEnd(IS_JSON_KEY, text, found.end) > 0) return false;
-  if (strength === 'hint' && /^keys?$/i.test(name.text) && UUID.test(found.value) && !/[?&]/.test(text[name.start - 1]))
+  if (strength === 'hint' && /^keys?$/i.test(name.text) && !inQuery(text, name) && LOOKUP_KEY.test(found.value))
     return false;
+  // A commit follows the name of a branch or the words of its subject.
+  if (link === 'adjacent' && /auth$/i.test(name.text) && couldBeId(found.value)) return false;
   // `pass` is also a verb, and test runners print `PASS: name`.
   if (/^pass$/i.test(name.text) && (link === 'adjacent' || text.startsWith('PASS: ', name.start))) return false;
   if (found.value === name.text && !/^[A-Z]/.test(name.text)) return false;
@@ -153,7 +164,7 @@ function linkedValue(page: Page, name: Name): Value | undefined {
     const start = matchEnd(pattern, page.text, name.end);
     if (start < 0) continue;
     const below = bond === 'assigned' ? matchEnd(NEXT_LINE, page.text, start) : -1;
-    const found = readValue(page, below < 0 ? start : below);
+    const found = readValue(page, below < 0 ? start : below, inQuery(page.text, name));
     if (below < 0) return judge(page, name, found, bond) ? found : undefined;
     const inBlock = /[|>]/.test(page.text[start]);
     if (
@@ -188,6 +199,14 @@ function nearbyValue(page: Page, name: Name): Value | undefined {
   return isSecret(found, 'hint', 'adjacent') ? found : undefined;
 }
 
+function furtherValue(page: Page, previous: Value): Value | undefined {
+  const start = matchEnd(FURTHER_VALUE, page.text, previous.end);
+  const found = start < 0 ? undefined : readValue(page, start);
+  return found && isGenerated(found.value, SHORTEST_HINTED) && matchEnd(IS_JSON_KEY, page.text, found.end) < 0
+    ? found
+    : undefined;
+}
+
 /** A value beside a name that says it is a credential, in any language or none. */
 export const assignments: Rule = {
   triggers: NAME_TRIGGERS,
@@ -197,11 +216,18 @@ export const assignments: Rule = {
     while (end - at < LONGEST_NAME && NAME_CHARS[text.charCodeAt(end)]) end++;
     if (!MAY_LINK[text.charCodeAt(end)] || matchEnd(NO_VALUE, text, end) > 0) return end;
     const name = readName(text, at, end);
+    // In `://token:secret@host` the name is the user, and the rule for URLs knows where the value ends.
+    if (name && text[end] === ':' && text.startsWith('://', name.start - 3)) return end;
     if (!name || (name.credential.strength === 'hint' && !hasLongRun(text, end))) return end;
     const found = linkedValue(page, name) ?? mentionedValue(page, name) ?? nearbyValue(page, name);
     // Names within a very long word would each read all the rest of it.
     if (!found) return Math.max(end, matchEnd(LONG_WORD, text, end) - 2 * LONGEST_NAME);
-    page.sightings.push({ ...found, kind: name.credential.kind, context: name.start });
-    return found.end;
+    const plural = /s$/i.test(name.text);
+    let last = found;
+    for (let next: Value | undefined = found; next; next = plural ? furtherValue(page, last) : undefined) {
+      page.sightings.push({ ...next, kind: name.credential.kind, context: name.start });
+      last = next;
+    }
+    return last.end;
   },
 };

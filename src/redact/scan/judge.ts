@@ -15,7 +15,7 @@ const NOT_A_PASSWORD = new RegExp(
     string str text bytes int integer number bool boolean any unknown object never void char varchar secretstr
     await async new function lambda typeof require return self this not the and for with from use set value
     password passwd pass pwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
-    options? argument parameter flag instead passed pending correct valid error failed ok include omit same-origin bearer basic n/a unchanged
+    passwort kennwort contraseña senha options? argument parameter flag instead passed pending correct valid error failed ok include omit same-origin bearer basic n/a unchanged
   `
     .trim()
     .split(/\s+/)
@@ -35,7 +35,9 @@ function isCode(value: string, bond: Bond): boolean {
   const dotted = member?.length >= 16 && !isWords(member);
   const named = owner !== undefined && !dotted && (owner.length < 5 || isWords(owner) || (!!member && isWords(member)));
   if (bond !== 'setting') return named || HAS_SYMBOLS_OF_CODE.test(value) || /^[a-z_]*(?:[+*]+[a-z_]+)+$/.test(value);
-  return /^[([{]/.test(value) ? /^.\W*[A-Za-z_,.]*\W*$/.test(value) : named && isWords(value);
+  return /^[([{]/.test(value)
+    ? /^.\W*[A-Za-z_,.]*\W*$/.test(value)
+    : named && isWords(value) && !/^[A-Z][\w.]*\d!?$/.test(value);
 }
 
 /** Whether a value is long and random enough to be taken for a key on little other evidence. */
@@ -45,8 +47,14 @@ export function isGenerated(value: string, minLength: number): boolean {
 
 /** A label, a message or a variable that speaks of the secret: `Enter password`, `hashedPassword`. */
 function speaksOfSecret(value: string): boolean {
-  if (/\d\d|[!@#$%^&*]./.test(value) && !value.includes(' ')) return false;
-  if (value.includes(' ') && (/^\p{Lu}|[.:?]$|^ | $/u.test(value) || CREDENTIAL_WORD.test(value))) return true;
+  if (/\d\d|[!@#$%^&*].|[A-Za-z]\d[a-z]|^(?:[Ss]uper|[Mm]y|[Vv]ery|[Tt]op)/.test(value) && !value.includes(' '))
+    return false;
+  if (
+    value.includes(' ') &&
+    (/^\p{Lu}|[.:?]$|^ | $/u.test(value) || CREDENTIAL_WORD.test(value)) &&
+    !/\d[A-Za-z]|[a-z][A-Z]{2}/.test(value)
+  )
+    return true;
   if (/^[\P{ASCII} ]+$/u.test(value) || /^[#.][a-z-]+$|^\d+\.\d+$/.test(value)) return true;
   return CREDENTIAL_WORD.test(value) && isWords(value) && /[a-z][A-Z]|[_.:-]|^[A-Za-z]+\d$/.test(value);
 }

@@ -1,5 +1,5 @@
 import { matchAt, toBytes } from '../escapes.ts';
-import { isHarmless, UUID } from '../values.ts';
+import { isHarmless, isRandom, UUID } from '../values.ts';
 import { isGenerated, isSecret } from './judge.ts';
 import { readValue, type Value, valueBetween } from './read-value.ts';
 import { LINE_END, NEWLINE, QUOTE, type Rule, SLASH, SPACE, sticky, WORD_START } from './rule.ts';
@@ -65,8 +65,8 @@ const PHRASES: Phrase[] = [
   // Commands
   [
     'password',
-    '-u |-u"|-u\\|--user|--proxy-user|--auth|-a ',
-    String.raw`(?<=\b(?:curl|https?|xh|wget)\b${ARGUMENTS}[ "'])(?:-u|--user|--proxy-user|--auth|-a)(?:=|${NEXT})(?:${QUOTE})?(?:[^\s:"'\\]{0,128}:([^\s"'\x60\\]{1,256})|([\w-]{16,256}):)`,
+    ' -u|"-u|--user|--proxy-user|--auth| -a ',
+    String.raw`(?:[ "]-[ua](?:${NEXT})?|--(?:user|proxy-user|auth)(?:=|${NEXT}))(?<=${WORD_START}(?:curl|https? |xh |wget)${ARGUMENTS})(?:${QUOTE})?(?:[^\s:"'\\]{0,128}:([^\s"'\x60\\]{1,256})|([\w-]{16,256}):)`,
     password,
   ],
   [
@@ -105,6 +105,13 @@ const PHRASES: Phrase[] = [
     password,
   ],
   ['password', 'pass:', '(?<=-pass(?:in|out|word)? )pass:', password],
+  [
+    'secret',
+    '--from-literal',
+    `(?<=create secret ${ARGUMENTS})--from-literal[= ](?:${QUOTE})?[\\w.-]{1,64}=`,
+    password,
+  ],
+  ['password', 'ssh-keygen', `${flag('ssh-keygen', 'NP')}${NEXT}`, password],
   ['secret', 'secret set ', `secret set ${ARGUMENTS} (?:-b|--body|--value)(?:=|${NEXT})`, password],
   [
     'password',
@@ -119,7 +126,19 @@ const PHRASES: Phrase[] = [
     password,
   ],
 
-  // Files and languages
+  // Files, languages and prose
+  [
+    'secret',
+    'jwt.sign(|jwt.verify(|jwt.encode(|jwt.decode(',
+    String.raw`jwt\.[a-z]{4,6}\((?:[\w.]{1,40}|\{[^{}\n]{0,200}\}), ?(?=${QUOTE})`,
+    password,
+  ],
+  [
+    'secret',
+    ' as the | is the | as my | is my | as your | is your ',
+    String.raw`(?<=(?:^|[ "'\x60(]|\\n)([^\s"'\x60\\(]{8,256})(?:${QUOTE})?) [ai]s (?:the|my|your) (?:\w{2,12} )?(?:password|secret|token|(?:API|api) key)\b`,
+    (found) => unusual(found) && isRandom(found.value, 8),
+  ],
   [
     'password',
     'login |login\t|login\\t',

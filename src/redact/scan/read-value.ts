@@ -20,8 +20,9 @@ const SCHEME = sticky(
 );
 /** A bare value ends at white space or a quote, and where the next parameter, command or element starts. */
 const BARE = sticky(
-  String.raw`(?:[^\0- "'\x60\\;&,<]|;(?![\w ]{1,40}=|[\s"'\\]|$)|&(?!&|amp;|quot;|[\w.[\]-]{1,40}=)|,(?![\w.-]{1,40}[=:])|<(?!\/)|\\{1,64}(?![\\nrt"'\s]|u00[0-7]|$)){0,${LONGEST}}`,
+  String.raw`(?:[^\0- "'\x60\\;&,<]|;(?![\w ]{1,40}=|[\s"'\\]|$)|&(?!&|quot;|(?:amp;)?[\w.[\]-]{1,40}=)|(?<=\w)'(?=\w\w)|\\{2,64}[tr](?=\w)|,(?![\w.-]{1,40}[=:]|(?<=[\w-]{16},)[\w-]{16})|<(?!\/)|\\{1,64}(?![\\nrt"'\s]|u00[0-7]|$)){0,${LONGEST}}`,
 );
+const QUERY_VALUE = sticky(`[^&\\s"]{0,${LONGEST}}`);
 const CLOSERS: Record<string, string> = { ')': '(', ']': '[', '}': '{', '>': '<' };
 
 /** Where the string closes. A quote under n layers of JSON has 2^n - 1 backslashes, which tells inner quotes apart. */
@@ -29,7 +30,9 @@ function closingQuote({ text, syntax }: Page, start: number, quote: string, esca
   let run = 0;
   for (let at = start; at < Math.min(text.length, start + LONGEST); at++) {
     const char = text[at];
-    if (char === quote && (quote === '"' ? (run + 1) % (2 * escapes + 2) !== 0 : run === escapes)) {
+    // YAML and SQL double a single quote to escape it.
+    if (quote === "'" && /^''\w/.test(char === quote ? text.slice(at, at + 3) : '')) at++;
+    else if (char === quote && (quote === '"' ? (run + 1) % (2 * escapes + 2) !== 0 : run === escapes)) {
       return run < escapes ? -1 : at - escapes;
     }
     const lineEnds = char === '\n' || (char === 'n' && run > 0 && (quote !== '"' || 2 * run <= escapes + 1));
@@ -58,7 +61,7 @@ export function valueBetween(text: string, start: number, end: number, quoted = 
 }
 
 /** Reads the quoted or bare value that starts at an offset, without an authorization scheme such as `Bearer`. */
-export function readValue(page: Page, at: number): Value {
+export function readValue(page: Page, at: number, inQuery = false): Value {
   const { text } = page;
   const opening = matchAt(OPENING, text, at);
   let start = at + (opening?.[0].length ?? 0);
@@ -71,5 +74,6 @@ export function readValue(page: Page, at: number): Value {
     const end = closingQuote(page, start, opening[2], opening[1].length);
     if (end >= 0) return valueBetween(text, start, end, true);
   }
-  return valueBetween(text, start, trimEnd(text, start, matchEnd(BARE, text, start)));
+  const end = Math.min(matchEnd(BARE, text, start), inQuery ? matchEnd(QUERY_VALUE, text, start) : Infinity);
+  return valueBetween(text, start, trimEnd(text, start, end));
 }
