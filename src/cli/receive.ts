@@ -1,11 +1,102 @@
-import { BatonError } from '../errors.ts';
+import { existsSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { isFolder } from '../disk.ts';
+import { UsageError } from '../errors.ts';
+import { typedPath } from '../flows/options.ts';
+import { type DownloadOptions, receive, receiveToFile } from '../flows/receive.ts';
+import { formatBytes } from '../text.ts';
+import { completeCode, parseCode, suggestCode } from '../transfer/index.ts';
 import { defineVerb } from './command.ts';
+import { LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
+import { commandLine } from './parts/layout.ts';
+import { showEvent, TRANSFER_OPTIONS, transferChoices } from './parts/transfer.ts';
+import { DeclinedError, type Ui } from './ui.ts';
 
-// STARTER: replace this whole file.
 export const verb = defineVerb({
-  options: {},
-  examples: [],
-  async run() {
-    throw new BatonError('"baton receive" is not built yet.');
+  positionals: { code: { type: 'string', array: true, describe: 'Left out, it is asked for or read from stdin' } },
+  options: {
+    out: { type: 'string', alias: 'o', conflicts: 'dry-run', describe: 'Only save the bundle, as this file' },
+    from: {
+      type: 'string',
+      choices: ['entangle'],
+      coerce: (name: string): string => String(name).toLowerCase(),
+      describe: 'The code comes from this program',
+    },
+    exact: { type: 'boolean', describe: 'Take the code letter for letter, even if it looks mistyped' },
+    ...TRANSFER_OPTIONS,
+    ...LAND_OPTIONS,
+  },
+  examples: [
+    ['$0 receive 7-october-stormy', 'Attach the session to this directory'],
+    ['$0 receive', 'Type the code, with Tab completing its words'],
+    ['$0 receive 7-october-stormy --out fix.tar.zst', 'Keep the bundle to look at first'],
+  ],
+  async run(args, ui) {
+    const { out } = args;
+    // With nobody to ask, this refuses now, before the code is spent.
+    if (!ui.hasTerminal && (args.verify || (out === undefined && !args.dryRun))) await ui.confirm('Receive this?');
+    const options: DownloadOptions = {
+      ...transferChoices(args, ui),
+      ...(await settleCode(args.code?.join(' ') || (await readCode(ui)), args.exact, ui)),
+      from: args.from as DownloadOptions['from'],
+      onEvent: (event) => showEvent(event, 'Receiving', ui),
+    };
+    if (out !== undefined) return save(options, out, ui);
+    const landing = landOptions(args, ui);
+    await receive({
+      ...landing,
+      ...options,
+      landWith: (path) => landFile(path, landing, ui),
+      isDeclined: (error) => error instanceof DeclinedError,
+      onKept(path) {
+        const command = commandLine(['baton', 'import', path], ui.host.os);
+        ui.warn(`The code is used up, so the download is kept. To land it: ${command}`);
+      },
+    });
   },
 });
+
+async function save(options: DownloadOptions, out: string, ui: Ui): Promise<void> {
+  const file = typedPath(ui.host, out);
+  if (existsSync(file) && !isFolder(file)) await ui.confirm(`Replace ${file}?`);
+  const saved = await receiveToFile({ ...options, out });
+  ui.result(saved, [`Saved ${saved.path} (${formatBytes(saved.bytes)}). "baton import" lands it.`]);
+}
+
+/** The first line that is not blank, from the terminal or from standard input. */
+async function readCode(ui: Ui): Promise<string> {
+  const lines = createInterface({
+    input: process.stdin,
+    output: ui.hasTerminal ? process.stderr : undefined,
+    prompt: 'Code (Tab completes a word): ',
+    completer: (line: string) => [completeCode(line), line],
+    signal: ui.signal,
+  });
+  try {
+    lines.prompt();
+    for await (const line of lines) {
+      if (line.trim()) return line;
+      lines.prompt();
+    }
+  } finally {
+    lines.close();
+    // A pipe that its writer holds open would keep the process from ending.
+    if (!process.stdin.isTTY) process.stdin.destroy();
+  }
+  if (ui.hasTerminal || ui.signal.aborted) throw new DeclinedError('Cancelled. Nothing was changed.');
+  throw new UsageError('No code was given. Put it after "baton receive", or on standard input.');
+}
+
+/** Someone at a terminal can take the correction of a typo, or insist on what they typed. */
+async function settleCode(
+  typed: string,
+  exact: boolean | undefined,
+  ui: Ui,
+): Promise<{ code: string; exact?: boolean }> {
+  const code = parseCode(typed, exact);
+  const meant = ui.asks && !exact && suggestCode(code);
+  if (!meant) return { code, exact };
+  const options = [{ value: meant }, { value: code, hint: 'as typed' }];
+  const message = 'That looks like a typo, and a code allows one try. Which is right?';
+  return { code: await ui.prompt<string>(({ select }, io) => select({ message, options, ...io })), exact: true };
+}

@@ -1,11 +1,93 @@
-import { BatonError } from '../errors.ts';
+import { BatonError, errorMessage, UsageError } from '../errors.ts';
+import { type SendOptions, send } from '../flows/send.ts';
+import type { Os } from '../host.ts';
+import { type CodeEvent, type SendOutcome, suggestCode, type TransferEvent } from '../transfer/index.ts';
 import { defineVerb } from './command.ts';
+import { commandLine } from './parts/layout.ts';
+import { IDS, PACK_OPTIONS, packOptions, reviewBundle, SELECTION_OPTIONS, TEMP_OPTION } from './parts/packing.ts';
+import { withSelection } from './parts/selection.ts';
+import { showEvent, TRANSFER_OPTIONS, transferChoices } from './parts/transfer.ts';
+import type { Ui } from './ui.ts';
 
-// STARTER: replace this whole file.
+const OUTCOMES: Record<SendOutcome, string> = {
+  landed: 'Landed on the other side.',
+  saved: 'The other side saved it as a file.',
+  delivered: 'Delivered. The other side has the whole file, and did not say what it did with it.',
+  declined: 'The other side declined it.',
+  failed: 'It arrived, but could not be landed. The other side was shown the cause and what to do next.',
+};
+
 export const verb = defineVerb({
-  options: {},
-  examples: [],
-  async run() {
-    throw new BatonError('"baton send" is not built yet.');
+  positionals: IDS,
+  options: {
+    ...SELECTION_OPTIONS,
+    all: { type: 'boolean', conflicts: 'last', describe: 'Send the whole machine, as "export" packs it' },
+    ...TEMP_OPTION,
+    ...PACK_OPTIONS,
+    code: { type: 'string', describe: 'Use this code: a number and some words' },
+    'code-length': { type: 'number', conflicts: 'code', describe: 'How many words the code has; 2 by default' },
+    ...TRANSFER_OPTIONS,
+  },
+  examples: [
+    ['$0 send --last', "Send this project's newest session"],
+    ['$0 send 3f2a --local', 'Send one session over the local network'],
+    ['$0 send --all --code-length 4', 'Send everything to your new laptop, under a longer code'],
+  ],
+  async run(args, ui) {
+    const { all, code, codeLength } = args;
+    if (all && args.ids?.length) throw new UsageError('--all sends everything. Give either that or ids.');
+    const packing = all ? { ...packOptions(args, ui), all } : await withSelection(packOptions(args, ui), ui);
+    await sendAndReport({ ...packing, ...transferChoices(args, ui), code, codeLength }, ui);
   },
 });
+
+/** Previews, asks, prints the code and follows the transfer to its outcome. */
+export async function sendAndReport(options: SendOptions, ui: Ui): Promise<void> {
+  let hasCode = false;
+  const onEvent = (event: TransferEvent): void => {
+    showEvent(event, 'Sending', ui);
+    if (event.event === 'code') showCode(event, ui);
+    // A program that reads the events can count on the first being the code.
+    else if (hasCode) ui.event(event);
+    hasCode ||= event.event === 'code';
+    if (event.event === 'transferred') ui.status('Sent. Waiting to hear what became of it.');
+  };
+  const review: SendOptions['review'] = (bundle) => reviewBundle(bundle, ui, 'Send this');
+  const result = await send({ ...options, onEvent, review }).catch((error) => {
+    if (hasCode) ui.event({ event: 'error', message: errorMessage(error) });
+    throw error;
+  });
+  const { outcome } = result;
+  ui.event({ event: 'done', ...result });
+  if (outcome === 'declined' || outcome === 'failed') throw new BatonError(OUTCOMES[outcome]);
+  ui.show([OUTCOMES[outcome]]);
+}
+
+function showCode(event: CodeEvent, ui: Ui): void {
+  const { code, local, rendezvous } = event;
+  const message = pasteMessage(event, ui.host.os);
+  if (ui.json) ui.event({ ...event, message: message.join('\n') });
+  else ui.result(code, ui.quiet ? [code] : [`Code: ${code}`, '', 'To paste to the receiver:', '', ...message, '']);
+  if (local) ui.status(`On a network that blocks multicast, replace --local with --rendezvous ${rendezvous}`);
+  ui.status('Waiting for the receiver. Ctrl-C stops.');
+}
+
+function pasteMessage({ code, local, rendezvous, relay, tcpRelay }: CodeEvent, os: Os): string[] {
+  const flag = (name: string, value: string | undefined): string[] => (value ? [name, value] : []);
+  const servers = local ? ['--local'] : [...flag('--rendezvous', rendezvous), ...flag('--relay', relay)];
+  const baton = ['baton', 'receive', code, ...servers, ...(suggestCode(code) ? ['--exact'] : [])];
+  const stock = [
+    'wormhole',
+    ...flag('--relay-url', rendezvous),
+    ...flag('--transit-helper', tcpRelay),
+    'receive',
+    code,
+  ];
+  return [
+    "Here is my agent session. To continue it, run this in the project's folder:",
+    `  ${commandLine(baton, os)}`,
+    'Without baton, this saves it as a file:',
+    `  ${commandLine(stock, os)}`,
+    `The code works once${local ? ', on my network' : ''}, while I am waiting.`,
+  ];
+}

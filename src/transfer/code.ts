@@ -17,7 +17,7 @@ export function chooseWords(count: number): string {
 
 /**
  * A code as it was meant, from how it was typed or pasted: in any case, with spaces or typographic dashes, in quotes,
- * or with the command before it. `exact` only trims, for a code that another program took letter for letter.
+ * or as a whole command line. `exact` only trims, for a code that another program took letter for letter.
  */
 export function parseCode(typed: string, exact = false): string {
   const code = exact ? typed.trim() : tidy(typed);
@@ -28,14 +28,14 @@ export function parseCode(typed: string, exact = false): string {
 }
 
 function tidy(typed: string): string {
-  const parts = typed
+  return typed
     .normalize('NFKC')
     .toLowerCase()
     .replace(/[\p{Cf}"'`‘’“”]/gu, '')
+    .replace(/^(?!\s*\d).*?\breceive\s|\s--[a-z].*/gs, '')
     .split(/[\s\p{Pd}−.,]+/u)
-    .filter(Boolean);
-  const command = /^\d/.test(parts[0] ?? '') ? -1 : parts.indexOf('receive');
-  return parts.slice(command + 1).join('-');
+    .filter(Boolean)
+    .join('-');
 }
 
 /** The number that the server knows a code by. The words never leave the machine. */

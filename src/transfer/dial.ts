@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import { WebSocket } from 'ws';
 import { BatonError, errorCode, errorMessage } from '../errors.ts';
-import { printable } from './messages.ts';
+import { quotable } from './messages.ts';
 import type { Context } from './options.ts';
 import { proxyFor, tunnel } from './proxy.ts';
 import { type Endpoint, hostAndPort, isLoopback, spellAddress } from './servers.ts';
@@ -39,7 +39,7 @@ export async function reach<T>(
 }
 
 function causeOf(error: unknown): string {
-  return CAUSES[errorCode(error) ?? ''] ?? printable(errorMessage(error));
+  return CAUSES[errorCode(error) ?? ''] ?? quotable(errorMessage(error));
 }
 
 export async function dialTcp({ url, nearby }: Endpoint, { env }: Context, signal: AbortSignal): Promise<Socket> {
@@ -109,5 +109,5 @@ export async function dialWebSocket(
 
 function explainStatus(status: number | undefined, token: string | undefined): string {
   if (status !== 401) return `it answered with HTTP ${status}`;
-  return token ? 'it refused the access token' : 'it needs an access token, in BATON_TOKEN or the config file';
+  return token ? 'it refused the access token' : 'it needs an access token, as BATON_TOKEN or as ?token=... in its URL';
 }

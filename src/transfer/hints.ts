@@ -35,7 +35,8 @@ export function ownAddresses(): string[] {
 /** The relays that were named or, failing that, the ones a baton mailbox says it has beside it. */
 export function ownRelays({ endpoint, welcome }: Mailbox, network: Network): Endpoint[] {
   const transit = welcome.baton?.transit;
-  if (!transit || (network.relays.length > 0 && !endpoint.nearby)) return endpoint.nearby ? [] : network.relays;
+  const known = endpoint.nearby ? [] : network.relays;
+  if (!transit || known.length > 0) return known;
   const url = new URL(endpoint.url);
   url.pathname = url.pathname.replace(/\/v1$/, () => transit.path);
   const tcp = transit.port ? [{ ...endpoint, ...tcpEndpoint(url.hostname, transit.port) }] : [];

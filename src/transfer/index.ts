@@ -2,6 +2,6 @@ export { completeCode, parseCode, suggestCode } from './code.ts';
 export type { Outcome } from './messages.ts';
 export type { CodeEvent, Timeouts, TransferEvent, TransferOptions } from './options.ts';
 export { type Download, type ReceiveOptions, receiveFile } from './receive.ts';
-export { type SendOptions, type SendOutcome, sendFile } from './send.ts';
-export type { PublicServers, Servers } from './servers.ts';
+export { checkSendOptions, type SendOptions, type SendOutcome, sendFile } from './send.ts';
+export { hostnamesOf, type PublicServers, type Servers } from './servers.ts';
 export { PeerError, WrongCodeError } from './wormhole.ts';

@@ -2,9 +2,9 @@
 import { randomInt } from 'node:crypto';
 import { BatonError, errorMessage } from '../errors.ts';
 import { nameplateOf } from './code.ts';
-import { ownAddresses } from './hints.ts';
+import { ownAddresses, ownRelays } from './hints.ts';
 import { Mailbox } from './mailbox.ts';
-import type { Context } from './options.ts';
+import type { CodeEvent, Context } from './options.ts';
 import { parseRendezvous, spellAddress } from './servers.ts';
 import { scope, spellDuration, within } from './waits.ts';
 
@@ -42,6 +42,17 @@ export async function invite(code: string | undefined, context: Context): Promis
     context.emit({ event: 'fallback', reason: errorMessage(error) });
     return inviteNearby(wanted, { ...context, network: { ...network, kind: 'local', relays: [] } });
   }
+}
+
+/** What a receiver needs to know besides the code. */
+export function directionsTo({
+  mailbox,
+  rendezvous,
+  context: { network },
+}: Invitation): Omit<CodeEvent, 'event' | 'code'> {
+  if (network.kind !== 'named') return { local: network.kind === 'local', rendezvous };
+  const tcp = ownRelays(mailbox, network).find(({ url }) => url.protocol === 'tcp:');
+  return { local: false, rendezvous, relay: network.relays[0]?.url.href, tcpRelay: tcp && `tcp:${tcp.url.host}` };
 }
 
 export function withAlternatives(error: unknown): BatonError {

@@ -5,7 +5,7 @@ import type { WebSocket } from 'ws';
 import { BatonError, errorMessage } from '../errors.ts';
 import { VERSION } from '../version.ts';
 import { dialWebSocket, reach } from './dial.ts';
-import { decode, printable, ServerMessage, type Welcome } from './messages.ts';
+import { decode, quotable, ServerMessage, type Welcome } from './messages.ts';
 import type { Context } from './options.ts';
 import { type Endpoint, spellAddress } from './servers.ts';
 import { briefly, firstOf, Slots, scope, spellDuration, until, within } from './waits.ts';
@@ -174,7 +174,7 @@ export class Mailbox {
       this.#replies.put('closed', true);
     } else if (message?.type === 'error' && message.orig?.type !== 'release') {
       const crowded = new BatonError('Two others are already using this code. Start again with a new one.');
-      this.#end(message.error === 'crowded' ? crowded : this.#refusal(`refused: ${printable(message.error)}`));
+      this.#end(message.error === 'crowded' ? crowded : this.#refusal(`refused: ${quotable(message.error)}`));
     }
   }
 

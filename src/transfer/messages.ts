@@ -1,5 +1,6 @@
 // What servers and peers may say. Nothing from the network is used before it has passed through one of these.
 import * as v from 'valibot';
+import { oneLine } from '../text.ts';
 
 const MAX_SHOWN_LENGTH = 200;
 
@@ -84,9 +85,6 @@ export function encode(message: object): Buffer {
 }
 
 /** Someone else's words, made short and harmless to a terminal. */
-export function printable(text: string): string {
-  return text
-    .slice(0, MAX_SHOWN_LENGTH)
-    .replace(/[\p{C}\s]+/gu, ' ')
-    .trim();
+export function quotable(text: string): string {
+  return oneLine(text.slice(0, MAX_SHOWN_LENGTH));
 }

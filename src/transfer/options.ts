@@ -33,6 +33,8 @@ export interface CodeEvent {
   /** The servers that a receiver has to name, without any token. Absent for the public ones. */
   rendezvous?: string;
   relay?: string;
+  /** A relay that stock clients can use, as they spell it. */
+  tcpRelay?: string;
 }
 
 export type TransferEvent =
@@ -56,8 +58,8 @@ export interface TransferOptions {
   defaults?: PublicServers;
   /** False keeps this machine's addresses from the other side, and sends everything through a relay. */
   direct?: boolean;
-  /** Asked before any of the file moves. False ends the transfer. */
-  verify?(verifier: string): boolean | Promise<boolean>;
+  /** Asked before any of the file moves. False ends the transfer. The signal aborts if it ends first. */
+  verify?(verifier: string, signal: AbortSignal): boolean | Promise<boolean>;
   timeouts?: Partial<Timeouts>;
   signal?: AbortSignal;
   onEvent?(event: TransferEvent): void;

@@ -1,12 +1,14 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { type FileHandle, open, rm, statfs } from 'node:fs/promises';
+import { type FileHandle, open, rm } from 'node:fs/promises';
 import { join as joinPath } from 'node:path';
+import { freeBytes } from '../disk.ts';
 import { BatonError, errorCode, UsageError } from '../errors.ts';
 import { MIB } from '../limits.ts';
+import { formatBytes } from '../text.ts';
 import { parseCode, suggestCode } from './code.ts';
 import { join, joinOnAny } from './join.ts';
 import type { Link } from './link.ts';
-import { type Outcome, printable } from './messages.ts';
+import type { Outcome } from './messages.ts';
 import { type Context, ENTANGLE, makeContext, progressMeter, type TransferOptions, WORMHOLE } from './options.ts';
 import { Transit } from './transit.ts';
 import { loadCrypto, Refusal, type Wormhole } from './wormhole.ts';
@@ -26,8 +28,6 @@ export interface ReceiveOptions extends TransferOptions {
 export interface Download {
   /** The complete file. It is the caller's to move or remove. */
   path: string;
-  /** The name that the sender gave. Fit to show, never to use as a path. */
-  offeredName: string;
   bytes: number;
   /** Tells the sender what became of the file, and hangs up. Call it once, whatever happens. */
   report(outcome: Outcome): Promise<void>;
@@ -41,7 +41,10 @@ export async function receiveFile(options: ReceiveOptions): Promise<Download> {
     throw new UsageError('entangle does not send on the local network. Leave out --local.');
   }
   // A folder that cannot be written to is found out before the code is spent.
-  const path = joinPath(options.directory, `baton-${randomBytes(6).toString('hex')}.download`);
+  const path = joinPath(
+    options.directory,
+    `baton-${randomBytes(6).toString('hex')}.${options.from ? 'tgz' : 'tar.zst'}`,
+  );
   const file = await open(path, 'wx', 0o600);
   try {
     const joining = options.from ? joinOnAny(code, context) : join(code, context);
@@ -76,10 +79,10 @@ async function accept(
   const hangUp = (): Promise<unknown> => (hungUp ??= Promise.all([wormhole.mailbox.close('happy'), transit.close()]));
   try {
     await wormhole.verify();
-    const { filename, filesize } = await awaitOffer(directory, wormhole, context);
+    const bytes = await awaitOffer(directory, wormhole, context);
     await transit.advertise();
     wormhole.send({ answer: { file_ack: 'ok' } });
-    await download(file, filesize, wormhole, transit, context);
+    await download(file, bytes, wormhole, transit, context);
     context.emit({ event: 'transferred' });
     if (wormhole.peerIsBaton) wormhole.send({ received: true });
     else await hangUp();
@@ -87,7 +90,7 @@ async function accept(
       if (!hungUp) wormhole.send({ outcome });
       await hangUp();
     };
-    return { offeredName: printable(filename), bytes: filesize, report };
+    return { bytes, report };
   } catch (caught) {
     const error = errorCode(caught) === 'ENOSPC' ? noRoom(`The disk that holds ${directory} is full.`) : caught;
     await wormhole.abandon(error);
@@ -96,22 +99,18 @@ async function accept(
   }
 }
 
-async function awaitOffer(
-  directory: string,
-  wormhole: Wormhole,
-  { timeouts }: Context,
-): Promise<{ filename: string; filesize: number }> {
+/** The size of the offered file. Its name is never used. */
+async function awaitOffer(directory: string, wormhole: Wormhole, { timeouts }: Context): Promise<number> {
   const { file } = await wormhole.expect('offer', timeouts.decision);
   if (!file) {
     const message = 'The sender offered text or a folder, not a file. Ask for a bundle, or use the wormhole program.';
     throw new Refusal(message, 'baton receives only a single file');
   }
-  const { bavail, bsize } = await statfs(directory);
-  if (file.filesize > bavail * bsize) {
-    const megabytes = (bytes: number): string => `${Math.round(bytes / 1e6)} MB`;
-    throw noRoom(`The file takes ${megabytes(file.filesize)}, and ${directory} has ${megabytes(bavail * bsize)} free.`);
+  const free = freeBytes(directory);
+  if (file.filesize > free) {
+    throw noRoom(`The file takes ${formatBytes(file.filesize)}, but ${directory} has ${formatBytes(free)} free.`);
   }
-  return file;
+  return file.filesize;
 }
 
 function noRoom(cause: string): Refusal {

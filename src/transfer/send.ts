@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { type FileHandle, open } from 'node:fs/promises';
 import { BatonError } from '../errors.ts';
 import { chooseWords, DEFAULT_CODE_WORDS, parseCode } from './code.ts';
-import { invite } from './invite.ts';
+import { directionsTo, invite } from './invite.ts';
 import { type Link, RECORD_BYTES } from './link.ts';
 import { type Outcome, Position, Receipt } from './messages.ts';
 import { type Context, makeContext, progressMeter, type TransferOptions, WORMHOLE } from './options.ts';
@@ -30,21 +30,30 @@ interface Source {
   size: number;
 }
 
+/** Throws for a bad code or address. A caller can learn that before it does the work of making the file. */
+export function checkSendOptions(options: Omit<SendOptions, 'path' | 'filename'>): {
+  context: Context;
+  chosen: string | undefined;
+  words: string;
+} {
+  return {
+    context: makeContext(options, WORMHOLE),
+    chosen: options.code === undefined ? undefined : parseCode(options.code),
+    words: chooseWords(options.codeLength ?? DEFAULT_CODE_WORDS),
+  };
+}
+
 /** Announces a code through `onEvent`, waits for someone to enter it, and sends them the file. */
 export async function sendFile(options: SendOptions): Promise<SendOutcome> {
-  const context = makeContext(options, WORMHOLE);
-  const chosen = options.code === undefined ? undefined : parseCode(options.code);
-  const words = chooseWords(options.codeLength ?? DEFAULT_CODE_WORDS);
+  const { context, chosen, words } = checkSendOptions(options);
   const file = await open(options.path);
   try {
     const source = { file, name: options.filename, size: (await file.stat()).size };
     const invitation = await invite(chosen, context);
     try {
-      const { mailbox, nameplate, rendezvous } = invitation;
-      const { kind, relays } = invitation.context.network;
+      const { mailbox, nameplate } = invitation;
       const code = chosen ?? `${nameplate}-${words}`;
-      const relay = kind === 'named' ? relays[0]?.url.href : undefined;
-      context.emit({ event: 'code', code, local: kind === 'local', rendezvous, relay });
+      context.emit({ event: 'code', code, ...directionsTo(invitation) });
       const wormhole = await Wormhole.establish(mailbox, code, invitation.context, context.signal);
       invitation.withdraw?.();
       return await deliver(source, wormhole, invitation.context);

@@ -46,6 +46,11 @@ export function planNetwork({ rendezvous, relay, token, local }: Servers, defaul
   return { kind: 'named', mailboxes: [[mailbox]], relays: transit ? [transit] : [], shunned: relays };
 }
 
+export function hostnamesOf({ rendezvous, relay }: Servers): string[] {
+  const named = [rendezvous?.trim() && parseRendezvous(rendezvous), relay?.trim() && parseRelay(relay)];
+  return named.flatMap((endpoint) => (endpoint ? endpoint.url.hostname : []));
+}
+
 function mailboxBeside(relay: Endpoint | undefined): Endpoint {
   if (!relay || relay.url.protocol === 'tcp:') {
     throw new UsageError('A relay is named, so the public mailbox is not used. Name a mailbox with --rendezvous URL.');

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { BatonError } from '../errors.ts';
 import { deriveKey, loadSecretbox, NONCE_BYTES, phaseKey, type Secretbox } from './keys.ts';
 import type { Mailbox } from './mailbox.ts';
-import { decode, encode, Pake, PeerMessage, printable, Version } from './messages.ts';
+import { decode, encode, Pake, PeerMessage, quotable, Version } from './messages.ts';
 import type { Context } from './options.ts';
 import { type Scope, Slots, scope, spellDuration, until, within } from './waits.ts';
 
@@ -24,7 +24,7 @@ export class PeerError extends BatonError {
   readonly reason: string;
 
   constructor(reason: string) {
-    super(`The other side stopped the transfer: "${printable(reason)}". To try again, start over with a new code.`);
+    super(`The other side stopped the transfer: "${quotable(reason)}". To try again, start over with a new code.`);
     this.reason = reason;
   }
 }
@@ -102,7 +102,7 @@ export class Wormhole {
     const { verify, emit } = this.#context;
     const verifier = this.deriveKey('wormhole:verifier').toString('hex');
     if (verify || this.#peer?.verify) emit({ event: 'verifier', verifier });
-    if (verify && !(await until(Promise.resolve(verify(verifier)), this.signal))) {
+    if (verify && !(await until(Promise.resolve(verify(verifier, this.signal)), this.signal))) {
       const told = 'the verifier was not confirmed';
       throw new Refusal(`Nothing was transferred, because ${told}. Start over with a new code.`, told);
     }

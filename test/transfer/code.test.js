@@ -21,7 +21,8 @@ describe('codes', () => {
     '7 - october - stormy-',
     '“7-october-stormy”',
     '`baton receive 7-october-stormy`',
-    'wormhole receive 7-october-stormy',
+    'baton receive 7-october-stormy --local',
+    'wormhole --relay-url ws://host:4000/v1 receive 7-october-stormy',
     '７-october\u200B-stormy',
   ])('reads %j', (typed) => {
     expect(parseCode(typed)).toBe('7-october-stormy');

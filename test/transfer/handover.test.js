@@ -1,5 +1,5 @@
 import { readdirSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { relative } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { WrongCodeError } from '../../src/transfer/index.ts';
 import { invite } from '../../src/transfer/invite.ts';
@@ -148,8 +148,8 @@ describe('a sender that misbehaves', () => {
   it('does not choose where the file goes', async () => {
     const file = payload();
     const { to } = pair(file, await named(), { sending: { filename: '../\u001b[1mx' } });
-    const { path, offeredName } = await to.result;
-    expect([dirname(path), offeredName]).toEqual([file.directory, '../ [1mx']);
+    const { path } = await to.result;
+    expect(relative(file.directory, path)).toMatch(/^baton-\w+\.tar\.zst$/);
     if (process.platform !== 'win32') expect(statSync(path).mode & 0o777).toBe(0o600);
   });
 });

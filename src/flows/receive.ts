@@ -1,0 +1,60 @@
+import { renameSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, dirname } from 'node:path';
+import { type Download, type ReceiveOptions as FileOptions, type Outcome, receiveFile } from '../transfer/index.ts';
+import { type LandOptions, type LandResult, land } from './land/index.ts';
+import { hostOf } from './options.ts';
+import { outputPath } from './pack/index.ts';
+import { type TransferChoices, transferOptions } from './transfer.ts';
+
+export interface DownloadOptions extends TransferChoices, Pick<FileOptions, 'code' | 'exact' | 'from'> {}
+
+export interface ReceiveOptions extends DownloadOptions, LandOptions {
+  /** Lands the download in place of `land`, for a caller that asks first. */
+  landWith?(path: string): Promise<LandResult>;
+  /** Whether an error from `landWith` is the user's no. Then the download is removed, and the sender told so. */
+  isDeclined?(error: unknown): boolean;
+  /** Is given the download's path when it stays, after a dry run or a failed landing, as the code is spent. */
+  onKept?(path: string): void;
+}
+
+/** Downloads a bundle, lands it, and tells the sender how that went. */
+export async function receive(options: ReceiveOptions): Promise<LandResult> {
+  const { landWith = (path) => land(path, options), isDeclined, signal } = options;
+  const { path, report } = await download(options, tmpdir());
+  let outcome: Outcome = 'failed';
+  try {
+    const result = await landWith(path);
+    outcome = options.dryRun ? 'saved' : 'landed';
+    return result;
+  } catch (error) {
+    if (signal?.aborted || isDeclined?.(error)) outcome = 'declined';
+    throw error;
+  } finally {
+    await report(outcome);
+    if (outcome === 'landed' || outcome === 'declined') rmSync(path, { force: true });
+    else options.onKept?.(path);
+  }
+}
+
+/** Downloads a bundle to `out`, a file or a folder, without opening it. A file that is already there is replaced. */
+export async function receiveToFile(
+  options: DownloadOptions & { out: string },
+): Promise<{ path: string; bytes: number }> {
+  const place = (filename: string): string => outputPath(hostOf(options), options.out, filename);
+  const { path: arrived, bytes, report } = await download(options, dirname(place('bundle')));
+  let outcome: Outcome = 'failed';
+  try {
+    const path = place(basename(arrived));
+    renameSync(arrived, path);
+    outcome = 'saved';
+    return { path, bytes };
+  } finally {
+    await report(outcome);
+  }
+}
+
+function download(options: DownloadOptions, directory: string): Promise<Download> {
+  const { code, exact, from } = options;
+  return receiveFile({ ...transferOptions(options), code, exact, from, directory });
+}

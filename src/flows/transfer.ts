@@ -1,0 +1,44 @@
+import { type Config, loadConfig } from '../config.ts';
+import { UsageError } from '../errors.ts';
+import { hostnamesOf, type Servers, type TransferOptions } from '../transfer/index.ts';
+import { type FlowOptions, hostOf } from './options.ts';
+
+// What sending and receiving have in common.
+
+const MAX_WAIT_SECONDS = 86_400;
+
+export interface TransferChoices extends FlowOptions, Servers, Omit<TransferOptions, 'host' | 'servers'> {
+  /** How many seconds to wait for the other person. */
+  wait?: number;
+}
+
+/** Each server comes from the options, else from the environment, else from the config file. */
+export function transferOptions(
+  choices: TransferChoices,
+  config: Config = loadConfig(hostOf(choices)),
+): TransferOptions {
+  const { local, defaults, direct, verify, signal, onEvent, wait } = choices;
+  const host = hostOf(choices);
+  const { BATON_RENDEZVOUS, BATON_RELAY, BATON_TOKEN } = host.env;
+  const sources: Servers[] = [
+    choices,
+    { rendezvous: BATON_RENDEZVOUS, relay: BATON_RELAY, token: BATON_TOKEN },
+    config,
+  ];
+  const first = (key: 'rendezvous' | 'relay'): string | undefined =>
+    sources.map((each) => each[key]?.trim()).find(Boolean);
+  const servers = { rendezvous: first('rendezvous'), relay: first('relay'), local };
+  const token = sources.find((source) => source.token && mayGoTo(source, servers))?.token;
+
+  if (wait !== undefined && !(wait > 0 && wait <= MAX_WAIT_SECONDS)) {
+    throw new UsageError(`--timeout takes a number of seconds, up to ${MAX_WAIT_SECONDS}.`);
+  }
+  const timeouts = { ...choices.timeouts, ...(wait && { sender: wait * 1000, receiver: wait * 1000 }) };
+  return { host, servers: { ...servers, token }, defaults, direct, verify, timeouts, signal, onEvent };
+}
+
+/** A token that is stored beside a server's address is for that server, and not for one pasted from a chat. */
+function mayGoTo(source: Servers, chosen: Servers): boolean {
+  const own = hostnamesOf(source);
+  return own.length === 0 || hostnamesOf(chosen).every((hostname) => own.includes(hostname));
+}
