@@ -1,8 +1,9 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
+import { Chain } from '../shared/chain.ts';
 import * as allowed from './allowed.ts';
-import { Chain } from './chain.ts';
+import { mendCompaction } from './chain.ts';
 import { isPrompt } from './records.ts';
 
 export function filterSession(context: FilterContext): FileFilter {
@@ -23,7 +24,7 @@ export function filterSession(context: FilterContext): FileFilter {
 }
 
 function filterLog(name: string, context: FilterContext): RecordFilter {
-  const chain = new Chain();
+  const chain = new Chain({ id: 'uuid', parent: 'parentUuid' });
   return (record) => {
     const type = record.text('type') ?? '';
     const kind = type === 'attachment' ? (record.get('attachment')?.text('type') ?? '') : type;
@@ -36,6 +37,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
       reduceToLink(record);
     }
     chain.keep(record);
+    mendCompaction(record, chain);
     return isMessage || record.get('leafUuid') === undefined || chain.repoint(record, 'leafUuid') !== null;
   };
 }

@@ -2,6 +2,7 @@ import type { Item } from '../../conversation.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../adapter.ts';
+import { ancestry, timed } from '../shared/branch.ts';
 import { isPrompt, textOf } from './records.ts';
 
 interface Branch {
@@ -42,9 +43,7 @@ export function liveBranch(log: SessionFile): Branch {
       leaf = uuid;
     }
   }
-  const uuids = new Set<string>();
-  for (let uuid = leaf; uuid !== undefined && !uuids.has(uuid); uuid = parents.get(uuid)) uuids.add(uuid);
-  return { leaf, uuids, preserved };
+  return { leaf, uuids: ancestry(parents, leaf), preserved };
 }
 
 function preservedBy(record: Json): string[] {
@@ -78,8 +77,7 @@ export function* readConversation(log: SessionFile): Generator<Item> {
     done.add(uuid);
     reply = record.get('message')?.text('id') ?? reply;
     if (record.get('compactMetadata')) kept = preservedBy(record).flatMap((id) => preservedItems.get(id) ?? []);
-    const time = Date.parse(record.text('timestamp') ?? '') || undefined;
-    const items = itemsOf(record, kept).map((item) => ({ ...item, time }));
+    const items = timed(itemsOf(record, kept), record);
     for (const item of items) {
       if (item.kind === 'call') calls.add(item.id);
       if (item.kind === 'result') calls.delete(item.id);

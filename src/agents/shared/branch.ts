@@ -1,0 +1,47 @@
+import type { Item } from '../../conversation.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
+import type { SessionFile } from '../adapter.ts';
+import type { Links } from './chain.ts';
+
+/** `leaf` and its ancestors, the root last. A cycle ends the walk. */
+export function ancestry(parents: ReadonlyMap<string, string | undefined>, leaf: string | undefined): Set<string> {
+  const ids = new Set<string>();
+  for (let id = leaf; id !== undefined && !ids.has(id); id = parents.get(id)) ids.add(id);
+  return ids;
+}
+
+/** The ids on the branch that ends in a log's last linked record. `visit` sees each linked record on the way. */
+export function lastBranch(log: SessionFile, links: Links, visit?: (record: Json, id: string) => void): Set<string> {
+  const parents = new Map<string, string | undefined>();
+  let leaf: string | undefined;
+  forEachRecord(log.read(), (record) => {
+    const id = record.text(links.id);
+    if (id === undefined) return;
+    parents.set(id, record.text(links.parent));
+    visit?.(record, id);
+    leaf = id;
+  });
+  return ancestry(parents, leaf);
+}
+
+/** What `read` makes of the records on a branch, in the log's order. */
+export function* readBranch(
+  log: SessionFile,
+  links: Links,
+  branch: ReadonlySet<string>,
+  read: (record: Json, id: string) => Item[],
+): Generator<Item> {
+  const batches = mapRecords(log.read(), (record) => {
+    const id = record.text(links.id);
+    return id !== undefined && branch.has(id) ? timed(read(record, id), record) : undefined;
+  });
+  for (const items of batches) yield* items;
+}
+
+/** The items with their record's `timestamp`, which is an ISO date or milliseconds. */
+export function timed(items: Item[], record: Json): Item[] {
+  const stamp = record.value('timestamp');
+  const time = (typeof stamp === 'number' ? stamp : Date.parse(String(stamp))) || undefined;
+  return items.map((item) => ({ ...item, time }));
+}

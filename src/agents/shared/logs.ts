@@ -1,0 +1,103 @@
+import { statSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { entriesOf, filesBelow, unlessMissing } from '../../disk.ts';
+import { movePath } from '../../rewrite/index.ts';
+import type { Change } from '../../store/changes.ts';
+import type { Stage } from '../../store/stage.ts';
+import type { Adapter, Arrival, Landing, ProjectMove, Session, SessionFile, StagedFile } from '../adapter.ts';
+import { titleFrom } from './files.ts';
+import { freshTime, landFile } from './landing.ts';
+import { refile } from './moving.ts';
+
+// For agents that keep one log for each session, in a folder for each project.
+
+export interface LogSession extends Session {
+  /** The transcript. */
+  path: string;
+}
+
+export function foldersIn(parent: string): string[] {
+  return entriesOf(parent).flatMap((entry) => (entry.isFile() ? [] : join(parent, entry.name)));
+}
+
+/** What `describe` makes of each `<stem>.jsonl` in a folder. One that vanishes meanwhile is passed over. */
+export function listLogs<S>(folder: string, describe: (path: string, stem: string) => S | undefined): S[] {
+  return entriesOf(folder).flatMap((entry) => {
+    if (!entry.name.endsWith('.jsonl') || entry.isDirectory()) return [];
+    return unlessMissing(() => describe(join(folder, entry.name), entry.name.slice(0, -'.jsonl'.length))) ?? [];
+  });
+}
+
+/** A session that is as old and as large as its log. */
+export function sessionAt(path: string, about: Pick<Session, 'id' | 'agent' | 'project' | 'title'>): LogSession {
+  const { size, mtimeMs } = statSync(path);
+  return { ...about, title: titleFrom(about.title), updatedAt: Math.round(mtimeMs), bytes: size, path };
+}
+
+export interface LogLanding<S extends Session> {
+  adapter: Adapter;
+  stage: Stage;
+  /** Where a file belongs, or nothing to leave it out. */
+  place(arrival: Arrival<S>, file: StagedFile): string | undefined;
+  /** Lines to write after turns that are appended to a log. */
+  afterAppend?(arrival: Arrival<S>, log: SessionFile): Iterable<Buffer>;
+}
+
+/** Lands the files of each session, dated just now and in the arrivals' order. */
+export function landLogs<S extends Session>(arrivals: Arrival<S>[], landing: LogLanding<S>): Landing['sessions'] {
+  const { adapter, stage, place } = landing;
+  const now = Date.now();
+  // Sessions that were forked from one another may share a file.
+  const taken = new Set<string>();
+  return arrivals.map((arrival, index) => {
+    const mtimeMs = freshTime(index, arrivals.length, now);
+    const afterAppend = (log: SessionFile): Iterable<Buffer> => landing.afterAppend?.(arrival, log) ?? [];
+    const changes = arrival.files.flatMap((file) => {
+      const path = place(arrival, file);
+      if (path === undefined || taken.has(path)) return [];
+      taken.add(path);
+      return landFile(file, path, { adapter, arrival, stage, mtimeMs, afterAppend });
+    });
+    return { changes };
+  });
+}
+
+export interface Filing<S extends LogSession> {
+  /** Every session in the store. */
+  sessions: S[];
+  /** Many projects may share one. */
+  folderOf(project: string): string;
+  /** The files and folders that belong to a session, its transcript among them. They need not exist. */
+  pathsOf(session: S): string[];
+}
+
+/** The sessions that run in the moved directory or below it. */
+export function movingSessions<S extends Session>(sessions: S[], { from, to }: ProjectMove): S[] {
+  return sessions.filter(({ project }) => movePath(project, from, to));
+}
+
+/** Renames the folders of a moved project. One that another project shares gives up only the sessions that move. */
+export function refileProjects<S extends LogSession>(move: ProjectMove, filing: Filing<S>): Change[] {
+  const { sessions, folderOf, pathsOf } = filing;
+  const moving = new Set(movingSessions(sessions, move));
+  const projects = new Set([move.from, ...[...moving].map(({ project }) => project)]);
+  const targetOf = (project: string): string => folderOf(movePath(project, move.from, move.to) ?? project);
+  const folders = new Map([...projects].map((project) => [folderOf(project), targetOf(project)]));
+
+  return [...folders].flatMap(([from, to]) => {
+    const filed = sessions.filter(({ path }) => isBelow(from, path));
+    if (filed.every((session) => moving.has(session) && targetOf(session.project) === to)) {
+      if (entriesOf(to).length === 0) return refile(from, to);
+      return filesBelow(from).flatMap((name) => refile(join(from, name), join(to, name)));
+    }
+    return filed.flatMap((session) => {
+      const paths = moving.has(session) ? pathsOf(session) : [];
+      return paths.flatMap((path) => refile(path, join(targetOf(session.project), relative(from, path))));
+    });
+  });
+}
+
+function isBelow(folder: string, path: string): boolean {
+  const parent = dirname(path);
+  return parent === folder || (parent.length > folder.length && isBelow(folder, parent));
+}
