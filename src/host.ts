@@ -9,6 +9,13 @@ export interface Host {
   cwd: string;
   os: Os;
   env: Readonly<Record<string, string | undefined>>;
+  /** Another store than the usual one. Such a host is only ever handed to the adapter whose store that is. */
+  store?: StoreChoice;
+}
+
+export interface StoreChoice {
+  /** Stands in for the agent's data folder, and beats every variable that would place a part of it elsewhere. */
+  root?: string;
 }
 
 export function currentHost(): Host {

@@ -16,7 +16,10 @@ export interface Adapter<S extends Session = Session> {
   readonly label: string;
   readonly support: Support;
 
-  /** The agent's data folder, honouring its overrides. */
+  /**
+   * The agent's data folder: `host.store?.root` if there is one (`--source-root`, `--target-root`), or else where the
+   * agent's own overrides put it. Every other path of the store, and any agent that `land` starts, follows it.
+   */
   dataDir(host: Host): string;
   /** The name under which the agent files a project, if such names turn up in session text. */
   folderName?(project: string): string;

@@ -9,12 +9,12 @@ export interface ClaudeSession extends Session {
   path: string;
 }
 
-export function dataDir({ env, home }: Host): string {
-  return env.CLAUDE_CONFIG_DIR || join(home, '.claude');
+export function dataDir({ store, env, home }: Host): string {
+  return store?.root ?? (env.CLAUDE_CONFIG_DIR || join(home, '.claude'));
 }
 
-export function globalConfig({ env, home }: Host): string {
-  return join(env.CLAUDE_CONFIG_DIR || home, '.claude.json');
+export function globalConfig({ store, env, home }: Host): string {
+  return join(store?.root ?? (env.CLAUDE_CONFIG_DIR || home), '.claude.json');
 }
 
 export function projectsDir(host: Host): string {
