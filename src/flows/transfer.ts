@@ -19,10 +19,10 @@ export function transferOptions(
 ): TransferOptions {
   const { local, defaults, direct, verify, signal, onEvent, wait } = choices;
   const host = hostOf(choices);
-  const { BATON_RENDEZVOUS, BATON_RELAY, BATON_TOKEN } = host.env;
+  const { BATON_RENDEZVOUS, BATON_RELAY, BATON_RELAY_TOKEN } = host.env;
   const sources: Servers[] = [
     choices,
-    { rendezvous: BATON_RENDEZVOUS, relay: BATON_RELAY, token: BATON_TOKEN },
+    { rendezvous: BATON_RENDEZVOUS, relay: BATON_RELAY, token: BATON_RELAY_TOKEN },
     config,
   ];
   const first = (key: 'rendezvous' | 'relay'): string | undefined =>

@@ -109,5 +109,7 @@ export async function dialWebSocket(
 
 function explainStatus(status: number | undefined, token: string | undefined): string {
   if (status !== 401) return `it answered with HTTP ${status}`;
-  return token ? 'it refused the access token' : 'it needs an access token, as BATON_TOKEN or as ?token=... in its URL';
+  return token
+    ? 'it refused the access token'
+    : 'it needs an access token, as BATON_RELAY_TOKEN or as ?token=... in its URL';
 }

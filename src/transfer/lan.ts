@@ -5,27 +5,33 @@ import { type Endpoint, parseRendezvous } from './servers.ts';
 
 const SERVICE = '_baton._tcp.local';
 const TTL_SECONDS = 10;
-const QUERY_INTERVAL_MS = 500;
+const INTERVAL_MS = 500;
 
-interface Outlet {
-  address: string;
-  mdns: MulticastDNS;
+/** Runs now and at every interval, until the signal aborts. */
+function repeat(signal: AbortSignal, step: () => void): void {
+  signal.throwIfAborted();
+  const timer = setInterval(step, INTERVAL_MS);
+  signal.addEventListener('abort', () => clearInterval(timer), { once: true });
+  step();
 }
 
 /**
- * One socket for each interface, loopback included. A single socket would send by the default route alone,
- * and a network without internet often has none.
+ * Opens a socket on each interface, also on loopback and on one that comes up later. A single socket would send by the
+ * default route alone, and a network without internet often has none.
  */
-function openOutlets(signal: AbortSignal): Outlet[] {
-  signal.throwIfAborted();
-  return Object.values(networkInterfaces()).flatMap((addresses) => {
-    const address = addresses?.find(({ family }) => family === 'IPv4')?.address;
-    if (!address) return [];
-    const mdns = makeMdns({ interface: address, bind: '0.0.0.0' });
-    // An interface that cannot multicast finds nobody, which is reported when the search ends.
-    mdns.on('error', () => {});
-    signal.addEventListener('abort', () => mdns.destroy(), { once: true });
-    return [{ address, mdns }];
+function onEachInterface(signal: AbortSignal, use: (mdns: MulticastDNS, address: string) => void): void {
+  const seen = new Set<string>();
+  repeat(signal, () => {
+    for (const addresses of Object.values(networkInterfaces())) {
+      const address = addresses?.find(({ family }) => family === 'IPv4')?.address;
+      if (!address || seen.has(address)) continue;
+      seen.add(address);
+      const mdns = makeMdns({ interface: address, bind: '0.0.0.0' });
+      // An interface that cannot multicast finds nobody, which is reported when the search ends.
+      mdns.on('error', () => {});
+      signal.addEventListener('abort', () => mdns.destroy(), { once: true });
+      use(mdns, address);
+    }
   });
 }
 
@@ -33,7 +39,7 @@ function openOutlets(signal: AbortSignal): Outlet[] {
 export function announce(nameplate: string, port: number, signal: AbortSignal): void {
   const name = `${nameplate}.${SERVICE}`;
   const target = `baton-${nameplate}.local`;
-  for (const { address, mdns } of openOutlets(signal)) {
+  onEachInterface(signal, (mdns, address) => {
     mdns.on('query', ({ questions }) => {
       if (!questions.some((question) => question.name === SERVICE)) return;
       mdns.respond([
@@ -42,24 +48,18 @@ export function announce(nameplate: string, port: number, signal: AbortSignal): 
         { type: 'A', name: target, ttl: TTL_SECONDS, data: address },
       ]);
     });
-  }
+  });
 }
 
 /** Calls `found` with each mailbox that announces this nameplate, until the signal aborts. The query omits it. */
 export function search(nameplate: string, signal: AbortSignal, found: (mailbox: Endpoint) => void): void {
-  const outlets = openOutlets(signal);
-  for (const { mdns } of outlets) {
+  onEachInterface(signal, (mdns) => {
     mdns.on('response', ({ answers }, from) => {
       for (const answer of answers) {
         if (answer.type !== 'SRV' || answer.name !== `${nameplate}.${SERVICE}`) continue;
         found({ ...parseRendezvous(`ws://${from.address}:${answer.data.port}`), nearby: true });
       }
     });
-  }
-  const ask = (): void => {
-    for (const { mdns } of outlets) mdns.query(SERVICE, 'PTR');
-  };
-  const timer = setInterval(ask, QUERY_INTERVAL_MS);
-  signal.addEventListener('abort', () => clearInterval(timer), { once: true });
-  ask();
+    repeat(signal, () => mdns.query(SERVICE, 'PTR'));
+  });
 }

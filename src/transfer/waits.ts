@@ -72,7 +72,7 @@ export async function firstOf<T>(
     parent.throwIfAborted();
     const errors: Error[] = (failure as AggregateError).errors;
     if (errors.length === 1) throw errors[0];
-    throw new BatonError([...new Set(errors.map((error) => error.message))].join(' '));
+    throw new BatonError([...new Set(errors.map((error) => error.message))].join('\n'));
   }
 }
 

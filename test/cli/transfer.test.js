@@ -133,7 +133,7 @@ describe('servers', () => {
   test.each([
     [{}, {}, 'wss://config.example', 'stored'],
     [{}, { BATON_RENDEZVOUS: ' ' }, 'wss://config.example', 'stored'],
-    [{}, { BATON_RENDEZVOUS: 'env.example', BATON_TOKEN: 'exported' }, 'env.example', 'exported'],
+    [{}, { BATON_RENDEZVOUS: 'env.example', BATON_RELAY_TOKEN: 'exported' }, 'env.example', 'exported'],
     [{ rendezvous: 'Config.example/v1' }, { BATON_RENDEZVOUS: 'env.example' }, 'Config.example/v1', 'stored'],
     [{ rendezvous: 'pasted.example' }, {}, 'pasted.example', undefined],
     [{ relay: 'wss://pasted.example' }, {}, 'wss://config.example', undefined],

@@ -31,9 +31,12 @@ export async function namespace() {
 }
 
 /** Joins two machines as 10.77.N.1 and 10.77.N.2, with no default route. */
-export function cable(first, second, n) {
+export async function cable(first, second, n) {
   first.sh(`ip link add eth${n} type veth peer name eth${n} netns ${second.pid}`);
   for (const [index, machine] of [first, second].entries()) {
     machine.sh(`ip address add 10.77.${n}.${index + 1}/24 dev eth${n}; ip link set eth${n} up`);
+  }
+  for (const machine of [first, second]) {
+    await expect.poll(() => String(machine.sh(`ip link show eth${n}`)), { timeout: 10_000 }).toContain('state UP');
   }
 }

@@ -1,0 +1,97 @@
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { codeOf, freePort, listening, run, wormhole } from '../relay/programs.js';
+import { CLI } from '../support/machine.js';
+import { lacks } from '../support/programs.js';
+import { MEDDLING } from './meddling.js';
+import { lacksNamespaces, namespace, printed } from './namespaces.js';
+import { CODE, meddler, payload, receiver, relayForTest, sender } from './support.js';
+
+async function debianServers() {
+  const [port, transitPort] = [await freePort(), await freePort()];
+  run('twist3', ['wormhole-mailbox', `--port=tcp:${port}:interface=127.0.0.1`]);
+  run('twist3', ['transitrelay', `--port=tcp:${transitPort}:interface=127.0.0.1`]);
+  await Promise.all([listening(port), listening(transitPort)]);
+  return { rendezvous: `ws://127.0.0.1:${port}/v1`, transitPort };
+}
+
+function clients({ rendezvous, transitPort }) {
+  return {
+    options: { servers: { rendezvous, relay: `127.0.0.1:${transitPort}` } },
+    python: (...args) => wormhole(rendezvous, transitPort, args),
+    william: (...args) => run('wormhole-william', ['--relay-url', rendezvous, ...args]),
+  };
+}
+
+describe.skipIf(lacks('wormhole', 'wormhole-william', 'twist3'))('stock clients', () => {
+  it.each([
+    ['python', 'relay', debianServers, 1_000_000],
+    ['python', 'direct', relayForTest, 0],
+    ['william', 'relay', relayForTest, 1_000_000],
+    ['william', 'direct', debianServers, 1_000_000],
+  ])('%s receives from baton: %s', async (name, route, servers, size) => {
+    const [file, { options, ...stock }] = [payload(size), clients(await servers())];
+    const from = sender(file, { ...options, code: undefined, direct: route === 'direct' });
+    const to = stock[name]('receive', (await from.first('code')).code);
+    to.child.stdin.end('y\n');
+    expect(await from.result).toBe('delivered');
+    expect(await to.done).toMatchObject({ code: 0 });
+    file.expectAt(join(to.cwd, 'bundle.tar.zst'));
+    expect(from.all('connected')).toMatchObject([{ route }]);
+  });
+
+  it.each([
+    ['relay', debianServers],
+    ['direct', relayForTest],
+  ])('python sends to baton, and both show one verifier: %s', async (route, servers) => {
+    const [file, { options, python }] = [payload(1_000_000), clients(await servers())];
+    const from = python('send', '--verify', file.path);
+    from.child.stdin.end('yes\n');
+    const to = receiver(file, { ...options, code: await codeOf(from), direct: route === 'direct', verify: () => true });
+    file.expectAt((await to.result).path);
+    expect(await from.done).toMatchObject({ code: 0, stdout: expect.stringContaining(to.all('verifier')[0].verifier) });
+    expect(to.all('connected')).toMatchObject([{ route }]);
+  });
+
+  it.each(['python', 'william'])('%s can decline', async (name) => {
+    const { options, ...stock } = clients(await relayForTest());
+    const from = sender(payload(), options);
+    stock[name]('receive', CODE).child.stdin.end('n\n');
+    expect(await from.result).toBe('declined');
+  });
+
+  it('both ends notice a wrong code', async () => {
+    const { options, python } = clients(await debianServers());
+    const from = python('send', '--code', '7-other-words', '--text', 'hello');
+    await expect(receiver(payload(), options).result).rejects.toThrow(/did not match/);
+    expect((await from.done).stderr).toContain('Key confirmation failed');
+  });
+
+  it.each(['alters a record', 'reorders records', 'replays a record', 'truncates a record'])(
+    'a relay that %s from python ends the transfer, and nothing is kept',
+    async (name) => {
+      const [file, relay] = [payload(), await relayForTest()];
+      const { port } = await meddler(relay.transitPort, MEDDLING[name](2), 0);
+      const { options, python } = clients({ ...relay, transitPort: port });
+      python('send', '--code', CODE, file.path);
+      await expect(receiver(file, { ...options, direct: false }).result).rejects.toThrow(/altered on the way|was cut/);
+      expect(readdirSync(file.directory)).toEqual([]);
+    },
+  );
+});
+
+// Its transit relay cannot be changed, so it sends where that name leads to a relay of the test's own.
+it.skipIf(lacksNamespaces('wormhole-william'))('william sends to baton', async () => {
+  const [file, machine] = [payload(1_000_000), await namespace()];
+  const [hosts, out] = [join(file.root, 'hosts'), join(file.directory, 'copy')];
+  writeFileSync(hosts, '127.0.0.1 transit.magic-wormhole.io\n');
+  machine.sh(`mount --bind ${hosts} /etc/hosts`);
+  const baton = (...args) => machine.run(process.execPath, [CLI, ...args]);
+  await printed(baton('relay', '--json', '--port', '4000', '--transit-port', '4001'), '4001');
+  const rendezvous = 'ws://127.0.0.1:4000/v1';
+  const from = machine.run('wormhole-william', ['--relay-url', rendezvous, 'send', file.path]);
+  const to = baton('receive', await codeOf(from), '--rendezvous', rendezvous, '--out', out);
+  for (const { done } of [to, from]) expect(await done).toMatchObject({ code: 0 });
+  file.expectAt(out);
+});
