@@ -1,4 +1,4 @@
-import { closeSync, writeFileSync } from 'node:fs';
+import { closeSync, writeSync } from 'node:fs';
 import { openTemporary } from '../disk.ts';
 import { readAt } from '../jsonl/lines.ts';
 import { BATCH_BYTES } from '../limits.ts';
@@ -25,10 +25,17 @@ export class Spool {
         yield { offset, length: this.size - offset, isLast: false };
         offset = this.size;
       }
-      writeFileSync(this.descriptor, batch);
-      this.size += batch.length;
+      this.append(batch);
     }
     yield { offset, length: this.size - offset, isLast: true };
+  }
+
+  /** Names the position, because on Windows a read by another thread moves the file's own for a moment. */
+  private append(bytes: Buffer): void {
+    for (let done = 0; done < bytes.length; ) {
+      done += writeSync(this.descriptor, bytes, done, bytes.length - done, this.size + done);
+    }
+    this.size += bytes.length;
   }
 
   *read(extents: Extent[]): Generator<Buffer> {
