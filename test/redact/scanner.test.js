@@ -49,6 +49,12 @@ test('finds a token at every offset, across blocks and pieces', () => {
   expect(redact(lines, 'json')).toBe(lines.replace(token, '[REDACTED:hugging-face-token#1]'));
 });
 
+test('decodes a line of any length', () => {
+  const token = fill('{a:20}');
+  const values = scan(`${'x%20'.repeat(262_140)}api_key%3D${token}%26x%3D1`).findings.map(({ value }) => value);
+  expect(values).toContain(token);
+});
+
 test('takes real JSON members and argument lists as context', () => {
   const settings = (key, token, password) => ({
     env: { API_KEY: key },

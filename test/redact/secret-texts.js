@@ -125,6 +125,8 @@ export const SECRET_TEXTS = [
   'curl --user "admin:«swordfish»" x',
   'tool --password «{a:14}» --host db',
   'tool --password «swordfish» --host db',
+  'PSEXEC \\\\host -u admin -p «dev_admin» CMD',
+  'scanner -Dsonar.login=«{h:40}»',
   'tool --api-key=«{a:14}»',
   '["--token","«{a:20}»","--verbose"]',
   'mysql -u root -p«{a:10}» app',
@@ -168,6 +170,7 @@ export const SECRET_TEXTS = [
   '<password>«a&amp;b{a:8}»</password>',
   // Private keys
   '-----BEGIN OPENSSH PRIVATE KEY-----\n«{b:70}\n{b:70}\n{b:6}==»\n-----END OPENSSH PRIVATE KEY-----',
+  '-----BEGIN RSA PRIVATE KEY-----\n«{b:64}\n+{b:63}\nTeam»\n-----END RSA PRIVATE KEY-----',
   '-----BEGIN EC PRIVATE KEY-----\r\n«{b:64}\r\n{b:64}»\r\n-----END EC PRIVATE KEY-----',
   '1\t-----BEGIN RSA PRIVATE KEY-----\n2\t«{b:64}»\n3\t«{b:64}»\n4\t«{b:3}7{b:7}»',
   '   9→-----BEGIN PRIVATE KEY-----\n  10→«{b:64}»\n  11→«{b:10}==»\n  12→-----END PRIVATE KEY-----',

@@ -81,12 +81,15 @@ function stridedSearch<T extends Needle>(needles: T[]): Search<T> {
   return (bytes, onHit) => {
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     const end = bytes.length - GRAM + 1;
+    const reached = new Map<object, number>();
     for (let from = 0; from < end; from += BLOCK * stride) {
       const count = collect(view, from, Math.min(from + BLOCK * stride, end), stride, gramSeen, shift);
       for (let i = 0; i < count; i++) {
         const at = candidates[i];
-        for (let left = gramOffsets[mix(view.getInt32(at, true)) >>> shift]; left; left &= left - 1) {
-          const start = at - (31 - Math.clz32(left & -left));
+        for (let left = gramOffsets[mix(view.getInt32(at, true)) >>> shift]; left; ) {
+          const back = 31 - Math.clz32(left);
+          left ^= 1 << back;
+          const start = at - back;
           if (start < 0 || start + width > bytes.length) continue;
           const hash = hashWindow(
             view.getInt32(start, true),
@@ -96,9 +99,13 @@ function stridedSearch<T extends Needle>(needles: T[]): Search<T> {
           if (((windowSeen[hash >>> shift] >> (hash >>> 7)) & 1) === 0) continue;
           for (const entry of windows.get(hash >> 2) ?? []) {
             entry.wanted ??= Buffer.from(entry.needle.bytes, 'latin1');
+            const { wanted } = entry;
             const first = start - entry.offset;
-            if (first >= 0 && entry.wanted.equals(bytes.subarray(first, first + entry.wanted.length)))
-              onHit(entry.needle, first);
+            // In a run such as `aaaa…`, a needle would otherwise be found at every offset.
+            if (first < (reached.get(entry) ?? 0) || !wanted.equals(bytes.subarray(first, first + wanted.length)))
+              continue;
+            reached.set(entry, first + wanted.length);
+            onHit(entry.needle, first);
           }
         }
       }
@@ -109,11 +116,11 @@ function stridedSearch<T extends Needle>(needles: T[]): Search<T> {
 function nativeSearch<T extends Needle>(needle: T): Search<T> {
   const wanted = Buffer.from(needle.bytes, 'latin1');
   return (bytes, onHit) => {
-    for (let at = bytes.indexOf(wanted); at >= 0; at = bytes.indexOf(wanted, at + 1)) onHit(needle, at);
+    for (let at = bytes.indexOf(wanted); at >= 0; at = bytes.indexOf(wanted, at + wanted.length)) onHit(needle, at);
   };
 }
 
-/** Finds every occurrence of any number of needles, in no particular order. */
+/** Finds any number of needles, in no particular order. Occurrences of one needle do not overlap. */
 export function createNeedleSearch<T extends Needle>(needles: T[]): Search<T> {
   const between = (min: number, max: number): T[] =>
     needles.filter(({ bytes }) => bytes.length >= min && bytes.length < max);

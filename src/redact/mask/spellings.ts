@@ -73,12 +73,10 @@ function anchored(value: string, anchor: string, index: number): Spelling {
 
 /** Titles and long outputs are cut anywhere, so either end of a long token counts, for as far as it agrees. */
 export function fragmentsOf(value: string): Spelling[] {
+  if (value.length < SHORTEST_CUT || /[^!-~]|["\\]/.test(value)) return [];
+  const tail = value.length - FRAGMENT;
   // All JSON Web Tokens start alike.
-  const offsets =
-    value.length < SHORTEST_CUT || /[^!-~]|["\\]/.test(value)
-      ? []
-      : [value.length - FRAGMENT, ...(value.startsWith('eyJ') ? [] : [0])];
-  return offsets
+  return (value.startsWith('eyJ') ? [tail] : [0, tail])
     .filter((offset) => isRandom(value.slice(offset, offset + FRAGMENT), 0))
     .map((offset) => ({
       bytes: value.slice(offset, offset + FRAGMENT),

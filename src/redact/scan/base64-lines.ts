@@ -12,6 +12,7 @@ const NEXT_LINE = sticky(
 const LAST_LINE = sticky(
   String.raw`(?:[^\w{}/\\]|${ESCAPE}[nrt"]|\d{1,6}(?=[ \t:|\xe2]|${ESCAPE}t)){1,40}(?<!-----)(${CHAR}{2,64}={0,2})(?=[ ]?(?:$|[\r\n"']|${ESCAPE}[rn"]|-----|\.\.\.|\xe2\x80\xa6))`,
 );
+const BEFORE_END = sticky(`[^{}]{0,${SHORTEST_LINE}}?-----END`);
 const RUN = sticky(`${CHAR}{0,65536}={0,2}`);
 
 function isEncoded(line: string): boolean {
@@ -22,21 +23,31 @@ export function runEnd(text: string, start: number): number {
   return matchEnd(RUN, text, start);
 }
 
+/** A leading `+` belongs to the data, unless the first line shows that this is a diff. */
+function lineStart(text: string, start: number, first?: Span): number {
+  if (!first || '+- '.includes(text[first.start - 1])) return start;
+  let at = start;
+  while (text[at - 1] === '+') at--;
+  return at;
+}
+
 /** The lines of base64 that follow an offset, however they are numbered, quoted or indented. */
 export function readLines(text: string, from: number, accepts = isEncoded): Span[] {
   const lines: Span[] = [];
   let at = from;
   for (let match = matchAt(NEXT_LINE, text, at); match && accepts(match[1]); match = matchAt(NEXT_LINE, text, at)) {
     at += match[0].length;
-    lines.push({ start: at - match[1].length, end: at });
+    lines.push({ start: lineStart(text, at - match[1].length, lines[0]), end: at });
     if (match[1].endsWith('=')) return lines;
   }
   const previous = lines.at(-1);
   const last = previous && matchAt(LAST_LINE, text, at);
-  if (previous && last && (last[1].endsWith('=') || (!isWords(last[1]) && !/^\d+$/.test(last[1])))) {
-    const end = at + last[0].length;
+  if (!previous || !last) return lines;
+  const end = at + last[0].length;
+  const isNumber = /^\d+$/.test(last[1]);
+  if (last[1].endsWith('=') || (!isNumber && (!isWords(last[1]) || matchEnd(BEFORE_END, text, end) > 0))) {
     // It is too short to be told from other text without the end of the line before it.
-    lines.push({ start: end - last[1].length, end, context: previous.end - SHORTEST_LINE });
+    lines.push({ start: lineStart(text, end - last[1].length, lines[0]), end, context: previous.end - SHORTEST_LINE });
   }
   return lines;
 }

@@ -1,13 +1,15 @@
 import { backslashesBefore, fromBytes, matchAt, matchEnd, resolveEscapes } from '../escapes.ts';
 import { isUnmistakable } from '../values.ts';
 import { joinLines, readLines, runEnd } from './base64-lines.ts';
-import { ESCAPE, type Page, type Rule, type Span, sticky, WORD_START } from './rule.ts';
+import { ESCAPE, LONGEST, type Page, type Rule, type Span, sticky, WORD_START } from './rule.ts';
 
 const ENTITIES: Record<string, string> = { quot: '"', apos: "'", lt: '<', gt: '>', amp: '&' };
 const ENCODED_CHAR = String.raw`%([\da-fA-F]{2})|${ESCAPE}u00([2-7][\da-fA-F])|&#x([2-7][\da-fA-F]);|&#0?(\d\d);|&(quot|apos|lt|gt|amp);`;
 const ONE_ENCODED = sticky(ENCODED_CHAR);
 const ALL_ENCODED = new RegExp(ENCODED_CHAR, 'g');
 const LOOK_BACK = 512;
+/** Decoding takes many times the memory of its input, so a longer line is read in stretches that overlap. */
+const LONGEST_LINE = 1 << 20;
 
 function decodeChar([, percent, unit, hex, decimal, entity]: RegExpExecArray): string {
   if (entity) return ENTITIES[entity];
@@ -29,7 +31,7 @@ const escapedLines: Rule = {
     let start = at;
     let end = at;
     while (start > Math.max(0, at - LOOK_BACK, page.skipTo) && !endsLine(page, start - 1)) start--;
-    while (end < text.length && !endsLine(page, end)) end++;
+    while (end < Math.min(text.length, at + LONGEST_LINE) && !endsLine(page, end)) end++;
 
     // Each entry is an offset in the decoded line and the number of bytes that decoding had removed by then.
     const shifts: [at: number, removed: number][] = [[0, 0]];
@@ -59,7 +61,7 @@ const escapedLines: Rule = {
       const value = found.value ?? resolveEscapes(fromBytes(decoded.slice(found.start, found.end)));
       page.sightings.push({ ...placed(found), kind: found.kind, value, lines: found.lines?.map(placed) });
     }
-    return end;
+    return end - at < LONGEST_LINE ? end : end - LONGEST;
   },
 };
 

@@ -42,7 +42,7 @@ function isCode(value: string, bond: Bond): boolean {
 
 /** Whether a value is long and random enough to be taken for a key on little other evidence. */
 export function isGenerated(value: string, minLength: number): boolean {
-  return TOKEN_ALPHABET.test(value) && /[A-Za-z\d]{6}/.test(value) && isRandom(value, minLength) && !isHarmless(value);
+  return TOKEN_ALPHABET.test(value) && /[A-Za-z\d]{5}/.test(value) && isRandom(value, minLength) && !isHarmless(value);
 }
 
 /** A label, a message or a variable that speaks of the secret: `Enter password`, `hashedPassword`. */

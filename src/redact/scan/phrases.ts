@@ -62,6 +62,8 @@ const PHRASES: Phrase[] = [
     generated,
   ],
 
+  ['token', 'sonar.login|sonarLogin', `[Ss]onar\\.?[Ll]ogin(?:${QUOTE})? ?[=:,] ?`, generated],
+
   // Commands
   [
     'password',
@@ -78,7 +80,7 @@ const PHRASES: Phrase[] = [
   [
     'password',
     'sshpass|psexec|mongosh|mongodump|mongorestore|mongo -|mosquitto_',
-    `${flag('sshpass|[Pp]s[Ee]xec(?:64)?|mongo[a-z]{0,7}|mosquitto_[ps]ub', 'pP')}(?![a-z])(?:${NEXT})?(?!\\d+:\\d|\\d{4,5}\\b)`,
+    `${flag('sshpass|(?:[Pp]s[Ee]xec|PSEXEC)(?:64)?|mongo[a-z]{0,7}|mosquitto_[ps]ub', 'pP')}(?![a-z])(?:${NEXT})?(?!\\d+:\\d|\\d{4,5}\\b)`,
     password,
   ],
   [

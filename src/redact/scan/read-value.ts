@@ -1,5 +1,5 @@
 import { fromBytes, matchAt, matchEnd, resolveEscapes, resolvePercents } from '../escapes.ts';
-import { type Page, sticky } from './rule.ts';
+import { LONGEST, type Page, sticky } from './rule.ts';
 
 export interface Value {
   start: number;
@@ -9,7 +9,6 @@ export interface Value {
   quoted: boolean;
 }
 
-const LONGEST = 8192;
 /** A quote, after what languages put before a string: `b"`, `@"`, `["`, `SecretStr("`. */
 const OPENING = sticky(
   String.raw`(?:(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte)\(|[[(] ?|[bru@LN]|u8)?(?:\\{0,63}"\\{0,63}"(?=\\{0,63}")|''(?=')|'(?=\\{0,63}"\w))?(\\{0,63})(["'\x60])`,

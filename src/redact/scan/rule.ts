@@ -36,6 +36,9 @@ export interface Rule {
   check(page: Page, at: number): number;
 }
 
+/** The most characters that one token or password is taken to have. */
+export const LONGEST = 16_384;
+
 // Pieces of patterns for text under any number of JSON escapes. Every repeat has a bound.
 export const ESCAPE = String.raw`\\{1,64}`;
 export const QUOTE = String.raw`\\{0,63}["'\x60]`;
@@ -50,7 +53,7 @@ export const WORD_START = String.raw`(?:(?<![A-Za-z\d])|(?<=\\[nrtbf]|\\u[\da-fA
 export const LINE_START = String.raw`(?<=(?:^|\n|\\n|")(?:[ \t\d:>#|+\xe2\x86\x92-]|${ESCAPE}t){0,64})`;
 export const LINE_END = String.raw`(?=[ \t]{0,40}(?:$|[\r\n]|${ESCAPE}[rn]|\\{0,63}"| #))`;
 
-/** V8 compiles a pattern on its first use, so rules that never fire cost little. */
+/** A pattern that matches only at the offset it is given. V8 compiles it on first use. */
 export function sticky(source: string, flags = ''): RegExp {
   return new RegExp(source, `y${flags}`);
 }

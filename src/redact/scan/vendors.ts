@@ -1,12 +1,10 @@
-import { SLASH } from './rule.ts';
+import { LONGEST, SLASH } from './rule.ts';
 
 /**
  * A kind; its markers, separated by spaces; the pattern after a marker; and the pattern before it, if the marker is
  * not at the start. A group in the first pattern is the secret, and the rest stays.
  */
 export type Format = [kind: string, markers: string, tail: string, head?: string];
-
-const LONGEST = 16_384;
 
 const repeat =
   (alphabet: string) =>
@@ -242,6 +240,7 @@ const MESSAGING: Format[] = [
 const WORK: Format[] = [
   ['notion-token', 'ntn_ secret_', alnum(43)],
   ['linear-key', 'lin_api_ lin_oauth_ lin_wh_', alnum(32)],
+  ['clickup-token', 'pk_', `${digits(6, 10)}_${upper(32)}`],
   ['figma-token', 'figd_ figu_ figr_', url64(36)],
   ['frame-io-token', 'fio-u-', '[\\w=-]{60,512}'],
   ['typeform-token', 'tfp_', word(40)],
