@@ -1,6 +1,7 @@
-// Times one file through a relay on loopback, from starting the sender until both sides have ended.
+// Times one file through a relay on loopback, and then `send` plus `receive` of one session, from starting the sender
+// until both sides have ended. wormhole-william and croc take part if they are on the PATH.
 // It needs root: everything runs in a network namespace of its own, where no direct path exists and nothing gets out.
-// usage: node bench/transfer.mjs [--megabytes 200] [--runs 5]     (after npm run build)
+// usage: node bench/transfer.mjs [--megabytes 200] [--session-megabytes 50] [--runs 5]     (after npm run build)
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -11,10 +12,12 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { findProgram } from '../test/support/programs.js';
 import { buildPeer } from '../test/transfer/build-peer.js';
+import { history } from './histories/index.mjs';
 
 const { values } = parseArgs({
   options: {
     megabytes: { type: 'string', default: '200' },
+    'session-megabytes': { type: 'string', default: '50' },
     runs: { type: 'string', default: '5' },
     isolated: { type: 'boolean' },
   },
@@ -31,6 +34,7 @@ const root = mkdtempSync(join(tmpdir(), 'baton-bench-'));
 const [path, directory] = [join(root, 'file'), join(root, 'inbox')];
 const peer = buildPeer();
 const servers = [];
+let nameplate = 1000;
 
 /** `ready` comes with the first output that matches. `ended` gives the CPU seconds used, as the shell counts them. */
 function start([program, ...args], { pattern = /./, env, timed = true } = {}) {
@@ -89,16 +93,50 @@ const TOOLS = {
 const digest = (file) => createHash('sha256').update(readFileSync(file)).digest('hex');
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 
-async function measure({ send, receive, ...options }, expected) {
+async function measure({ send, receive, pattern, env, receiverEnv = env }) {
   const began = performance.now();
-  const sender = start(send, options);
+  const sender = start(send, { pattern, env });
   await sender.ready;
-  const [sending, receiving] = await Promise.all([sender.ended, start(receive, options).ended]);
-  const wall = (performance.now() - began) / 1000;
+  const [sending, receiving] = await Promise.all([sender.ended, start(receive, { env: receiverEnv }).ended]);
+  return { wall: (performance.now() - began) / 1000, cpu: sending + receiving };
+}
+
+async function moveFile(commands, expected) {
+  const result = await measure(commands);
   const copy = join(directory, readdirSync(directory)[0]);
-  if (digest(copy) !== expected) throw new Error(`${send[0]} made a wrong copy`);
+  if (digest(copy) !== expected) throw new Error(`${commands.send[0]} made a wrong copy`);
   rmSync(copy);
-  return { wall, cpu: sending + receiving };
+  return result;
+}
+
+/** The whole commands with their default settings, into a new home. `send` succeeds only once the session has landed. */
+function handOver({ home }, code) {
+  const shared = ['--yes', '--rendezvous', MAILBOX];
+  return measure({
+    send: [node, CLI, 'send', '--last', '--code', code, ...shared],
+    receive: [node, CLI, 'receive', code, ...shared],
+    pattern: /Code: /,
+    env: { HOME: home },
+    receiverEnv: { HOME: mkdtempSync(join(root, 'home-')) },
+  });
+}
+
+/** The contestants take turns, so that a busy moment falls on all of them. */
+async function compare(title, contestants) {
+  const results = contestants.map(() => []);
+  for (let run = 0; run < Number(values.runs); run++) {
+    for (const [index, [, attempt]] of contestants.entries()) {
+      results[index].push(await attempt(`${nameplate++}-october-stormy`));
+    }
+  }
+  console.log(`| ${title}, ${values.runs} runs | Median wall | Fastest | CPU of both clients |`);
+  console.log('| --- | --- | --- | --- |');
+  for (const [index, runs] of results.entries()) {
+    const walls = runs.map(({ wall }) => wall);
+    const figures = [median(walls), Math.min(...walls), median(runs.map(({ cpu }) => cpu))];
+    console.log(`| ${contestants[index][0]} | ${figures.map((seconds) => `${seconds.toFixed(2)} s`).join(' | ')} |`);
+  }
+  console.log();
 }
 
 try {
@@ -113,21 +151,13 @@ try {
   await Promise.all(servers.map(({ ready }) => ready));
 
   const expected = digest(path);
-  const results = Object.fromEntries(Object.keys(TOOLS).map((name) => [name, []]));
-  let nameplate = 1000;
-  for (let run = 0; run < Number(values.runs); run++) {
-    for (const [name, commands] of Object.entries(TOOLS)) {
-      results[name].push(await measure(commands(`${nameplate++}-october-stormy`), expected));
-    }
-  }
-  console.log(
-    `| ${values.megabytes} MB, ${values.runs} runs | Median wall | Fastest | CPU of both clients |\n| --- | --- | --- | --- |`,
+  await compare(
+    `${values.megabytes} MB file`,
+    Object.entries(TOOLS).map(([name, commands]) => [name, (code) => moveFile(commands(code), expected)]),
   );
-  for (const [name, runs] of Object.entries(results)) {
-    const walls = runs.map(({ wall }) => wall);
-    const figures = [median(walls), Math.min(...walls), median(runs.map(({ cpu }) => cpu))];
-    console.log(`| ${name} | ${figures.map((seconds) => `${seconds.toFixed(2)} s`).join(' | ')} |`);
-  }
+  const megabytes = Number(values['session-megabytes']);
+  const session = await history(root, 'claude', 1, megabytes * 1e6);
+  await compare(`${megabytes} MB session`, [['`send` plus `receive`', (code) => handOver(session, code)]]);
 } finally {
   for (const { child } of servers) child.kill('SIGKILL');
   peer.remove();

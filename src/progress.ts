@@ -1,5 +1,5 @@
 export interface Progress {
-  phase: 'scanning' | 'packing' | 'unpacking' | 'writing';
+  phase: 'scanning' | 'packing' | 'sending' | 'receiving' | 'unpacking' | 'writing';
   /** Bytes, or for `writing`, changes. `total` is an estimate while scanning. */
   done: number;
   total: number;

@@ -39,7 +39,7 @@ export const verb = defineVerb({
       ...transferChoices(args, ui),
       ...(await settleCode(args.code?.join(' ') || (await readCode(ui)), args.exact, ui)),
       from: args.from as DownloadOptions['from'],
-      onEvent: (event) => showEvent(event, 'Receiving', ui),
+      onEvent: (event) => showEvent(event, ui),
     };
     if (out !== undefined) return save(options, out, ui);
     const landing = landOptions(args, ui);
@@ -48,18 +48,20 @@ export const verb = defineVerb({
       ...options,
       landWith: (path) => landFile(path, landing, ui),
       isDeclined: (error) => error instanceof DeclinedError,
-      onKept(path) {
-        const command = commandLine(['baton', 'import', path], ui.host.os);
-        ui.warn(`The code is used up, so the download is kept. To land it: ${command}`);
-      },
+      onKept: (path) => showKept(path, ui),
     });
   },
 });
 
+function showKept(path: string, ui: Ui): void {
+  const command = commandLine(['baton', 'import', path], ui.host.os);
+  ui.warn(`The code is used up, so the download is kept. To land it: ${command}`);
+}
+
 async function save(options: DownloadOptions, out: string, ui: Ui): Promise<void> {
   const file = typedPath(ui.host, out);
   if (existsSync(file) && !isFolder(file)) await ui.confirm(`Replace ${file}?`);
-  const saved = await receiveToFile({ ...options, out });
+  const saved = await receiveToFile({ ...options, out, onKept: (path) => showKept(path, ui) });
   ui.result(saved, [`Saved ${saved.path} (${formatBytes(saved.bytes)}). "baton import" lands it.`]);
 }
 

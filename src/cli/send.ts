@@ -45,7 +45,7 @@ export const verb = defineVerb({
 export async function sendAndReport(options: SendOptions, ui: Ui): Promise<void> {
   let hasCode = false;
   const onEvent = (event: TransferEvent): void => {
-    showEvent(event, 'Sending', ui);
+    showEvent(event, ui);
     if (event.event === 'code') showCode(event, ui);
     // A program that reads the events can count on the first being the code.
     else if (hasCode) ui.event(event);

@@ -15,6 +15,8 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const PHASES: Record<Progress['phase'], string> = {
   scanning: 'Reading',
   packing: 'Packing',
+  sending: 'Sending',
+  receiving: 'Receiving',
   unpacking: 'Verifying',
   writing: 'Writing',
 };

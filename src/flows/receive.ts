@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { renameSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname } from 'node:path';
@@ -5,7 +6,7 @@ import { type Download, type ReceiveOptions as FileOptions, type Outcome, receiv
 import { type LandOptions, type LandResult, land } from './land/index.ts';
 import { hostOf } from './options.ts';
 import { outputPath } from './pack/index.ts';
-import { type TransferChoices, transferOptions } from './transfer.ts';
+import { type TransferChoices, transferOptions, withProgress } from './transfer.ts';
 
 export interface DownloadOptions extends TransferChoices, Pick<FileOptions, 'code' | 'exact' | 'from'> {}
 
@@ -39,10 +40,10 @@ export async function receive(options: ReceiveOptions): Promise<LandResult> {
 
 /** Downloads a bundle to `out`, a file or a folder, without opening it. A file that is already there is replaced. */
 export async function receiveToFile(
-  options: DownloadOptions & { out: string },
+  options: DownloadOptions & Pick<ReceiveOptions, 'onKept'> & { out: string },
 ): Promise<{ path: string; bytes: number }> {
   const place = (filename: string): string => outputPath(hostOf(options), options.out, filename);
-  const { path: arrived, bytes, report } = await download(options, dirname(place('bundle')));
+  const { path: arrived, bytes, report } = await download(options, dirname(place(randomUUID())));
   let outcome: Outcome = 'failed';
   try {
     const path = place(basename(arrived));
@@ -51,10 +52,12 @@ export async function receiveToFile(
     return { path, bytes };
   } finally {
     await report(outcome);
+    if (outcome === 'failed') options.onKept?.(arrived);
   }
 }
 
 function download(options: DownloadOptions, directory: string): Promise<Download> {
   const { code, exact, from } = options;
-  return receiveFile({ ...transferOptions(options), code, exact, from, directory });
+  const onEvent = withProgress('receiving', options);
+  return receiveFile({ ...transferOptions(options), code, exact, from, directory, onEvent });
 }

@@ -3,9 +3,10 @@ import { checkSendOptions, type SendOutcome, sendFile } from '../transfer/index.
 import { hostOf } from './options.ts';
 import { type PackOptions, type PreparedBundle, prepareBundle } from './pack/index.ts';
 import type { PackSummary } from './pack/summary.ts';
-import { type TransferChoices, transferOptions } from './transfer.ts';
+import { type TransferChoices, transferOptions, withProgress } from './transfer.ts';
 
 export interface SendOptions extends Omit<PackOptions, 'out'>, TransferChoices {
+  /** A code of one's own, a number and some words, instead of a new one. */
   code?: string;
   /** How many words a new code has. */
   codeLength?: number;
@@ -13,11 +14,15 @@ export interface SendOptions extends Omit<PackOptions, 'out'>, TransferChoices {
   review?(bundle: PreparedBundle): Promise<void>;
 }
 
+export interface SendResult extends PackSummary {
+  outcome: SendOutcome;
+}
+
 /** Packs, announces a code through `onEvent`, and returns when the receiver has said what became of the bundle. */
-export async function send(options: SendOptions): Promise<PackSummary & { outcome: SendOutcome }> {
+export async function send(options: SendOptions): Promise<SendResult> {
   const config = loadConfig(hostOf(options));
   const { code, codeLength = config.codeLength } = options;
-  const transfer = { ...transferOptions(options, config), code, codeLength };
+  const transfer = { ...transferOptions(options, config), code, codeLength, onEvent: withProgress('sending', options) };
   checkSendOptions(transfer);
   const bundle = await prepareBundle(options);
   try {

@@ -1,6 +1,7 @@
 import { type Config, loadConfig } from '../config.ts';
 import { UsageError } from '../errors.ts';
-import { hostnamesOf, type Servers, type TransferOptions } from '../transfer/index.ts';
+import type { Controls } from '../progress.ts';
+import { hostnamesOf, probeServers, type ServerCheck, type Servers, type TransferOptions } from '../transfer/index.ts';
 import { type FlowOptions, hostOf } from './options.ts';
 
 // What sending and receiving have in common.
@@ -17,7 +18,7 @@ export function transferOptions(
   choices: TransferChoices,
   config: Config = loadConfig(hostOf(choices)),
 ): TransferOptions {
-  const { local, defaults, direct, verify, signal, onEvent, wait } = choices;
+  const { local, defaults, direct, verify, signal, wait } = choices;
   const host = hostOf(choices);
   const { BATON_RENDEZVOUS, BATON_RELAY, BATON_RELAY_TOKEN } = host.env;
   const sources: Servers[] = [
@@ -34,7 +35,23 @@ export function transferOptions(
     throw new UsageError(`--timeout takes a number of seconds, up to ${MAX_WAIT_SECONDS}.`);
   }
   const timeouts = { ...choices.timeouts, ...(wait && { sender: wait * 1000, receiver: wait * 1000 }) };
-  return { host, servers: { ...servers, token }, defaults, direct, verify, timeouts, signal, onEvent };
+  return { host, servers: { ...servers, token }, defaults, direct, verify, timeouts, signal };
+}
+
+/** Passes every event on, and those that count bytes to `onProgress` too. */
+export function withProgress(
+  phase: 'sending' | 'receiving',
+  { onEvent, onProgress }: Controls & Pick<TransferOptions, 'onEvent'>,
+): TransferOptions['onEvent'] {
+  return (event) => {
+    if (event.event === 'progress') onProgress?.({ phase, done: event.bytes, total: event.total });
+    onEvent?.(event);
+  };
+}
+
+/** Contacts the mailbox and the relays that a transfer with these choices would use, and says which of them work. */
+export async function checkServers(choices: TransferChoices = {}): Promise<ServerCheck[]> {
+  return probeServers(transferOptions(choices));
 }
 
 /** A token that is stored beside a server's address is for that server, and not for one pasted from a chat. */

@@ -1,3 +1,4 @@
+export { probeServers, type ServerCheck } from './check.ts';
 export { completeCode, parseCode, suggestCode } from './code.ts';
 export type { Outcome } from './messages.ts';
 export type { CodeEvent, Timeouts, TransferEvent, TransferOptions } from './options.ts';

@@ -10,6 +10,8 @@ import { scope, spellDuration, within } from './waits.ts';
 
 /** Public servers hand out numbers below this while any is free, so a local code does not meet a stranger there. */
 const FIRST_LOCAL_NAMEPLATE = 1000;
+/** For the receiver to read the last messages and close. A stock client whose mailbox vanishes first waits for it. */
+const GRACE_SECONDS = 2;
 
 export interface Invitation {
   mailbox: Mailbox;
@@ -82,7 +84,7 @@ async function inviteNearby(wanted: string | undefined, context: Context): Promi
   const announcement = scope(context.signal);
   const close = (): Promise<void> => {
     announcement.abort();
-    return relay.close();
+    return relay.close({ graceSeconds: GRACE_SECONDS });
   };
   try {
     const own = { ...parseRendezvous(`ws://127.0.0.1:${relay.port}`), nearby: true };

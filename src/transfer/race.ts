@@ -159,7 +159,7 @@ export class Race {
   }
 }
 
-async function openWire(endpoint: Endpoint, context: Context, signal: AbortSignal): Promise<Wire> {
+export async function openWire(endpoint: Endpoint, context: Context, signal: AbortSignal): Promise<Wire> {
   if (endpoint.url.protocol === 'tcp:') return new Wire(await dialTcp(endpoint, context, signal));
   // Masking keeps a web page from choosing the bytes on the wire. Ours are ciphertext, and a zero mask saves a pass.
   const generateMask = (mask: Buffer): void => void mask.fill(0);

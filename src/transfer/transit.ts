@@ -83,8 +83,13 @@ export class Transit {
     const { network, timeouts } = context;
     const { mailbox, peerIsBaton } = this.#wormhole;
     const theirs = await this.#wormhole.expect('transit', timeouts.reply);
-    const routes = readHints(theirs['hints-v1'] ?? [], ownRelays(mailbox, network), network);
-    if (!context.direct) routes.direct = [];
+    const own = ownRelays(mailbox, network);
+    const routes = readHints(theirs['hints-v1'] ?? [], own, network);
+    if (!context.direct) {
+      routes.direct = [];
+      // A relay that the other side suggests can be its own machine, which would then see our address.
+      if (own.length > 0) routes.relays = own;
+    }
     const race = new Race({ role: this.#role, transitKey: this.#key, routes, listener: this.#listener, context });
     const limit = resuming ? timeouts.reconnect : timeouts.connect;
     const late = (): Error => {

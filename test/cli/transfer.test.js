@@ -167,6 +167,17 @@ describe('servers', () => {
     for (const { done } of sides) expect(await done).toMatchObject({ code: 0 });
     expect(store.text(sam, id)).toContain(sam.project);
   });
+
+  test.skipIf(lacksNamespaces('wormhole'))('on the sender stay up until a stock client has closed', async () => {
+    const [{ alex, sam }, offline] = [await twoMachines(), await namespace()];
+    const from = offline.run(process.execPath, [CLI, 'send', '--last', '--local', '--yes'], { env: alex.env });
+    await printed(from, 'works once');
+    const [, line] = /^ {2}wormhole (.*)/m.exec(from.output.stdout);
+    const args = ['--transit-helper', 'tcp:127.0.0.1:9', ...line.split(' '), '--accept-file'];
+    const to = offline.run('wormhole', args, { cwd: sam.project });
+    for (const { done } of [from, to]) expect(await done).toMatchObject({ code: 0 });
+    expect(readdirSync(sam.project)).toEqual([expect.stringMatching(/^baton-claude-.*\.tar\.zst$/)]);
+  });
 });
 
 describe.skipIf(lacks('tmux'))('on a terminal', () => {

@@ -38,13 +38,19 @@ describe('paths', () => {
     await expect(sender(file, { servers: relay }).result).rejects.toThrow(/needs an access token/);
   });
 
-  it('leave the public relay alone once a server is named, even if the other side suggests it', async () => {
-    const [file, { rendezvous }, bystander] = [payload(), await relayForTest(), await serve(() => {})];
-    const relay = `127.0.0.1:${bystander.port}`;
-    const sending = { servers: { rendezvous, relay }, defaults: { mailboxes: [], relays: [] } };
-    const receiving = { servers: { rendezvous }, defaults: { mailboxes: [], relays: [relay] } };
-    await expectHandover(file, pair(file, { direct: false }, { sending, receiving }));
-    expect(bystander.connections(), "only the sender's").toBe(1);
+  it.each([
+    ['not if it is public and a server is named', (relay) => ({ defaults: { mailboxes: [], relays: [relay] } }), 1],
+    ['not if our address is to stay hidden', () => ({ direct: false }), 1],
+    ['when ours is down', async () => ({ servers: { relay: `127.0.0.1:${await closedPort()}` } }), 2],
+  ])('include a relay that the other side suggests: %s', async (_, choose, callers) => {
+    const [file, { rendezvous, transitPort }] = [payload(), await relayForTest()];
+    const suggested = await serve((client) => forward(client, transitPort));
+    const relay = `127.0.0.1:${suggested.port}`;
+    const choices = await choose(relay);
+    const sending = { servers: { rendezvous, relay }, direct: false };
+    const receiving = { ...choices, servers: { rendezvous, ...choices.servers } };
+    await expectHandover(file, pair(file, {}, { sending, receiving }));
+    expect(suggested.connections()).toBe(callers);
   });
 
   it('that all fail are named on both sides, with what to try', async () => {

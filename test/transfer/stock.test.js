@@ -2,11 +2,22 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { codeOf, freePort, listening, run, wormhole } from '../relay/programs.js';
-import { CLI } from '../support/machine.js';
+import { chained, store, user } from '../support/agents/claude.js';
+import { entangleBundle } from '../support/bundles.js';
+import { CLI, jsonLines, machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 import { MEDDLING } from './meddling.js';
 import { lacksNamespaces, namespace, printed } from './namespaces.js';
 import { CODE, meddler, payload, receiver, relayForTest, sender } from './support.js';
+
+/** Python's client under entangle's application id, which entangle also puts in the transit key and Python does not. */
+const AS_ENTANGLE = `
+import sys
+from wormhole.cli import cli, cmd_send
+from wormhole.wormhole import _DeferredWormhole as Wormhole
+appid, derive = 'github.com/gowtham-sai-yadav/claude-teleport', Wormhole.derive_key
+Wormhole.derive_key = lambda self, purpose, length: derive(self, purpose.replace(cmd_send.APPID, appid), length)
+cli.wormhole(['--appid', appid] + sys.argv[1:])`;
 
 async function debianServers() {
   const [port, transitPort] = [await freePort(), await freePort()];
@@ -68,6 +79,22 @@ describe.skipIf(lacks('wormhole', 'wormhole-william', 'twist3'))('stock clients'
     expect((await from.done).stderr).toContain('Key confirmation failed');
   });
 
+  it("a bundle sent as entangle sends it lands in the receiver's project", async () => {
+    const [sam, { rendezvous, transitPort }] = [machine('sam'), await debianServers()];
+    const [id, project] = ['44ab90ee-cc33-4d22-8a11-0123456789ab', '/Users/alex/board'];
+    const projects = [{ originalPath: project, encodedFolder: 'board' }];
+    const path = await entangleBundle(
+      { kind: 'session', source: { os: 'darwin', home: '/Users/alex' }, projects },
+      { [`projects/board/${id}.jsonl`]: jsonLines(chained([user(`See ${project}/a.ts`)], { id, project })) },
+    );
+    const servers = ['--relay-url', rendezvous, '--transit-helper', `tcp:127.0.0.1:${transitPort}`];
+    const from = run('/usr/bin/python3', ['-c', AS_ENTANGLE, ...servers, 'send', '--no-listen', path]);
+    const args = ['--from', 'entangle', '--rendezvous', rendezvous, '--no-direct'];
+    await sam.json(['receive', await codeOf(from), ...args]);
+    expect(await from.done).toMatchObject({ code: 0 });
+    expect(store.text(sam, id)).toContain(`See ${sam.project}/a.ts`);
+  });
+
   it.each(['alters a record', 'reorders records', 'replays a record', 'truncates a record'])(
     'a relay that %s from python ends the transfer, and nothing is kept',
     async (name) => {
@@ -83,14 +110,14 @@ describe.skipIf(lacks('wormhole', 'wormhole-william', 'twist3'))('stock clients'
 
 // Its transit relay cannot be changed, so it sends where that name leads to a relay of the test's own.
 it.skipIf(lacksNamespaces('wormhole-william'))('william sends to baton', async () => {
-  const [file, machine] = [payload(1_000_000), await namespace()];
+  const [file, offline] = [payload(1_000_000), await namespace()];
   const [hosts, out] = [join(file.root, 'hosts'), join(file.directory, 'copy')];
   writeFileSync(hosts, '127.0.0.1 transit.magic-wormhole.io\n');
-  machine.sh(`mount --bind ${hosts} /etc/hosts`);
-  const baton = (...args) => machine.run(process.execPath, [CLI, ...args]);
+  offline.sh(`mount --bind ${hosts} /etc/hosts`);
+  const baton = (...args) => offline.run(process.execPath, [CLI, ...args]);
   await printed(baton('relay', '--json', '--port', '4000', '--transit-port', '4001'), '4001');
   const rendezvous = 'ws://127.0.0.1:4000/v1';
-  const from = machine.run('wormhole-william', ['--relay-url', rendezvous, 'send', file.path]);
+  const from = offline.run('wormhole-william', ['--relay-url', rendezvous, 'send', file.path]);
   const to = baton('receive', await codeOf(from), '--rendezvous', rendezvous, '--out', out);
   for (const { done } of [to, from]) expect(await done).toMatchObject({ code: 0 });
   file.expectAt(out);

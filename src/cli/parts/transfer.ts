@@ -9,7 +9,7 @@ export const TRANSFER_OPTIONS = {
   rendezvous: { type: 'string', describe: 'The URL of a mailbox server, instead of the public one' },
   relay: { type: 'string', describe: 'A transit relay, as HOST:PORT or a WebSocket URL' },
   local: { type: 'boolean', conflicts: ['rendezvous', 'relay'], describe: 'Use only this network or machine' },
-  direct: { type: 'boolean', default: true, describe: 'Try a direct connection; --no-direct uses only a relay' },
+  direct: { type: 'boolean', default: true, describe: 'Try a direct connection; --no-direct uses only your relay' },
   verify: { type: 'boolean', describe: 'Compare a verifier with the other person before anything moves' },
   timeout: { type: 'number', describe: 'Seconds to wait for the other person' },
 } as const;
@@ -26,9 +26,8 @@ export function transferChoices(args: Args<typeof TRANSFER_OPTIONS>, ui: Ui): Tr
   return { ...ui.controls, rendezvous, relay, local, direct, wait: timeout, verify: args.verify ? verify : undefined };
 }
 
-export function showEvent(event: TransferEvent, activity: string, ui: Ui): void {
-  if (event.event === 'progress') ui.progress(activity, event.bytes, event.total);
-  else ui.status(...newsOf(event));
+export function showEvent(event: TransferEvent, ui: Ui): void {
+  if (event.event !== 'progress') ui.status(...newsOf(event));
 }
 
 function newsOf(event: TransferEvent): string[] {
