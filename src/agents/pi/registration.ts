@@ -1,9 +1,14 @@
-import { BatonError } from '../../errors.ts';
+import { join } from 'node:path';
+import type { Host } from '../../host.ts';
 import type { Registration } from '../adapter.ts';
+import { configuredPath } from '../shared/places.ts';
 
-// STARTER: replace this whole file.
+export function dataDir(host: Host): string {
+  return host.store?.root ?? configuredPath(host, host.env.PI_CODING_AGENT_DIR || join(host.home, '.pi', 'agent'));
+}
+
 export const pi: Registration = {
   name: 'pi',
-  traces: () => [],
-  load: () => Promise.reject(new BatonError('The pi adapter is not built yet.')),
+  traces: (host) => [dataDir(host), configuredPath(host, host.env.PI_CODING_AGENT_SESSION_DIR || dataDir(host))],
+  load: () => import('./index.ts'),
 };

@@ -12,6 +12,8 @@ export interface Gap {
   parent: string | null;
   /** The next record that stays. */
   next?: string;
+  /** The newest record that stays and hung from the run. Where the log branches, it is not `next`. */
+  child?: string;
 }
 
 /** Keeps a log's parent links whole while records are dropped: one dangling link loses all earlier turns. */
@@ -45,6 +47,8 @@ export class Chain {
   keep(record: Json): void {
     const id = record.text(this.links.id);
     if (id === undefined) return;
+    const above = this.gapAt(record.text(this.links.parent));
+    if (above) above.child = id;
     const parent = this.repoint(record, this.links.parent);
     if (parent && parent !== this.previous) this.distantParents.add(parent);
     this.previous = id;
@@ -61,6 +65,23 @@ export class Chain {
   branches(record: Json): boolean {
     if (this.previous === undefined || record.text(this.links.id) === undefined) return false;
     return this.resolve(record.text(this.links.parent)) !== this.previous;
+  }
+
+  /** Drops a record from a log that is resumed from its last line. False if it has been kept, to serve as a link. */
+  dropOrLink(record: Json): boolean {
+    // Another piece of the record that just stayed.
+    if (this.previous !== undefined && record.text(this.links.id) === this.previous) return true;
+    if (!this.branches(record) && this.drop(record)) return true;
+    this.keep(record);
+    return false;
+  }
+
+  /**
+   * Keeps a record, such as a title, that no later one will hang from. One side may then have it and the other not,
+   * without that being a difference between them: see `identifyLinked`.
+   */
+  keepAside(record: Json): void {
+    if (this.dropOrLink(record)) this.repoint(record, this.links.parent);
   }
 
   /** Points a member that names a dropped record at the nearest ancestor that stays, and returns what it names. */
@@ -81,4 +102,14 @@ export class Chain {
     const gap = this.gaps.get(id);
     return gap ? gap.parent : id;
   }
+}
+
+/** Names records by their ids, except those that `Chain.keepAside` kept off the chain. */
+export function identifyLinked(links: Links, isAside: (record: Json) => boolean): (record: Json) => string | undefined {
+  let previous: string | undefined;
+  return (record) => {
+    if (isAside(record) && record.text(links.parent) === previous) return undefined;
+    previous = record.text(links.id);
+    return previous;
+  };
 }

@@ -1,12 +1,14 @@
 import { statSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { entriesOf, filesBelow, unlessMissing } from '../../disk.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { editRecords, firstRecord } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { Change } from '../../store/changes.ts';
 import type { Stage } from '../../store/stage.ts';
 import type { Adapter, Arrival, Landing, ProjectMove, Session, SessionFile, StagedFile } from '../adapter.ts';
-import { titleFrom } from './files.ts';
-import { freshTime, landFile } from './landing.ts';
+import { fileAt, linesWith, readHead, readTail, titleFrom } from './files.ts';
+import { chain, freshTime, landFile } from './landing.ts';
 import { refile } from './moving.ts';
 
 // For agents that keep one log for each session, in a folder for each project.
@@ -14,6 +16,20 @@ import { refile } from './moving.ts';
 export interface LogSession extends Session {
   /** The transcript. */
   path: string;
+}
+
+/** How much of a log's end is searched for its title. */
+const TAIL_BYTES = 64 * 1024;
+
+/** What `reader` makes of the last record near a log's end that holds `needle` and gives it anything. */
+export function lastInTail<T>(path: string, needle: string, reader: (record: Json) => T | undefined): T | undefined {
+  return firstRecord(linesWith(readTail(path, statSync(path).size, TAIL_BYTES), needle), reader);
+}
+
+/** Whether these bytes stand anywhere in a log: a cheap way to rule out a rare kind of record. */
+export function mentions(log: SessionFile, ...needles: string[]): boolean {
+  for (const batch of log.read()) if (needles.some((needle) => batch.includes(needle))) return true;
+  return false;
 }
 
 export function foldersIn(parent: string): string[] {
@@ -60,6 +76,33 @@ export function landLogs<S extends Session>(arrivals: Arrival<S>[], landing: Log
     });
     return { changes };
   });
+}
+
+/** The log with its first record edited. */
+export function* withFirstRecord(batches: Iterable<Buffer>, edit: (record: Json) => void): Generator<Buffer> {
+  let records = 0;
+  for (const batch of batches) {
+    yield records > 0 ? batch : editRecords(batch, (record) => void (records++ === 0 && edit(record)));
+  }
+}
+
+/** The arrival with these fields in its transcript's first record and `ending` after its last. Copied only if need be. */
+export function withHeader<S extends Session>(
+  arrival: Arrival<S>,
+  fields: Record<string, string>,
+  stage: Stage,
+  ending: Buffer[] = [],
+): Arrival<S> {
+  const [transcript, ...others] = arrival.files;
+  const entries = Object.entries(fields);
+  const isRight = firstRecord(readHead(transcript.path), (first) =>
+    entries.every(([key, value]) => first.text(key) === value),
+  );
+  if (isRight && ending.length === 0) return arrival;
+  const edited = withFirstRecord(transcript.read(), (first) => {
+    for (const [key, value] of entries) first.set(key, value);
+  });
+  return { ...arrival, files: [fileAt(transcript.name, stage.write(chain(edited, ending))), ...others] };
 }
 
 export interface Filing<S extends LogSession> {

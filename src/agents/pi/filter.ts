@@ -1,0 +1,130 @@
+import type { Json } from '../../jsonl/json.ts';
+import type { RecordFilter } from '../../jsonl/records.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
+import { Chain, identifyLinked } from '../shared/chain.ts';
+import { LINKS } from './layout.ts';
+
+// What counts as the conversation in pi 1.11.0. Whatever is not named here is left out.
+
+const keys = (list: string): ReadonlySet<string> => new Set(list.split(' '));
+const entryKeys = (list: string): ReadonlySet<string> => keys(`type id parentId timestamp ${list}`);
+
+const HEADER_KEYS = keys('type version id timestamp cwd');
+const LINK_KEYS = entryKeys('customType');
+const ENTRY_KEYS = new Map([
+  ['message', entryKeys('message')],
+  ['compaction', entryKeys('summary firstKeptEntryId firstKeptEntryIndex tokensBefore details fromHook')],
+  ['branch_summary', entryKeys('summary fromId details fromHook')],
+  ['context_edit', entryKeys('targetId replacement')],
+  ['custom_message', entryKeys('customType content display')],
+  ['session_info', entryKeys('name')],
+  ['label', entryKeys('targetId label')],
+]);
+/** pi crashes on a reply without `usage`. */
+const MESSAGE_KEYS = new Map([
+  ['user', keys('role content timestamp')],
+  ['assistant', keys('role content timestamp api provider model usage stopReason errorMessage')],
+  ['toolResult', keys('role content timestamp toolCallId toolName isError details')],
+  ['bashExecution', keys('role timestamp command output exitCode cancelled truncated fullOutputPath')],
+  ['custom', keys('role content timestamp customType display')],
+]);
+/** What the terminal draws. Extensions keep their state in `details` too, and restore it on resume. */
+const DETAIL_KEYS = keys('diff patch firstChangedLine truncation fullOutputPath readFiles modifiedFiles');
+
+/** pi resumes on the model of the last reply. It has no such model, so it takes the receiver's default. */
+export const NO_MODEL = { provider: 'baton', model: 'imported' };
+const LINK = 'baton.link';
+
+export function filterSession(context: FilterContext): FileFilter {
+  return (name) => {
+    if (name === TRANSCRIPT) return filterLog(context);
+    context.leftOut.add('other files');
+    return false;
+  };
+}
+
+const isAside = (record: Json): boolean => /^(session_info|label)$/.test(record.text('type') ?? '');
+
+export function identify(): (record: Json) => string | undefined {
+  const identifyEntry = identifyLinked(LINKS, isAside);
+  return (record) => {
+    if (record.text('type') === 'session') return undefined;
+    return record.text('id') === undefined ? `at ${record.text('timestamp')}` : identifyEntry(record);
+  };
+}
+
+function filterLog(context: FilterContext): RecordFilter {
+  const chain = new Chain(LINKS);
+  let hasHeader = false;
+  return (record) => {
+    const type = record.text('type') ?? '';
+    if (!hasHeader) {
+      hasHeader = type === 'session';
+      if (!context.state) record.keepKeys(HEADER_KEYS);
+      return hasHeader;
+    }
+    if (type === 'session') return false;
+    if (keepEntry(record, type, context)) {
+      if (!context.state && isAside(record)) chain.keepAside(record);
+      else chain.keep(record);
+      const keptFrom = chain.gapAt(record.text('firstKeptEntryId'));
+      if (keptFrom) record.set('firstKeptEntryId', keptFrom.child ?? record.text('id'));
+      if (type === 'label') chain.repoint(record, 'targetId');
+      return true;
+    }
+    // The first format has no ids and refers to entries by position, so there none may go.
+    if (record.text('id') !== undefined && chain.dropOrLink(record)) return false;
+    record.keepKeys(LINK_KEYS);
+    record.set('type', 'custom');
+    record.set('customType', LINK);
+    return true;
+  };
+}
+
+function keepEntry(record: Json, type: string, context: FilterContext): boolean {
+  const message = type === 'message' ? record.get('message') : undefined;
+  if (!context.state && !keepInert(record, type, message, context)) return false;
+  const role = message?.text('role');
+  if (role === 'user') context.kept.add('turns');
+  const content = (message ?? record.get('replacement') ?? record).get('content');
+  const blocks = content?.keepItems((block) => keepBlock(block, context));
+  // A reply that was nothing but reasoning.
+  return role !== 'assistant' || blocks !== 0 || content?.items().length === 0;
+}
+
+function keepInert(record: Json, type: string, message: Json | undefined, { leftOut }: FilterContext): boolean {
+  const role = message?.text('role') ?? '';
+  const body = message ?? record;
+  const allowed = type === 'message' && !MESSAGE_KEYS.has(role) ? undefined : ENTRY_KEYS.get(type);
+  // What an extension hides from the user is its instructions, and what the user hides from the model is private.
+  const isHidden = body.value('display') === false || body.value('excludeFromContext') === true;
+  if (!allowed || isHidden) {
+    if (record.text('customType') !== LINK) leftOut.add(reasonFor(type, role));
+    return false;
+  }
+  if (record.get('systemMessage')) leftOut.add(reasonFor(type, 'system'));
+  record.keepKeys(allowed);
+  message?.keepKeys(MESSAGE_KEYS.get(role) as ReadonlySet<string>);
+  body.get('details')?.keepKeys(DETAIL_KEYS);
+  if (role === 'assistant') for (const [key, value] of Object.entries(NO_MODEL)) body.set(key, value);
+  return true;
+}
+
+function reasonFor(type: string, role: string): string {
+  if (role === 'system') return 'system prompts and tool lists';
+  if (role === 'bashExecution') return 'commands hidden from the model';
+  return type.endsWith('_change') ? 'model settings' : 'context and bookkeeping records';
+}
+
+function keepBlock(block: Json, { reasoning, kept, leftOut }: FilterContext): boolean {
+  const type = block.text('type');
+  if (type === 'image') kept.add('images');
+  if (reasoning) {
+    if (type === 'thinking' || block.get('thoughtSignature')) kept.add('reasoning');
+    return true;
+  }
+  if (type === 'thinking') leftOut.add('reasoning blocks');
+  block.delete('thoughtSignature');
+  block.delete('textSignature');
+  return type !== 'thinking';
+}

@@ -1,0 +1,75 @@
+import { dirname, join } from 'node:path';
+import { realPath } from '../../disk.ts';
+import type { ExtraSource } from '../../extras/source.ts';
+import type { Host } from '../../host.ts';
+import { samePath, tailOf } from '../../rewrite/index.ts';
+import { type Adapter, type Problem, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
+import { fileAt } from '../shared/files.ts';
+import { uuidFrom } from '../shared/ids.ts';
+import { removeFiles } from '../shared/moving.ts';
+import { namedIn } from '../shared/places.ts';
+import { workingFolders } from '../shared/working-folders.ts';
+import { filterSession, identify } from './filter.ts';
+import { land } from './land.ts';
+import { folderName, isId, type PiSession, projectFolder, usualFolder } from './layout.ts';
+import { describe, listSessions } from './list.ts';
+import { move } from './move.ts';
+import { readConversation } from './read.ts';
+import { dataDir } from './registration.ts';
+import { writeConversation } from './write.ts';
+
+const inData = namedIn(dataDir);
+
+const extras: ExtraSource[] = [
+  ...['settings.json', 'keybindings.json', 'mcp.json', 'models.json', 'trust.json'].map(
+    (name): ExtraSource => ({ kind: 'settings', ...inData(name) }),
+  ),
+  ...['AGENTS.md', 'AGENTS.override.md', 'CLAUDE.md', 'SYSTEM.md', 'APPEND_SYSTEM.md'].map(
+    (name): ExtraSource => ({ kind: 'instructions', ...inData(name) }),
+  ),
+  ...['prompts/', 'extensions/', 'themes/'].map((name): ExtraSource => ({ kind: 'commands', ...inData(name) })),
+  { kind: 'skills', ...inData('skills/') },
+  { kind: 'login', path: (host) => join(dataDir(host), 'auth.json') },
+  // Its providers travel, but not their keys.
+  { kind: 'login', path: (host) => join(dataDir(host), 'models.json') },
+];
+
+/** pi renames its process. It leaves no sign of which session it has open, so any in the project counts. */
+const PROCESS = /^pi(-rpc)?$/;
+
+export const adapter: Adapter<PiSession> = {
+  name: 'pi',
+  label: 'pi',
+  support: {
+    version: '1.11.0',
+    realAgent: true,
+    limits: ['A running pi is not noticed on Windows.', 'The full text of long command output stays behind.'],
+  },
+  dataDir,
+  folderName,
+  extras,
+  list: listSessions,
+  files: (_host, { path }) => [fileAt(TRANSCRIPT, path)],
+  filter: filterSession,
+  identify,
+  isId,
+  deriveId: uuidFrom,
+  land: (arrivals, context) => land(adapter, arrivals, context),
+  isOpen: (host, { project }) => workingFolders(PROCESS).some((cwd) => samePath(cwd, project, host.os)),
+  resumeCommand: (id) => ['pi', '--session', id],
+  readConversation,
+  writeConversation,
+  openTranscript: (path) => describe(path, () => true),
+  remove: ({ path }) => removeFiles([path]),
+  move,
+  isRunningIn: (host, folder) => workingFolders(PROCESS).some((cwd) => tailOf(cwd, folder, host.os)),
+  diagnose: (host) => ({ problems: listSessions(host, () => true).flatMap((session) => misfiled(host, session)) }),
+};
+
+function misfiled(host: Host, { id, project, path }: PiSession): Problem[] {
+  const expected = projectFolder(host, project);
+  const isFound = [expected, usualFolder(host, project)].some((folder) => realPath(folder) === realPath(dirname(path)));
+  if (isFound || project === UNKNOWN_PROJECT) return [];
+  const message = `It is filed in ${dirname(path)}, so pi does not list it in ${project}.`;
+  return [{ session: id, message, fix: ['mv', path, `${expected}/`] }];
+}

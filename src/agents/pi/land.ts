@@ -1,0 +1,86 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { UsageError } from '../../errors.ts';
+import { toJsonLines } from '../../jsonl/lines.ts';
+import { firstRecord, forEachRecord } from '../../jsonl/records.ts';
+import { type Adapter, type Arrival, type LandContext, type Landing, TRANSCRIPT } from '../adapter.ts';
+import { lastBranch } from '../shared/branch.ts';
+import { fileAt, readHead } from '../shared/files.ts';
+import { filtered } from '../shared/filtering.ts';
+import { uuidFrom } from '../shared/ids.ts';
+import { landLogs, withHeader } from '../shared/logs.ts';
+import { NO_MODEL } from './filter.ts';
+import { LINKS, type PiSession, projectFolder, settingsFor } from './layout.ts';
+
+interface Model {
+  provider: string;
+  modelId: string;
+}
+
+export function land(adapter: Adapter, arrivals: Arrival<PiSession>[], context: LandContext): Landing {
+  const { host, stage } = context;
+  const prepared = arrivals.map((arrival) => {
+    const model = arrival.local ? undefined : modelFor(arrival, context);
+    const ending = model ? choose(model, [...lastBranch(arrival.files[0], LINKS)][0]) : [];
+    // An id may be any word, so it is replaced only in the header.
+    return withHeader({ ...arrival, sourceId: arrival.id }, { id: arrival.id, cwd: arrival.project }, stage, ending);
+  });
+  const pathOf = (arrival: Arrival<PiSession>): string =>
+    arrival.local?.path ?? join(projectFolder(host, arrival.project), fileName(arrival));
+  const isUnlisted = (arrival: Arrival<PiSession>): boolean => !arrival.local && existsSync(pathOf(arrival));
+
+  const sessions = landLogs(prepared, {
+    adapter,
+    stage,
+    place: (arrival) => (isUnlisted(arrival) ? undefined : pathOf(arrival)),
+    afterAppend(arrival, log) {
+      const model = lastModel(pathOf(arrival)) ?? modelFor(arrival, context);
+      return model ? choose(model, [...lastBranch(filtered(adapter, log), LINKS)][0]) : [];
+    },
+  });
+  return {
+    sessions: prepared.map((arrival, index) =>
+      isUnlisted(arrival)
+        ? { changes: [], pending: `${pathOf(arrival)} is already there. Run this again in ${arrival.project}.` }
+        : sessions[index],
+    ),
+  };
+}
+
+/** As pi named it, so that a fork's `parentSession` still finds it. */
+function fileName({ id, files, updatedAt }: Arrival): string {
+  const started = firstRecord(readHead(files[0].path), (header) => Date.parse(header.text('timestamp') ?? ''));
+  return `${new Date(started || updatedAt).toISOString().replace(/[:.]/g, '-')}_${id}.jsonl`;
+}
+
+/** The one that was asked for, or else the receiver's default, unless the session's own may stay. */
+function modelFor({ project, policy }: Arrival, { host, settings }: LandContext): Model | undefined {
+  const { defaultProvider, defaultModel } = settingsFor(host, project);
+  if (settings.model === undefined && settings.provider === undefined) {
+    const hasDefault = typeof defaultProvider === 'string' && typeof defaultModel === 'string';
+    return hasDefault && !policy.state ? { provider: defaultProvider, modelId: defaultModel } : undefined;
+  }
+  const named = settings.provider === undefined ? /^([^/]+)\/(.+)$/.exec(settings.model ?? '') : null;
+  const provider = named?.[1] ?? settings.provider ?? defaultProvider;
+  const modelId = named?.[2] ?? settings.model ?? (provider === defaultProvider ? defaultModel : undefined);
+  if (typeof provider === 'string' && typeof modelId === 'string') return { provider, modelId };
+  throw new UsageError('pi needs both a provider and a model. Give --model PROVIDER/MODEL.');
+}
+
+function lastModel(path: string): Model | undefined {
+  let model: Model | undefined;
+  forEachRecord(fileAt(TRANSCRIPT, path).read(), (record) => {
+    const holder = record.text('type') === 'model_change' ? record : record.get('message');
+    const [provider, modelId] = [holder?.text('provider'), holder?.text('modelId') ?? holder?.text('model')];
+    if (provider && modelId && provider !== NO_MODEL.provider) model = { provider, modelId };
+  });
+  return model;
+}
+
+/** The last entry decides on which model pi resumes. A log in the first format has no ids to hang one from. */
+function choose(model: Model, leaf: string | undefined): Buffer[] {
+  if (leaf === undefined) return [];
+  const timestamp = new Date().toISOString();
+  const id = uuidFrom(`${leaf} ${timestamp}`).slice(0, 8);
+  return [...toJsonLines([{ type: 'model_change', id, parentId: leaf, timestamp, ...model }], TRANSCRIPT)];
+}

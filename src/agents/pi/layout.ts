@@ -1,0 +1,51 @@
+import { join } from 'node:path';
+import { readSettings, type Settings } from '../../extras/documents.ts';
+import type { Host } from '../../host.ts';
+import type { LogSession } from '../shared/logs.ts';
+import { configuredPath } from '../shared/places.ts';
+import { dataDir } from './registration.ts';
+
+// Where pi 1.11.0 keeps things.
+
+export interface PiSession extends LogSession {
+  /** The path of the session that it was forked from. */
+  parent?: string;
+}
+
+export const LINKS = { id: 'id', parent: 'parentId' };
+
+export function isId(id: string): boolean {
+  return /^[A-Za-z0-9]([\w.-]{0,200}[A-Za-z0-9])?$/.test(id);
+}
+
+export function sessionsDir(host: Host): string {
+  return join(dataDir(host), 'sessions');
+}
+
+export function trustFile(host: Host): string {
+  return join(dataDir(host), 'trust.json');
+}
+
+/** Many paths share one name, so a name is never decoded. */
+export function folderName(project: string): string {
+  return `--${project.replace(/^[/\\]/, '').replace(/[/\\:]/g, '-')}--`;
+}
+
+export function usualFolder(host: Host, project: string): string {
+  return join(sessionsDir(host), folderName(project));
+}
+
+export function settingsFor(host: Host, project: string): Settings {
+  return {
+    ...readSettings(join(dataDir(host), 'settings.json')),
+    ...readSettings(join(project, '.pi', 'settings.json')),
+  };
+}
+
+/** Where pi looks when it starts in the project. An override is flat: all projects' sessions lie side by side in it. */
+export function projectFolder(host: Host, project: string): string {
+  const override = !host.store?.root && (host.env.PI_CODING_AGENT_SESSION_DIR || settingsFor(host, project).sessionDir);
+  return override && typeof override === 'string'
+    ? configuredPath(host, override, project)
+    : usualFolder(host, project);
+}

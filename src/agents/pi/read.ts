@@ -1,0 +1,117 @@
+import type { Item } from '../../conversation.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { editRecords, firstRecord } from '../../jsonl/records.ts';
+import type { SessionFile } from '../adapter.ts';
+import { lastBranch, readBranch, timed } from '../shared/branch.ts';
+import { LINKS } from './layout.ts';
+
+/** `content` is a string or a list of blocks. */
+export function textOf(content: Json | undefined): string {
+  return content?.string() ?? (content?.items() ?? []).flatMap((block) => block.text('text') ?? []).join('\n');
+}
+
+export function readConversation(stored: SessionFile): Iterable<Item> {
+  const log = withLinks(stored);
+  const keptFrom = new Set<string | undefined>();
+  const edits: { id: string; target?: string; line: Buffer }[] = [];
+  const branch = lastBranch(log, LINKS, (record, id) => {
+    const type = record.text('type');
+    if (type === 'compaction') keptFrom.add(record.text('firstKeptEntryId'));
+    if (type === 'context_edit') edits.push({ id, target: record.text('targetId'), line: Buffer.from(record.raw) });
+  });
+  const liveEdits = new Map(edits.filter(({ id }) => branch.has(id)).map(({ target, line }) => [target, line]));
+  /** The entries that a compaction to come may keep. */
+  let held: { id: string; items: Item[] }[] = [];
+
+  return readBranch(log, LINKS, branch, (record, id) => {
+    if (record.text('type') === 'compaction') {
+      const start = held.findIndex((entry) => entry.id === record.text('firstKeptEntryId'));
+      const kept = start < 0 ? [] : held.slice(start);
+      held = keptFrom.has(id) ? [...kept, { id, items: [] }] : kept;
+      return [{ kind: 'compaction', summary: record.text('summary') ?? '', kept: kept.flatMap(({ items }) => items) }];
+    }
+    const body = record.get('message') ?? record;
+    const edit = liveEdits.get(id);
+    const items = edit ? edited(body, edit) : itemsOf(body, body.get('content'));
+    if (held.length > 0 || keptFrom.has(id)) held.push({ id, items: timed(items, record) });
+    return items;
+  });
+}
+
+/** The first format is a plain list, which pi links when it loads one. */
+function withLinks(log: SessionFile): SessionFile {
+  if (firstRecord(log.read(), (header) => Number(header.value('version')) >= 2)) return log;
+  function* read(): Generator<Buffer> {
+    let position = 0;
+    for (const batch of log.read()) {
+      yield editRecords(batch, (record) => {
+        record.set('parentId', String(position - 1));
+        record.set('id', String(position++));
+        if (record.get('firstKeptEntryIndex')) record.set('firstKeptEntryId', `${record.value('firstKeptEntryIndex')}`);
+      });
+    }
+  }
+  return { name: log.name, read };
+}
+
+/** The entry as a `context_edit` leaves it for the model. */
+function edited(body: Json, edit: Buffer): Item[] {
+  const read = (record: Json): Item[] | undefined => {
+    const content = record.get('replacement')?.get('content');
+    return content && itemsOf(body, content);
+  };
+  return firstRecord([edit], read) ?? [];
+}
+
+function itemsOf(body: Json, content: Json | undefined): Item[] {
+  const role = body.text('role') ?? body.text('type');
+  switch (role) {
+    case 'user':
+    case 'assistant': {
+      const error = body.text('errorMessage');
+      const said: Item[] = content?.isString
+        ? [{ kind: 'message', role, text: textOf(content) }]
+        : (content?.items() ?? []).flatMap((block) => blockItems(block, role));
+      return error ? [...said, { kind: 'note', label: 'error', text: error }] : said;
+    }
+    case 'toolResult': {
+      const result: Item = {
+        kind: 'result',
+        id: body.text('toolCallId') ?? '',
+        text: textOf(content),
+        failed: body.value('isError') === true,
+        diff: body.get('details')?.text('patch'),
+      };
+      return [result, ...(content?.items() ?? []).flatMap((block) => imageIn(block, 'tool'))];
+    }
+    case 'bashExecution':
+      return [{ kind: 'note', label: 'local command', text: `${body.text('command')}\n${body.text('output') ?? ''}` }];
+    case 'branch_summary':
+      return [{ kind: 'note', label: 'branch summary', text: body.text('summary') ?? '' }];
+    case 'custom':
+    case 'custom_message':
+      return content ? [{ kind: 'note', label: body.text('customType') ?? 'extension', text: textOf(content) }] : [];
+    default:
+      return [];
+  }
+}
+
+function blockItems(block: Json, role: 'user' | 'assistant'): Item[] {
+  switch (block.text('type')) {
+    case 'text':
+      return [{ kind: 'message', role, text: block.text('text') ?? '' }];
+    case 'thinking':
+      return [{ kind: 'reasoning', text: block.text('thinking') ?? '' }];
+    case 'toolCall':
+      return [
+        { kind: 'call', id: block.text('id') ?? '', name: block.text('name') ?? '', input: block.value('arguments') },
+      ];
+    default:
+      return imageIn(block, 'user');
+  }
+}
+
+function imageIn(block: Json, role: 'user' | 'tool'): Item[] {
+  const [mediaType, base64] = [block.text('mimeType'), block.text('data')];
+  return mediaType && base64 ? [{ kind: 'image', role, mediaType, base64 }] : [];
+}
