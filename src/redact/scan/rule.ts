@@ -45,7 +45,7 @@ export const QUOTE = String.raw`\\{0,63}["'\x60]`;
 export const SPACE = String.raw`(?:[ \t]|${ESCAPE}t|\xc2\xa0)`;
 export const NEWLINE = String.raw`(?:\r?\n|(?:${ESCAPE}r)?${ESCAPE}n)`;
 export const SLASH = String.raw`\\{0,63}/`;
-export const COLOUR = String.raw`(?:\x1b|\\u001[bB]|\\x1b|\\033)\[[\d;]{0,16}[mK]`;
+export const COLOUR = String.raw`(?:\x1b|\\u001[bB]|\\x1b|\\033)\[[\d;?]{0,16}[A-Za-z]`;
 /** An escape can end in a letter or digit and still separate words. */
 export const WORD_START = String.raw`(?:(?<![A-Za-z\d])|(?<=\\[nrtbf]|\\u[\da-fA-F]{4}|%[\dA-Fa-f]{2}|${COLOUR}))`;
 
