@@ -1,19 +1,47 @@
-import { listSessions } from '../flows/list.ts';
+import { everyId, type ListedSession, listSessions, shortIds } from '../flows/list.ts';
+import type { Host } from '../host.ts';
 import { defineVerb } from './command.ts';
-import { table } from './parts/layout.ts';
+import { parseSince } from './parts/age.ts';
 import { SCOPE_OPTIONS } from './parts/packing.ts';
+import { cellsOf, HEADINGS, rowLayout, widestCells } from './parts/session-table.ts';
 
 export const verb = defineVerb({
-  options: { ...SCOPE_OPTIONS, search: { type: 'string', describe: 'Only sessions that mention this' } },
-  examples: [['$0 sessions --project .', "This project's sessions"]],
-  async run({ agent, project, search }, ui) {
-    const { sessions, problems } = await listSessions({ ...ui.controls, agent, project, search });
+  options: {
+    ...SCOPE_OPTIONS,
+    search: { type: 'string', describe: 'Only sessions whose title or conversation has this text, in any case' },
+    since: { type: 'string', describe: 'Only sessions used since then: 12h, 3d, 2w, yesterday or 2027-01-31' },
+  },
+  examples: [
+    ['$0 sessions --project .', "This project's sessions"],
+    ['$0 sessions --search "rate limit" --since 2w', 'Find a recent conversation'],
+  ],
+  async run({ agent, project, search, since }, ui) {
+    const filters = { agent, project, search, since: since === undefined ? undefined : parseSince(since) };
+    const { sessions, problems } = await listSessions({ ...ui.controls, ...filters });
     ui.warn(...problems);
-    ui.result(
-      sessions,
-      ui.json
-        ? []
-        : table(sessions.map(({ id, agent, updatedAt, project, title }) => [id, agent, updatedAt, project, title])),
-    );
+    if (ui.json) return ui.result(sessions, []);
+    const isNarrowed = Object.values(filters).some((filter) => filter !== undefined);
+    if (sessions.length === 0) {
+      return ui.status(
+        isNarrowed ? 'No session matches.' : 'No sessions found. "baton doctor" shows where baton looks.',
+      );
+    }
+    // A short id must also select only one session in a command that has none of these filters.
+    ui.result(sessions, tableOf(sessions, isNarrowed ? await everyId(ui.host) : [], ui.host));
   },
 });
+
+function tableOf(sessions: ListedSession[], otherIds: string[], host: Host): string[] {
+  const short = shortIds([...sessions.map(({ id }) => id), ...otherIds]);
+  const rows = sessions.map((session) =>
+    cellsOf({ ...session, id: short.get(session.id) ?? session.id, updatedAt: Date.parse(session.updatedAt) }, host),
+  );
+  rows.unshift(HEADINGS);
+  const layOut = rowLayout(widestCells(rows), process.stdout.columns || Infinity, [
+    'size',
+    'project',
+    'agent',
+    'updated',
+  ]);
+  return rows.map((row) => layOut(row).join(''));
+}

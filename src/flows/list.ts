@@ -1,5 +1,5 @@
 import type { Session } from '../agents/adapter.ts';
-import { formatOf } from '../formats.ts';
+import { adaptersOn } from '../agents/index.ts';
 import type { Host } from '../host.ts';
 import { maskTexts, shortTitle } from './masking.ts';
 import { type FlowOptions, hostOf } from './options.ts';
@@ -28,68 +28,61 @@ export interface Listing {
 
 export async function listSessions(options: ListOptions = {}): Promise<Listing> {
   const host = hostOf(options);
-  const { agent, project, search, since } = options;
-  const found = await findSessions(host, { agent, project });
-  let stored = found.stored.filter(({ session }) => !since || session.updatedAt >= since.getTime());
-  if (search?.trim()) stored = await matching(host, stored, search, options.signal);
+  const { agent, project, search, since, signal } = options;
+  const { stored, problems } = await findSessions(host, { agent, project });
+  let chosen = stored.filter(({ session }) => !since || session.updatedAt >= since.getTime());
+  if (search?.trim()) {
+    const { sessionsMentioning } = await import('./search.ts');
+    const matches = sessionsMentioning(host, chosen, search, { signal, onProblem: (text) => problems.push(text) });
+    chosen = [];
+    for await (const match of matches) chosen.push(match);
+  }
+  const titles = shownTitles(host, chosen);
+  const sessions = chosen.map(({ session: { id, agent, project, updatedAt, bytes } }, index) => {
+    return { id, agent, project, title: titles[index], updatedAt: new Date(updatedAt).toISOString(), bytes };
+  });
+  return { sessions, problems };
+}
+
+/** Masked and short. */
+export function shownTitles(host: Host, stored: Stored[]): string[] {
   const adapters = [...new Set(stored.map(({ adapter }) => adapter))];
   const projects = [...new Set(stored.map(({ session }) => session.project))];
-  const titles = maskTexts(
-    host,
-    stored.map(({ session }) => session.title),
-    { adapters, projects },
-  );
-  const sessions = stored.map(({ session: { id, agent, project, updatedAt, bytes } }, index) => {
-    return {
-      id,
-      agent,
-      project,
-      title: shortTitle(titles[index]),
-      updatedAt: new Date(updatedAt).toISOString(),
-      bytes,
-    };
-  });
-  return { sessions, problems: found.problems };
+  const titles = stored.map(({ session }) => session.title);
+  return maskTexts(host, titles, { adapters, projects }).map(shortTitle);
 }
 
-const fold = (text: string): string => text.normalize().toLowerCase();
-
-async function matching(host: Host, stored: Stored[], search: string, signal?: AbortSignal): Promise<Stored[]> {
-  const { setImmediate } = await import('node:timers/promises');
-  const wanted = fold(search.trim());
-  // JSON never escapes plain letters and digits, so a file without the longest such run need not be parsed.
-  const runs = wanted.match(/[a-z0-9]+/g) ?? [''];
-  const clue = new RegExp(runs.sort((a, b) => b.length - a.length)[0], 'i');
-
-  function mentions({ adapter, session }: Stored): boolean {
-    for (const log of adapter.files(host, session)) {
-      if (formatOf(log.name) !== 'log' || !some(log.read(), (batch) => clue.test(batch.toString('latin1')))) continue;
-      const says = (item: object): boolean => {
-        const text =
-          'text' in item
-            ? item.text
-            : 'summary' in item
-              ? item.summary
-              : 'input' in item
-                ? JSON.stringify(item.input)
-                : '';
-        return fold(String(text)).includes(wanted);
-      };
-      if (some(adapter.readConversation(log), (item) => item.kind !== 'note' && says(item))) return true;
-    }
+/** The id of every session on the machine, at less cost than listing them. */
+export async function everyId(host: Host): Promise<string[]> {
+  const ids: string[] = [];
+  function decline(id: string): boolean {
+    ids.push(id);
     return false;
   }
-
-  const matches: Stored[] = [];
-  for (const item of stored) {
-    await setImmediate();
-    signal?.throwIfAborted();
-    if (fold(item.session.title).includes(wanted) || mentions(item)) matches.push(item);
+  for (const adapter of await adaptersOn(host)) {
+    try {
+      adapter.list(host, decline);
+    } catch {
+      // No command can select a session from a store that cannot be read.
+    }
   }
-  return matches;
+  return ids;
 }
 
-function some<T>(items: Iterable<T>, test: (item: T) => boolean): boolean {
-  for (const item of items) if (test(item)) return true;
-  return false;
+const SHORTEST_ID = 8;
+
+/** For each id, its shortest start that selects no other. Selection ignores case, so this does too. */
+export function shortIds(ids: string[]): Map<string, string> {
+  const sorted = [...new Set(ids)]
+    .map((id) => ({ id, folded: id.toLowerCase() }))
+    .sort((a, b) => (a.folded < b.folded ? -1 : 1));
+  return new Map(
+    sorted.map(({ id, folded }, index) => {
+      const neighbours = [sorted[index - 1], sorted[index + 1]];
+      const isShared = (start: string): boolean => neighbours.some((other) => other?.folded.startsWith(start));
+      let length = SHORTEST_ID;
+      while (length < id.length && isShared(folded.slice(0, length))) length++;
+      return [id, id.slice(0, length)];
+    }),
+  );
 }

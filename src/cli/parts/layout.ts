@@ -1,4 +1,4 @@
-import type { Os } from '../../host.ts';
+import type { Host, Os } from '../../host.ts';
 import { oneLine } from '../../text.ts';
 import widthOf from '../../width.ts';
 
@@ -10,8 +10,41 @@ export function table(rows: string[][], indent = ''): string[] {
   const widths: number[] = [];
   for (const row of cells)
     for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, widthOf(cell));
-  const pad = (cell: string, column: number): string => cell + ' '.repeat(widths[column] - widthOf(cell));
-  return cells.map((row) => `${indent}${row.map(pad).join('  ')}`.trimEnd());
+  return cells.map((row) => `${indent}${row.map((cell, column) => pad(cell, widths[column])).join('  ')}`.trimEnd());
+}
+
+export function pad(text: string, width: number): string {
+  return text + ' '.repeat(Math.max(0, width - widthOf(text)));
+}
+
+let segmenter: Intl.Segmenter | undefined;
+
+/** What a reader takes for single characters, such as a letter with its accent. */
+export function charactersOf(text: string): string[] {
+  if (/^[ -~…]*$/.test(text)) return [...text];
+  segmenter ??= new Intl.Segmenter();
+  return Array.from(segmenter.segment(text), ({ segment }) => segment);
+}
+
+/** One line in at most `width` columns, with an ellipsis in place of its start or its end. */
+export function clip(text: string, width: number, cut: 'start' | 'end' = 'end'): string {
+  if (widthOf(text) <= width) return text;
+  if (width < 1) return '';
+  const characters = charactersOf(text);
+  if (cut === 'start') characters.reverse();
+  let room = width - 1;
+  const overflow = characters.findIndex((character) => {
+    room -= widthOf(character);
+    return room < 0;
+  });
+  const kept = [...characters.slice(0, overflow), '…'];
+  return (cut === 'start' ? kept.reverse() : kept).join('');
+}
+
+/** A path with `~` for the home. */
+export function homeRelative(path: string, { home }: Host): string {
+  const rest = path.slice(home.length);
+  return path.startsWith(home) && /^([\\/]|$)/.test(rest) ? `~${rest}` : path;
 }
 
 /** `3 images, 1 binary file`, from counts by plural phrase. */
