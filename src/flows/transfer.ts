@@ -26,8 +26,11 @@ export function transferOptions(
     { rendezvous: BATON_RENDEZVOUS, relay: BATON_RELAY, token: BATON_RELAY_TOKEN },
     config,
   ];
-  const first = (key: 'rendezvous' | 'relay'): string | undefined =>
-    sources.map((each) => each[key]?.trim()).find(Boolean);
+  const first = (key: 'rendezvous' | 'relay'): string | undefined => {
+    // An unset shell variable must not turn a private server into the public one.
+    if (choices[key]?.trim() === '') throw new UsageError(`--${key} is empty. Give an address, or leave it out.`);
+    return sources.map((each) => each[key]?.trim()).find(Boolean);
+  };
   const servers = { rendezvous: first('rendezvous'), relay: first('relay'), local };
   const token = sources.find((source) => source.token && mayGoTo(source, servers))?.token;
 

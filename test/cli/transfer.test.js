@@ -10,6 +10,15 @@ import { terminal } from '../support/terminal.js';
 import { lacksNamespaces, namespace, printed } from '../transfer/namespaces.js';
 import { CODE, hostWith, payload, relayForTest, sender, serve } from '../transfer/support.js';
 
+/** Python's client, closing its mailbox a moment after its receipt has gone out, as it does on a slow network. */
+const SLOW_TO_CLOSE = `
+from twisted.internet import reactor, task
+from wormhole.cli import cli
+from wormhole.wormhole import _DeferredWormhole as Wormhole
+close = Wormhole.close
+Wormhole.close = lambda self: task.deferLater(reactor, 0.2, close, self)
+cli.wormhole()`;
+
 /** Alex has a session with a path and a secret in it. Both machines name the same relay in their environment. */
 async function twoMachines(relayOptions) {
   const [alex, sam, secret] = [machine(), machine('sam', 'src/app'), fakeSecret()];
@@ -141,6 +150,10 @@ describe('servers', () => {
     expect(transferOptions({ ...flags, host: hostWith(env) }, config).servers).toMatchObject({ rendezvous, token });
   });
 
+  test.each(['rendezvous', 'relay'])('are not the public ones when --%s is given empty', (key) => {
+    expect(() => transferOptions({ [key]: ' ', host: hostWith() }, {})).toThrow(`--${key} is empty`);
+  });
+
   test.skipIf(lacks('openssl'))('can be one wss:// port, whose certificate is checked', async () => {
     const files = await certificate();
     const tls = { cert: readFileSync(files.cert), key: readFileSync(files.key) };
@@ -174,7 +187,7 @@ describe('servers', () => {
     await printed(from, 'works once');
     const [, line] = /^ {2}wormhole (.*)/m.exec(from.output.stdout);
     const args = ['--transit-helper', 'tcp:127.0.0.1:9', ...line.split(' '), '--accept-file'];
-    const to = offline.run('wormhole', args, { cwd: sam.project });
+    const to = offline.run('/usr/bin/python3', ['-c', SLOW_TO_CLOSE, ...args], { cwd: sam.project });
     for (const { done } of [from, to]) expect(await done).toMatchObject({ code: 0 });
     expect(readdirSync(sam.project)).toEqual([expect.stringMatching(/^baton-claude-.*\.tar\.zst$/)]);
   });
