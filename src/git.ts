@@ -19,14 +19,19 @@ export interface GitResult {
   stderr: string;
 }
 
-export async function runGit(host: Host, folder: string, args: string[], signal?: AbortSignal): Promise<GitResult> {
-  const { execFile } = await import('node:child_process');
+function invocation(host: Host, folder: string, args: string[]): { argv: string[]; env: Host['env'] } {
   // A hook or a wrapper that set these would turn git to another repository.
   const { GIT_DIR, GIT_WORK_TREE, GIT_INDEX_FILE, ...inherited } = host.env;
   const env = { ...inherited, HOME: inherited.HOME ?? host.home, GIT_OPTIONAL_LOCKS: '0' };
+  return { argv: ['-C', folder, '-c', 'core.fsmonitor=false', ...args], env };
+}
+
+export async function runGit(host: Host, folder: string, args: string[], signal?: AbortSignal): Promise<GitResult> {
+  const { execFile } = await import('node:child_process');
+  const { argv, env } = invocation(host, folder, args);
   const options = { env, signal, encoding: 'buffer', maxBuffer: MAX_RECORD_BYTES, windowsHide: true } as const;
   return new Promise((resolve, reject) => {
-    execFile('git', ['-C', folder, '-c', 'core.fsmonitor=false', ...args], options, (error, stdout, stderr) => {
+    execFile('git', argv, options, (error, stdout, stderr) => {
       if (errorCode(error) === 'ENOENT') reject(new BatonError('git is not installed. Install it and try again.'));
       else if (error && typeof error.code !== 'number') reject(error);
       else resolve({ status: Number(error?.code ?? 0), stdout, stderr: stderr.toString() });
@@ -38,6 +43,13 @@ export async function runGit(host: Host, folder: string, args: string[], signal?
 export async function askGit(host: Host, folder: string, args: string[]): Promise<string | undefined> {
   const result = await runGit(host, folder, args).catch(() => undefined);
   return result?.status === 0 ? result.stdout.toString().trim() : undefined;
+}
+
+export function askGitSync(host: Host, folder: string, args: string[]): string | undefined {
+  const { spawnSync } = process.getBuiltinModule('node:child_process');
+  const { argv, env } = invocation(host, folder, args);
+  const { status, stdout } = spawnSync('git', argv, { env, encoding: 'utf8', windowsHide: true });
+  return status === 0 ? stdout.trim() : undefined;
 }
 
 /** The top of the working tree that holds a folder on this machine. */

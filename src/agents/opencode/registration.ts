@@ -1,9 +1,8 @@
-import { BatonError } from '../../errors.ts';
 import type { Registration } from '../adapter.ts';
+import { configDir, databasePath, dataDir } from './layout.ts';
 
-// STARTER: replace this whole file.
 export const opencode: Registration = {
   name: 'opencode',
-  traces: () => [],
-  load: () => Promise.reject(new BatonError('The opencode adapter is not built yet.')),
+  traces: (host) => [dataDir(host), databasePath(host), configDir(host)],
+  load: () => import('./index.ts'),
 };

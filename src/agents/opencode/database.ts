@@ -1,0 +1,125 @@
+import { existsSync } from 'node:fs';
+import { BatonError } from '../../errors.ts';
+import { type Database, openDatabase, type Statement } from '../../sqlite.ts';
+
+/** The newest migration of opencode 1.19.5. Their ids sort by date. */
+const NEWEST_MIGRATION = '20260622202450_simplify_session_input';
+
+const NEEDED_COLUMNS = {
+  session:
+    'id project_id parent_id slug directory path title version revert permission model time_created time_updated',
+  message: 'id session_id time_created time_updated data',
+  part: 'id message_id session_id time_created time_updated data',
+  todo: 'session_id position content status priority',
+  project: 'id worktree sandboxes',
+};
+
+/** Reads one opencode database. */
+export class Reader {
+  readonly path: string;
+  private readonly database: Database;
+  private readonly statements = new Map<string, Statement>();
+  private readonly tables: Set<string>;
+
+  constructor(path: string) {
+    this.path = path;
+    this.database = openDatabase(path, { readOnly: true });
+    try {
+      const tables = this.query("SELECT name FROM sqlite_master WHERE type = 'table'").all();
+      this.tables = new Set(tables.map(({ name }) => name));
+      this.requireColumns();
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  /** A statement that is kept, so it must not be iterated twice at once. */
+  query(sql: string): Statement {
+    const statement = this.statements.get(sql) ?? this.prepare(sql);
+    this.statements.set(sql, statement);
+    return statement;
+  }
+
+  prepare(sql: string): Statement {
+    return this.database.prepare(sql);
+  }
+
+  has(table: string): boolean {
+    return this.tables.has(table);
+  }
+
+  /** A newer schema can still be read, but what it expects of new rows is unknown. */
+  unknownMigration(): string | undefined {
+    if (!this.has('migration')) return undefined;
+    return this.query('SELECT max(id) AS id FROM migration WHERE id > ?').get(NEWEST_MIGRATION).id ?? undefined;
+  }
+
+  requireWritable(): void {
+    const migration = this.unknownMigration();
+    if (migration) throw this.unknownSchema(`has the migration ${migration}`);
+  }
+
+  close(): void {
+    this.database.close();
+  }
+
+  private requireColumns(): void {
+    for (const [table, needed] of Object.entries(NEEDED_COLUMNS)) {
+      if (!this.has(table)) throw this.unknownSchema(`has no table ${table}`);
+      const columns = this.query('SELECT name FROM pragma_table_info(?)').all(table);
+      const missing = needed.split(' ').find((column) => !columns.some(({ name }) => name === column));
+      if (missing) throw this.unknownSchema(`has no column ${table}.${missing}`);
+    }
+  }
+
+  private unknownSchema(sign: string): BatonError {
+    return new BatonError(
+      `opencode's database ${this.path} ${sign}, so its schema is not one that this baton knows. ` +
+        'Nothing was changed. Upgrade the older of baton and opencode.',
+    );
+  }
+}
+
+const open = new Map<string, { reader: Reader; users: number }>();
+
+/** Opening costs more than reading a small session, so a connection serves until the running code next yields. */
+function borrow(path: string): [reader: Reader, giveBack: () => void] {
+  const entry = open.get(path) ?? { reader: new Reader(path), users: 0 };
+  open.set(path, entry);
+  entry.users++;
+  function release(): void {
+    if (--entry.users > 0) return;
+    open.delete(path);
+    entry.reader.close();
+  }
+  return [entry.reader, () => queueMicrotask(release)];
+}
+
+/** Nothing if there is no database. */
+export function reading<T>(path: string, read: (reader: Reader) => T): T | undefined {
+  if (!existsSync(path)) return undefined;
+  const [reader, giveBack] = borrow(path);
+  try {
+    return read(reader);
+  } finally {
+    giveBack();
+  }
+}
+
+export function* streaming<T>(path: string, read: (reader: Reader) => Iterable<T>): Generator<T> {
+  const [reader, giveBack] = borrow(path);
+  try {
+    yield* read(reader);
+  } finally {
+    giveBack();
+  }
+}
+
+/** A session's id, then those of its subagents, parents first. */
+export function familyOf(reader: Reader, id: string): string[] {
+  const family = new Set([id]);
+  const children = reader.query('SELECT id FROM session WHERE parent_id = ? ORDER BY time_created, id');
+  for (const member of family) for (const child of children.all(member)) family.add(child.id);
+  return [...family];
+}

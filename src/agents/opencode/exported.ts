@@ -1,0 +1,81 @@
+import { readFileSync, statSync } from 'node:fs';
+import { BatonError } from '../../errors.ts';
+import { firstRecord } from '../../jsonl/records.ts';
+import { MAX_RECORD_BYTES, MIB } from '../../limits.ts';
+import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
+import { fileAt, logOf, readHead, titleFrom } from '../shared/files.ts';
+import { isSessionId } from './ids.ts';
+import { nativePath, type OpencodeSession } from './layout.ts';
+import { type MessageData, type Revert, UNDONE, UndoneRows } from './records.ts';
+
+// A session in a file: what `opencode export` prints, or the log that a bundle holds.
+
+interface Exported {
+  info: Record<string, unknown> & { time?: { created?: number; updated?: number }; revert?: Revert };
+  messages: { info: MessageData & { id: string }; parts: ({ id: string } & Record<string, unknown>)[] }[];
+}
+
+export function openTranscript(path: string): OpencodeSession | undefined {
+  const header = headerOf(transcriptAt(path));
+  if (typeof header?.id !== 'string' || !isSessionId(header.id) || typeof header.slug !== 'string') return undefined;
+  const { size, mtimeMs } = statSync(path);
+  const { id, directory, title, time_updated } = header;
+  return {
+    id,
+    agent: 'opencode',
+    project: typeof directory === 'string' && directory ? nativePath(directory) : UNKNOWN_PROJECT,
+    title: typeof title === 'string' ? titleFrom(title) : '',
+    updatedAt: Math.round(typeof time_updated === 'number' ? time_updated : mtimeMs),
+    bytes: size,
+    file: path,
+  };
+}
+
+function headerOf(log: SessionFile): Record<string, unknown> | undefined {
+  const first = firstRecord(log.read(), (record) => record.text('type') === 'session' && record.parse());
+  return (first || undefined) as Record<string, unknown> | undefined;
+}
+
+export function transcriptAt(path: string): SessionFile {
+  const [head = Buffer.alloc(0)] = readHead(path);
+  const start = head.toString('utf8', 0, 8192);
+  const isExport = /^\s*\{\s*"(info|messages)"\s*:/.test(start) && /"(id|sessionID)"\s*:\s*"ses/.test(start);
+  return isExport ? logOf(TRANSCRIPT, () => recordsOf(readExport(path))) : fileAt(TRANSCRIPT, path);
+}
+
+function readExport(path: string): Exported {
+  if (statSync(path).size > MAX_RECORD_BYTES) {
+    throw new BatonError(`${path} is a document over ${MAX_RECORD_BYTES / MIB} MiB, which is past baton's limit.`);
+  }
+  try {
+    const exported: Exported = JSON.parse(new TextDecoder().decode(readFileSync(path)));
+    if (exported.info.id && exported.messages.every(({ info, parts }) => info.time && parts.every(({ id }) => id))) {
+      return exported;
+    }
+  } catch (error) {
+    if (!(error instanceof SyntaxError || error instanceof TypeError)) throw error;
+  }
+  throw new BatonError(
+    'That opencode export is damaged or cut short, as happens when it goes through a pipe. ' +
+      'Make it again with "opencode export ID > FILE".',
+  );
+}
+
+function* recordsOf({ info: session, messages }: Exported): Generator<object> {
+  const { id, slug = 'imported', directory, title, version, time, revert } = session;
+  const times = { time_created: time?.created, time_updated: time?.updated };
+  yield { type: 'session', id, slug, directory, title, version, ...times };
+  const undone = new UndoneRows(revert);
+  for (const { info, parts } of messages) {
+    const { id: message_id, sessionID, ...data } = info;
+    if (undone.hidesMessage(message_id)) {
+      yield UNDONE;
+      continue;
+    }
+    const times = { time_created: data.time.created, time_updated: data.time.completed ?? data.time.created };
+    yield { type: 'message', id: message_id, ...times, data };
+    for (const { id, sessionID, messageID, ...data } of undone.visible(parts)) {
+      yield { type: 'part', id, message_id, ...times, data };
+    }
+  }
+}

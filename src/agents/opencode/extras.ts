@@ -1,0 +1,29 @@
+import { join } from 'node:path';
+import type { ExtraSource } from '../../extras/source.ts';
+import { namedIn } from '../shared/places.ts';
+import { configDir, dataDir, stateDir } from './layout.ts';
+
+const inConfig = namedIn(configDir);
+
+/** opencode reads each of these folders under its singular and its plural name. */
+const folders = (kind: 'commands' | 'skills', ...names: string[]): ExtraSource[] =>
+  names.flatMap((name) => [`${name}/`, `${name}s/`]).map((name) => ({ kind, ...inConfig(name) }));
+
+export const extras: ExtraSource[] = [
+  // An entry has no time, project or session. So its text names it, and it travels only when every session does.
+  {
+    kind: 'history',
+    ...namedIn(stateDir)('prompt-history.jsonl'),
+    identity: ['input'],
+    owner: { session: 'sessionID' },
+  },
+  ...['opencode.json', 'opencode.jsonc', 'config.json', 'tui.json', 'tui.jsonc'].map(
+    (name): ExtraSource => ({ kind: 'settings', ...inConfig(name), name: name.replace(/\.jsonc$/, '.jsonc.json') }),
+  ),
+  { kind: 'instructions', ...inConfig('AGENTS.md') },
+  ...folders('commands', 'command', 'agent', 'mode', 'plugin', 'tool'),
+  { kind: 'commands', ...inConfig('themes/') },
+  ...folders('skills', 'skill'),
+  { kind: 'login', path: (host) => join(dataDir(host), 'auth.json') },
+  { kind: 'login', path: (host) => join(dataDir(host), 'mcp-auth.json') },
+];

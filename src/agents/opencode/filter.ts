@@ -1,0 +1,144 @@
+import type { Json } from '../../jsonl/json.ts';
+import type { RecordFilter } from '../../jsonl/records.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
+import * as allowed from './allowed.ts';
+import { isMessageId, isPartId, isSessionId } from './ids.ts';
+import { CHILD_LOG, SIDE_FILE } from './layout.ts';
+import { isSpoken } from './records.ts';
+
+export function filterSession(context: FilterContext): FileFilter {
+  return (name) => {
+    if (name === TRANSCRIPT || CHILD_LOG.test(name)) return filterLog(name, context);
+    if (!SIDE_FILE.test(name)) context.leftOut.add('other files');
+    return SIDE_FILE.test(name);
+  };
+}
+
+const REASONS = new Map([
+  ['undone', 'undone messages'],
+  ['v2', "records of opencode's newer session model"],
+]);
+
+function filterLog(name: string, context: FilterContext): RecordFilter {
+  let hasSession = false;
+  let message: string | undefined;
+  let awaitsPrompt = false;
+
+  return (record) => {
+    const type = record.text('type') ?? '';
+    const id = record.text('id') ?? '';
+    const data = record.get('data');
+    if (type === 'session' && !hasSession && isSessionId(id)) {
+      hasSession = true;
+      return keepSession(record, context);
+    }
+    if (type === 'message' && hasSession && isMessageId(id) && data?.get('time')?.isObject) {
+      message = keepMessage(data, context) ? id : undefined;
+      awaitsPrompt = name === TRANSCRIPT && data.text('role') === 'user';
+      record.keepKeys(allowed.ROW_KEYS);
+      return message !== undefined;
+    }
+    if (type === 'part' && message && record.text('message_id') === message && isPartId(id) && data) {
+      if (!keepPart(data, context)) return false;
+      if (awaitsPrompt && data.text('type') !== 'compaction' && (data.text('type') === 'file' || isSpoken(data))) {
+        awaitsPrompt = false;
+        context.kept.add('turns');
+      }
+      record.keepKeys(allowed.ROW_KEYS);
+      return true;
+    }
+    if (type === 'todo' && hasSession) {
+      record.keepKeys(allowed.TODO_KEYS);
+      return true;
+    }
+    context.leftOut.add(REASONS.get(type) ?? 'unknown records');
+    return false;
+  };
+}
+
+function keepSession(record: Json, { state, leftOut }: FilterContext): true {
+  if (!state && record.text('permission')) leftOut.add('permission and mode settings');
+  record.keepKeys(state ? allowed.EXPORTED_SESSION_KEYS : allowed.SESSION_KEYS);
+  return true;
+}
+
+export function keepMessage(message: Json, { state, leftOut }: FilterContext): boolean {
+  const keys = allowed.MESSAGE_KEYS.get(message.text('role') ?? '');
+  if (!keys) leftOut.add('unknown records');
+  if (!keys || state) return keys !== undefined;
+  if (message.get('system')) leftOut.add('system prompt and memory copies');
+  leftOut.add('whole-file copies', message.get('summary')?.get('diffs')?.items().length ?? 0);
+  message.keepKeys(keys);
+  message.get('error')?.get('data')?.keepKeys(allowed.ERROR_KEYS);
+  return true;
+}
+
+export function keepPart(part: Json, context: FilterContext): boolean {
+  const type = part.text('type') ?? '';
+  const reason = reasonToDrop(part, type, context);
+  if (reason) {
+    context.leftOut.add(reason);
+    return false;
+  }
+  // One that has no answer yet would run as a subagent.
+  if (type === 'subtask') {
+    part.keepKeys(allowed.TEXT_KEYS);
+    part.set('type', 'text');
+    part.set('text', part.text('prompt') ?? '');
+    return true;
+  }
+  if (isSealed(part)) {
+    if (context.reasoning) context.kept.add('reasoning');
+    else part.get('metadata')?.keepKeys(allowed.OWN_METADATA_KEYS);
+  }
+  if (type === 'file' && isImage(part)) context.kept.add('images');
+  if (type === 'tool') keepResult(part.get('state'), context);
+  const keys = allowed.PART_KEYS.get(type);
+  if (keys && !context.state) part.keepKeys(keys);
+  else part.delete('snapshot');
+  return true;
+}
+
+function reasonToDrop(part: Json, type: string, { state, reasoning }: FilterContext): string | undefined {
+  // Snapshots cannot travel, and without its snapshot an undo deletes every file that a patch names.
+  if (type === 'patch' || type === 'snapshot') return 'checkpoint records';
+  if (type === 'reasoning' && !reasoning && isSealed(part)) return 'reasoning blocks';
+  if (state) return undefined;
+  if (type === 'file' && isFetched(part)) return 'links to attachments';
+  return allowed.PART_KEYS.has(type) || type === 'subtask' ? undefined : 'context and bookkeeping records';
+}
+
+function isSealed(part: Json): boolean {
+  const metadata = part.value('metadata');
+  return Object.keys(metadata ?? {}).some((key) => !allowed.OWN_METADATA_KEYS.has(key));
+}
+
+function isImage(file: Json): boolean {
+  return file.text('mime')?.startsWith('image/') ?? false;
+}
+
+/** Whether the address of an attachment would be read on resume. That of a text file or a folder is only shown. */
+function isFetched(file: Json): boolean {
+  const mime = file.text('mime');
+  const isInline = file.get('url')?.raw.toString('latin1', 0, 6) === '"data:';
+  return !isInline && mime !== 'text/plain' && mime !== 'application/x-directory';
+}
+
+function keepResult(result: Json | undefined, { state, kept, leftOut }: FilterContext): void {
+  result?.get('attachments')?.keepItems((file) => {
+    const stays = state || !isFetched(file);
+    if (!stays) leftOut.add('links to attachments');
+    else if (isImage(file)) kept.add('images');
+    return stays;
+  });
+  if (state) return;
+  result?.keepKeys(allowed.TOOL_STATE_KEYS);
+  const details = result?.get('metadata');
+  details?.keepKeys(allowed.RESULT_KEYS);
+  // These cover the whole project. The terminal only needs them to be there.
+  if (details?.get('diagnostics')) details.set('diagnostics', {});
+  for (const diff of [details?.get('filediff'), ...(details?.get('files')?.items() ?? [])]) {
+    if (diff?.get('before')) leftOut.add('whole-file copies');
+    diff?.keepKeys(allowed.FILE_DIFF_KEYS);
+  }
+}

@@ -1,0 +1,76 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { osOfPath } from '../../rewrite/index.ts';
+import type { Change, RowChange } from '../../store/changes.ts';
+import type { Stage } from '../../store/stage.ts';
+import type { Arrival, LandContext, Landing } from '../adapter.ts';
+import { chain, freshTime } from '../shared/landing.ts';
+import { createDatabase, findProgram } from './create.ts';
+import { type Reader, reading } from './database.ts';
+import { Family } from './family.ts';
+import { databasePath, dataDir, SIDE_FILE } from './layout.ts';
+import { chooseModel, type Model } from './model.ts';
+import { Places } from './project.ts';
+
+export async function land(arrivals: Arrival[], context: LandContext): Promise<Landing> {
+  const database = databasePath(context.host);
+  const landing = reading(database, (reader) => plan(arrivals, context, database, reader));
+  if (landing) return landing;
+
+  const wait = (pending: string): Landing => ({ sessions: arrivals.map(() => ({ changes: [], pending })) });
+  const program = findProgram(context.host);
+  if (!program) return wait('opencode is not installed. Install it, then repeat this command.');
+  if (context.dryRun) return plan(arrivals, context, database);
+  const creation = await createDatabase(program, context);
+  if (!creation) return wait('opencode did not make its database when asked. Start it once, then repeat this command.');
+  const fresh = reading(creation.staged, (reader) => plan(arrivals, context, creation.path, reader));
+  return { sessions: [], ...fresh, changes: [creation] };
+}
+
+function plan(arrivals: Arrival[], context: LandContext, database: string, reader?: Reader): Landing {
+  reader?.requireWritable();
+  const { host, stage, settings } = context;
+  const now = Date.now();
+  const places = new Places(host);
+  const projects = new Set(arrivals.map(({ project }) => project));
+  const models = new Map([...projects].map((project) => [project, chooseModel(project, context, reader)]));
+  const claimed = new Set<string>();
+  const notes = new Set<string>();
+
+  const sessions = arrivals.map((arrival, index): Landing['sessions'][number] => {
+    const { project, local } = arrival;
+    const model = models.get(project);
+    const isModelNamed = Boolean(settings.model || settings.provider);
+    const time = freshTime(index, arrivals.length, now);
+    const family = new Family(arrival, { reader, claimed, places, model, isModelNamed, now: time });
+    const pending = family.obstacle();
+    if (pending) return { changes: [], pending };
+    const staged = stageRows(family.rows(), stage);
+    if (!staged) return { changes: [] };
+
+    if (!local) notes.add(modelNote(model));
+    if (osOfPath(project) === 'windows' && host.os !== 'windows') {
+      notes.add('opencode on this system cannot list its sessions while some have Windows paths.');
+    }
+    const sideFiles = arrival.files.flatMap(({ name, path: staged }): Change[] => {
+      const path = join(dataDir(host), name);
+      if (!SIDE_FILE.test(name) || claimed.has(path) || existsSync(path)) return [];
+      claimed.add(path);
+      return [{ kind: 'create', path, staged }];
+    });
+    return { changes: [...sideFiles, { kind: 'rows', database, staged }] };
+  });
+  return { sessions, notes: [...notes] };
+}
+
+/** Nothing if there are no rows. */
+function stageRows(rows: Generator<RowChange>, stage: Stage): string | undefined {
+  const first = rows.next();
+  return first.done ? undefined : stage.rows(chain([first.value], rows));
+}
+
+function modelNote(model: Model | undefined): string {
+  return model
+    ? `opencode will resume on ${model.providerID}/${model.modelID}.`
+    : 'opencode has no default model here. Its terminal picks one, but "opencode run" needs --model PROVIDER/MODEL.';
+}
