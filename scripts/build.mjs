@@ -28,4 +28,12 @@ await build({
   },
   logLevel: 'warning',
 });
+// The script and the style of the page that `inspect --html` writes.
+await build({
+  absWorkingDir: root,
+  entryPoints: ['src/view/browser/page.ts', 'src/view/browser/page.css'],
+  outdir: 'dist/browser',
+  bundle: true,
+  logLevel: 'warning',
+});
 chmodSync(`${root}dist/cli.js`, 0o755);

@@ -1,19 +1,24 @@
 import { type Adapter, INERT, type SessionFile } from '../agents/adapter.ts';
+import { fileAt } from '../agents/shared/files.ts';
 import type { Bundle } from '../bundle/archive.ts';
 import { type ManifestRoot, projectAt } from '../bundle/manifest.ts';
 import type { Grant } from '../extras/grants.ts';
 import { CONSENT, classifyExtra, type IncomingExtra } from '../extras/incoming.ts';
 import type { Host } from '../host.ts';
 import type { Audit } from '../pipeline/open-task.ts';
+import { Secrets } from '../redact/index.ts';
 import { Stage } from '../store/stage.ts';
 import { Tally } from '../tally.ts';
 import { maskShownText } from './land/index.ts';
 import { adaptersOf } from './land/layout.ts';
-import { unpack } from './land/unpack.ts';
-import { type BundleSource, type OpenOptions, withBundle } from './open.ts';
+import { type Unpacked, unpack } from './land/unpack.ts';
+import type { MaskOptions } from './masking.ts';
+import { type BundleSource, bundleOf, type OpenOptions, withBundle } from './open.ts';
 import { hostOf } from './options.ts';
+import { type ContentOptions, gatherContents } from './pack/contents.ts';
 import { plainRoots } from './pack/roots.ts';
 import { placeOf } from './pack/summary.ts';
+import { EXPOSED, maskerFor } from './shown-files.ts';
 
 /** What a bundle really holds, counted from its entries after every hash has been checked. */
 export interface Inspection {
@@ -49,6 +54,8 @@ export interface Inspection {
     grants: Grant[];
   }[];
   notes: string[];
+  /** Only for sessions of this machine: what packing leaves out of them. */
+  leftOut?: Record<string, number>;
 }
 
 /** A session of an inspected bundle, as it would land without `--trust` but in the sender's paths. */
@@ -58,16 +65,36 @@ export interface ReadableSession {
   files: SessionFile[];
 }
 
+/** A secret that is still in the bundle reads as a mask whose kind starts with `exposed-`. */
+export interface Readable {
+  sessions: ReadableSession[];
+  extras: SessionFile[];
+}
+
 export interface InspectOptions extends OpenOptions {
-  /** Is given the sessions to read. Their files are gone once it has finished. */
-  read?(inspection: Inspection, sessions: ReadableSession[]): void | Promise<void>;
+  /** Is given the content to read. Its files are gone once this has finished. */
+  read?(inspection: Inspection, content: Readable): void | Promise<void>;
 }
 
 /** Touches no agent's store. */
-export async function inspect(source: BundleSource, options: InspectOptions = {}): Promise<Inspection> {
+export function inspect(source: BundleSource, options: InspectOptions = {}): Promise<Inspection> {
+  return withBundle(source, options, (bundle) => withStage(bundle, options, { notes: [] }));
+}
+
+/** What sharing these sessions would send: they are really packed, and that bundle is inspected. */
+export async function inspectSessions(options: InspectOptions & ContentOptions & MaskOptions): Promise<Inspection> {
+  const host = hostOf(options);
+  const contents = await gatherContents(host, options);
+  const { leftOut, ...bundle } = await bundleOf(host, contents, options);
+  return withStage(bundle, options, { notes: contents.notes, leftOut: leftOut ?? {} }).finally(bundle.close);
+}
+
+type Packing = Pick<Inspection, 'notes' | 'leftOut'>;
+
+function withStage(bundle: Bundle, options: InspectOptions, packing: Packing): Promise<Inspection> {
   const host = hostOf(options);
   const stage = new Stage(host, { dryRun: true });
-  return withBundle(source, options, (bundle) => examine(host, bundle, stage, options)).finally(() => stage.discard());
+  return examine(host, bundle, stage, options, packing).finally(() => stage.discard());
 }
 
 async function examine(
@@ -75,9 +102,9 @@ async function examine(
   bundle: Bundle,
   stage: Stage,
   { read, signal, onProgress }: InspectOptions,
+  { notes, leftOut }: Packing,
 ): Promise<Inspection> {
   const { manifest } = bundle;
-  const notes: string[] = [];
   const adapters = await adaptersOf(manifest, notes);
   const wanted = manifest.sessions.flatMap((entry) => {
     const adapter = adapters.get(entry.agent);
@@ -136,11 +163,29 @@ async function examine(
       return { kind, agent: entry.agent, name: entry.name, needs: CONSENT[kind], grants };
     }),
     notes,
+    leftOut,
   };
   maskShownText(host, inspection);
-  await read?.(
-    inspection,
-    unpacked.sessions.map(({ adapter, files }, index) => ({ summary: inspection.sessions[index], adapter, files })),
-  );
+  await read?.(inspection, readable(inspection, unpacked));
   return inspection;
+}
+
+function readable({ sessions: summaries, secrets, roots }: Inspection, unpacked: Unpacked): Readable {
+  const extras = unpacked.extras.map(({ entry, path }) =>
+    fileAt([entry.agent ?? [], entry.name].flat().join('/'), path),
+  );
+  const protect = roots.map(({ path }) => path);
+  const everyFile = [...unpacked.sessions.flatMap(({ files }) => files), ...extras];
+  const shown =
+    secrets.length > 0
+      ? maskerFor(everyFile, { rules: { protect }, secrets: new Secrets({ protect }) }, EXPOSED)
+      : (file: SessionFile) => file;
+  return {
+    sessions: unpacked.sessions.map(({ adapter, files }, index) => ({
+      summary: summaries[index],
+      adapter,
+      files: files.map(shown),
+    })),
+    extras: extras.map(shown),
+  };
 }

@@ -1,62 +1,84 @@
 import type { Inspection } from '../../flows/inspect.ts';
-import { formatBytes, oneLine, plural } from '../../text.ts';
-import { grantLines, nameOf, section } from './landing-report.ts';
-import { abridged, counted, labelled, table } from './layout.ts';
+import { formatBytes, plural } from '../../text.ts';
+import type { Finding } from '../../view/page.ts';
+import { grantLines, nameOf } from './landing-report.ts';
+import { abridged, clip, counted, labelled, table } from './layout.ts';
 
-const FATES: Record<Inspection['extras'][number]['needs'], string> = {
+type Extra = Inspection['extras'][number];
+
+const FATES: Record<Extra['needs'], string> = {
   none: 'lands',
   context: 'lands only with --with-context or --trust',
   trust: 'lands only with --trust',
   never: 'never lands',
 };
 
-export function inspectionLines(inspection: Inspection): string[] {
-  const { kind, createdAt, os, bytes, sessions, roots, masks, secrets, extras } = inspection;
-  const sessionRows = sessions.map(({ agent, id, turns, bytes, title }) => [
-    agent,
-    id,
-    plural(turns, 'turn'),
-    formatBytes(bytes),
-    title.slice(0, 60),
-  ]);
-  const rootRows = roots.map((root) => {
-    const git = root.role === 'project' ? root.git : undefined;
-    return [
-      root.role,
-      root.path,
-      [git?.remote, git?.branch, git?.commit?.slice(0, 10), git?.dirty && 'dirty'].filter(Boolean).join(', '),
-    ];
-  });
-  const notConversation = counted(inspection.notConversation);
-  return [
-    ...labelled(
-      'Bundle',
-      `${kind === 'export' ? 'an export' : 'a share'} of ${formatBytes(bytes)}, made on ${os} at ${createdAt}; verified`,
-    ),
-    ...section('Sessions', abridged(table(sessionRows, '  '), 40)),
-    ...section('Roots', abridged(table(rootRows, '  '), 40)),
-    ...labelled(
-      'Masks',
-      Object.entries(masks)
-        .map(([name, count]) => `${count} ${name}`)
-        .join(', ') || 'none',
-    ),
-    ...labelled('Secrets', secrets.length > 0 ? 'still present' : 'none found'),
-    ...abridged(
-      table(
-        secrets.map(({ kind, count, place }) => [kind, `${count}x`, `in ${place}`]),
-        '  ',
-      ),
-    ),
-    ...labelled('Not scanned', counted(inspection.unscanned)),
-    ...labelled('Held back', notConversation && `${notConversation} (dropped on landing, without --trust)`),
-    ...section(
-      'Also',
-      extras.flatMap((extra) => [
-        `  ${oneLine(`${nameOf(extra)}: ${FATES[extra.needs]}`)}`,
-        ...grantLines(extra.grants),
-      ]),
-    ),
-    ...inspection.notes.flatMap((note) => labelled('Note', note)),
+const SHOWN_ROWS = 40;
+const TITLE_WIDTH = 60;
+
+/** The trust summary, for the terminal and the page alike. */
+export function findingsOf(inspection: Inspection): Finding[] {
+  const { masks, secrets, extras, notes, leftOut = {} } = inspection;
+  const maskCounts = Object.entries(masks).map(([kind, count]) => `${count} ${kind}`);
+  const heldBack = counted(inspection.notConversation);
+  const granting = extras.filter(({ grants }) => grants.length > 0);
+  const plain = extras.filter(({ grants }) => grants.length === 0);
+  const findings: Finding[] = [
+    { label: 'Bundle', text: originOf(inspection), tone: 'good' },
+    {
+      label: 'Secrets',
+      text: secrets.length > 0 ? 'still present' : 'none found',
+      tone: secrets.length > 0 ? 'bad' : 'good',
+      rows: secrets.map(({ kind, count, place }) => [kind, `${count}x`, `in ${place}`]),
+    },
+    { label: 'Masks', text: maskCounts.join(', ') || 'none' },
+    { label: 'Not scanned', text: counted(inspection.unscanned), tone: 'warn' },
+    { label: 'Left out', text: counted(leftOut) },
+    { label: 'Held back', text: heldBack && `${heldBack} (dropped on landing, without --trust)`, tone: 'warn' },
+    ...granting.map(grantFinding),
+    {
+      label: 'Also',
+      text: plain.length > 0 ? plural(plain.length, 'file') : '',
+      tone: 'warn',
+      rows: plain.map((extra) => [`${nameOf(extra)}: ${FATES[extra.needs]}`]),
+    },
+    sessionFinding(inspection),
+    rootFinding(inspection),
+    ...notes.map((text) => ({ label: 'Note', text })),
   ];
+  return findings.filter(({ text }) => text !== '');
+}
+
+export function inspectionLines(inspection: Inspection): string[] {
+  return findingsOf(inspection).flatMap(({ label, text, tone, rows = [] }) => {
+    const lines = table(rows, '  ');
+    return [...labelled(label, text), ...(tone === 'bad' || tone === 'warn' ? lines : abridged(lines, SHOWN_ROWS))];
+  });
+}
+
+function originOf({ kind, bytes, os, createdAt, leftOut }: Inspection): string {
+  const what = `${kind === 'export' ? 'an export' : 'a share'} of ${formatBytes(bytes)}`;
+  if (leftOut) return `what would be sent from this machine: ${what}`;
+  return `${what}, made on ${os} at ${createdAt.replace(/T(\d\d:\d\d)[\d:.]*Z/, ' $1 UTC')}; verified`;
+}
+
+function grantFinding(extra: Extra): Finding {
+  const rows = grantLines(extra.grants).map((line) => [line.trim()]);
+  return { label: 'Grants', text: `${nameOf(extra)}: ${FATES[extra.needs]}`, tone: 'bad', rows };
+}
+
+function sessionFinding({ sessions }: Inspection): Finding {
+  const rows = sessions.map(({ agent, id, turns, bytes, title }) => {
+    return [agent, id, plural(turns, 'turn'), formatBytes(bytes), clip(title, TITLE_WIDTH)];
+  });
+  return { label: 'Sessions', text: String(sessions.length), rows };
+}
+
+function rootFinding({ roots }: Inspection): Finding {
+  const rows = roots.map((root) => {
+    const git = root.role === 'project' ? root.git : undefined;
+    const checkout = [git?.remote, git?.branch, git?.commit?.slice(0, 10), git?.dirty && 'dirty'];
+    return [root.role, root.path, checkout.filter(Boolean).join(', ')];
+  });
+  return { label: 'Roots', text: "become the receiver's own on landing", rows };
 }

@@ -106,13 +106,13 @@ function filenameFor({ kind, sessions }: Contents, isEncrypted: boolean): string
   return `baton-${stem}.tar.zst${isEncrypted ? '.age' : ''}`;
 }
 
-/** Where a file named by `--out` goes. */
-export function outputPath(host: Host, typed: string, filename: string): string {
+/** Where a file named by a flag such as `--out` goes. */
+export function outputPath(host: Host, typed: string, filename: string, flag = '--out'): string {
   const path = typedPath(host, typed);
   const out = isFolder(path) || /[\\/]$/.test(typed) ? join(path, filename) : path;
   if (!isFolder(dirname(out)))
-    throw new BatonError(`The folder ${dirname(out)} does not exist. Make it, or choose another --out.`);
+    throw new BatonError(`The folder ${dirname(out)} does not exist. Make it, or choose another ${flag}.`);
   if (existsSync(out) && !statSync(out).isFile())
-    throw new BatonError(`${out} is not a plain file. Choose another --out.`);
+    throw new BatonError(`${out} is not a plain file. Choose another ${flag}.`);
   return out;
 }
