@@ -1,4 +1,5 @@
 import type { Conversation, Item } from '../conversation.ts';
+import type { Drafts } from '../extras/drafts.ts';
 import type { ExtraSource } from '../extras/source.ts';
 import type { Host } from '../host.ts';
 import type { Json } from '../jsonl/json.ts';
@@ -165,6 +166,8 @@ export interface LandContext extends ChangeContext {
   dryRun: boolean;
   /** Choices that only some agents have, by the name of their flag: `model`, `provider`, `workbuddy-user-id`. */
   settings: Readonly<Record<string, string | undefined>>;
+  /** Settings files as the plan will leave them, where it also lands some. */
+  drafts?: Drafts;
 }
 
 export interface Landing {

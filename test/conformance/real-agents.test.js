@@ -18,6 +18,7 @@ for (const { name, store, real } of agents.filter((agent) => agent.real)) {
       const bundle = await sender.pack(['share', id]);
 
       const [fresh, used] = [machine('sam', 'dev/web site'), machine('kim', 'code/web')];
+      await real.configure?.(fresh);
       await real.use(used);
       for (const receiver of [fresh, used]) {
         const { sessions } = await receiver.json(['import', bundle]);

@@ -11,6 +11,7 @@ import { readdirSync } from 'node:fs';
  * store.dump(machine)                           the whole store, as a value that is equal whenever the content is
  *
  * real.programs                                 what must be on PATH
+ * real.configure?(machine)                      the settings that a person writes before the agent's first start
  * real.use(machine)                             has one short session in the project, so that the home is a used one
  * real.create(machine, { opening, closing })    has a session under the most permissive settings, and returns its id:
  *                                               `opening`, a compaction, then `closing` with an image and a tool call

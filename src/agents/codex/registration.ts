@@ -1,9 +1,8 @@
-import { BatonError } from '../../errors.ts';
 import type { Registration } from '../adapter.ts';
+import { dataDir } from './layout.ts';
 
-// STARTER: replace this whole file.
 export const codex: Registration = {
   name: 'codex',
-  traces: () => [],
-  load: () => Promise.reject(new BatonError('The codex adapter is not built yet.')),
+  traces: (host) => [dataDir(host)],
+  load: () => import('./index.ts'),
 };

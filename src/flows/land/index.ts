@@ -92,10 +92,14 @@ async function plan(host: Host, bundle: Bundle, stage: Stage, options: LandOptio
   const recovered = dryRun ? undefined : await recover(host);
   const layout = await layOut(host, bundle, options);
   const unpacked = await unpack(bundle, { ...layout, stage, signal, onProgress });
-  const { sessions, changes, notes } = await planSessions(layout, unpacked.sessions, { host, stage, dryRun, settings });
-  if (recovered) notes.unshift('An operation that had been interrupted was rolled back first.');
   const drafts = new Drafts();
-  const extras = planExtras(layout, unpacked, { host, stage, drafts, changes, notes }, options);
+  const setup = { host, stage, drafts, changes: [] as Change[], notes: [] as string[] };
+  const extras = planExtras(layout, unpacked, setup, options);
+  const context = { host, stage, dryRun, settings, drafts };
+  const { sessions, changes, notes } = await planSessions(layout, unpacked.sessions, context);
+  changes.push(...setup.changes);
+  notes.push(...setup.notes);
+  if (recovered) notes.unshift('An operation that had been interrupted was rolled back first.');
   const written = sessions.filter(({ status }) => status !== 'unchanged' && status !== 'pending');
   const cleanUps = cleanUpsOf(host, [...new Set(written.map(({ agent }) => layout.adapters.get(agent) as Adapter))]);
   for (const { counts } of unpacked.sessions) unpacked.leftOut.addAll(counts.leftOut.toJSON());

@@ -1,0 +1,136 @@
+import { join, sep } from 'node:path';
+import { entriesOf, unlessMissing } from '../../disk.ts';
+import { BatonError } from '../../errors.ts';
+import type { Host } from '../../host.ts';
+import { readBatches } from '../../jsonl/lines.ts';
+import { forEachRecord } from '../../jsonl/records.ts';
+import { type Databases, databasesOf, readThreadRows, type ThreadRow } from './database.ts';
+import { ACTIVE, ARCHIVE, dataDir, NAMES, type Rollout, rolloutAt } from './layout.ts';
+import { type Header, parentIn, readHeader, readStart } from './rollout.ts';
+
+/** The rollouts of one Codex home and how they hang together. A file is opened only if the index cannot say. */
+export class Catalog {
+  readonly root: string;
+  readonly rollouts = new Map<string, Rollout>();
+  readonly threads = new Map<string, Rollout[]>();
+  /** Absent if there is no index, or none that can be read. */
+  readonly rows?: Map<string, ThreadRow>;
+  readonly indexFault?: BatonError;
+  readonly #headers = new Map<string, Header | undefined>();
+  #children?: Map<string, string[]>;
+  #names?: Map<string, string>;
+
+  constructor(root: string, paths: string[], databases?: Databases) {
+    this.root = root;
+    for (const path of paths) {
+      const rollout = rolloutAt(path);
+      // A plain file sorts before its compressed copy, and is the one that Codex uses.
+      if (!rollout || this.rollouts.has(rollout.id)) continue;
+      this.rollouts.set(rollout.id, rollout);
+      this.threads.set(rollout.thread, [...(this.threads.get(rollout.thread) ?? []), rollout]);
+    }
+    try {
+      this.rows = databases && readThreadRows(databases.index);
+    } catch (error) {
+      if (!(error instanceof BatonError)) throw error;
+      this.indexFault = error;
+    }
+  }
+
+  static of(host: Host): Catalog {
+    return new Catalog(dataDir(host), rolloutPaths(dataDir(host)), databasesOf(host));
+  }
+
+  /** For a plan that changes the index, which then has to be readable. */
+  static whole(host: Host): Catalog {
+    const catalog = Catalog.of(host);
+    if (catalog.indexFault) throw catalog.indexFault;
+    return catalog;
+  }
+
+  /** The rollout that the index names, or else that of the latest revert. Their ids sort by time. */
+  live(thread: string): Rollout | undefined {
+    const own = this.threads.get(thread) ?? [];
+    if (own.length < 2) return own[0];
+    const indexed = rolloutAt(this.rows?.get(thread)?.rollout_path ?? '')?.id;
+    const reverts = own.filter(({ id }) => id !== thread).sort((a, b) => (a.id < b.id ? -1 : 1));
+    return own.find(({ id }) => id === indexed) ?? reverts.at(-1);
+  }
+
+  isArchived({ path }: Rollout): boolean {
+    return path.startsWith(join(this.root, ARCHIVE, sep));
+  }
+
+  /** Nothing for a file that has none, or cannot be read as far. */
+  header({ path }: Rollout): Header | undefined {
+    if (!this.#headers.has(path))
+      this.#headers.set(
+        path,
+        unlessUnreadable(() => readHeader(readStart(path))),
+      );
+    return this.#headers.get(path);
+  }
+
+  /** The subagents of a thread at any depth, parents first. */
+  descendants(thread: string): Rollout[] {
+    this.#children ??= this.#findChildren();
+    const family = new Set([thread]);
+    for (const parent of family) for (const child of this.#children.get(parent) ?? []) family.add(child);
+    return [...family].slice(1).flatMap((id) => this.live(id) ?? []);
+  }
+
+  /** The rollouts that build on any of these, which they do by byte offset. It reads every header. */
+  dependants(rollouts: Rollout[]): Rollout[] {
+    const ids = new Set(rollouts.map(({ id }) => id));
+    return [...this.rollouts.values()].filter(
+      (other) => !ids.has(other.id) && ids.has(this.header(other)?.base?.rollout ?? ''),
+    );
+  }
+
+  /** Codex first names a thread after its prompt, cut short. Half a secret would not be masked, so that is no name. */
+  name(thread: string): string | undefined {
+    this.#names ??= readNames(join(this.root, NAMES));
+    const name = this.rows?.get(thread)?.name || this.#names.get(thread);
+    return name && !name.endsWith('…') ? name : undefined;
+  }
+
+  #findChildren(): Map<string, string[]> {
+    const children = new Map<string, string[]>();
+    for (const [id, [first]] of this.threads) {
+      const parent = parentIn((this.rows?.get(id) ?? this.header(first))?.source ?? '');
+      if (parent) children.set(parent, [...(children.get(parent) ?? []), id]);
+    }
+    return children;
+  }
+}
+
+export function rolloutPaths(root: string): string[] {
+  return [ACTIVE, ARCHIVE].flatMap((folder) => pathsBelow(join(root, folder), 3));
+}
+
+/** Follows links, as Codex does, down to the folder of a day. */
+function pathsBelow(folder: string, depth: number): string[] {
+  return entriesOf(folder).flatMap((entry) => {
+    const path = `${folder}${sep}${entry.name}`;
+    if (entry.name.startsWith('rollout-')) return entry.isDirectory() ? [] : path;
+    return depth > 0 && !entry.isFile() ? pathsBelow(path, depth - 1) : [];
+  });
+}
+
+/** One damaged rollout must not hide the others. `doctor` names it. */
+export function unlessUnreadable<T>(read: () => T): T | undefined {
+  try {
+    return unlessMissing(read);
+  } catch (error) {
+    if (error instanceof BatonError) return undefined;
+    throw error;
+  }
+}
+
+function readNames(path: string): Map<string, string> {
+  const names = new Map<string, string>();
+  unlessMissing(() =>
+    forEachRecord(readBatches(path), (line) => names.set(line.text('id') ?? '', line.text('thread_name') ?? '')),
+  );
+  return names;
+}

@@ -1,0 +1,131 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { entriesOf } from '../../disk.ts';
+import { BatonError } from '../../errors.ts';
+import type { Host } from '../../host.ts';
+import { type Database, openDatabase } from '../../sqlite.ts';
+import type { Change, RowChange } from '../../store/changes.ts';
+import type { Stage } from '../../store/stage.ts';
+import { readConfig } from './config.ts';
+import { dataDir } from './layout.ts';
+
+// Rollouts are the record. The index decides what Codex lists, and the projection what it shows.
+
+const INDEX_VERSION = 5;
+
+export interface Databases {
+  index: string;
+  projection: string;
+}
+
+export function databasesOf(host: Host): Databases {
+  const root = dataDir(host);
+  const configured = readConfig(root).sqlite_home;
+  const folder =
+    typeof configured === 'string'
+      ? resolve(
+          root,
+          configured.replace(/^~(?=$|[\\/])/, () => host.home),
+        )
+      : resolve(host.cwd, (!host.store?.root && host.env.CODEX_SQLITE_HOME?.trim()) || root);
+  return { index: join(folder, `state_${INDEX_VERSION}.sqlite`), projection: join(folder, 'thread_history_1.sqlite') };
+}
+
+/** Nothing if Codex has not made the database yet. */
+export function reading<T>(path: string, read: (database: Database) => T): T | undefined {
+  if (!existsSync(path)) return undefined;
+  const database = openDatabase(path, { readOnly: true });
+  try {
+    return read(database);
+  } finally {
+    database.close();
+  }
+}
+
+interface Column {
+  name: string;
+  notnull: number;
+  dflt_value: unknown;
+}
+
+const describeTable = (database: Database, table: string): Column[] =>
+  database.prepare(`PRAGMA table_info(${table})`).all();
+
+/** None if there is no such table. Codex adds columns from version to version. */
+export function columnsOf(database: Database, table: string): Set<string> {
+  return new Set(describeTable(database, table).map(({ name }) => name));
+}
+
+const REQUIRED_COLUMNS =
+  'id rollout_path created_at updated_at source model_provider cwd title sandbox_policy approval_mode';
+
+/** What an index must be for baton to change it. Returns its tables' columns, or nothing if there is none yet. */
+export function requireKnownIndex({ index }: Databases): { threads: Set<string>; hasEdges: boolean } | undefined {
+  const refuse = (path: string, reason: string): never => {
+    throw new BatonError(
+      `Codex's index ${path} ${reason}, so baton does not know how to change it. Nothing was written. Update baton.`,
+    );
+  };
+  const folder = join(index, '..');
+  for (const { name } of entriesOf(folder)) {
+    if (Number(/^state_(\d+)\.sqlite$/.exec(name)?.[1]) > INDEX_VERSION)
+      refuse(join(folder, name), 'is of a newer kind');
+  }
+  return reading(index, (database) => {
+    const required = REQUIRED_COLUMNS.split(' ');
+    const columns = describeTable(database, 'threads');
+    const threads = new Set(columns.map(({ name }) => name));
+    const missing = required.find((name) => !threads.has(name));
+    if (missing) refuse(index, `has no column threads.${missing}`);
+    const added = columns.find(
+      ({ name, notnull, dflt_value }) => notnull && dflt_value === null && !required.includes(name),
+    );
+    if (added) refuse(index, `requires the column threads.${added.name}`);
+    return { threads, hasEdges: columnsOf(database, 'thread_spawn_edges').size > 0 };
+  });
+}
+
+export interface ThreadRow {
+  id: string;
+  rollout_path: string;
+  cwd: string;
+  source: string;
+  model_provider: string;
+  /** The start of the first prompt. */
+  preview: string;
+  name: string | null;
+}
+
+export function readThreadRows(index: string): Map<string, ThreadRow> | undefined {
+  return reading(index, (database) => {
+    const columns = columnsOf(database, 'threads');
+    const prompt = ['preview', 'first_user_message', 'title'].find((name) => columns.has(name));
+    const rows: ThreadRow[] = database
+      .prepare(
+        `SELECT id, rollout_path, cwd, source, model_provider, substr(${prompt}, 1, 2000) AS preview,
+          ${columns.has('name') ? 'name' : 'NULL AS name'} FROM threads`,
+      )
+      .all();
+    return new Map(rows.map((row) => [row.id, row]));
+  });
+}
+
+const PROJECTION_TABLES = ['thread_items', 'thread_turns', 'thread_realtime_items', 'thread_history_projection_state'];
+
+/** For each rollout that Codex has projected, the deletions that make it do so again when the thread is next opened. */
+export function projectionsOf({ projection }: Databases, rollouts: string[]): Map<string, RowChange[]> {
+  const found = new Map<string, RowChange[]>();
+  reading(projection, (database) => {
+    for (const table of PROJECTION_TABLES.filter((name) => columnsOf(database, name).has('thread_id'))) {
+      const query = database.prepare(`SELECT 1 FROM ${table} WHERE thread_id = ? LIMIT 1`);
+      for (const id of rollouts.filter((rollout) => query.get(rollout))) {
+        found.set(id, [...(found.get(id) ?? []), { op: 'delete', table, key: { thread_id: id } }]);
+      }
+    }
+  });
+  return found;
+}
+
+export function changeRows(database: string, rows: RowChange[], stage: Stage): Change[] {
+  return rows.length > 0 ? [{ kind: 'rows', database, staged: stage.rows(rows) }] : [];
+}

@@ -1,0 +1,124 @@
+import { createHash } from 'node:crypto';
+import type { Json } from '../../jsonl/json.ts';
+import { toJsonLines } from '../../jsonl/lines.ts';
+import { filterRecords, forEachRecord, mapRecords } from '../../jsonl/records.ts';
+import type { Adapter, SessionFile } from '../adapter.ts';
+import { filtered } from '../shared/filtering.ts';
+import { identify, kindOf } from './records.ts';
+import { type Header, readHeader, readRollout } from './rollout.ts';
+import { shownEvent } from './write.ts';
+
+// A rollout that is already here only ever grows at its end, because forks and the projection hold offsets into it.
+
+/** What `incoming` has after the `shared` named records that the local rollout ends with, ready to append to it. */
+export function* newRecords(
+  adapter: Adapter,
+  local: { file: SessionFile; path: string; header: Header },
+  incoming: SessionFile,
+  shared: number,
+): Generator<Buffer> {
+  const { header } = local;
+  // Events have no names. Those that follow the last shared record may be here already, or only some of them.
+  let present: string[] = [];
+  const isLocalNamed = identify();
+  forEachRecord(filtered(adapter, local.file).read(), (record) => {
+    if (isLocalNamed(record) !== undefined) present = [];
+    else present.push(eventKind(record));
+  });
+
+  const isNamed = identify();
+  let passed = 0;
+  const isNew = (record: Json): boolean => {
+    if (isNamed(record) !== undefined) return ++passed > shared;
+    if (passed !== shared) return passed > shared;
+    const at = present.indexOf(eventKind(record));
+    if (at >= 0) present.splice(at, 1);
+    return at < 0;
+  };
+  const isSameMode = readHeader(incoming.read())?.isPaginated === header.isPaginated;
+  const number = numberFrom(header.isPaginated ? lastOrdinal(readRollout(local.path)) + 1 : undefined);
+  const translate = translator(header);
+  for (const batch of filtered(adapter, incoming).read()) {
+    const tail = filterRecords(batch, isNew);
+    for (const records of isSameMode ? [tail] : translate(tail)) yield number(records);
+  }
+}
+
+const LEGACY_KINDS = new Map([
+  ['UserMessage', 'user_message'],
+  ['AgentMessage', 'agent_message'],
+]);
+
+/** The same in both modes, for the events that both have. */
+function eventKind(record: Json): string {
+  const item = record.get('payload')?.get('item')?.text('type');
+  return item === undefined ? kindOf(record) : (LEGACY_KINDS.get(item) ?? item);
+}
+
+/** For when one side has run `codex migrate-rollouts`. Codex shows nothing of the other mode's events. */
+function translator({ id, isPaginated }: Header): (batch: Buffer) => Iterable<Buffer> {
+  let turn = '';
+  let count = 0;
+  function translate(record: Json): unknown {
+    const [kind, event] = [eventKind(record), record.get('payload')];
+    if (kind === 'task_started') turn = event?.text('turn_id') ?? turn;
+    if (record.text('type') !== 'event_msg' || (kind !== 'user_message' && kind !== 'agent_message'))
+      return record.parse();
+    const parts = event?.get('item')?.get('content')?.items() ?? [];
+    const message = event?.text('message') ?? parts.flatMap((part) => part.text('text') ?? []).join('\n');
+    const role = kind === 'user_message' ? 'user' : 'assistant';
+    const payload = isPaginated
+      ? shownEvent({ thread: id, turn, item: `${turn}-${count++}` }, role, [{ text: message }])
+      : { type: kind, message };
+    return { timestamp: record.text('timestamp'), type: 'event_msg', payload };
+  }
+  return (batch) => toJsonLines(mapRecords([batch], translate), 'a rollout');
+}
+
+function lastOrdinal(batches: Iterable<Buffer>): number {
+  let last = -1;
+  forEachRecord(batches, (record) => {
+    last = Math.max(last, Number(record.value('ordinal')) || 0);
+  });
+  return last;
+}
+
+/** Without a `first`, ordinals are removed. */
+function numberFrom(first: number | undefined): (batch: Buffer) => Buffer {
+  let next = first;
+  return (batch) =>
+    filterRecords(batch, (record) => {
+      if (next === undefined) record.delete('ordinal');
+      else record.set('ordinal', next++);
+      return true;
+    });
+}
+
+/**
+ * The local rollout with what an earlier, untrusted import left out of it. Only records that are byte for byte the
+ * inert form of the trusted ones are replaced, so nothing can be lost.
+ */
+export function completed(adapter: Adapter, path: string, trusted: SessionFile): Iterable<Buffer> | undefined {
+  const inert = digest(filtered(adapter, trusted).read());
+  if (inert.records === 0 || digest(readRollout(path), inert.records).sha256 !== inert.sha256) return undefined;
+  const whole = digest(trusted.read());
+  if (digest(readRollout(path), whole.records).sha256 === whole.sha256) return undefined;
+  function* batches(): Generator<Buffer> {
+    yield* trusted.read();
+    const number = numberFrom(readHeader(trusted.read())?.isPaginated ? lastOrdinal(trusted.read()) + 1 : undefined);
+    let index = 0;
+    for (const batch of readRollout(path)) yield number(filterRecords(batch, () => index++ > inert.records));
+  }
+  return batches();
+}
+
+/** Of the first `limit` records after the header, which landing rewrites. */
+function digest(batches: Iterable<Buffer>, limit = Infinity): { records: number; sha256: string } {
+  const hash = createHash('sha256');
+  let records = -1;
+  for (const raw of mapRecords(batches, (record) => record.raw)) {
+    if (records === limit) break;
+    if (++records > 0) hash.update(raw);
+  }
+  return { records, sha256: hash.digest('hex') };
+}

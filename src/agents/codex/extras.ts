@@ -1,0 +1,24 @@
+import { join } from 'node:path';
+import type { ExtraSource } from '../../extras/source.ts';
+import type { Host } from '../../host.ts';
+import { CONFIG, dataDir } from './layout.ts';
+
+const at = (file: string) => (host: Host) => join(dataDir(host), file);
+const named = (name: string): { name: string; path(host: Host): string } => ({ name, path: at(name) });
+
+export const extras: ExtraSource[] = [
+  { kind: 'history', ...named('history.jsonl'), identity: ['ts', 'session_id'], owner: { session: 'session_id' } },
+  { kind: 'settings', name: 'config.json', path: at(CONFIG) },
+  { kind: 'settings', ...named('hooks.json') },
+  { kind: 'instructions', ...named('AGENTS.md') },
+  { kind: 'instructions', ...named('AGENTS.override.md') },
+  // Codex has one memory for all projects, so it travels only with the whole machine.
+  { kind: 'instructions', ...named('memories/') },
+  { kind: 'commands', ...named('prompts/') },
+  { kind: 'commands', ...named('rules/') },
+  { kind: 'commands', ...named('agents/') },
+  { kind: 'skills', ...named('skills/') },
+  { kind: 'skills', name: 'home-skills/', path: ({ home }) => join(home, '.agents', 'skills') },
+  { kind: 'login', path: at('auth.json') },
+  { kind: 'login', path: at('.credentials.json') },
+];

@@ -1,0 +1,173 @@
+import { isSettings } from '../../extras/documents.ts';
+import type { Json } from '../../jsonl/json.ts';
+import type { RecordFilter } from '../../jsonl/records.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
+import * as allowed from './allowed.ts';
+import { ABOUT, subagentOf } from './layout.ts';
+import { isSealedCompaction, isSummaryDraft, LABELS, partKinds } from './records.ts';
+
+const LABELLED_KEYS = new Set([...allowed.ITEM_KEYS, LABELS]);
+
+export function filterSession(context: FilterContext): FileFilter {
+  return (name) => {
+    if (name === TRANSCRIPT || subagentOf(name)) return filterRollout(name === TRANSCRIPT, context);
+    if (name !== ABOUT) {
+      context.leftOut.add('other files');
+      return false;
+    }
+    return (about) => {
+      // Codex refuses to resume an archived thread, so only its owner gets it back as one.
+      about.keepKeys(new Set(context.state ? ['name', 'archived'] : ['name']));
+      return true;
+    };
+  };
+}
+
+function filterRollout(isTranscript: boolean, context: FilterContext): RecordFilter {
+  let number: ((record: Json) => void) | undefined;
+  return (record) => {
+    const type = record.text('type') ?? '';
+    const payload = record.get('payload');
+    if (!payload?.isObject) return leaveOut(type, context);
+    if (type === 'session_meta') {
+      // Forks and subagents repeat their parent's header.
+      if (number) return leaveOut(type, context);
+      filterHeader(payload, isTranscript, context);
+      number = numbering(payload);
+    } else if (!number) {
+      return leaveOut(type, context);
+    } else if (type === 'response_item') {
+      if (!context.state && isSummaryDraft(record)) return leaveOut(type, context);
+      if (!keepItem(payload, context, { prompts: isTranscript })) return false;
+    } else if (type === 'event_msg') {
+      if (!keepEvent(payload, context)) return false;
+    } else if (type === 'compacted') {
+      if (!keepCompaction(payload, context)) return false;
+    } else if (!context.state) {
+      return leaveOut(type, context);
+    }
+    if (!context.state) record.keepKeys(allowed.RECORD_KEYS);
+    number(record);
+    return true;
+  };
+}
+
+function leaveOut(kind: string, { leftOut }: FilterContext): false {
+  leftOut.add(allowed.reasonFor(kind));
+  return false;
+}
+
+/** Codex refuses a paginated rollout without ordinals, and hides items whose ordinal goes backwards. */
+function numbering(header: Json): (record: Json) => void {
+  if (header.text('history_mode') !== 'paginated') return () => {};
+  // Such a header names the ordinal at which the subagent's own part starts.
+  const keepsGaps = header.get('subagent_history_start_ordinal') !== undefined;
+  let next = 0;
+  return (record) => {
+    const stored = keepsGaps ? record.value('ordinal') : undefined;
+    if (Number.isSafeInteger(stored)) next = Math.max(next, stored as number);
+    record.set('ordinal', next++);
+  };
+}
+
+function filterHeader(header: Json, isTranscript: boolean, { state, leftOut }: FilterContext): void {
+  if (header.get('history_base')?.isObject) leftOut.add('earlier parts of a thread, whose rollout is gone');
+  for (const key of allowed.LOCAL_HEADER_KEYS) header.delete(key);
+  const source = header.get('source');
+  const spawn = source?.get('subagent')?.get('thread_spawn');
+  if (isTranscript) {
+    header.delete('parent_thread_id');
+    // The picker shows only interactive threads.
+    const word = source?.string();
+    if (!word || (!state && word !== 'vscode')) header.set('source', 'cli');
+  }
+  if (state) return;
+  header.keepKeys(allowed.HEADER_KEYS);
+  if (!isTranscript) spawn?.keepKeys(allowed.SPAWN_KEYS);
+  if (header.get('base_instructions') ?? header.get('instructions')) leftOut.add('system prompts');
+}
+
+/** `counting` is absent for the copies inside a compaction. */
+function keepItem(item: Json, context: FilterContext, counting?: { prompts: boolean }): boolean {
+  const { state, reasoning, kept, leftOut } = context;
+  const type = item.text('type') ?? '';
+  const keepSealed = (): boolean => {
+    (reasoning ? kept : leftOut).add(reasoning ? 'reasoning' : 'reasoning blocks');
+    return reasoning;
+  };
+  if (type === 'reasoning' || isSealedCompaction(item)) return keepSealed();
+  const role = type === 'message' ? item.text('role') : undefined;
+  const isAllowed = type === 'message' ? role === 'user' || role === 'assistant' : allowed.ITEM_TYPES.has(type);
+  if (!state && !isAllowed) return leaveOut(type, context);
+
+  const kinds = role === 'user' ? partKinds(item) : undefined;
+  const isOwn = (_: Json, index: number): boolean => state || kinds?.[index] !== 'context';
+  const parts = (item.get('content') ?? item.get('output'))?.keepItems((part, index) => {
+    const partType = part.text('type');
+    if (partType === 'input_image' && counting) kept.add('images');
+    return partType === 'encrypted_content' ? keepSealed() : isOwn(part, index);
+  });
+  if (parts === 0 && item.get('content')?.isArray) return leaveOut(type, context);
+  if (counting?.prompts && kinds?.includes('typed')) kept.add('turns');
+
+  if (!state) {
+    item.keepKeys(kinds ? LABELLED_KEYS : allowed.ITEM_KEYS);
+    const labels = kinds && item.get(LABELS);
+    labels?.keepKeys(allowed.LABEL_KEYS);
+    labels?.get('content_item_kinds')?.keepItems(isOwn);
+  } else if (reasoning) {
+    if (item.get('encrypted_content') ?? item.get('encrypted_function_args')) kept.add('reasoning');
+  } else {
+    // OpenAI refuses an item's id without the reasoning that came with it.
+    for (const key of ['id', 'encrypted_content', 'encrypted_function_args']) item.delete(key);
+  }
+  return true;
+}
+
+function keepCompaction(compaction: Json, context: FilterContext): boolean {
+  const history = compaction.get('replacement_history');
+  if (!context.reasoning && history?.items().some(isSealedCompaction)) {
+    // Codex then replays the turns that it stood for.
+    context.leftOut.add('encrypted summaries');
+    return false;
+  }
+  const stays: boolean[] = [];
+  history?.keepItems((item, index) => {
+    stays[index] = keepItem(item, context);
+    return stays[index];
+  });
+  if (context.state) compaction.get('replacement_history_metadata')?.keepItems((_, index) => stays[index] ?? true);
+  else compaction.keepKeys(allowed.COMPACTION_KEYS);
+  return true;
+}
+
+function keepEvent(event: Json, context: FilterContext): boolean {
+  const type = event.text('type') ?? '';
+  const shown = type === 'item_completed' ? event.get('item') : event;
+  // These are byte ranges of the prompt, which masks and new paths shift.
+  for (const part of [event, ...(shown?.get('content')?.items() ?? [])])
+    part.get('text_elements')?.keepItems(() => false);
+  if (context.state) return true;
+
+  if (allowed.TURN_EVENTS.has(type)) {
+    event.keepKeys(allowed.TURN_KEYS);
+    return true;
+  }
+  const isAllowed =
+    shown === event ? allowed.SHOWN_EVENTS.has(type) : allowed.SHOWN_ITEMS.has(shown?.text('type') ?? '');
+  if (!shown || !isAllowed) return leaveOut(type, context);
+  shown.delete('memory_citation');
+  emptyDeletedFiles(shown.get('changes'), context);
+  return true;
+}
+
+/** The record of a deletion holds the whole file, which the model may never have seen. */
+function emptyDeletedFiles(changes: Json | undefined, { leftOut }: FilterContext): void {
+  const files = changes?.raw.includes('"delete"') ? changes.parse() : undefined;
+  for (const path of isSettings(files) ? Object.keys(files) : []) {
+    const change = changes?.get(path);
+    if (change?.text('type') !== 'delete' || !change.text('content')) continue;
+    change.set('content', '');
+    leftOut.add('whole-file copies');
+  }
+}

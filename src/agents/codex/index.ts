@@ -1,0 +1,65 @@
+import { tailOf } from '../../rewrite/index.ts';
+import type { Adapter } from '../adapter.ts';
+import { isUuid, uuidFrom } from '../shared/ids.ts';
+import { Catalog } from './catalog.ts';
+import { diagnose } from './diagnose.ts';
+import { extras } from './extras.ts';
+import { filterSession } from './filter.ts';
+import { land } from './land.ts';
+import { dataDir } from './layout.ts';
+import { type CodexSession, listSessions, openTranscript, sessionFiles } from './list.ts';
+import { move } from './move.ts';
+import { readConversation } from './read.ts';
+import { identify } from './records.ts';
+import { remove } from './remove.ts';
+import { openThreads } from './running.ts';
+import { writeConversation } from './write.ts';
+
+export const adapter: Adapter<CodexSession> = {
+  name: 'codex',
+  label: 'Codex',
+  support: {
+    version: '0.177.4',
+    realAgent: true,
+    limits: [
+      "Run on Linux with a custom provider; a ChatGPT sign-in, OpenAI's API and the desktop app were not tried.",
+    ],
+  },
+  dataDir,
+  extras,
+  list: listSessions,
+  files: (_, session) => sessionFiles(session),
+  filter: filterSession,
+  identify,
+  isId: (id) => isUuid(id) && id === id.toLowerCase(),
+  deriveId: uuidFrom,
+  land: (arrivals, context) => land(adapter, arrivals, context),
+  resumeCommand: (id) => ['codex', 'resume', id],
+  readConversation,
+  writeConversation,
+  openTranscript,
+  remove,
+  move,
+  diagnose,
+
+  isOpen(host, { id, catalog }) {
+    const open = new Set(openThreads(host));
+    return (
+      open.has(id) ||
+      (open.size > 0 &&
+        catalog()
+          .descendants(id)
+          .some(({ thread }) => open.has(thread)))
+    );
+  },
+
+  isRunningIn(host, folder) {
+    const open = openThreads(host);
+    const catalog = open.length > 0 ? Catalog.of(host) : undefined;
+    return open.some((id) => {
+      const rollout = catalog?.live(id);
+      const cwd = (catalog?.rows?.get(id) ?? (rollout && catalog?.header(rollout)))?.cwd;
+      return cwd !== undefined && tailOf(cwd, folder, host.os) !== undefined;
+    });
+  },
+};

@@ -1,0 +1,81 @@
+import { statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { entriesOf } from '../../disk.ts';
+import type { Host } from '../../host.ts';
+import { cleanPath, isAbsolutePath } from '../../rewrite/index.ts';
+import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
+import { logOf } from '../shared/files.ts';
+import { isUuid, uuidFrom } from '../shared/ids.ts';
+import { type LogSession, sessionAt } from '../shared/logs.ts';
+import { Catalog, rolloutPaths, unlessUnreadable } from './catalog.ts';
+import { flatten } from './flatten.ts';
+import { ABOUT, ACTIVE, ARCHIVE, type Rollout, rolloutAt, subagentFile } from './layout.ts';
+import { isSubagent, parentIn, readOpening, readStart } from './rollout.ts';
+
+export interface CodexSession extends LogSession {
+  rollout: Rollout;
+  /** The home in which it was found. */
+  catalog(): Catalog;
+}
+
+export function listSessions(host: Host, wanted: (id: string) => boolean): CodexSession[] {
+  const catalog = Catalog.of(host);
+  return [...catalog.threads.keys()].flatMap((id) => {
+    const rollout = wanted(id) ? catalog.live(id) : undefined;
+    return (rollout && unlessUnreadable(() => describe(catalog, rollout))) ?? [];
+  });
+}
+
+/** Nothing for a subagent, unless its parent is gone and it would otherwise be lost. */
+function describe(catalog: Catalog, rollout: Rollout): CodexSession | undefined {
+  const row = catalog.rows?.get(rollout.thread);
+  const { header, prompt } = row ? { header: row, prompt: row.preview } : readOpening(readStart(rollout.path));
+  if (!header) return undefined;
+  if (isSubagent(header.source) && catalog.threads.has(parentIn(header.source) ?? rollout.thread)) return undefined;
+  return sessionOf(catalog, rollout, header.cwd, prompt);
+}
+
+function sessionOf(catalog: Catalog, rollout: Rollout, cwd: string, prompt: string | undefined): CodexSession {
+  const { thread: id, path } = rollout;
+  const project = isAbsolutePath(cwd) ? cleanPath(cwd) : UNKNOWN_PROJECT;
+  const title = catalog.name(id) || prompt || readOpening(flatten(catalog, rollout, readStart)).prompt || '';
+  return { ...sessionAt(path, { id, agent: 'codex', project, title }), rollout, catalog: () => catalog };
+}
+
+export function sessionFiles({ id, rollout, catalog: catalogOf }: CodexSession): SessionFile[] {
+  const catalog = catalogOf();
+  const about = { name: catalog.name(id), archived: catalog.isArchived(rollout) || undefined };
+  return [
+    { name: TRANSCRIPT, read: () => flatten(catalog, rollout) },
+    ...catalog
+      .descendants(id)
+      .map((child) => ({ name: subagentFile(child.thread), read: () => flatten(catalog, child) })),
+    ...(about.name || about.archived ? [logOf(ABOUT, () => [about])] : []),
+  ];
+}
+
+let lastOpened: { folder: string; stamp: number; catalog: Catalog } | undefined;
+
+/** The rollouts that it builds on, and its subagents, are looked for in the home that it lies in, or else beside it. */
+export function openTranscript(path: string): CodexSession | undefined {
+  const { header, prompt } = readOpening(readStart(path));
+  if (!header) return undefined;
+  const thread = isUuid(header.id) ? header.id.toLowerCase() : uuidFrom(path);
+  const rollout = { id: rolloutAt(path)?.id ?? thread, thread, path };
+  return sessionOf(catalogAround(dirname(path)), rollout, header.cwd, prompt);
+}
+
+/** A folder's transcripts are opened one after another, and share a catalog while the folder stays as it is. */
+function catalogAround(folder: string): Catalog {
+  const stamp = statSync(folder).mtimeMs;
+  if (lastOpened?.folder === folder && lastOpened.stamp === stamp) return lastOpened.catalog;
+  const top = basename(folder) === ARCHIVE ? folder : join(folder, '../../..');
+  const catalog = [ACTIVE, ARCHIVE].includes(basename(top))
+    ? new Catalog(dirname(top), rolloutPaths(dirname(top)))
+    : new Catalog(
+        folder,
+        entriesOf(folder).map(({ name }) => join(folder, name)),
+      );
+  lastOpened = { folder, stamp, catalog };
+  return catalog;
+}

@@ -1,0 +1,139 @@
+import type { Item, ToolResult } from '../../conversation.ts';
+import { isSettings } from '../../extras/documents.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { mapRecords } from '../../jsonl/records.ts';
+import type { SessionFile } from '../adapter.ts';
+import { timed } from '../shared/branch.ts';
+import { subagentFile } from './layout.ts';
+import { isImageTag, isSealedCompaction, isSummaryDraft, partKinds } from './records.ts';
+
+type Outcome = Partial<Pick<ToolResult, 'failed' | 'diff' | 'subagent'>>;
+
+/** Reads what the model saw. The events beside that add what only the person saw, such as diffs. */
+export function* readConversation(log: SessionFile): Generator<Item> {
+  const outcomes = new Map<string, Outcome>();
+  let ownStart = 0;
+  // The filter drops the model's copy of its reasoning, and keeps the one that was shown.
+  let isReasoningShown = false;
+
+  function read(record: Json): Item[] {
+    const [type, payload] = [record.text('type'), record.get('payload')];
+    if (!payload) return [];
+    // A subagent's rollout may start with a copy of its parent's context.
+    if (type === 'session_meta') ownStart ||= Number(payload.value('subagent_history_start_ordinal')) || 0;
+    if (ownStart > 0 && Number(record.value('ordinal')) < ownStart) return [];
+    if (type === 'compacted') return [compactionIn(payload)];
+    if (type === 'event_msg') {
+      const event = payload.get('item') ?? payload;
+      const text = shownReasoning(event);
+      isReasoningShown ||= text !== undefined;
+      if (text !== undefined) return [{ kind: 'reasoning', text }];
+      const outcome = outcomeIn(event);
+      if (outcome) outcomes.set(event.text('call_id') ?? event.text('id') ?? '', outcome);
+    }
+    if (type !== 'response_item' || isSummaryDraft(record)) return [];
+    const isRepeat = isReasoningShown && payload.text('type') === 'reasoning';
+    isReasoningShown = false;
+    return isRepeat ? [] : itemsOf(payload, outcomes);
+  }
+
+  for (const items of mapRecords(log.read(), (record) => timed(read(record), record))) yield* items;
+}
+
+function itemsOf(item: Json, outcomes: Map<string, Outcome>): Item[] {
+  const type = item.text('type') ?? '';
+  const id = item.text('call_id') ?? item.text('id') ?? '';
+  if (type === 'message') return messageIn(item);
+  if (type === 'reasoning') return [{ kind: 'reasoning', text: textOf(item.get('summary')) }];
+  if (type === 'agent_message') {
+    return [{ kind: 'note', label: `message from ${item.text('author')}`, text: textOf(item.get('content')) }];
+  }
+  if (type.endsWith('_call')) {
+    const input = parsed(item.text('arguments')) ?? item.value('input') ?? item.value('action') ?? {};
+    return [{ kind: 'call', id, name: item.text('name') ?? type.slice(0, -'_call'.length), input }];
+  }
+  if (!type.endsWith('_output')) return [];
+  const output = item.get('output');
+  const text = textOf(output);
+  const failed = /^(Process exited with code|Exit code:) -?[1-9]/m.test(text.slice(0, 200));
+  const result: Item = { kind: 'result', id, text, failed, ...outcomes.get(id) };
+  outcomes.delete(id);
+  return [result, ...(output?.items() ?? []).flatMap((part) => imageIn(part, 'tool'))];
+}
+
+function messageIn(message: Json): Item[] {
+  const [role, content] = [message.text('role'), message.get('content')];
+  if (role === 'assistant') return [{ kind: 'message', role, text: textOf(content) }];
+  if (role !== 'user') return [{ kind: 'note', label: 'context', text: textOf(content) }];
+  const kinds = partKinds(message);
+  return (content?.items() ?? []).flatMap((part, index): Item[] => {
+    const text = part.text('text');
+    if (text === undefined) return imageIn(part, role);
+    if (kinds[index] !== 'typed') return [{ kind: 'note', label: kinds[index], text }];
+    return isImageTag(text) ? [] : [{ kind: 'message', role, text }];
+  });
+}
+
+function compactionIn(compaction: Json): Item {
+  const history = compaction.get('replacement_history')?.items() ?? [];
+  // No one else can read such a summary, so the turns before it still count.
+  if (history.some(isSealedCompaction)) return { kind: 'note', label: 'encrypted summary', text: '' };
+  const items = history.flatMap((item) => itemsOf(item, new Map()));
+  const summary = compaction.text('message') ?? '';
+  const kept = items.filter(
+    (item) => item.kind !== 'note' && !('text' in item && summary && item.text.endsWith(summary)),
+  );
+  return { kind: 'compaction', summary, kept };
+}
+
+function shownReasoning(event: Json): string | undefined {
+  const type = event.text('type');
+  if (type === 'agent_reasoning') return event.text('text');
+  return type === 'Reasoning' ? textOf(event.get('summary_text')) : undefined;
+}
+
+function outcomeIn(event: Json): Outcome | undefined {
+  const subagent = event.text('agent_thread_id') ?? event.get('receiver_thread_ids')?.items()[0]?.string();
+  if (subagent) return { subagent: subagentFile(subagent) };
+  const status = event.text('status');
+  if (status === undefined) return undefined;
+  return { failed: status === 'failed' || status === 'declined', diff: diffOf(event.value('changes')) };
+}
+
+function diffOf(changes: unknown): string | undefined {
+  if (!isSettings(changes)) return undefined;
+  const files = Object.entries(changes).map(([path, change]) => {
+    const {
+      type,
+      unified_diff,
+      content = '',
+      move_path,
+    } = isSettings(change) ? change : ({} as Record<string, unknown>);
+    const lines = String(content).replace(/\n$/, '').split('\n');
+    const whole = content ? lines.map((line) => `${type === 'delete' ? '-' : '+'}${line}`).join('\n') : '';
+    return `--- ${path}\n+++ ${move_path ?? path}\n${String(unified_diff ?? whole).replace(/\n$/, '')}`;
+  });
+  return files.join('\n');
+}
+
+/** Of a string, or of a list of strings or parts. */
+function textOf(content: Json | undefined): string {
+  return (
+    content?.string() ?? (content?.items() ?? []).flatMap((part) => part.string() ?? part.text('text') ?? []).join('\n')
+  );
+}
+
+function imageIn(part: Json, role: 'user' | 'tool'): Item[] {
+  const url = part.text('image_url') ?? '';
+  const match = /^data:([^;,]+);base64,/.exec(url);
+  return match ? [{ kind: 'image', role, mediaType: match[1], base64: url.slice(match[0].length) }] : [];
+}
+
+/** A model's arguments are not always JSON. */
+function parsed(text: string | undefined): unknown {
+  try {
+    return text === undefined ? undefined : JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

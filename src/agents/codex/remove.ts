@@ -1,0 +1,36 @@
+import { BatonError } from '../../errors.ts';
+import type { Change } from '../../store/changes.ts';
+import type { ChangeContext } from '../adapter.ts';
+import { removeFiles } from '../shared/moving.ts';
+import { changeRows, databasesOf, projectionsOf, requireKnownIndex } from './database.ts';
+import { dataDir } from './layout.ts';
+import type { CodexSession } from './list.ts';
+import { deleteThread } from './rows.ts';
+
+/** With its reverts and subagents. Like Codex, it refuses while a fork rests on the thread. */
+export function remove({ id, rollout, catalog: catalogOf }: CodexSession, { host, stage }: ChangeContext): Change[] {
+  const catalog = catalogOf();
+  if (catalog.rollouts.get(rollout.id)?.path !== rollout.path) return removeFiles([rollout.path]);
+  const threads = [id, ...catalog.descendants(id).map(({ thread }) => thread)];
+  const rollouts = threads.flatMap((thread) => catalog.threads.get(thread) ?? []);
+  const [fork] = catalog.dependants(rollouts);
+  if (fork) {
+    throw new BatonError(
+      `Codex thread ${fork.thread} was forked from ${id} and reads its history from there, so ${id} cannot be removed. ` +
+        'Keep it, or remove the fork first.',
+    );
+  }
+  const files = removeFiles(rollouts.map(({ path }) => path));
+  if (catalog.root !== dataDir(host)) return files;
+  const databases = databasesOf(host);
+  const schema = requireKnownIndex(databases);
+  const projected = projectionsOf(
+    databases,
+    rollouts.map((each) => each.id),
+  );
+  return [
+    ...files,
+    ...changeRows(databases.index, schema ? threads.flatMap((thread) => deleteThread(thread, schema)) : [], stage),
+    ...changeRows(databases.projection, [...projected.values()].flat(), stage),
+  ];
+}

@@ -1,0 +1,108 @@
+import { closeSync, openSync } from 'node:fs';
+import { decompressStream } from '../../bundle/zstd-stream.ts';
+import { BatonError, errorMessage } from '../../errors.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { LINE_FEED, readBatches, readChunks, toBatches } from '../../jsonl/lines.ts';
+import { firstRecord } from '../../jsonl/records.ts';
+import { readHead } from '../shared/files.ts';
+import { isCompressed } from './layout.ts';
+import { promptIn } from './records.ts';
+
+export function readRollout(path: string): Iterable<Buffer> {
+  return isCompressed(path) ? toBatches(unpack(path), path) : readBatches(path);
+}
+
+/** The header alone is about 20 kB. */
+const START_BYTES = 48 * 1024;
+
+/** In small batches, for a reader that stops early. */
+export function* readStart(path: string): Generator<Buffer> {
+  if (!isCompressed(path)) return yield* readHead(path, START_BYTES);
+  let held: Buffer[] = [];
+  for (const piece of unpack(path)) {
+    const cut = piece.lastIndexOf(LINE_FEED) + 1;
+    if (cut > 0) yield Buffer.concat([...held, piece.subarray(0, cut)]);
+    held = cut > 0 ? [piece.subarray(cut)] : [...held, piece];
+  }
+  yield Buffer.concat(held);
+}
+
+function* unpack(path: string): Generator<Buffer> {
+  const descriptor = openSync(path, 'r');
+  try {
+    yield* decompressStream(readChunks(descriptor));
+  } catch (error) {
+    throw new BatonError(`${path} cannot be unpacked (${errorMessage(error)}). Restore it from a backup.`);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** The start of another rollout, on which a fork or a revert builds. */
+export interface Base {
+  rollout: string;
+  endOrdinal: number;
+  endOffset: number;
+}
+
+/** What baton needs of a rollout's first record. */
+export interface Header {
+  id: string;
+  cwd: string;
+  createdAt?: number;
+  isPaginated: boolean;
+  /** As the index spells it: a word, or JSON for a subagent. */
+  source: string;
+  provider?: string;
+  version?: string;
+  base?: Base;
+  git: { sha?: string; branch?: string; remote?: string };
+}
+
+export function headerIn(record: Json): Header | undefined {
+  const meta = record.text('type') === 'session_meta' ? record.get('payload') : undefined;
+  if (!meta?.isObject) return undefined;
+  const [base, git, source] = [meta.get('history_base'), meta.get('git'), meta.get('source')];
+  const rollout = base?.text('thread_id');
+  const createdAt = Date.parse(meta.text('timestamp') ?? '');
+  return {
+    id: meta.text('id') ?? '',
+    cwd: meta.text('cwd') ?? '',
+    createdAt: createdAt > 0 && createdAt < Date.UTC(9999, 0) ? createdAt : undefined,
+    isPaginated: meta.text('history_mode') === 'paginated',
+    source: source?.string() ?? source?.raw.toString() ?? 'cli',
+    provider: meta.text('model_provider'),
+    version: meta.text('cli_version'),
+    base: rollout
+      ? {
+          rollout,
+          endOrdinal: Number(base?.value('end_ordinal_exclusive')),
+          endOffset: Number(base?.value('end_byte_offset')),
+        }
+      : undefined,
+    git: { sha: git?.text('commit_hash'), branch: git?.text('branch'), remote: git?.text('repository_url') },
+  };
+}
+
+/** Nothing if the first record is not one. */
+export function readHeader(batches: Iterable<Buffer>): Header | undefined {
+  return firstRecord(batches, (record) => headerIn(record) ?? null) ?? undefined;
+}
+
+/** How many records are searched for a first prompt. */
+const OPENING_RECORDS = 200;
+
+export function readOpening(batches: Iterable<Buffer>): { header?: Header; prompt?: string } {
+  let header: Header | undefined;
+  let count = 0;
+  const prompt = firstRecord(batches, (record) => {
+    header ??= headerIn(record);
+    return header && ++count <= OPENING_RECORDS ? promptIn(record) : null;
+  });
+  return { header, prompt: prompt ?? undefined };
+}
+
+export const isSubagent = (source: string): boolean => /^\{\s*"(subagent|internal)"/.test(source);
+
+/** The thread that spawned a subagent. */
+export const parentIn = (source: string): string | undefined => /"parent_thread_id":\s*"([^"]+)"/.exec(source)?.[1];
