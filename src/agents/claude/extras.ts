@@ -42,10 +42,14 @@ function survey(host: Host, known: string[]): { placed: string[]; unplaced: stri
     for (const owner of [project, workTreeOf(project) ?? project]) unplaced.delete(memoryOf(host, owner));
   if (unplaced.size === 0) return { placed: [], unplaced: [] };
 
+  const placed = visitedProjects(host).filter((project) => unplaced.delete(memoryOf(host, project)));
+  return { placed, unplaced: [...unplaced] };
+}
+
+/** Where Claude Code has been started, which it remembers after the sessions are gone. */
+export function visitedProjects(host: Host): string[] {
   const configured = readSettings(globalConfig(host))?.projects;
   const history = readBatches(join(dataDir(host), 'history.jsonl'));
   const prompted = unlessMissing(() => [...mapRecords(history, (record) => record.text('project'))]) ?? [];
-  const candidates = new Set([...Object.keys(isSettings(configured) ? configured : {}), ...prompted]);
-  const placed = [...candidates].filter((project) => unplaced.delete(memoryOf(host, project)));
-  return { placed, unplaced: [...unplaced] };
+  return [...new Set([...Object.keys(isSettings(configured) ? configured : {}), ...prompted])];
 }

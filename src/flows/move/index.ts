@@ -1,0 +1,153 @@
+import { existsSync } from 'node:fs';
+import { setImmediate } from 'node:timers/promises';
+import type { Adapter, ProjectMove } from '../../agents/adapter.ts';
+import { adaptersOn } from '../../agents/index.ts';
+import { withParents } from '../../agents/shared/moving.ts';
+import { isFolder } from '../../disk.ts';
+import { BatonError, BusyError } from '../../errors.ts';
+import type { Host } from '../../host.ts';
+import { movePath } from '../../rewrite/index.ts';
+import type { Change } from '../../store/changes.ts';
+import { commit, recover } from '../../store/index.ts';
+import { Stage } from '../../store/stage.ts';
+import { type FlowOptions, hostOf } from '../options.ts';
+import { withPlan } from '../plan.ts';
+import { moveDirectory, type PlaceOptions, placesOf, requireSeparate } from './places.ts';
+import { relinkWorktrees } from './worktrees.ts';
+
+export interface MoveOptions extends PlaceOptions, FlowOptions {
+  /** Only this agent's history. */
+  agent?: string;
+  /** Goes ahead although an agent is running in the project. */
+  ignoreRunning?: boolean;
+  /** The plan will only be shown. */
+  dryRun?: boolean;
+}
+
+export interface MovedSession {
+  id: string;
+  agent: string;
+  /** Its new directory. */
+  project: string;
+  status: 'moved';
+  resume: string[];
+}
+
+export interface MoveReport {
+  source: string;
+  destination: string;
+  directory: 'moved' | 'merged' | 'untouched';
+  /** Newest first. */
+  sessions: MovedSession[];
+  /** The files and databases that are edited, moved or copied for each agent, by their present paths. */
+  agents: { agent: string; paths: string[] }[];
+  notes: string[];
+}
+
+export interface MoveResult extends MoveReport {
+  /** For `undo`. */
+  operation?: string;
+}
+
+/** A checked, staged move. It must be discarded. */
+export interface MovePlan {
+  report: MoveReport;
+  commit(): Promise<MoveResult>;
+  discard(): void;
+}
+
+/** Moves a project directory with all that the agents keep under its path. */
+export function moveProject(options: MoveOptions): Promise<MoveResult> {
+  return withPlan(
+    () => planMove(options),
+    (plan) => (options.dryRun ? plan.report : plan.commit()),
+  );
+}
+
+export async function planMove(options: MoveOptions): Promise<MovePlan> {
+  const host = hostOf(options);
+  const stage = new Stage(host, options);
+  try {
+    return await plan(host, stage, options);
+  } catch (error) {
+    stage.discard();
+    throw error;
+  }
+}
+
+async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<MovePlan> {
+  const { stateOnly = false, merge = false, signal, onProgress } = options;
+  if (!options.dryRun) await recover(host);
+  const project = placesOf(host, options);
+  const { from, to } = project;
+  const installed = await adaptersOn(host);
+  const adapters = options.agent ? await adaptersOn(host, options.agent) : installed;
+  requireSeparate(host, installed, project);
+  const directory = stateOnly ? [] : moveDirectory(project, merge);
+  const requireIdle = (): void => {
+    if (!options.ignoreRunning) requireNoneRunning(host, stateOnly ? adapters : installed, project);
+  };
+  requireIdle();
+
+  const stored = adapters
+    .flatMap((adapter) => adapter.list(host, () => true).map((session) => ({ adapter, ...session })))
+    .sort((a, b) => b.updatedAt - a.updatedAt);
+  const sessions = stored.flatMap(({ adapter, id, agent, project }): MovedSession[] => {
+    const place = movePath(project, from, to);
+    return place ? [{ id, agent, project: place, status: 'moved', resume: adapter.resumeCommand(id) }] : [];
+  });
+  const histories: { agent: string; changes: Change[] }[] = [];
+  for (const adapter of adapters) {
+    const changes = adapter.move(project, { host, stage });
+    if (changes.length > 0) histories.push({ agent: adapter.name, changes });
+    // Lets a Ctrl-C through.
+    await setImmediate();
+    signal?.throwIfAborted();
+  }
+  if (stateOnly && histories.length === 0) {
+    throw new BatonError(`No agent keeps anything under ${from}. "baton sessions" shows the paths that they have.`);
+  }
+
+  const checkouts = withParents([from, ...stored.map((session) => session.project)], from);
+  const links = relinkWorktrees(checkouts, project, stateOnly, stage);
+  const isMerge = directory.some(({ kind }) => kind === 'remove-folder');
+  const report: MoveReport = {
+    source: from,
+    destination: to,
+    directory: stateOnly ? 'untouched' : isMerge ? 'merged' : 'moved',
+    sessions,
+    agents: histories.map(({ agent, changes }) => ({ agent, paths: [...new Set(changes.flatMap(pathOf))] })),
+    notes: [
+      histories.length === 0 && `No agent keeps anything under ${from}, so only the directory moves.`,
+      links.length > 0 && 'The links between git and its worktrees are updated too.',
+      stateOnly && !isFolder(to) && `${to} is not there yet. The sessions resume once it is.`,
+      stateOnly && existsSync(from) && `${from} stays where it is, without its history.`,
+    ].filter((note) => note !== false),
+  };
+  return {
+    report,
+    discard: () => stage.discard(),
+    async commit() {
+      requireIdle();
+      // The directory goes last, since the other changes may name files inside it.
+      const changes = [...links, ...histories.flatMap((history) => history.changes), ...directory];
+      const done = await commit(host, { kind: 'move', summary: `${from} → ${to}`, sessions }, changes, {
+        signal,
+        onProgress: (done, total) => onProgress?.({ phase: 'writing', done, total }),
+      });
+      return { ...report, operation: done?.id };
+    },
+  };
+}
+
+function requireNoneRunning(host: Host, adapters: Adapter[], { from, to }: ProjectMove): void {
+  for (const folder of [from, to]) {
+    const running = adapters.find((adapter) => adapter.isRunningIn(host, folder));
+    if (running) throw new BusyError(`${running.label} is running in ${folder}. Close it, or add --ignore-running.`);
+  }
+}
+
+function pathOf(change: Change): string | [] {
+  if (change.kind === 'create-folder' || change.kind === 'remove-folder') return [];
+  return change.kind === 'move' ? change.from : change.kind === 'rows' ? change.database : change.path;
+}

@@ -1,0 +1,90 @@
+import { existsSync, statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import type { Adapter, ProjectMove } from '../../agents/adapter.ts';
+import { mergeInto } from '../../agents/shared/moving.ts';
+import { isFolder, realPath } from '../../disk.ts';
+import { BatonError, UsageError } from '../../errors.ts';
+import { type Host, stateDir } from '../../host.ts';
+import { cleanPath, isAbsolutePath, osOfPath } from '../../rewrite/index.ts';
+import type { Change } from '../../store/changes.ts';
+import { entryOf } from '../../store/files.ts';
+import { isTaken } from '../../store/steps.ts';
+import { typedFolder, typedPath } from '../options.ts';
+import { isInside } from '../select.ts';
+
+export interface PlaceOptions {
+  source: string;
+  destination: string;
+  /** Leaves the directory alone: it has been moved already, or the history comes from another machine. */
+  stateOnly?: boolean;
+  /** Joins the directory with one that is already at the destination. */
+  merge?: boolean;
+}
+
+/** The two paths as agents record them. */
+export function placesOf(host: Host, { source, destination, stateOnly }: PlaceOptions): ProjectMove {
+  if (source.trim() === '' || destination.trim() === '')
+    throw new UsageError('The source or the destination is empty.');
+  const [from, to] = [source, destination].map((typed) => withRealParent(typedPath(host, typed)));
+  if (!stateOnly) return { from, to };
+  // The old path may be another system's, or by now a link to the new one.
+  const isForeign = isAbsolutePath(source) && (osOfPath(source) === 'windows') !== (host.os === 'windows');
+  return { from: isForeign ? cleanPath(source) : from, to: typedFolder(host, destination) };
+}
+
+function withRealParent(path: string): string {
+  return join(realPath(dirname(path)), basename(path));
+}
+
+/** Refuses what no move may do, whether or not the directory goes along. */
+export function requireSeparate(host: Host, adapters: Adapter[], { from, to }: ProjectMove): void {
+  if (from === to) throw new BatonError(`${from} is both the source and the destination. Name two different paths.`);
+  const [isInward, isOutward] = [isInside(to, from, host), isInside(from, to, host)];
+  // Both hold for two spellings of one name, and a project may be renamed so.
+  if (isInward !== isOutward) {
+    const [inner, outer] = isInward ? [to, from] : [from, to];
+    throw new BatonError(`${inner} is inside ${outer}. Move the project in two steps, by way of a path outside both.`);
+  }
+  const stores = [
+    ...adapters.map((adapter) => ({ owner: adapter.label, folder: adapter.dataDir(host) })),
+    { owner: 'baton', folder: stateDir(host) },
+  ];
+  for (const path of [from, to]) {
+    if (isInside(realPath(host.home), path, host)) {
+      throw new BatonError(`${path} is or holds your home directory, which baton does not move. Name one project.`);
+    }
+    for (const { owner, folder } of stores) {
+      if ([folder, realPath(folder)].some((each) => isInside(each, path, host) || isInside(path, each, host))) {
+        throw new BatonError(
+          `${path} overlaps the data of ${owner} in ${folder}. Name a project directory outside it.`,
+        );
+      }
+    }
+  }
+}
+
+/** The changes that move the directory itself. */
+export function moveDirectory({ from, to }: ProjectMove, merge: boolean): Change[] {
+  const [source, destination] = [entryOf(from), entryOf(to)];
+  if (!source) throw new BatonError(`${from} does not exist. If it has been moved already, add --state-only.`);
+  for (const path of [from, to]) {
+    const entry = entryOf(path);
+    if (entry?.isSymbolicLink()) throw new BatonError(`${path} is a link. Name the directory that it points to.`);
+    if (entry && !entry.isDirectory()) throw new BatonError(`${path} is not a directory. Name one that is.`);
+  }
+  if (destination && isTaken(to, from) && !merge) {
+    throw new BatonError(
+      `${to} already exists. Name the project's new path in full, or add --merge to join the two, or --state-only to move only the history.`,
+    );
+  }
+  const missing: string[] = [];
+  let nearest = destination ? to : dirname(to);
+  for (; !existsSync(nearest) && nearest !== dirname(nearest); nearest = dirname(nearest)) missing.unshift(nearest);
+  if (!isFolder(nearest)) throw new BatonError(`${nearest} is not a directory, so nothing can be moved into it.`);
+  if ([nearest, dirname(from)].some((path) => statSync(path).dev !== source.dev)) {
+    throw new BatonError(
+      `${from} and ${to} are on different filesystems. Move the directory yourself, then run this again with --state-only.`,
+    );
+  }
+  return [...missing.map((path): Change => ({ kind: 'create-folder', path, mode: 0o755 })), ...mergeInto(from, to)];
+}
