@@ -1,5 +1,14 @@
 export type { Item } from './conversation.ts';
 export { BatonError, BusyError, UsageError } from './errors.ts';
+export {
+  type Conversion,
+  type ConvertOptions,
+  type ConvertPlan,
+  type ConvertReport,
+  type ConvertResult,
+  convert,
+  planConversion,
+} from './flows/convert/index.ts';
 export { type Inspection, type InspectOptions, inspect } from './flows/inspect.ts';
 export {
   type LandOptions,
@@ -12,6 +21,15 @@ export {
 export type { Placement } from './flows/land/placement.ts';
 export type { LandedSession } from './flows/land/sessions.ts';
 export { type ListedSession, type Listing, type ListOptions, listSessions } from './flows/list.ts';
+export {
+  type MovedSession,
+  type MoveOptions,
+  type MovePlan,
+  type MoveReport,
+  type MoveResult,
+  moveProject,
+  planMove,
+} from './flows/move/index.ts';
 export { type PackOptions, type PreparedBundle, pack, prepareBundle } from './flows/pack/index.ts';
 export type { PackSummary } from './flows/pack/summary.ts';
 export { type DownloadOptions, type ReceiveOptions, receive, receiveToFile } from './flows/receive.ts';

@@ -55,6 +55,8 @@ export interface Adapter<S extends Session = Session> {
   writeConversation(conversation: Conversation): SessionFile[];
   /** A transcript file outside any store, or the agent's own export of a session, if it is this agent's. */
   openTranscript?(path: string): S | undefined;
+  /** A converted session as the one file that `openTranscript` reads, with the id in its name. By default `TRANSCRIPT`. */
+  exportTranscript?(arrival: Arrival<S>): SessionFile;
   /** The changes that delete a session. */
   remove(session: S, context: ChangeContext): Change[];
 

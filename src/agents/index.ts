@@ -32,11 +32,19 @@ export function isAgent(name: string): boolean {
 }
 
 /** Accepts any of an agent's names, in any letter case. */
-export async function loadAdapter(name: string): Promise<Adapter> {
+function registrationOf(name: string): Registration {
   const wanted = name.trim().toLowerCase();
   const agent = AGENTS.find((known) => known.name === wanted || known.aliases?.includes(wanted));
   if (!agent) throw new UsageError(`There is no agent "${name}". Choose from: ${AGENT_NAMES.join(', ')}.`);
-  return (await agent.load()).adapter;
+  return agent;
+}
+
+export function agentName(typed: string): string {
+  return registrationOf(typed).name;
+}
+
+export async function loadAdapter(name: string): Promise<Adapter> {
+  return (await registrationOf(name).load()).adapter;
 }
 
 /** The named agent, or else all that have been used on this machine. The others are never loaded. */

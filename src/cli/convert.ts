@@ -1,11 +1,102 @@
-import { BatonError } from '../errors.ts';
+import { type Conversion, type ConvertReport, type ConvertResult, planConversion } from '../flows/convert/index.ts';
+import { withPlan } from '../flows/plan.ts';
+import type { Host, StoreChoice } from '../host.ts';
+import { Tally } from '../tally.ts';
+import { oneLine, plural } from '../text.ts';
 import { defineVerb } from './command.ts';
+import { AGENT_SETTINGS, agentSettings, WITH_TOOLS } from './parts/landing.ts';
+import { resumeLines, section } from './parts/landing-report.ts';
+import { abridged, counted, labelled, table } from './parts/layout.ts';
+import { SELECTION_OPTIONS } from './parts/packing.ts';
+import { withSelection } from './parts/selection.ts';
 
-// STARTER: replace this whole file.
 export const verb = defineVerb({
-  options: {},
-  examples: [],
-  async run() {
-    throw new BatonError('"baton convert" is not built yet.');
+  positionals: {
+    ids: { type: 'string', array: true, describe: 'Session ids, projects, transcript files or folders of them' },
+  },
+  options: {
+    to: { type: 'string', demandOption: true, describe: 'The agent to continue in' },
+    ...SELECTION_OPTIONS,
+    agent: { type: 'string', alias: ['tool', 'from'], describe: 'Only sessions of this agent' },
+    ...WITH_TOOLS,
+    move: { type: 'boolean', describe: 'Remove each source, once its conversion has been read back' },
+    dir: { type: 'string', describe: "Attach here, instead of the source's project" },
+    out: { type: 'string', alias: 'o', describe: 'Write portable files to this folder, and register nothing' },
+    'source-root': { type: 'string', describe: "Read this data folder, instead of the source agent's usual one" },
+    'target-root': { type: 'string', describe: "Write to this data folder, instead of the target's usual one" },
+    'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' },
+    ...AGENT_SETTINGS,
+  },
+  examples: [
+    ['$0 convert --last --to codex', "Continue this project's newest session in Codex"],
+    [
+      '$0 convert --project . --to claude --with-tools',
+      "Convert all of a project's sessions, with their tool activity",
+    ],
+    ['$0 convert saved/ --to codex --out converted/', 'Convert a folder of transcripts into files'],
+  ],
+  async run(args, ui) {
+    const { ids, project, agent, last, to, withTools, move, dir, out, dryRun = false } = args;
+    const options = {
+      ...(await withSelection({ ids, project, agent, last }, ui)),
+      ...{ ...ui.controls, to, withTools, move, dir, out, dryRun, settings: agentSettings(args) },
+      source: storeChoice({ root: args.sourceRoot }),
+      target: storeChoice({ root: args.targetRoot }),
+    };
+    const result = await withPlan(
+      () => planConversion(options),
+      async (plan): Promise<ConvertResult> => {
+        ui.show(planLines(plan.report));
+        if (dryRun) return plan.report;
+        if (!plan.changesNothing) await ui.confirm(move ? 'Convert this, and remove the source?' : 'Convert this?');
+        return plan.commit();
+      },
+    );
+    ui.result({ ...result, dryRun }, dryRun ? ['Dry run: nothing was changed.'] : outcomeLines(result, ui.host));
+    const failures = result.sessions.filter(({ status, source }) => status === 'failed' || source.removed === false);
+    ui.warn(...failures.map((failure) => oneLine(`${nameOf(failure)}: ${failure.detail}`)));
+    return failures.length > 0 ? 1 : undefined;
   },
 });
+
+function storeChoice(choice: StoreChoice): StoreChoice | undefined {
+  return Object.values(choice).some((value) => value !== undefined) ? choice : undefined;
+}
+
+function nameOf({ source }: Conversion): string {
+  return source.path ?? `${source.agent} ${source.id}`;
+}
+
+function planLines({ sessions, leftOut, notes }: ConvertReport): string[] {
+  const rows = sessions.map((session) => {
+    const { status, agent, id, title, detail } = session;
+    return [status, nameOf(session), id ? `→ ${agent} ${id}` : '', id ? title.slice(0, 40) : (detail ?? '')];
+  });
+  const removed = sessions.filter(({ source }) => source.removed).length;
+  const waits = new Set(sessions.flatMap(({ status, detail }) => (status === 'pending' && detail) || []));
+  return [
+    ...section('Sessions', table(rows, '  ')),
+    ...labelled('Left out', counted(leftOut)),
+    ...labelled('Removes', removed > 0 ? `${plural(removed, 'source session')}, with all that is left out` : ''),
+    ...[...waits, ...notes].flatMap((note) => labelled('Note', note)),
+  ];
+}
+
+function outcomeLines({ sessions, operation }: ConvertResult, host: Host): string[] {
+  const statuses = new Tally();
+  for (const { status, source } of sessions) {
+    statuses.add(status);
+    if (source.removed) statuses.add('removed from its source');
+  }
+  const tally = Object.entries(statuses.toJSON())
+    .map(([status, count]) => `${count} ${status}`)
+    .join(', ');
+  return [
+    operation ? `Converted: ${tally}. "baton undo" reverses it.` : `Nothing was changed: ${tally}.`,
+    ...section('Files', abridged(sessions.flatMap(({ path }) => (path ? `  ${oneLine(path)}` : [])))),
+    ...resumeLines(
+      sessions.map(({ project = host.cwd, ...session }) => ({ ...session, project })),
+      host,
+    ),
+  ];
+}

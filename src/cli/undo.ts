@@ -3,6 +3,7 @@ import { BusyError } from '../errors.ts';
 import type { Host } from '../host.ts';
 import {
   assertUndoable,
+  history,
   type Operation,
   planUndo,
   recover,
@@ -32,20 +33,36 @@ export const verb = defineVerb({
   ],
   async run({ id, dryRun = false }, ui) {
     if (await settleInterrupted(id, dryRun, ui)) return;
-    const plan = planUndo(ui.host, id);
-    const { operation, actions, missing } = plan;
-    assertUndoable(plan);
-    ui.show(planLines(plan));
+    const { plans, kept } = planCommand(ui.host, id);
+    const [actions, missing] = [plans.flatMap((plan) => plan.actions), plans.flatMap((plan) => plan.missing)];
+    ui.show(plans.flatMap(planLines));
+    if (kept) ui.warn(`${kept.operation.kind} ${kept.operation.id} stays: ${kept.conflicts[0]}`);
+    const [{ operation }] = plans;
     if (dryRun) return ui.result({ operation, actions, missing, dryRun }, ['Dry run: nothing was changed.']);
     await ui.confirm('Undo this?');
-    await requireClosed(ui.host, operation);
-    const undone = await undo(ui.host, plan, {
-      signal: ui.signal,
-      onProgress: (done, total) => ui.progress('Undoing', done, total, String),
-    });
-    ui.result({ operation: undone, actions, missing, dryRun }, [`Undid ${operation.kind} ${operation.id}.`]);
+    for (const plan of plans) await requireClosed(ui.host, plan.operation);
+    const undone: Operation[] = [];
+    for (const plan of plans) {
+      const onProgress = (done: number, total: number): void => ui.progress('Undoing', done, total, String);
+      undone.push(await undo(ui.host, plan, { signal: ui.signal, onProgress }));
+    }
+    const lines = undone.map(({ kind, id }) => `Undid ${kind} ${id}.`);
+    ui.result({ operation: undone[0], actions, missing, dryRun }, lines);
   },
 });
+
+/** `convert --move` is several operations. They are undone, newest first, as far as nothing would be discarded. */
+function planCommand(host: Host, id: string | undefined): { plans: UndoPlan[]; kept?: UndoPlan } {
+  const plans = [planUndo(host, id)];
+  assertUndoable(plans[0]);
+  for (let earlier = plans[0].operation.continues; earlier; earlier = plans.at(-1)?.operation.continues) {
+    if (!history(host).some((past) => past.id === earlier && past.status === 'done')) break;
+    const plan = planUndo(host, earlier);
+    if (plan.conflicts.length > 0) return { plans, kept: plan };
+    plans.push(plan);
+  }
+  return { plans };
+}
 
 /** Whoever types `baton undo` after a crash means the operation that crashed, not the one before it. True if so. */
 async function settleInterrupted(id: string | undefined, dryRun: boolean, ui: Ui): Promise<boolean> {

@@ -18,7 +18,7 @@ export type { CommitOptions, Operation, OperationRequest, Recovery };
  */
 export async function commit(
   host: Host,
-  { kind, summary, sessions }: OperationRequest,
+  { kind, summary, sessions, continues }: OperationRequest,
   changes: Change[],
   options: CommitOptions = {},
 ): Promise<Operation | undefined> {
@@ -30,6 +30,7 @@ export async function commit(
       kind,
       summary,
       sessions: sessions.map(({ id, agent }) => ({ id, agent })),
+      ...(continues && { continues }),
       at: new Date().toISOString(),
     };
     await execute(host, header, changes, options);

@@ -20,6 +20,8 @@ export interface OperationRequest {
   kind: 'import' | 'convert' | 'restore' | 'move';
   summary: string;
   sessions: { id: string; agent: string }[];
+  /** The earlier operation of the same command, which `baton undo` reverses along with this one. */
+  continues?: string;
 }
 
 /** What the journal says about an operation, or about the undoing of one, before anything changes. */

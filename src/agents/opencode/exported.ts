@@ -1,8 +1,9 @@
 import { readFileSync, statSync } from 'node:fs';
 import { BatonError } from '../../errors.ts';
-import { firstRecord } from '../../jsonl/records.ts';
+import { toBatches } from '../../jsonl/lines.ts';
+import { firstRecord, mapRecords } from '../../jsonl/records.ts';
 import { MAX_RECORD_BYTES, MIB } from '../../limits.ts';
-import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
+import { type Arrival, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
 import { fileAt, logOf, readHead, titleFrom } from '../shared/files.ts';
 import { isSessionId } from './ids.ts';
 import { nativePath, type OpencodeSession } from './layout.ts';
@@ -78,4 +79,27 @@ function* recordsOf({ info: session, messages }: Exported): Generator<object> {
       yield { type: 'part', id, message_id, ...times, data };
     }
   }
+}
+
+/** A converted session as the document that `opencode import` takes, with a record to a line. */
+export function exportTranscript({ id, project, title, updatedAt, files: [log] }: Arrival): SessionFile {
+  const sessionID = id;
+  function* pieces(): Generator<string> {
+    let [messages, parts] = [0, 0];
+    for (const row of mapRecords(log.read(), (record) => record.parse() as Record<string, unknown>)) {
+      const own = { id: row.id, sessionID, ...(row.data as object) };
+      if (row.type === 'session') {
+        const time = { created: row.time_created, updated: updatedAt };
+        const info = { id, slug: row.slug, projectID: 'global', directory: project, title, version: row.version, time };
+        yield `{"info":${JSON.stringify(info)},\n"messages":[\n`;
+      } else if (row.type === 'message') {
+        yield `${messages++ > 0 ? ']},' : ''}{"info":${JSON.stringify(own)},"parts":[\n`;
+        parts = 0;
+      } else {
+        yield `${parts++ > 0 ? ',' : ''}${JSON.stringify({ ...own, messageID: row.message_id })}\n`;
+      }
+    }
+    yield ']}]}\n';
+  }
+  return { name: `${id}.json`, read: () => toBatches(pieces(), id) };
 }

@@ -3,7 +3,7 @@ import type { Adapter } from '../adapter.ts';
 import { removeFiles } from '../shared/moving.ts';
 import { familyOf, reading } from './database.ts';
 import { diagnose } from './diagnose.ts';
-import { openTranscript, transcriptAt } from './exported.ts';
+import { exportTranscript, openTranscript, transcriptAt } from './exported.ts';
 import { extras } from './extras.ts';
 import { filterSession } from './filter.ts';
 import { isSessionId, originalId, sessionIdFrom } from './ids.ts';
@@ -42,6 +42,7 @@ export const adapter: Adapter<OpencodeSession> = {
   readConversation,
   writeConversation,
   openTranscript,
+  exportTranscript,
   move,
   isRunningIn,
   diagnose,

@@ -92,7 +92,7 @@ export function outcomeLines({ sessions, extras, operation }: LandResult, host: 
 const SHOWN_COMMANDS = 5;
 
 export function resumeLines(
-  sessions: Pick<LandedSession, 'project' | 'resume' | 'status'>[],
+  sessions: (Pick<LandedSession, 'project' | 'resume'> & { status: string })[],
   { os, cwd }: Host,
 ): string[] {
   const ready = sessions.filter(({ status, resume }) => status !== 'pending' && resume.length > 0);

@@ -1,8 +1,15 @@
+import { agentName } from '../../agents/index.ts';
 import type { Bundle } from '../../bundle/archive.ts';
-import { type LandOptions, type LandResult, planLanding, previewPlacements } from '../../flows/land/index.ts';
+import {
+  type LandOptions,
+  type LandPlan,
+  type LandResult,
+  planLanding,
+  previewPlacements,
+} from '../../flows/land/index.ts';
 import type { Placement } from '../../flows/land/placement.ts';
 import { withBundle } from '../../flows/open.ts';
-import { StalePlanError } from '../../store/index.ts';
+import { withPlan } from '../../flows/plan.ts';
 import { oneLine } from '../../text.ts';
 import type { Args } from '../command.ts';
 import type { Ui } from '../ui.ts';
@@ -15,6 +22,10 @@ import { getPassphrase } from './passphrase.ts';
 export const AGENT_SETTINGS = {
   model: { type: 'string', describe: 'The model to resume on, for agents that store one' },
   provider: { type: 'string', describe: 'The provider to resume on, likewise' },
+} as const;
+
+export const WITH_TOOLS = {
+  'with-tools': { type: 'boolean', describe: 'In a conversion, keep tool activity as short labelled text' },
 } as const;
 
 export const LAND_OPTIONS = {
@@ -33,6 +44,8 @@ export const LAND_OPTIONS = {
     describe: 'Spell paths for this system',
   },
   'target-home': { type: 'string', describe: 'Spell paths for this home' },
+  to: { type: 'string', describe: 'Continue in this agent, whichever the sender used' },
+  ...WITH_TOOLS,
   ...AGENT_SETTINGS,
 } as const;
 
@@ -41,7 +54,9 @@ export function agentSettings(args: Record<string, unknown>): Record<string, str
 }
 
 export function landOptions(args: Args<typeof LAND_OPTIONS>, ui: Ui): LandOptions {
-  const { dryRun, map, dir, project, agent, trust, withContext, keep, targetHome } = args;
+  const { dryRun, map, dir, project, agent, trust, withContext, keep, targetHome, withTools } = args;
+  // A mistyped name is refused here, before `receive` spends its code.
+  const to = args.to === undefined ? undefined : agentName(args.to);
   const targetOs = args.targetOs as LandOptions['targetOs'];
   const passphrase = (): Promise<string> => getPassphrase(ui);
   return {
@@ -56,6 +71,8 @@ export function landOptions(args: Args<typeof LAND_OPTIONS>, ui: Ui): LandOption
     keep,
     targetOs,
     targetHome,
+    to,
+    withTools,
     passphrase,
     settings: agentSettings(args),
   };
@@ -71,25 +88,20 @@ export async function landFile(file: string | Bundle, options: LandOptions, ui: 
   return result;
 }
 
-const ATTEMPTS = 3;
-
-async function planAndLand(bundle: Bundle, options: LandOptions, ui: Ui, attempt = 1): Promise<LandResult> {
-  const plan = await planLanding(bundle, options);
-  try {
+function planAndLand(bundle: Bundle, options: LandOptions, ui: Ui): Promise<LandResult> {
+  function makePlan(attempt: number): Promise<LandPlan> {
+    if (attempt > 1) ui.status('Something changed meanwhile, so the plan is made again.');
+    return planLanding(bundle, options);
+  }
+  return withPlan(makePlan, async (plan) => {
     ui.show(planLines(plan.report));
     if (options.dryRun) return plan.report;
     if (!plan.changesNothing) await ui.confirm('Land this?');
     const offersToKeep = ui.asks && plan.report.cleanUps.length > 0;
-    return await plan.commit(
+    return plan.commit(
       offersToKeep ? { keep: await ui.ask('Raise the retention setting, so that old sessions are kept?') } : {},
     );
-  } catch (error) {
-    if (!(error instanceof StalePlanError) || attempt === ATTEMPTS) throw error;
-  } finally {
-    plan.discard();
-  }
-  ui.status('Something changed meanwhile, so the plan is made again.');
-  return planAndLand(bundle, options, ui, attempt + 1);
+  });
 }
 
 /** The questions that come before a plan: whose bundle it is, and where its projects go. */

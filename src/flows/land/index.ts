@@ -1,4 +1,5 @@
 import type { Adapter } from '../../agents/adapter.ts';
+import { loadAdapter } from '../../agents/index.ts';
 import type { Bundle } from '../../bundle/archive.ts';
 import { projectAt } from '../../bundle/manifest.ts';
 import { Drafts } from '../../extras/drafts.ts';
@@ -6,12 +7,13 @@ import { classifyExtra } from '../../extras/incoming.ts';
 import { type ExtraLanding, type ExtraOutcome, landExtra } from '../../extras/land.ts';
 import type { Host } from '../../host.ts';
 import type { Change } from '../../store/changes.ts';
-import { commit, type OperationRequest, recover, StalePlanError } from '../../store/index.ts';
+import { commit, type OperationRequest, recover } from '../../store/index.ts';
 import { Stage } from '../../store/stage.ts';
 import { plural } from '../../text.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
 import { type BundleSource, type OpenOptions, withBundle } from '../open.ts';
 import { hostOf } from '../options.ts';
+import { withPlan } from '../plan.ts';
 import { compareCheckout } from './checkouts.ts';
 import { type Layout, type LayoutOptions, layOut } from './layout.ts';
 import type { Placement } from './placement.ts';
@@ -28,6 +30,10 @@ export interface LandOptions extends LayoutOptions, OpenOptions {
   keep?: boolean;
   /** Choices that only some agents have, by the name of their flag. */
   settings?: Record<string, string | undefined>;
+  /** Lands every session in this agent, converting those of the others. */
+  to?: string;
+  /** A conversion keeps tool activity, as short labelled text. */
+  withTools?: boolean;
   /** What `history` calls it. */
   operation?: OperationRequest['kind'];
 }
@@ -55,20 +61,12 @@ export interface LandPlan {
   discard(): void;
 }
 
-const ATTEMPTS = 3;
-
-/** Plans and commits. If another program changes the same files in between, it plans again. */
-export async function land(source: BundleSource, options: LandOptions = {}): Promise<LandResult> {
-  for (let attempt = 1; ; attempt++) {
-    const plan = await planLanding(source, options);
-    try {
-      return options.dryRun ? plan.report : await plan.commit();
-    } catch (error) {
-      if (!(error instanceof StalePlanError) || attempt === ATTEMPTS) throw error;
-    } finally {
-      plan.discard();
-    }
-  }
+/** Plans and commits. */
+export function land(source: BundleSource, options: LandOptions = {}): Promise<LandResult> {
+  return withPlan(
+    () => planLanding(source, options),
+    (plan) => (options.dryRun ? plan.report : plan.commit()),
+  );
 }
 
 /** Where a bundle's projects would go. It reads only the manifest, so it is quick. */
@@ -90,18 +88,22 @@ export async function planLanding(source: BundleSource, options: LandOptions = {
 async function plan(host: Host, bundle: Bundle, stage: Stage, options: LandOptions): Promise<LandPlan> {
   const { dryRun = false, settings = {}, operation = 'import', signal, onProgress } = options;
   const recovered = dryRun ? undefined : await recover(host);
+  const to =
+    options.to === undefined ? undefined : { adapter: await loadAdapter(options.to), withTools: options.withTools };
   const layout = await layOut(host, bundle, options);
   const unpacked = await unpack(bundle, { ...layout, stage, signal, onProgress });
   const drafts = new Drafts();
   const setup = { host, stage, drafts, changes: [] as Change[], notes: [] as string[] };
   const extras = planExtras(layout, unpacked, setup, options);
   const context = { host, stage, dryRun, settings, drafts };
-  const { sessions, changes, notes } = await planSessions(layout, unpacked.sessions, context);
+  const { sessions, changes, notes } = await planSessions(layout, unpacked.sessions, context, to);
   changes.push(...setup.changes);
   notes.push(...setup.notes);
   if (recovered) notes.unshift('An operation that had been interrupted was rolled back first.');
   const written = sessions.filter(({ status }) => status !== 'unchanged' && status !== 'pending');
-  const cleanUps = cleanUpsOf(host, [...new Set(written.map(({ agent }) => layout.adapters.get(agent) as Adapter))]);
+  const cleanUps = cleanUpsOf(host, [
+    ...new Set(written.map(({ agent }) => to?.adapter ?? (layout.adapters.get(agent) as Adapter))),
+  ]);
   for (const { counts } of unpacked.sessions) unpacked.leftOut.addAll(counts.leftOut.toJSON());
 
   const report: LandReport = {

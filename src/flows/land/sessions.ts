@@ -1,8 +1,9 @@
-import { type Adapter, type Arrival, type LandContext, TRANSCRIPT } from '../../agents/adapter.ts';
+import { type Adapter, type Arrival, type LandContext, type Landing, TRANSCRIPT } from '../../agents/adapter.ts';
 import { BusyError } from '../../errors.ts';
 import type { Change } from '../../store/changes.ts';
 import { stampOf } from '../../store/stage.ts';
-import type { Layout } from './layout.ts';
+import type { Converter } from '../convert/converter.ts';
+import type { Layout, Placed } from './layout.ts';
 import { reconcile } from './reconcile.ts';
 import type { UnpackedSession } from './unpack.ts';
 
@@ -18,6 +19,8 @@ export interface LandedSession {
   resume: string[];
   /** The id that it had in the bundle, if that is another. */
   forkedFrom?: string;
+  /** The session in the bundle, if that is another agent's. */
+  convertedFrom?: { agent: string; id: string };
   detail?: string;
 }
 
@@ -27,60 +30,133 @@ export interface SessionPlan {
   notes: string[];
 }
 
+/** Lands every session in one agent, converting those of the others. */
+export interface ConvertingTo {
+  adapter: Adapter;
+  withTools?: boolean;
+}
+
+interface Waiting {
+  arrival: Arrival;
+  position: number;
+  /** It is known to be here already. */
+  isSettled?: boolean;
+  forkedFrom?: string;
+  convertedFrom?: LandedSession['convertedFrom'];
+}
+
 export async function planSessions(
   layout: Layout,
   unpacked: UnpackedSession[],
   context: LandContext,
+  to?: ConvertingTo,
 ): Promise<SessionPlan> {
-  const { host, stage } = context;
   const plan: SessionPlan = { sessions: [], changes: [], notes: [] };
-  const byAdapter = new Map<Adapter, { arrival: Arrival; position: number }[]>();
-  layout.sessions.forEach((placed, position) => {
-    const [transcript] = unpacked[position].files;
-    if (transcript?.name !== TRANSCRIPT || stampOf(transcript.path)?.size === 0) {
-      plan.notes.push(`Left out session ${placed.entry.id}, which holds no conversation.`);
-      return;
-    }
-    const group = byAdapter.get(placed.adapter) ?? [];
-    byAdapter.set(placed.adapter, group);
-    group.push({ arrival: reconcile(host, placed, unpacked[position], stage), position });
-  });
+  const converter = to && new (await import('../convert/converter.ts')).Converter(to.adapter, context, to.withTools);
+  const byAdapter = new Map<Adapter, Waiting[]>();
+  const report = (
+    adapter: Adapter,
+    { arrival, position, forkedFrom, convertedFrom }: Waiting,
+    status: LandedSession['status'],
+    detail?: string,
+  ): void => {
+    const { id, project, title, kept } = arrival;
+    const resume = adapter.resumeCommand(id);
+    plan.sessions[position] = {
+      id,
+      agent: adapter.name,
+      project,
+      title,
+      turns: kept.of('turns'),
+      status,
+      resume,
+      forkedFrom,
+      convertedFrom,
+      detail,
+    };
+  };
+
+  for (const [position, placed] of layout.sessions.entries()) {
+    const adapter = to?.adapter ?? placed.adapter;
+    const incoming = arrive(placed, unpacked[position], context, adapter === placed.adapter ? undefined : converter);
+    const group = byAdapter.get(adapter) ?? [];
+    byAdapter.set(adapter, group);
+    if (!incoming) plan.notes.push(`Left out session ${placed.entry.id}, which holds no conversation.`);
+    else if (incoming.isSettled) report(adapter, { ...incoming, position }, 'unchanged');
+    else group.push({ ...incoming, position });
+  }
 
   for (const [adapter, group] of byAdapter) {
-    group.sort((a, b) => a.arrival.updatedAt - b.arrival.updatedAt);
-    const landing = await adapter.land(
+    const { changes, notes, outcomes } = await landArrivals(
+      adapter,
       group.map(({ arrival }) => arrival),
       context,
     );
-    plan.changes = plan.changes.concat(
-      landing.changes ?? [],
-      landing.sessions.flatMap(({ changes }) => changes),
-    );
-    plan.notes.push(...(landing.notes ?? []));
-    group.forEach(({ arrival, position }, index) => {
-      const { changes, pending } = landing.sessions[index];
-      const { id, sourceId, project, title, local, kept } = arrival;
-      if (local && changes.some(({ kind }) => kind !== 'create') && adapter.isOpen(host, local)) {
-        throw new BusyError(
-          `${adapter.label} has session ${id} open, so it cannot be added to. Close it there and try again.`,
-        );
-      }
-      const forkedFrom = id === sourceId ? undefined : sourceId;
-      const landed = local ? (changes.length > 0 ? 'updated' : 'unchanged') : forkedFrom ? 'forked' : 'new';
-      const status = pending ? 'pending' : landed;
-      const resume = adapter.resumeCommand(id);
-      plan.sessions[position] = {
-        id,
-        agent: adapter.name,
-        project,
-        title,
-        turns: kept.of('turns'),
-        status,
-        resume,
-        forkedFrom,
-        detail: pending,
-      };
+    plan.changes = plan.changes.concat(changes);
+    plan.notes.push(...notes);
+    group.forEach((waiting, index) => {
+      const { changes, pending } = outcomes[index];
+      const ifLocal = changes.length > 0 ? 'updated' : 'unchanged';
+      const landed = waiting.arrival.local ? ifLocal : waiting.forkedFrom ? 'forked' : 'new';
+      report(adapter, waiting, pending ? 'pending' : landed, pending);
     });
   }
   return { ...plan, sessions: plan.sessions.filter(Boolean) };
+}
+
+/** Nothing for a session that holds no conversation. */
+function arrive(
+  placed: Placed,
+  unpacked: UnpackedSession,
+  { host, stage }: LandContext,
+  converter?: Converter,
+): Omit<Waiting, 'position'> | undefined {
+  const { files, title, counts } = unpacked;
+  const { id, agent, updatedAt } = placed.entry;
+  if (files[0]?.name !== TRANSCRIPT || stampOf(files[0].path)?.size === 0) return undefined;
+  if (!converter) {
+    const arrival = reconcile(host, placed, unpacked, stage);
+    return { arrival, forkedFrom: arrival.id === id ? undefined : id };
+  }
+  const converted = converter.convert({
+    adapter: placed.adapter,
+    id,
+    title,
+    project: placed.project,
+    updatedAt,
+    files,
+  });
+  if (!converted) return undefined;
+  const { arrival, forkedFrom, status, leftOut } = converted;
+  counts.leftOut.addAll(leftOut.toJSON());
+  return { arrival, forkedFrom, convertedFrom: { agent, id }, isSettled: status === 'unchanged' };
+}
+
+/** The adapter gets the arrivals oldest first. `outcomes` are in the order given here. */
+export async function landArrivals(
+  adapter: Adapter,
+  arrivals: Arrival[],
+  context: LandContext,
+): Promise<{ changes: Change[]; notes: string[]; outcomes: Landing['sessions'] }> {
+  if (arrivals.length === 0) return { changes: [], notes: [], outcomes: [] };
+  const order = [...arrivals.keys()].sort((a, b) => arrivals[a].updatedAt - arrivals[b].updatedAt);
+  const {
+    sessions,
+    changes = [],
+    notes = [],
+  } = await adapter.land(
+    order.map((position) => arrivals[position]),
+    context,
+  );
+  const outcomes: Landing['sessions'] = [];
+  order.forEach((position, index) => {
+    const { id, local } = arrivals[position];
+    outcomes[position] = sessions[index];
+    if (local && sessions[index].changes.some(({ kind }) => kind !== 'create') && adapter.isOpen(context.host, local)) {
+      throw new BusyError(
+        `${adapter.label} has session ${id} open, so it cannot be added to. Close it there and try again.`,
+      );
+    }
+  });
+  return { changes: changes.concat(sessions.flatMap((session) => session.changes)), notes, outcomes };
 }

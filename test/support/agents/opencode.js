@@ -142,6 +142,9 @@ export const real = {
       return sessions.some((session) => session.id === id) && (await call(`/session/${id}/message`)).length > 0;
     }),
 
+  shows: (machine, id) =>
+    serving(machine, {}, async ({ call }) => JSON.stringify(await call(`/session/${id}/message`))),
+
   resume: (machine, id, prompt, cwd) => turn(machine, prompt, resumeArgs(machine, id), { cwd }),
 
   async canWrite(machine, id, permissive = false) {

@@ -1,0 +1,221 @@
+import { setImmediate } from 'node:timers/promises';
+import { type Adapter, type LandContext, UNKNOWN_PROJECT } from '../../agents/adapter.ts';
+import { isFolder, realPath } from '../../disk.ts';
+import { BusyError, errorMessage } from '../../errors.ts';
+import type { Host, StoreChoice } from '../../host.ts';
+import type { Change } from '../../store/changes.ts';
+import { commit, type OperationRequest, recover } from '../../store/index.ts';
+import { Stage } from '../../store/stage.ts';
+import { Tally } from '../../tally.ts';
+import { plural } from '../../text.ts';
+import { landArrivals } from '../land/sessions.ts';
+import { maskTexts, shortTitle } from '../masking.ts';
+import { hostOf, typedFolder, typedPath } from '../options.ts';
+import { conversationIn } from './compare.ts';
+import { type Converted, Converter, earlierIn, type Lookup, untouchedCopyOf } from './converter.ts';
+import type { Conversion, ConvertOptions, ConvertReport, ConvertResult } from './index.ts';
+import { OutFolder } from './out.ts';
+import { keepSource, Removal, readBack, removalRounds } from './removal.ts';
+import { findSources, type Source } from './sources.ts';
+
+/** One source on its way. */
+export interface Job {
+  entry: Conversion;
+  converted: Converted;
+  removal?: Removal;
+}
+
+function withStore(host: Host, store: StoreChoice | undefined): Host {
+  if (!store) return host;
+  const paths = Object.entries(store).flatMap(([key, typed]) => (typed ? [[key, typedPath(host, typed)]] : []));
+  return { ...host, store: Object.fromEntries(paths) };
+}
+
+/** The sessions of one `convert`, from planning to commit. */
+export class Batch {
+  readonly report: ConvertReport = { sessions: [], leftOut: {}, notes: [] };
+  private readonly target: Adapter;
+  private readonly options: ConvertOptions;
+  private readonly host: Host;
+  private readonly sourceHost: Host;
+  private readonly context: LandContext;
+  private readonly out?: OutFolder;
+  private readonly stored: Lookup;
+  private readonly converter: Converter;
+  private readonly jobs: Job[] = [];
+  private changes: Change[] = [];
+
+  constructor(target: Adapter, options: ConvertOptions) {
+    const { dryRun = false, settings = {}, out, withTools } = options;
+    [this.target, this.options, this.host] = [target, options, hostOf(options)];
+    this.sourceHost = withStore(this.host, options.source);
+    this.context = {
+      host: withStore(this.host, options.target),
+      stage: new Stage(this.host, options),
+      dryRun,
+      settings,
+    };
+    this.out = out === undefined ? undefined : new OutFolder(typedPath(this.host, out), target, this.context);
+    this.stored = earlierIn(this.context, target);
+    this.converter = new Converter(target, this.context, withTools, this.out?.find ?? this.stored);
+  }
+
+  get changesNothing(): boolean {
+    return this.changes.length === 0 && !this.jobs.some(({ entry }) => entry.source.removed);
+  }
+
+  discard(): void {
+    this.context.stage.discard();
+  }
+
+  async plan(): Promise<void> {
+    const { report, options, target } = this;
+    if (!options.dryRun) await recover(this.host);
+    const { sources, unread, problems } = await findSources(this.sourceHost, options, target.name);
+    const titles = maskTexts(
+      this.host,
+      sources.map(({ session }) => session.title),
+    );
+    const total = sources.reduce((sum, { session }) => sum + session.bytes, 0);
+    let done = 0;
+    for (const [index, source] of sources.entries()) {
+      report.sessions.push(this.add(source, shortTitle(titles[index])));
+      done += source.session.bytes;
+      options.onProgress?.({ phase: 'scanning', done, total });
+      // Lets a Ctrl-C through.
+      await setImmediate();
+      options.signal?.throwIfAborted();
+    }
+    for (const { file, detail } of unread) {
+      report.sessions.push({ ...this.blank({ path: file }, ''), status: 'skipped', detail });
+    }
+    report.notes.push(...problems);
+    if (this.out) this.planFiles(this.out);
+    else await this.planLanding();
+    const leftOut = new Tally();
+    for (const { entry } of this.jobs) leftOut.addAll(entry.leftOut);
+    report.leftOut = leftOut.toJSON();
+  }
+
+  private blank(source: Conversion['source'], title: string): Omit<Conversion, 'status'> {
+    return { agent: this.target.name, title, resume: [], source, leftOut: {} };
+  }
+
+  private add(source: Source, title: string): Conversion {
+    const { adapter, session, file } = source;
+    const { dir, move } = this.options;
+    const blank = this.blank({ id: session.id, agent: adapter.name, path: file }, title);
+    try {
+      const detail = this.reasonToSkip(source);
+      if (detail) return { ...blank, status: source.isImplied ? 'skipped' : 'failed', detail };
+      const removal = move ? new Removal(this.sourceHost, source) : undefined;
+      const isPlaced = dir === undefined && session.project !== UNKNOWN_PROJECT;
+      const project = isPlaced ? session.project : typedFolder(this.host, dir ?? '.');
+      const files = adapter.files(this.sourceHost, session);
+      const converted = this.converter.convert(
+        { ...session, adapter, project, files },
+        project === session.project ? '' : project,
+      );
+      if (!converted)
+        return { ...blank, status: source.isImplied ? 'skipped' : 'failed', detail: 'It holds no message.' };
+      const { status, arrival, forkedFrom, leftOut } = converted;
+      const entry = {
+        ...blank,
+        status,
+        id: arrival.id,
+        project: arrival.project,
+        forkedFrom,
+        leftOut: leftOut.toJSON(),
+      };
+      if (removal) entry.source.removed = true;
+      this.jobs.push({ entry, converted, removal });
+      return entry;
+    } catch (error) {
+      if (error instanceof BusyError) throw error;
+      return { ...blank, status: 'failed', detail: errorMessage(error) };
+    }
+  }
+
+  private reasonToSkip({ adapter, session, file, isImplied }: Source): string | undefined {
+    const { target, sourceHost, context } = this;
+    if (this.out) return undefined;
+    const [from, to] = [adapter.dataDir(sourceHost), target.dataDir(context.host)].map(realPath);
+    if (adapter === target && !file && from === to) return `It is in ${target.label} already.`;
+    if (!isImplied) return undefined;
+    const origin = untouchedCopyOf(
+      () => conversationIn(adapter, adapter.files(sourceHost, session)),
+      target,
+      this.stored,
+    );
+    return origin && `It is a copy of ${target.label} session ${origin}, with nothing new.`;
+  }
+
+  private planFiles(out: OutFolder): void {
+    for (const { entry, converted } of this.jobs) {
+      const { arrival, status } = converted;
+      const change = status === 'unchanged' ? undefined : out.write(arrival);
+      if (change) this.changes.push(change);
+      entry.path = change?.path ?? out.pathOf(arrival.id);
+    }
+  }
+
+  private async planLanding(): Promise<void> {
+    const { target, context, report } = this;
+    const landing = this.jobs.filter(({ converted }) => converted.status !== 'unchanged');
+    const { changes, notes, outcomes } = await landArrivals(
+      target,
+      landing.map(({ converted }) => converted.arrival),
+      context,
+    );
+    this.changes = changes;
+    report.notes.push(...notes);
+    landing.forEach(({ entry }, index) => {
+      const detail = outcomes[index].pending;
+      if (detail) Object.assign(entry, { status: 'pending', detail });
+      if (detail && entry.source.removed) entry.source.removed = false;
+    });
+    for (const { entry, converted } of this.jobs) entry.resume = target.resumeCommand(converted.arrival.id);
+    for (const project of new Set(landing.map(({ converted }) => converted.arrival.project))) {
+      if (!isFolder(project))
+        report.notes.push(`${project} is not on this machine. --dir attaches to another directory.`);
+    }
+    if (context.host.store)
+      report.notes.push(`${target.label} must be pointed at ${target.dataDir(context.host)} to resume.`);
+  }
+
+  async commit(): Promise<ConvertResult> {
+    const written = this.jobs.filter(({ entry }) => entry.status !== 'unchanged' && entry.status !== 'pending');
+    const sessions = this.out
+      ? []
+      : written.map(({ converted }) => ({ id: converted.arrival.id, agent: this.target.name }));
+    let operation = await this.record(
+      { summary: `${summaryOf(written)} to ${this.target.label}`, sessions },
+      this.changes,
+    );
+
+    const find = earlierIn(this.context, this.target);
+    const moving = this.jobs.filter((job) => job.entry.source.removed && readBack(job, this.target, find));
+    for (const { jobs, changes } of removalRounds(moving, this.context)) {
+      const request = { summary: `removed the source of ${summaryOf(jobs)}`, sessions: [], continues: operation };
+      try {
+        operation = (await this.record(request, changes)) ?? operation;
+      } catch (error) {
+        for (const job of jobs) keepSource(job, error);
+      }
+    }
+    return { ...this.report, operation };
+  }
+
+  private async record(request: Omit<OperationRequest, 'kind'>, changes: Change[]): Promise<string | undefined> {
+    const { signal, onProgress } = this.options;
+    const done = await commit(this.host, { kind: 'convert', ...request }, changes, {
+      signal,
+      onProgress: (done, total) => onProgress?.({ phase: 'writing', done, total }),
+    });
+    return done?.id;
+  }
+}
+
+function summaryOf(jobs: Job[]): string {
+  return jobs.length === 1 ? jobs[0].entry.title : plural(jobs.length, 'session');
+}

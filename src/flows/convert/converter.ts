@@ -1,0 +1,172 @@
+import {
+  type Adapter,
+  type Arrival,
+  INERT,
+  type LandContext,
+  type Session,
+  type SessionFile,
+  type StagedFile,
+} from '../../agents/adapter.ts';
+import { fileAt } from '../../agents/shared/files.ts';
+import { filterContext, sieveFor, sift } from '../../agents/shared/filtering.ts';
+import { compareLogs } from '../../agents/shared/lineage.ts';
+import type { Item, PortableItem } from '../../conversation.ts';
+import { readBatches, toJsonLines } from '../../jsonl/lines.ts';
+import { mapRecords } from '../../jsonl/records.ts';
+import { Tally } from '../../tally.ts';
+import { conversationIn, fingerprints, holdsEveryText, sharedStart } from './compare.ts';
+import { originIn, portable } from './portable.ts';
+
+/** A session to convert, wherever it is stored. */
+export interface Original {
+  adapter: Adapter;
+  id: string;
+  title: string;
+  /** Where the converted session will run. */
+  project: string;
+  updatedAt: number;
+  files: SessionFile[];
+}
+
+export interface Converted {
+  arrival: Arrival;
+  /** `unchanged` needs no landing. `forked`: an earlier conversion is here, and the two have parted. */
+  status: 'new' | 'unchanged' | 'updated' | 'forked';
+  forkedFrom?: string;
+  leftOut: Tally;
+  /** What the target must read as, once it has landed. */
+  prints: string[];
+  /** Whether the target's format holds every text that was given to it. */
+  isWhole(): boolean;
+}
+
+/** What is already stored under an id. */
+export interface Earlier {
+  files: SessionFile[];
+  /** Absent where it cannot be added to. */
+  session?: Session;
+}
+
+export type Lookup = (id: string) => Earlier | undefined;
+
+/** Each search walks the whole store, so after this many, one full listing is cheaper. */
+const SINGLE_SEARCHES = 4;
+
+/** Looks sessions up in the target's store. */
+export function earlierIn({ host }: LandContext, target: Adapter): Lookup {
+  let searches = 0;
+  let all: Map<string, Session> | undefined;
+  return (id) => {
+    if (++searches > SINGLE_SEARCHES) all ??= new Map(target.list(host, () => true).map((each) => [each.id, each]));
+    const session = all ? all.get(id) : target.list(host, (candidate) => candidate === id)[0];
+    return session && { session, files: target.files(host, session) };
+  };
+}
+
+/** The id of the target's session from which this one was converted, if nothing has been asked here since. */
+export function untouchedCopyOf(copy: () => Iterable<Item>, target: Adapter, find: Lookup): string | undefined {
+  const [first] = copy();
+  const id = first?.kind === 'message' ? originIn(first.text, target.label) : undefined;
+  const files = id && find(id)?.files;
+  if (!id || !files) return undefined;
+  const origin = { label: target.label, id, updatedAt: 0 };
+  const carried = portable(conversationIn(target, files), origin, { withTools: false, leftOut: new Tally() });
+  const [ours, theirs] = [copy(), carried].map((items) =>
+    fingerprints(items)
+      .filter((print) => print.startsWith('user'))
+      .slice(1),
+  );
+  return sharedStart(ours, theirs) === ours.length ? id : undefined;
+}
+
+/** Turns sessions into arrivals for one agent, under ids that a repeat will find again. */
+export class Converter {
+  private readonly target: Adapter;
+  private readonly context: LandContext;
+  private readonly withTools: boolean;
+  private readonly find: Lookup;
+  /** A batch can hold one session twice. */
+  private readonly planned = new Map<string, Earlier>();
+
+  constructor(target: Adapter, context: LandContext, withTools = false, find = earlierIn(context, target)) {
+    [this.target, this.context, this.withTools, this.find] = [target, context, withTools, find];
+  }
+
+  /** Nothing if the session holds no message. `variant` tells apart conversions that the user wants side by side. */
+  convert(original: Original, variant = ''): Converted | undefined {
+    const { target, withTools } = this;
+    const leftOut = new Tally();
+    const { items, images } = this.spool(original, leftOut);
+    const [first] = items;
+    if (!first) return undefined;
+
+    let id = target.deriveId(`${original.adapter.name} ${original.id} converted ${withTools} ${variant}`);
+    for (let forkedFrom: string | undefined; ; ) {
+      const earlier = this.planned.get(id) ?? this.find(id);
+      const arrival = this.write(original, id, items, earlier?.session);
+      const prints = fingerprints(conversationIn(target, arrival.files));
+      const standing = earlier ? this.compare(earlier, arrival, prints) : forkedFrom ? 'forked' : 'new';
+      if (typeof standing === 'number') {
+        forkedFrom = id;
+        id = target.deriveId(`${id} from ${standing} ${prints[standing]}`);
+        continue;
+      }
+      if (standing !== 'unchanged') this.planned.set(id, { files: arrival.files });
+      leftOut.add('images', images - arrival.kept.of('images'));
+      const isWhole = (): boolean => holdsEveryText(conversationIn(target, arrival.files), items);
+      return { arrival, status: standing, forkedFrom, leftOut, prints, isWhole };
+    }
+  }
+
+  /** Reads the original once, so that every later pass sees the same conversation. */
+  private spool(
+    { adapter, id, updatedAt, files }: Original,
+    leftOut: Tally,
+  ): { items: Iterable<PortableItem>; images: number } {
+    const origin = { label: adapter.label, id, updatedAt };
+    const all = portable(conversationIn(adapter, files), origin, { withTools: this.withTools, leftOut });
+    let images = 0;
+    function* counted(): Generator<PortableItem> {
+      for (const item of all) {
+        if (item.kind === 'image') images++;
+        yield item;
+      }
+    }
+    const path = this.context.stage.write(toJsonLines(counted(), `session ${id}`));
+    leftOut.add('side files, such as subagent logs and plans', files.length - 1);
+    return {
+      images,
+      items: { [Symbol.iterator]: () => mapRecords(readBatches(path), (record) => record.parse() as PortableItem) },
+    };
+  }
+
+  private write(original: Original, id: string, items: Iterable<PortableItem>, local?: Session): Arrival {
+    const { stage, settings } = this.context;
+    const { updatedAt, adapter } = original;
+    const project = local?.project ?? original.project;
+    const title = original.title || `From ${adapter.label}`;
+    const { model, provider } = settings;
+    const counts = filterContext(INERT);
+    const decide = this.target.filter(counts);
+    const files = this.target
+      .writeConversation({ id, title, project, items, model, provider })
+      .flatMap((file): StagedFile[] => {
+        const keep = decide(file.name);
+        return keep
+          ? [fileAt(file.name, stage.write(sift(file.read(), sieveFor(file.name, keep, counts.leftOut))))]
+          : [];
+      });
+    return { id, sourceId: id, project, title, updatedAt, policy: INERT, kept: counts.kept, files, local };
+  }
+
+  /** A number is the item at which the two part. */
+  private compare({ files, session }: Earlier, arrival: Arrival, prints: string[]): 'unchanged' | 'updated' | number {
+    const theirs = fingerprints(conversationIn(this.target, files));
+    const shared = sharedStart(prints, theirs);
+    if (shared === prints.length) return 'unchanged';
+    // Only whole turns are added, and only to a session that holds nothing else.
+    if (!session || shared < theirs.length || prints[shared].startsWith('assistant')) return shared;
+    const { localWentOn, nextIncoming } = compareLogs(this.target, files[0], arrival.files[0]);
+    return localWentOn || nextIncoming === undefined ? shared : 'updated';
+  }
+}

@@ -1,0 +1,39 @@
+import { join } from 'node:path';
+import type { Adapter, Arrival, LandContext, SessionFile } from '../../agents/adapter.ts';
+import { entriesOf } from '../../disk.ts';
+import { BatonError } from '../../errors.ts';
+import type { CreateFile } from '../../store/changes.ts';
+import type { Earlier } from './converter.ts';
+
+/** A folder of converted sessions, one file each, that no agent is told about. */
+export class OutFolder {
+  private readonly folder: string;
+  private readonly target: Adapter;
+  private readonly context: LandContext;
+
+  constructor(folder: string, target: Adapter, context: LandContext) {
+    if (!target.openTranscript) {
+      throw new BatonError(`${target.label} has no portable transcript file. Use --target-root instead of --out.`);
+    }
+    [this.folder, this.target, this.context] = [folder, target, context];
+  }
+
+  pathOf(id: string): string | undefined {
+    const entry = entriesOf(this.folder).find(({ name }) => name.includes(id));
+    return entry && join(this.folder, entry.name);
+  }
+
+  /** A file that can no longer be read still keeps its name. */
+  readonly find = (id: string): Earlier | undefined => {
+    const path = this.pathOf(id);
+    if (path === undefined) return undefined;
+    const session = this.target.openTranscript?.(path);
+    return { files: session ? this.target.files(this.context.host, session) : [] };
+  };
+
+  write(arrival: Arrival): CreateFile {
+    const [transcript] = arrival.files;
+    const file: SessionFile = this.target.exportTranscript?.(arrival) ?? { ...transcript, name: `${arrival.id}.jsonl` };
+    return { kind: 'create', path: join(this.folder, file.name), staged: this.context.stage.write(file.read()) };
+  }
+}

@@ -1,0 +1,112 @@
+import { existsSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { AGENT_NAMES, loadAdapter } from '../../agents/index.ts';
+import { filesBelow, isFolder, realPath } from '../../disk.ts';
+import { BatonError, errorMessage, UsageError } from '../../errors.ts';
+import type { Host } from '../../host.ts';
+import { typedPath } from '../options.ts';
+import { findSessions, isInside, type Selection, type Stored, selectSessions, sessionsHere } from '../select.ts';
+
+export interface Source extends Stored {
+  /** The transcript, for a session that is in no store. */
+  file?: string;
+  /** It came with a project or a folder, and was not asked for by name. */
+  isImplied?: boolean;
+}
+
+export interface Sources {
+  sources: Source[];
+  /** Files in a folder that look like transcripts, and are not any agent's. */
+  unread: { file: string; detail: string }[];
+  problems: string[];
+}
+
+const TRANSCRIPT_FILE = /\.(jsonl|json|zstd?|db)$/i;
+
+/** Besides ids, `ids` may hold the paths of projects, of transcripts and of folders of them. */
+export async function findSources(host: Host, selection: Selection, target: string): Promise<Sources> {
+  const { ids: named = [], project, last } = selection;
+  const agent = selection.agent ?? (host.store && (await ownerOfStore(host)));
+  const paths = named.filter((name) => /[\\/]/.test(name) || (name.trim() !== '' && existsSync(typedPath(host, name))));
+  const ids = named.filter((name) => !paths.includes(name));
+  if (paths.length > 0 && (last || project !== undefined)) {
+    throw new UsageError('Give either paths or --project and --last, not both.');
+  }
+  const found: Sources = { sources: [], unread: [], problems: [] };
+  if (ids.length > 0 || paths.length === 0) {
+    const { stored, problems } = await selectSessions(host, { ids, project, last, agent });
+    const isOwn = last && !agent && stored[0].adapter.name === target;
+    const chosen = (isOwn && (await lastOfOthers(host, project, target))) || stored;
+    found.sources = chosen.map((each) => ({ ...each, isImplied: ids.length === 0 && !last }));
+    found.problems = problems;
+  }
+  for (const typed of paths) await addPath(host, typedPath(host, typed), agent, found);
+  return found;
+}
+
+/** `--last` means the newest session that is not in the target already. */
+async function lastOfOthers(host: Host, project: string | undefined, target: string): Promise<Stored[] | undefined> {
+  const { stored } = await findSessions(host, { project });
+  const here = project === undefined ? sessionsHere(host, stored) : [];
+  const newest = (here.length > 0 ? here : stored).find(({ adapter }) => adapter.name !== target);
+  return newest && [newest];
+}
+
+async function ownerOfStore(host: Host): Promise<string> {
+  const owners: string[] = [];
+  for (const agent of AGENT_NAMES) {
+    if ((await findSessions(host, { agent })).stored.length > 0) owners.push(agent);
+  }
+  if (owners.length === 1) return owners[0];
+  const whose = owners.length === 0 ? 'No sessions were found' : `There are sessions of ${owners.join(' and ')}`;
+  throw new UsageError(`${whose} in the source store. Name an agent's data folder, and say whose it is with --agent.`);
+}
+
+async function addPath(host: Host, path: string, agent: string | undefined, found: Sources): Promise<void> {
+  if (!existsSync(path)) throw new BatonError(`${path} does not exist. Name a session, a project or a transcript.`);
+  if (isFolder(path)) {
+    const { stored, problems } = await findSessions(host, { project: path, agent });
+    found.problems.push(...problems);
+    for (const each of stored) found.sources.push({ ...each, isImplied: true });
+    if (stored.length > 0) return;
+  }
+  if (!isFolder(path)) {
+    found.sources.push(await open(host, path, agent));
+    return;
+  }
+  const before = found.sources.length;
+  const files = filesBelow(path).filter((name) => TRANSCRIPT_FILE.test(name) && !basename(name).startsWith('.'));
+  const sideFolders: string[] = [];
+  // A session's side files lie deeper than its transcript, in a folder named after it.
+  for (const name of files.sort((a, b) => a.split('/').length - b.split('/').length)) {
+    const file = join(path, name);
+    if (sideFolders.some((folder) => file.startsWith(folder))) continue;
+    try {
+      const source = await open(host, file, agent);
+      found.sources.push({ ...source, isImplied: true });
+      sideFolders.push(join(dirname(file), source.session.id, '/'));
+    } catch (error) {
+      found.unread.push({ file, detail: errorMessage(error) });
+    }
+  }
+  if (found.sources.length === before) {
+    throw new BatonError(
+      `${path} is no project with sessions, and holds no transcript. "baton sessions" lists projects.`,
+    );
+  }
+}
+
+async function open(host: Host, file: string, agent: string | undefined): Promise<Source> {
+  for (const name of agent ? [agent] : AGENT_NAMES) {
+    const adapter = await loadAdapter(name);
+    const session = adapter.openTranscript?.(file);
+    if (!session) continue;
+    // Inside a store, a session is more than its file.
+    const isStored = isInside(realPath(file), realPath(adapter.dataDir(host)), host);
+    const twins = isStored ? adapter.list(host, (id) => id === session.id) : [];
+    const stored = twins.find(({ project, bytes }) => project === session.project && bytes === session.bytes);
+    return stored ? { adapter, session: stored } : { adapter, session, file };
+  }
+  const whose = agent ? (await loadAdapter(agent)).label : 'an agent that baton knows';
+  throw new BatonError(`${file} is not a transcript of ${whose}. For a bundle, use "baton import --to".`);
+}

@@ -1,0 +1,276 @@
+import { appendFileSync, copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { loadAdapter } from '../../src/agents/index.ts';
+import { holdsEveryText } from '../../src/flows/convert/compare.ts';
+import { portable } from '../../src/flows/convert/portable.ts';
+import { convert, listSessions, planConversion } from '../../src/index.ts';
+import { Tally } from '../../src/tally.ts';
+import { assistant, store as claude, recordsOf, user, writeSession } from '../support/agents/claude.js';
+import { opencode, real, store } from '../support/agents/opencode.js';
+import { fakeSecret, jsonLines, machine, PNG } from '../support/machine.js';
+import { lacks } from '../support/programs.js';
+
+const CHAT = [user('Hello'), assistant('Hi')];
+const image = (media_type) => ({ type: 'image', source: { type: 'base64', media_type, data: PNG } });
+
+const WORK = [
+  user([image('image/png'), image('image/tiff'), { type: 'text', text: 'Fix the port' }]),
+  assistant([{ type: 'thinking', thinking: 'PRIVATE-THOUGHT', signature: 'c2ln' }]),
+  {
+    type: 'assistant',
+    message: { role: 'assistant', model: 'claude-source-9', content: [{ type: 'text', text: 'Looking.' }] },
+  },
+  assistant([{ type: 'tool_use', id: 't1', name: 'Read', input: { file_path: 'port.ts' } }]),
+  user([
+    {
+      type: 'tool_result',
+      tool_use_id: 't1',
+      content: [{ type: 'text', text: 'port 80 '.repeat(500) }, image('image/png')],
+    },
+  ]),
+  assistant('Fixed.'),
+  user('<command-name>/cost</command-name>'),
+  user('Now test it'),
+  assistant([{ type: 'tool_use', id: 't2', name: 'Bash', input: { command: 'npm test' } }]),
+  { type: 'custom-title', customTitle: 'Port change' },
+];
+
+async function setUp(records = CHAT) {
+  const alex = machine();
+  await store.prepare(alex);
+  const { id, path } = writeSession(alex, records);
+  const options = { host: alex.host, ids: [id], to: 'opencode' };
+  const run = async (more) => (await convert({ ...options, ...more })).sessions;
+  const adapter = await loadAdapter('opencode');
+  const itemsOf = (made) => [...adapter.readConversation(adapter.files(alex.host, made)[0])];
+  return { alex, id, path, options, run, itemsOf };
+}
+
+const brief = ({ kind, role, text, summary }) =>
+  `${role ?? kind}: ${(text ?? summary ?? kind).replace(/\[Converted by.*?\]/, 'NOTICE')}`;
+
+test('carries text, images and the title, says where they come from, and counts the rest', async () => {
+  const { alex, id, run, itemsOf } = await setUp(WORK);
+  const [made] = await run({ settings: { model: 'acme/small' } });
+  const items = itemsOf(made);
+  expect(items[0].text).toContain(`Claude Code session ${id}`);
+  expect(items.map(brief).sort()).toEqual([
+    'assistant: Looking.\n\nFixed.',
+    'user: Fix the port',
+    'user: NOTICE',
+    'user: Now test it',
+    'user: image',
+  ]);
+  expect(made.leftOut).toEqual({
+    'reasoning blocks': 1,
+    'tool calls': 2,
+    'tool results': 1,
+    'tool images': 1,
+    'other attachments': 1,
+    'agent notices': 1,
+  });
+  expect((await listSessions({ host: alex.host, agent: 'opencode' })).sessions).toMatchObject([
+    { title: 'Port change' },
+  ]);
+  const text = await store.text(alex, made.id);
+  expect(text).toContain('acme');
+  expect(text).not.toMatch(/PRIVATE-THOUGHT|c2ln|claude-source-9|port\.ts/);
+});
+
+test("--with-tools keeps tool activity as short text that is never the user's", async () => {
+  const { run, itemsOf } = await setUp(WORK);
+  const [made] = await run({ withTools: true });
+  const replies = itemsOf(made).filter(({ role }) => role === 'assistant');
+  expect(replies[0].text).toMatch(
+    /^Looking\.\n\n\[Tool call: Read\]\nfile_path: port\.ts\n\n\[Tool result: Read\]\nport 80 .{400,500}\n\[3\d{3} more characters\]\n\nFixed\.$/,
+  );
+  expect(replies[1].text).toBe('[Tool call: Bash]\ncommand: npm test');
+  expect(made.leftOut).not.toHaveProperty('tool calls');
+});
+
+test('follows the live branch, and repeats what a compaction kept after its summary', async () => {
+  const boundary = {
+    type: 'system',
+    subtype: 'compact_boundary',
+    parentUuid: null,
+    compactMetadata: { preservedMessages: { uuids: ['kept'] } },
+  };
+  const { run, itemsOf } = await setUp([
+    user('Old'),
+    assistant('Older', { uuid: 'fork' }),
+    user('Abandoned'),
+    user('Recent', { parentUuid: 'fork', uuid: 'kept' }),
+    boundary,
+    user('In short', { isCompactSummary: true }),
+    assistant('After'),
+  ]);
+  expect(itemsOf((await run())[0]).map(brief)).toEqual([
+    'user: NOTICE',
+    'user: Old',
+    'assistant: Older',
+    'user: Recent',
+    'compaction: NOTICE\n\nIn short',
+    'user: Recent',
+    'assistant: After',
+  ]);
+});
+
+test('times never go back or into the future, and a summary that cannot be read is counted', () => {
+  const said = (time) => ({ kind: 'message', role: 'user', text: 'x', time });
+  const leftOut = new Tally();
+  const source = [said(50), said(20), said(Number.NaN), { kind: 'compaction', summary: '', kept: [] }, said(9e15)];
+  const items = [...portable(source, { label: 'A', id: '1', updatedAt: 99 }, { withTools: false, leftOut })];
+  expect(items.slice(0, -1).map(({ time }) => time)).toEqual([50, 50, 50, 50, 50]);
+  expect(items.at(-1).time).toBeLessThanOrEqual(Date.now());
+  expect(leftOut.toJSON()).toEqual({ 'unreadable summaries': 1 });
+});
+
+test('a source that was rewound becomes a second session, although it is as long as before', async () => {
+  const { alex, id, path, run, itemsOf } = await setUp([...CHAT, user('Left'), assistant('Went left')]);
+  const [first] = await run();
+  const parentUuid = recordsOf(alex, id)[1].uuid;
+  appendFileSync(
+    path,
+    jsonLines([user('Right', { uuid: 'a', parentUuid }), assistant('Went right', { uuid: 'b', parentUuid: 'a' })]),
+  );
+  const [second] = await run();
+  expect(second).toMatchObject({ status: 'forked', forkedFrom: first.id });
+  expect([first, second].map((made) => itemsOf(made).at(-1).text)).toEqual(['Went left', 'Went right']);
+});
+
+test('converting a project there and back makes no copies, until a copy has gone on', async () => {
+  const { alex, run } = await setUp();
+  const statuses = async (to) =>
+    Object.fromEntries((await run({ ids: ['.'], to })).map(({ source, status }) => [source.agent, status]));
+  const [made] = await run();
+  expect(await statuses('opencode')).toEqual({ claude: 'unchanged', opencode: 'skipped' });
+  expect(await statuses('claude')).toEqual({ claude: 'skipped', opencode: 'skipped' });
+  await store.addTurn(alex, made.id, ['Hello', 'Again']);
+  expect(await statuses('claude')).toEqual({ claude: 'skipped', opencode: 'new' });
+});
+
+test('--last passes over sessions that are in the target already', async () => {
+  const { alex, id, run } = await setUp();
+  await store.addTurn(alex, (await run())[0].id, ['Newer', 'Yes']);
+  expect(await run({ ids: [], last: true })).toMatchObject([{ status: 'unchanged', source: { id } }]);
+});
+
+test('a folder of transcripts is reported item by item, without side logs or duplicates', async () => {
+  const { alex, id, path, run } = await setUp();
+  const text = readFileSync(path, 'utf8');
+  alex.write(`saved/${id}.jsonl`, `\ufeff${text.replaceAll('\n', '\r\n\r\n')}`);
+  alex.write(`saved/${id}/subagents/agent-a.jsonl`, text);
+  alex.write(`saved/again/${id}.jsonl`, text);
+  alex.write('saved/data.jsonl', '{"rows":1}\n');
+  const sessions = await run({ ids: ['~/saved/'], agent: 'claude', dir: '~/elsewhere' });
+  expect(sessions.map(({ status }) => status)).toEqual(['new', 'unchanged', 'skipped']);
+  expect((await listSessions({ host: alex.host, agent: 'opencode' })).sessions).toMatchObject([
+    { project: join(alex.home, 'elsewhere') },
+  ]);
+});
+
+describe('--move', () => {
+  test('keeps a source that changes after the plan', async () => {
+    const { alex, id, path, options } = await setUp();
+    const plan = await planConversion({ ...options, move: true });
+    onTestFinished(plan.discard);
+    claude.addTurn(alex, id, ['Late', 'Reply']);
+    const [made] = (await plan.commit()).sessions;
+    expect(made).toMatchObject({
+      status: 'new',
+      source: { removed: false },
+      detail: expect.stringContaining('changed'),
+    });
+    expect(readFileSync(path, 'utf8')).toContain('Late');
+  });
+
+  test('keeps the source when the target is gone by the time it is read back', async () => {
+    const { alex, path, options, run } = await setUp();
+    await run();
+    const plan = await planConversion({ ...options, move: true });
+    onTestFinished(plan.discard);
+    await alex.json(['undo']);
+    expect((await plan.commit()).sessions).toMatchObject([
+      { source: { removed: false }, detail: expect.stringContaining('does not give back') },
+    ]);
+    expect(existsSync(path)).toBe(true);
+  });
+
+  test('knows a format that drops or reorders a text', () => {
+    const said = (...texts) => texts.map((text) => ({ kind: 'message', role: 'user', text }));
+    expect(holdsEveryText(said('Summary: one\n\ntwo', 'three'), said('one', 'two\n', 'three'))).toBe(true);
+    expect(holdsEveryText(said('one', 'three'), said('one', 'two', 'three'))).toBe(false);
+    expect(holdsEveryText(said('two one'), said('one', 'two'))).toBe(false);
+  });
+
+  test('removes only the file that was named, not the stored session with its id', async () => {
+    const { alex, id, path, run } = await setUp();
+    const copy = join(alex.home, `${id}.jsonl`);
+    copyFileSync(path, copy);
+    const task = alex.write(`.claude/tasks/${id}/1.json`, '{}');
+    await run({ ids: [copy], move: true });
+    expect([copy, path, task].map(existsSync)).toEqual([false, true, true]);
+  });
+
+  test('gives exit 3 for an open session, and undo spares a target that has gone on', async () => {
+    const { alex, id, path } = await setUp();
+    const args = ['convert', id, '--to', 'opencode', '--move'];
+    const marker = alex.write('.claude/sessions/1.json', JSON.stringify({ pid: process.pid, sessionId: id }));
+    expect((await alex.baton([...args, '--yes'])).code).toBe(3);
+    writeFileSync(marker, '{}');
+    const [made] = (await alex.json(args)).sessions;
+    expect(existsSync(path)).toBe(false);
+    await store.addTurn(alex, made.id, ['More', 'WALRUS']);
+    expect(await alex.baton(['undo', '--yes'])).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('convert 1 stays'),
+    });
+    expect(existsSync(path)).toBe(true);
+    expect(await store.text(alex, made.id)).toContain('WALRUS');
+  });
+});
+
+test.each([
+  [{ to: 'vim' }, /no agent "vim"/],
+  [{ ids: [] }, /Name the sessions/],
+  [{ ids: ['./missing.jsonl'] }, /does not exist/],
+  [{ ids: ['~/.claude/sessions'], agent: 'claude' }, /holds no transcript/],
+  [{ ids: ['~/.claude/sessions/1.json'], agent: 'claude' }, /not a transcript of Claude Code/],
+  [{ out: 'out', move: true }, /--out only writes files/],
+])('refuses %j', async (more, message) => {
+  const { alex, run } = await setUp();
+  alex.write('.claude/sessions/1.json', '{}');
+  await expect(run(more)).rejects.toThrow(message);
+});
+
+test('the command shows its plan without secrets, asks, and fails only the item that cannot go', async () => {
+  const secret = fakeSecret();
+  const { alex, id } = await setUp([user(`Use ${secret}`), assistant('Hi')]);
+  const before = alex.snapshot();
+  const args = ['convert', id.slice(0, 8), '--to', 'OpenCode'];
+  const dry = await alex.baton([...args, '--dry-run']);
+  expect(dry).toMatchObject({ code: 0, stdout: expect.stringMatching(/new +claude \S+ +→ opencode ses_.*REDACTED/) });
+  expect((await alex.baton(args)).code).toBe(1);
+  expect(alex.snapshot()).toEqual(before);
+
+  const empty = writeSession(alex, [user('<command-name>/cost</command-name>')]).id;
+  const { code, stdout, stderr } = await alex.baton(['convert', id, empty, '--to', 'opencode', '--yes']);
+  expect([code, stderr]).toEqual([1, expect.stringContaining(`${empty}: It holds no message`)]);
+  expect(stdout).toMatch(/1 new, 1 failed[\s\S]*opencode --session ses_/);
+  expect(stdout).not.toContain(secret.slice(4, 12));
+});
+
+test('receive refuses an unknown agent before it spends the code', async () => {
+  const servers = ['--rendezvous', 'ws://127.0.0.1:1/v1'];
+  const { code, stderr } = await machine().baton(['receive', '7-october-stormy', '--to', 'vim', '--yes', ...servers]);
+  expect([code, stderr]).toEqual([2, expect.stringContaining('no agent "vim"')]);
+});
+
+test.skipIf(lacks('opencode'))('the real opencode imports what --out writes', { timeout: 300_000 }, async () => {
+  const { run } = await setUp(WORK);
+  const sam = machine('sam');
+  const [{ id, path }] = await run({ out: sam.temp });
+  await opencode(sam, ['import', path]);
+  expect(await real.shows(sam, id)).toMatch(/image\/png.*Fix the port.*Fixed\./);
+});
