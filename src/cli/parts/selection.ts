@@ -1,7 +1,23 @@
+import { BatonError } from '../../errors.ts';
+import type { FlowOptions } from '../../flows/options.ts';
 import type { Selection } from '../../flows/select.ts';
-import type { Ui } from '../ui.ts';
+import { DeclinedError, type Ui } from '../ui.ts';
+
+export function canPick(ui: Ui): boolean {
+  return ui.asks && ui.host.env.TERM !== 'dumb';
+}
 
 /** Lets the user pick sessions if the command line named none. */
-export async function withSelection<Options extends Selection>(options: Options, _ui: Ui): Promise<Options> {
-  return options;
+export async function withSelection<Options extends Selection & FlowOptions>(
+  options: Options,
+  ui: Ui,
+): Promise<Options> {
+  const { ids = [], project, last, agent, host = ui.host } = options;
+  if (ids.length > 0 || project !== undefined || last || !canPick(ui)) return options;
+  const { loadList, pick, selectionOf } = await import('../picker/index.ts');
+  const list = await loadList(ui, host, agent);
+  if (list.all.length === 0)
+    throw new BatonError('There is no session to choose from. "baton doctor" shows where baton looks.');
+  if ((await pick(list, ui)) !== 'chosen') throw new DeclinedError('Cancelled. Nothing was changed.');
+  return { ...options, ...selectionOf(list) };
 }
