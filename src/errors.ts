@@ -21,3 +21,17 @@ export function errorCode(error: unknown): string | undefined {
 export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** A flag that had to be given, and its possible values. On a terminal, the user is asked instead. */
+export class ChoiceError extends UsageError {
+  readonly question: string;
+  readonly flag: string;
+  readonly choices: string[];
+
+  constructor(question: string, flag: string, choices: string[]) {
+    super(`${question} Give --${flag} with one of: ${choices.join(', ')}.`);
+    this.question = question;
+    this.flag = flag;
+    this.choices = choices;
+  }
+}

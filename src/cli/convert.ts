@@ -4,7 +4,7 @@ import type { Host, StoreChoice } from '../host.ts';
 import { Tally } from '../tally.ts';
 import { oneLine, plural } from '../text.ts';
 import { defineVerb } from './command.ts';
-import { AGENT_SETTINGS, agentSettings, WITH_TOOLS } from './parts/landing.ts';
+import { AGENT_SETTINGS, agentSettings, WITH_TOOLS, withChoices } from './parts/landing.ts';
 import { resumeLines, section } from './parts/landing-report.ts';
 import { abridged, counted, labelled, table } from './parts/layout.ts';
 import { SELECTION_OPTIONS } from './parts/packing.ts';
@@ -44,7 +44,7 @@ export const verb = defineVerb({
       target: storeChoice({ root: args.targetRoot }),
     };
     const result = await withPlan(
-      () => planConversion(options),
+      () => withChoices(options, ui, () => planConversion(options)),
       async (plan): Promise<ConvertResult> => {
         ui.show(planLines(plan.report));
         if (dryRun) return plan.report;

@@ -6,6 +6,7 @@ import type { Adapter } from '../adapter.ts';
 import { readHead } from '../shared/files.ts';
 import { isUuid, uuidFrom } from '../shared/ids.ts';
 import { removeFiles } from '../shared/moving.ts';
+import { cleanupPeriod } from '../shared/retention.ts';
 import { diagnose } from './diagnose.ts';
 import { extras } from './extras.ts';
 import { filterSession } from './filter.ts';
@@ -14,7 +15,6 @@ import { type ClaudeSession, dataDir, folderName, sessionFolders } from './layou
 import { describe, listSessions, sessionFiles } from './list.ts';
 import { move } from './move.ts';
 import { readConversation } from './read.ts';
-import { retention } from './retention.ts';
 import { liveSessions } from './running.ts';
 import { writeConversation } from './write.ts';
 
@@ -43,7 +43,7 @@ export const adapter: Adapter<ClaudeSession> = {
   move,
   isRunningIn: (host, folder) => liveSessions(host).some(({ cwd }) => cwd && tailOf(cwd, folder, host.os)),
   diagnose,
-  retention,
+  retention: (host) => cleanupPeriod(join(dataDir(host), 'settings.json')),
 
   openTranscript(path) {
     const isOurs = firstRecord(readHead(path), (record) => {

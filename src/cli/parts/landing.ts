@@ -1,5 +1,6 @@
 import { agentName } from '../../agents/index.ts';
 import type { Bundle } from '../../bundle/archive.ts';
+import { ChoiceError } from '../../errors.ts';
 import {
   type LandOptions,
   type LandPlan,
@@ -22,6 +23,7 @@ import { getPassphrase } from './passphrase.ts';
 export const AGENT_SETTINGS = {
   model: { type: 'string', describe: 'The model to resume on, for agents that store one' },
   provider: { type: 'string', describe: 'The provider to resume on, likewise' },
+  'workbuddy-user-id': { type: 'string', describe: 'The account to file it under, if WorkBuddy has several' },
 } as const;
 
 export const WITH_TOOLS = {
@@ -51,6 +53,25 @@ export const LAND_OPTIONS = {
 
 export function agentSettings(args: Record<string, unknown>): Record<string, string | undefined> {
   return Object.fromEntries(Object.keys(AGENT_SETTINGS).map((name) => [name, args[name] as string | undefined]));
+}
+
+/** Plans, and where an agent needs a choice that no flag gave, asks for it and plans again. */
+export async function withChoices<T>(
+  options: Pick<LandOptions, 'settings'>,
+  ui: Ui,
+  plan: () => Promise<T>,
+): Promise<T> {
+  try {
+    return await plan();
+  } catch (error) {
+    if (!(error instanceof ChoiceError) || !ui.asks) throw error;
+    const choices = error.choices.map((value) => ({ value, label: oneLine(value) }));
+    const choice = await ui.prompt<string>(({ select }, io) =>
+      select({ message: error.question, options: choices, ...io }),
+    );
+    options.settings = { ...options.settings, [error.flag]: choice };
+    return withChoices(options, ui, plan);
+  }
 }
 
 export function landOptions(args: Args<typeof LAND_OPTIONS>, ui: Ui): LandOptions {
@@ -91,7 +112,7 @@ export async function landFile(file: string | Bundle, options: LandOptions, ui: 
 function planAndLand(bundle: Bundle, options: LandOptions, ui: Ui): Promise<LandResult> {
   function makePlan(attempt: number): Promise<LandPlan> {
     if (attempt > 1) ui.status('Something changed meanwhile, so the plan is made again.');
-    return planLanding(bundle, options);
+    return withChoices(options, ui, () => planLanding(bundle, options));
   }
   return withPlan(makePlan, async (plan) => {
     ui.show(planLines(plan.report));

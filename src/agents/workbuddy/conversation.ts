@@ -1,0 +1,90 @@
+import type { Conversation, Item, PortableItem } from '../../conversation.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { forEachRecord } from '../../jsonl/records.ts';
+import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
+import { ancestry, readBranch } from '../shared/branch.ts';
+import { inputOf } from '../shared/calls.ts';
+import { logOf } from '../shared/files.ts';
+import { uuidFrom } from '../shared/ids.ts';
+import { fromDataUrl, toDataUrl } from '../shared/images.ts';
+import { resultParts } from './blobs.ts';
+import { isConversation, isSeparator, LINKS, partOf, RESULTS, SUMMARY_MARK, textOf, typedText } from './records.ts';
+
+export function readConversation(log: SessionFile): Iterable<Item> {
+  const parents = new Map<string, string | undefined>();
+  let leaf: string | undefined;
+  forEachRecord(log.read(), (record) => {
+    const id = record.text('id');
+    if (id === undefined) return;
+    if (!parents.has(id)) parents.set(id, record.text('parentId') ?? record.text('logicalParentId'));
+    // Titles and snapshots have ids too, and hang on no branch.
+    if (isConversation(record)) leaf = id;
+  });
+  return readBranch(log, LINKS, ancestry(parents, leaf), itemsOf);
+}
+
+function itemsOf(record: Json): Item[] {
+  const [type = '', id = ''] = [record.text('type'), record.text('callId')];
+  if (type === 'message') return messageItems(record);
+  if (type === 'reasoning') return [{ kind: 'reasoning', text: textOf(record.get('rawContent')) }];
+  if (type === 'function_call') {
+    return [{ kind: 'call', id, name: record.text('name') ?? '', input: inputOf(record.text('arguments')) }];
+  }
+  if (!RESULTS.has(type)) return [];
+  const details = record.get('providerData')?.get('toolResult');
+  const agentId = details?.get('subAgent')?.text('sessionId');
+  const parts = resultParts(record, '"image_url"') as ({ text?: string; image_url?: { url?: string } } | null)[];
+  const images = parts.flatMap((part) => imageItems(part?.image_url?.url, 'tool'));
+  const text = images.length > 0 ? parts.flatMap((part) => part?.text ?? []).join('\n') : textOf(record.get('output'));
+  const failed = (record.text('status') ?? 'completed') !== 'completed' || Boolean(details?.value('error'));
+  return [{ kind: 'result', id, text, failed, subagent: agentId && `subagents/${agentId}.jsonl` }, ...images];
+}
+
+function messageItems(record: Json): Item[] {
+  if (isSeparator(record)) return [{ kind: 'compaction', summary: 'The conversation was cleared here.', kept: [] }];
+  const part = partOf(record);
+  const text = part === 'prompt' ? typedText(record) : textOf(record.get('content'));
+  if (part === 'notice') return [{ kind: 'note', label: 'notice', text }];
+  if (part === 'summary') {
+    const summary = text.replace(/<\/?(cb_summary|conversation_history_summary|summary)\b[^<>]*>/gi, '').trim();
+    return [{ kind: 'compaction', summary, kept: [] }];
+  }
+  const said: Item[] = text ? [{ kind: 'message', role: part === 'prompt' ? 'user' : 'assistant', text }] : [];
+  const blocks = record.get('content')?.items() ?? [];
+  return [...said, ...blocks.flatMap((block) => imageItems(block.text('image'), 'user'))];
+}
+
+function imageItems(url: unknown, role: 'user' | 'tool'): Item[] {
+  const image = fromDataUrl(url);
+  return image ? [{ kind: 'image', role, ...image }] : [];
+}
+
+export function writeConversation({ id, title, project, items }: Conversation): SessionFile[] {
+  function* records(): Generator<object> {
+    const place = { sessionId: id, cwd: project };
+    let count = 0;
+    let parentId: string | undefined;
+    let timestamp = 0;
+    for (const item of items) {
+      const recordId = uuidFrom(`${id}/${count++}`);
+      timestamp = item.time;
+      yield { id: recordId, parentId, timestamp, type: 'message', ...bodyOf(item), ...place };
+      parentId = recordId;
+    }
+    yield { timestamp, type: 'custom-title', customTitle: title, ...place };
+  }
+  return [logOf(TRANSCRIPT, records)];
+}
+
+function bodyOf(item: PortableItem): object {
+  const fromUser = (block: object): object => ({ role: 'user', content: [block] });
+  if (item.kind === 'image') return fromUser({ type: 'input_image', image: toDataUrl(item.mediaType, item.base64) });
+  if (item.kind === 'compaction') {
+    return fromUser({ type: 'input_text', text: `<cb_summary>\n${item.summary}\n</cb_summary>` });
+  }
+  if (item.role === 'assistant') {
+    return { role: 'assistant', status: 'completed', content: [{ type: 'output_text', text: item.text }] };
+  }
+  // A prompt that only mentions the mark would hide all before it. A space inside makes it plain text.
+  return fromUser({ type: 'input_text', text: item.text.replace(new RegExp(SUMMARY_MARK, 'gi'), '$& ') });
+}

@@ -1,0 +1,83 @@
+import type { Json } from '../../jsonl/json.ts';
+import type { RecordFilter } from '../../jsonl/records.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
+import { Chain } from '../shared/chain.ts';
+import { replaceReferences } from './blobs.ts';
+import { isConversation, isPrompt, isSeparator, LINKS, TITLE_KEYS } from './records.ts';
+
+const PLACE_KEYS = ['type', 'id', 'parentId', 'logicalParentId', 'timestamp', 'sessionId', 'cwd'];
+const TITLE_RECORD_KEYS = new Set([...PLACE_KEYS, ...TITLE_KEYS.values()]);
+const RECORD_KEYS = new Set([
+  ...PLACE_KEYS,
+  ...['role', 'status', 'content', 'callId', 'name', 'arguments', 'output', 'providerData'],
+]);
+/** The engine copies all of `providerData` into its requests. These say where the model's context starts. */
+const PROVIDER_KEYS = new Set([
+  ...['isCompacted', 'isSummary', 'isCompactInternal', 'compactType', 'isPtlRecovery', 'isMediaBodyRecovery'],
+  ...['isSessionSeparator', 'isMeta', 'skipRun', 'agent', 'toolResult'],
+]);
+/** The rest repeats the output, or holds whole files for display. */
+const RESULT_KEYS = new Set(['error', 'subAgent']);
+
+export function filterSession(context: FilterContext): FileFilter {
+  return (name) => {
+    if (name === TRANSCRIPT || /^subagents\/agent-[\w-]+\.jsonl$/.test(name)) return filterLog(name, context);
+    if (/^tool-results\/[^/]+$/.test(name)) return true;
+    const isState = /^(meta\.json|rollback\.jsonl|subagents\/agent-[\w-]+\.meta\.json)$/.test(name);
+    if (isState && context.state) return true;
+    context.leftOut.add(isState ? 'state files' : 'other files');
+    return false;
+  };
+}
+
+function filterLog(name: string, context: FilterContext): RecordFilter {
+  const chain = new Chain(LINKS);
+  return (record) => {
+    const type = record.text('type') ?? '';
+    if (TITLE_KEYS.has(type)) {
+      if (!context.state) record.keepKeys(TITLE_RECORD_KEYS);
+      return true;
+    }
+    if (!keepRecord(record, type, context)) {
+      // The engine follows links only upwards in the file, so no earlier record can need this one.
+      chain.drop(record);
+      return false;
+    }
+    if (name === TRANSCRIPT && isPrompt(record)) context.kept.add('turns');
+    chain.keep(record);
+    chain.repoint(record, 'logicalParentId');
+    return true;
+  };
+}
+
+function keepRecord(record: Json, type: string, { state, reasoning, kept, leftOut }: FilterContext): boolean {
+  if (type === 'reasoning') {
+    if (reasoning) kept.add('reasoning');
+    else leftOut.add('reasoning blocks');
+    return reasoning;
+  }
+  const isSpoken = type !== 'message' || /^(user|assistant)$/.test(record.text('role') ?? '');
+  if (!isConversation(record) || !(isSpoken || isSeparator(record))) {
+    if (!state) leftOut.add(type === 'file-history-snapshot' ? 'checkpoint records' : 'other records');
+    return state;
+  }
+
+  // A reference would have the engine read a file of the receiver's.
+  replaceReferences(record, () => void leftOut.add('missing images'));
+  kept.add('images', imageCount(record));
+  const data = record.get('providerData');
+  if (!reasoning) data?.delete('reasoning');
+  if (state) return true;
+  record.keepKeys(RECORD_KEYS);
+  if (!isSpoken) record.set('content', []);
+  else for (const block of record.get('content')?.items() ?? []) block.delete('providerData');
+  data?.keepKeys(PROVIDER_KEYS);
+  if (data?.text('agent') !== 'compact') data?.delete('agent');
+  data?.get('toolResult')?.keepKeys(RESULT_KEYS);
+  return true;
+}
+
+function imageCount(record: Json): number {
+  const attached = (record.get('content')?.items() ?? []).filter((block) => block.text('type') === 'input_image');
+  return attached.length + Number(record.get('output')?.raw.includes('data:image/') ?? false);
+}

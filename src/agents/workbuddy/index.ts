@@ -1,0 +1,78 @@
+import { basename, join } from 'node:path';
+import type { ExtraSource } from '../../extras/source.ts';
+import type { Host } from '../../host.ts';
+import { firstRecord } from '../../jsonl/records.ts';
+import type { Adapter } from '../adapter.ts';
+import { readHead } from '../shared/files.ts';
+import { isUuid, uuidFrom } from '../shared/ids.ts';
+import { type LogSession, movingSessions } from '../shared/logs.ts';
+import { cleanupPeriod } from '../shared/retention.ts';
+import { readConversation, writeConversation } from './conversation.ts';
+import { filterSession } from './filter.ts';
+import { land } from './land.ts';
+import { dataDir, folderName, projectFolder } from './layout.ts';
+import { describe, listSessions, sessionFiles } from './list.ts';
+import { isConversation } from './records.ts';
+import { isRunning } from './running.ts';
+import { diagnose, move, remove } from './upkeep.ts';
+
+const at = (name: string) => (host: Host) => join(dataDir(host), name);
+
+const extras: ExtraSource[] = [
+  { kind: 'memory', name: 'memory/', path: (host, project) => join(projectFolder(host, project), 'memory') },
+  ...['settings.json', 'mcp.json'].map((name) => ({ kind: 'settings' as const, name, path: at(name) })),
+  ...['CODEBUDDY.md', 'rules/'].map((name) => ({ kind: 'instructions' as const, name, path: at(name) })),
+  ...['commands/', 'agents/'].map((name) => ({ kind: 'commands' as const, name, path: at(name) })),
+  { kind: 'skills', name: 'skills/', path: at('skills') },
+  // Each custom model is listed with its key.
+  { kind: 'login', path: at('models.json') },
+];
+
+const OPENER = process.platform === 'darwin' ? 'open' : process.platform === 'win32' ? 'explorer' : 'xdg-open';
+
+export const adapter: Adapter<LogSession> = {
+  name: 'workbuddy',
+  label: 'WorkBuddy',
+  support: {
+    version: '5.7.6',
+    realAgent: false,
+    limits: [
+      'Not tested against the real desktop app: its session list is written as others have documented it.',
+      'Transcripts are tested against its engine, CodeBuddy Code 2.117.0.',
+    ],
+  },
+  dataDir,
+  folderName,
+  extras,
+  list: listSessions,
+  files: sessionFiles,
+  filter: filterSession,
+  identify: () => (record) =>
+    isConversation(record) ? ['type', 'id', 'callId'].map((key) => record.text(key)).join('/') : undefined,
+  isId: isUuid,
+  deriveId: uuidFrom,
+  land: (arrivals, context) => land(adapter, arrivals, context),
+  isOpen: isRunning,
+  resumeCommand: (id) => [OPENER, `workbuddy://chat/${id}`],
+  readConversation,
+  writeConversation,
+  remove,
+  move,
+  isRunningIn: (host, from) =>
+    isRunning(host) &&
+    movingSessions(
+      listSessions(host, () => true),
+      { from, to: from },
+    ).length > 0,
+  diagnose,
+  retention: (host) =>
+    host.env.CODEBUDDY_DISABLE_SESSION_HISTORY_CLEANUP === '1' ? undefined : cleanupPeriod(at('settings.json')(host)),
+
+  openTranscript(path) {
+    const isOurs = firstRecord(readHead(path), (record) =>
+      record.text('type') === 'message' ? Boolean(record.get('role') && record.get('sessionId')) : undefined,
+    );
+    const name = basename(path, '.jsonl');
+    return isOurs ? describe(path, isUuid(name) ? name : uuidFrom(path)) : undefined;
+  },
+};

@@ -1,0 +1,35 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Host } from '../../host.ts';
+
+// Where WorkBuddy 5.7.6 and its engine, CodeBuddy Code 2.117.0, keep things.
+
+export function dataDir({ store, env, home }: Host): string {
+  const named = store?.root ?? env.WORKBUDDY_CONFIG_DIR?.trim();
+  if (named) return named;
+  const homes = [join(home, '.workbuddy'), join(home, '.workbuddy-ai')];
+  const having = (entry: string): string | undefined => homes.find((folder) => existsSync(join(folder, entry)));
+  return having('projects') ?? having('workbuddy.db') ?? homes[0];
+}
+
+export function databasePath(host: Host): string {
+  return join(dataDir(host), 'workbuddy.db');
+}
+
+export function projectsDir(host: Host): string {
+  return join(dataDir(host), 'projects');
+}
+
+export function folderName(project: string): string {
+  return project.replace(/[/\\:-]+/g, '-').replace(/^-|-$/g, '');
+}
+
+export function projectFolder(host: Host, project: string): string {
+  return join(projectsDir(host), folderName(project));
+}
+
+/** What lies beside a transcript, by its name in a bundle. */
+export function pathsBeside(transcript: string): { 'meta.json': string; 'rollback.jsonl': string; folder: string } {
+  const stem = transcript.slice(0, -'.jsonl'.length);
+  return { 'meta.json': `${stem}.meta.json`, 'rollback.jsonl': `${stem}.file-rollback.ndjson`, folder: stem };
+}

@@ -1,0 +1,65 @@
+import { existsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Host } from '../../host.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { firstRecord, forEachRecord } from '../../jsonl/records.ts';
+import { cleanPath } from '../../rewrite/index.ts';
+import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
+import { fileAt, filesAt, linesWith, readHead, readTail } from '../shared/files.ts';
+import { isUuid } from '../shared/ids.ts';
+import { foldersIn, type LogSession, listLogs, sessionAt } from '../shared/logs.ts';
+import { withImages } from './blobs.ts';
+import { readCatalogue, type SessionRow } from './catalogue.ts';
+import { dataDir, pathsBeside, projectFolder, projectsDir } from './layout.ts';
+import { isPrompt, TITLE_KEYS, typedText } from './records.ts';
+
+const HEAD_RECORDS = 100;
+const TAIL_BYTES = 64 * 1024;
+
+/** A session that the app has deleted keeps its transcript, and is only listed with `deleted`. */
+export function listSessions(host: Host, wanted: (id: string) => boolean, { deleted = false } = {}): LogSession[] {
+  const rows = readCatalogue(host)?.rows;
+  return foldersIn(projectsDir(host)).flatMap((folder) =>
+    listLogs(folder, (path, id) => {
+      const row = rows?.get(id);
+      if (!isUuid(id) || !wanted(id) || (row?.deleted_at && !deleted)) return undefined;
+      const listed = row && join(projectFolder(host, row.cwd), `${id}.jsonl`);
+      const isStrayCopy = listed && listed.toLowerCase() !== path.toLowerCase() && existsSync(listed);
+      return isStrayCopy ? undefined : describe(path, id, row);
+    }),
+  );
+}
+
+/** Nothing for a file that holds no conversation. */
+export function describe(path: string, id: string, row?: SessionRow): LogSession | undefined {
+  const titles = new Map<string, string>();
+  const noteTitle = (record: Json): void => {
+    const type = record.text('type') ?? '';
+    const title = TITLE_KEYS.has(type) && record.text(TITLE_KEYS.get(type) as string);
+    if (title) titles.set(type, title);
+  };
+  let [records, hasMessage, cwd] = [0, false, row?.cwd];
+  const prompt = firstRecord(readHead(path), (record) => {
+    hasMessage ||= record.text('type') === 'message';
+    cwd ||= record.text('cwd');
+    noteTitle(record);
+    if (isPrompt(record)) return typedText(record);
+    return ++records > HEAD_RECORDS && hasMessage ? '' : undefined;
+  });
+  if (!hasMessage) return undefined;
+  const named = row?.custom_title || row?.title;
+  if (!named)
+    forEachRecord([...linesWith(readTail(path, statSync(path).size, TAIL_BYTES), '-title"')].reverse(), noteTitle);
+  const title = named || [...TITLE_KEYS.keys()].map((type) => titles.get(type)).find(Boolean) || prompt || '';
+  return sessionAt(path, { id, agent: 'workbuddy', project: cwd ? cleanPath(cwd) : UNKNOWN_PROJECT, title });
+}
+
+export function sessionFiles(host: Host, { path }: LogSession): SessionFile[] {
+  const { folder, ...beside } = pathsBeside(path);
+  const files = [
+    fileAt(TRANSCRIPT, path),
+    ...Object.entries(beside).flatMap(([name, file]) => (existsSync(file) ? fileAt(name, file) : [])),
+    ...filesAt('', folder),
+  ];
+  return files.map((file) => (file.name.endsWith('.jsonl') ? withImages(file, join(dataDir(host), 'blobs')) : file));
+}

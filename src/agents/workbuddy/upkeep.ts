@@ -1,0 +1,75 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { filesBelow } from '../../disk.ts';
+import { editSettings, readSettings } from '../../extras/documents.ts';
+import type { Host } from '../../host.ts';
+import type { Change } from '../../store/changes.ts';
+import { stampOf } from '../../store/stage.ts';
+import type { ChangeContext, Diagnosis, Problem, ProjectMove } from '../adapter.ts';
+import { type LogSession, movingSessions, refileProjects } from '../shared/logs.ts';
+import { editLog, moveFields, removeFiles } from '../shared/moving.ts';
+import { changeRows } from '../shared/tables.ts';
+import { deleteSession, moveRows, readCatalogue } from './catalogue.ts';
+import { databasePath, dataDir, pathsBeside, projectFolder } from './layout.ts';
+import { listSessions } from './list.ts';
+import { requireClosed } from './running.ts';
+
+function filesOf({ path }: LogSession): string[] {
+  const { folder, ...beside } = pathsBeside(path);
+  return [path, ...Object.values(beside), ...filesBelow(folder).map((name) => join(folder, name))];
+}
+
+export function move(project: ProjectMove, { host, stage }: ChangeContext): Change[] {
+  const sessions = listSessions(host, () => true, { deleted: true });
+  const logs = movingSessions(sessions, project).flatMap((session) => filesOf(session));
+  const catalogue = readCatalogue(host);
+  const changes = [
+    ...logs.flatMap((path) =>
+      path.endsWith('.jsonl') ? editLog(path, (record) => moveFields(record, ['cwd'], project), stage) : [],
+    ),
+    ...refileProjects(project, {
+      sessions,
+      folderOf: (path) => projectFolder(host, path),
+      pathsOf: ({ path }) => [path, ...Object.values(pathsBeside(path))],
+    }),
+    ...changeRows(databasePath(host), catalogue ? moveRows(catalogue, project) : [], stage),
+  ];
+  if (changes.length > 0) requireClosed(host);
+  return changes;
+}
+
+export function remove(session: LogSession, context: ChangeContext): Change[] {
+  const { host, stage } = context;
+  requireClosed(host);
+  const catalogue = readCatalogue(host);
+  return [
+    ...removeFiles(filesOf(session)),
+    ...forgetRecent(session.id, context),
+    ...changeRows(databasePath(host), catalogue ? deleteSession(catalogue, session.id) : [], stage),
+  ];
+}
+
+function forgetRecent(id: string, { host, stage }: ChangeContext): Change[] {
+  const path = join(dataDir(host), 'app', 'sessions.json');
+  const [before, recent] = [stampOf(path), readSettings(path)?.sessions];
+  if (!before || !Array.isArray(recent)) return [];
+  const value = recent.filter((entry) => entry?.conversationId !== id);
+  if (value.length === recent.length) return [];
+  const edited = editSettings(readFileSync(path, 'utf8'), path, [{ path: ['sessions'], value }]);
+  return [{ kind: 'replace', path, staged: stage.write(edited), before }];
+}
+
+export function diagnose(host: Host): Diagnosis {
+  const rows = readCatalogue(host)?.rows;
+  const problems = listSessions(host, () => true).flatMap(({ id, project, path }): Problem | [] => {
+    if (!rows?.has(id)) {
+      const remedy = rows ? 'Share it to a file and import that.' : 'Start WorkBuddy once.';
+      return { session: id, message: `It has no row in workbuddy.db, so WorkBuddy does not list it. ${remedy}` };
+    }
+    const expected = projectFolder(host, project);
+    if (existsSync(join(expected, basename(path)))) return [];
+    const message = `It is filed under ${basename(dirname(path))}, which is not the folder for ${project}.`;
+    return { session: id, message, fix: ['mv', path, `${expected}/`] };
+  });
+  return { problems };
+}
