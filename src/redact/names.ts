@@ -16,7 +16,7 @@ const words = (list: string): string => `(?:${list.trim().split(/\s+/).join('|')
 
 const PASSWORD = words(`
   [a-z]*pass_?(?:word|wd|wort|phrase|code) (?:db|user|admin|root|smtp|ftp|ssh|mail|store|key|require|sql)?pass
-  [a-z]*pwd pw psw psk senha contrasena wachtwoord
+  [a-z]*pwd (?:bind|root|db|admin|user)?pw psw psk senha contrasena wachtwoord
 `);
 const KEY_PURPOSE = words(`
   api access secret private priv signing sign encryption encrypt crypto master license licence auth client app
@@ -56,30 +56,31 @@ const ABOUT = words(`
 const NOT_SECRET = words(`
   public pub publishable site host cache idempotency partition sort row foreign object s_3 storage page next prev
   continuation pagination sync cursor cancel cancellation lookup map hash dedupe dedup group query translation
-  message item node react unique routing project issue bucket file gpg pgp recv web_?socket restore resume mon tur hot don input output
+  message item resource node react unique routing project issue bucket file gpg pgp recv web_?socket restore resume mon tur hot don input output
   total max cached reasoning thinking read creation prompt completion
 `);
 
 const IS_PASSWORD = new RegExp(`_${PASSWORD}(?:_${VARIANT})*$`);
 const IS_SECRET = new RegExp(`_${SECRET}(?:_${VARIANT})*$`);
 const HAS_PASSWORD = /_passw(?:or)?d(?:_[a-z\d]+){1,2}$/;
-const IS_HINT = new RegExp(`_${HINT}(?:_[a-z\\d]+){0,3}$|_(?:api|${words(SERVICES)})$`);
+const IS_HINT = new RegExp(`_${HINT}(?:_[a-z\\d]+){0,3}$|_(?:api|access|salt|${words(SERVICES)})$`);
 const IS_ABOUT = new RegExp(
   `_${ABOUT}(?:_\\d+)?$|_${NOT_SECRET}_?(?:key|token)s?(?:_${VARIANT})*$|_public_key|^_oldpwd$`,
 );
 /** Ids that are themselves the credential. */
-const SECRET_ID = /_(?:secret_id|auth_code)$/;
+const SECRET_ID = /_(?:secret_id|auth_code|access_code)$/;
 /** `pass` is also a verb, and ends the names of compiler passes and test results. */
 const OTHER_PASS =
-  /_(?:first|second|last|next|single|multi|one|two|render|by|low|high|should|must|will|did|tests?|all|compute|depth|optimi[sz]ation)_pass$|^_pass_(?!word|phrase|code|key)[a-z]+$/;
+  /_(?:first|second|last|next|single|multi|one|two|render|by|low|high|should|must|will|did|tests?|all|compute|depth|optimi[sz]ation)_pass$|_[a-z]_\d+_pw$|^_pass_(?!word|phrase|code|key)[a-z]+$/;
 
 /** Every credential name holds one of these. */
 export const NAME_TRIGGERS = `
-  key token secret pass pwd psw psk _pw _pat _api auth cred bearer jwt sessid pepper crumb senha contrasena
+  key token secret pass pwd psw psk _pw _pat _api auth cred bearer jwt sessid pepper crumb access salt senha contrasena
   wachtwoord ${SERVICES}
 `
   .trim()
-  .split(/\s+/);
+  .split(/\s+/)
+  .concat([...' :="\\'].map((next) => `pw${next}`));
 
 function kindOf(name: string): string {
   if (/aws_?secret|secret_?access_?key/.test(name)) return 'aws-secret-key';

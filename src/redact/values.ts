@@ -42,6 +42,15 @@ export function isWords(value: string): boolean {
   return oddness(value) <= 0.28;
 }
 
+const SLUG_PART = /^(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|\d{1,8}|\d{1,3}[A-Za-z]|[A-Za-z]{1,5}\d{1,4})$/;
+
+/** Whether a value is made of short words and numbers, as `claude-3-5-haiku-20241022` and `sk_SRP_user_find` are. */
+export function isSlug(value: string): boolean {
+  const parts = value.split(/[-_./]/, 32);
+  const words = parts.filter((part) => /^[A-Za-z][a-z]+$/.test(part) && isWords(part));
+  return parts.length > 2 && words.length > 1 && parts.every((part) => SLUG_PART.test(part));
+}
+
 export function isRandom(value: string, minLength: number): boolean {
   return value.length >= minLength && !/\s/.test(value) && !isWords(value) && new Set(value.slice(0, 64)).size > 3;
 }
@@ -71,13 +80,13 @@ const STAND_IN_WORD =
 
 /** Whether a value only marks the place where a secret would go. */
 export function isPlaceholder(value: string): boolean {
-  return STAND_IN.test(value) || (STAND_IN_WORD.test(value) && isWords(value));
+  return STAND_IN.test(value) || (STAND_IN_WORD.test(value) && isWords(value) && !/\d.*!|!.*\d/.test(value));
 }
 
 const REFERENCE = new RegExp(
   [
     /\$\{|\$\(|\{\{|#\{|<%|<\?|%\(\w+\)|^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^%[\w]+%$|^%[sdrvq@]$|%s\b/,
-    /^\$(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$|^(?:env|var|secrets?|vault|op|arn|ref|file|ssm):/,
+    /^\$(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$|^(?:env|var|secrets?|vault|op|arn|urn|ref|file|ssm):/,
   ]
     .map((part) => part.source)
     .join('|'),
@@ -85,7 +94,7 @@ const REFERENCE = new RegExp(
 
 /** Whether a value names a secret that is kept elsewhere: a variable, a template slot or a vault address. */
 export function isReference(value: string): boolean {
-  if (REFERENCE.test(value)) return true;
+  if (REFERENCE.test(value) || /^[A-Z]{2,12}(?:_[A-Z]{1,12}){2,}$/.test(value)) return true;
   return (
     /^[$:@!&*][A-Za-z_][\w.>-]*$|^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$/.test(value) && isWords(value) && !/\d[a-z]/.test(value)
   );

@@ -1,8 +1,22 @@
 import { matchAt, matchEnd } from '../escapes.ts';
 import { type CredentialName, classifyName, NAME_TRIGGERS } from '../names.ts';
+import { oddness } from '../values.ts';
+import { columnValues } from './columns.ts';
 import { type Bond, couldBeId, isGenerated, isSecret } from './judge.ts';
-import { readValue, type Value } from './read-value.ts';
-import { COLOUR, ESCAPE, LINE_END, LINE_START, NEWLINE, type Page, QUOTE, type Rule, SPACE, sticky } from './rule.ts';
+import { readValue, type Value, valueBetween } from './read-value.ts';
+import {
+  COLOUR,
+  ESCAPE,
+  LINE_END,
+  LINE_START,
+  NEWLINE,
+  type Page,
+  QUOTE,
+  type Rule,
+  SPACE,
+  sticky,
+  tableOf,
+} from './rule.ts';
 
 interface Name {
   start: number;
@@ -12,8 +26,6 @@ interface Name {
 }
 
 const LONGEST_NAME = 64;
-const tableOf = (chars: RegExp): Uint8Array =>
-  Uint8Array.from({ length: 256 }, (_, code) => Number(chars.test(String.fromCharCode(code))));
 const NAME_CHARS = tableOf(/[\w-]/);
 const TOKEN_CHARS = tableOf(/[\w+/=.~:|!$*@#^&%-]/);
 const SHORTEST_HINTED = 16;
@@ -21,7 +33,7 @@ const HINT_REACH = 80;
 // Most credential words are in counters, code and prose. These two turn them away before the name is read.
 const MAY_LINK = tableOf(/[^.;}{/#&@\x80-\xc1]/);
 const NO_VALUE =
-  /(?:\\*")?: ?(?:\d{1,3}[,}]|true\b|false\b|null\b|\{\W)|(?<=okens)\\*": ?\d|[,)(]?\)?[;)]|[,)]\\+n|\) ?\{/y;
+  /(?:\\*")?: ?(?:\d{1,3}[,}]|true\b|false\b|null\b|\{\W)|(?<=okens)\\*": ?\d|[,)(]?\)?(?:;|\)(?! ?(?:VALUES|values)))|[,)]\\+n|\) ?\{|:[?+]|(?<=\d{12}:secret):/y;
 const ESCAPE_TAIL = sticky(String.raw`(?<=\\)(?:[nrt]|u[\da-f]{4})|(?<=[[;])\d{1,3}m`);
 const EARLIER_WORD = sticky(
   String.raw`(?<=(?<![A-Za-z\\])([A-Za-z\d]{2,16})[ .]|\\[nt]([A-Za-z]{2,16})[ .])(?:key|token|pass)`,
@@ -30,15 +42,19 @@ const EARLIER_WORD = sticky(
 
 const GAP = `(?:${SPACE}|${COLOUR}){0,48}`;
 const BREAK = `${GAP}(?:${NEWLINE}(?:${SPACE}|[\\d+\\xe2\\x86\\x92](?![A-Za-z])){0,64}?${GAP}(?![ \\t]))?`;
-const CLOSE = `(?:${QUOTE})?[\\])]?(?:\\*\\*)?${GAP}`;
-const TYPE = String.raw`(?:\??: ?[&\w][\w'<>[\]|.? ]{0,30}?|string|\[\d{0,4}\]) ?(?==)`;
+const CLOSE = `(?:${QUOTE}|\\xe2\\x80[\\x99\\x9d])?[\\])]?(?:\\*\\*)?${GAP}`;
+const TYPE = String.raw`(?:\??: ?[&\w][\w'<>[\]|.? ]{0,30}?|(?:As S|s)tring|\[\d{0,4}\]) ?(?==)`;
+const YAML_MARK = String.raw`(?:(?<=: )(?:!!str|&[\w-]{1,40}) (?![=,]))?`;
 
 /** The ways from a name to its value, surest first. */
 const LINKS: [bond: Bond, pattern: RegExp][] = [
   // `name: API_KEY` and `value: …`, in YAML, JSON, XML attributes and property lists
   [
     'assigned',
-    sticky(`(?:${QUOTE})?,?${BREAK}(?:${QUOTE})?(?:value|default|content)(?:${QUOTE})?${GAP}[:=]${GAP}`, 'i'),
+    sticky(
+      `(?:${QUOTE})?,?${BREAK}(?:${QUOTE})?(?:(?:android:)?value|default|content)(?:${QUOTE})?${GAP}[:=]${GAP}`,
+      'i',
+    ),
   ],
   ['setting', sticky(`<\\\\*/(?:key|name)>${BREAK}<(?:string|value)>`)],
   [
@@ -50,14 +66,18 @@ const LINKS: [bond: Bond, pattern: RegExp][] = [
   ['setting', sticky(String.raw`(?<=\$\{[\w.]{1,64}):[-=]?`)],
   [
     'assigned',
-    sticky(`${CLOSE}(?:${TYPE})?(?::{0,3}=(?![=~] |==)>?|[?+.|]{1,2}=|:(?!:)|<-|\\xef\\xbc\\x9a)(?:\\*\\*)?${GAP}`),
+    sticky(
+      `${CLOSE}(?:${TYPE})?(?::{0,3}=(?![=~] |==)>?|[?+.|]{1,2}=|:(?!:)|<-|\\xef\\xbc\\x9a)(?:\\*\\*)?${GAP}${YAML_MARK}`,
+    ),
   ],
+  // A browser test
+  ['adjacent', sticky(String.raw`(?:${QUOTE})?\]?(?:${QUOTE})?\)\.(?:fill|type|send_?[kK]eys)\((?=${QUOTE})`)],
   // Gradle, and the default of a Terraform variable
   ['assigned', sticky(`(?<=${LINE_START}password) (?=${QUOTE})(?!\\x60)|${QUOTE} \\{[^{}]{1,200}?default += `)],
   // A heading
-  ['assigned', sticky(`(?=${NEWLINE}(?![\\da-f-]{16})[\\w+/-]{24})`)],
+  ['assigned', sticky(`(?: (?:for|of)(?: [\\w.-]{1,24}){1,3})?(?=${NEWLINE}(?![\\da-f-]{16})[\\w+/-]{24})`)],
   // A fallback
-  ['assigned', sticky(`${CLOSE}(?:\\|\\||\\?\\?|(?<=[\\])] )or )${GAP}(?=${QUOTE})(?!\x60)`)],
+  ['assigned', sticky(`${CLOSE}(?<!["'] ?)(?:\\|\\||\\?\\?|(?<=[\\])] )or )${GAP}(?=${QUOTE})(?!\x60)`)],
   [
     'adjacent',
     sticky(
@@ -74,6 +94,17 @@ const NEXT_LINE = sticky(
 const PHRASE = sticky(
   String.raw`(?:${QUOTE})?((?: [\w(][\w()'@.-]{0,23}){0,6}?)( is| was| to| as|)([:=]| -|)(?:\*\*)? (?=(?:${QUOTE})?[\w+/=.~-]{20})|(?:${QUOTE})?((?: (?:[\w(][\w()'@.-]{0,23}|${QUOTE}[\w@.-]{1,24}${QUOTE})){0,5}?)(?: is now| are| is| was| to| as|:|(?: is| was):) `,
 );
+/** A prompt or a log line that says whose password follows. */
+const OWNER = sticky(String.raw`(?: is \w{1,12})? for [^\n"\\]{1,80}?: `);
+/** `{ "value": …, "name": "API_TOKEN" }` */
+const VALUE_FIRST = sticky(
+  String.raw`(?=${QUOTE})(?<=value${QUOTE}: ?${QUOTE}([^\s"'\\]{4,512})${QUOTE},${BREAK}${QUOTE}(?:name|key)${QUOTE}: ?${QUOTE}[\w/.-]{1,128})`,
+  'di',
+);
+/** `ACME-TOKEN-…`. In lower case, such names label hashes and ids too. */
+const JOINED = sticky(
+  String.raw`(?:KEY|TOKEN|SECRET(?:key)?|(?<=[A-Z])key|(?:key|token|secret)(?![-_][\da-f-]{24}))[-_]([A-Za-z\d-]{24,512})(?![\w.])`,
+);
 /** Any short stretch of the same string, and then a quoted or assigned value that is plainly generated. */
 const NEARBY = sticky(
   String.raw`((?:[^\n"\\]|${ESCAPE}["t]|"(?![,:}\]])){1,48}?(?:["']|[=:>] ))(?=[\w+/-]{0,24}[a-z])(?=[\w+/-]{0,24}[A-Z])(?=[\w+/-]{28})`,
@@ -89,6 +120,10 @@ const CHOSEN_WORD =
 /** Under the bare name `key`, these are the keys of caches, lists and databases. */
 const LOOKUP_KEY = /^(?:[\da-f]{24}|[\da-f]{40}|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/;
 const FURTHER_VALUE = sticky(`(?:${QUOTE})?, ?(?=(?:${QUOTE})?[\\w+/=.-]{16})`);
+const CONCATENATED = sticky(`${QUOTE}${BREAK}\\+${BREAK}(?=${QUOTE}[\\w+/=.-]{16})`);
+/** A pair among a command's arguments or in a connection string, and not a keyword argument or a declaration. */
+const AFTER_ARGUMENT = sticky(String.raw`(?<=[\w/] )(?<!\b(?:var|let|const|lambda|string|String) |\\[nt] )`);
+const GPG_KEY_ID = /^(?:0x)?(?:[\dA-F]{16}|[\dA-F]{40})$/;
 const NEXT_SETTING = /;[A-Z][\w ]{1,40}=/y;
 const IS_JSON_KEY = sticky(String.raw`\\{0,63}": ?`);
 
@@ -112,12 +147,29 @@ function readName(text: string, at: number, end: number): Name | undefined {
   return credential && { start, end, text: name, credential };
 }
 
+/** Whether a stretch has a digit, many capitals or a long row of small letters, as a generated value would. */
+function hasNoise(bytes: Buffer, start: number, end: number): boolean {
+  let capitals = 0;
+  let small = 0;
+  for (let at = start; at < end; at++) {
+    const byte = bytes[at];
+    small = byte >= 0x61 ? small + 1 : 0;
+    if ((byte >= 0x30 && byte <= 0x39) || (byte >= 0x41 && byte <= 0x5a && ++capitals > 3) || small > 13) return true;
+  }
+  return false;
+}
+
 /** Whether a value long enough for a mere hint could start soon. Looks at about one character in four. */
-function hasLongRun(text: string, from: number): boolean {
-  for (let start = from + 1; start < from + HINT_REACH; ) {
+function hasLongRun({ bytes }: Page, from: number): boolean {
+  const last = Math.min(from + HINT_REACH, bytes.length - SHORTEST_HINTED);
+  for (let start = from + 1; start <= last; ) {
     let at = start + SHORTEST_HINTED - 1;
-    while (at >= start && TOKEN_CHARS[text.charCodeAt(at)]) at--;
-    if (at < start) return true;
+    while (at >= start && TOKEN_CHARS[bytes[at]]) at--;
+    if (at < start) {
+      at = start + SHORTEST_HINTED;
+      while (at < bytes.length && at < start + HINT_REACH && TOKEN_CHARS[bytes[at]]) at++;
+      if (hasNoise(bytes, start, at)) return true;
+    }
     start = at + 1;
   }
   return false;
@@ -128,6 +180,8 @@ function isSetting(text: string, name: Name, { start, end, value }: Value): bool
   const link = text.slice(name.end, start);
   const shouted = /^[A-Z][A-Z\d_]+$/.test(name.text);
   if (link === '=' && (shouted || /[;?&-]/.test(text[name.start - 1] + name.text[0]))) return true;
+  if (link === '=' && name.credential.strength === 'password' && matchEnd(AFTER_ARGUMENT, text, name.start) >= 0)
+    return true;
   if (/^ ?= ?$/.test(link) && matchEnd(NEXT_SETTING, text, end) > 0) return true;
   if (!/^(?:=|: +| += +)$/.test(link) || matchEnd(ENDS_LINE, text, end) < 0) return false;
   if (matchEnd(STARTS_LINE, text, name.start) < 0) return false;
@@ -146,6 +200,7 @@ function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
   if (found.quoted && link === 'adjacent' && matchEnd(IS_JSON_KEY, text, found.end) > 0) return false;
   if (strength === 'hint' && /^keys?$/i.test(name.text) && !inQuery(text, name) && LOOKUP_KEY.test(found.value))
     return false;
+  if (/signingkey/i.test(name.text) && GPG_KEY_ID.test(found.value)) return false;
   // A commit follows the name of a branch or the words of its subject.
   if (link === 'adjacent' && /auth$/i.test(name.text) && couldBeId(found.value)) return false;
   // `pass` is also a verb, and test runners print `PASS: name`.
@@ -192,15 +247,35 @@ function mentionedValue(page: Page, name: Name): Value | undefined {
 }
 
 function nearbyValue(page: Page, name: Name): Value | undefined {
-  if (name.credential.strength === 'hint' || !hasLongRun(page.text, name.end)) return undefined;
+  if (name.credential.strength === 'hint' || !hasLongRun(page, name.end)) return undefined;
   const match = matchAt(NEARBY, page.text, name.end);
   if (!match || OTHER_SUBJECT.test(match[1]) || /I[dD]\b/.test(match[1])) return undefined;
   const found = readValue(page, name.end + match[0].length);
   return isSecret(found, 'hint', 'adjacent') ? found : undefined;
 }
 
-function furtherValue(page: Page, previous: Value): Value | undefined {
-  const start = matchEnd(FURTHER_VALUE, page.text, previous.end);
+function ownedValue(page: Page, name: Name): Value | undefined {
+  const start = name.credential.strength === 'password' ? matchEnd(OWNER, page.text, name.end) : -1;
+  const found = start < 0 ? undefined : readValue(page, start);
+  return found && judge(page, name, found, 'adjacent') ? found : undefined;
+}
+
+/** Values that lie far from their name: under it in a table, or before it. */
+function distantValues({ text }: Page, { end, credential: { strength } }: Name): Value[] {
+  if (strength === 'hint') return [];
+  const first = matchAt(VALUE_FIRST, text, end)?.indices?.[1];
+  if (!first) return columnValues(text, end, (cell) => isSecret(cell, strength, 'adjacent'));
+  return [valueBetween(text, ...first, true)].filter((found) => isSecret(found, strength, 'assigned'));
+}
+
+function joinedValue({ text }: Page, at: number): Value | undefined {
+  const value = matchAt(JOINED, text, at)?.[1];
+  if (!value || !/[A-Za-z\d]{12}/.test(value) || oddness(value) < 0.4 || !isGenerated(value, 24)) return undefined;
+  return valueBetween(text, JOINED.lastIndex - value.length, JOINED.lastIndex);
+}
+
+function furtherValue(page: Page, name: Name, previous: Value): Value | undefined {
+  const start = matchEnd(/s$/i.test(name.text) ? FURTHER_VALUE : CONCATENATED, page.text, previous.end);
   const found = start < 0 ? undefined : readValue(page, start);
   return found && isGenerated(found.value, SHORTEST_HINTED) && matchEnd(IS_JSON_KEY, page.text, found.end) < 0
     ? found
@@ -211,21 +286,30 @@ function furtherValue(page: Page, previous: Value): Value | undefined {
 export const assignments: Rule = {
   triggers: NAME_TRIGGERS,
   check(page, at): number {
-    const { text } = page;
-    let end = at + 3;
-    while (end - at < LONGEST_NAME && NAME_CHARS[text.charCodeAt(end)]) end++;
+    const { bytes, text } = page;
+    let end = at + 2;
+    while (end - at < LONGEST_NAME && end < bytes.length && NAME_CHARS[bytes[end]]) end++;
+    const joined = end - at > 24 ? joinedValue(page, at) : undefined;
+    if (joined) {
+      page.sightings.push({ ...joined, kind: 'secret', context: at });
+      return joined.end;
+    }
     if (!MAY_LINK[text.charCodeAt(end)] || matchEnd(NO_VALUE, text, end) > 0) return end;
     const name = readName(text, at, end);
     // In `://token:secret@host` the name is the user, and the rule for URLs knows where the value ends.
     if (name && text[end] === ':' && text.startsWith('://', name.start - 3)) return end;
-    if (!name || (name.credential.strength === 'hint' && !hasLongRun(text, end))) return end;
-    const found = linkedValue(page, name) ?? mentionedValue(page, name) ?? nearbyValue(page, name);
+    if (!name || (name.credential.strength === 'hint' && !hasLongRun(page, end))) return end;
+    const { kind } = name.credential;
+    for (const found of distantValues(page, name)) {
+      page.sightings.push({ ...found, kind, context: Math.max(0, found.start - 6) });
+    }
+    const found =
+      linkedValue(page, name) ?? mentionedValue(page, name) ?? ownedValue(page, name) ?? nearbyValue(page, name);
     // Names within a very long word would each read all the rest of it.
     if (!found) return Math.max(end, matchEnd(LONG_WORD, text, end) - 2 * LONGEST_NAME);
-    const plural = /s$/i.test(name.text);
     let last = found;
-    for (let next: Value | undefined = found; next; next = plural ? furtherValue(page, last) : undefined) {
-      page.sightings.push({ ...next, kind: name.credential.kind, context: name.start });
+    for (let next: Value | undefined = found; next; next = furtherValue(page, name, last)) {
+      page.sightings.push({ ...next, kind, context: name.start });
       last = next;
     }
     return last.end;

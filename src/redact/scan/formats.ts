@@ -1,13 +1,23 @@
 import { matchAt, matchEnd } from '../escapes.ts';
-import { isPlaceholder, isWords } from '../values.ts';
-import { type Rule, SLASH, sticky, WORD_START } from './rule.ts';
+import { isPlaceholder, isSlug, isWords } from '../values.ts';
+import { type Rule, SLASH, sticky, tableOf, WORD_START } from './rule.ts';
 import { FORMATS, type Format } from './vendors.ts';
 
 const TOKEN_RUN = /[\w-]*/y;
 
 /** What follows a marker in `hf_hub_download` or `npm_installPeerDependencies`. */
 function isName(body: string): boolean {
-  return /[_.-]|^\D*[a-z]\D*$/.test(body) && isWords(body);
+  return (/[_.-]|^\D*[a-z]\D*$/.test(body) && isWords(body)) || isSlug(body);
+}
+
+const SHORTEST_TOKEN = 14;
+const ENDS_TOKEN = tableOf(/[ "'(),;]/);
+
+/** Short markers start ordinary words too, as `pat` does `path`. */
+function isShortWord(text: string, at: number): boolean {
+  let end = at + 1;
+  while (end < at + SHORTEST_TOKEN && ENDS_TOKEN[text.charCodeAt(end) & 0xff] === 0) end++;
+  return end < at + SHORTEST_TOKEN;
 }
 
 function formatRule([kind, markers, tail, head = '']: Format): Rule {
@@ -23,6 +33,7 @@ function formatRule([kind, markers, tail, head = '']: Format): Rule {
     // What follows a slash may be spelled with backslashes before it.
     triggers: triggers.map((text) => text.replace(/(?<=...)\/.*/, '')),
     check({ text, sightings }, at): number {
+      if (!head && isShortWord(text, at)) return at + 1;
       pattern ??= compile();
       const match = matchAt(pattern, text, at);
       if (!match) return /[A-Za-z\d]/.test(text[at - 1] ?? '') ? at + 1 : matchEnd(TOKEN_RUN, text, at + 1);

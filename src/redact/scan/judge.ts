@@ -1,5 +1,5 @@
 import type { Strength } from '../names.ts';
-import { isHarmless, isMixed, isRandom, isWords, oddness, UUID } from '../values.ts';
+import { isHarmless, isMixed, isRandom, isSlug, isWords, oddness, UUID } from '../values.ts';
 import type { Value } from './read-value.ts';
 
 /**
@@ -14,7 +14,7 @@ const NOT_A_PASSWORD = new RegExp(
     true false yes no on off null nil none undefined nan empty unset default auto required optional enabled disabled
     string str text bytes int integer number bool boolean any unknown object never void char varchar secretstr
     await async new function lambda typeof require return self this not the and for with from use set value
-    password passwd pass pwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
+    password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
     passwort kennwort contraseña senha options? argument parameter flag instead passed pending correct valid error failed ok include omit same-origin bearer basic n/a unchanged
   `
     .trim()
@@ -24,16 +24,26 @@ const NOT_A_PASSWORD = new RegExp(
 );
 const TECHNICAL =
   /^(?:sha|md|base|utf|argon|pbkdf|oauth|aes|rsa|[hre]s|x|u?int|ed|pkcs|scram-sha|(?:cram|digest)-md|tls|v|python)-?\d{1,5}(?:id|array|(?:[-_.](?:[a-z]{1,12}|\d{1,4})){1,4})?:?$/i;
+const TERM_WITH_DIGITS = /x509|sha-?(?:1|256|384|512)|md5|base(?:32|64)|utf-?8|oauth2|auth0|ed25519|pkcs\d\d?|krb5/gi;
 const CREDENTIAL_WORD = /pass|pwd|secret|token|key|cred|auth/i;
 const TOKEN_ALPHABET = /^(?:[\w+/=.~:|!$*@#^&-]|%[\dA-F]{2})+$/i;
 const HAS_SYMBOLS_OF_CODE = /[(){}[\]<>;,]|\|\||&&|=>|==.|\?.*:/;
-const MEMBER_OR_CALL = /^[!&*$@+-]{0,2}([A-Za-z_][\w$]*)(?:[([<{]|(?:[?!]?\.|->|::)#?([A-Za-z_$]\w*))/;
+const MEMBER_OR_CALL = /^[!&*$@+-]{0,2}([A-Za-z_][\w$]*)(?:[([<{]|=[^=]|\*+$|(?:[?!]?\.|->|::)#?([A-Za-z_$]\w*))/;
 
 function isCode(value: string, bond: Bond): boolean {
+  const withoutTerms = value.replace(TERM_WITH_DIGITS, '');
+  if (
+    /^\d{1,3};/.test(value) ||
+    (withoutTerms !== value && /^[A-Za-z_]{5,}$/.test(withoutTerms) && isWords(withoutTerms))
+  )
+    return true;
   const [, owner, member] = MEMBER_OR_CALL.exec(value) ?? [];
   // Some tokens have dots in them, as members do.
   const dotted = member?.length >= 16 && !isWords(member);
-  const named = owner !== undefined && !dotted && (owner.length < 5 || isWords(owner) || (!!member && isWords(member)));
+  const named =
+    owner !== undefined &&
+    !dotted &&
+    (owner.length < 5 || /_t$/.test(owner) || isWords(owner) || (!!member && isWords(member)));
   if (bond !== 'setting') return named || HAS_SYMBOLS_OF_CODE.test(value) || /^[a-z_]*(?:[+*]+[a-z_]+)+$/.test(value);
   return /^[([{]/.test(value)
     ? /^.\W*[A-Za-z_,.]*\W*$/.test(value)
@@ -42,11 +52,13 @@ function isCode(value: string, bond: Bond): boolean {
 
 /** Whether a value is long and random enough to be taken for a key on little other evidence. */
 export function isGenerated(value: string, minLength: number): boolean {
-  return TOKEN_ALPHABET.test(value) && /[A-Za-z\d]{5}/.test(value) && isRandom(value, minLength) && !isHarmless(value);
+  if (!TOKEN_ALPHABET.test(value) || isSlug(value)) return false;
+  return /[A-Za-z\d]{5}/.test(value) && isRandom(value, minLength) && !isHarmless(value);
 }
 
 /** A label, a message or a variable that speaks of the secret: `Enter password`, `hashedPassword`. */
 function speaksOfSecret(value: string): boolean {
+  if (/^\d+\.\d+$/.test(value)) return true;
   if (/\d\d|[!@#$%^&*].|[A-Za-z]\d[a-z]|^(?:[Ss]uper|[Mm]y|[Vv]ery|[Tt]op)/.test(value) && !value.includes(' '))
     return false;
   if (
@@ -55,7 +67,7 @@ function speaksOfSecret(value: string): boolean {
     !/\d[A-Za-z]|[a-z][A-Z]{2}/.test(value)
   )
     return true;
-  if (/^[\P{ASCII} ]+$/u.test(value) || /^[#.][a-z-]+$|^\d+\.\d+$/.test(value)) return true;
+  if (/^[\P{ASCII} ]+$/u.test(value) || /^[#.][a-z-]+$/.test(value)) return true;
   return CREDENTIAL_WORD.test(value) && isWords(value) && /[a-z][A-Z]|[_.:-]|^[A-Za-z]+\d$/.test(value);
 }
 
@@ -76,8 +88,8 @@ function isPassword({ value, quoted }: Value, bond: Bond): boolean {
 }
 
 function isToken({ value, quoted }: Value, bond: Bond): boolean {
-  if (bond === 'adjacent') return isGenerated(value, 12);
-  if (value.length < 8 || /\s/.test(value)) return false;
+  if (bond === 'adjacent') return isGenerated(value, /^[A-Z]?[a-z]+$/.test(value) ? 20 : 12);
+  if (value.length < 8 || /\s|^(?:[a-z]{2,12}\.){2,}\d{1,4}$/.test(value)) return false;
   if (/^[\d.]+$/.test(value)) return value.length >= 12;
   if (/\d/.test(value) ? isRandom(value, 8) : isRandom(value, 14)) return true;
   if (isUnlikelyName(value)) return true;
@@ -88,6 +100,8 @@ function isToken({ value, quoted }: Value, bond: Bond): boolean {
 /** Decides on a value, from what its name says, how it is bound to the name, and its own looks. */
 export function isSecret(found: Value, strength: Strength, bond: Bond): boolean {
   const { value, quoted } = found;
+  // Most candidates are short words of prose or code.
+  if (!quoted && bond !== 'setting' && /^[A-Za-z]{0,9}$/.test(value)) return false;
   if (value.length < 3 || NOT_A_PASSWORD.test(value) || (!quoted && isCode(value, bond))) return false;
   if (strength === 'hint') return isGenerated(value, bond === 'adjacent' ? 20 : 16);
   if (isHarmless(value) || TECHNICAL.test(value)) return false;

@@ -67,4 +67,13 @@ const awsPairs = listRule(
   (_, value) => /[A-Z]/.test(value) && /[a-z]/.test(value) && isGenerated(value, 40),
 );
 
-export const listRules: Rule[] = [cookies, kubernetesData, awsPairs];
+/** .NET writes a private key as XML, whose first two elements are the public key. */
+const xmlKeys = listRule(
+  'private-key',
+  ['<RSAKeyValue>'],
+  /<RSAKeyValue>/y,
+  sticky(String.raw`[^{}]{0,80}?<(\w{1,8})>((?:[A-Za-z\d+=]|${SLASH}){1,2048})(?=<)`),
+  (name) => /^(?:D?[PQ]|D|InverseQ)$/.test(name),
+);
+
+export const listRules: Rule[] = [cookies, kubernetesData, awsPairs, xmlKeys];

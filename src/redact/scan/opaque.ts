@@ -1,6 +1,6 @@
 import { matchAt, matchEnd } from '../escapes.ts';
 import { MASK_PATTERN, MASK_START } from '../masks.ts';
-import { QUOTE, type Rule, SLASH, sticky } from './rule.ts';
+import { QUOTE, type Rule, SLASH, sticky, tableOf } from './rule.ts';
 
 const MASK = sticky(MASK_PATTERN.source);
 
@@ -16,14 +16,22 @@ const earlierMasks: Rule = {
   },
 };
 
+/** On random text, a table is several times faster than a pattern's range checks. */
+function endOfRun(bytes: Buffer, start: number, chars: Uint8Array): number {
+  let at = start;
+  while (at < bytes.length && chars[bytes[at]] === 1) at++;
+  return at;
+}
+
 /** Skips from a match of `opening` over the characters of `body`. */
 function skipping(triggers: string[], opening: string, body: RegExp): Rule {
+  const inBody = tableOf(body);
   const pattern = sticky(opening);
   return {
     triggers,
     check(page, at): number {
       const start = matchEnd(pattern, page.text, at);
-      if (start > 0) page.skipTo = matchEnd(body, page.text, start);
+      if (start > 0) page.skipTo = endOfRun(page.bytes, start, inBody);
       return at + 1;
     },
   };
@@ -31,7 +39,7 @@ function skipping(triggers: string[], opening: string, body: RegExp): Rule {
 
 /** How PNG, JPEG, GIF, WebP and PDF files start in base64. */
 const MEDIA = ['iVBORw0KGg', '/9j/', 'R0lGOD', 'UklGR', 'JVBERi0'];
-const BASE64 = /[A-Za-z\d+/]*/y;
+const BASE64 = /[A-Za-z\d+/]/;
 
 /** Text that no rule should read: earlier masks, images, and what a vendor has signed or encrypted. */
 export const opaqueRules: Rule[] = [
@@ -41,6 +49,6 @@ export const opaqueRules: Rule[] = [
   skipping(
     ['ignature"', 'ncrypted_content', 'ncryptedContent'],
     `(?:ignature|ncrypted_?[cC]ontent)${QUOTE}: ?${QUOTE}(?!eyJ)(?=[\\w+/-]{128})`,
-    /[\w+/-]*/y,
+    /[\w+/-]/,
   ),
 ];

@@ -62,6 +62,7 @@ const PHRASES: Phrase[] = [
     generated,
   ],
 
+  ['cookie', ';jsessionid=', String.raw`;jsessionid=([\w.-]{16,256})`, generated],
   ['token', 'sonar.login|sonarLogin', `[Ss]onar\\.?[Ll]ogin(?:${QUOTE})? ?[=:,] ?`, generated],
 
   // Commands
@@ -90,7 +91,7 @@ const PHRASES: Phrase[] = [
     password,
   ],
   ['password', 'redis-cli|valkey-cli', flag('(?:redis|valkey)-cli', 'a') + NEXT, password],
-  ['password', 'sqlcmd|zip -|ipmitool', flag('sqlcmd|zip|ipmitool', 'P') + NEXT, password],
+  ['password', 'sqlcmd|zip -|unzip -|ipmitool', flag('sqlcmd|(?:un)?zip|ipmitool', 'P') + NEXT, password],
   ['password', 'ldapsearch|ldapadd|ldapmodify|ldapwhoami', flag('ldap[a-z]{3,6}', 'w') + NEXT, password],
   ['password', 'smbclient|rpcclient', `${flag('(?:smb|rpc)client', 'U')} ?(?:${QUOTE})?[^\\s%]{1,64}%`, password],
   [
@@ -106,6 +107,15 @@ const PHRASES: Phrase[] = [
     String.raw`(?<=echo (?:-n )?(?:${QUOTE})?(?:\w{1,32}:)?([^\s"'\\:]{1,256})(?:${QUOTE})? ?\| ?(?:[\w .:/=-]{0,100}))(?:sudo -S|chpasswd|--password-stdin|--with-token)`,
     password,
   ],
+  ['password', 'twine upload', flag('twine', 'p') + NEXT, password],
+  ['password', 'openssl enc|openssl aes|nuget push', flag('openssl|nuget', 'kK') + NEXT, password],
+  ['password', 'security add-', flag('security', 'w') + NEXT, password],
+  ['password', 'lftp ', `${flag('lftp', 'u')} [^\\s,]{1,64},`, password],
+  ['password', 'rabbitmqctl ', String.raw`rabbitmqctl (?:add_user|change_password) \S{1,64} `, password],
+  ['password', 'mc alias set ', String.raw`mc alias set \S{1,64} http\S{1,128} \S{1,64} `, password],
+  ['password', 'snmp-server community ', 'snmp-server community ', unusual],
+  ['token', 'login ', '(?<=(?:vault|wandb|cargo) )login (?:--relogin )?', generated],
+  ['token', '--with-token <|--password-stdin <', '--[a-z-]{10,14} <<< ?', password],
   ['password', 'pass:', '(?<=-pass(?:in|out|word)? )pass:', password],
   [
     'secret',
@@ -118,7 +128,7 @@ const PHRASES: Phrase[] = [
   [
     'password',
     'ConvertTo-SecureString',
-    `ConvertTo-SecureString (?:-String |-AsPlainText |-Force ){0,3}(?=${QUOTE})`,
+    `ConvertTo-SecureString (?:-String |-AsPlainText |-Force ){0,3}(?=${QUOTE}|\\w{1,64}[!#$%\\d])`,
     password,
   ],
   [
@@ -177,6 +187,18 @@ const PHRASES: Phrase[] = [
     'kty"|kty\\',
     `kty(?=${QUOTE}: ?${QUOTE}(?:RSA|EC|OKP|oct))(?:(?<=${JWK_SECRET}[^{}]{0,3000})|[^{}]{0,1500}?${JWK_SECRET})`,
     generated,
+  ],
+  [
+    'password',
+    'passphrase|app_password|app password',
+    `[A-Za-z_ ]{10,12}(?:=|: )((?:[a-z]{4,12} ){3,11}[a-z]{4,12})${LINE_END}`,
+    ({ value }) => !isHarmless(value) && !/\b(?:must|with|that|this|used|when|from|pass\w+|string)\b/.test(value),
+  ],
+  [
+    'password',
+    'login with |log in with |credentials|creds',
+    String.raw`(?:[Ll]og ?in with|[Cc]red(?:ential)?s(?: are|:))(?:\*\*)? \x60?[\w.@+-]{2,64}\x60?(?: ?/ ?|:)`,
+    unusual,
   ],
   [
     'seed-phrase',

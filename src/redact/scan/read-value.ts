@@ -11,8 +11,9 @@ export interface Value {
 
 /** A quote, after what languages put before a string: `b"`, `@"`, `["`, `SecretStr("`. */
 const OPENING = sticky(
-  String.raw`(?:(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte)\(|[[(] ?|[bru@LN]|u8)?(?:\\{0,63}"\\{0,63}"(?=\\{0,63}")|''(?=')|'(?=\\{0,63}"\w))?(\\{0,63})(["'\x60])`,
+  String.raw`(?:(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte|atob|base64\.b64decode)\(|\w{1,16}\(default=|[[(] ?|[bru@LN]|u8)?(?:\\{0,63}"\\{0,63}"(?=\\{0,63}")|''(?=')|'(?=\\{0,63}"\w))?(\\{0,63})(["'\x60])`,
 );
+const IN_CURLY_QUOTES = /\xe2\x80[\x98\x9c][^\n"\\]{1,256}?(?=\xe2\x80[\x99\x9d])/y;
 const SCHEME = sticky(
   String.raw`(?:bearer|basic|token|bot|api-?key|key|ssws|oauth|negotiate|ntlm|splunk|[a-z]{2,12}-(?:auth-key|oauthtoken|api-key|token)) (?=[^\s=])`,
   'i',
@@ -21,7 +22,7 @@ const SCHEME = sticky(
 const BARE = sticky(
   String.raw`(?:[^\0- "'\x60\\;&,<]|;(?![\w ]{1,40}=|[\s"'\\]|$)|&(?!&|quot;|(?:amp;)?[\w.[\]-]{1,40}=)|(?<=\w)'(?=\w\w)|\\{2,64}[tr](?=\w)|,(?![\w.-]{1,40}[=:]|(?<=[\w-]{16},)[\w-]{16})|<(?!\/)|\\{1,64}(?![\\nrt"'\s]|u00[0-7]|$)){0,${LONGEST}}`,
 );
-const QUERY_VALUE = sticky(`[^&\\s"]{0,${LONGEST}}`);
+const QUERY_VALUE = sticky(`(?:[^&\\s")]|\\)(?!\\])){0,${LONGEST}}`);
 const CLOSERS: Record<string, string> = { ')': '(', ']': '[', '}': '{', '>': '<' };
 
 /** Where the string closes. A quote under n layers of JSON has 2^n - 1 backslashes, which tells inner quotes apart. */
@@ -62,6 +63,8 @@ export function valueBetween(text: string, start: number, end: number, quoted = 
 /** Reads the quoted or bare value that starts at an offset, without an authorization scheme such as `Bearer`. */
 export function readValue(page: Page, at: number, inQuery = false): Value {
   const { text } = page;
+  const curlyEnd = text[at] === '\xe2' ? matchEnd(IN_CURLY_QUOTES, text, at) : -1;
+  if (curlyEnd > 0) return valueBetween(text, at + 3, curlyEnd, true);
   const opening = matchAt(OPENING, text, at);
   let start = at + (opening?.[0].length ?? 0);
   const afterScheme = matchEnd(SCHEME, text, start);

@@ -18,6 +18,7 @@ export interface Sighting extends Span {
 
 /** The input of one scan, and what the rules have made of it so far. */
 export interface Page {
+  readonly bytes: Buffer;
   /** One character for each byte, still escaped. */
   readonly text: string;
   readonly syntax: Syntax;
@@ -45,13 +46,18 @@ export const QUOTE = String.raw`\\{0,63}["'\x60]`;
 export const SPACE = String.raw`(?:[ \t]|${ESCAPE}t|\xc2\xa0)`;
 export const NEWLINE = String.raw`(?:\r?\n|(?:${ESCAPE}r)?${ESCAPE}n)`;
 export const SLASH = String.raw`\\{0,63}/`;
-export const COLOUR = String.raw`(?:\x1b|\\u001[bB]|\\x1b|\\033)\[[\d;?]{0,16}[A-Za-z]`;
+export const COLOUR = String.raw`(?:\x1b|${ESCAPE}(?:u001[bB]|x1b|033))\[[\d;?]{0,16}[A-Za-z]`;
 /** An escape can end in a letter or digit and still separate words. */
 export const WORD_START = String.raw`(?:(?<![A-Za-z\d])|(?<=\\[nrtbf]|\\u[\da-fA-F]{4}|%[\dA-Fa-f]{2}|${COLOUR}))`;
 
 /** Before this, a line holds only indentation, a line number, a list or diff mark, or a comment sign. */
 export const LINE_START = String.raw`(?<=(?:^|\n|\\n|")(?:[ \t\d:>#|+\xe2\x86\x92-]|${ESCAPE}t){0,64})`;
 export const LINE_END = String.raw`(?=[ \t]{0,40}(?:$|[\r\n]|${ESCAPE}[rn]|\\{0,63}"| #))`;
+
+/** For each byte, 1 if the pattern matches it. */
+export function tableOf(chars: RegExp): Uint8Array {
+  return Uint8Array.from({ length: 256 }, (_, code) => Number(chars.test(String.fromCharCode(code))));
+}
 
 /** A pattern that matches only at the offset it is given. V8 compiles it on first use. */
 export function sticky(source: string, flags = ''): RegExp {

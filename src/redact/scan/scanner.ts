@@ -38,6 +38,7 @@ function readPage(bytes: Buffer, syntax: Syntax, layers = 0): Page {
     assignments,
   ]);
   const page: Page = {
+    bytes,
     text: bytes.toString('latin1'),
     syntax,
     sightings: [],
@@ -45,7 +46,7 @@ function readPage(bytes: Buffer, syntax: Syntax, layers = 0): Page {
     highestMask: 0,
     scanDecoded: (decoded) => (layers < MOST_LAYERS ? readPage(decoded, 'text', layers + 1).sightings : []),
   };
-  runRules(page, bytes);
+  runRules(page);
   return page;
 }
 

@@ -1,7 +1,8 @@
 import type { Page, Rule } from './rule.ts';
 
-const BLOCK = 8192;
-const SLOTS = 1 << 14;
+/** Not a multiple of eight: V8 throws a compiled function away when a loop that never ran before is reached. */
+const BLOCK = 8194;
+const SLOTS = 1 << 15;
 
 interface Trigger {
   folded: number[];
@@ -15,7 +16,7 @@ const fold = (byte: number): number => byte & 0x5f;
 
 /** The slot of a word's three low bytes. The numbers are literal because V8 does not fold a bundle's constants. */
 function slotOf(word: number): number {
-  return Math.imul(word & 0x5f5f5f, -0x61c8864f) >>> 18;
+  return Math.imul(word & 0x5f5f5f, -0x61c8864f) >>> 17;
 }
 
 /** A set of four-byte words: a slot stands for three bytes, and its bits for the fourth. */
@@ -32,10 +33,10 @@ function collect(view: DataView, from: number, to: number, table: Int32Array, hi
     const b = view.getInt32((at + 2) | 0, true);
     const c = view.getInt32((at + 4) | 0, true);
     const d = view.getInt32((at + 6) | 0, true);
-    if ((table[Math.imul(a & 0x5f5f5f, -0x61c8864f) >>> 18] >> (a >> 24)) & 1) hits[count++] = at;
-    if ((table[Math.imul(b & 0x5f5f5f, -0x61c8864f) >>> 18] >> (b >> 24)) & 1) hits[count++] = at + 2;
-    if ((table[Math.imul(c & 0x5f5f5f, -0x61c8864f) >>> 18] >> (c >> 24)) & 1) hits[count++] = at + 4;
-    if ((table[Math.imul(d & 0x5f5f5f, -0x61c8864f) >>> 18] >> (d >> 24)) & 1) hits[count++] = at + 6;
+    if ((table[Math.imul(a & 0x5f5f5f, -0x61c8864f) >>> 17] >> (a >> 24)) & 1) hits[count++] = at;
+    if ((table[Math.imul(b & 0x5f5f5f, -0x61c8864f) >>> 17] >> (b >> 24)) & 1) hits[count++] = at + 2;
+    if ((table[Math.imul(c & 0x5f5f5f, -0x61c8864f) >>> 17] >> (c >> 24)) & 1) hits[count++] = at + 4;
+    if ((table[Math.imul(d & 0x5f5f5f, -0x61c8864f) >>> 17] >> (d >> 24)) & 1) hits[count++] = at + 6;
   }
   for (; at < to; at += 2) hits[count++] = at;
   return count;
@@ -48,7 +49,7 @@ function startsAt(bytes: Buffer, at: number, folded: number[]): boolean {
 }
 
 /** Looks up every second offset in a table, and asks a rule only where one of its triggers stands. */
-export function createRuleRunner(rules: Rule[]): (page: Page, bytes: Buffer) => void {
+export function createRuleRunner(rules: Rule[]): (page: Page) => void {
   const starts = new Int32Array(SLOTS);
   const nearStarts = new Int32Array(SLOTS);
   const slots = new Array<Trigger | undefined>(SLOTS).fill(undefined);
@@ -68,10 +69,11 @@ export function createRuleRunner(rules: Rule[]): (page: Page, bytes: Buffer) => 
   // A rule may scan decoded text in the middle of a block, so each scan under way has its own list.
   const spareLists: Int32Array[] = [];
 
-  return (page, bytes) => {
+  return (page) => {
+    const { bytes } = page;
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     const hits = spareLists.pop() ?? new Int32Array(BLOCK / 2 + 1);
-    const resumeAt = new Array<number>(rules.length).fill(0);
+    const resumeAt = new Int32Array(rules.length);
     const end = bytes.length - 3;
     let at = 0;
     for (let from = 0; from < end; from = Math.max(from + BLOCK, page.skipTo & ~1)) {

@@ -142,7 +142,7 @@ const SOURCE_AND_PACKAGES: Format[] = [
   ['gitlab-deploy-token', 'gldt-', dotted(20)],
   ['gitlab-ci-token', 'glcbt- glptt- glrt- glrtr- GR1348941', dotted(20)],
   ['bitbucket-token', 'ATBB BBDC-', base64(24)],
-  ['atlassian-token', 'ATATT ATCTT', `${url64(40)}(?:=${alnum(8, 8)})?`],
+  ['atlassian-token', 'ATATT ATCTT', `${url64(40)}(?:\\\\{0,64}=${alnum(8, 8)})?`],
   ['npm-token', 'npm_', alnum(30)],
   ['jsr-token', 'jsrp_ jsrw_ jsrd_', alnum(30)],
   ['pypi-token', 'pypi-Ag', url64(40)],
@@ -203,6 +203,8 @@ const PAYMENT: Format[] = [
   ['easypost-key', 'EZAK EZTK', alnum(54)],
   ['duffel-token', 'duffel_live_ duffel_test_', '[\\w=-]{43,512}'],
   ['ramp-secret', 'ramp_sec_', alnum(40)],
+  ['infura-key', 'infura.io/', `(?:ws${SLASH})?v3${SLASH}(${hex(32, 32)})`],
+  ['alchemy-key', 'alchemy.com/ alchemyapi.io/', `v2${SLASH}(${url64(20)})`],
   ['bitcoin-extended-key', 'xprv yprv zprv', alnum(107, 108)],
 ];
 
