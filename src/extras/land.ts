@@ -59,8 +59,8 @@ export function landExtra(extra: IncomingExtra, project: string | undefined, lan
     const path = join(stateDir(host), 'patches', `${digest}.patch`);
     return { ...outcome, path, ...landFile(extra, path, landing) };
   }
-  const base =
-    source.kind === 'memory' ? source.path(host, workTreeOf(project ?? '') ?? project ?? '') : source.path(host);
+  const repository = source.kind === 'memory' && !source.perDirectory ? workTreeOf(project ?? '') : undefined;
+  const base = source.path(host, repository ?? project ?? '');
   const path = source.name.endsWith('/') ? join(base, entry.name.slice(source.name.length)) : base;
   if (source.kind === 'history') return { ...outcome, path, ...landHistory(extra, source, path, landing) };
   return { ...outcome, path, ...(source.kind === 'settings' ? landSettings : landFile)(extra, path, landing) };

@@ -35,7 +35,9 @@ export function readMemory(host: Host, adapter: Adapter, projects: string[]): Ex
   return adapter.extras.flatMap((source) => {
     if (source.kind !== 'memory') return [];
     // Projects whose names differ only in punctuation share a folder.
-    const folders = new Map([...owners].reverse().map((project) => [source.path(host, project), project]));
+    const folders = new Map(
+      [...(source.perDirectory ? projects : owners)].reverse().map((project) => [source.path(host, project), project]),
+    );
     return [...folders].flatMap(([path, project]) =>
       filesOf(source.name, path).map((file) => ({ ...file, kind: source.kind, adapter, project })),
     );

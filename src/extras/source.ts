@@ -17,6 +17,8 @@ export interface Memory extends Named {
   kind: 'memory';
   /** `project` is the repository's root where there is one. */
   path(host: Host, project: string): string;
+  /** The agent files memory under the directory that it runs in, so `project` is that, even inside a repository. */
+  perDirectory?: boolean;
   /** Memory outlives sessions: the projects that have some, and the folders of any whose project is unknown. */
   survey?(host: Host, known: string[]): { placed: string[]; unplaced: string[] };
 }

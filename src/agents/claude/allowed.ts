@@ -1,6 +1,6 @@
-// What counts as the conversation in Claude Code 2.1.358. Whatever is not named here is left out.
+import { words } from '../shared/filtering.ts';
 
-const words = (list: string): ReadonlySet<string> => new Set(list.trim().split(/\s+/));
+// What counts as the conversation in Claude Code 2.1.358. Whatever is not named here is left out.
 
 export const SYSTEM_SUBTYPES = words('compact_boundary microcompact_boundary local_command informational');
 

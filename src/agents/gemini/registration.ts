@@ -1,9 +1,16 @@
-import { BatonError } from '../../errors.ts';
+import { join } from 'node:path';
+import type { Host } from '../../host.ts';
 import type { Registration } from '../adapter.ts';
 
-// STARTER: replace this whole file.
+/** `GEMINI_CLI_HOME` stands in for the home, not for the data folder. */
+export function dataDir({ store, env, home }: Host): string {
+  return store?.root ?? join(env.GEMINI_CLI_HOME || home, '.gemini');
+}
+
 export const gemini: Registration = {
   name: 'gemini',
-  traces: () => [],
-  load: () => Promise.reject(new BatonError('The gemini adapter is not built yet.')),
+  aliases: ['gemini-cli'],
+  // Antigravity uses the data folder too.
+  traces: (host) => [join(dataDir(host), 'tmp'), join(dataDir(host), 'settings.json')],
+  load: () => import('./index.ts'),
 };

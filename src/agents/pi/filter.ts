@@ -2,14 +2,14 @@ import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
 import { Chain, identifyLinked } from '../shared/chain.ts';
+import { words } from '../shared/filtering.ts';
 import { LINKS } from './layout.ts';
 
 // What counts as the conversation in pi 1.11.0. Whatever is not named here is left out.
 
-const keys = (list: string): ReadonlySet<string> => new Set(list.split(' '));
-const entryKeys = (list: string): ReadonlySet<string> => keys(`type id parentId timestamp ${list}`);
+const entryKeys = (list: string): ReadonlySet<string> => words(`type id parentId timestamp ${list}`);
 
-const HEADER_KEYS = keys('type version id timestamp cwd');
+const HEADER_KEYS = words('type version id timestamp cwd');
 const LINK_KEYS = entryKeys('customType');
 const ENTRY_KEYS = new Map([
   ['message', entryKeys('message')],
@@ -22,14 +22,14 @@ const ENTRY_KEYS = new Map([
 ]);
 /** pi crashes on a reply without `usage`. */
 const MESSAGE_KEYS = new Map([
-  ['user', keys('role content timestamp')],
-  ['assistant', keys('role content timestamp api provider model usage stopReason errorMessage')],
-  ['toolResult', keys('role content timestamp toolCallId toolName isError details')],
-  ['bashExecution', keys('role timestamp command output exitCode cancelled truncated fullOutputPath')],
-  ['custom', keys('role content timestamp customType display')],
+  ['user', words('role content timestamp')],
+  ['assistant', words('role content timestamp api provider model usage stopReason errorMessage')],
+  ['toolResult', words('role content timestamp toolCallId toolName isError details')],
+  ['bashExecution', words('role timestamp command output exitCode cancelled truncated fullOutputPath')],
+  ['custom', words('role content timestamp customType display')],
 ]);
 /** What the terminal draws. Extensions keep their state in `details` too, and restore it on resume. */
-const DETAIL_KEYS = keys('diff patch firstChangedLine truncation fullOutputPath readFiles modifiedFiles');
+const DETAIL_KEYS = words('diff patch firstChangedLine truncation fullOutputPath readFiles modifiedFiles');
 
 /** pi resumes on the model of the last reply. It has no such model, so it takes the receiver's default. */
 export const NO_MODEL = { provider: 'baton', model: 'imported' };

@@ -1,13 +1,12 @@
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { realPath } from '../../disk.ts';
-import type { ExtraSource } from '../../extras/source.ts';
 import type { Host } from '../../host.ts';
 import { samePath, tailOf } from '../../rewrite/index.ts';
 import { type Adapter, type Problem, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
 import { fileAt } from '../shared/files.ts';
 import { uuidFrom } from '../shared/ids.ts';
 import { removeFiles } from '../shared/moving.ts';
-import { namedIn } from '../shared/places.ts';
+import { extrasIn } from '../shared/setup.ts';
 import { workingFolders } from '../shared/working-folders.ts';
 import { filterSession, identify } from './filter.ts';
 import { land } from './land.ts';
@@ -18,21 +17,14 @@ import { readConversation } from './read.ts';
 import { dataDir } from './registration.ts';
 import { writeConversation } from './write.ts';
 
-const inData = namedIn(dataDir);
-
-const extras: ExtraSource[] = [
-  ...['settings.json', 'keybindings.json', 'mcp.json', 'models.json', 'trust.json'].map(
-    (name): ExtraSource => ({ kind: 'settings', ...inData(name) }),
-  ),
-  ...['AGENTS.md', 'AGENTS.override.md', 'CLAUDE.md', 'SYSTEM.md', 'APPEND_SYSTEM.md'].map(
-    (name): ExtraSource => ({ kind: 'instructions', ...inData(name) }),
-  ),
-  ...['prompts/', 'extensions/', 'themes/'].map((name): ExtraSource => ({ kind: 'commands', ...inData(name) })),
-  { kind: 'skills', ...inData('skills/') },
-  { kind: 'login', path: (host) => join(dataDir(host), 'auth.json') },
-  // Its providers travel, but not their keys.
-  { kind: 'login', path: (host) => join(dataDir(host), 'models.json') },
-];
+const extras = extrasIn(dataDir, {
+  settings: 'settings.json keybindings.json mcp.json models.json trust.json',
+  instructions: 'AGENTS.md AGENTS.override.md CLAUDE.md SYSTEM.md APPEND_SYSTEM.md',
+  commands: 'prompts/ extensions/ themes/',
+  skills: 'skills/',
+  // The providers in models.json travel, but their keys are masked.
+  login: 'auth.json models.json',
+});
 
 /** pi renames its process. It leaves no sign of which session it has open, so any in the project counts. */
 const PROCESS = /^pi(-rpc)?$/;

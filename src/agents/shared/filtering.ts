@@ -48,3 +48,8 @@ export function filtered(adapter: Adapter, file: SessionFile, policy: Policy = I
   }
   return { name: file.name, read };
 }
+
+/** An allow-list, written as words with white space between them. */
+export function words(list: string): ReadonlySet<string> {
+  return new Set(list.trim().split(/\s+/));
+}

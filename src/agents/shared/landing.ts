@@ -39,11 +39,11 @@ export function landFile(file: StagedFile, path: string, landing: FileLanding): 
  * The local log with what an earlier, untrusted import left out of it. Only a start that is byte for byte the inert
  * form of the trusted log is replaced, so nothing can be lost.
  */
-function complete(
+export function complete(
   trusted: SessionFile,
   path: string,
   before: FileStamp,
-  { adapter }: FileLanding,
+  { adapter }: Pick<FileLanding, 'adapter'>,
 ): Iterable<Buffer> | undefined {
   const local = fileAt(trusted.name, path);
   if (startsWith(local, digestOf(trusted))) return undefined;

@@ -1,0 +1,84 @@
+import { dirname, join } from 'node:path';
+import { readText } from '../../disk.ts';
+import type { ExtraSource } from '../../extras/source.ts';
+import type { Host } from '../../host.ts';
+import { samePath, tailOf } from '../../rewrite/index.ts';
+import { type Adapter, UNKNOWN_PROJECT } from '../adapter.ts';
+import { uuidFrom } from '../shared/ids.ts';
+import type { LogSession } from '../shared/logs.ts';
+import { removeFiles } from '../shared/moving.ts';
+import { extrasIn } from '../shared/setup.ts';
+import { workingFolders } from '../shared/working-folders.ts';
+import { diagnose } from './diagnose.ts';
+import { filterSession } from './filter.ts';
+import { land } from './land.ts';
+import { describe, isId, listFiles, listSessions, sessionFiles } from './list.ts';
+import { identify } from './log.ts';
+import { move } from './move.ts';
+import { MARKER, Projects, projectFolder } from './projects.ts';
+import { readConversation } from './read.ts';
+import { dataDir } from './registration.ts';
+import { retention } from './retention.ts';
+import { writeConversation } from './write.ts';
+
+const memoryIn = (host: Host, slug: string): string => join(projectFolder(host, slug), 'memory');
+
+const extras: ExtraSource[] = [
+  {
+    kind: 'memory',
+    name: 'memory/',
+    perDirectory: true,
+    path: (host, project) => memoryIn(host, new Projects(host).slugFor(project)),
+  },
+  ...extrasIn(dataDir, {
+    settings: 'settings.json keybindings.json trustedFolders.json',
+    instructions: 'GEMINI.md',
+    commands: 'commands/ agents/ policies/',
+    skills: 'skills/',
+    login: 'oauth_creds.json mcp-oauth-tokens.json',
+  }),
+];
+
+/** Gemini CLI leaves no sign of which session it has open, so any that runs in the project counts. */
+const PROCESS = /^(\S*\/)?(node\d* (-\S+ )*(\S*\/)?)?gemini(\.js|-cli\/dist\/index\.js)?( |$)/;
+
+export const adapter: Adapter<LogSession> = {
+  name: 'gemini',
+  label: 'Gemini CLI',
+  support: {
+    version: '0.72.0',
+    realAgent: true,
+    limits: [
+      'Run on Linux with an API key.',
+      'A running Gemini CLI is not noticed on Windows.',
+      'Prompt history and checkpoints do not travel.',
+    ],
+  },
+  dataDir,
+  extras,
+  list: listSessions,
+  files: (_host, session) => sessionFiles(session),
+  filter: filterSession,
+  identify,
+  isId,
+  deriveId: uuidFrom,
+  land: (arrivals, context) => land(adapter, arrivals, context),
+  isOpen: (host, { project }) => workingFolders(PROCESS).some((cwd) => samePath(cwd, project, host.os)),
+  resumeCommand: (id) => ['gemini', '--resume', id],
+  readConversation,
+  writeConversation,
+  move,
+  isRunningIn: (host, folder) => workingFolders(PROCESS).some((cwd) => tailOf(cwd, folder, host.os)),
+  diagnose,
+  retention,
+
+  openTranscript(path) {
+    const project = readText(join(dirname(dirname(path)), MARKER))?.trim();
+    return describe(path, project || UNKNOWN_PROJECT, Boolean);
+  },
+
+  remove(session, { host }) {
+    const copies = listFiles(host, (id) => id === session.id).filter(({ project }) => project === session.project);
+    return removeFiles([...new Set(copies.flatMap(sessionFiles).map(({ path }) => path))]);
+  },
+};

@@ -1,0 +1,85 @@
+import { basename, dirname, join } from 'node:path';
+import { entriesOf, filesBelow, unlessMissing } from '../../disk.ts';
+import type { Host } from '../../host.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { firstRecord } from '../../jsonl/records.ts';
+import { type StagedFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
+import { fileAt, readHead } from '../shared/files.ts';
+import { foldersIn, type LogSession, lastInTail, sessionAt } from '../shared/logs.ts';
+import { textOf } from '../shared/parts.ts';
+import { isPrompt, isSummary } from './filter.ts';
+import { isLog, logAt, operationOf } from './log.ts';
+import { isHash, Projects, projectFolder } from './projects.ts';
+
+/** An id also names a folder beside these, which Gemini CLI deletes with the session. */
+const RESERVED = /^(chats|logs|tool-outputs|memory|checkpoints|plans|images)$/i;
+
+export function isId(id: string): boolean {
+  return /^\w[\w-]{0,127}$/.test(id) && !RESERVED.test(id);
+}
+
+/** Every session file, though several may hold one session. */
+export function listFiles(host: Host, wanted: (id: string) => boolean, projects = new Projects(host)): LogSession[] {
+  return foldersIn(projectFolder(host, '')).flatMap((folder) => {
+    const project = projects.owners.get(basename(folder)) ?? UNKNOWN_PROJECT;
+    return entriesOf(join(folder, 'chats')).flatMap((entry) => {
+      if (!/^session-.*\.jsonl?$/.test(entry.name) || entry.isDirectory()) return [];
+      return unlessMissing(() => describe(join(folder, 'chats', entry.name), project, wanted)) ?? [];
+    });
+  });
+}
+
+/** Gemini CLI leaves the old file behind when it continues a `.json` session or copies a hashed folder. */
+export function listSessions(host: Host, wanted: (id: string) => boolean): LogSession[] {
+  const age = ({ path }: LogSession): number => 2 * Number(isHash(slugOf(path))) + Number(path.endsWith('.json'));
+  const files = listFiles(host, wanted).sort((a, b) => a.updatedAt - b.updatedAt || age(b) - age(a));
+  return [...new Map(files.map((file) => [`${file.id} ${file.project}`, file])).values()];
+}
+
+export const slugOf = (transcript: string): string => basename(dirname(dirname(transcript)));
+
+/** Nothing for a subagent's log, or a file with no prompt. No record holds the project. */
+export function describe(path: string, project: string, wanted: (id: string) => boolean): LogSession | undefined {
+  const isDocument = path.endsWith('.json');
+  const start = isDocument ? [...logAt(TRANSCRIPT, path).read()] : undefined;
+  const header = firstRecord(start ?? readHead(path, 1024), (record) => ({
+    id: operationOf(record) === 'header' && record.text('kind') !== 'subagent' ? record.text('sessionId') : undefined,
+    summary: record.text('summary'),
+    lastUpdated: record.text('lastUpdated'),
+  }));
+  if (!header?.id || !isId(header.id) || !wanted(header.id)) return undefined;
+  const prompt = firstRecord(start ?? readHead(path), promptIn);
+  if (prompt === undefined) return undefined;
+
+  const latest = (key: 'summary' | 'lastUpdated'): string | undefined =>
+    isDocument ? header[key] : lastInTail(path, `"${key}"`, (record) => (record.get('$set') ?? record).text(key));
+  const title = latest('summary') || header.summary || prompt;
+  const session = sessionAt(path, { id: header.id, agent: 'gemini', project, title });
+  // The recorded time, not the file's, decides when Gemini CLI deletes it.
+  return { ...session, updatedAt: Date.parse(latest('lastUpdated') ?? '') || session.updatedAt };
+}
+
+function promptIn(record: Json): string | undefined {
+  const messages = (record.get('$set') ?? record).get('messages')?.items() ?? [record];
+  const prompt = messages.find((message) => isPrompt(message) || isSummary(message));
+  return prompt && textOf(prompt.get('displayContent') ?? prompt.get('content'));
+}
+
+/** The folders whose files belong to one session, by the prefix that those have in a bundle. */
+export function sessionFolders(id: string, transcript: string): Record<string, string> {
+  const chats = dirname(transcript);
+  return {
+    'subagents/': join(chats, id),
+    'tool-outputs/': join(dirname(chats), 'tool-outputs', `session-${id}`),
+    'plans/': join(dirname(chats), id, 'plans'),
+  };
+}
+
+export function sessionFiles({ id, path }: LogSession): StagedFile[] {
+  const beside = Object.entries(sessionFolders(id, path)).flatMap(([prefix, folder]) =>
+    filesBelow(folder).map((name) => fileAt(`${prefix}${name}`, join(folder, name))),
+  );
+  return [fileAt(TRANSCRIPT, path), ...beside].map((file) =>
+    isLog(file.name) ? { ...file, ...logAt(file.name, file.path) } : file,
+  );
+}

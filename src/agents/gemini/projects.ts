@@ -1,0 +1,87 @@
+import { createHash } from 'node:crypto';
+import { basename, join } from 'node:path';
+import { entriesOf, isFolder, readText } from '../../disk.ts';
+import { isSettings, readSettings } from '../../extras/documents.ts';
+import type { Host } from '../../host.ts';
+import { osOfPath, samePath } from '../../rewrite/index.ts';
+import { dataDir } from './registration.ts';
+
+// Gemini CLI 0.72.0 allocates a project's folder name, its slug, and records it in a registry and in two markers.
+
+export const MARKER = '.project_root';
+const MARKED = ['tmp', 'history'];
+
+export const registryFile = (host: Host): string => join(dataDir(host), 'projects.json');
+export const trustFile = (host: Host): string => join(dataDir(host), 'trustedFolders.json');
+export const projectFolder = (host: Host, slug: string): string => join(dataDir(host), 'tmp', slug);
+export const markersOf = (host: Host, slug: string): string[] =>
+  MARKED.map((parent) => join(dataDir(host), parent, slug, MARKER));
+
+/** A path as the registry and the markers spell it. */
+export function asRecorded(project: string): string {
+  return osOfPath(project) === 'windows' ? project.toLowerCase() : project;
+}
+
+/** Also the name of a project's folder in old releases. */
+export function projectHash(project: string): string {
+  return createHash('sha256').update(project).digest('hex');
+}
+
+export const isHash = (slug: string): boolean => /^[0-9a-f]{64}$/.test(slug);
+
+/** The folders under `tmp` and whose they are, as they stand when this is made. */
+export class Projects {
+  /** By slug. Those that Gemini CLI would choose first come first. */
+  readonly owners = new Map<string, string>();
+  /** The slugs that Gemini CLI has taken into its registry. */
+  readonly registered = new Set<string>();
+  private readonly host: Host;
+
+  /** `known` are further projects whose hashed folders are to be recognised. */
+  constructor(host: Host, known: string[] = []) {
+    this.host = host;
+    const marked = (slug: string): string[] => markersOf(host, slug).flatMap((path) => readText(path)?.trim() || []);
+    const registry = readSettings(registryFile(host))?.projects;
+    for (const [project, slug] of Object.entries(isSettings(registry) ? registry : {})) {
+      if (typeof slug !== 'string' || !/^[\w-]+$/.test(slug)) continue;
+      if (!marked(slug).every((owner) => samePath(owner, project))) continue;
+      this.owners.set(slug, project);
+      this.registered.add(slug);
+    }
+    for (const { name } of MARKED.flatMap((parent) => entriesOf(join(dataDir(host), parent)))) {
+      const [owner] = this.owners.has(name) ? [] : marked(name);
+      if (owner) this.owners.set(name, owner);
+    }
+    const trusted = Object.keys(readSettings(trustFile(host)) ?? {});
+    for (const project of new Set([...this.owners.values(), ...trusted, host.cwd, ...known])) {
+      if (isFolder(projectFolder(host, projectHash(project)))) this.owners.set(projectHash(project), project);
+    }
+  }
+
+  /** The slug that the project has, unless it has none yet. */
+  find(project: string): string | undefined {
+    return [...this.owners].find(([slug, owner]) => !isHash(slug) && samePath(owner, project))?.[0];
+  }
+
+  /**
+   * Where the project's sessions belong. An old, hashed folder is copied only into an empty one, so while that is
+   * still to come they go in with its sessions. Gemini CLI adopts any marked folder, and a name with a hash in it
+   * cannot be allocated to another project, before or during a landing.
+   */
+  slugFor(project: string): string {
+    const slug = this.find(project);
+    const isUsed = slug && entriesOf(projectFolder(this.host, slug)).some(({ name }) => name !== MARKER);
+    if (!isUsed && isFolder(projectFolder(this.host, projectHash(project)))) return projectHash(project);
+    if (slug) return slug;
+    const name =
+      basename(project.replaceAll('\\', '/'))
+        .toLowerCase()
+        .match(/[a-z0-9]+/g)
+        ?.join('-') ?? 'project';
+    // A moved project keeps its slug, so the one for its old path may be taken.
+    for (let hash = projectHash(asRecorded(project)); ; hash = projectHash(hash)) {
+      const candidate = `${name.slice(0, 64)}-${hash.slice(0, 8)}`;
+      if (!this.owners.has(candidate)) return candidate;
+    }
+  }
+}

@@ -1,0 +1,110 @@
+import type { Json } from '../../jsonl/json.ts';
+import type { RecordFilter } from '../../jsonl/records.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
+import { Chain } from '../shared/chain.ts';
+import { words } from '../shared/filtering.ts';
+import { dropFileCopies, keepParts } from '../shared/parts.ts';
+import { LINKS, PLAN } from './layout.ts';
+
+// What counts as the conversation in Qwen Code 0.24.4. Whatever is not named here is left out.
+
+const COMMON = 'uuid parentUuid sessionId timestamp type subtype provenance cwd version gitBranch agentId isSidechain';
+const SYSTEM_KEYS = words(`${COMMON} systemPayload`);
+const MESSAGE_KEYS = words(`${COMMON} systemPayload agentName message model usageMetadata toolCallResult`);
+const CONTENT_KEYS = words('role parts');
+const RESULT_KEYS = words('callId status executionStatus resultDisplay error errorType');
+const PROMPT_PAYLOAD_KEYS = words('displayText');
+const SYSTEM_PAYLOAD_KEYS = new Map([
+  ['chat_compression', words('info compressedHistory')],
+  ['custom_title', words('customTitle titleSource')],
+]);
+
+const REASONS: [subtype: RegExp, reason: string][] = [
+  [/^goal_/, 'schedules, goals and queued work'],
+  [/^session_model$/, 'model settings'],
+  [/^agent_bootstrap$/, 'system prompts and tool lists'],
+  [/^file_history_/, 'checkpoint records'],
+];
+
+export function filterSession(context: FilterContext): FileFilter {
+  return (name) => {
+    if (name === TRANSCRIPT || /^subagents\/agent-[\w.-]+\.jsonl$/.test(name)) return filterLog(name, context);
+    if (name === PLAN) return true;
+    const isCheckpoint = /^checkpoints\/\w+@v\d+$/.test(name);
+    // From this file Qwen Code would revive a background agent, with the approval mode that it had.
+    const isAgentState = /^subagents\/agent-[\w.-]+\.meta\.json$/.test(name);
+    if (context.state && (isCheckpoint || isAgentState)) return true;
+    context.leftOut.add(isCheckpoint ? 'checkpoint files' : 'other files');
+    return false;
+  };
+}
+
+/** Qwen Code repeats the title now and then, even in a session that is only looked at. */
+export const isTitle = (record: Json): boolean => record.text('subtype') === 'custom_title';
+
+export const isPrompt = (record: Json): boolean =>
+  record.text('type') === 'user' && /^(mid_turn_user_message)?$/.test(record.text('subtype') ?? '');
+
+/** Qwen Code passes over these when it looks for the last record, so they say nothing about the branch. */
+export const isUnchained = (record: Json): boolean =>
+  /^(session_artifact_|session_sources_|managed_session_)/.test(record.text('subtype') ?? '');
+
+function filterLog(name: string, context: FilterContext): RecordFilter {
+  const chain = new Chain(LINKS);
+  return (record) => {
+    const isMessage = /^(user|assistant|tool_result)$/.test(record.text('type') ?? '');
+    if (isMessage ? keepMessage(record, context) : keepSystem(record, context)) {
+      if (name === TRANSCRIPT && isPrompt(record)) context.kept.add('turns');
+      if (!context.state && isTitle(record)) chain.keepAside(record);
+      else chain.keep(record);
+      return true;
+    }
+    if (isUnchained(record)) {
+      chain.drop(record);
+      return false;
+    }
+    if (chain.dropOrLink(record)) return false;
+    record.keepKeys(SYSTEM_KEYS);
+    record.set('type', 'system');
+    record.set('subtype', 'rewind');
+    record.set('systemPayload', { truncatedCount: 0 });
+    return true;
+  };
+}
+
+function keepMessage(record: Json, context: FilterContext): boolean {
+  const message = record.get('message');
+  if (!keepContent(message, record.text('type') === 'assistant', context)) return false;
+  if (context.state) return true;
+  record.keepKeys(MESSAGE_KEYS);
+  record.get('systemPayload')?.keepKeys(PROMPT_PAYLOAD_KEYS);
+  const result = record.get('toolCallResult');
+  result?.keepKeys(RESULT_KEYS);
+  dropFileCopies(result?.get('resultDisplay'), context);
+  return true;
+}
+
+function keepContent(content: Json | undefined, isReply: boolean, context: FilterContext): boolean {
+  if (!context.state) {
+    content?.keepKeys(CONTENT_KEYS);
+    content?.set('role', isReply ? 'model' : 'user');
+  }
+  return keepParts(content?.get('parts'), context);
+}
+
+function keepSystem(record: Json, context: FilterContext): boolean {
+  const subtype = record.text('subtype') ?? '';
+  const payload = record.get('systemPayload');
+  if (!context.state) {
+    const allowed = record.text('type') === 'system' ? SYSTEM_PAYLOAD_KEYS.get(subtype) : undefined;
+    if (!allowed) {
+      const reason = REASONS.find(([pattern]) => pattern.test(subtype))?.[1] ?? 'context and bookkeeping records';
+      if (subtype !== 'rewind') context.leftOut.add(reason);
+      return false;
+    }
+    record.keepKeys(SYSTEM_KEYS);
+    payload?.keepKeys(allowed);
+  }
+  payload?.get('compressedHistory')?.keepItems((each) => keepContent(each, each.text('role') === 'model', context));
+  return true;
+}

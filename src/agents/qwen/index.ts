@@ -1,0 +1,77 @@
+import { join } from 'node:path';
+import type { ExtraSource } from '../../extras/source.ts';
+import type { Host } from '../../host.ts';
+import { firstRecord } from '../../jsonl/records.ts';
+import type { Adapter } from '../adapter.ts';
+import { identifyLinked } from '../shared/chain.ts';
+import { readHead } from '../shared/files.ts';
+import { uuidFrom } from '../shared/ids.ts';
+import type { LogSession } from '../shared/logs.ts';
+import { removeFiles } from '../shared/moving.ts';
+import { configuredPath } from '../shared/places.ts';
+import { extrasIn } from '../shared/setup.ts';
+import { diagnose } from './diagnose.ts';
+import { filterSession, isTitle } from './filter.ts';
+import { land } from './land.ts';
+import { folderName, isId, LINKS, runtimeDir } from './layout.ts';
+import { describe, listSessions, sessionFiles } from './list.ts';
+import { filesBeside, move } from './move.ts';
+import { readConversation } from './read.ts';
+import { dataDir } from './registration.ts';
+import { isOpen, isRunningIn } from './running.ts';
+import { writeConversation } from './write.ts';
+
+function memoryOf(host: Host, project: string): string {
+  const override = !host.store?.root && host.env.QWEN_CODE_MEMORY_BASE_DIR;
+  return join(override ? configuredPath(host, override) : runtimeDir(host), 'projects', folderName(project), 'memory');
+}
+
+const extras: ExtraSource[] = [
+  { kind: 'memory', name: 'memory/', path: memoryOf },
+  ...extrasIn(dataDir, {
+    settings: 'settings.json trustedFolders.json',
+    instructions: 'QWEN.md AGENTS.md rules/ output-styles/',
+    commands: 'commands/ agents/ workflows/',
+    skills: 'skills/',
+    login: 'oauth_creds.json mcp-oauth-tokens.json',
+  }),
+];
+
+export const adapter: Adapter<LogSession> = {
+  name: 'qwen',
+  label: 'Qwen Code',
+  support: {
+    version: '0.24.4',
+    realAgent: true,
+    limits: ['Run on Linux with an OpenAI-compatible provider.', 'Prompt history does not travel.'],
+  },
+  dataDir,
+  folderName,
+  extras,
+  list: listSessions,
+  files: sessionFiles,
+  filter: filterSession,
+  identify: () => identifyLinked(LINKS, isTitle),
+  isId,
+  deriveId: uuidFrom,
+  land: (arrivals, context) => land(adapter, arrivals, context),
+  isOpen,
+  resumeCommand: (id) => ['qwen', '--resume', id],
+  readConversation,
+  writeConversation,
+  move,
+  isRunningIn,
+  diagnose,
+
+  openTranscript(path) {
+    const id = firstRecord(readHead(path), (record) => {
+      const message = record.get('message');
+      return message && ((message.get('parts') && record.get('uuid') && record.text('sessionId')) || '');
+    });
+    return id && isId(id) ? describe(path, id) : undefined;
+  },
+
+  remove(session, { host }) {
+    return removeFiles([...new Set([...filesBeside(session), ...sessionFiles(host, session).map(({ path }) => path)])]);
+  },
+};

@@ -1,0 +1,65 @@
+import { basename, dirname, join } from 'node:path';
+import { isSettings, readSettings } from '../../extras/documents.ts';
+import type { Host } from '../../host.ts';
+import { osOfPath } from '../../rewrite/index.ts';
+import { TRANSCRIPT } from '../adapter.ts';
+import { configuredPath } from '../shared/places.ts';
+import { dataDir } from './registration.ts';
+
+// Where Qwen Code 0.24.4 keeps things.
+
+export const LINKS = { id: 'uuid', parent: 'parentUuid' };
+
+export function isId(id: string): boolean {
+  return /^[0-9a-f][0-9a-f-]{31,35}$/i.test(id);
+}
+
+/** Holds the sessions. Settings and logins stay in the data folder. */
+export function runtimeDir(host: Host): string {
+  if (host.store?.root) return host.store.root;
+  const advanced = readSettings(join(dataDir(host), 'settings.json'))?.advanced;
+  const override = host.env.QWEN_RUNTIME_DIR || (isSettings(advanced) && advanced.runtimeOutputDir);
+  return override && typeof override === 'string' ? configuredPath(host, override) : dataDir(host);
+}
+
+export function projectsDir(host: Host): string {
+  return join(runtimeDir(host), 'projects');
+}
+
+/** Qwen Code folds case on Windows wherever it makes a name from a path. */
+export function folded(project: string): string {
+  return osOfPath(project) === 'windows' ? project.toLowerCase() : project;
+}
+
+/** Many paths share one name, so a name is never decoded. */
+export function folderName(project: string): string {
+  return folded(project).replace(/[^A-Za-z0-9]/g, '-');
+}
+
+export function projectFolder(host: Host, project: string): string {
+  return join(projectsDir(host), folderName(project));
+}
+
+/** The project folder in which a transcript lies, in `chats` or `chats/archive`. */
+export function folderAbove(transcript: string): string {
+  const folder = dirname(transcript);
+  return dirname(basename(folder) === 'archive' ? dirname(folder) : folder);
+}
+
+/** The folders whose files belong to one session, by the prefix that those have in a bundle. */
+export function sessionFolders(host: Host, id: string, transcript: string): Record<string, string> {
+  return {
+    'subagents/': join(folderAbove(transcript), 'subagents', id),
+    'checkpoints/': join(dataDir(host), 'file-history', id),
+  };
+}
+
+export const PLAN = 'plan.md';
+
+/** Where a file of the session belongs. `name` has passed the filter. */
+export function pathOf(host: Host, id: string, transcript: string, name: string): string {
+  if (name === TRANSCRIPT) return transcript;
+  if (name === PLAN) return join(dataDir(host), 'plans', `${id}.md`);
+  const prefix = name.slice(0, name.indexOf('/') + 1);
+  return join(sessionFolders(host, id, transcript)[prefix], name.slice(prefix.length));
+}

@@ -1,0 +1,52 @@
+import type { Item } from '../../conversation.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { filterRecords } from '../../jsonl/records.ts';
+import type { SessionFile } from '../adapter.ts';
+import { lastBranch, readBranch } from '../shared/branch.ts';
+import { isAcknowledgement, partItems, textOf } from '../shared/parts.ts';
+import { isPrompt, isUnchained } from './filter.ts';
+import { LINKS } from './layout.ts';
+
+export function readConversation(log: SessionFile): Iterable<Item> {
+  function* chained(): Generator<Buffer> {
+    for (const batch of log.read()) yield filterRecords(batch, (record) => !isUnchained(record));
+  }
+  return readBranch(log, LINKS, lastBranch({ name: log.name, read: chained }, LINKS), itemsOf);
+}
+
+/** Context that Qwen Code adds to a user's message opens with one of these tags. */
+const INJECTED = /^\s*<(system-reminder|qwen:)/;
+
+function itemsOf(record: Json): Item[] {
+  const parts = record.get('message')?.get('parts');
+  const payload = record.get('systemPayload');
+  switch (record.text('type')) {
+    case 'user':
+      if (isPrompt(record)) return partItems(parts, 'user').map(withoutInjected);
+      return [{ kind: 'note', label: (record.text('subtype') ?? '').replaceAll('_', ' '), text: textOf(parts) }];
+    case 'assistant':
+      return partItems(parts, 'assistant');
+    case 'tool_result': {
+      const result = record.get('toolCallResult');
+      const diff = result?.get('resultDisplay')?.text('fileDiff');
+      return partItems(parts, 'user').map((item) =>
+        item.kind === 'result'
+          ? { ...item, diff, failed: item.failed || result?.text('status') === 'error' }
+          : withoutInjected(item),
+      );
+    }
+    default: {
+      const [summary, ...rest] = payload?.get('compressedHistory')?.items() ?? [];
+      if (record.text('subtype') !== 'chat_compression' || !summary) return [];
+      const kept = rest
+        .flatMap((content) => partItems(content.get('parts'), content.text('role') === 'model' ? 'assistant' : 'user'))
+        .filter((item) => !isAcknowledgement(item));
+      return [{ kind: 'compaction', summary: textOf(summary.get('parts')), kept: kept.map(withoutInjected) }];
+    }
+  }
+}
+
+function withoutInjected(item: Item): Item {
+  const isInjected = item.kind === 'message' && item.role === 'user' && INJECTED.test(item.text);
+  return isInjected ? { kind: 'note', label: 'context', text: item.text } : item;
+}

@@ -1,0 +1,40 @@
+import type { Conversation, PortableItem } from '../../conversation.ts';
+import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
+import { logOf } from '../shared/files.ts';
+import { uuidFrom } from '../shared/ids.ts';
+import { toPart } from '../shared/parts.ts';
+
+export function writeConversation({ id, title, project, items }: Conversation): SessionFile[] {
+  function* records(): Generator<object> {
+    let count = 0;
+    let parentUuid: string | null = null;
+    let timestamp: string | undefined;
+    const common = (uuid: string): object => ({ uuid, parentUuid, sessionId: id, timestamp, cwd: project });
+    for (const item of items) {
+      const uuid = uuidFrom(`${id}/${count++}`);
+      timestamp = new Date(item.time).toISOString();
+      yield { ...common(uuid), ...bodyOf(item) };
+      parentUuid = uuid;
+    }
+    // Qwen Code looks for a title only near the end.
+    yield {
+      ...common(uuidFrom(`${id}/title`)),
+      ...system('custom_title', { customTitle: title, titleSource: 'manual' }),
+    };
+  }
+  return [logOf(TRANSCRIPT, records)];
+}
+
+function system(subtype: string, systemPayload: object): object {
+  return { type: 'system', provenance: 'system', subtype, systemPayload };
+}
+
+function bodyOf(item: PortableItem): object {
+  if (item.kind === 'compaction') {
+    return system('chat_compression', { compressedHistory: [{ role: 'user', parts: [{ text: item.summary }] }] });
+  }
+  const parts = [toPart(item)];
+  return item.role === 'user'
+    ? { type: 'user', provenance: 'real_user', message: { role: 'user', parts } }
+    : { type: 'assistant', provenance: 'assistant_output', message: { role: 'model', parts } };
+}
