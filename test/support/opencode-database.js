@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { openDatabase, openForChanges } from '../../src/sqlite.ts';
 import { randomText } from './machine.js';
@@ -6,45 +6,11 @@ import { randomText } from './machine.js';
 export const DATA = '.local/share/opencode';
 export const databaseOf = (machine) => join(machine.home, DATA, 'opencode.db');
 
-const TIMES = 'time_created integer NOT NULL, time_updated integer NOT NULL';
-const owner = (table, column = `${table}_id`) => `${column} text NOT NULL REFERENCES ${table} ON DELETE CASCADE`;
-
-/** Enough of opencode's schema for tests that do not run it. */
-const SCHEMA = `
-  PRAGMA journal_mode = WAL;
-  BEGIN;
-  CREATE TABLE migration (id text PRIMARY KEY);
-  INSERT INTO migration VALUES ('20260622202450_simplify_session_input');
-  CREATE TABLE project (id text PRIMARY KEY, worktree text NOT NULL, vcs text, sandboxes text NOT NULL, commands text, ${TIMES});
-  CREATE TABLE project_directory (${owner('project')}, directory text NOT NULL, PRIMARY KEY (project_id, directory));
-  CREATE TABLE workspace (id text PRIMARY KEY, ${owner('project')}, directory text);
-  CREATE TABLE session (
-    id text PRIMARY KEY, ${owner('project')}, workspace_id text, parent_id text, slug text NOT NULL, directory text NOT NULL,
-    path text, title text NOT NULL, version text NOT NULL, share_url text, metadata text, cost real DEFAULT 0 NOT NULL,
-    ${['input', 'output', 'reasoning', 'cache_read', 'cache_write'].map((kind) => `tokens_${kind} integer DEFAULT 0 NOT NULL`)},
-    revert text, permission text, agent text, model text, ${TIMES}, time_archived integer);
-  CREATE TABLE message (id text PRIMARY KEY, ${owner('session')}, ${TIMES}, data text NOT NULL);
-  CREATE TABLE part (id text PRIMARY KEY, ${owner('message')}, session_id text NOT NULL, ${TIMES}, data text NOT NULL);
-  CREATE TABLE todo (${owner('session')}, content text NOT NULL, status text NOT NULL, priority text NOT NULL,
-    position integer NOT NULL, ${TIMES}, PRIMARY KEY (session_id, position));
-  CREATE TABLE session_message (id text PRIMARY KEY, ${owner('session')}, data text);
-  CREATE TABLE session_share (${owner('session')}, secret text);
-  CREATE TABLE credential (id text PRIMARY KEY, value text);
-  CREATE TABLE event_sequence (aggregate_id text PRIMARY KEY, seq integer);
-  CREATE TABLE event (id text PRIMARY KEY, ${owner('event_sequence', 'aggregate_id')}, data text);
-  CREATE INDEX session_project ON session (project_id);
-  CREATE INDEX session_parent ON session (parent_id);
-  CREATE INDEX message_order ON message (session_id, time_created, id);
-  CREATE INDEX part_order ON part (message_id, id);
-  CREATE INDEX part_session ON part (session_id);
-  COMMIT;
-`;
-
 export function makeDatabase(path) {
   if (existsSync(path)) return;
   mkdirSync(dirname(path), { recursive: true });
   const database = openDatabase(path);
-  database.exec(SCHEMA);
+  database.exec(readFileSync(new URL('./opencode-schema.sql', import.meta.url), 'utf8'));
   database.close();
 }
 

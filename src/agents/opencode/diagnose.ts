@@ -39,13 +39,13 @@ const FAULTS = [
     sql: 'UPDATE session SET time_created = CAST(time_created AS INTEGER), time_updated = CAST(time_updated AS INTEGER) WHERE id = ?',
   },
   {
-    where: 'parent_id NOT IN (SELECT id FROM session)',
+    where: 'parent_id IS NOT NULL AND parent_id NOT IN (SELECT id FROM session)',
     message: 'It is a subagent of a session that is gone, so opencode does not list it.',
     sql: 'UPDATE session SET parent_id = NULL WHERE id = ?',
   },
   {
     needs: 'workspace',
-    where: 'workspace_id NOT IN (SELECT id FROM workspace)',
+    where: 'workspace_id IS NOT NULL AND workspace_id NOT IN (SELECT id FROM workspace)',
     message: 'Its workspace is gone, so opencode cannot open it.',
     sql: 'UPDATE session SET workspace_id = NULL WHERE id = ?',
   },
