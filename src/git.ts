@@ -19,16 +19,16 @@ export interface GitResult {
   stderr: string;
 }
 
-function invocation(host: Host, folder: string, args: string[]): { argv: string[]; env: Host['env'] } {
+export function gitInvocation(host: Host, folder: string, args: string[]): { argv: string[]; env: Host['env'] } {
   // A hook or a wrapper that set these would turn git to another repository.
-  const { GIT_DIR, GIT_WORK_TREE, GIT_INDEX_FILE, ...inherited } = host.env;
-  const env = { ...inherited, HOME: inherited.HOME ?? host.home, GIT_OPTIONAL_LOCKS: '0' };
+  const { GIT_DIR, GIT_WORK_TREE, GIT_INDEX_FILE, GIT_COMMON_DIR, GIT_OBJECT_DIRECTORY, ...rest } = host.env;
+  const env = { ...rest, HOME: rest.HOME ?? host.home, GIT_OPTIONAL_LOCKS: '0' };
   return { argv: ['-C', folder, '-c', 'core.fsmonitor=false', ...args], env };
 }
 
 export async function runGit(host: Host, folder: string, args: string[], signal?: AbortSignal): Promise<GitResult> {
   const { execFile } = await import('node:child_process');
-  const { argv, env } = invocation(host, folder, args);
+  const { argv, env } = gitInvocation(host, folder, args);
   const options = { env, signal, encoding: 'buffer', maxBuffer: MAX_RECORD_BYTES, windowsHide: true } as const;
   return new Promise((resolve, reject) => {
     execFile('git', argv, options, (error, stdout, stderr) => {
@@ -47,7 +47,7 @@ export async function askGit(host: Host, folder: string, args: string[]): Promis
 
 export function askGitSync(host: Host, folder: string, args: string[]): string | undefined {
   const { spawnSync } = process.getBuiltinModule('node:child_process');
-  const { argv, env } = invocation(host, folder, args);
+  const { argv, env } = gitInvocation(host, folder, args);
   const { status, stdout } = spawnSync('git', argv, { env, encoding: 'utf8', windowsHide: true });
   return status === 0 ? stdout.trim() : undefined;
 }
@@ -92,8 +92,18 @@ export function normaliseRemote(remote: string): string {
     /^[a-z][a-z0-9+.-]*:\/\/(?:[^/]*@)?([^/:]*)(?::\d*)?(.*)$/i.exec(remote.trim()) ??
     /^(?:[^/@]+@)?([^/:\\]{2,}):(.*)$/.exec(remote.trim());
   const [server, path] = match ? match.slice(1) : ['', remote.trim()];
-  return `${server}/${path.replace(/^\/+|\/+$/g, '').replace(/\.git$/i, '')}`.toLowerCase();
+  const plain = `${server}/${path.replace(/^\/+|\/+$/g, '').replace(/\/?\.git$/i, '')}`.toLowerCase();
+  return HOSTED_FORMS.reduce((text, [form, usual]) => text.replace(form, usual), plain);
 }
+
+/** Where a service spells one repository differently for ssh and for https. */
+const HOSTED_FORMS: [RegExp, string][] = [
+  [/^(?:ssh|altssh|www)\.(github\.com|gitlab\.com|bitbucket\.org)\//, '$1/'],
+  [/^ssh\.dev\.azure\.com\/v3\//, 'dev.azure.com/'],
+  [/^(dev\.azure\.com\/.+)\/_git\//, '$1/'],
+  // Bitbucket Data Center.
+  [/^((?!gitlab\.com)[^/]+)\/scm(\/[^/]+\/[^/]+)$/, '$1$2'],
+];
 
 export function isSameRemote(a: string | undefined, b: string | undefined): boolean {
   return a !== undefined && b !== undefined && normaliseRemote(a) === normaliseRemote(b);

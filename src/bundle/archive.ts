@@ -2,7 +2,7 @@ import { closeSync, fstatSync } from 'node:fs';
 import { BatonError } from '../errors.ts';
 import { readAt, readChunks } from '../jsonl/lines.ts';
 import { DamagedBundleError } from './damage.ts';
-import { decodeFrame, type Frame, listFrames } from './frames.ts';
+import { type Frame, listFrames, readFrame } from './frames.ts';
 import { type Manifest, parseManifest } from './manifest.ts';
 import { MANIFEST } from './names.ts';
 import { fromTar, type Piece } from './tar.ts';
@@ -38,7 +38,7 @@ export async function readBundle(descriptor: number): Promise<Bundle> {
   if (hasWindow && 10 + (start[5] >> 3) > MAX_WINDOW_LOG)
     throw new DamagedBundleError('its window is past the size limit');
 
-  const pieces = frames ? fromTar([decodeFrame(await loadZstd(), descriptor, frames[0])]) : streamPieces(descriptor);
+  const pieces = frames ? fromTar([readFrame(await loadZstd(), descriptor, frames[0])]) : streamPieces(descriptor);
   const manifest: Buffer[] = [];
   for await (const { name, bytes, digest } of pieces) {
     if (name !== MANIFEST) break;

@@ -12,7 +12,7 @@ const LABEL_BYTES = 20;
 /** An empty frame, so that programs which go by the first bytes see zstd. */
 export const OPENING = Buffer.from('28b52ffd2000010000', 'hex');
 /** The largest record, with room for the tokens and masks that lengthen it. */
-const MAX_FRAME_BYTES = MAX_RECORD_BYTES * 1.5;
+export const MAX_FRAME_BYTES = MAX_RECORD_BYTES * 1.5;
 
 export interface Frame {
   offset: number;
@@ -40,22 +40,33 @@ export function listFrames(descriptor: number, size: number): Frame[] | undefine
 
   const frames: Frame[] = [];
   for (let position = OPENING.length; position < size; ) {
-    const label = readAt(descriptor, position, LABEL_BYTES);
-    if (label.length < LABEL_BYTES) throw new DamagedBundleError('it is cut short');
-    const [magic, length, packedBytes, plainBytes, checksum] = [0, 4, 8, 12, 16].map((at) => label.readUInt32LE(at));
-    if (magic !== SKIPPABLE_MAGIC || length !== LABEL_BYTES - 8) throw new DamagedBundleError('a frame is corrupt');
-    if (Math.max(plainBytes, packedBytes) > MAX_FRAME_BYTES)
-      throw new DamagedBundleError('a frame is past the size limit');
-    const offset = position + LABEL_BYTES;
-    position = offset + packedBytes;
+    const frame = readLabel(readAt(descriptor, position, LABEL_BYTES), position);
+    position = frame.offset + frame.packedBytes;
     if (position > size) throw new DamagedBundleError('it is cut short');
-    frames.push({ offset, packedBytes, plainBytes, checksum });
+    frames.push(frame);
   }
   return frames;
 }
 
-export function decodeFrame(zstd: Zstd, descriptor: number, frame: Frame): Buffer {
-  const packed = readAt(descriptor, frame.offset, frame.packedBytes);
+function readLabel(label: Buffer, position: number): Frame {
+  if (label.length < LABEL_BYTES) throw new DamagedBundleError('it is cut short');
+  const [magic, length, packedBytes, plainBytes, checksum] = [0, 4, 8, 12, 16].map((at) => label.readUInt32LE(at));
+  if (magic !== SKIPPABLE_MAGIC || length !== LABEL_BYTES - 8) throw new DamagedBundleError('a frame is corrupt');
+  if (Math.max(plainBytes, packedBytes) > MAX_FRAME_BYTES)
+    throw new DamagedBundleError('a frame is past the size limit');
+  return { offset: position + LABEL_BYTES, packedBytes, plainBytes, checksum };
+}
+
+/** The inverse of `encodeFrame`. */
+export function decodeFrame(zstd: Zstd, labelled: Buffer): Buffer {
+  return unpackFrame(zstd, labelled.subarray(LABEL_BYTES), readLabel(labelled, 0));
+}
+
+export function readFrame(zstd: Zstd, descriptor: number, frame: Frame): Buffer {
+  return unpackFrame(zstd, readAt(descriptor, frame.offset, frame.packedBytes), frame);
+}
+
+function unpackFrame(zstd: Zstd, packed: Buffer, frame: Frame): Buffer {
   if (crc32(packed) !== frame.checksum) throw new DamagedBundleError('a frame fails its checksum');
   try {
     const plain = zstd.decompress(packed, frame.plainBytes);

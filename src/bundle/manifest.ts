@@ -15,14 +15,14 @@ const path = v.pipe(
 );
 const folder = { path, os, aliases: v.optional(v.array(path)) };
 
-const checkoutSchema = v.object({
+export const checkoutSchema = v.object({
   remote: v.optional(v.string()),
   branch: v.optional(v.string()),
   commit: v.optional(v.pipe(v.string(), v.regex(/^[0-9a-f]{40,64}$/))),
   dirty: v.boolean(),
 });
 
-const rootSchema = v.variant('role', [
+export const rootSchema = v.variant('role', [
   v.object({ role: v.literal('project'), ...folder, git: v.optional(checkoutSchema) }),
   v.object({ role: v.literal('data'), ...folder, agent: v.string() }),
   v.object({ role: v.literal('home'), ...folder }),

@@ -1,4 +1,4 @@
-import { decodeFrame, type Frame } from '../bundle/frames.ts';
+import { type Frame, readFrame } from '../bundle/frames.ts';
 import { INVENTORY, MANIFEST, parseEntryName, splitSessionFile } from '../bundle/names.ts';
 import { fromTar, type Piece } from '../bundle/tar.ts';
 import { loadZstd } from '../bundle/zstd.ts';
@@ -44,7 +44,7 @@ export async function open(setup: OpenSetup): Promise<(input: Frame | Piece) => 
   const restore = setup.watched?.size ? createLocaliser(roots, roots) : undefined;
   const audit = setup.audit ? await auditor(roots) : undefined;
   return async (input) => {
-    const source = 'name' in input ? [input] : fromTar([decodeFrame(zstd, setup.descriptor, input)]);
+    const source = 'name' in input ? [input] : fromTar([readFrame(zstd, setup.descriptor, input)]);
     const pieces: OpenedPiece[] = [];
     for await (const piece of source) {
       const { file } = parseEntryName(piece.name);

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import type { PackOptions, PreparedBundle } from '../../flows/pack/index.ts';
+import type { PackOptions, PreparedBundle, Reviewable } from '../../flows/pack/index.ts';
 import type { PackSummary } from '../../flows/pack/summary.ts';
 import { Tally } from '../../tally.ts';
 import { formatBytes, oneLine, plural } from '../../text.ts';
@@ -84,7 +84,7 @@ function sum<Key extends string>(items: Record<Key, number>[], key: Key): number
 }
 
 /** Shows the preview and returns once the user agrees. On a terminal they can first correct what is masked. */
-export async function reviewBundle(bundle: PreparedBundle, ui: Ui, action: string): Promise<void> {
+export async function reviewBundle(bundle: Reviewable, ui: Ui, action: string): Promise<void> {
   for (;;) {
     ui.show(previewLines(bundle.summary));
     if (!ui.asks) return ui.confirm(action);

@@ -15,6 +15,8 @@ import type { Wanted } from './unpack.ts';
 export interface LayoutOptions extends TargetOptions {
   /** Where a shared session attaches, instead of the current directory. */
   dir?: string;
+  /** The bundle is in this machine's paths already, so its sessions do not attach to the current directory. */
+  inPlace?: boolean;
   /** Only this project, with its subdirectories: its path on either machine, or its folder's name. */
   project?: string;
   /** Projects to leave out, by the sender's path. */
@@ -58,6 +60,7 @@ export async function layOut(host: Host, { manifest }: Bundle, options: LayoutOp
 
   const placer = new Placer(host, manifest, target, {
     dir: options.dir,
+    inPlace: options.inPlace,
     used: new Set(entries.map(({ project }) => project)),
   });
   const locals = findLocals(host, entries, adapters, placer.place(new Map()));
@@ -70,14 +73,17 @@ export async function layOut(host: Host, { manifest }: Bundle, options: LayoutOp
     exceptions: new Map(),
   };
   const pinned = new Map<string, number>();
-  const seen = new Set<string>();
+  const firsts = new Map<string, ManifestSession>();
 
   const sessions = entries.map((entry): Placed => {
     const { to, reason, from } = placements.get(entry.project) as Placement;
-    const twin = locals.get(entry);
+    const first = firsts.get(keyOf(entry)) ?? entry;
+    firsts.set(keyOf(entry), first);
+    // One id twice in one project is two versions of a session, which `reconcile` tells apart.
+    const isFirstProject = first.project === entry.project;
+    const twin = locals.get(isFirstProject ? first : entry);
     const isElsewhere = twin !== undefined && !samePath(twin.project, to);
-    const isCopy = (isElsewhere && reason === 'map') || (!twin && seen.has(keyOf(entry)));
-    seen.add(keyOf(entry));
+    const isCopy = (isElsewhere && reason === 'map') || (!twin && !isFirstProject);
     const project = twin && !isCopy ? twin.project : to;
     if (isElsewhere && !isCopy) {
       const key = `${entry.project} ${project}`;

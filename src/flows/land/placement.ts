@@ -22,6 +22,7 @@ export interface Placement {
 
 export interface PlacementOptions {
   dir?: string;
+  inPlace?: boolean;
   /** By root index, the projects that have sessions to land. */
   used: ReadonlySet<number>;
 }
@@ -40,13 +41,13 @@ export class Placer {
   private readonly anchor?: number;
   private checkouts?: Map<string, string>;
 
-  constructor(host: Host, manifest: Manifest, target: Target, { dir, used }: PlacementOptions) {
+  constructor(host: Host, manifest: Manifest, target: Target, { dir, inPlace, used }: PlacementOptions) {
     [this.host, this.manifest, this.target] = [host, manifest, target];
     this.dir = dir === undefined ? undefined : target.folder(dir);
     this.order = manifest.roots.flatMap(({ role }, index) => (role === 'project' ? index : []));
     this.order.sort((a, b) => this.root(a).path.length - this.root(b).path.length);
     const holdsAll = (outer: number): boolean => [...used].every((inner) => this.tail(inner, outer));
-    const attaches = used.size > 0 && (manifest.kind === 'share' || dir !== undefined);
+    const attaches = used.size > 0 && ((manifest.kind === 'share' && !inPlace) || dir !== undefined);
     this.anchor = attaches ? this.order.findLast(holdsAll) : undefined;
   }
 

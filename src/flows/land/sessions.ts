@@ -1,10 +1,10 @@
-import { type Adapter, type Arrival, type LandContext, type Landing, TRANSCRIPT } from '../../agents/adapter.ts';
+import { type Adapter, type Arrival, type LandContext, type Landing, type StagedFile, TRANSCRIPT } from '../../agents/adapter.ts';
 import { BusyError } from '../../errors.ts';
 import type { Change } from '../../store/changes.ts';
 import { stampOf } from '../../store/stage.ts';
 import type { Converter } from '../convert/converter.ts';
 import type { Layout, Placed } from './layout.ts';
-import { reconcile } from './reconcile.ts';
+import { type Reconciling, reconcile } from './reconcile.ts';
 import type { UnpackedSession } from './unpack.ts';
 
 export interface LandedSession {
@@ -54,6 +54,7 @@ export async function planSessions(
   const plan: SessionPlan = { sessions: [], changes: [], notes: [] };
   const converter = to && new (await import('../convert/converter.ts')).Converter(to.adapter, context, to.withTools);
   const byAdapter = new Map<Adapter, Waiting[]>();
+  const claimed = new Map<string, StagedFile>();
   const report = (
     adapter: Adapter,
     { arrival, position, forkedFrom, convertedFrom }: Waiting,
@@ -78,7 +79,7 @@ export async function planSessions(
 
   for (const [position, placed] of layout.sessions.entries()) {
     const adapter = to?.adapter ?? placed.adapter;
-    const incoming = arrive(placed, unpacked[position], context, adapter === placed.adapter ? undefined : converter);
+    const incoming = arrive(placed, unpacked[position], { ...context, claimed }, adapter === placed.adapter ? undefined : converter);
     const group = byAdapter.get(adapter) ?? [];
     byAdapter.set(adapter, group);
     if (!incoming) plan.notes.push(`Left out session ${placed.entry.id}, which holds no conversation.`);
@@ -108,15 +109,15 @@ export async function planSessions(
 function arrive(
   placed: Placed,
   unpacked: UnpackedSession,
-  { host, stage }: LandContext,
+  context: Reconciling,
   converter?: Converter,
 ): Omit<Waiting, 'position'> | undefined {
   const { files, title, counts } = unpacked;
   const { id, agent, updatedAt } = placed.entry;
   if (files[0]?.name !== TRANSCRIPT || stampOf(files[0].path)?.size === 0) return undefined;
   if (!converter) {
-    const arrival = reconcile(host, placed, unpacked, stage);
-    return { arrival, forkedFrom: arrival.id === id ? undefined : id };
+    const { arrival, isSettled } = reconcile(placed, unpacked, context);
+    return { arrival, isSettled, forkedFrom: arrival.id === id ? undefined : id };
   }
   const converted = converter.convert({
     adapter: placed.adapter,

@@ -8,7 +8,7 @@ import {
 } from '../../agents/adapter.ts';
 import { filterContext, sieveFor, sift } from '../../agents/shared/filtering.ts';
 import type { ManifestExtra, ManifestRoot } from '../../bundle/manifest.ts';
-import { entryName, isSafeName } from '../../bundle/names.ts';
+import { entryName, isSafeName, splitSessionFile } from '../../bundle/names.ts';
 import { BatonError, errorCode, errorMessage } from '../../errors.ts';
 import type { ExtraFile, ExtraKind } from '../../extras/read.ts';
 import { syntaxOf } from '../../formats.ts';
@@ -26,6 +26,11 @@ export interface SpooledFile {
   /** In the bundle. */
   name: string;
   parts: Part[];
+}
+
+export interface Revision {
+  keep?: number[];
+  mask?: string[];
 }
 
 export interface DraftSession {
@@ -75,6 +80,22 @@ export class Draft {
       await draft.close();
       throw error;
     }
+  }
+
+  get files(): SpooledFile[] {
+    return [...this.sessions.flatMap(({ files }) => files), ...this.extras.map(({ file }) => file)];
+  }
+
+  /** A session's files as the filter left them. */
+  filesOf({ files }: DraftSession): SessionFile[] {
+    return files.map(({ name, parts }) => ({ name: splitSessionFile(name).name, read: () => this.spool.read(parts) }));
+  }
+
+  /** Leaves the values with the numbers in `keep` unmasked, and masks the texts in `mask`. */
+  revise({ keep = [], mask = [] }: Revision): void {
+    const { secrets } = this.masking;
+    for (const { n, value } of secrets.describe()) if (keep.includes(n)) secrets.keep(value);
+    for (const text of mask) secrets.addValue(text, 'custom');
   }
 
   async close(): Promise<void> {
@@ -153,7 +174,7 @@ export class Draft {
     }
   }
 
-  private *addFile(name: string, batches: Iterable<Buffer>): Generator<Part, SpooledFile | undefined> {
+  *addFile(name: string, batches: Iterable<Buffer>): Generator<Part, SpooledFile | undefined> {
     if (!isSafeName(name)) {
       this.notes.push(`Left out ${name}: some systems cannot hold a file of that name.`);
       return undefined;

@@ -8,7 +8,7 @@ import type { Host } from '../../host.ts';
 import type { MaskOptions } from '../masking.ts';
 import { type FlowOptions, hostOf, typedPath } from '../options.ts';
 import { type ContentOptions, type Contents, gatherContents } from './contents.ts';
-import { Draft } from './draft.ts';
+import { Draft, type Revision } from './draft.ts';
 import { type Sealing, seal } from './seal.ts';
 import type { PackSummary } from './summary.ts';
 
@@ -19,15 +19,18 @@ export interface PackOptions extends ContentOptions, MaskOptions, FlowOptions {
   passphrase?: string;
 }
 
+export interface Reviewable extends Sealing {
+  /** Packs again, leaving the values with the numbers in `keep` unmasked and masking the texts in `mask`. */
+  revise(revision: Revision): Promise<void>;
+}
+
 /** A finished bundle in a private temporary file, which can still be revised or thrown away. It must be closed. */
-export interface PreparedBundle extends Sealing {
+export interface PreparedBundle extends Reviewable {
   path: string;
   /** A good name for it. */
   filename: string;
   /** Where `save` puts it. */
   out: string;
-  /** Packs again, leaving the values with the numbers in `keep` unmasked and masking the texts in `mask`. */
-  revise(changes: { keep?: number[]; mask?: string[] }): Promise<void>;
   save(): void;
   close(): Promise<void>;
 }
@@ -78,10 +81,8 @@ export async function prepareBundle(options: PackOptions): Promise<PreparedBundl
       path,
       filename,
       out,
-      async revise({ keep = [], mask = [] }) {
-        const { secrets } = draft.masking;
-        for (const { n, value } of secrets.describe()) if (keep.includes(n)) secrets.keep(value);
-        for (const text of mask) secrets.addValue(text, 'custom');
+      async revise(revision) {
+        draft.revise(revision);
         Object.assign(bundle, await seal(draft, write, options));
       },
       save: () => renameSync(path, out),

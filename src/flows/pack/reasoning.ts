@@ -26,10 +26,7 @@ export async function sessionsToLoseReasoning(draft: Draft, table: MaskTable): P
 
 /** Filters a session again, and yields its parts as they come. */
 export function* withoutReasoning(draft: Draft, item: DraftSession): Generator<Part> {
-  const files = item.files.map(({ name, parts }) => ({
-    name: splitSessionFile(name).name,
-    read: () => draft.spool.read(parts),
-  }));
+  const files = draft.filesOf(item);
   item.files = [];
   item.counts = { ...filterContext({ state: true, reasoning: false }), leftOut: item.counts.leftOut };
   yield* draft.addSession(item, files);

@@ -6,7 +6,7 @@ import { digestEntry, type Entry, toTar } from '../../bundle/tar.ts';
 import { loadZstd } from '../../bundle/zstd.ts';
 import { BatonError } from '../../errors.ts';
 import { MAX_MANIFEST_BYTES } from '../../limits.ts';
-import type { Part } from '../../pipeline/pack-tasks.ts';
+import type { Part, Sealed } from '../../pipeline/pack-tasks.ts';
 import { inBatches } from '../../pipeline/spool.ts';
 import type { Controls } from '../../progress.ts';
 import { createMasker, createScanner, type MaskTable } from '../../redact/index.ts';
@@ -27,15 +27,11 @@ export interface Sealing {
 export async function seal(
   draft: Draft,
   write: (bytes: AsyncIterable<Uint8Array>) => Promise<number>,
-  { onProgress }: Controls,
+  controls: Controls,
 ): Promise<Sealing> {
-  const log = new MaskLog();
-  const { table, titles, roots } = maskHeadings(draft, log);
-  const losingReasoning = await sessionsToLoseReasoning(draft, table);
-  const now = Date.now();
-  const manifest = manifestOf(draft, roots, titles, now);
-  const files = [...draft.sessions.flatMap(({ files }) => files), ...draft.extras.map(({ file }) => file)];
-  const total = files.flatMap(({ parts }) => parts).reduce((sum, { length }) => sum + length, 0);
+  const headings = maskHeadings(draft);
+  const losingReasoning = await sessionsToLoseReasoning(draft, headings.table);
+  const manifest = manifestOf(draft, headings);
 
   function* parts(): Generator<Part> {
     for (const item of draft.sessions) {
@@ -46,50 +42,83 @@ export async function seal(
 
   async function* frames(): AsyncGenerator<Uint8Array> {
     const zstd = await loadZstd();
-    yield Buffer.concat([OPENING, encodeFrame(zstd, await toTar([manifest], now))]);
+    yield Buffer.concat([OPENING, encodeFrame(zstd, await toTar([manifest], headings.now))]);
     const digests = [digestEntry(manifest)];
-    const setup = { spool: draft.spool.descriptor, table, roots: plainRoots(roots), mtime: now };
-    let done = 0;
-    for await (const [batch, { frame, entries }] of draft.pool.map('seal', setup, inBatches(parts()))) {
-      for (const { digest, masks } of entries) {
-        digests.push(digest);
-        log.add(digest.name, masks);
-      }
+    for await (const { frame, entries } of sealBatches(draft, headings, inBatches(parts()), controls)) {
+      for (const { digest } of entries) digests.push(digest);
       yield frame;
-      for (const { length } of batch) done += length;
-      onProgress?.({ phase: 'packing', done, total });
     }
-    yield encodeFrame(zstd, await toTar([inventoryOf(digests)], now, { isLast: true }));
+    yield encodeFrame(zstd, await toTar([inventoryOf(digests)], headings.now, { isLast: true }));
   }
 
-  const bytes = await write(frames());
+  return sealingOf(draft, headings, await write(frames()));
+}
+
+/** Makes one frame of each batch. */
+export async function* sealBatches(
+  draft: Draft,
+  { table, roots, now, log }: Headings,
+  batches: Iterable<Part[]>,
+  { onProgress }: Controls,
+): AsyncGenerator<Sealed> {
+  const total = draft.files.flatMap(({ parts }) => parts).reduce((sum, { length }) => sum + length, 0);
+  const setup = { spool: draft.spool.descriptor, table, roots: plainRoots(roots), mtime: now };
+  let done = 0;
+  for await (const [batch, sealed] of draft.pool.map('seal', setup, batches)) {
+    for (const { digest, masks } of sealed.entries) log.add(digest.name, masks);
+    yield sealed;
+    for (const { length } of batch) done += length;
+    onProgress?.({ phase: 'packing', done, total });
+  }
+}
+
+export function sealingOf(draft: Draft, { roots, titles, log }: Headings, bytes: number): Sealing {
   const checkouts = roots.flatMap((root) =>
     root.role === 'project' && root.git ? { project: root.path, ...root.git } : [],
   );
   return { summary: summarise(draft, bytes, titles, checkouts, log), contexts: log.contexts };
 }
 
+/** What is settled before any entry is sealed. */
+export interface Headings {
+  table: MaskTable;
+  roots: ManifestRoot[];
+  /** Masked, one for each session. */
+  titles: string[];
+  /** The caller's own texts, masked. */
+  remarks: string[];
+  now: number;
+  log: MaskLog;
+}
+
 /** The manifest's own free text is titles, remotes and branches. It is scanned and masked with the rest. */
-function maskHeadings(draft: Draft, log: MaskLog): { table: MaskTable; titles: string[]; roots: ManifestRoot[] } {
+export function maskHeadings(draft: Draft, remarks: string[] = []): Headings {
   const { rules, secrets } = draft.masking;
   const roots = structuredClone(draft.roots);
   const checkouts = roots.flatMap((root) => (root.role === 'project' && root.git) || []);
   const lines = toTextLines([
     ...checkouts.flatMap(({ remote = '', branch = '' }) => [remote, branch]),
     ...draft.sessions.map(({ session }) => session.title),
+    ...remarks,
   ]);
   if (rules) secrets.add(createScanner(rules)(lines, 'json'));
   const table = secrets.table();
   const { bytes, masked } = createMasker(table)(lines, 'json');
+  const log = new MaskLog();
   log.add(MANIFEST, masked);
   const texts = fromTextLines(bytes);
   for (const checkout of checkouts)
     [checkout.remote, checkout.branch] = texts.splice(0, 2).map((text) => text || undefined);
-  return { table, titles: texts, roots };
+  return { table, roots, titles: texts.splice(0, draft.sessions.length), remarks: texts, now: Date.now(), log };
 }
 
-function manifestOf(draft: Draft, roots: ManifestRoot[], titles: string[], now: number): Entry {
-  const neutralTitles = fromTextLines(createNeutraliser(plainRoots(roots))(toTextLines(titles), 'json'));
+export function neutralTitles({ roots, titles }: Headings): string[] {
+  return fromTextLines(createNeutraliser(plainRoots(roots))(toTextLines(titles), 'json'));
+}
+
+function manifestOf(draft: Draft, headings: Headings): Entry {
+  const { roots, now } = headings;
+  const titles = neutralTitles(headings);
   const manifest: Manifest = {
     format: FORMAT,
     version: FORMAT_VERSION,
@@ -99,7 +128,7 @@ function manifestOf(draft: Draft, roots: ManifestRoot[], titles: string[], now: 
     os: draft.os,
     roots,
     sessions: draft.sessions.map(({ session: { agent, id, updatedAt }, folder, project }, index) => {
-      return { agent, id, folder, project, title: neutralTitles[index], updatedAt };
+      return { agent, id, folder, project, title: titles[index], updatedAt };
     }),
     extras: draft.extras.map(({ entry }) => entry),
   };

@@ -72,8 +72,7 @@ export function summarise(
     unscanned.add('images', counts.kept.of('images'));
     unscanned.add('signed reasoning blocks', counts.kept.of('reasoning'));
   }
-  const files = [...draft.sessions.flatMap(({ files }) => files), ...draft.extras.map(({ file }) => file)];
-  unscanned.add('binary files', files.filter(({ name }) => formatOf(name) === 'binary').length);
+  unscanned.add('binary files', draft.files.filter(({ name }) => formatOf(name) === 'binary').length);
   return {
     kind: draft.kind,
     bytes,
