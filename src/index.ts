@@ -34,6 +34,11 @@ export { type PackOptions, type PreparedBundle, pack, prepareBundle } from './fl
 export type { PackSummary } from './flows/pack/summary.ts';
 export { type DownloadOptions, type ReceiveOptions, receive, receiveToFile } from './flows/receive.ts';
 export { type SendOptions, type SendResult, send } from './flows/send.ts';
+export { type SyncInitOptions, type SyncSetup, syncInit } from './flows/sync/init.ts';
+export { type SyncEntry, type SyncSelection, syncLog } from './flows/sync/log.ts';
+export { type SyncPushOptions, type SyncPushResult, syncPush } from './flows/sync/push.ts';
+export { type SyncRestoreOptions, syncRestore } from './flows/sync/restore.ts';
+export { type SyncStatus, syncPull, syncStatus } from './flows/sync/status.ts';
 export { checkServers, type TransferChoices } from './flows/transfer.ts';
 export { currentHost, type Host, type Os } from './host.ts';
 export type { Controls, Progress } from './progress.ts';

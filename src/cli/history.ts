@@ -1,6 +1,6 @@
 import { history, unfinished } from '../store/index.ts';
 import { defineVerb } from './command.ts';
-import { table } from './parts/layout.ts';
+import { localTime, table } from './parts/layout.ts';
 
 export const verb = defineVerb({
   options: {},
@@ -16,8 +16,3 @@ export const verb = defineVerb({
     );
   },
 });
-
-/** Swedish dates are written as ISO's, here in the local time zone. */
-function localTime(at: string): string {
-  return new Date(at).toLocaleString('sv', { dateStyle: 'short', timeStyle: 'short' });
-}

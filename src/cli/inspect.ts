@@ -1,17 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { closeSync, existsSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
 import { isFolder } from '../disk.ts';
 import { BatonError, UsageError } from '../errors.ts';
 import { type Inspection, inspect, inspectSessions, type Readable } from '../flows/inspect.ts';
 import { typedPath } from '../flows/options.ts';
-import { formatOf } from '../formats.ts';
 import { defineVerb } from './command.ts';
 import { findingsOf, inspectionLines } from './parts/inspection-report.ts';
 import { PACK_OPTIONS, packOptions, SELECTION_OPTIONS } from './parts/packing.ts';
 import { getPassphrase } from './parts/passphrase.ts';
 import { withSelection } from './parts/selection.ts';
+import { conversationsOf, inBatches, printTranscripts } from './parts/transcripts.ts';
 import type { Ui } from './ui.ts';
 
 export const verb = defineVerb({
@@ -83,33 +82,3 @@ async function writePage(path: string, inspection: Inspection, content: Readable
   }
 }
 
-async function printTranscripts({ sessions }: Readable, ui: Ui): Promise<void> {
-  const { transcriptOf } = await import('../view/text.ts');
-  for (const session of sessions) await inBatches(transcriptOf(session), (pieces) => ui.result(null, pieces), ui);
-}
-
-const BATCH_LENGTH = 256 * 1024;
-
-/** Between batches, Ctrl-C is heard. */
-async function inBatches(pieces: Iterable<string>, write: (pieces: string[]) => void, ui: Ui): Promise<void> {
-  const batch: string[] = [];
-  let length = 0;
-  for (const piece of pieces) {
-    batch.push(piece);
-    length += piece.length;
-    if (length < BATCH_LENGTH) continue;
-    write(batch.splice(0));
-    length = 0;
-    await setImmediate();
-    ui.signal.throwIfAborted();
-  }
-  write(batch);
-}
-
-function conversationsOf({ sessions }: Readable): object[] {
-  return sessions.flatMap(({ summary: { id, agent }, adapter, files }) =>
-    files
-      .filter(({ name }) => formatOf(name) === 'log')
-      .map((log) => ({ id, agent, log: log.name, items: [...adapter.readConversation(log)] })),
-  );
-}

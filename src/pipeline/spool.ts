@@ -15,7 +15,7 @@ export interface Extent {
  */
 export class Spool {
   readonly descriptor = openTemporary();
-  private size = 0;
+  size = 0;
 
   /** Stores a file's batches, and yields them as extents of up to a batch's size. An empty file has one. */
   *add(batches: Iterable<Buffer>): Generator<Extent & { isLast: boolean }> {

@@ -104,12 +104,15 @@ export async function landFile(file: string | Bundle, options: LandOptions, ui: 
   const result = await withBundle(file, options, async (bundle) =>
     planAndLand(bundle, ui.asks ? await settle(bundle, options, ui) : options, ui),
   );
-  const dryRun = options.dryRun === true;
-  ui.result({ ...result, dryRun }, dryRun ? ['Dry run: nothing was changed.'] : outcomeLines(result, ui.host));
+  printLanding(result, options, ui);
   return result;
 }
 
-function planAndLand(bundle: Bundle, options: LandOptions, ui: Ui): Promise<LandResult> {
+export function printLanding(result: LandResult, { dryRun = false }: LandOptions, ui: Ui): void {
+  ui.result({ ...result, dryRun }, dryRun ? ['Dry run: nothing was changed.'] : outcomeLines(result, ui.host));
+}
+
+export function planAndLand(bundle: Bundle, options: LandOptions, ui: Ui): Promise<LandResult> {
   function makePlan(attempt: number): Promise<LandPlan> {
     if (attempt > 1) ui.status('Something changed meanwhile, so the plan is made again.');
     return withChoices(options, ui, () => planLanding(bundle, options));

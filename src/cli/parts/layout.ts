@@ -74,3 +74,8 @@ export function commandLine(argv: string[], os: Os): string {
     os === 'windows' ? word.replace(/['‘’‚‛]/g, '$&$&') : word.replaceAll("'", "'\\''");
   return argv.map((word) => (isPlain(word) ? word : `'${quote(word)}'`)).join(' ');
 }
+
+/** Swedish dates are written as ISO's, here in the local time zone. */
+export function localTime(at: string): string {
+  return new Date(at).toLocaleString('sv', { dateStyle: 'short', timeStyle: 'short' });
+}

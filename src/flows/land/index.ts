@@ -34,6 +34,8 @@ export interface LandOptions extends LayoutOptions, OpenOptions {
   to?: string;
   /** A conversion keeps tool activity, as short labelled text. */
   withTools?: boolean;
+  /** Sentences to show with the plan. */
+  notes?: string[];
   /** What `history` calls it. */
   operation?: OperationRequest['kind'];
 }
@@ -113,7 +115,7 @@ async function plan(host: Host, bundle: Bundle, stage: Stage, options: LandOptio
     extras,
     leftOut: unpacked.leftOut.toJSON(),
     cleanUps: options.keep ? [] : cleanUps.map(([cleanUp]) => cleanUp),
-    notes: [...layout.notes, ...notes, ...(await checkoutNotes(host, bundle, layout))],
+    notes: [...(options.notes ?? []), ...layout.notes, ...notes, ...(await checkoutNotes(host, bundle, layout))],
   };
   maskShownText(host, report);
   return {

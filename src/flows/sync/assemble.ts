@@ -1,0 +1,139 @@
+import type { Adapter, SessionFile } from '../../agents/adapter.ts';
+import { TRANSCRIPT } from '../../agents/adapter.ts';
+import { isAgent, loadAdapter } from '../../agents/index.ts';
+import { DamagedBundleError } from '../../bundle/damage.ts';
+import { decodeFrame } from '../../bundle/frames.ts';
+import { projectAt } from '../../bundle/manifest.ts';
+import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';
+import { fromTar } from '../../bundle/tar.ts';
+import { loadZstd } from '../../bundle/zstd.ts';
+import { syntaxOf } from '../../formats.ts';
+import { filterRecords } from '../../jsonl/records.ts';
+import type { Extent, Spool } from '../../pipeline/spool.ts';
+import type { Controls } from '../../progress.ts';
+import { createLocaliser, joinPath, type Rewriter, type Root, tailOf } from '../../rewrite/index.ts';
+import { frameName } from '../../sync/format.ts';
+import { chainOf, type Push, placeInProject, type Version } from '../../sync/history.ts';
+import type { TreeEntry } from '../../sync/repository.ts';
+import type { SyncStore } from '../../sync/store.ts';
+import { fromTextLines, toTextLines } from '../masking.ts';
+import { plainRoots } from '../pack/roots.ts';
+
+/** One push's part of a file. */
+interface Segment {
+  extents: Extent[];
+  /** For a log, its records up to the end of this part. */
+  records?: number;
+}
+
+/** Reads stored versions back, in this machine's paths. */
+export class Assembler {
+  private readonly store: SyncStore;
+  private readonly adapters: Map<string, Adapter>;
+  private readonly localisers = new Map<Push, Rewriter>();
+
+  private constructor(store: SyncStore, adapters: Map<string, Adapter>) {
+    [this.store, this.adapters] = [store, adapters];
+  }
+
+  static async for(store: SyncStore, versions: Version[]): Promise<Assembler> {
+    const agents = [...new Set(versions.map(({ session }) => session.agent))].filter(isAgent);
+    const adapters = await Promise.all(agents.map(loadAdapter));
+    return new Assembler(store, new Map(adapters.map((adapter) => [adapter.name, adapter])));
+  }
+
+  /** Nothing for an agent that only a newer baton knows. */
+  adapterOf({ session }: Version): Adapter | undefined {
+    return this.adapters.get(session.agent);
+  }
+
+  projectOf({ push, session }: Version): string {
+    return this.placeOf(push, session.project);
+  }
+
+  titleOf({ push, session }: Version): string {
+    return fromTextLines(this.localiserOf(push)(toTextLines([session.title]), 'json'))[0];
+  }
+
+  /** Each version's whole files, which last as long as the spool. */
+  async assemble(versions: Version[], spool: Spool, { onProgress }: Controls = {}): Promise<SessionFile[][]> {
+    const { repository, cipher } = this.store;
+    const links = new Map(versions.flatMap(chainOf).map((link) => [link, new Map<string, Extent[]>()]));
+    const frames = [...links].flatMap(([{ push, session }, files]) =>
+      session.frames.map((name) => ({ ...(push.files.get(name) as TreeEntry), name, push, files })),
+    );
+    const zstd = await loadZstd();
+    const total = [...links.keys()].reduce((sum, { session }) => sum + session.bytes, 0);
+    for await (const [{ path, name, push, files }, stored] of repository.blobs(frames)) {
+      if (frameName(stored) !== name) throw repository.damaged(`${path} does not match its hash`);
+      try {
+        const labelled = await cipher.unlock(stored).catch(() => Buffer.alloc(0));
+        for await (const piece of fromTar([decodeFrame(zstd, labelled)])) {
+          const file = splitSessionFile(parseEntryName(piece.name).file).name;
+          const syntax = syntaxOf(file);
+          const bytes = syntax ? this.localiserOf(push)(piece.bytes, syntax) : piece.bytes;
+          files.set(file, [...(files.get(file) ?? []), ...spool.add([bytes])]);
+        }
+      } catch (error) {
+        throw error instanceof DamagedBundleError ? repository.damaged(`${path} cannot be unpacked`) : error;
+      }
+      onProgress?.({ phase: 'unpacking', done: spool.size, total: Math.max(spool.size, total) });
+    }
+
+    return versions.map((version) => {
+      const files = new Map<string, Segment[]>([[TRANSCRIPT, []]]);
+      for (const link of chainOf(version)) {
+        for (const { name, log, continues } of link.session.files) {
+          const extents = links.get(link)?.get(name);
+          const earlier = continues ? files.get(name) : [];
+          if (!extents || !earlier) throw repository.damaged(`${link.push.id} lacks a part of ${name}`);
+          earlier.push({ extents, records: log?.records });
+          files.set(name, earlier);
+        }
+      }
+      const adapter = this.adapterOf(version) as Adapter;
+      return [...files].map(([name, segments]) => ({ name, read: () => joined(adapter, segments, spool) }));
+    });
+  }
+
+  private placeOf(push: Push, index: number): string {
+    const { project, repository, host } = this.store;
+    const place = joinPath(project.root, placeInProject(push, projectAt(push, index)) ?? []);
+    // A backslash is part of a name on one system and a separator on another.
+    if (tailOf(place, project.root, host.os)) return place;
+    throw repository.damaged(`${push.id} points to a directory outside the project`);
+  }
+
+  private localiserOf(push: Push): Rewriter {
+    const known = this.localisers.get(push);
+    if (known) return known;
+    const { host } = this.store;
+    const targets = push.roots.map((root, index): Root => {
+      if (root.role === 'project') return { path: this.placeOf(push, index), os: host.os };
+      if (root.role === 'home') return { path: host.home, os: host.os };
+      const adapter = this.adapters.get(root.agent);
+      if (root.role === 'data') return adapter ? { path: adapter.dataDir(host), os: host.os } : root;
+      return { name: adapter?.folderName?.(this.placeOf(push, root.project)) ?? root.name };
+    });
+    const localiser = createLocaliser(plainRoots(push.roots), targets);
+    this.localisers.set(push, localiser);
+    return localiser;
+  }
+}
+
+/** The next part starts right after the last record that has an identity, so what trails that is dropped. */
+function* joined(adapter: Adapter, segments: Segment[], spool: Spool): Generator<Buffer> {
+  if (segments.length === 1) return yield* spool.read(segments[0].extents);
+  const identify = adapter.identify();
+  let passed = 0;
+  for (const segment of segments) {
+    const limit = segment === segments.at(-1) ? Infinity : (segment.records ?? Infinity);
+    for (const batch of spool.read(segment.extents)) {
+      yield filterRecords(batch, (record) => {
+        if (passed >= limit) return false;
+        if (identify(record) !== undefined) passed++;
+        return true;
+      });
+    }
+  }
+}

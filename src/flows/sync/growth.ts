@@ -1,0 +1,53 @@
+import { TRANSCRIPT } from '../../agents/adapter.ts';
+import { recordsAfter } from '../../agents/shared/lineage.ts';
+import { formatOf } from '../../formats.ts';
+import { type LogMark, markOf, namesStartWith, type StoredFile } from '../../sync/format.ts';
+import { chainOf, type Version } from '../../sync/history.ts';
+import type { Draft, DraftSession, SpooledFile } from '../pack/draft.ts';
+import { namesIn } from './survey.ts';
+
+export interface Growth {
+  /** Absent if the session is stored whole. */
+  base?: Version;
+  transcript: LogMark;
+  files: StoredFile[];
+}
+
+/**
+ * Cuts a session in a draft down to what `base` lacks. All of it was scanned, so a secret from an old turn is also
+ * masked where it stands bare in a new one.
+ */
+export function keepGrowth(
+  draft: Draft,
+  item: DraftSession,
+  proposed: Version | undefined,
+  isUnchanged: (name: string) => boolean,
+): Growth {
+  const { adapter, folder } = item;
+  const sources = draft.filesOf(item);
+  const turns = sources[0]?.name === TRANSCRIPT ? namesIn(adapter, sources[0]) : [];
+  // The agent may have rewritten the session since it was compared.
+  const fits = proposed && turns.length > proposed.transcript.records && namesStartWith(turns, proposed.transcript);
+  const base = fits ? proposed : undefined;
+  const stored = new Map((base ? chainOf(base) : []).flatMap(({ session }) => session.files.map((f) => [f.name, f])));
+  const files: StoredFile[] = [];
+
+  item.files = sources.flatMap((source, index): SpooledFile | [] => {
+    const { name } = source;
+    const before = stored.get(name);
+    if (formatOf(name) !== 'log') {
+      if (before && isUnchanged(name)) return [];
+      files.push({ name });
+      return item.files[index];
+    }
+    const names = name === TRANSCRIPT ? turns : namesIn(adapter, source);
+    const start = before?.log?.records ? before.log : undefined;
+    if (start && names.length <= start.records) return [];
+    const continues = start && namesStartWith(names, start);
+    files.push({ name, log: markOf(names), continues });
+    if (!continues) return item.files[index];
+    const path = `${folder}/${name}`;
+    return { name: path, parts: [...draft.addFile(path, recordsAfter(adapter, source, start.records))] };
+  });
+  return { base, transcript: markOf(turns), files };
+}

@@ -1,0 +1,195 @@
+import { existsSync, mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import * as v from 'valibot';
+import { BatonError, UsageError } from '../../errors.ts';
+import { askGit, isSameRemote, runGit, withoutCredentials } from '../../git.ts';
+import type { Host } from '../../host.ts';
+import { PRIVATE_FOLDER, removeTree, rename } from '../../store/files.ts';
+import { ownedName, sweep } from '../../store/owner.ts';
+import { cipherFor, makeKey, unwrapKey } from '../../sync/cipher.ts';
+import { branchOf, fetchBranch, pull, pushBranch, shownRemote, verify } from '../../sync/exchange.ts';
+import { KEY, SETTINGS, STORE_VERSION, settingsSchema } from '../../sync/format.ts';
+import { HistoryFault } from '../../sync/history.ts';
+import { absoluteRemote, findProject, type Project, rootCommitOf } from '../../sync/project.ts';
+import { FETCHED, gitWords, HEAD, Repository } from '../../sync/repository.ts';
+import {
+  committerOf,
+  formerStore,
+  LOCAL,
+  type SyncStore,
+  storeAt,
+  storePath,
+  storesFolder,
+  versionsOf,
+  writePrivate,
+} from '../../sync/store.ts';
+import { hostOf, typedFolder, typedPath } from '../options.ts';
+import type { SyncOptions } from './open.ts';
+
+export interface SyncInitOptions extends SyncOptions {
+  /** Any remote that git can reach. Without one, the history stays on this machine until one is named. */
+  remote?: string;
+  /** Starts an encrypted history. One that is encrypted already needs no flag to join. */
+  encrypt?: boolean;
+  /** A function is called only if it is needed. */
+  passphrase?: string | ((purpose: { isNew: boolean }) => Promise<string>);
+}
+
+export interface SyncSetup {
+  /** `kept`: it was set up here before. */
+  history: 'started' | 'joined' | 'kept';
+  project: string;
+  identity: string;
+  store: string;
+  remote?: string;
+  branch: string;
+  encrypted: boolean;
+  /** How many sessions the history holds. */
+  sessions: number;
+}
+
+type Unkeyed = Omit<SyncStore, 'cipher'>;
+
+const DRAFT = 'draft-';
+const DRAFT_SILENCE_MS = 24 * 60 * 60 * 1000;
+/** Frames are compressed already: git should neither deflate them nor look for deltas among them. */
+const GIT_SETTINGS = { 'pack.compression': '0', 'core.looseCompression': '1', 'core.bigFileThreshold': '64k' };
+
+/** Joins the project's history on a remote, or starts one. It can be run again, to name a remote or another one. */
+export async function syncInit(options: SyncInitOptions = {}): Promise<SyncSetup> {
+  const host = hostOf(options);
+  const project = await findProject(host, typedFolder(host, options.project ?? '.'));
+  const remote = options.remote === undefined ? undefined : await checkedRemote(host, project, options.remote);
+  const path = storePath(host, project);
+  const existing = existsSync(path) ? path : await formerStore(host, project);
+  const history = existing
+    ? await reconnect(await storeAt(host, project, existing, options.signal), remote, options)
+    : await create(host, project, remote, options);
+  const store = await storeAt(host, project, path, options.signal);
+  const sessions = new Set((await versionsOf(store)).map(({ session }) => session.id)).size;
+  const { root, identity } = project;
+  const place = { store: path, remote: shownRemote(store), branch: branchOf(store) };
+  return { history, project: root, identity, ...place, encrypted: store.local.identity !== undefined, sessions };
+}
+
+async function checkedRemote(host: Host, { root }: Project, typed: string): Promise<string> {
+  const text = typed.trim();
+  if (text === '' || text.startsWith('-')) throw new UsageError(`"${typed}" is not a git remote. Give a URL or a path.`);
+  const remote = absoluteRemote(text.startsWith('~') ? typedPath(host, text) : text, host.cwd);
+  const urls = (await askGit(host, root, ['config', '--get-regexp', '^remote\\..*url$']))?.split('\n') ?? [];
+  const own = [root, ...urls.map((line) => absoluteRemote(line.slice(line.indexOf(' ') + 1), root))];
+  if (!own.some((url) => isSameRemote(url, remote))) return remote;
+  throw new BatonError(
+    `${withoutCredentials(remote)} is the project's own repository, which sync never writes to. Give it one of its own.`,
+  );
+}
+
+async function reconnect(store: SyncStore, remote: string | undefined, options: SyncInitOptions): Promise<'kept'> {
+  const { host, project, repository, local } = store;
+  if (options.encrypt && !local.identity) throw alreadyPlain();
+  const path = storePath(host, project);
+  const isElsewhere = repository.path !== path || (remote ?? local.remote) !== local.remote;
+  // What was seen on another remote or branch says nothing of this one.
+  if (isElsewhere) await repository.read('update-ref', '-d', FETCHED);
+  local.remote = remote ?? local.remote;
+  if (local.remote) await pull(store);
+  writePrivate(join(repository.path, LOCAL), local);
+  if (repository.path !== path) rename(repository.path, path);
+  return 'kept';
+}
+
+/** Builds the store beside its place, so that a failure leaves nothing. */
+async function create(
+  host: Host,
+  project: Project,
+  remote: string | undefined,
+  options: SyncInitOptions,
+): Promise<SyncSetup['history']> {
+  sweep(storesFolder(host), DRAFT, DRAFT_SILENCE_MS);
+  const draft = join(storesFolder(host), ownedName(DRAFT));
+  mkdirSync(draft, { recursive: true, mode: PRIVATE_FOLDER });
+  try {
+    const made = await runGit(host, draft, ['init', '--bare', '--quiet', '--template=']);
+    if (made.status !== 0) throw new BatonError(`git could not make a repository: ${gitWords(made.stderr)}.`);
+    const repository = new Repository(host, draft, options.signal);
+    await repository.read('symbolic-ref', 'HEAD', HEAD);
+    for (const [name, value] of Object.entries(GIT_SETTINGS)) await repository.read('config', name, value);
+    const local = { remote, checkout: project.root, rootCommit: await rootCommitOf(host, project.root) };
+    const store: Unkeyed = { host, signal: options.signal, project, repository, local };
+    const history = await joinOrStart(store, options);
+    writePrivate(join(draft, LOCAL), store.local);
+    rename(draft, storePath(host, project));
+    return history;
+  } finally {
+    removeTree(draft);
+  }
+}
+
+async function joinOrStart(store: Unkeyed, options: SyncInitOptions): Promise<SyncSetup['history']> {
+  const { repository, local } = store;
+  const fetchTip = async (): Promise<string | undefined> => {
+    if (local.remote) await fetchBranch(store);
+    return (await repository.tips()).fetched;
+  };
+  let tip = await fetchTip();
+  if (!tip) {
+    await start(store, options);
+    // Sent at once, so that two machines cannot each start with a key of their own.
+    const refusal = local.remote && (await pushBranch(store));
+    if (!refusal) return 'started';
+    tip = await fetchTip();
+    if (!tip) throw new BatonError(`The remote ${shownRemote(store)} rejected the push: ${refusal}. Nothing was set up.`);
+  }
+  try {
+    await joinAt(tip, store, options);
+    return 'joined';
+  } catch (error) {
+    if (!(error instanceof HistoryFault)) throw error;
+    throw new BatonError(
+      `The history on ${shownRemote(store)} is damaged: ${error.message}. Nothing was set up. ` +
+        `Push from a machine that has it whole, or revert the commit that did this on the branch ${branchOf(store)}.`,
+    );
+  }
+}
+
+async function start(store: Unkeyed, options: SyncInitOptions): Promise<void> {
+  const key = options.encrypt ? await makeKey(await passphraseOf(options, true)) : undefined;
+  store.local.identity = key?.identity;
+  const settings = { format: 'baton-sync', version: STORE_VERSION, encrypted: key !== undefined };
+  const files = [
+    { path: SETTINGS, bytes: Buffer.from(`${JSON.stringify(settings)}\n`) },
+    ...(key ? [{ path: KEY, bytes: key.wrapped }] : []),
+  ];
+  await store.repository.commit({ parents: [], message: 'Start', author: await committerOf(store), files });
+}
+
+async function joinAt(tip: string, store: Unkeyed, options: SyncInitOptions): Promise<void> {
+  const { repository, local } = store;
+  const entries = await repository.entries(tip);
+  async function contentOf(path: string): Promise<Buffer> {
+    for await (const [, bytes] of repository.blobs(entries.filter((entry) => entry.path === path))) return bytes;
+    throw new HistoryFault(`${path} is missing`);
+  }
+  const settings = v.safeParse(v.pipe(v.string(), v.parseJson(), settingsSchema), `${await contentOf(SETTINGS)}`);
+  if (!settings.success) throw new HistoryFault(`${SETTINGS} cannot be read`);
+  const { version, encrypted } = settings.output;
+  if (version > STORE_VERSION)
+    throw new BatonError(`The history is in the newer format version ${version}. Upgrade baton.`);
+  if (options.encrypt && !encrypted) throw alreadyPlain();
+  local.identity = encrypted ? await unwrapKey(await contentOf(KEY), await passphraseOf(options, false)) : undefined;
+  await verify({ ...store, cipher: await cipherFor(local.identity) }, entries, entries);
+  await repository.read('update-ref', HEAD, tip);
+}
+
+async function passphraseOf({ passphrase }: SyncInitOptions, isNew: boolean): Promise<string> {
+  const given = typeof passphrase === 'function' ? await passphrase({ isNew }) : passphrase;
+  if (!given) throw new UsageError('An encrypted history needs its passphrase.');
+  return given;
+}
+
+function alreadyPlain(): BatonError {
+  return new BatonError(
+    'This project already has a history that is not encrypted, and that cannot be changed afterwards. ' +
+      'Leave out --encrypt, or start again on another remote.',
+  );
+}

@@ -1,0 +1,189 @@
+import { askGit, type Checkout, describeCheckout } from '../../git.ts';
+import { asBuffer } from '../../jsonl/lines.ts';
+import { type Extent, inBatches, Spool } from '../../pipeline/spool.ts';
+import { withLock } from '../../store/lock.ts';
+import { pull, shownRemote, UnreachableError, upload } from '../../sync/exchange.ts';
+import { frameName, INDEX, newPushId, type PushIndex } from '../../sync/format.ts';
+import { sideFiles } from '../../sync/seen.ts';
+import { committerOf, type SyncStore } from '../../sync/store.ts';
+import { oneLine, plural } from '../../text.ts';
+import { storedContents } from '../pack/contents.ts';
+import { Draft } from '../pack/draft.ts';
+import type { Reviewable } from '../pack/index.ts';
+import { maskHeadings, neutralTitles, type Sealing, sealBatches, sealingOf } from '../pack/seal.ts';
+import type { PackSummary } from '../pack/summary.ts';
+import { type Growth, keepGrowth } from './growth.ts';
+import { type SyncOptions, storeFor } from './open.ts';
+import { type Difference, type Outgoing, Survey } from './survey.ts';
+
+export interface SyncPushOptions extends SyncOptions {
+  message?: string;
+  agent?: string;
+  /** Further texts to mask. */
+  mask?: string[];
+}
+
+export interface SyncPushResult {
+  sessions: (PackSummary['sessions'][number] & { status: Difference })[];
+  masked: PackSummary['masked'];
+  /** What the sessions are bound to. */
+  checkout?: Checkout;
+  /** Of the new files in the store. */
+  bytes: number;
+  remote?: string;
+  /** Whether the remote was sent anything, an earlier push that had failed included. */
+  sent: boolean;
+}
+
+/** A push that is masked and packed, but not yet stored. It must be closed. */
+export interface PreparedPush {
+  /** Absent if nothing is new. */
+  preview?: Reviewable;
+  result: SyncPushResult;
+  /** Stores it on this machine, and then sends the remote all that it lacks. */
+  commit(): Promise<SyncPushResult>;
+  close(): Promise<void>;
+}
+
+export async function syncPush(options: SyncPushOptions = {}): Promise<SyncPushResult> {
+  const push = await preparePush(options);
+  return push.commit().finally(() => push.close());
+}
+
+export async function preparePush(options: SyncPushOptions = {}): Promise<PreparedPush> {
+  const store = await storeFor(options);
+  const { host, local } = store;
+  // So that nothing is stored twice. Without the remote, the push is still kept here.
+  if (local.remote) await pull(store).catch((error) => (error instanceof UnreachableError ? 0 : Promise.reject(error)));
+  const survey = await Survey.of(store, options.agent);
+  const outgoing = await survey.outgoing();
+  survey.seen.save();
+  const send = async (result: SyncPushResult): Promise<SyncPushResult> => ({
+    ...result,
+    sent: local.remote !== undefined && (await upload(store)),
+  });
+  if (outgoing.length === 0) {
+    const result = { sessions: [], masked: [], bytes: 0, remote: shownRemote(store), sent: false };
+    return { result, commit: () => send(result), close: async () => {} };
+  }
+
+  const sides = outgoing.map(({ adapter, session }) => sideFiles(store, adapter, session));
+  const contents = { sessions: storedContents(host, outgoing), extras: [], notes: survey.problems };
+  const draft = await Draft.read(host, { kind: 'share', ...contents }, { ...options, redact: true });
+  const spool = new Spool();
+  const close = (): Promise<void> => draft.close().finally(() => spool.close());
+  try {
+    const growths = draft.sessions.map((item, index) => {
+      const known = new Set(survey.seen.get(item.session)?.sides);
+      return keepGrowth(draft, item, outgoing[index].base, (name) => known.has(sides[index].get(name) ?? ''));
+    });
+    const parts = { survey, outgoing, draft, growths, spool };
+    let packed = await packPush(parts, options);
+    const preview: Reviewable = {
+      ...packed.sealing,
+      async revise(revision) {
+        draft.revise(revision);
+        packed = await packPush(parts, options);
+        Object.assign(preview, packed.sealing);
+      },
+    };
+    async function commit(): Promise<SyncPushResult> {
+      await commitPush(store, packed, spool);
+      outgoing.forEach(({ session }, index) => {
+        survey.seen.note(session, { transcript: growths[index].transcript, sides: [...sides[index].values()] });
+      });
+      survey.seen.save();
+      return send(packed.result);
+    }
+    return { preview, result: packed.result, commit, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+interface PushParts {
+  survey: Survey;
+  outgoing: Outgoing[];
+  draft: Draft;
+  growths: Growth[];
+  /** Holds the frames as they will be stored. */
+  spool: Spool;
+}
+
+interface Packed {
+  index: PushIndex;
+  frames: Map<string, Extent>;
+  sealing: Sealing;
+  result: SyncPushResult;
+}
+
+async function packPush({ survey, outgoing, draft, growths, spool }: PushParts, options: SyncPushOptions): Promise<Packed> {
+  const { store, workTrees } = survey;
+  const { host, project, cipher } = store;
+  const described = draft.roots.find((root) => root.role === 'project' && root.path === project.root);
+  const [state, name] = await Promise.all([
+    (described?.role === 'project' && described.git) || describeCheckout(host, project.root),
+    askGit(host, project.root, ['config', 'user.name']),
+  ]);
+  // Each part numbers its masks above those of the parts before it.
+  const floor = growths.reduce((most, { base }) => Math.max(most, base?.push.highestMask ?? 0), 0);
+  draft.masking.secrets.add({ findings: [], highestMask: floor });
+  const headings = maskHeadings(draft, [options.message ?? '', name ?? '', state?.branch ?? '']);
+  const [message, author, branch] = headings.remarks.map((text) => text.trim() || undefined);
+  const checkout = { branch, commit: state?.commit, dirty: state?.dirty === true };
+
+  // No frame spans two sessions, so that one can be restored without reading the others.
+  const batches = draft.sessions.flatMap(({ files }, owner) =>
+    [...inBatches(files.flatMap(({ parts }) => parts))].map((parts) => ({ owner, parts })),
+  );
+  const names: string[][] = draft.sessions.map(() => []);
+  const frames = new Map<string, Extent>();
+  let [position, bytes] = [0, 0];
+  const parts = batches.map((batch) => batch.parts);
+  for await (const { frame } of sealBatches(draft, headings, parts, options)) {
+    const stored = await cipher.lock(asBuffer(frame));
+    const name = frameName(stored);
+    names[batches[position++].owner].push(name);
+    frames.set(name, [...spool.add([stored])][0]);
+    bytes += stored.length;
+  }
+
+  const titles = neutralTitles(headings);
+  const sealing = sealingOf(draft, headings, bytes);
+  const index: PushIndex = {
+    createdAt: new Date(headings.now).toISOString(),
+    message,
+    author,
+    checkout,
+    workTrees,
+    roots: headings.roots.map((root) => ({ ...root, git: undefined })),
+    highestMask: [...headings.log.values.keys()].reduce((most, n) => Math.max(most, n), floor),
+    sessions: draft.sessions.map(({ session: { agent, id, updatedAt }, project }, at) => {
+      const { base, files } = growths[at];
+      const from = base && { push: base.push.id, session: base.position };
+      const { turns, bytes } = sealing.summary.sessions[at];
+      return { agent, id, project, title: titles[at], updatedAt, turns, bytes, base: from, files, frames: names[at] };
+    }),
+  };
+  const sessions = sealing.summary.sessions.map((session, at) => ({ ...session, status: outgoing[at].difference }));
+  const { masked } = sealing.summary;
+  return { index, frames, sealing, result: { sessions, masked, checkout, bytes, remote: shownRemote(store), sent: false } };
+}
+
+async function commitPush(store: SyncStore, { index, frames }: Packed, spool: Spool): Promise<void> {
+  const { host, signal, repository, cipher } = store;
+  const id = newPushId(Date.parse(index.createdAt));
+  const lockedIndex = await cipher.lock(Buffer.from(`${JSON.stringify(index)}\n`));
+  function* files(): Generator<{ path: string; bytes: Buffer }> {
+    yield { path: `${id}/${INDEX}${cipher.suffix}`, bytes: lockedIndex };
+    for (const [name, extent] of frames)
+      for (const bytes of spool.read([extent])) yield { path: `${id}/${name}${cipher.suffix}`, bytes };
+  }
+  const message = cipher.suffix ? 'Push' : oneLine(index.message ?? `Store ${plural(index.sessions.length, 'session')}`);
+  const author = await committerOf(store);
+  await withLock(host, signal, async () => {
+    const { head } = await repository.tips();
+    await repository.commit({ parents: head ? [head] : [], message, author, files: files() });
+  });
+}

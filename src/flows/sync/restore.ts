@@ -1,0 +1,105 @@
+import type { Adapter } from '../../agents/adapter.ts';
+import type { Bundle } from '../../bundle/archive.ts';
+import { BatonError, UsageError } from '../../errors.ts';
+import { Spool } from '../../pipeline/spool.ts';
+import type { Controls } from '../../progress.ts';
+import { chainOf, sessionKey, type Version } from '../../sync/history.ts';
+import { sideFiles } from '../../sync/seen.ts';
+import type { SyncStore } from '../../sync/store.ts';
+import { compareCheckout } from '../land/checkouts.ts';
+import { type LandOptions, type LandResult, land } from '../land/index.ts';
+import type { LandedSession } from '../land/sessions.ts';
+import { shortTitle } from '../masking.ts';
+import { bundleOf } from '../open.ts';
+import { findSessions, type Stored } from '../select.ts';
+import type { Assembler } from './assemble.ts';
+import { narrows, type SyncSelection, selectVersions } from './log.ts';
+import { storeFor } from './open.ts';
+import { addTo, longestFirst, Survey } from './survey.ts';
+
+export interface SyncRestoreOptions extends SyncSelection, Pick<LandOptions, 'dryRun' | 'keep' | 'settings'> {
+  all?: boolean;
+}
+
+export type Lander = (bundle: Bundle, options: LandOptions) => Promise<LandResult>;
+
+/** Lands stored sessions as an import does. `lander` is for a caller that shows the plan and asks. */
+export async function syncRestore(options: SyncRestoreOptions, lander: Lander = land): Promise<LandResult> {
+  if (!options.all && !narrows(options))
+    throw new UsageError('Say what to restore: --all, --latest, --current, --branch, --commit, an id or an index.');
+  const store = await storeFor(options);
+  const survey = await Survey.of(store);
+  const { assembler } = survey;
+  const chosen = await furthestOf(store, survey.versions, options);
+  const unknown = new Set(chosen.flatMap((version) => (assembler.adapterOf(version) ? [] : version.session.agent)));
+  const notes = [...unknown].map((agent) => `Left out what is for ${agent}, an agent that this baton does not know.`);
+  const holders = new Map(chosen.map((version) => [version, survey.holderOf(version)]));
+  const unchanged = [...holders].flatMap(([version, holder]) => (holder ? alreadyHere(assembler, version, holder) : []));
+  const wanted = chosen.filter((version) => assembler.adapterOf(version) && !holders.get(version));
+  survey.seen.save();
+  if (wanted.length === 0)
+    return { kind: 'share', sessions: unchanged, projects: [], extras: [], leftOut: {}, cleanUps: [], notes };
+
+  notes.push(...(await compareCheckout(store.host, store.project.root, wanted[0].push.checkout)));
+  const { dryRun, keep, settings, signal, onProgress } = options;
+  const bundle = await bundleFrom(store, assembler, wanted.sort(longestFirst), options);
+  const landing = { host: store.host, dryRun, keep, settings, signal, onProgress, notes };
+  const result = await lander(bundle, { ...landing, inPlace: true, operation: 'restore' }).finally(() => bundle.close());
+  if (result.operation) await remember(survey, wanted, result.sessions);
+  return { ...result, sessions: [...result.sessions, ...unchanged] };
+}
+
+/** The selected versions, newest first, without those that another of them adds to. Never none. */
+export async function furthestOf(store: SyncStore, versions: Version[], selection: SyncSelection): Promise<Version[]> {
+  const chosen = await selectVersions(store, versions, selection);
+  const passed = new Set(chosen.flatMap((version) => (version.base ? chainOf(version.base) : [])));
+  if (chosen.length > 0) return chosen.filter((version) => !passed.has(version));
+  throw new BatonError('No stored session fits. "baton sync pull" fetches them, and "baton sync log" lists them.');
+}
+
+/** Stored versions as a bundle in this machine's paths. It must be closed. */
+export async function bundleFrom(
+  { host }: SyncStore,
+  assembler: Assembler,
+  versions: Version[],
+  { signal, onProgress }: Controls,
+): Promise<Bundle> {
+  const spool = new Spool();
+  try {
+    const assembled = await assembler.assemble(versions, spool, { onProgress });
+    const sessions = versions.map((version, index) => {
+      const { id, agent, updatedAt } = version.session;
+      const [project, title] = [assembler.projectOf(version), assembler.titleOf(version)];
+      const session = { id, agent, project, title, updatedAt, bytes: spool.size / versions.length };
+      return { adapter: assembler.adapterOf(version) as Adapter, session, files: () => assembled[index] };
+    });
+    const contents = { sessions, extras: [], notes: [], origin: { os: host.os, home: host.home } };
+    return await bundleOf(host, { kind: 'share', ...contents }, { signal, onProgress, redact: false });
+  } finally {
+    spool.close();
+  }
+}
+
+function alreadyHere(assembler: Assembler, version: Version, { adapter, session }: Stored): LandedSession {
+  const { id, agent, project } = session;
+  const [title, resume] = [shortTitle(assembler.titleOf(version)), adapter.resumeCommand(id)];
+  return { id, agent, project, title, turns: version.session.turns, status: 'unchanged', resume };
+}
+
+/** Notes which session holds which version now, so that a fork is not pushed back as a session of its own. */
+async function remember({ store, seen }: Survey, versions: Version[], landed: LandedSession[]): Promise<void> {
+  const { stored } = await findSessions(store.host, {});
+  const here = new Map(stored.map((item) => [`${sessionKey(item.session)} ${item.session.project}`, item]));
+  const sources = new Map<string, Version[]>();
+  for (const version of versions) addTo(sources, sessionKey(version.session), version);
+  for (const { agent, id, project, status, forkedFrom } of landed) {
+    const item = here.get(`${sessionKey({ agent, id })} ${project}`);
+    if (!item || status === 'pending') continue;
+    const [version, rival] = sources.get(sessionKey({ agent, id: forkedFrom ?? id })) ?? [];
+    const sides = [...sideFiles(store, item.adapter, item.session).values()];
+    // Where it is not plain which version a session now equals, the next comparison reads it.
+    const transcript = rival || status === 'unchanged' ? undefined : version?.transcript;
+    seen.note(item.session, { transcript, sides, forkedFrom });
+  }
+  seen.save();
+}

@@ -1,0 +1,154 @@
+import { setImmediate } from 'node:timers/promises';
+import { type Adapter, type SessionFile, TRANSCRIPT } from '../../agents/adapter.ts';
+import { filtered } from '../../agents/shared/filtering.ts';
+import { mapRecords } from '../../jsonl/records.ts';
+import { Spool } from '../../pipeline/spool.ts';
+import { isSameMark, type LogMark, markOf, namesStartWith } from '../../sync/format.ts';
+import { chainOf, sessionKey, type Version } from '../../sync/history.ts';
+import { belongsTo, workTreesOf } from '../../sync/project.ts';
+import { Seen } from '../../sync/seen.ts';
+import { type SyncStore, versionsOf } from '../../sync/store.ts';
+import { type Found, findSessions, type Stored } from '../select.ts';
+import { Assembler } from './assemble.ts';
+
+/** `diverged`: both sides went on. Each keeps its own turns, and a restore lands the other's as a fork. */
+export type Difference = 'new' | 'grown' | 'diverged';
+
+export interface Outgoing extends Stored {
+  difference: Difference;
+  /** The longest stored version that it continues. */
+  base?: Version;
+}
+
+export interface Incoming {
+  version: Version;
+  difference: Difference;
+}
+
+export function namesIn(adapter: Adapter, log: SessionFile): string[] {
+  return [...mapRecords(log.read(), adapter.identify())];
+}
+
+/** Compares this machine's sessions with the stored ones. A session is read only if it has changed or differs. */
+export class Survey {
+  readonly store: SyncStore;
+  readonly versions: Version[];
+  readonly workTrees: string[];
+  readonly assembler: Assembler;
+  readonly seen: Seen;
+  /** The project's sessions on this machine. */
+  readonly own: Stored[];
+  readonly problems: string[];
+  private readonly stored = new Map<string, Version[]>();
+  /** By the key of a stored session: the same one here, wherever it is, and the forks that restores made of it. */
+  private readonly locals = new Map<string, Stored[]>();
+  private lastRead?: { item: Stored; names: string[] };
+
+  private constructor(store: SyncStore, parts: Pick<Survey, 'versions' | 'workTrees' | 'assembler'>, found: Found) {
+    ({ versions: this.versions, workTrees: this.workTrees, assembler: this.assembler } = parts);
+    [this.store, this.seen, this.problems] = [store, new Seen(store), found.problems];
+    const belongs = belongsTo(store.host, this.workTrees);
+    this.own = found.stored.filter(({ session }) => belongs(session.project));
+    for (const version of this.versions) addTo(this.stored, sessionKey(version.session), version);
+    for (const item of found.stored) for (const key of this.keysOf(item)) addTo(this.locals, key, item);
+  }
+
+  static async of(store: SyncStore, agent?: string): Promise<Survey> {
+    const [versions, workTrees, found] = await Promise.all([
+      versionsOf(store, agent),
+      workTreesOf(store.host, store.project),
+      findSessions(store.host, { agent }),
+    ]);
+    return new Survey(store, { versions, workTrees, assembler: await Assembler.for(store, versions) }, found);
+  }
+
+  /** The project's sessions that hold something which the store lacks. */
+  async outgoing(): Promise<Outgoing[]> {
+    const outgoing: Outgoing[] = [];
+    for (const item of this.own) {
+      const [versions, relatives = []] = this.keysOf(item).map((key) => this.stored.get(key) ?? []);
+      if (await this.isWithin(item, [...versions, ...relatives])) continue;
+      const base = versions.toSorted(longestFirst).find((version) => this.holds(item, version));
+      outgoing.push({ ...item, base, difference: versions.length === 0 ? 'new' : base?.isTip ? 'grown' : 'diverged' });
+    }
+    return outgoing;
+  }
+
+  /** Those of the versions that hold something which this machine lacks. */
+  async incoming(versions = this.versions.filter(({ isTip }) => isTip)): Promise<Incoming[]> {
+    const incoming: Incoming[] = [];
+    for (const version of versions) {
+      if (this.holderOf(version)) continue;
+      const locals = this.locals.get(sessionKey(version.session)) ?? [];
+      let difference: Difference = locals.length === 0 ? 'new' : 'diverged';
+      for (const item of locals) if (await this.isWithin(item, [version])) difference = 'grown';
+      incoming.push({ version, difference });
+    }
+    return incoming;
+  }
+
+  /** The session here that has all of a version's turns. */
+  holderOf(version: Version): Stored | undefined {
+    return this.locals.get(sessionKey(version.session))?.find((item) => this.holds(item, version));
+  }
+
+  private keysOf({ session }: Stored): string[] {
+    const id = this.seen.get(session)?.forkedFrom;
+    return [sessionKey(session), ...(id ? [sessionKey({ agent: session.agent, id })] : [])];
+  }
+
+  private holds(item: Stored, { transcript }: Version): boolean {
+    const ours = this.markOf(item);
+    if (ours.records <= transcript.records) return isSameMark(ours, transcript);
+    return namesStartWith(this.namesOf(item), transcript);
+  }
+
+  /** Whether one of the versions has all of a session's turns. */
+  private async isWithin(item: Stored, versions: Version[]): Promise<boolean> {
+    if (versions.length === 0) return false;
+    if (!this.seen.markOf(item.session)) {
+      // Ctrl-C arrives only between turns of the event loop.
+      await setImmediate();
+      this.store.signal?.throwIfAborted();
+    }
+    const ours = this.markOf(item);
+    const tips = versions.length === 1 ? versions : versions.filter(({ isTip }) => isTip);
+    if (tips.flatMap(chainOf).some(({ transcript }) => isSameMark(ours, transcript))) return true;
+    // It may have stopped between two pushes, having come here by another way.
+    const longer = tips.filter(({ transcript }) => transcript.records > ours.records);
+    if (longer.length === 0) return false;
+    const spool = new Spool();
+    try {
+      const assembled = await this.assembler.assemble(longer, spool);
+      return assembled.some(([transcript]) => namesStartWith(namesIn(item.adapter, transcript), ours));
+    } finally {
+      spool.close();
+    }
+  }
+
+  private markOf(item: Stored): LogMark {
+    const known = this.seen.markOf(item.session);
+    if (known) return known;
+    const transcript = markOf(this.namesOf(item));
+    this.seen.note(item.session, { transcript });
+    return transcript;
+  }
+
+  private namesOf(item: Stored): string[] {
+    if (this.lastRead?.item === item) return this.lastRead.names;
+    const { adapter, session } = item;
+    const transcript = adapter.files(this.store.host, session).find(({ name }) => name === TRANSCRIPT);
+    this.lastRead = { item, names: transcript ? namesIn(adapter, filtered(adapter, transcript)) : [] };
+    return this.lastRead.names;
+  }
+}
+
+export function longestFirst(a: Version, b: Version): number {
+  return b.transcript.records - a.transcript.records;
+}
+
+export function addTo<T>(groups: Map<string, T[]>, key: string, item: T): void {
+  const group = groups.get(key);
+  if (group) group.push(item);
+  else groups.set(key, [item]);
+}
