@@ -9,6 +9,7 @@ export {
   convert,
   planConversion,
 } from './flows/convert/index.ts';
+export { type Checkup, type CheckupOptions, checkUp, type Finding } from './flows/doctor.ts';
 export { type Inspection, type InspectOptions, inspect } from './flows/inspect.ts';
 export {
   type LandOptions,

@@ -205,4 +205,6 @@ export interface Problem {
   message: string;
   /** A command that mends it. */
   fix?: string[];
+  /** Or else the changes that do, which `doctor --fix` makes. */
+  repair?(context: ChangeContext): Change[];
 }

@@ -1,11 +1,40 @@
-import { BatonError } from '../errors.ts';
+import { AGENT_NAMES, adaptersOn, loadAdapter } from '../agents/index.ts';
 import { defineVerb } from './command.ts';
+import { homeRelative, table } from './parts/layout.ts';
 
-// STARTER: replace this whole file.
+/** Every adapter implements the one interface that these go through. */
+const FEATURES = ['list', 'send', 'export', 'import', 'mv', 'convert', 'sync', 'doctor', 'undo'];
+
 export const verb = defineVerb({
   options: {},
-  examples: [],
-  async run() {
-    throw new BatonError('"baton agents" is not built yet.');
+  examples: [['$0 agents', 'Which agents baton knows, where it looks, and how each was tested']],
+  async run(_, ui) {
+    const used = new Set((await adaptersOn(ui.host)).map(({ name }) => name));
+    const agents = (await Promise.all(AGENT_NAMES.map(loadAdapter))).map((adapter) => {
+      const { name, label, support } = adapter;
+      return {
+        agent: name,
+        label,
+        store: adapter.dataDir(ui.host),
+        found: used.has(name),
+        features: FEATURES,
+        ...support,
+      };
+    });
+    const rows = agents.map(({ agent, label, store, found, version, realAgent }) => [
+      agent,
+      label,
+      version,
+      realAgent ? 'with the real agent' : 'not against the real client',
+      `${homeRelative(store, ui.host)}${found ? '' : ' (not found)'}`,
+    ]);
+    ui.result(agents, [
+      ...table([['AGENT', 'NAME', 'VERSION', 'TESTED', 'STORE'], ...rows]),
+      '',
+      `Supported for each: ${FEATURES.join(', ')}.`,
+      ...agents.flatMap(({ label, limits }) =>
+        limits.length > 0 ? ['', `${label}:`, ...limits.map((limit) => `  ${limit}`)] : [],
+      ),
+    ]);
   },
 });

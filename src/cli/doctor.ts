@@ -1,11 +1,69 @@
-import { BatonError } from '../errors.ts';
+import { type Checkup, checkUp, type Finding, repair } from '../flows/doctor.ts';
+import type { Host } from '../host.ts';
+import { oneLine, plural } from '../text.ts';
 import { defineVerb } from './command.ts';
+import { commandLine, homeRelative, labelled, table } from './parts/layout.ts';
+import { SCOPE_OPTIONS } from './parts/packing.ts';
+import { TRANSFER_OPTIONS } from './parts/transfer.ts';
 
-// STARTER: replace this whole file.
 export const verb = defineVerb({
-  options: {},
-  examples: [],
-  async run() {
-    throw new BatonError('"baton doctor" is not built yet.');
+  options: {
+    agent: SCOPE_OPTIONS.agent,
+    fix: { type: 'boolean', describe: 'Mend what baton can mend itself; "baton undo" reverses it' },
+    network: { type: 'boolean', describe: 'Also contact the transfer servers and the sync remote' },
+    rendezvous: TRANSFER_OPTIONS.rendezvous,
+    relay: TRANSFER_OPTIONS.relay,
+  },
+  examples: [
+    ['$0 doctor', 'Check every agent that has been used here'],
+    ['$0 doctor --network', 'Also check that sending would work'],
+    ['$0 doctor --fix', 'Refile misplaced sessions, and keep old ones from being deleted'],
+  ],
+  async run({ agent, fix, network, rendezvous, relay }, ui) {
+    const options = { ...ui.controls, agent, network, rendezvous, relay };
+    let checkup = await checkUp(options);
+    const mendable = fix ? checkup.problems.filter((problem) => problem.repair) : [];
+    let operation: string | undefined;
+    if (mendable.length > 0) {
+      ui.show(['To mend:', ...mendable.map((problem) => `  ${describe(problem)}`)]);
+      await ui.confirm('Mend these?');
+      operation = await repair(mendable, options);
+      ui.show(['Mended. "baton undo" reverses it.', '']);
+      checkup = await checkUp(options);
+    }
+    ui.result({ ...checkup, operation }, checkupLines(checkup, ui.host));
+    return checkup.problems.length > 0 ? 1 : 0;
   },
 });
+
+function describe({ agent, session, message }: Finding): string {
+  const subject = [agent, session].filter(Boolean).join(' ');
+  return oneLine(subject ? `${subject}: ${message}` : message);
+}
+
+function checkupLines({ agents, config, sync, servers, problems }: Checkup, host: Host): string[] {
+  const rows = agents.map(({ agent, store, sessions, version, testedVersion }) => [
+    agent,
+    homeRelative(store, host),
+    `${sessions ?? '?'}`,
+    version ?? 'unknown',
+    version === testedVersion ? 'the same' : testedVersion,
+  ]);
+  const remote = sync?.remote ? `${sync.remote}${sync.remoteChecked ? '' : ' (--network checks it)'}` : 'no remote';
+  const working = servers?.filter(({ problem }) => !problem).map(({ role, url }) => `the ${role} ${url} answers`);
+  return [
+    ...(rows.length > 0
+      ? table([['AGENT', 'STORE', 'SESSIONS', 'VERSION', 'BUILT FOR'], ...rows])
+      : [`No agent has been used in ${host.home}. "baton agents" shows where baton looks.`]),
+    '',
+    ...labelled('Config', homeRelative(config, host)),
+    ...labelled('Sync', sync ? `${sync.identity}, ${remote}` : ''),
+    ...labelled('Servers', working?.join('; ') ?? 'not contacted (--network does)'),
+    '',
+    problems.length > 0 ? `${plural(problems.length, 'problem')}:` : 'No problems found.',
+    ...problems.flatMap((problem) => [
+      `  ${describe(problem)}`,
+      ...(problem.fix ? [`    Fix: ${commandLine(problem.fix, host.os)}`] : []),
+    ]),
+  ];
+}

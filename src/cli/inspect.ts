@@ -81,4 +81,3 @@ async function writePage(path: string, inspection: Inspection, content: Readable
     rmSync(draft, { force: true });
   }
 }
-

@@ -4,7 +4,7 @@ import { printable } from '../text.ts';
 import { VERSION } from '../version.ts';
 import { type Args, GLOBAL_OPTIONS, type OptionSet, type Verb } from './command.ts';
 import { Ui } from './ui.ts';
-import { VERBS } from './verbs.ts';
+import { COMPLETE, VERBS } from './verbs.ts';
 
 const MAX_HELP_WIDTH = 110;
 
@@ -16,6 +16,7 @@ export async function main(args: string[]): Promise<number> {
   });
   let ui: Ui | undefined;
   try {
+    if (args[0] === COMPLETE) return await (await import('./parts/candidates.ts')).printCandidates(args.slice(1));
     const chosen = await parse(args);
     if (!chosen) return 0;
     ui = new Ui(chosen.args);

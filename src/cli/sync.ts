@@ -1,7 +1,7 @@
 import { UsageError } from '../errors.ts';
 import type { SyncSelection } from '../flows/sync/log.ts';
 import { type Args, defineVerb } from './command.ts';
-import { AGENT_SETTINGS, LAND_OPTIONS } from './parts/landing-options.ts';
+import { AGENT_SETTINGS, agentSettings, LAND_OPTIONS, planAndLand, printLanding } from './parts/landing.ts';
 import { PACK_OPTIONS, previewLines, reviewBundle, SCOPE_OPTIONS } from './parts/packing.ts';
 import { getPassphrase } from './parts/passphrase.ts';
 import { entryLines, logLines, pushLines, setupLines, statusLines } from './parts/sync-report.ts';
@@ -135,7 +135,6 @@ async function show(args: SyncArgs, ui: Ui): Promise<void> {
 
 async function restore(args: SyncArgs, ui: Ui): Promise<void> {
   const { syncRestore } = await import('../flows/sync/restore.ts');
-  const { agentSettings, planAndLand, printLanding } = await import('./parts/landing.ts');
   const { all, dryRun, keep } = args;
   const options = { ...selectionOf(args, ui), all, dryRun, keep, settings: agentSettings(args) };
   printLanding(await syncRestore(options, (bundle, landing) => planAndLand(bundle, landing, ui)), { dryRun }, ui);

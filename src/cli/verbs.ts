@@ -14,6 +14,9 @@ const entry = (usage: string, summary: string, load: VerbEntry['load'], aliases?
   aliases,
 });
 
+/** The hidden command that the completion scripts call. */
+export const COMPLETE = '__complete';
+
 export const VERBS: VerbEntry[] = [
   entry('sessions', 'List the sessions of every agent', () => import('./sessions.ts')),
   entry('send [ids..]', 'Send sessions under a short code', () => import('./send.ts')),

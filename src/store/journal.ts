@@ -17,7 +17,7 @@ const UNDONE = 'undone';
 const KEPT = 'kept.json';
 
 export interface OperationRequest {
-  kind: 'import' | 'convert' | 'restore' | 'move';
+  kind: 'import' | 'convert' | 'restore' | 'move' | 'repair';
   summary: string;
   sessions: { id: string; agent: string }[];
   /** The earlier operation of the same command, which `baton undo` reverses along with this one. */

@@ -1,8 +1,9 @@
-import { basename, dirname } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import type { Host } from '../../host.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { type Diagnosis, type Problem, UNKNOWN_PROJECT } from '../adapter.ts';
 import { readHead } from '../shared/files.ts';
+import { refile } from '../shared/moving.ts';
 import { type ClaudeSession, projectFolder } from './layout.ts';
 import { listSessions } from './list.ts';
 
@@ -18,6 +19,6 @@ function misfiled(host: Host, { id, project, path }: ClaudeSession): Problem | u
   return {
     session: id,
     message: `It is filed under ${basename(dirname(path))}, so Claude Code does not list it in ${project}.`,
-    fix: ['mv', path, `${expected}/`],
+    repair: () => [basename(path), id].flatMap((name) => refile(join(dirname(path), name), join(expected, name))),
   };
 }

@@ -43,7 +43,8 @@ export function statusLines({ identity, remote, local, store, stored, unsent }: 
 }
 
 export function pushLines({ sessions, bytes, remote, sent }: SyncPushResult): string[] {
-  if (sessions.length === 0) return [sent ? `Nothing is new. Sent the earlier pushes to ${remote}.` : 'Nothing is new.'];
+  if (sessions.length === 0)
+    return [sent ? `Nothing is new. Sent the earlier pushes to ${remote}.` : 'Nothing is new.'];
   const where = remote ? `to ${remote}` : 'to the store on this machine, which has no remote';
   return [`Pushed ${plural(sessions.length, 'session')} (${formatBytes(bytes)}) ${where}.`];
 }

@@ -74,7 +74,8 @@ export async function syncInit(options: SyncInitOptions = {}): Promise<SyncSetup
 
 async function checkedRemote(host: Host, { root }: Project, typed: string): Promise<string> {
   const text = typed.trim();
-  if (text === '' || text.startsWith('-')) throw new UsageError(`"${typed}" is not a git remote. Give a URL or a path.`);
+  if (text === '' || text.startsWith('-'))
+    throw new UsageError(`"${typed}" is not a git remote. Give a URL or a path.`);
   const remote = absoluteRemote(text.startsWith('~') ? typedPath(host, text) : text, host.cwd);
   const urls = (await askGit(host, root, ['config', '--get-regexp', '^remote\\..*url$']))?.split('\n') ?? [];
   const own = [root, ...urls.map((line) => absoluteRemote(line.slice(line.indexOf(' ') + 1), root))];
@@ -138,7 +139,8 @@ async function joinOrStart(store: Unkeyed, options: SyncInitOptions): Promise<Sy
     const refusal = local.remote && (await pushBranch(store));
     if (!refusal) return 'started';
     tip = await fetchTip();
-    if (!tip) throw new BatonError(`The remote ${shownRemote(store)} rejected the push: ${refusal}. Nothing was set up.`);
+    if (!tip)
+      throw new BatonError(`The remote ${shownRemote(store)} rejected the push: ${refusal}. Nothing was set up.`);
   }
   try {
     await joinAt(tip, store, options);

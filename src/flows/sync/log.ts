@@ -1,8 +1,8 @@
+import { loadAdapter } from '../../agents/index.ts';
 import { BatonError, UsageError } from '../../errors.ts';
 import { askGit, describeCheckout } from '../../git.ts';
 import { sessionKey, type Version } from '../../sync/history.ts';
 import { type SyncStore, versionsOf } from '../../sync/store.ts';
-import { loadAdapter } from '../../agents/index.ts';
 import { shortTitle } from '../masking.ts';
 import { Assembler } from './assemble.ts';
 import { type SyncOptions, storeFor } from './open.ts';
@@ -56,7 +56,18 @@ export function entriesFor(assembler: Assembler, versions: Version[], chosen: Ve
     const { id, agent, turns } = version.session;
     const { createdAt: pushedAt, author, message, checkout } = version.push;
     const [title, project] = [shortTitle(assembler.titleOf(version)), assembler.projectOf(version)];
-    return { index: indexes.get(version) ?? 0, id, agent, title, turns, project, pushedAt, author, message, ...checkout };
+    return {
+      index: indexes.get(version) ?? 0,
+      id,
+      agent,
+      title,
+      turns,
+      project,
+      pushedAt,
+      author,
+      message,
+      ...checkout,
+    };
   });
 }
 

@@ -118,7 +118,10 @@ interface Packed {
   result: SyncPushResult;
 }
 
-async function packPush({ survey, outgoing, draft, growths, spool }: PushParts, options: SyncPushOptions): Promise<Packed> {
+async function packPush(
+  { survey, outgoing, draft, growths, spool }: PushParts,
+  options: SyncPushOptions,
+): Promise<Packed> {
   const { store, workTrees } = survey;
   const { host, project, cipher } = store;
   const described = draft.roots.find((root) => root.role === 'project' && root.path === project.root);
@@ -168,7 +171,12 @@ async function packPush({ survey, outgoing, draft, growths, spool }: PushParts, 
   };
   const sessions = sealing.summary.sessions.map((session, at) => ({ ...session, status: outgoing[at].difference }));
   const { masked } = sealing.summary;
-  return { index, frames, sealing, result: { sessions, masked, checkout, bytes, remote: shownRemote(store), sent: false } };
+  return {
+    index,
+    frames,
+    sealing,
+    result: { sessions, masked, checkout, bytes, remote: shownRemote(store), sent: false },
+  };
 }
 
 async function commitPush(store: SyncStore, { index, frames }: Packed, spool: Spool): Promise<void> {
@@ -180,7 +188,9 @@ async function commitPush(store: SyncStore, { index, frames }: Packed, spool: Sp
     for (const [name, extent] of frames)
       for (const bytes of spool.read([extent])) yield { path: `${id}/${name}${cipher.suffix}`, bytes };
   }
-  const message = cipher.suffix ? 'Push' : oneLine(index.message ?? `Store ${plural(index.sessions.length, 'session')}`);
+  const message = cipher.suffix
+    ? 'Push'
+    : oneLine(index.message ?? `Store ${plural(index.sessions.length, 'session')}`);
   const author = await committerOf(store);
   await withLock(host, signal, async () => {
     const { head } = await repository.tips();

@@ -34,7 +34,9 @@ export async function syncRestore(options: SyncRestoreOptions, lander: Lander = 
   const unknown = new Set(chosen.flatMap((version) => (assembler.adapterOf(version) ? [] : version.session.agent)));
   const notes = [...unknown].map((agent) => `Left out what is for ${agent}, an agent that this baton does not know.`);
   const holders = new Map(chosen.map((version) => [version, survey.holderOf(version)]));
-  const unchanged = [...holders].flatMap(([version, holder]) => (holder ? alreadyHere(assembler, version, holder) : []));
+  const unchanged = [...holders].flatMap(([version, holder]) =>
+    holder ? alreadyHere(assembler, version, holder) : [],
+  );
   const wanted = chosen.filter((version) => assembler.adapterOf(version) && !holders.get(version));
   survey.seen.save();
   if (wanted.length === 0)
@@ -44,7 +46,9 @@ export async function syncRestore(options: SyncRestoreOptions, lander: Lander = 
   const { dryRun, keep, settings, signal, onProgress } = options;
   const bundle = await bundleFrom(store, assembler, wanted.sort(longestFirst), options);
   const landing = { host: store.host, dryRun, keep, settings, signal, onProgress, notes };
-  const result = await lander(bundle, { ...landing, inPlace: true, operation: 'restore' }).finally(() => bundle.close());
+  const result = await lander(bundle, { ...landing, inPlace: true, operation: 'restore' }).finally(() =>
+    bundle.close(),
+  );
   if (result.operation) await remember(survey, wanted, result.sessions);
   return { ...result, sessions: [...result.sessions, ...unchanged] };
 }

@@ -1,0 +1,142 @@
+import { existsSync } from 'node:fs';
+import { type Adapter, type Problem, type Session, UNKNOWN_PROJECT } from '../agents/adapter.ts';
+import { adaptersOn } from '../agents/index.ts';
+import { configPath, loadConfig } from '../config.ts';
+import { isFolder } from '../disk.ts';
+import { errorMessage } from '../errors.ts';
+import { Drafts } from '../extras/drafts.ts';
+import type { Host } from '../host.ts';
+import { osOfPath } from '../rewrite/index.ts';
+import { commit, unfinished } from '../store/index.ts';
+import { Stage } from '../store/stage.ts';
+import { plural } from '../text.ts';
+import type { ServerCheck } from '../transfer/index.ts';
+import { DAY_MS, raiseRetention } from './land/retention.ts';
+import { type FlowOptions, hostOf } from './options.ts';
+import { diagnoseSync, type SyncHealth } from './sync/diagnose.ts';
+import type { TransferChoices } from './transfer.ts';
+
+export interface CheckupOptions extends FlowOptions, Pick<TransferChoices, 'rendezvous' | 'relay' | 'defaults'> {
+  agent?: string;
+  /** Also contacts the transfer servers and the sync remote. */
+  network?: boolean;
+}
+
+export interface Finding extends Problem {
+  agent?: string;
+}
+
+export interface AgentHealth {
+  agent: string;
+  store: string;
+  /** Absent if the store could not be read. */
+  sessions?: number;
+  /** The version that last wrote to the store, where it says. */
+  version?: string;
+  testedVersion: string;
+}
+
+export interface Checkup {
+  agents: AgentHealth[];
+  config: string;
+  sync?: SyncHealth;
+  servers?: ServerCheck[];
+  problems: Finding[];
+}
+
+const FIX = ['baton', 'doctor', '--fix'];
+const WARNING_DAYS = 7;
+
+/** Changes no agent's data. */
+export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
+  const host = hostOf(options);
+  const checkup: Checkup = { agents: [], config: configPath(host), problems: [] };
+  const report = (problems: Problem[], agent?: string): void => {
+    for (const problem of problems)
+      checkup.problems.push({ agent, ...problem, fix: problem.repair ? FIX : problem.fix });
+  };
+  async function attempt(check: () => void | Promise<void>, agent?: string): Promise<void> {
+    try {
+      await check();
+    } catch (error) {
+      options.signal?.throwIfAborted();
+      report([{ message: errorMessage(error) }], agent);
+    }
+  }
+
+  const interrupted = unfinished(host);
+  if (interrupted) report([{ message: `The last ${interrupted.kind} was interrupted.`, fix: ['baton', 'undo'] }]);
+  for (const adapter of await adaptersOn(host, options.agent)) {
+    const { name: agent, support } = adapter;
+    const health: AgentHealth = { agent, store: adapter.dataDir(host), testedVersion: support.version };
+    checkup.agents.push(health);
+    await attempt(() => {
+      const { version, problems } = adapter.diagnose(host);
+      health.version = version;
+      report(problems, agent);
+      const sessions = adapter.list(host, () => true);
+      health.sessions = sessions.length;
+      report([...missingDirectories(host, sessions), ...nearingCleanUp(host, adapter, sessions)], agent);
+    }, agent);
+  }
+  const { health, problems } = await diagnoseSync(host, options);
+  checkup.sync = health;
+  report(problems);
+  await attempt(async () => {
+    loadConfig(host);
+    if (!options.network) return;
+    checkup.servers = await (await import('./transfer.ts')).checkServers(options);
+    const fix = ['baton', 'send', '--local'];
+    report(
+      checkup.servers.flatMap(({ role, url, problem }) =>
+        problem ? { message: `The ${role} ${url}: ${problem}`, fix } : [],
+      ),
+    );
+  });
+  return checkup;
+}
+
+function missingDirectories(host: Host, sessions: Session[]): Problem[] {
+  const counts = new Map<string, number>();
+  for (const { project } of sessions) counts.set(project, (counts.get(project) ?? 0) + 1);
+  const isHere = (project: string): boolean =>
+    (osOfPath(project) === 'windows') === (host.os === 'windows') && isFolder(project);
+  return [...counts].flatMap(([project, count]) => {
+    if (project === UNKNOWN_PROJECT || isHere(project)) return [];
+    const what = existsSync(project) ? 'is not a directory' : 'is missing';
+    const message = `The directory ${project} ${what}, so its ${plural(count, 'session')} cannot be resumed there.`;
+    return { message, fix: ['baton', 'mv', '--state-only', project, 'NEW_DIRECTORY'] };
+  });
+}
+
+function nearingCleanUp(host: Host, adapter: Adapter, sessions: Session[]): Problem[] {
+  const retention = adapter.retention?.(host);
+  if (!retention) return [];
+  const deadlines = sessions.map(({ updatedAt }) => updatedAt + retention.days * DAY_MS);
+  const near = deadlines.filter((deadline) => deadline < Date.now() + WARNING_DAYS * DAY_MS).sort((a, b) => a - b);
+  if (near.length === 0) return [];
+  const first = near[0] < Date.now() ? 'when it next starts' : `on ${new Date(near[0]).toISOString().slice(0, 10)}`;
+  const message =
+    `${adapter.label} deletes ${plural(near.length, 'unused session')} within ${WARNING_DAYS} days, the first ${first}, ` +
+    `unless ${retention.setting.join('.')} is raised in ${retention.file}.`;
+  const repair: Problem['repair'] = ({ stage }) => {
+    const drafts = new Drafts();
+    raiseRetention(retention, drafts);
+    return drafts.changes(stage);
+  };
+  return [{ message, repair }];
+}
+
+/** Makes the repairs that the findings carry, as one operation. Returns its id for `undo`. */
+export async function repair(findings: Finding[], options: FlowOptions = {}): Promise<string | undefined> {
+  const host = hostOf(options);
+  const stage = new Stage(host, {});
+  try {
+    const changes = findings.flatMap((finding) => finding.repair?.({ host, stage }) ?? []);
+    const sessions = findings.flatMap(({ agent, session: id }) => (agent && id ? { agent, id } : []));
+    const request = { kind: 'repair' as const, summary: plural(findings.length, 'problem'), sessions };
+    return (await commit(host, request, changes, { signal: options.signal }))?.id;
+  } finally {
+    stage.discard();
+  }
+}

@@ -1,0 +1,45 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { machine } from './machine.js';
+import { scratch } from './scratch.js';
+
+const git = (folder, args, input) =>
+  execFileSync('git', ['-C', folder, '-c', 'user.name=Test', '-c', 'user.email=test@example.com', ...args], {
+    env: { PATH: process.env.PATH, HOME: folder },
+    input,
+  });
+
+/** A bare repository for sync to push to. */
+export function sidecar() {
+  const path = join(scratch(), 'sessions.git');
+  git(scratch(), ['init', '--quiet', '--bare', path]);
+  const lines = (...args) => git(path, args).toString().split('\n').filter(Boolean);
+  const branches = () => lines('for-each-ref', '--format=%(refname)');
+  return {
+    path,
+    branches,
+    commits: () => lines('rev-list', '--all'),
+    files: () => lines('ls-tree', '-r', '--name-only', branches()[0]),
+    read: (file) => git(path, ['cat-file', 'blob', `${branches()[0]}:${file}`]),
+    /** Every object's content, commits and trees included. */
+    everything: () => git(path, ['cat-file', '--batch-all-objects', '--batch']),
+    /** Commits what baton never would. A file with no `bytes` is deleted. */
+    tamper(file, bytes, mode = '100644') {
+      const [branch] = branches();
+      const start = `commit ${branch}\ncommitter T <t@example.com> 0 +0000\ndata 0\nfrom ${branch}^0\n`;
+      const change =
+        bytes === undefined ? [`D ${file}\n`] : [`M ${mode} inline ${file}\ndata ${Buffer.byteLength(bytes)}\n`, bytes];
+      git(path, ['fast-import', '--quiet'], Buffer.concat([start, ...change].map((part) => Buffer.from(part))));
+    },
+    revert: () => git(path, ['update-ref', branches()[0], `${branches()[0]}^`]),
+  };
+}
+
+/** A machine whose project is a checkout with one commit. Its remote is never contacted. */
+export async function checkout(user, path, origin = 'https://example.com/acme/app.git') {
+  const computer = machine(user, path);
+  await computer.git(['init', '--quiet']);
+  if (origin) await computer.git(['remote', 'add', 'origin', origin]);
+  await computer.git(['commit', '--quiet', '--allow-empty', '-m', `By ${user}`]);
+  return computer;
+}
