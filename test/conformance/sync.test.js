@@ -87,7 +87,9 @@ for (const { name, real } of agents.filter(({ name }) => ['claude', 'codex', 'op
       const request = await real.resume(sam, id, 'Then OTTER-7');
       for (const text of ['HERON-NOTES', 'WALRUS-9', join(sam.project, 'notes.txt')]) expect(request).toContain(text);
       for (const text of [secret.slice(4), alex.home]) expect(request).not.toContain(text);
-      expect((await sam.json(['sync', 'status'])).local).toContainEqual(expect.objectContaining({ id, status: 'grown' }));
+      expect((await sam.json(['sync', 'status'])).local).toContainEqual(
+        expect.objectContaining({ id, status: 'grown' }),
+      );
     },
   );
 }

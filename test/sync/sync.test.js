@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { normaliseRemote } from '../../src/git.ts';
 import { land, pack, syncInit, syncLog, syncPull, syncPush, syncRestore, syncStatus } from '../../src/index.ts';
-import { folderOf, store as claude } from '../support/agents/claude.js';
+import { store as claude, folderOf } from '../support/agents/claude.js';
 import { fakeSecret, filesAndFolders, randomText } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 import { checkout, sidecar } from '../support/sync.js';
@@ -88,7 +88,9 @@ describe('push', () => {
     mkdirSync(nested);
     await alex.git(['init', '--quiet'], nested);
     await alex.git(['worktree', 'add', '--quiet', '-b', 'side', join(alex.home, 'side')]);
-    const ids = [alex.project, join(alex.project, 'gone/api'), join(alex.home, 'side')].map((at) => seed(alex, 'A', at));
+    const ids = [alex.project, join(alex.project, 'gone/api'), join(alex.home, 'side')].map((at) =>
+      seed(alex, 'A', at),
+    );
     for (const elsewhere of [nested, `${alex.project}-old`]) seed(alex, 'B', elsewhere);
     const onlyProject = /^(?!work\/app)/;
     const before = alex.snapshot(onlyProject);
@@ -97,7 +99,9 @@ describe('push', () => {
     expect(alex.snapshot(onlyProject)).toEqual(before);
 
     const projects = new Map((await restoreAll(sam)).map(({ id, project }) => [id, project]));
-    expect(projects).toEqual(new Map([sam.project, join(sam.project, 'gone/api'), sam.project].map((p, i) => [ids[i], p])));
+    expect(projects).toEqual(
+      new Map([sam.project, join(sam.project, 'gone/api'), sam.project].map((p, i) => [ids[i], p])),
+    );
     const commit = await alex.git(['rev-parse', 'HEAD']);
     const message = expect.stringMatching(/^with \[REDACTED:/);
     expect((await sam.json(['sync', 'log']))[0]).toMatchObject({ branch: 'main', commit, dirty: true, message });
@@ -257,7 +261,9 @@ test.skipIf(lacks('age', 'zstd'))('an encrypted store shows nothing, and opens w
 test('a plain history cannot be joined with --encrypt', async () => {
   const { remote, alex } = await pair();
   for (const { host } of [alex, await checkout('kim', 'code')])
-    await expect(syncInit({ host, remote: remote.path, encrypt: true, passphrase: 'x' })).rejects.toThrow('not encrypted');
+    await expect(syncInit({ host, remote: remote.path, encrypt: true, passphrase: 'x' })).rejects.toThrow(
+      'not encrypted',
+    );
 });
 
 describe('damage', () => {
@@ -272,7 +278,11 @@ describe('damage', () => {
     ['a missing frame', (remote, _, frame) => remote.tamper(frame), 'is missing'],
     ['a cut index', (remote, index) => remote.tamper(index, '{"cre'), 'cannot be read'],
     ['a link', (remote, index) => remote.tamper(index, '/etc/passwd', '120000'), 'not a plain file inside the store'],
-    ['a climbing name', withIndex(({ sessions }) => sessions[0].files.push({ name: '../../x' })), 'outside its session'],
+    [
+      'a climbing name',
+      withIndex(({ sessions }) => sessions[0].files.push({ name: '../../x' })),
+      'outside its session',
+    ],
     ['a climbing directory', withIndex(({ roots }) => (roots[0].path += '/../../.ssh')), 'outside the project'],
   ])('%s on the remote is refused, and mended by the machine that has it whole', async (_, damage, message) => {
     const { remote, alex, sam } = await pair();

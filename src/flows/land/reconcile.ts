@@ -1,4 +1,11 @@
-import { type Adapter, type Arrival, type ChangeContext, type Session, type StagedFile, TRANSCRIPT } from '../../agents/adapter.ts';
+import {
+  type Adapter,
+  type Arrival,
+  type ChangeContext,
+  type Session,
+  type StagedFile,
+  TRANSCRIPT,
+} from '../../agents/adapter.ts';
 import { fileAt } from '../../agents/shared/files.ts';
 import { filterContext, sieveFor, sift } from '../../agents/shared/filtering.ts';
 import { compareLogs } from '../../agents/shared/lineage.ts';

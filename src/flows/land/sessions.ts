@@ -1,4 +1,11 @@
-import { type Adapter, type Arrival, type LandContext, type Landing, type StagedFile, TRANSCRIPT } from '../../agents/adapter.ts';
+import {
+  type Adapter,
+  type Arrival,
+  type LandContext,
+  type Landing,
+  type StagedFile,
+  TRANSCRIPT,
+} from '../../agents/adapter.ts';
 import { BusyError } from '../../errors.ts';
 import type { Change } from '../../store/changes.ts';
 import { stampOf } from '../../store/stage.ts';
@@ -79,7 +86,12 @@ export async function planSessions(
 
   for (const [position, placed] of layout.sessions.entries()) {
     const adapter = to?.adapter ?? placed.adapter;
-    const incoming = arrive(placed, unpacked[position], { ...context, claimed }, adapter === placed.adapter ? undefined : converter);
+    const incoming = arrive(
+      placed,
+      unpacked[position],
+      { ...context, claimed },
+      adapter === placed.adapter ? undefined : converter,
+    );
     const group = byAdapter.get(adapter) ?? [];
     byAdapter.set(adapter, group);
     if (!incoming) plan.notes.push(`Left out session ${placed.entry.id}, which holds no conversation.`);
