@@ -98,10 +98,11 @@ function connect(path: string, mode?: string): Database {
   if (mode)
     guard(() => native.prepare('ATTACH ? AS file').run(`${pathToFileURL(path)}?${mode}`.replace(UNC_HOST, '$1//')));
   const qualify = (sql: string): string => (mode ? sql.replace(MAIN_ONLY, '$&file.') : sql);
-  const cursors = new Set<Iterator<unknown>>();
+  // Each with its statement: the package crashes if that is garbage collected while the cursor is open.
+  const cursors = new Map<Iterator<unknown>, object>();
 
-  function* stream(cursor: Iterator<unknown>): IterableIterator<AnyRow> {
-    cursors.add(cursor);
+  function* stream(cursor: Iterator<unknown>, statement: object): IterableIterator<AnyRow> {
+    cursors.set(cursor, statement);
     try {
       for (let row = cursor.next(); !row.done; row = cursor.next()) yield row.value;
     } catch (error) {
@@ -119,14 +120,18 @@ function connect(path: string, mode?: string): Database {
         run: (...parameters) => guard(() => statement.run(...parameters)),
         get: (...parameters) => guard(() => statement.get(...parameters)),
         all: (...parameters) => guard(() => statement.all(...parameters)),
-        iterate: (...parameters) => stream(guard(() => statement.iterate(...parameters))),
+        iterate: (...parameters) =>
+          stream(
+            guard(() => statement.iterate(...parameters)),
+            statement,
+          ),
         setReadBigInts: (enabled) => statement.setReadBigInts(enabled),
         setReturnArrays: (enabled) => statement.setReturnArrays(enabled),
       };
     },
     close() {
       if (!native.isOpen) return;
-      for (const cursor of cursors) cursor.return?.();
+      for (const cursor of cursors.keys()) cursor.return?.();
       cursors.clear();
       guard(() => release(native, mode !== undefined));
     },

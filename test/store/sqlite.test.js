@@ -1,5 +1,8 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { expect, onTestFinished, test } from 'vitest';
 import { BusyError } from '../../src/errors.ts';
 import { openDatabase, openForChanges } from '../../src/sqlite.ts';
@@ -25,6 +28,19 @@ test('reading leaves the folder and the file as they were, even when it stops mi
   database.close();
   expect(readdirSync(folder)).toEqual(['50% #1 é.db']);
   expect(readFileSync(path)).toEqual(before);
+});
+
+test('a cursor outlives a garbage collection of its statement', async () => {
+  setFlagsFromString('--expose-gc');
+  const database = openDatabase(sample().path, { readOnly: true });
+  onTestFinished(() => database.close());
+  const rows = database.prepare('SELECT n FROM t').iterate();
+  for (const n of [1, 2]) {
+    expect(rows.next().value).toEqual({ n });
+    await setImmediate();
+    runInNewContext('gc')();
+    await setImmediate();
+  }
 });
 
 test('the schema and pragmas are those of the file', () => {
