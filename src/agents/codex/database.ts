@@ -6,6 +6,7 @@ import type { Host } from '../../host.ts';
 import { type Database, openDatabase } from '../../sqlite.ts';
 import type { Change, RowChange } from '../../store/changes.ts';
 import type { Stage } from '../../store/stage.ts';
+import { configuredPath } from '../shared/places.ts';
 import { readConfig } from './config.ts';
 import { dataDir } from './layout.ts';
 
@@ -22,11 +23,8 @@ export function databasesOf(host: Host): Databases {
   const root = dataDir(host);
   const configured = readConfig(root).sqlite_home;
   const folder =
-    typeof configured === 'string'
-      ? resolve(
-          root,
-          configured.replace(/^~(?=$|[\\/])/, () => host.home),
-        )
+    typeof configured === 'string' && !host.store?.root
+      ? configuredPath(host, configured, root)
       : resolve(host.cwd, (!host.store?.root && host.env.CODEX_SQLITE_HOME?.trim()) || root);
   return { index: join(folder, `state_${INDEX_VERSION}.sqlite`), projection: join(folder, 'thread_history_1.sqlite') };
 }
@@ -59,8 +57,14 @@ export function columnsOf(database: Database, table: string): Set<string> {
 const REQUIRED_COLUMNS =
   'id rollout_path created_at updated_at source model_provider cwd title sandbox_policy approval_mode';
 
-/** What an index must be for baton to change it. Returns its tables' columns, or nothing if there is none yet. */
-export function requireKnownIndex({ index }: Databases): { threads: Set<string>; hasEdges: boolean } | undefined {
+/** What the receiver's index has. */
+export interface Schema {
+  threads: Set<string>;
+  hasEdges: boolean;
+}
+
+/** Refuses an index that baton could not change safely. Nothing if there is none yet. */
+export function requireKnownIndex(index: string): Schema | undefined {
   const refuse = (path: string, reason: string): never => {
     throw new BatonError(
       `Codex's index ${path} ${reason}, so baton does not know how to change it. Nothing was written. Update baton.`,
@@ -112,18 +116,14 @@ export function readThreadRows(index: string): Map<string, ThreadRow> | undefine
 
 const PROJECTION_TABLES = ['thread_items', 'thread_turns', 'thread_realtime_items', 'thread_history_projection_state'];
 
-/** For each rollout that Codex has projected, the deletions that make it do so again when the thread is next opened. */
-export function projectionsOf({ projection }: Databases, rollouts: string[]): Map<string, RowChange[]> {
-  const found = new Map<string, RowChange[]>();
-  reading(projection, (database) => {
-    for (const table of PROJECTION_TABLES.filter((name) => columnsOf(database, name).has('thread_id'))) {
-      const query = database.prepare(`SELECT 1 FROM ${table} WHERE thread_id = ? LIMIT 1`);
-      for (const id of rollouts.filter((rollout) => query.get(rollout))) {
-        found.set(id, [...(found.get(id) ?? []), { op: 'delete', table, key: { thread_id: id } }]);
-      }
-    }
-  });
-  return found;
+/** The deletions that make Codex project these rollouts afresh when it next opens them. */
+export function forgetProjections({ projection }: Databases, rollouts: string[]): RowChange[] {
+  const deletions = (database: Database, table: string): RowChange[] => {
+    if (!columnsOf(database, table).has('thread_id')) return [];
+    const query = database.prepare(`SELECT 1 FROM ${table} WHERE thread_id = ? LIMIT 1`);
+    return rollouts.flatMap((id) => (query.get(id) ? { op: 'delete', table, key: { thread_id: id } } : []));
+  };
+  return reading(projection, (database) => PROJECTION_TABLES.flatMap((table) => deletions(database, table))) ?? [];
 }
 
 export function changeRows(database: string, rows: RowChange[], stage: Stage): Change[] {

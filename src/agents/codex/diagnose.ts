@@ -48,7 +48,7 @@ export function diagnose(host: Host): Diagnosis {
 function indexProblems({ catalog, databases }: Home): Problem[] {
   try {
     if (catalog.indexFault) throw catalog.indexFault;
-    requireKnownIndex(databases);
+    requireKnownIndex(databases.index);
     return [];
   } catch (error) {
     if (error instanceof BatonError) return [{ message: error.message }];

@@ -1,14 +1,13 @@
 import { join } from 'node:path';
 import type { ExtraSource } from '../../extras/source.ts';
-import type { Host } from '../../host.ts';
+import { namedIn } from '../shared/places.ts';
 import { CONFIG, dataDir } from './layout.ts';
 
-const at = (file: string) => (host: Host) => join(dataDir(host), file);
-const named = (name: string): { name: string; path(host: Host): string } => ({ name, path: at(name) });
+const named = namedIn(dataDir);
 
 export const extras: ExtraSource[] = [
   { kind: 'history', ...named('history.jsonl'), identity: ['ts', 'session_id'], owner: { session: 'session_id' } },
-  { kind: 'settings', name: 'config.json', path: at(CONFIG) },
+  { kind: 'settings', name: 'config.json', path: named(CONFIG).path },
   { kind: 'settings', ...named('hooks.json') },
   { kind: 'instructions', ...named('AGENTS.md') },
   { kind: 'instructions', ...named('AGENTS.override.md') },
@@ -19,6 +18,6 @@ export const extras: ExtraSource[] = [
   { kind: 'commands', ...named('agents/') },
   { kind: 'skills', ...named('skills/') },
   { kind: 'skills', name: 'home-skills/', path: ({ home }) => join(home, '.agents', 'skills') },
-  { kind: 'login', path: at('auth.json') },
-  { kind: 'login', path: at('.credentials.json') },
+  { kind: 'login', path: named('auth.json').path },
+  { kind: 'login', path: named('.credentials.json').path },
 ];

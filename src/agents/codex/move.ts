@@ -28,7 +28,7 @@ export function move(project: ProjectMove, { host, stage }: ChangeContext): Chan
     if (isInside(catalog.rows?.get(id)?.cwd) || rollouts.some((each) => isInside(catalog.header(each)?.cwd)))
       moving.add(id);
   }
-  if (moving.size > 0) requireKnownIndex(databases);
+  if (moving.size > 0) requireKnownIndex(databases.index);
 
   const { changes, shifted } = editRollouts(catalog, moving, project, stage, zstd);
   const indexRows = reading(databases.index, (database) => [

@@ -2,7 +2,7 @@ import { BatonError } from '../../errors.ts';
 import type { Change } from '../../store/changes.ts';
 import type { ChangeContext } from '../adapter.ts';
 import { removeFiles } from '../shared/moving.ts';
-import { changeRows, databasesOf, projectionsOf, requireKnownIndex } from './database.ts';
+import { changeRows, databasesOf, forgetProjections, requireKnownIndex } from './database.ts';
 import { dataDir } from './layout.ts';
 import type { CodexSession } from './list.ts';
 import { deleteThread } from './rows.ts';
@@ -23,14 +23,11 @@ export function remove({ id, rollout, catalog: catalogOf }: CodexSession, { host
   const files = removeFiles(rollouts.map(({ path }) => path));
   if (catalog.root !== dataDir(host)) return files;
   const databases = databasesOf(host);
-  const schema = requireKnownIndex(databases);
-  const projected = projectionsOf(
-    databases,
-    rollouts.map((each) => each.id),
-  );
+  const schema = requireKnownIndex(databases.index);
+  const ids = rollouts.map((each) => each.id);
   return [
     ...files,
     ...changeRows(databases.index, schema ? threads.flatMap((thread) => deleteThread(thread, schema)) : [], stage),
-    ...changeRows(databases.projection, [...projected.values()].flat(), stage),
+    ...changeRows(databases.projection, forgetProjections(databases, ids), stage),
   ];
 }

@@ -1,4 +1,5 @@
 import type { Row, RowChange } from '../../store/changes.ts';
+import type { Schema } from './database.ts';
 import { type Header, isSubagent, parentIn } from './rollout.ts';
 
 /** What Codex itself records for a thread that has stored no settings. */
@@ -11,24 +12,19 @@ const READ_ONLY = JSON.stringify({
   network: 'restricted',
 });
 
-/** The columns that the receiver's index has. */
-export interface Schema {
-  threads: Set<string>;
-  hasEdges: boolean;
-}
-
 export interface Indexed {
   header: Header;
   path: string;
   prompt: string;
   name?: string;
+  model?: string;
   isArchived: boolean;
   updatedAt: number;
 }
 
 const seconds = (milliseconds: number): number => Math.floor(milliseconds / 1000);
 
-function known(values: Record<string, Row[string] | undefined>, { threads }: Schema): Row {
+function known(values: Partial<Row>, { threads }: Schema): Row {
   return Object.fromEntries(
     Object.entries(values).filter(([name, value]) => threads.has(name) && value !== undefined),
   ) as Row;
@@ -41,7 +37,7 @@ function times(updatedAt: number): Row {
 
 /** Without its row a thread is invisible wherever the index has another. */
 export function insertThread(
-  { header, path, prompt, name, isArchived, updatedAt }: Indexed,
+  { header, path, prompt, name, model, isArchived, updatedAt }: Indexed,
   schema: Schema,
 ): RowChange[] {
   const { id, source, git, createdAt = updatedAt } = header;
@@ -60,6 +56,7 @@ export function insertThread(
     // An empty one hides the thread.
     preview: prompt || name || '(no text)',
     name,
+    model,
     sandbox_policy: READ_ONLY,
     approval_mode: 'on-request',
     history_mode: header.isPaginated ? 'paginated' : 'legacy',
@@ -81,7 +78,7 @@ export function insertThread(
 }
 
 /** For a thread whose rollout has changed. */
-export function touchThread(id: string, updatedAt: number, more: Row, schema: Schema): RowChange {
+export function touchThread(id: string, updatedAt: number, more: Partial<Row>, schema: Schema): RowChange {
   return { op: 'update', table: 'threads', key: { id }, values: known({ ...times(updatedAt), ...more }, schema) };
 }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { loadZstd } from '../../../src/bundle/zstd.ts';
 import { openDatabase } from '../../../src/sqlite.ts';
 import { filesAndFolders, jsonLines, parseLines } from '../machine.js';
 
@@ -83,6 +84,11 @@ export function writeRollout(machine, records, options = {}) {
   const name = `rollout-2027-01-02T12-00-00-${id}${rollout === id ? '' : `_${rollout}`}.jsonl`;
   const text = numbered([{ type: 'session_meta', payload }, ...records], legacy ? undefined : first);
   return { id, rollout, path: machine.write(`.codex/${folder}/${name}`, text) };
+}
+
+export async function compress({ path }) {
+  writeFileSync(`${path}.zst`, (await loadZstd()).compress(readFileSync(path)));
+  rmSync(path);
 }
 
 export const spawnedBy = (parent) => ({

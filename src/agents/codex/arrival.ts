@@ -1,0 +1,114 @@
+import type { Settings } from '../../extras/documents.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { LINE_FEED } from '../../jsonl/lines.ts';
+import { editRecords, firstRecord } from '../../jsonl/records.ts';
+import { isAbsolutePath } from '../../rewrite/index.ts';
+import { type Adapter, type Arrival, type SessionFile, TRANSCRIPT } from '../adapter.ts';
+import { filtered } from '../shared/filtering.ts';
+import { uuidFrom, withIds } from '../shared/ids.ts';
+import type { Catalog } from './catalog.ts';
+import { defaultProvider, hasProvider } from './config.ts';
+import { ABOUT, subagentOf } from './layout.ts';
+import { readHeader } from './rollout.ts';
+
+/** One rollout of an arrival, with the ids and the provider that it has here. */
+export interface Thread {
+  id: string;
+  file: SessionFile;
+  isTrusted: boolean;
+  updatedAt: number;
+  name?: string;
+  isArchived: boolean;
+}
+
+export interface Receiver {
+  adapter: Adapter;
+  catalog: Catalog;
+  config: Settings;
+  /** Asked for by the user. */
+  provider?: string;
+  model?: string;
+  /** The ids that earlier arrivals land under. */
+  taken: Set<string>;
+  notes: Set<string>;
+}
+
+/** The session's own thread, then its subagents'. */
+export function threadsOf(arrival: Arrival, updatedAt: number, receiver: Receiver): Thread[] {
+  const { id, sourceId, project, policy, files } = arrival;
+  const { adapter, config, model, notes } = receiver;
+  const stored = readHeader(files[0].read())?.provider;
+  // Settings and encrypted reasoning belong to their provider, so they land only where that serves them.
+  const isServed = stored !== undefined && hasProvider(config, stored) && (receiver.provider ?? stored) === stored;
+  const isTrusted = policy.state && isServed && model === undefined;
+  const provider = receiver.provider ?? (isTrusted ? stored : defaultProvider(config));
+  if (policy.state && stored !== undefined && !isTrusted) {
+    notes.add(
+      `Codex threads from the provider "${stored}" cannot go on as they were, so they land without their settings and reasoning.`,
+    );
+  }
+
+  const { name, isArchived } = aboutOf(arrival);
+  const ids = idsOf(arrival, receiver);
+  const renamed = new Map([...ids].filter(([from, to]) => from !== to));
+  return files.flatMap((staged): Thread[] => {
+    const isMain = staged.name === TRANSCRIPT;
+    const own = ids.get(isMain ? sourceId : (subagentOf(staged.name) ?? ''));
+    if (!own || (!isMain && (own === id || !readHeader(staged.read())))) return [];
+    const safe = policy.state && !isTrusted ? filtered(adapter, staged) : staged;
+    const file = withHeader(renamed.size > 0 ? withIds(safe, renamed) : safe, (header) => {
+      header.set('id', own);
+      header.set('session_id', id);
+      header.set('model_provider', provider);
+      if (isMain || !isAbsolutePath(header.text('cwd') ?? '')) header.set('cwd', project);
+      if (!isMain) adopt(header, [...ids.values()]);
+      const required = { timestamp: new Date(updatedAt).toISOString(), originator: 'baton', cli_version: '0.0.0' };
+      for (const [key, value] of Object.entries(required)) if (!header.text(key)) header.set(key, value);
+    });
+    return [{ id: own, file, isTrusted, updatedAt, name: isMain ? name : undefined, isArchived }];
+  });
+}
+
+export function aboutOf({ files }: Arrival): Pick<Thread, 'name' | 'isArchived'> {
+  const about = firstRecord(files.find(({ name }) => name === ABOUT)?.read() ?? [], (record) => ({
+    name: record.text('name') || undefined,
+    isArchived: record.value('archived') === true,
+  }));
+  return about ?? { isArchived: false };
+}
+
+/** The id that each thread gets here. A subagent never takes that of a thread which is not this session's. */
+function idsOf({ id, sourceId, files, local }: Arrival, { catalog, taken }: Receiver): Map<string, string> {
+  const ids = new Map([[sourceId, id]]);
+  const children = files.flatMap(({ name }) => subagentOf(name) ?? []).filter((child) => child !== sourceId);
+  const own = new Set(local && children.length > 0 ? catalog.descendants(id).map(({ thread }) => thread) : []);
+  for (const child of children) {
+    const isFree = id === sourceId && !taken.has(child) && !catalog.threads.has(child);
+    const landed = own.has(child) || isFree ? child : uuidFrom(`${child} in ${id}`);
+    ids.set(child, landed);
+    taken.add(landed);
+  }
+  return ids;
+}
+
+/** The file with its first record's payload edited. It has passed the filter, so that is the header. */
+function withHeader(file: SessionFile, edit: (header: Json) => void): SessionFile {
+  function* read(): Generator<Buffer> {
+    let isEdited = false;
+    for (const batch of file.read()) {
+      const end: number = isEdited ? 0 : batch.indexOf(LINE_FEED) + 1;
+      if (end > 0) yield editRecords(batch.subarray(0, end), (record) => edit(record.get('payload') ?? record));
+      isEdited ||= end > 0;
+      yield batch.subarray(end);
+    }
+  }
+  return { name: file.name, read };
+}
+
+/** Makes a subagent's header name a parent within the session, whatever it claimed. */
+function adopt(header: Json, family: string[]): void {
+  const spawn = header.get('source')?.get('subagent')?.get('thread_spawn');
+  if (family.includes(spawn?.text('parent_thread_id') ?? '')) return;
+  header.set('source', { subagent: { thread_spawn: { parent_thread_id: family[0], depth: 1 } } });
+  header.set('parent_thread_id', family[0]);
+}
