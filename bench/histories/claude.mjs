@@ -1,8 +1,11 @@
-import { appendFileSync, mkdirSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { appendFileSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fill } from './material.mjs';
+import { fill, material } from './material.mjs';
 
 export const store = '.claude';
+
+const folderOf = (home, project) => join(home, '.claude/projects', project.replace(/[^A-Za-z0-9]/g, '-'));
 
 const USAGE = {
   input_tokens: 12,
@@ -16,7 +19,7 @@ const USAGE = {
 /** Records shaped as Claude Code 2.1 writes them, with each file's text in both places. */
 export function writeSession(home, project, bytes, { turn, uuid, word }) {
   const sessionId = uuid();
-  const folder = join(home, '.claude/projects', project.replace(/[^A-Za-z0-9]/g, '-'));
+  const folder = folderOf(home, project);
   mkdirSync(folder, { recursive: true });
   let last = null;
   function record(type, body) {
@@ -85,4 +88,19 @@ export function writeSession(home, project, bytes, { turn, uuid, word }) {
     },
   );
   return sessionId;
+}
+
+/** Continues a session of the first project by one prompt and its answer. */
+export function addTurn(home, sessionId) {
+  const cwd = join(home, 'work/project-0');
+  const path = join(folderOf(home, cwd), `${sessionId}.jsonl`);
+  const { turn } = material(randomUUID(), cwd);
+  const { prompt, reply } = turn();
+  const [asked, answered] = [randomUUID(), randomUUID()];
+  const last = JSON.parse(readFileSync(path, 'utf8').trimEnd().split('\n').at(-1));
+  const records = [
+    { type: 'user', uuid: asked, parentUuid: last.leafUuid ?? last.uuid, message: { role: 'user', content: prompt } },
+    { type: 'assistant', uuid: answered, parentUuid: asked, message: { content: [{ type: 'text', text: reply }] } },
+  ];
+  appendFileSync(path, records.map((record) => `${JSON.stringify({ ...record, cwd, sessionId })}\n`).join(''));
 }

@@ -77,7 +77,7 @@ test('contacts servers only with --network', async () => {
   const dead = ['--rendezvous', `ws://127.0.0.1:${server.address().port}/v1`];
   expect([await problemsOn(alex, dead), connections]).toEqual([[], 0]);
   expect((await problemsOn(alex, [...dead, '--network']))[0].message).toContain('The mailbox');
-  expect(await problemsOn(alex, ['--rendezvous', relay.url, '--network'])).toEqual([]);
+  expect(await problemsOn(alex, ['--rendezvous', `ws://127.0.0.1:${relay.port}/v1`, '--network'])).toEqual([]);
 });
 
 test('agents says which were tested against the real client', async () => {
