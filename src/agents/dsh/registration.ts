@@ -1,9 +1,14 @@
-import { BatonError } from '../../errors.ts';
+import { join } from 'node:path';
+import type { Host } from '../../host.ts';
 import type { Registration } from '../adapter.ts';
 
-// STARTER: replace this whole file.
+export function dataDir({ store, env, home }: Host): string {
+  return store?.root ?? (env.DSH_HOME?.trim() || join(home, '.dsh'));
+}
+
 export const dsh: Registration = {
   name: 'dsh',
-  traces: () => [],
-  load: () => Promise.reject(new BatonError('The dsh adapter is not built yet.')),
+  aliases: ['deepseek-harness'],
+  traces: (host) => [dataDir(host)],
+  load: () => import('./index.ts'),
 };

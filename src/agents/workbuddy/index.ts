@@ -1,11 +1,11 @@
 import { basename, join } from 'node:path';
 import type { ExtraSource } from '../../extras/source.ts';
-import type { Host } from '../../host.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter } from '../adapter.ts';
 import { readHead } from '../shared/files.ts';
 import { isUuid, uuidFrom } from '../shared/ids.ts';
 import { type LogSession, movingSessions } from '../shared/logs.ts';
+import { namedIn } from '../shared/places.ts';
 import { cleanupPeriod } from '../shared/retention.ts';
 import { readConversation, writeConversation } from './conversation.ts';
 import { filterSession } from './filter.ts';
@@ -16,16 +16,16 @@ import { isConversation } from './records.ts';
 import { isRunning } from './running.ts';
 import { diagnose, move, remove } from './upkeep.ts';
 
-const at = (name: string) => (host: Host) => join(dataDir(host), name);
+const inData = namedIn(dataDir);
 
 const extras: ExtraSource[] = [
   { kind: 'memory', name: 'memory/', path: (host, project) => join(projectFolder(host, project), 'memory') },
-  ...['settings.json', 'mcp.json'].map((name) => ({ kind: 'settings' as const, name, path: at(name) })),
-  ...['CODEBUDDY.md', 'rules/'].map((name) => ({ kind: 'instructions' as const, name, path: at(name) })),
-  ...['commands/', 'agents/'].map((name) => ({ kind: 'commands' as const, name, path: at(name) })),
-  { kind: 'skills', name: 'skills/', path: at('skills') },
+  ...['settings.json', 'mcp.json'].map((name) => ({ kind: 'settings' as const, ...inData(name) })),
+  ...['CODEBUDDY.md', 'rules/'].map((name) => ({ kind: 'instructions' as const, ...inData(name) })),
+  ...['commands/', 'agents/'].map((name) => ({ kind: 'commands' as const, ...inData(name) })),
+  { kind: 'skills', ...inData('skills/') },
   // Each custom model is listed with its key.
-  { kind: 'login', path: at('models.json') },
+  { kind: 'login', path: inData('models.json').path },
 ];
 
 const OPENER = process.platform === 'darwin' ? 'open' : process.platform === 'win32' ? 'explorer' : 'xdg-open';
@@ -66,7 +66,9 @@ export const adapter: Adapter<LogSession> = {
     ).length > 0,
   diagnose,
   retention: (host) =>
-    host.env.CODEBUDDY_DISABLE_SESSION_HISTORY_CLEANUP === '1' ? undefined : cleanupPeriod(at('settings.json')(host)),
+    host.env.CODEBUDDY_DISABLE_SESSION_HISTORY_CLEANUP === '1'
+      ? undefined
+      : cleanupPeriod(join(dataDir(host), 'settings.json')),
 
   openTranscript(path) {
     const isOurs = firstRecord(readHead(path), (record) =>

@@ -1,0 +1,63 @@
+import { createHash } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { unlessMissing } from '../../disk.ts';
+import type { Host } from '../../host.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { editRecords } from '../../jsonl/records.ts';
+import type { Change } from '../../store/changes.ts';
+import type { ChangeContext } from '../adapter.ts';
+import { blocksOf, messageOf } from './events.ts';
+import { objectPath } from './layout.ts';
+
+// DSH keeps each image in a file named by its hash. On the way, it travels inside its reference, as `data`.
+
+function attachmentsOf(event: Json): Json[] {
+  return blocksOf(messageOf(event)).flatMap((block) => block.get('attachment') ?? []);
+}
+
+export function* withImages(host: Host, batches: Iterable<Buffer>): Generator<Buffer> {
+  const inline = (event: Json): void => {
+    for (const attachment of attachmentsOf(event)) {
+      const hash = /^sha256:([0-9a-f]{64})$/.exec(attachment.text('attachmentId') ?? '')?.[1];
+      const isImage = attachment.text('mediaType')?.startsWith('image/');
+      const data = hash && isImage && unlessMissing(() => readFileSync(objectPath(host, hash), 'base64'));
+      if (data) attachment.set('data', data);
+    }
+  };
+  for (const batch of batches) yield batch.includes('"sha256:') ? editRecords(batch, inline) : batch;
+}
+
+/** Takes the images out of an event, and adds their files to `files`. Only the content decides a file's name. */
+export function storeImages(event: Json, files: Map<string, Change>, { host, stage }: ChangeContext): void {
+  for (const attachment of attachmentsOf(event)) {
+    const bytes = Buffer.from(attachment.text('data') ?? '', 'base64');
+    const hash = createHash('sha256').update(bytes).digest('hex');
+    const path = objectPath(host, hash);
+    attachment.delete('data');
+    attachment.set('attachmentId', `sha256:${hash}`);
+    if (!files.has(path) && !existsSync(path)) files.set(path, { kind: 'create', path, staged: stage.write(bytes) });
+  }
+}
+
+/** DSH stores an image's size with it. Nothing for a format that DSH does not take, or a broken file. */
+export function measure(bytes: Buffer): { mediaType: string; width: number; height: number } | undefined {
+  const sized = (format: string, width: number, height: number) =>
+    width > 0 && height > 0 ? { mediaType: `image/${format}`, width, height } : undefined;
+  if (bytes.length < 30) return undefined;
+  const start = bytes.toString('latin1', 0, 16);
+  if (start.startsWith('\x89PNG')) return sized('png', bytes.readUInt32BE(16), bytes.readUInt32BE(20));
+  if (start.startsWith('GIF8')) return sized('gif', bytes.readUInt16LE(6), bytes.readUInt16LE(8));
+  if (start.endsWith('WEBPVP8X')) return sized('webp', bytes.readUIntLE(24, 3) + 1, bytes.readUIntLE(27, 3) + 1);
+  if (start.endsWith('WEBPVP8 '))
+    return sized('webp', bytes.readUInt16LE(26) & 0x3fff, bytes.readUInt16LE(28) & 0x3fff);
+  if (start.endsWith('WEBPVP8L')) {
+    const bits = bytes.readUInt32LE(21);
+    return sized('webp', (bits & 0x3fff) + 1, ((bits >> 14) & 0x3fff) + 1);
+  }
+  if (!start.startsWith('\xff\xd8')) return undefined;
+  for (let at = 2; at + 9 <= bytes.length && bytes[at] === 0xff; at += 2 + bytes.readUInt16BE(at + 2)) {
+    const startsFrame = bytes[at + 1] >= 0xc0 && bytes[at + 1] <= 0xc3;
+    if (startsFrame) return sized('jpeg', bytes.readUInt16BE(at + 7), bytes.readUInt16BE(at + 5));
+  }
+  return undefined;
+}

@@ -1,0 +1,127 @@
+import type { Json } from '../../jsonl/json.ts';
+import type { RecordFilter } from '../../jsonl/records.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
+import { NO_IMAGE } from '../shared/images.ts';
+import { blocksOf, isConversation, isPrompt, messageOf, sourceOf } from './events.ts';
+import { Renumbering } from './surface.ts';
+
+const keys = (names: string): Set<string> => new Set(names.split(' '));
+/** Without `agentPreset`, which picks the tools and the prompt. */
+const HEADER_KEYS = keys('type version id createdAt isSeeded delegationDepth cwd parentSession');
+const EVENT_KEYS = keys('type seq time data surfaceOp sourceEventSeqs');
+/** Not `meta`, in which a tool keeps whole files for display. */
+const RESULT_KEYS = keys('turn step message error');
+const SUMMARY_KEYS = keys(
+  'compactionId sourceCommandId summary shadowedRange shadowedSeqs shadowedTokenCount provider model',
+);
+const TEXT_KEYS = keys('type text');
+
+const REASONS: [types: RegExp, reason: string][] = [
+  [/^(approval|sandbox|permission)\//, 'permission records'],
+  [/^(system|developer|user)\/message$/, 'injected messages'],
+  [/^request\//, 'request copies'],
+];
+
+export function filterSession(context: FilterContext): FileFilter {
+  return (name) => {
+    const isSubagent = /^subagents\/[^/]+\.jsonl$/.test(name);
+    if (name === TRANSCRIPT || (isSubagent && context.state)) return filterLog(name, context);
+    context.leftOut.add(isSubagent ? 'subagent logs' : 'other files');
+    return false;
+  };
+}
+
+function filterLog(name: string, context: FilterContext): RecordFilter {
+  const keepInert = inertFilter(context);
+  const calls = new Map<string | undefined, string | undefined>();
+  return (event) => {
+    const [type, data] = [event.text('type'), event.get('data')];
+    if (!context.state && !keepInert(event)) return false;
+    if (name === TRANSCRIPT && isPrompt(event)) context.kept.add('turns');
+    // The same text in chunks, between which a secret may be split.
+    if (data?.get('stream')) data.set('stream', []);
+    keepBlocks(messageOf(event), context);
+
+    // DSH wants a call's arguments to be the very string that the reply had, however the two were masked.
+    if (type === 'step/start') calls.clear();
+    for (const block of type === 'assistant/message' ? blocksOf(messageOf(event)) : []) {
+      if (block.text('type') === 'tool-call') calls.set(block.text('id'), block.text('arguments'));
+    }
+    const advertised = type === 'tool/call' ? calls.get(data?.text('callId')) : undefined;
+    if (advertised !== undefined) data?.set('arguments', advertised);
+    return true;
+  };
+}
+
+function keepBlocks(message: Json | undefined, { reasoning, kept, leftOut }: FilterContext): void {
+  // DeepSeek's own reasoning is plain text. Other vendors' signatures are kept in the replay state.
+  const isSigned = message?.get('source')?.get('replayState') !== undefined;
+  if (isSigned && reasoning) kept.add('reasoning');
+  else message?.get('source')?.delete('replayState');
+  message?.get('content')?.keepItems((block) => {
+    if (block.text('type') === 'reasoning' && isSigned && !reasoning) {
+      leftOut.add('reasoning blocks');
+      return false;
+    }
+    const attachment = block.get('attachment');
+    if (attachment?.get('data')?.isString) kept.add('images');
+    else if (attachment) {
+      block.keepKeys(TEXT_KEYS);
+      block.set('text', block.text('type') === 'image' ? NO_IMAGE : '[A file was attached here.]');
+      block.set('type', 'text');
+      leftOut.add('attachments');
+    }
+    return true;
+  });
+}
+
+function inertFilter({ leftOut }: FilterContext): RecordFilter {
+  const renumbering = new Renumbering();
+  let isSummarised = false;
+
+  function stays(event: Json, type: string, data: Json | undefined): boolean {
+    const coversConversation = (): boolean => renumbering.coveredBy(event).length > 0;
+    switch (type) {
+      case 'system/message':
+        // The first must stay, or DSH cannot load the log again after it has added its own prompt.
+        messageOf(event)?.set('content', []);
+        return renumbering.isSurfaceEmpty;
+      case 'user/message':
+        return isPrompt(event) || sourceOf(event) === 'compact-checkpoint' || coversConversation();
+      case 'tool/result':
+        data?.keepKeys(RESULT_KEYS);
+        return true;
+      case 'compaction/prune':
+        return coversConversation();
+      case 'compaction/summary':
+        data?.keepKeys(SUMMARY_KEYS);
+        isSummarised = coversConversation();
+        return isSummarised;
+      case 'compaction/end':
+        if (!isSummarised && !data?.get('error')) data?.set('error', 'Nothing was left to summarise.');
+        isSummarised = false;
+        return true;
+      case 'session/title':
+        event.set('data', { title: data?.text('title') ?? '', messageSeqs: [], source: { kind: 'user' } });
+        return true;
+      default:
+        return isConversation(type) || type === 'session/end-seed';
+    }
+  }
+
+  return (event) => {
+    const type = event.text('type') ?? '';
+    if (type === 'session') {
+      event.keepKeys(HEADER_KEYS);
+      return true;
+    }
+    if (!stays(event, type, event.get('data'))) {
+      leftOut.add(REASONS.find(([types]) => types.test(type))?.[1] ?? 'other records');
+      renumbering.skip(event);
+      return false;
+    }
+    event.keepKeys(EVENT_KEYS);
+    renumbering.carry(event);
+    return true;
+  };
+}

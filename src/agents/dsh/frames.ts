@@ -1,0 +1,96 @@
+import { closeSync, fstatSync, openSync } from 'node:fs';
+import { decompress } from 'fzstd';
+import type { Zstd } from '../../bundle/zstd.ts';
+import { BatonError } from '../../errors.ts';
+import { asBuffer, readAt, readBatches, toBatches } from '../../jsonl/lines.ts';
+import { frameChecksum } from './checksum.ts';
+import type { Generation } from './layout.ts';
+
+// A compressed log is a run of zstd frames (RFC 8878, 3.1.1), each of whole lines, the first of the header alone.
+
+export const MAGIC = Buffer.from('28b52ffd', 'hex');
+const HAS_CHECKSUM = 0x04;
+const SINGLE_SEGMENT = 0x20;
+const FOUR_BYTE_SIZE = 0x80;
+const BLOCK_BYTES = 128 * 1024;
+const REPEATED_BYTE = 1;
+
+export class DamagedLogError extends BatonError {
+  constructor(path: string) {
+    super(`${path} is damaged: a part of it does not unpack. Restore it from a backup.`);
+  }
+}
+
+/** The whole frames from `start` on. A crash can leave a torn one at the end, which is passed over. */
+export function* framesIn(path: string, start = 0): Generator<Buffer> {
+  const descriptor = openSync(path, 'r');
+  try {
+    const { size } = fstatSync(descriptor);
+    for (let position = start; ; ) {
+      const end = frameEnd(descriptor, position, path);
+      if (end > size) return;
+      yield readAt(descriptor, position, end - position);
+      position = end;
+    }
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function frameEnd(descriptor: number, start: number, path: string): number {
+  const head = readAt(descriptor, start, MAGIC.length + 1);
+  if (head.length <= MAGIC.length) return Infinity;
+  if (!head.subarray(0, MAGIC.length).equals(MAGIC)) throw new DamagedLogError(path);
+  const flags = head[MAGIC.length];
+  const windowBytes = flags & SINGLE_SEGMENT ? 0 : 1;
+  let position = start + head.length + windowBytes + [0, 1, 2, 4][flags & 3] + [1 - windowBytes, 2, 4, 8][flags >> 6];
+  for (let isLast = false; !isLast; ) {
+    const bytes = readAt(descriptor, position, 3);
+    if (bytes.length < 3) return Infinity;
+    const block = bytes.readUIntLE(0, 3);
+    position += 3 + (((block >> 1) & 3) === REPEATED_BYTE ? 1 : block >> 3);
+    isLast = (block & 1) === 1;
+  }
+  return position + (flags & HAS_CHECKSUM);
+}
+
+export function unpackFrame(frame: Buffer, path: string): Buffer {
+  try {
+    const plain = asBuffer(decompress(frame));
+    const isChecked = frame[MAGIC.length] & HAS_CHECKSUM;
+    if (!isChecked || frameChecksum(plain) === frame.readUInt32LE(frame.length - 4)) return plain;
+  } catch {
+    // The decoder's words would not help the user.
+  }
+  throw new DamagedLogError(path);
+}
+
+/** Without `zstd`, which takes a moment to load, the lines are stored as they are: that suits a header. */
+export function packFrame(plain: Buffer, zstd?: Zstd): Buffer {
+  const frame = Buffer.concat([...(zstd ? [zstd.compress(plain)] : storedFrame(plain)), Buffer.alloc(4)]);
+  frame[MAGIC.length] |= HAS_CHECKSUM;
+  frame.writeUInt32LE(frameChecksum(plain), frame.length - 4);
+  return frame;
+}
+
+function storedFrame(plain: Buffer): Buffer[] {
+  const head = Buffer.from([...MAGIC, FOUR_BYTE_SIZE | SINGLE_SEGMENT, 0, 0, 0, 0]);
+  head.writeUInt32LE(plain.length, MAGIC.length + 1);
+  const pieces: Buffer[] = [head];
+  for (let at = 0; at < plain.length; at += BLOCK_BYTES) {
+    const [block, label] = [plain.subarray(at, at + BLOCK_BYTES), Buffer.alloc(3)];
+    label.writeUIntLE((block.length << 3) | Number(at + BLOCK_BYTES >= plain.length), 0, 3);
+    pieces.push(label, block);
+  }
+  return pieces;
+}
+
+/** A log's lines in small batches, for a reader that may stop early. */
+export function* readPieces({ path, isCompressed }: Generation, start = 0): Generator<Buffer> {
+  if (!isCompressed) return yield* readBatches(path, { start, batchBytes: 64 * 1024 });
+  for (const frame of framesIn(path, start)) yield unpackFrame(frame, path);
+}
+
+export function readLog(log: Generation): Iterable<Buffer> {
+  return toBatches(readPieces(log), log.path);
+}

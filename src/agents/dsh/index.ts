@@ -1,0 +1,77 @@
+import type { ExtraSource } from '../../extras/source.ts';
+import { firstRecord } from '../../jsonl/records.ts';
+import type { Adapter } from '../adapter.ts';
+import { uuidFrom } from '../shared/ids.ts';
+import { movingSessions } from '../shared/logs.ts';
+import { namedIn } from '../shared/places.ts';
+import { diagnose } from './diagnose.ts';
+import { nameOf } from './events.ts';
+import { filterSession } from './filter.ts';
+import { readPieces } from './frames.ts';
+import { land } from './land.ts';
+import { escapeName, folderName, isRunning } from './layout.ts';
+import { type DshSession, describe, listSessions, readHeader, sessionFiles } from './list.ts';
+import { readConversation } from './read.ts';
+import { dataDir } from './registration.ts';
+import { move, remove } from './upkeep.ts';
+import { writeConversation } from './write.ts';
+
+const inData = namedIn(dataDir);
+
+const extras: ExtraSource[] = [
+  { kind: 'instructions', ...inData('AGENTS.md') },
+  { kind: 'skills', ...inData('skills/') },
+  // These are YAML, which baton does not merge, so they travel whole like commands.
+  { kind: 'commands', ...inData('settings.yaml') },
+  { kind: 'commands', ...inData('cordis.patch.yml') },
+  { kind: 'login', path: inData('.credentials.yaml').path },
+];
+
+export const adapter: Adapter<DshSession> = {
+  name: 'dsh',
+  label: 'DSH',
+  support: {
+    version: '0.2.0-rc.2',
+    realAgent: false,
+    limits: [
+      'Not tested against the real client: logs follow format 4 as its source describes it.',
+      'A running DSH is noticed only while it has a session loaded, and not on Windows.',
+    ],
+  },
+  dataDir,
+  folderName,
+  extras,
+  list: listSessions,
+  files: sessionFiles,
+  filter: filterSession,
+  identify: () => nameOf,
+  isId: (id) => /^(?!\.*$).{1,255}$/.test(escapeName(id)),
+  deriveId: (seed) => `session-${uuidFrom(seed)}`,
+  land: (arrivals, context) => land(adapter, arrivals, context),
+  isOpen: isRunning,
+  resumeCommand: () => ['dsh', 'web'],
+  readConversation,
+  writeConversation,
+  remove,
+  move,
+  isRunningIn: (host, from) =>
+    isRunning(host) &&
+    movingSessions(
+      listSessions(host, () => true),
+      { from, to: from },
+    ).length > 0,
+  diagnose,
+
+  openTranscript(path) {
+    const log = { path, version: 0, isCompressed: path.endsWith('.zstd') };
+    const stored = readHeader(log);
+    // pi's logs open with a header of the same type.
+    const version =
+      stored &&
+      firstRecord(
+        readPieces(log),
+        (header) => header.get('createdAt') !== undefined && Number(header.value('version')),
+      );
+    return stored && typeof version === 'number' ? describe({ ...stored, log: { ...log, version } }) : undefined;
+  },
+};

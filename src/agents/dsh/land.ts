@@ -1,0 +1,192 @@
+import { existsSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { loadZstd, type Zstd } from '../../bundle/zstd.ts';
+import type { Host } from '../../host.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { LINE_FEED, readBatches } from '../../jsonl/lines.ts';
+import { editRecords, filterRecords, firstRecord, forEachRecord, type RecordFilter } from '../../jsonl/records.ts';
+import type { Change } from '../../store/changes.ts';
+import { stampOf } from '../../store/stage.ts';
+import {
+  type Adapter,
+  type Arrival,
+  INERT,
+  type LandContext,
+  type Landing,
+  type SessionFile,
+  TRANSCRIPT,
+  UNKNOWN_PROJECT,
+} from '../adapter.ts';
+import { filterContext, filtered } from '../shared/filtering.ts';
+import { chain } from '../shared/landing.ts';
+import { compareLogs } from '../shared/lineage.ts';
+import { storeImages } from './attachments.ts';
+import { faultIn } from './check.ts';
+import { nameOf, seqOf } from './events.ts';
+import { filterSession } from './filter.ts';
+import { framesIn, packFrame, readLog } from './frames.ts';
+import {
+  escapeName,
+  FORMAT,
+  type Generation,
+  generationsIn,
+  newGeneration,
+  requireClosed,
+  sessionFolder,
+  sessionFolders,
+} from './layout.ts';
+import type { DshSession } from './list.ts';
+import { dataDir } from './registration.ts';
+import { Renumbering, Surface } from './surface.ts';
+
+interface Writing extends LandContext {
+  adapter: Adapter;
+  /** Absent in a store of plain logs. One log of the other kind makes DSH reject them all. */
+  zstd?: Zstd;
+  /** The folder names in use, in any project. DSH fails if two projects hold one id. */
+  taken: Set<string>;
+  images: Map<string, Change>;
+}
+
+type Outcome = Landing['sessions'][number];
+
+export async function land(adapter: Adapter, arrivals: Arrival<DshSession>[], context: LandContext): Promise<Landing> {
+  const { host } = context;
+  const folders = sessionFolders(host);
+  const logs = folders.flatMap(generationsIn);
+  const pending = obstacleIn(host, logs);
+  if (pending) return { sessions: arrivals.map(() => ({ changes: [], pending })) };
+
+  const zstd = logs.every(({ isCompressed }) => isCompressed) ? await loadZstd() : undefined;
+  const taken = new Set(folders.map((folder) => basename(folder)));
+  const images = new Map<string, Change>();
+  const sessions = arrivals.map((arrival) => {
+    const writing: Writing = { ...context, adapter, zstd, taken, images: new Map() };
+    const outcome = arrival.local ? extend(arrival, arrival.local, writing) : create(arrival, writing);
+    if (outcome.pending) return outcome;
+    for (const [path, change] of writing.images) images.set(path, change);
+    return outcome;
+  });
+  if (sessions.some(({ changes }) => changes.length > 0)) requireClosed(host);
+  return { sessions, changes: [...images.values()] };
+}
+
+function obstacleIn(host: Host, logs: Generation[]): string | undefined {
+  const home = dataDir(host);
+  if (!['sessions', 'storages', 'profiles'].some((name) => existsSync(join(home, name)))) {
+    return `DSH has not set up ${home} yet. Start it once, stop it, and run this again.`;
+  }
+  const newest = logs.reduce((most, { version }) => Math.max(most, version), logs.length > 0 ? 0 : FORMAT);
+  if (newest === FORMAT) return undefined;
+  const remedy = newest < FORMAT ? 'Upgrade DSH, open a session in it,' : 'Upgrade baton,';
+  return `The DSH here writes format ${newest}, and baton writes format ${FORMAT}. ${remedy} and run this again.`;
+}
+
+function create(arrival: Arrival, writing: Writing): Outcome {
+  const [transcript, ...others] = arrival.files;
+  if (writing.taken.has(escapeName(arrival.id))) {
+    return { changes: [], pending: 'DSH has a log of this id that baton cannot read. "baton doctor" names it.' };
+  }
+  // Stored state names its own session and its subagents, so a fork goes without.
+  const isFork = arrival.id !== arrival.sourceId;
+  const own = createLog(
+    isFork ? filtered(writing.adapter, transcript) : transcript,
+    arrival.id,
+    arrival.project,
+    writing,
+  );
+  if (own.pending || isFork) return own;
+  return { changes: [...own.changes, ...createSubagents(others, arrival.project, writing)] };
+}
+
+function createSubagents(files: SessionFile[], project: string, writing: Writing): Change[] {
+  return files.flatMap((file) => {
+    const id = firstRecord(file.read(), (header) => header.text('id') ?? '') ?? '';
+    const isNew = writing.adapter.isId(id) && !writing.taken.has(escapeName(id));
+    return isNew ? createLog(file, id, project, writing).changes : [];
+  });
+}
+
+function createLog(file: SessionFile, id: string, project: string, writing: Writing): Outcome {
+  const log = newGeneration(sessionFolder(writing.host, project, id), writing.zstd !== undefined);
+  const place = (header: Json): void => {
+    header.set('id', id);
+    if (project === UNKNOWN_PROJECT) header.delete('cwd');
+    else header.set('cwd', project);
+  };
+  function* batches(): Generator<Buffer> {
+    let isFirst = true;
+    for (const batch of file.read()) {
+      const headerEnd: number = isFirst ? batch.indexOf(LINE_FEED) + 1 : 0;
+      isFirst &&= headerEnd === 0;
+      yield editRecords(batch.subarray(0, headerEnd), place);
+      yield batch.subarray(headerEnd);
+    }
+  }
+  const staged = writing.stage.write(encode(batches(), writing));
+  writing.taken.add(escapeName(id));
+  return readBack({ ...log, path: staged }, { kind: 'create', path: log.path, staged });
+}
+
+function extend(arrival: Arrival, local: DshSession, writing: Writing): Outcome {
+  const { adapter, host, stage } = writing;
+  const { log } = local;
+  const before = stampOf(log.path);
+  const [ours] = adapter.files(host, local);
+  const { nextIncoming, localWentOn } = compareLogs(adapter, ours, arrival.files[0]);
+  if (!before || nextIncoming === undefined || localWentOn) return { changes: [] };
+  if (isTorn(log, before.size)) {
+    return { changes: [], pending: 'Its log here ends in a torn write. Open it once in DSH, and run this again.' };
+  }
+  const tail = encode(newEvents(ours, filtered(adapter, arrival.files[0])), writing);
+  // An append would start with a line feed, which has no place between frames.
+  const staged = stage.write(chain(readBatches(log.path, { end: before.size }), tail));
+  return readBack({ ...log, path: staged }, { kind: 'replace', path: log.path, staged, before });
+}
+
+function isTorn({ path, isCompressed }: Generation, size: number): boolean {
+  let whole = 0;
+  for (const piece of isCompressed ? framesIn(path) : readBatches(path)) {
+    whole += isCompressed ? piece.length : piece.lastIndexOf(LINE_FEED) + 1;
+  }
+  return whole < size;
+}
+
+/** The incoming events past those that the local log has, in its numbering. */
+function* newEvents(local: SessionFile, incoming: SessionFile): Generator<Buffer> {
+  const stays = filterSession(filterContext(INERT))(TRANSCRIPT) as RecordFilter;
+  const surface = new Surface();
+  const shared: number[] = [];
+  let length = 0;
+  forEachRecord(local.read(), (event) => {
+    if (stays(event) && nameOf(event) !== undefined) shared.push(seqOf(event));
+    if (event.get('seq')) length = seqOf(event) + 1;
+    surface.add(event);
+  });
+
+  const renumbering = new Renumbering(surface, length);
+  let passed = 0;
+  for (const batch of incoming.read()) {
+    yield filterRecords(batch, (event) => {
+      const isNew = passed === shared.length && event.text('type') !== 'session';
+      if (isNew) renumbering.carry(event);
+      else renumbering.skip(event, nameOf(event) === undefined ? undefined : shared[passed++]);
+      return isNew;
+    });
+  }
+}
+
+function* encode(batches: Iterable<Buffer>, writing: Writing): Generator<Buffer> {
+  const { zstd, images } = writing;
+  for (const batch of batches) {
+    const lines = editRecords(batch, (event) => storeImages(event, images, writing));
+    if (lines.length > 0) yield zstd ? packFrame(lines, zstd) : lines;
+  }
+}
+
+function readBack(staged: Generation, change: Change): Outcome {
+  const fault = faultIn(readLog(staged));
+  return fault
+    ? { changes: [], pending: `DSH would refuse this log: ${fault}. Convert it with --to instead.` }
+    : { changes: [change] };
+}

@@ -1,0 +1,81 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { entriesOf } from '../../disk.ts';
+import { BatonError, BusyError } from '../../errors.ts';
+import type { Host } from '../../host.ts';
+import { UNKNOWN_PROJECT } from '../adapter.ts';
+import { isAnyLocked } from '../shared/locks.ts';
+import { foldersIn } from '../shared/logs.ts';
+import { dataDir } from './registration.ts';
+
+// Where DSH 0.2.0-rc.2 keeps things.
+
+export const FORMAT = 4;
+
+export function sessionsDir(host: Host): string {
+  return join(dataDir(host), 'sessions');
+}
+
+export function objectPath(host: Host, sha256: string): string {
+  return join(dataDir(host), 'attachments', 'v1', 'objects', sha256.slice(0, 2), sha256);
+}
+
+export function escapeName(text: string): string {
+  return text.replace(/[^\w.-]/g, (unit) => `~${unit.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}`);
+}
+
+export function folderName(project: string): string {
+  if (project === UNKNOWN_PROJECT) return '_no-cwd';
+  const key = escapeName(project.replace(/[/\\:]+/g, '-')).replace(/^-+/, '');
+  return `--${(key || 'root').slice(0, 251)}--`;
+}
+
+/** DSH refuses a log that is anywhere else. */
+export function sessionFolder(host: Host, project: string, id: string): string {
+  return join(sessionsDir(host), folderName(project), escapeName(id));
+}
+
+export function projectFolders(host: Host): string[] {
+  const database = join(sessionsDir(host), '.segments', 'sessions.sqlite');
+  if (!existsSync(database)) return foldersIn(sessionsDir(host));
+  throw new BatonError(
+    `DSH keeps its sessions in ${database}. baton works only with its default storage, in log files.`,
+  );
+}
+
+export function sessionFolders(host: Host): string[] {
+  return projectFolders(host).flatMap(foldersIn);
+}
+
+/** One format's copy of a session's log. */
+export interface Generation {
+  path: string;
+  version: number;
+  isCompressed: boolean;
+}
+
+/** The one that counts comes first: an upgrade leaves the older ones in place. */
+export function generationsIn(folder: string): Generation[] {
+  const generations = entriesOf(folder).flatMap(({ name }) => {
+    const match = /^session(?:\.v(\d+))?\.jsonl(\.zstd)?$/.exec(name);
+    return match ? { path: join(folder, name), version: Number(match[1] ?? 0), isCompressed: Boolean(match[2]) } : [];
+  });
+  return generations.sort((a, b) => b.version - a.version);
+}
+
+export function newGeneration(folder: string, isCompressed: boolean): Generation {
+  return {
+    path: join(folder, `session.v${FORMAT}.jsonl${isCompressed ? '.zstd' : ''}`),
+    version: FORMAT,
+    isCompressed,
+  };
+}
+
+/** DSH locks each session that it has loaded. It shows no other sign of life on disk. */
+export function isRunning(host: Host): boolean {
+  return isAnyLocked(sessionFolders(host).map((folder) => join(folder, 'session.lock')));
+}
+
+export function requireClosed(host: Host): void {
+  if (isRunning(host)) throw new BusyError('DSH is running, so nothing was changed. Stop it and try again.');
+}

@@ -1,0 +1,122 @@
+import { closeSync, openSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { unlessMissing } from '../../disk.ts';
+import { BatonError } from '../../errors.ts';
+import type { Host } from '../../host.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { readAt } from '../../jsonl/lines.ts';
+import { firstRecord, mapRecords } from '../../jsonl/records.ts';
+import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
+import { readTail } from '../shared/files.ts';
+import { foldersIn, type LogSession, sessionAt } from '../shared/logs.ts';
+import { withImages } from './attachments.ts';
+import { isPrompt, textOf } from './events.ts';
+import { DamagedLogError, MAGIC, readLog, readPieces } from './frames.ts';
+import { escapeName, FORMAT, type Generation, generationsIn, projectFolders } from './layout.ts';
+
+/** A log and what its header says. */
+export interface Stored {
+  log: Generation;
+  id: string;
+  project: string;
+  /** Of a subagent. */
+  parent?: string;
+}
+
+export interface DshSession extends LogSession {
+  log: Generation;
+  /** Its subagents and theirs, which DSH stores as sessions of their own. */
+  subagents: Stored[];
+}
+
+/** DSH titles a session during its first turn. */
+const HEAD_EVENTS = 100;
+const TAIL_BYTES = 16 * 1024;
+
+/** Nothing for a file that does not open with a header. */
+export function readHeader(log: Generation | undefined): Stored | undefined {
+  const header = (record: Json): Stored | false => {
+    const id = record.text('id');
+    if (!log || record.text('type') !== 'session' || id === undefined) return false;
+    const parent = record.text('origin') === 'subagent' ? (record.text('parentSession') ?? '') : undefined;
+    return { log, id, project: record.text('cwd') ?? UNKNOWN_PROJECT, parent };
+  };
+  return (log && unlessDamaged(() => firstRecord(readPieces(log), header))) || undefined;
+}
+
+export function storedIn(projectFolder: string): Stored[] {
+  return foldersIn(projectFolder).flatMap((folder) => readHeader(generationsIn(folder)[0]) ?? []);
+}
+
+export function listSessions(host: Host, wanted: (id: string) => boolean): DshSession[] {
+  return projectFolders(host).flatMap((folder) => {
+    const stored = storedIn(folder);
+    const subagents = stored.filter(({ parent }) => parent !== undefined);
+    return stored.flatMap((each) => {
+      if (each.parent !== undefined || !wanted(each.id)) return [];
+      return unlessMissing(() => describe(each, descendants(each.id, subagents))) ?? [];
+    });
+  });
+}
+
+function descendants(id: string, subagents: Stored[]): Stored[] {
+  const found = new Set(subagents.filter(({ parent }) => parent === id));
+  for (const each of found) for (const child of subagents) if (child.parent === each.id) found.add(child);
+  return [...found];
+}
+
+export function describe({ log, id, project }: Stored, subagents: Stored[] = []): DshSession {
+  let [events, prompt] = [0, ''];
+  const firstTitle = (): string | undefined =>
+    firstRecord(readPieces(log), (event) => {
+      if (!prompt && isPrompt(event)) prompt = textOf(event.get('data'));
+      return titleIn(event) ?? (++events > HEAD_EVENTS ? '' : undefined);
+    });
+  const title = [...mapRecords(tailOf(log), titleIn)].at(-1) || unlessDamaged(firstTitle) || prompt;
+  return { ...sessionAt(log.path, { id, agent: 'dsh', project, title }), log, subagents };
+}
+
+function titleIn(event: Json): string | undefined {
+  return event.text('type') === 'session/title' ? event.get('data')?.text('title') : undefined;
+}
+
+/** The last few lines. Frames have no index, so the first bytes that open one are tried. */
+function tailOf(log: Generation): Buffer[] {
+  const { size } = statSync(log.path);
+  if (!log.isCompressed) return [readTail(log.path, size, TAIL_BYTES)];
+  const [descriptor, start] = [openSync(log.path, 'r'), Math.max(0, size - TAIL_BYTES)];
+  try {
+    const at = readAt(descriptor, start, TAIL_BYTES).indexOf(MAGIC);
+    return (at >= 0 && unlessDamaged(() => [...readPieces(log, start + at)])) || [];
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** One broken log must not hide the others. `doctor` names it. */
+function unlessDamaged<T>(read: () => T): T | undefined {
+  try {
+    return unlessMissing(read);
+  } catch (error) {
+    if (error instanceof DamagedLogError) return undefined;
+    throw error;
+  }
+}
+
+export function formatProblem({ version }: Generation): string | undefined {
+  if (version === FORMAT) return undefined;
+  const remedy = version < FORMAT ? 'Open it once in DSH 0.2 or newer, which upgrades it.' : 'Upgrade baton.';
+  return `It is stored in format ${version}, and baton reads format ${FORMAT}. ${remedy}`;
+}
+
+export function sessionFiles(host: Host, { id, log, subagents }: DshSession): SessionFile[] {
+  const problem = formatProblem(log);
+  if (problem) throw new BatonError(`DSH session ${id} cannot be read. ${problem}`);
+  const file = (name: string, each: Generation): SessionFile => ({ name, read: () => withImages(host, readLog(each)) });
+  const children = subagents.filter((each) => each.log.version === FORMAT);
+  return [file(TRANSCRIPT, log), ...children.map((each) => file(`subagents/${escapeName(each.id)}.jsonl`, each.log))];
+}
+
+export function folderOf({ log }: { log: Generation }): string {
+  return dirname(log.path);
+}
