@@ -16,9 +16,10 @@ export function writeConversation({ id, title, project, items }: Conversation): 
       yield { ...common(uuid), ...bodyOf(item) };
       parentUuid = uuid;
     }
-    // Qwen Code looks for a title only near the end.
+    // Qwen Code looks for a title only near the end. It merges records that share a uuid, so a title that ends
+    // appended turns needs its own, or those turns would be off the branch.
     yield {
-      ...common(uuidFrom(`${id}/title`)),
+      ...common(uuidFrom(`${id}/title after ${count}`)),
       ...system('custom_title', { customTitle: title, titleSource: 'manual' }),
     };
   }
