@@ -12,12 +12,15 @@ import { readdirSync } from 'node:fs';
  *
  * real.programs                                 what must be on PATH
  * real.configure?(machine)                      the settings that a person writes before the agent's first start
+ * real.listedEnv?                               variables under which what `create` makes is listed where it was made
  * real.use(machine)                             has one short session in the project, so that the home is a used one
  * real.create(machine, { opening, closing })    has a session under the most permissive settings, and returns its id:
  *                                               `opening`, a compaction, then `closing` with an image and a tool call
  *                                               that reads `notes.txt` by its absolute path
  * real.lists(machine, id, project?)             whether the agent's own list shows the session in the project
  * real.resume(machine, id, prompt, project?)    continues it; returns the request that the model got, as JSON text
+ * real.shows?(machine, id)                      the conversation as the agent itself displays it, as text
+ * real.fork?(machine, id)                       has the agent fork a session, and returns the fork's id
  * real.canWrite(machine, id, permissive?)       resumes under strict settings, with a model that tries to make a file;
  *                                               returns whether it got made. `permissive` is the control.
  */

@@ -39,7 +39,7 @@ export function machine(user = 'alex', projectPath = 'work/app') {
     /** For the library. */
     host: { home, cwd: project, os: 'linux', env },
 
-    start: (program, args, { cwd = project, ...options } = {}) =>
+    start: (program, args, { cwd = self.project, ...options } = {}) =>
       start(program, args, { ...options, cwd, env: { ...env, PWD: cwd, ...options.env } }),
     run: (program, args, options) => self.start(program, args, options).finished,
     baton: (args, options) => self.run(process.execPath, [CLI, ...args], options),

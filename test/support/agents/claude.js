@@ -156,6 +156,7 @@ export function interactive(machine, args, { script = [], cwd = machine.project 
 
 export const real = {
   programs: ['claude', 'tmux'],
+  listedEnv: { CLAUDE_CODE_ENTRYPOINT: 'mock-driver' },
   use: (machine) => turn(machine, 'An earlier chat', []),
 
   async create(machine, { opening, closing }) {
@@ -191,6 +192,8 @@ export const real = {
     }),
 
   resume: (machine, id, prompt, cwd) => turn(machine, prompt, ['--resume', id], { cwd }),
+
+  shows: (machine, id) => interactive(machine, ['--resume', id], {}, (tty) => tty.waitFor(/Done\./)),
 
   canWrite(machine, id, permissive = false) {
     const path = join(machine.project, `made-${randomUUID()}.txt`);

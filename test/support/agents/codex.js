@@ -61,6 +61,15 @@ export const real = {
   lists: (machine, id, cwd) =>
     server(machine, { cwd }, async (codex) => (await codex.listed(cwd)).some((thread) => thread.id === id)),
 
+  shows: (machine, id) => server(machine, {}, (codex) => codex.shown(id)),
+
+  fork: (machine, threadId) =>
+    server(machine, {}, async (codex) => {
+      const { id } = (await codex.call('thread/fork', { threadId })).thread;
+      await codex.turn(id, 'Take the other road');
+      return id;
+    }),
+
   resume: (machine, id, prompt, cwd) => exec(machine, ['resume', id, prompt], { cwd }),
 
   async canWrite(machine, id, permissive = false) {

@@ -1,0 +1,171 @@
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { loadAdapter } from '../../src/agents/index.ts';
+import { convert, land, listSessions, pack } from '../../src/index.ts';
+import { planUndo, undo } from '../../src/store/index.ts';
+import { agents } from '../support/agents.js';
+import { machine } from '../support/machine.js';
+import { lacks } from '../support/programs.js';
+
+const MAIN = ['claude', 'codex', 'opencode'];
+
+/** Every direction among the main three, and for the others, to and from Claude Code. */
+const isCovered = (...names) => names.includes('claude') || names.every((name) => MAIN.includes(name));
+const directions = agents.flatMap((from) =>
+  agents
+    .filter((to) => to !== from && isCovered(from.name, to.name))
+    .map((to) => ({ from, to, title: `${from.name} to ${to.name}` })),
+);
+
+const idsOf = async ({ host }, agent) => (await listSessions({ host, agent })).sessions.map(({ id }) => id);
+
+async function messagesOf({ host }, agent, id) {
+  const adapter = await loadAdapter(agent);
+  const [session] = adapter.list(host, (candidate) => candidate === id);
+  const items = [...adapter.readConversation(adapter.files(host, session)[0])];
+  return items.flatMap(({ kind, role, text }) => (kind === 'message' ? `${role}: ${text}` : [])).join('\n');
+}
+
+describe.each(directions)('$title', ({ from, to }) => {
+  async function setUp() {
+    const alex = machine();
+    for (const { store } of [from, to]) await store.prepare?.(alex);
+    const id = await from.store.seed(alex, {
+      project: alex.project,
+      turns: [
+        ['Plant a PLUM', 'Planted'],
+        ['Feed the OTTER', 'Fed'],
+      ],
+    });
+    const run = async (more) =>
+      (await convert({ host: alex.host, ids: [id], agent: from.name, to: to.name, ...more })).sessions[0];
+    return { alex, id, run };
+  }
+
+  test('carries the conversation once, keeps the source, and is undone', async () => {
+    const { alex, id, run } = await setUp();
+    const source = await from.store.text(alex, id);
+    const made = await run();
+    expect(made).toMatchObject({ status: 'new', agent: to.name, project: alex.project });
+    expect(await messagesOf(alex, to.name, made.id)).toMatch(
+      /^user: \[Converted by baton from .*Plant a PLUM\nassistant: Planted\nuser: Feed the OTTER\nassistant: Fed$/s,
+    );
+    const landed = await to.store.dump(alex);
+    expect(await run()).toMatchObject({ status: 'unchanged', id: made.id });
+    expect(await to.store.dump(alex)).toEqual(landed);
+    expect(await from.store.text(alex, id)).toBe(source);
+    await undo(alex.host, planUndo(alex.host));
+    expect(await idsOf(alex, to.name)).toEqual([]);
+  });
+
+  test("gains the source's new turns, and keeps both once both went on", async () => {
+    const { alex, id, run } = await setUp();
+    const made = await run();
+    await from.store.addTurn(alex, id, ['Call the HERON', 'Called']);
+    expect(await run()).toMatchObject({ status: 'updated', id: made.id });
+    expect(await messagesOf(alex, to.name, made.id)).toMatch(/Fed\nuser: Call the HERON\nassistant: Called$/);
+    await to.store.addTurn(alex, made.id, ['Left', 'WALRUS']);
+    expect(await run()).toMatchObject({ status: 'unchanged', id: made.id });
+    await from.store.addTurn(alex, id, ['Right', 'BADGER']);
+    const fork = await run();
+    expect(fork).toMatchObject({ status: 'forked', forkedFrom: made.id });
+    expect(await messagesOf(alex, to.name, made.id)).toMatch(/WALRUS$/);
+    expect(await messagesOf(alex, to.name, fork.id)).toMatch(/Called\nuser: Right\nassistant: BADGER$/);
+    expect(await run()).toMatchObject({ status: 'unchanged', id: fork.id });
+  });
+
+  test('--move removes the sources, and one undo brings them back', async () => {
+    const { alex } = await setUp();
+    await from.store.seed(alex, { project: alex.project, turns: [['Second', 'Session']] });
+    const before = await from.store.dump(alex);
+    const { sessions } = await convert({ host: alex.host, project: '.', to: to.name, move: true });
+    expect(sessions.map(({ source, detail }) => detail ?? source.removed)).toEqual([true, true]);
+    expect(await idsOf(alex, from.name)).toEqual([]);
+    expect(await idsOf(alex, to.name)).toHaveLength(2);
+    await alex.json(['undo']);
+    expect(await from.store.dump(alex)).toEqual(before);
+    expect(await idsOf(alex, to.name)).toEqual([]);
+  });
+
+  test('reads and writes the stores that it is given', async () => {
+    const { alex, run } = await setUp();
+    const [sam, kim] = [machine('sam'), machine('kim')];
+    await to.store.prepare?.(sam);
+    const [source, target] = await Promise.all(
+      [
+        [from, alex],
+        [to, sam],
+      ].map(async ([{ name }, { host }]) => ({ root: (await loadAdapter(name)).dataDir(host) })),
+    );
+    const before = kim.snapshot();
+    const made = await run({ host: kim.host, source, target });
+    expect(made).toMatchObject({ status: 'new' });
+    expect(await idsOf(sam, to.name)).toEqual([made.id]);
+    expect(kim.snapshot()).toEqual(before);
+  });
+
+  test('--out writes a file that converts back, and registers nothing', async ({ skip }) => {
+    skip(!(await loadAdapter(to.name)).openTranscript, 'it has no transcript file');
+    const { alex, run } = await setUp();
+    const out = join(alex.root, 'out');
+    const { path } = await run({ out });
+    expect(await run({ out })).toMatchObject({ status: 'unchanged', path });
+    expect(readdirSync(out)).toHaveLength(1);
+    expect(await idsOf(alex, to.name)).toEqual([]);
+    const back = await run({ ids: [path], agent: to.name, to: from.name });
+    expect(back).toMatchObject({ status: 'new', project: alex.project, source: { agent: to.name } });
+    expect(await messagesOf(alex, from.name, back.id)).toMatch(/Feed the OTTER\nassistant: Fed$/);
+  });
+
+  test('import --to converts on arrival, once', async () => {
+    const { alex, id } = await setUp();
+    const sam = machine('sam', 'dev/web');
+    await to.store.prepare?.(sam);
+    await from.store.addTurn(alex, id, [`Open ${alex.project}/x.ts`, 'Opened']);
+    const { path } = await pack({ host: alex.host, ids: [id], out: join(alex.root, 'bundle') });
+    const [made] = (await land(path, { host: sam.host, to: to.name })).sessions;
+    expect(made).toMatchObject({
+      status: 'new',
+      agent: to.name,
+      project: sam.project,
+      convertedFrom: { agent: from.name, id },
+    });
+    expect(await messagesOf(sam, to.name, made.id)).toContain(`Open ${sam.project}/x.ts`);
+    expect((await land(path, { host: sam.host, to: to.name })).sessions).toMatchObject([
+      { id: made.id, status: 'unchanged' },
+    ]);
+    expect(await idsOf(sam, from.name)).toEqual([]);
+  });
+});
+
+for (const { from, to, title } of directions.filter((each) => each.from.real && each.to.real)) {
+  describe.skipIf(lacks(...from.real.programs, ...to.real.programs))(`the real ${title}`, () => {
+    test('is listed, shown and resumed', { timeout: 600_000 }, async () => {
+      const alex = machine();
+      writeFileSync(join(alex.project, 'notes.txt'), 'HERON-NOTES\n');
+      await to.real.configure?.(alex);
+      const id = await from.real.create(alex, { opening: 'Begin with PLUM-1', closing: 'Remember OTTER-7' });
+      const run = async () => (await alex.json(['convert', id, '--to', to.name, '--with-tools'])).sessions[0];
+      const made = await run();
+      expect(made).toMatchObject({ status: 'new' });
+      expect(await to.store.text(alex, made.id)).toContain('PLUM-1');
+      expect(await to.real.lists(alex, made.id)).toBe(true);
+      if (MAIN.includes(to.name)) expect(await to.real.shows(alex, made.id)).toContain('OTTER-7');
+
+      const request = await to.real.resume(alex, made.id, 'Now note WALRUS-9');
+      const { label } = await loadAdapter(from.name);
+      for (const text of [`Converted by baton from ${label}`, 'OTTER-7', 'HERON-NOTES', 'WALRUS-9'])
+        expect(request).toContain(text);
+      expect(await run()).toMatchObject({ status: 'unchanged', id: made.id });
+
+      await from.real.resume(alex, id, 'Also BADGER-3');
+      const fork = await run();
+      expect(fork).toMatchObject({ status: 'forked' });
+      await from.real.resume(alex, id, 'And MARTEN-5');
+      expect(await run()).toMatchObject({ status: 'updated', id: fork.id });
+      const later = await to.real.resume(alex, fork.id, 'What now?');
+      for (const text of ['OTTER-7', 'BADGER-3', 'MARTEN-5']) expect(later).toContain(text);
+    });
+  });
+}
