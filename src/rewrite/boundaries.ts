@@ -19,7 +19,7 @@ import type { Place } from './places.ts';
 const { raw } = String;
 
 const EDITORS = '(?:vscode(?:-insiders)?|vscodium|cursor|windsurf|zed)';
-const HOSTLESS = raw`(?:git\+file|file|sqlite3?|unix|webpack|atom)`;
+const HOSTLESS = raw`(?:(?:git\+)?file|sqlite3?|unix|webpack|atom)`;
 /** What may stand directly before a path's leading slash and belongs with it: a URL's start, or a diff's side. */
 export const URL_START = `(?:${EDITORS}${COLON}${FORWARD}{2}file|file${COLON}${FORWARD}{2}localhost|${HOSTLESS}${COLON}${FORWARD}{2}|file${COLON})`;
 const DIFF_SIDE = raw`(?<=(?:---|\+\+\+|diff --git(?: \S{1,400})?|Binary files(?: \S{1,400} and)?) (?:\\*")?)[ab]`;
@@ -87,6 +87,8 @@ const AFTER_BREAK = new RegExp(
     raw`\\[bfnrt]|\\u00[01][0-9a-fA-F]|\\x[01][0-9a-fA-F]|\\u00(?:2[0267]|3[cCeEdD])|\\0|%(?:0[9AD]|2[0278C]|3[BD]|5B)`,
     // A terminal's colour or erase code.
     raw`(?:\x1b|\\u001[bB]|\\x1[bB]|\\0?33|\\e|\^\[)(?:\[[\d;?]{0,40}[A-Za-z]|\(B)`,
+    // Vite's address for a file, and Markdown's emphasis.
+    raw`\/@fs(?=\/)|(?:^|[\s"(]|\\n)_{1,2}`,
     // A compiler's flag, or the sign of a diff line or of a shell default.
     raw`(?:^|[\s"'=,:(\[]|\\[nrt])(?:-(?:[A-Za-z]|isystem|iquote|include|idirafter|isysroot|rpath)|[-+]{1,2})`,
     raw`\[\d{1,3}(?:;\d{1,3}){0,8}m[-+]`,

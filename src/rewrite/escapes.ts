@@ -9,7 +9,8 @@ export const LINE_FEED = 0x0a;
 /** Pattern sources. A run of backslashes is always taken whole, which keeps backtracking linear. */
 export const FORWARD = String.raw`(?:(?<!\\)\\*\/|%2F|&#x2F;|(?<!\\)\\+u002F)`;
 export const SEPARATOR = String.raw`(?:${FORWARD}|(?<!\\)\\+(?!\\)|%5C)`;
-export const COLON = '(?::|%3A)';
+/** Java's property files escape it. */
+export const COLON = String.raw`(?:\\{0,8}:|%3A)`;
 
 export interface Character {
   code: number;

@@ -131,6 +131,15 @@ describe('options', () => {
   });
 });
 
+test.each([
+  (n) => `ghp_${'aB3'.repeat(10)}${n}Zq`,
+  (n) => `password=commonword!${n}`,
+  () => 'API_KEY=efe21f5c691d41969f536eba2cf86277'.repeat(2),
+])('finishes thousands of values that are nearly alike', (line) => {
+  const lines = Array.from({ length: 8000 }, (_, n) => line(100_000 + n));
+  expect(blanked(redact(lines.join('\n')))).toMatch(/^(?:(?:\w+=)?■\n?){8000}$/);
+});
+
 // Quadratic work on any of these would take hours, and so runs into the time limit of the test.
 test.each(['key=', 'password="', '\\', '-eyJ', 'sk-', '://a:', '%3D', 'PRIVATE KEY-----', 'cookie: a=', 'mysql ', '"'])(
   'finishes a long run of %j',

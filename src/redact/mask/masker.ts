@@ -5,7 +5,7 @@ import { piecesOf } from '../pieces.ts';
 import type { Masked, MaskTable, Secret } from '../types.ts';
 import { findDataUrls, fitToEscapes, mayMask, numberAround, type Role, roleOf } from './guards.ts';
 import { createNeedleSearch, type Search } from './needles.ts';
-import { exactly, fragmentsOf, type Range, type Spelling, spellingsOf } from './spellings.ts';
+import { exactly, fragmentsOf, type Range, type Spelling, spellingsOf, type Taken } from './spellings.ts';
 import { JsonCursor, type JsonString } from './structure.ts';
 
 interface Target extends Spelling {
@@ -25,13 +25,14 @@ const SHORTEST_WRAPPED = 12;
 const WORD_GOES_ON = /(?<=\w)\w/y;
 const LINE_BREAK = /(?:\r|\\+r)?(?:\n|\\+n)/y;
 
-function targetsOf(secret: Secret): Target[] {
+function targetsOf(secret: Secret, taken: Taken): Target[] {
   const { value, anywhere, literals } = secret;
-  const spellings = anywhere ? spellingsOf(value) : [];
+  const spellings = anywhere ? spellingsOf(value, taken) : [];
   if (anywhere && value.length >= SHORTEST_WRAPPED) {
     spellings.push(exactly(Buffer.from(value).toString('base64').replace(/=+$/, '')));
   }
-  if (anywhere && secret.kind !== 'custom' && secret.kind !== 'private-key') spellings.push(...fragmentsOf(value));
+  if (anywhere && secret.kind !== 'custom' && secret.kind !== 'private-key')
+    spellings.push(...fragmentsOf(value, taken));
   const targets = spellings.map(({ bytes, locate }) => ({ bytes, locate, secret, inContext: false }));
   for (const { before, text } of literals) {
     targets.push({ ...exactly(text, before), secret, inContext: before !== '' });
@@ -46,7 +47,7 @@ function rootSpellings(root: string): Spelling[] {
   const parts = root.replace(/^[A-Za-z]:/, '').split(/[\\/]+/);
   if (!parts.some(Boolean)) return [];
   const forms = [root, parts.join('/'), parts.join('\\'), parts.join('-').replace(/[^A-Za-z\d]/g, '-')];
-  return [...new Set(forms.flatMap((form) => [form, form.toLowerCase()]))].flatMap(spellingsOf);
+  return [...new Set(forms.flatMap((form) => [form, form.toLowerCase()]))].flatMap((form) => spellingsOf(form));
 }
 
 /** Drops the edits that lie wholly inside one of the ranges, or else those that touch one at all. Edits are in order. */
@@ -109,6 +110,7 @@ function createRootFinder(roots: string[]): (bytes: Buffer, text: string, edits:
     search(bytes, (root, at) => {
       const range = root.locate(text, at);
       if (range) ranges.push(range);
+      return range?.[1];
     });
     return ranges;
   };
@@ -116,7 +118,8 @@ function createRootFinder(roots: string[]): (bytes: Buffer, text: string, edits:
 
 /** The second pass. Its function returns the very same Buffer when there is nothing to mask. */
 export function createMasker(table: MaskTable): (bytes: Buffer, syntax: Syntax) => Masked {
-  const findTargets = createNeedleSearch(table.secrets.flatMap(targetsOf));
+  const taken: Taken = new Set();
+  const findTargets = createNeedleSearch(table.secrets.flatMap((secret) => targetsOf(secret, taken)));
   const findRoots = createRootFinder(table.protect);
 
   function editsOf(bytes: Buffer, syntax: Syntax): Edit[] {
@@ -126,6 +129,7 @@ export function createMasker(table: MaskTable): (bytes: Buffer, syntax: Syntax) 
       text ||= bytes.toString('latin1');
       const range = target.locate(text, at);
       if (range && !(target.inContext && matchEnd(WORD_GOES_ON, text, range[1]) > 0)) found.push({ range, target });
+      return range?.[1];
     });
     if (found.length === 0) return found;
     found.sort((a, b) => a.range[0] - b.range[0] || b.range[1] - a.range[1]);

@@ -3,7 +3,8 @@ export interface Needle {
   bytes: string;
 }
 
-type OnHit<T> = (needle: T, at: number) => void;
+/** May return an offset before which this needle is of no further interest. */
+type OnHit<T> = (needle: T, at: number) => number | undefined;
 export type Search<T> = (bytes: Buffer, onHit: OnHit<T>) => void;
 
 const GRAM = 4;
@@ -63,9 +64,12 @@ function stridedSearch<T extends Needle>(needles: T[]): Search<T> {
     const { bytes } = needle;
     const hashAt = (at: number): number =>
       hashWindow(gramAt(bytes, at), gramAt(bytes, at + middle), gramAt(bytes, at + width - GRAM));
-    // Secrets share prefixes, and some share endings: take the last window that no other needle has.
-    let offset = bytes.length - width;
-    while (offset > 0 && windows.has(hashAt(offset) >> 2)) offset--;
+    // Secrets share prefixes, and some share endings: take the last window that the fewest other needles have.
+    let offset = 0;
+    for (let at = bytes.length - width, fewest = Infinity; at >= 0 && fewest > 0; at--) {
+      const others = windows.get(hashAt(at) >> 2)?.length ?? 0;
+      if (others < fewest) [offset, fewest] = [at, others];
+    }
     const hash = hashAt(offset);
     const sharing = windows.get(hash >> 2) ?? [];
     sharing.push({ needle, offset });
@@ -104,8 +108,7 @@ function stridedSearch<T extends Needle>(needles: T[]): Search<T> {
             // In a run such as `aaaa…`, a needle would otherwise be found at every offset.
             if (first < (reached.get(entry) ?? 0) || !wanted.equals(bytes.subarray(first, first + wanted.length)))
               continue;
-            reached.set(entry, first + wanted.length);
-            onHit(entry.needle, first);
+            reached.set(entry, onHit(entry.needle, first) ?? first + wanted.length);
           }
         }
       }

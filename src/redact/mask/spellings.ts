@@ -51,6 +51,13 @@ function patternOf(text: string): string {
   });
 }
 
+/** The stretches that already stand for a value. If many values shared one, each hit would have to try them all. */
+export type Taken = Set<string>;
+
+function take(taken: Taken, stretch: string): boolean {
+  return !taken.has(stretch) && !!taken.add(stretch);
+}
+
 export function exactly(text: string, before = ''): Spelling {
   const bytes = before + text;
   return { bytes, locate: (_, at) => [at + before.length, at + bytes.length] };
@@ -71,13 +78,21 @@ function anchored(value: string, anchor: string, index: number): Spelling {
   };
 }
 
-/** Titles and long outputs are cut anywhere, so either end of a long token counts, for as far as it agrees. */
-export function fragmentsOf(value: string): Spelling[] {
+/**
+ * Titles and long outputs are cut anywhere, so either end of a long token counts, for as far as it agrees.
+ * Where another value starts or ends alike, a stretch further in stands for this one.
+ */
+export function fragmentsOf(value: string, taken: Taken): Spelling[] {
   if (value.length < SHORTEST_CUT || /[^!-~]|["\\]/.test(value)) return [];
   const tail = value.length - FRAGMENT;
+  const inwards = [0, 8, 16, 32, 64, 128].filter((depth) => depth <= tail);
+  const isOwn = (offset: number): boolean => {
+    const fragment = value.slice(offset, offset + FRAGMENT);
+    return isRandom(fragment, 0) && take(taken, fragment);
+  };
   // All JSON Web Tokens start alike.
-  return (value.startsWith('eyJ') ? [tail] : [0, tail])
-    .filter((offset) => isRandom(value.slice(offset, offset + FRAGMENT), 0))
+  return [value.startsWith('eyJ') ? [] : inwards, inwards.map((depth) => tail - depth)]
+    .flatMap((offsets) => offsets.find(isOwn) ?? [])
     .map((offset) => ({
       bytes: value.slice(offset, offset + FRAGMENT),
       locate(text, at): Range {
@@ -124,13 +139,13 @@ function encodings(value: string): string[] {
 }
 
 /** What to search for so as to find a value in every spelling. */
-export function spellingsOf(value: string): Spelling[] {
+export function spellingsOf(value: string, taken: Taken = new Set()): Spelling[] {
   let longest = { anchor: '', index: 0 };
   for (const { 0: anchor, index } of value.matchAll(STABLE_RUN)) {
     if (anchor.length >= longest.anchor.length) longest = { anchor, index };
   }
   if (longest.anchor === value) return [exactly(value)];
-  if (longest.anchor.length >= SHORTEST_ANCHOR && value.length <= LONGEST_PATTERN) {
+  if (longest.anchor.length >= SHORTEST_ANCHOR && value.length <= LONGEST_PATTERN && take(taken, longest.anchor)) {
     return [anchored(value, longest.anchor, longest.index)];
   }
   return encodings(value).map((spelling) => exactly(toBytes(spelling)));

@@ -113,7 +113,7 @@ const OTHER_SUBJECT =
   /commit|hash|sha|(?:\b|_)id\b|uuid|finger|digest|checksum|integrity|nonce|etag|public|address|request|session|branch|file|version/i;
 const STARTS_LINE = sticky(`${LINE_START}|(?<=${LINE_START}[\\w.]{1,64}\\.)`);
 const ENDS_LINE = sticky(LINE_END);
-const LONG_WORD = /[^\s"'\\&;,]{256,}/y;
+const LONG_WORD = /(?:[^\s"'\\&;,]|,(?![\w.-]{1,40}[=:])){256,16384}/y;
 /** A word alone on a line after `password:` that is unlike a variable or a type. */
 const CHOSEN_WORD =
   /^(?!pass|pwd|.*_(?:pass|pwd|secret))[a-z][a-z\d_]{3,}$|^(?!Hashed|Encrypted|Plain|User|New)(?:[A-Z][a-z]+){3,}(?<!Str|String|Type|Field|Like|Input|Value)$/;
