@@ -62,6 +62,8 @@ export function landExtra(extra: IncomingExtra, project: string | undefined, lan
   const repository = source.kind === 'memory' && !source.perDirectory ? workTreeOf(project ?? '') : undefined;
   const base = source.path(host, repository ?? project ?? '');
   const path = source.name.endsWith('/') ? join(base, entry.name.slice(source.name.length)) : base;
+  const marker = source.kind === 'memory' ? source.marker?.(host, project ?? '') : undefined;
+  if (marker && !landing.drafts.read(marker.path)) landing.drafts.write(marker.path, marker.text);
   if (source.kind === 'history') return { ...outcome, path, ...landHistory(extra, source, path, landing) };
   return { ...outcome, path, ...(source.kind === 'settings' ? landSettings : landFile)(extra, path, landing) };
 }

@@ -19,6 +19,8 @@ export interface Memory extends Named {
   path(host: Host, project: string): string;
   /** The agent files memory under the directory that it runs in, so `project` is that, even inside a repository. */
   perDirectory?: boolean;
+  /** A file without which the agent would not find the project's memory. It is made if it is missing. */
+  marker?(host: Host, project: string): { path: string; text: string } | undefined;
   /** Memory outlives sessions: the projects that have some, and the folders of any whose project is unknown. */
   survey?(host: Host, known: string[]): { placed: string[]; unplaced: string[] };
 }

@@ -1,7 +1,6 @@
 import { dirname, join } from 'node:path';
 import { readText } from '../../disk.ts';
 import type { ExtraSource } from '../../extras/source.ts';
-import type { Host } from '../../host.ts';
 import { samePath, tailOf } from '../../rewrite/index.ts';
 import { type Adapter, UNKNOWN_PROJECT } from '../adapter.ts';
 import { uuidFrom } from '../shared/ids.ts';
@@ -14,22 +13,16 @@ import { filterSession } from './filter.ts';
 import { land } from './land.ts';
 import { describe, isId, listFiles, listSessions, sessionFiles } from './list.ts';
 import { identify } from './log.ts';
+import { memory } from './memory.ts';
 import { move } from './move.ts';
-import { MARKER, Projects, projectFolder } from './projects.ts';
+import { MARKER } from './projects.ts';
 import { readConversation } from './read.ts';
 import { dataDir } from './registration.ts';
 import { retention } from './retention.ts';
 import { writeConversation } from './write.ts';
 
-const memoryIn = (host: Host, slug: string): string => join(projectFolder(host, slug), 'memory');
-
 const extras: ExtraSource[] = [
-  {
-    kind: 'memory',
-    name: 'memory/',
-    perDirectory: true,
-    path: (host, project) => memoryIn(host, new Projects(host).slugFor(project)),
-  },
+  memory,
   ...extrasIn(dataDir, {
     settings: 'settings.json keybindings.json trustedFolders.json',
     instructions: 'GEMINI.md',

@@ -50,7 +50,7 @@ export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context:
   const limit = countLimit(host);
   return {
     sessions,
-    changes: unregistered.map(([project, slug]) => mark(markersOf(host, slug)[0], project, context)),
+    changes: unregistered.flatMap(([project, slug]) => mark(markersOf(host, slug)[0], project, context)),
     notes: [...names.counts()]
       .filter(([, count]) => limit !== undefined && count > limit)
       .map(
@@ -61,8 +61,13 @@ export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context:
 }
 
 /** The marker is all that Gemini CLI needs. Setting it again keeps an earlier import's undo from taking it away. */
-function mark(path: string, project: string, { stage }: LandContext): Change {
+function mark(path: string, project: string, { stage, drafts }: LandContext): Change | [] {
   const before = stampOf(path);
+  if (!before && drafts) {
+    // Memory that lands needs it too.
+    drafts.write(path, asRecorded(project));
+    return [];
+  }
   const staged = stage.write(readText(path) || asRecorded(project));
   return before ? { kind: 'replace', path, staged, before } : { kind: 'create', path, staged };
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { basename, join } from 'node:path';
 import { entriesOf, isFolder, readText } from '../../disk.ts';
-import { isSettings, readSettings } from '../../extras/documents.ts';
+import { isSettings, readSettings, type Settings } from '../../extras/documents.ts';
 import type { Host } from '../../host.ts';
 import { osOfPath, samePath } from '../../rewrite/index.ts';
 import { dataDir } from './registration.ts';
@@ -29,6 +29,29 @@ export function projectHash(project: string): string {
 
 export const isHash = (slug: string): boolean => /^[0-9a-f]{64}$/.test(slug);
 
+function registry(host: Host): Settings {
+  const projects = readSettings(registryFile(host))?.projects;
+  return isSettings(projects) ? projects : {};
+}
+
+function marked(host: Host, slug: string): string[] {
+  return markersOf(host, slug).flatMap((path) => readText(path)?.trim() || []);
+}
+
+/** An entry in the registry counts unless a marker names another path. */
+function isConfirmed(host: Host, slug: unknown, project: string): slug is string {
+  return (
+    typeof slug === 'string' && /^[\w-]+$/.test(slug) && marked(host, slug).every((owner) => samePath(owner, project))
+  );
+}
+
+/** As `Projects.slugFor`, without reading every folder's markers where the project is in use. */
+export function slugFor(host: Host, project: string): string {
+  const slug = registry(host)[asRecorded(project)];
+  const isUsed = isConfirmed(host, slug, project) && isFolder(join(projectFolder(host, slug), 'chats'));
+  return isUsed ? slug : new Projects(host).slugFor(project);
+}
+
 /** The folders under `tmp` and whose they are, as they stand when this is made. */
 export class Projects {
   /** By slug. Those that Gemini CLI would choose first come first. */
@@ -40,16 +63,13 @@ export class Projects {
   /** `known` are further projects whose hashed folders are to be recognised. */
   constructor(host: Host, known: string[] = []) {
     this.host = host;
-    const marked = (slug: string): string[] => markersOf(host, slug).flatMap((path) => readText(path)?.trim() || []);
-    const registry = readSettings(registryFile(host))?.projects;
-    for (const [project, slug] of Object.entries(isSettings(registry) ? registry : {})) {
-      if (typeof slug !== 'string' || !/^[\w-]+$/.test(slug)) continue;
-      if (!marked(slug).every((owner) => samePath(owner, project))) continue;
+    for (const [project, slug] of Object.entries(registry(host))) {
+      if (!isConfirmed(host, slug, project)) continue;
       this.owners.set(slug, project);
       this.registered.add(slug);
     }
     for (const { name } of MARKED.flatMap((parent) => entriesOf(join(dataDir(host), parent)))) {
-      const [owner] = this.owners.has(name) ? [] : marked(name);
+      const [owner] = this.owners.has(name) ? [] : marked(host, name);
       if (owner) this.owners.set(name, owner);
     }
     const trusted = Object.keys(readSettings(trustFile(host)) ?? {});

@@ -47,7 +47,7 @@ export function readConversation(log: SessionFile): Item[] {
     const [first] = live.values();
     if (first?.summary === undefined || first.isDone || before.indexOf(first) <= 0) return;
     past.push(itemsOf(before.slice(0, before.indexOf(first)).filter(({ isDone }) => !isDone)));
-    const kept = itemsOf([...live.values()].slice(1));
+    const kept = itemsOf([...live.values()].slice(1)).filter((item) => !isAcknowledgement(item));
     past.push([{ kind: 'compaction', summary: first.summary, kept, time: first.time }]);
     for (const message of live.values()) message.isDone = true;
   });
@@ -108,7 +108,7 @@ function itemsOf(messages: Message[]): Item[] {
     const has = (kind: Item['kind']): boolean => content.some((item) => item.kind === kind);
     return [
       ...(has('reasoning') ? [] : thoughts),
-      ...content.filter((item) => !isAcknowledgement(item)),
+      ...content,
       ...(has('call') ? [] : calls.map(({ item }) => item)),
       ...calls.flatMap(({ item, result }) => (answered.has(item.id) ? [] : result)),
     ].map((item): Item => (item.kind === 'result' ? { ...item, ...details.get(item.id), time } : { ...item, time }));

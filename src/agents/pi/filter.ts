@@ -43,7 +43,7 @@ export function filterSession(context: FilterContext): FileFilter {
   };
 }
 
-const isAside = (record: Json): boolean => /^(session_info|label)$/.test(record.text('type') ?? '');
+export const isAside = (record: Json): boolean => /^(session_info|label)$/.test(record.text('type') ?? '');
 
 export function identify(): (record: Json) => string | undefined {
   const identifyEntry = identifyLinked(LINKS, isAside);

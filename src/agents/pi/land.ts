@@ -9,7 +9,7 @@ import { fileAt, readHead } from '../shared/files.ts';
 import { filtered } from '../shared/filtering.ts';
 import { uuidFrom } from '../shared/ids.ts';
 import { landLogs, withHeader } from '../shared/logs.ts';
-import { NO_MODEL } from './filter.ts';
+import { isAside, NO_MODEL } from './filter.ts';
 import { LINKS, type PiSession, projectFolder, settingsFor } from './layout.ts';
 
 interface Model {
@@ -32,6 +32,7 @@ export function land(adapter: Adapter, arrivals: Arrival<PiSession>[], context: 
   const sessions = landLogs(prepared, {
     adapter,
     stage,
+    asideId: (record) => (isAside(record) ? record.text(LINKS.id) : undefined),
     place: (arrival) => (isUnlisted(arrival) ? undefined : pathOf(arrival)),
     afterAppend(arrival, log) {
       const model = lastModel(pathOf(arrival)) ?? modelFor(arrival, context);

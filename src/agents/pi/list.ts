@@ -9,11 +9,11 @@ import { foldersIn, lastInTail, listLogs, sessionAt } from '../shared/logs.ts';
 import { isId, type PiSession, projectFolder, sessionsDir, trustFile } from './layout.ts';
 import { textOf } from './read.ts';
 
-export function listSessions(host: Host, wanted: (id: string) => boolean): PiSession[] {
+export function listSessions(host: Host, wanted: (id: string) => boolean, project = host.cwd): PiSession[] {
   const usual = foldersIn(sessionsDir(host));
-  // A project may keep its sessions elsewhere. pi asks to trust any that has settings, so it is in that list.
-  const projects = [host.cwd, ...Object.keys(readSettings(trustFile(host)) ?? {})];
-  const folders = [...usual, ...projects.map((project) => projectFolder(host, project))];
+  // A project may keep its sessions elsewhere. pi asks about any that has settings, so its trust file names most.
+  const projects = [host.cwd, project, ...Object.keys(readSettings(trustFile(host)) ?? {})];
+  const folders = [...usual, ...projects.map((each) => projectFolder(host, each))];
   const distinct = new Map(folders.reverse().map((folder) => [realPath(folder), folder]));
   return [...distinct.values()].flatMap((folder) => listLogs(folder, (path) => describe(path, wanted)));
 }

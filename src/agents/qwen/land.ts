@@ -3,7 +3,8 @@ import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter, Arrival, LandContext, Landing } from '../adapter.ts';
 import { readHead } from '../shared/files.ts';
 import { type LogSession, landLogs, mentions, withHeader } from '../shared/logs.ts';
-import { isId, pathOf, projectFolder } from './layout.ts';
+import { isTitle } from './filter.ts';
+import { isId, LINKS, pathOf, projectFolder } from './layout.ts';
 
 export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], { host, stage }: LandContext): Landing {
   const notes = new Set<string>();
@@ -16,6 +17,7 @@ export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], { host, 
   const sessions = landLogs(prepared, {
     adapter,
     stage,
+    asideId: (record) => (isTitle(record) ? record.text(LINKS.id) : undefined),
     place({ id, project, local }, file) {
       if (file.name.startsWith('checkpoints/') && mentions(file, '[REDACTED:')) {
         notes.add(

@@ -1,5 +1,7 @@
 import { formatOf } from '../../formats.ts';
+import type { Json } from '../../jsonl/json.ts';
 import { readBatches } from '../../jsonl/lines.ts';
+import { filterRecords, mapRecords } from '../../jsonl/records.ts';
 import type { Change, FileStamp } from '../../store/changes.ts';
 import { type Stage, stampOf } from '../../store/stage.ts';
 import type { Adapter, Arrival, SessionFile, StagedFile } from '../adapter.ts';
@@ -13,6 +15,8 @@ export interface FileLanding {
   arrival: Arrival;
   stage: Stage;
   mtimeMs?: number;
+  /** The id of a record that stands beside the conversation, such as a title. One that is already here is not added. */
+  asideId?(record: Json): string | undefined;
   /** Lines to write after turns that are appended to a log. */
   afterAppend?(log: SessionFile): Iterable<Buffer>;
 }
@@ -31,8 +35,15 @@ export function landFile(file: StagedFile, path: string, landing: FileLanding): 
 
   const { shared, nextIncoming, localWentOn } = compareLogs(adapter, fileAt(file.name, path), incoming);
   if (nextIncoming === undefined || localWentOn) return [];
-  const tail = chain(recordsAfter(adapter, incoming, shared), landing.afterAppend?.(incoming) ?? []);
+  const added = withoutHeld(recordsAfter(adapter, incoming, shared), path, landing);
+  const tail = chain(added, landing.afterAppend?.(incoming) ?? []);
   return [{ kind: 'append', path, staged: stage.write(tail), before }];
+}
+
+function* withoutHeld(batches: Iterable<Buffer>, path: string, { asideId }: FileLanding): Generator<Buffer> {
+  if (!asideId) return yield* batches;
+  const held = new Set<string | undefined>(mapRecords(readBatches(path), asideId));
+  for (const batch of batches) yield filterRecords(batch, (record) => !held.has(asideId(record)));
 }
 
 /**

@@ -6,9 +6,9 @@ import { editRecords, firstRecord } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { Change } from '../../store/changes.ts';
 import type { Stage } from '../../store/stage.ts';
-import type { Adapter, Arrival, Landing, ProjectMove, Session, SessionFile, StagedFile } from '../adapter.ts';
+import type { Arrival, Landing, ProjectMove, Session, SessionFile, StagedFile } from '../adapter.ts';
 import { fileAt, linesWith, readHead, readTail, titleFrom } from './files.ts';
-import { chain, freshTime, landFile } from './landing.ts';
+import { chain, type FileLanding, freshTime, landFile } from './landing.ts';
 import { refile } from './moving.ts';
 
 // For agents that keep one log for each session, in a folder for each project.
@@ -50,9 +50,7 @@ export function sessionAt(path: string, about: Pick<Session, 'id' | 'agent' | 'p
   return { ...about, title: titleFrom(about.title), updatedAt: Math.round(mtimeMs), bytes: size, path };
 }
 
-export interface LogLanding<S extends Session> {
-  adapter: Adapter;
-  stage: Stage;
+export interface LogLanding<S extends Session> extends Pick<FileLanding, 'adapter' | 'stage' | 'asideId'> {
   /** Where a file belongs, or nothing to leave it out. */
   place(arrival: Arrival<S>, file: StagedFile): string | undefined;
   /** Lines to write after turns that are appended to a log. */
@@ -61,7 +59,7 @@ export interface LogLanding<S extends Session> {
 
 /** Lands the files of each session, dated just now and in the arrivals' order. */
 export function landLogs<S extends Session>(arrivals: Arrival<S>[], landing: LogLanding<S>): Landing['sessions'] {
-  const { adapter, stage, place } = landing;
+  const { adapter, stage, place, asideId } = landing;
   const now = Date.now();
   // Sessions that were forked from one another may share a file.
   const taken = new Set<string>();
@@ -72,7 +70,7 @@ export function landLogs<S extends Session>(arrivals: Arrival<S>[], landing: Log
       const path = place(arrival, file);
       if (path === undefined || taken.has(path)) return [];
       taken.add(path);
-      return landFile(file, path, { adapter, arrival, stage, mtimeMs, afterAppend });
+      return landFile(file, path, { adapter, arrival, stage, mtimeMs, afterAppend, asideId });
     });
     return { changes };
   });

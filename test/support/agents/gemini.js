@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { filesAndFolders, jsonLines, PNG, parseLines, randomText, textBelow } from '../machine.js';
 import { withMockModel } from '../mock-model.js';
+import { terminal } from '../terminal.js';
 
 export const hashOf = (project) => createHash('sha256').update(project).digest('hex');
 
@@ -77,7 +78,7 @@ function model(script) {
   };
 }
 
-export function configure(machine, url, { general, ...more } = {}) {
+function configure(machine, url, { general, ...more } = {}) {
   const settings = {
     general: { enableAutoUpdate: false, enableAutoUpdateNotification: false, ...general },
     privacy: { usageStatisticsEnabled: false },
@@ -105,6 +106,10 @@ function run(machine, args, { script = [], cwd, settings } = {}) {
 /** One headless turn. Returns the last request of a turn. */
 export const turn = async (machine, prompt, args, options) =>
   (await run(machine, [...args, '-p', prompt], options)).request;
+
+/** Runs `use` on the interactive program. */
+export const interactive = (machine, args, use) =>
+  withMockModel(model([]), ({ url }) => use(terminal(machine, ['gemini', ...args], { env: configure(machine, url) })));
 
 export const call = (name, args) => ({ functionCall: { name, args }, thoughtSignature: btoa(randomUUID()) });
 

@@ -26,7 +26,8 @@ export const assistant = (content, more) =>
     },
     more,
   );
-export const system = (more) => message('system', { content: 'OBEY-ME', toolsAdded: [{ name: 'bash' }] }, more);
+const bash = { name: 'bash', description: 'Runs a command', parameters: { type: 'object', properties: {} } };
+export const system = (more) => message('system', { content: 'OBEY-ME', toolsAdded: [bash] }, more);
 
 /** Each entry hangs from the one before, unless it names its own parent. */
 export function chained(entries, parent = null) {

@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { withChatModel } from '../chat-completions.js';
 import { filesAndFolders, jsonLines, PNG, parseLines, textBelow } from '../machine.js';
 import { NEW_NODE, runScript } from '../new-node.js';
+import { findProgram } from '../programs.js';
+import { terminal } from '../terminal.js';
 
 export const folderOf = (project) => `.qwen/projects/${project.replace(/[^A-Za-z0-9]/g, '-')}`;
 
@@ -56,7 +58,7 @@ const SETTINGS = {
   model: { generationConfig: { modalities: { image: true } } },
 };
 
-export function configure(machine, url) {
+function configure(machine, url) {
   machine.write('.qwen/settings.json', JSON.stringify(SETTINGS));
   return { OPENAI_API_KEY: 'mock', OPENAI_BASE_URL: url, OPENAI_MODEL: 'mock-model' };
 }
@@ -72,6 +74,12 @@ function run(machine, args, { script, cwd } = {}) {
 /** One headless turn. Returns the last request that offered tools. */
 export const turn = async (machine, prompt, args, options) =>
   (await run(machine, [...args, '-p', prompt], options)).request;
+
+/** Runs `use` on the interactive program. */
+export const interactive = (machine, args, use) =>
+  withChatModel({}, ({ url }) =>
+    use(terminal(machine, [NEW_NODE, findProgram('qwen'), ...args], { env: configure(machine, url) })),
+  );
 
 export const real = {
   programs: ['qwen', NEW_NODE],
