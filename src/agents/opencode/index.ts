@@ -1,6 +1,5 @@
 import type { RowChange } from '../../store/changes.ts';
 import type { Adapter } from '../adapter.ts';
-import { removeFiles } from '../shared/moving.ts';
 import { familyOf, reading } from './database.ts';
 import { diagnose } from './diagnose.ts';
 import { exportTranscript, openTranscript, transcriptAt } from './exported.ts';
@@ -47,8 +46,7 @@ export const adapter: Adapter<OpencodeSession> = {
   isRunningIn,
   diagnose,
 
-  remove({ id, file }, { host, stage }) {
-    if (file) return removeFiles([file]);
+  remove({ id }, { host, stage }) {
     const database = databasePath(host);
     const rows = reading(database, (reader) => {
       reader.requireWritable();

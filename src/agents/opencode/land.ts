@@ -48,7 +48,8 @@ function plan(arrivals: Arrival[], context: LandContext, database: string, reade
     const staged = stageRows(family.rows(), stage);
     if (!staged) return { changes: [] };
 
-    if (!local) notes.add(modelNote(model));
+    // A trusted session keeps its own model where there is no other.
+    if (!local && (model || !arrival.policy.state)) notes.add(modelNote(model));
     if (osOfPath(project) === 'windows' && host.os !== 'windows') {
       notes.add('opencode on this system cannot list its sessions while some have Windows paths.');
     }

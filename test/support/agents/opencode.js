@@ -16,6 +16,7 @@ import {
   withDatabase,
   writeSession,
 } from '../opencode-database.js';
+import { terminal } from '../terminal.js';
 
 const turnMessages = ([prompt, reply]) => [user(prompt), assistant([{ type: 'step-start' }, reply])];
 
@@ -52,10 +53,6 @@ const QUIET = {
 
 /** Each person has a provider of their own, so a session that kept its sender's model would not resume. */
 export const providerOf = (machine) => `mock-${machine.home.split('/').at(-1)}`;
-
-export function configure(machine) {
-  machine.write('.config/opencode/opencode.json', JSON.stringify({ model: `${providerOf(machine)}/small` }));
-}
 
 function envFor(machine, url, settings) {
   const provider = providerOf(machine);
@@ -111,6 +108,18 @@ export function serving(machine, { script, settings, cwd } = {}, use) {
   });
 }
 
+/** Runs `use(tty, lastTurn)` on the terminal interface. */
+export function interactive(machine, args, use) {
+  return withChatModel({}, async ({ url, lastTurn }) => {
+    const tty = terminal(machine, ['opencode', ...args], { env: envFor(machine, url) });
+    try {
+      return await use(tty, lastTurn);
+    } finally {
+      tty.close();
+    }
+  });
+}
+
 /** Where baton found no default model it says that `run` needs one. */
 function resumeArgs(machine, id) {
   return ['--session', id, ...(sessionRow(machine, id).model ? [] : ['--model', `${providerOf(machine)}/small`])];
@@ -118,6 +127,8 @@ function resumeArgs(machine, id) {
 
 export const real = {
   programs: ['opencode'],
+  configure: (machine) =>
+    machine.write('.config/opencode/opencode.json', JSON.stringify({ model: `${providerOf(machine)}/small` })),
   use: (machine) => turn(machine, 'An earlier chat', []),
 
   create(machine, { opening, closing }) {
