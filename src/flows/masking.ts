@@ -1,7 +1,16 @@
 import type { Adapter } from '../agents/adapter.ts';
+import { adaptersOn } from '../agents/index.ts';
 import { loadConfig } from '../config.ts';
+import { workTreeOf } from '../git.ts';
 import type { Host } from '../host.ts';
-import { createMasker, createScanner, knownSecrets, type ScannerOptions, Secrets } from '../redact/index.ts';
+import {
+  createMasker,
+  createScanner,
+  knownSecrets,
+  packageFolders,
+  type ScannerOptions,
+  Secrets,
+} from '../redact/index.ts';
 
 export interface MaskOptions {
   /** On by default. Without it, only the texts in `mask` are masked. */
@@ -35,6 +44,18 @@ export function prepareMasking(host: Host, scope: MaskScope, { redact = true, ma
   );
   const known = [...knownSecrets({ env: host.env, projects, loginFiles }), ...custom];
   return { rules: { patterns, allow, protect }, secrets: new Secrets({ known, allow, protect }) };
+}
+
+/** For what leaves the machine. A session can have read any agent's login, and any `.env` file of its checkout. */
+export async function prepareFullMasking(host: Host, scope: MaskScope, options: MaskOptions): Promise<Masking> {
+  if (options.redact === false) return prepareMasking(host, scope, options);
+  // A home may be a checkout too, but is far too much to look through.
+  const checkouts = new Set(
+    scope.projects.flatMap((path) => workTreeOf(path) ?? []).filter((top) => top !== host.home),
+  );
+  const projects = [...new Set([...scope.projects, ...[...checkouts].flatMap(packageFolders)])];
+  const adapters = [...new Set([...scope.adapters, ...(await adaptersOn(host))])];
+  return prepareMasking(host, { ...scope, projects, adapters }, options);
 }
 
 export function toTextLines(texts: string[]): Buffer {

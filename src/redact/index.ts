@@ -1,4 +1,4 @@
-export { knownSecrets } from './known.ts';
+export { knownSecrets, packageFolders } from './known.ts';
 export { createMasker } from './mask/masker.ts';
 export { countMasks, MASK_PATTERN } from './masks.ts';
 export { createScanner, type ScannerOptions } from './scan/scanner.ts';

@@ -12,7 +12,7 @@ interface Sources {
   env: Record<string, string | undefined>;
   /** Directories whose `.env*` files are read. */
   projects: string[];
-  /** The JSON files in which agents keep their logins. */
+  /** The files in which agents keep their logins. */
   loginFiles: string[];
 }
 
@@ -33,6 +33,19 @@ function ifReadable<T>(path: string, read: (path: string) => T): T | undefined {
 function readText(file: string): string {
   // `.env` is also a common name for a Python virtual environment, and password managers make it a pipe.
   return ifReadable(file, () => (statSync(file).isFile() ? new TextDecoder().decode(readFileSync(file)) : '')) ?? '';
+}
+
+const NOT_A_PACKAGE = /^(?:\.|node_modules$|vendor$|venv$|target$|dist$|build$)/;
+const MOST_FOLDERS = 200;
+
+/** A checkout and its folders two levels down, where the packages of a monorepo keep their own `.env` files. */
+export function packageFolders(checkout: string): string[] {
+  const below = (folder: string): string[] =>
+    (ifReadable(folder, (path) => readdirSync(path, { withFileTypes: true })) ?? [])
+      .filter((entry) => entry.isDirectory() && !NOT_A_PACKAGE.test(entry.name))
+      .map(({ name }) => join(folder, name));
+  const first = below(checkout).slice(0, MOST_FOLDERS);
+  return [checkout, ...first, ...first.flatMap(below).slice(0, MOST_FOLDERS)];
 }
 
 function secretUnder(name: string, value: string): KnownSecret[] {
@@ -69,7 +82,9 @@ export function knownSecrets({ env, projects, loginFiles }: Sources): KnownSecre
     }
   }
   for (const file of loginFiles) {
-    visit(readText(file), {
+    const text = readText(file);
+    if (!file.endsWith('.json')) learnInside(text);
+    visit(text, {
       onLiteralValue(value: unknown, _offset, _length, _line, _column, path): void {
         if (typeof value !== 'string') return;
         const name = String(path().findLast((part) => typeof part === 'string'));

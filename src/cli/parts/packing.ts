@@ -67,16 +67,21 @@ export function previewLines(summary: PackSummary): string[] {
       `${plural(sum(sessions, 'turns'), 'turn')}, ${formatBytes(sum(sessions, 'bytes'))} (${formatBytes(summary.bytes)} packed)`,
     ),
     ...labelled('Also', counted(kinds.toJSON()).replace('1 patche', '1 patch')),
-    ...labelled(
-      'Masked',
-      masked.length > 0 ? plural(masked.length, 'secret') : summary.redacted ? 'no secrets found' : '',
-    ),
+    ...labelled('Masked', masked.length > 0 ? byKind(masked) : summary.redacted ? 'no secrets found' : ''),
     ...abridged(table(maskRows, '  ')),
     ...labelled('Not masked', summary.redacted ? '' : 'secrets stay in, because of --no-redact'),
     ...labelled('Not scanned', counted(summary.unscanned)),
     ...labelled('Left out', counted(summary.leftOut)),
     ...summary.notes.flatMap((note) => labelled('Note', note)),
   ];
+}
+
+/** The rows below it may be cut short, so that a rare kind would go unseen. */
+function byKind(masked: PackSummary['masked']): string {
+  const kinds = new Tally();
+  for (const { kind } of masked) kinds.add(kind);
+  const counts = Object.entries(kinds.toJSON()).map(([kind, count]) => `${count} ${kind}`);
+  return plural(masked.length, 'secret') + (masked.length > 1 ? ` (${counts.join(', ')})` : '');
 }
 
 function sum<Key extends string>(items: Record<Key, number>[], key: Key): number {

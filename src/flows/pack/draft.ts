@@ -18,7 +18,7 @@ import type { Part } from '../../pipeline/pack-tasks.ts';
 import { Pool } from '../../pipeline/pool.ts';
 import { inBatches, Spool } from '../../pipeline/spool.ts';
 import type { Controls } from '../../progress.ts';
-import { type Masking, type MaskOptions, prepareMasking } from '../masking.ts';
+import { type Masking, type MaskOptions, prepareFullMasking } from '../masking.ts';
 import type { Contents } from './contents.ts';
 import { findRoots, type Roots, rootPaths } from './roots.ts';
 
@@ -58,21 +58,23 @@ export class Draft {
   readonly pool: Pool;
   private readonly indexOf: Roots['indexOf'];
 
-  private constructor(host: Host, contents: Contents, options: MaskOptions & Controls) {
+  private constructor(host: Host, contents: Contents, roots: Roots, masking: Masking, options: Controls) {
     this.host = host;
     this.kind = contents.kind;
     this.os = contents.origin?.os ?? host.os;
     this.notes = [...contents.notes];
-    ({ roots: this.roots, indexOf: this.indexOf } = findRoots(host, contents));
-    const projects = this.roots.flatMap((root) => (root.role === 'project' ? root.path : []));
-    const adapters = [...new Set([...contents.sessions, ...contents.extras].flatMap(({ adapter }) => adapter ?? []))];
-    this.masking = prepareMasking(host, { adapters, projects, protect: rootPaths(this.roots) }, options);
+    ({ roots: this.roots, indexOf: this.indexOf } = roots);
+    this.masking = masking;
     this.spool = new Spool();
     this.pool = new Pool(sizeOf(contents), options.signal);
   }
 
   static async read(host: Host, contents: Contents, options: MaskOptions & Controls): Promise<Draft> {
-    const draft = new Draft(host, contents, options);
+    const found = findRoots(host, contents);
+    const projects = found.roots.flatMap((root) => (root.role === 'project' ? root.path : []));
+    const adapters = [...contents.sessions, ...contents.extras].flatMap(({ adapter }) => adapter ?? []);
+    const masking = await prepareFullMasking(host, { adapters, projects, protect: rootPaths(found.roots) }, options);
+    const draft = new Draft(host, contents, found, masking, options);
     try {
       await Promise.all([contents.origin ? undefined : draft.describeCheckouts(), draft.scan(contents, options)]);
       return draft;
