@@ -78,7 +78,7 @@ function entryHtml(entry: Entry): string {
     case 'compaction':
       return `${opening('fold aside', 'Compacted', 'From here the model sees this summary')}${rendered(entry.summary)}</details>`;
     case 'note':
-      return `${opening('fold aside', entry.label, gistOf([['', entry.text]]))}${preformatted(entry.text)}</details>`;
+      return `${opening('fold aside', entry.label, gistOf([['', entry.text.replace(/<\/?[\w-]+>/g, ' ')]]))}${preformatted(entry.text)}</details>`;
     case 'tool':
       return toolHtml(entry);
   }

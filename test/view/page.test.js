@@ -7,6 +7,8 @@ import { lacks } from '../support/programs.js';
 import { launchBrowser } from './browser.js';
 import { image, used, writeSample } from './sample.js';
 
+const poll = (read) => expect.poll(read, { timeout: 60_000 });
+
 describe.skipIf(lacks('chromium'))('the page, in Chromium', () => {
   let browser;
   beforeAll(async () => {
@@ -60,7 +62,7 @@ describe.skipIf(lacks('chromium'))('the page, in Chromium', () => {
     await page.locator('.subagent > summary').press('Enter');
     expect(await answer.isVisible()).toBe(true);
     await page.locator('img').scrollIntoViewIfNeeded();
-    await expect.poll(() => page.locator('img').evaluate((picture) => picture.naturalWidth)).toBe(1);
+    await poll(() => page.locator('img').evaluate((picture) => picture.naturalWidth)).toBe(1);
     expect(events).toEqual([]);
   });
 
@@ -69,17 +71,17 @@ describe.skipIf(lacks('chromium'))('the page, in Chromium', () => {
     const { page, events } = await open(alex, [writeSample(alex).id], { colorScheme: 'dark' });
     await page.keyboard.type('mm');
     expect(await textsOf(page, '#mask-count')).toEqual(['2 of 2 masks']);
-    await expect.poll(() => isInSight(page, '.tool mark.current')).toBe(true);
+    await poll(() => isInSight(page, '.tool mark.current')).toBe(true);
     await page.keyboard.type('M');
-    await expect.poll(() => isInSight(page, 'article mark.current')).toBe(true);
+    await poll(() => isInSight(page, 'article mark.current')).toBe(true);
 
     await page.keyboard.type('/NOW waits as');
-    await expect.poll(() => textsOf(page, '#match-count')).toEqual(['1 of 1']);
-    await expect.poll(() => currentMatch(page)).toBe('now waits as');
+    await poll(() => textsOf(page, '#match-count')).toEqual(['1 of 1']);
+    await poll(() => currentMatch(page)).toBe('now waits as');
     await page.keyboard.press('Escape');
     await page.keyboard.type('/sync job');
     await page.keyboard.press('Enter');
-    await expect.poll(() => currentMatch(page)).toBe('sync job');
+    await poll(() => currentMatch(page)).toBe('sync job');
     expect(await page.locator('.subagent[open]').count()).toBe(1);
     await page.keyboard.press('Escape');
 
@@ -148,8 +150,9 @@ describe.skipIf(lacks('chromium'))('the page, in Chromium', () => {
     const { page, events } = await open(alex, [id]);
     expect(await page.locator('.facts').innerText()).toMatch(/2000 turns · 5\d\.\d MB/);
     await page.keyboard.type('/The Needle');
-    await expect.poll(() => textsOf(page, '#match-count'), { timeout: 60_000 }).toEqual(['1 of 1']);
-    await expect.poll(() => currentMatch(page), { timeout: 60_000 }).toBe('the needle');
+    await poll(() => textsOf(page, '#match-count')).toEqual(['1 of 1']);
+    await poll(() => currentMatch(page)).toBe('the needle');
+    await poll(() => textsOf(page, '[aria-current]')).toEqual(['Step 1999\n']);
     expect(events).toEqual([]);
   });
 });

@@ -1,9 +1,10 @@
-import { TRANSCRIPT } from '../../agents/adapter.ts';
+import { type SessionFile, TRANSCRIPT } from '../../agents/adapter.ts';
 import { errorMessage } from '../../errors.ts';
 import { prepareMasking } from '../../flows/masking.ts';
 import type { Stored } from '../../flows/select.ts';
 import { maskerFor } from '../../flows/shown-files.ts';
 import type { Host } from '../../host.ts';
+import { BATCH_BYTES } from '../../limits.ts';
 import { oneLine } from '../../text.ts';
 
 export interface Said {
@@ -19,17 +20,29 @@ export interface Preview {
 
 const MESSAGE_LENGTH = 1000;
 
-/** Masked. It reads two batches at most, so a huge session takes no longer than a large one. */
+/** So that a huge session takes no longer than a large one. */
+function startOf(log: SessionFile): { batches: Buffer[]; isWhole: boolean } {
+  const batches: Buffer[] = [];
+  let bytes = 0;
+  for (const batch of log.read()) {
+    bytes += batch.length;
+    if (bytes > BATCH_BYTES && batches.length > 0) return { batches, isWhole: false };
+    batches.push(batch);
+  }
+  return { batches, isWhole: true };
+}
+
+/** Its secrets are masked. */
 export function previewOf(host: Host, { adapter, session }: Stored): Preview {
   try {
-    const [start, more] = adapter.files(host, session)[0].read();
-    const log = { name: TRANSCRIPT, read: () => (start ? [start] : []) };
+    const { batches, isWhole } = startOf(adapter.files(host, session)[0]);
+    const log = { name: TRANSCRIPT, read: () => batches };
     const masking = prepareMasking(host, { adapters: [adapter], projects: [session.project], protect: [] });
     const messages = [...adapter.readConversation(maskerFor([log], masking)(log))].flatMap((item) => {
       if (item.kind !== 'message' || item.text.trim() === '') return [];
       return { speaker: item.role === 'user' ? 'you' : 'agent', text: oneLine(item.text.slice(0, MESSAGE_LENGTH)) };
     });
-    return { messages, isWhole: more === undefined };
+    return { messages, isWhole };
   } catch (error) {
     return { messages: [{ speaker: 'error', text: oneLine(errorMessage(error)) }], isWhole: true };
   }

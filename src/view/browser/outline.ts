@@ -3,6 +3,7 @@ import { all, byId, reveal } from './dom.ts';
 const LABEL_LENGTH = 90;
 /** Room for the name of the speaker, between the toolbar and the prompt. */
 const MARGIN = 44;
+const FOLLOW_MS = 80;
 
 const stops = all('.session > h2, .session > .stretch > article.user');
 const links = stops.map((stop, index) => {
@@ -40,13 +41,23 @@ function isInSight(stop: Element): boolean {
   return top >= 0 && top < innerHeight;
 }
 
-// The outline follows the reader, but leaves a stop that was just asked for.
-const observer = new IntersectionObserver(
-  (changes) => {
-    const reached = changes.findLast(({ isIntersecting }) => isIntersecting);
-    const isChosen = document.activeElement === stops[current] && isInSight(stops[current]);
-    if (reached && !isChosen) mark(stops.indexOf(reached.target as HTMLElement));
-  },
-  { rootMargin: '0px 0px -70% 0px' },
-);
-for (const stop of stops) observer.observe(stop);
+/** Goes by the order in the document, since measuring each stop would lay out the whole page. */
+function follow(): void {
+  if (document.activeElement === stops[current] && isInSight(stops[current])) return;
+  const { left, width } = byId('summary').getBoundingClientRect();
+  // A point may fall between two entries.
+  const reading = [0.33, 0.3, 0.27, 0.24]
+    .map((share) => document.elementFromPoint(left + width / 2, innerHeight * share)?.closest('.stretch > *'))
+    .find(Boolean);
+  if (!reading) return;
+  const index = stops.findLastIndex(
+    (stop) => stop === reading || stop.compareDocumentPosition(reading) & Node.DOCUMENT_POSITION_FOLLOWING,
+  );
+  if (index >= 0) mark(index);
+}
+
+let following = 0;
+addEventListener('scroll', () => {
+  clearTimeout(following);
+  following = setTimeout(follow, FOLLOW_MS);
+});
