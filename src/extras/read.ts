@@ -55,7 +55,7 @@ export function readMachineExtras(host: Host, adapter: Adapter, scope: MachineSc
         scope.notes.push(...unplaced.map((path) => `Left out ${path}: nothing says which project it is for.`));
       return [];
     }
-    if (source.kind !== 'history' && !scope.isWholeMachine) return [];
+    if (!scope.isWholeMachine && !(source.kind === 'history' && source.owner)) return [];
     const path = source.path(host);
     return filesOf(source.name, path).flatMap((file) => {
       const extra = { ...file, kind: source.kind, adapter };
@@ -88,6 +88,7 @@ export function isWantedPrompt(
   { owner }: PromptHistory,
   scope: Pick<MachineScope, 'wantsProject' | 'sessions'>,
 ): boolean {
+  if (!owner) return true;
   if ('session' in owner) return scope.sessions?.has(record.text(owner.session) ?? '') ?? true;
   const project = record.text(owner.project);
   return project === undefined || scope.wantsProject(project);

@@ -28,10 +28,13 @@ export interface Memory extends Named {
 /** JSON Lines of typed prompts. */
 export interface PromptHistory extends Located {
   kind: 'history';
-  /** The fields that tell one prompt from another. Never its text, which may be masked. */
+  /** The fields that tell one prompt from another. Its text only if there is no other: that may be masked. */
   identity: string[];
-  /** The field that names the prompt's project, or else its session, so that it can be left out with that. */
-  owner: { project: string } | { session: string };
+  /**
+   * The field that names the prompt's project, or else its session, so that it can be left out with that.
+   * A history that has neither travels only with the whole machine.
+   */
+  owner?: { project: string } | { session: string };
 }
 
 /** A JSON, JSONC or TOML file. Its values travel as JSON, so `name` ends with `.json`. */

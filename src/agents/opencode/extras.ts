@@ -10,12 +10,11 @@ const folders = (kind: 'commands' | 'skills', ...names: string[]): ExtraSource[]
   names.flatMap((name) => [`${name}/`, `${name}s/`]).map((name) => ({ kind, ...inConfig(name) }));
 
 export const extras: ExtraSource[] = [
-  // An entry has no time, project or session. So its text names it, and it travels only when every session does.
+  // An entry has no time, project or session.
   {
     kind: 'history',
     ...namedIn(stateDir)('prompt-history.jsonl'),
     identity: ['input'],
-    owner: { session: 'sessionID' },
   },
   ...['opencode.json', 'opencode.jsonc', 'config.json', 'tui.json', 'tui.jsonc'].map(
     (name): ExtraSource => ({ kind: 'settings', ...inConfig(name), name: name.replace(/\.jsonc$/, '.jsonc.json') }),

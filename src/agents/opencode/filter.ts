@@ -91,7 +91,7 @@ export function keepPart(part: Json, context: FilterContext): boolean {
     if (context.reasoning) context.kept.add('reasoning');
     else part.get('metadata')?.keepKeys(allowed.OWN_METADATA_KEYS);
   }
-  if (type === 'file' && isImage(part)) context.kept.add('images');
+  if (type === 'file') keepAttachment(part, context);
   if (type === 'tool') keepResult(part.get('state'), context);
   const keys = allowed.PART_KEYS.get(type);
   if (keys && !context.state) part.keepKeys(keys);
@@ -113,22 +113,29 @@ function isSealed(part: Json): boolean {
   return Object.keys(metadata ?? {}).some((key) => !allowed.OWN_METADATA_KEYS.has(key));
 }
 
-function isImage(file: Json): boolean {
-  return file.text('mime')?.startsWith('image/') ?? false;
+function isInline(file: Json): boolean {
+  return file.get('url')?.raw.toString('latin1', 0, 6) === '"data:';
+}
+
+/** No mask reaches into base64, so what is inline is counted as unscanned. The content of a text file is also in a text part. */
+function keepAttachment(file: Json, { kept }: FilterContext): void {
+  if (!isInline(file)) return;
+  if (file.text('mime') === 'text/plain') file.set('url', 'data:text/plain;base64,');
+  else kept.add('images');
 }
 
 /** Whether the address of an attachment would be read on resume. That of a text file or a folder is only shown. */
 function isFetched(file: Json): boolean {
   const mime = file.text('mime');
-  const isInline = file.get('url')?.raw.toString('latin1', 0, 6) === '"data:';
-  return !isInline && mime !== 'text/plain' && mime !== 'application/x-directory';
+  return !isInline(file) && mime !== 'text/plain' && mime !== 'application/x-directory';
 }
 
-function keepResult(result: Json | undefined, { state, kept, leftOut }: FilterContext): void {
+function keepResult(result: Json | undefined, context: FilterContext): void {
+  const { state, leftOut } = context;
   result?.get('attachments')?.keepItems((file) => {
     const stays = state || !isFetched(file);
     if (!stays) leftOut.add('links to attachments');
-    else if (isImage(file)) kept.add('images');
+    else keepAttachment(file, context);
     return stays;
   });
   if (state) return;

@@ -136,6 +136,16 @@ test('trust later adds the state that the first import left out, but never a pat
   expect(await trusting()).toBe('unchanged');
 });
 
+test.each(['share', 'export'])('in a %s, an attached text file travels only where it can be masked', async (verb) => {
+  const { alex } = pair();
+  const content = `# Deploy\nTOKEN=${fakeSecret()}\n`;
+  const base64 = Buffer.from(content).toString('base64');
+  const file = { type: 'file', mime: 'text/plain', filename: 'notes.txt', url: `data:text/plain;base64,${base64}` };
+  const id = writeSession(alex, [user([{ type: 'text', synthetic: true, text: content }, file])]);
+  const text = plainTar(await bundleOf(alex, verb === 'share' ? { ids: [id] } : { all: true })).toString();
+  expect(text).toMatch(/TOKEN=\[REDACTED.*notes\.txt","url":"data:text\/plain;base64,"/s);
+});
+
 test('undone turns stay behind, from a message or from a part of one', async () => {
   const { alex, sam } = pair();
   for (const isPartial of [false, true]) {
@@ -169,6 +179,10 @@ test('an export carries the set-up, and no login, credential row or event', asyn
   const history = '.local/state/opencode/prompt-history.jsonl';
   alex.write(history, '{"input":"both","parts":[]}\n{"input":"new","parts":[]}\n');
   sam.write(history, '{"input":"both","parts":[]}\n');
+
+  writeSession(alex, [user('Scratch')], { project: alex.temp });
+  const ofProject = await entriesOf(await bundleOf(alex, { all: true, project: alex.project }));
+  expect(ofProject.map(({ name }) => name).join()).not.toContain('prompt-history');
 
   const out = `${alex.root}/bundle`;
   expect((await alex.json(['export', '--out', out])).leftOut).toEqual({

@@ -317,6 +317,16 @@ describe('nothing is written', () => {
     expect((await sam.json(['import', bundle])).sessions).toMatchObject([{ status: 'new' }]);
   });
 
+  test('where opencode has yet to move its own history into a database', async () => {
+    const [alex, sam] = [machine('alex'), machine('sam')];
+    sam.write(`${DATA}/storage/session/global/ses_old.json`, '{}');
+    sam.write('.opencode/bin/opencode', '');
+    const before = sam.snapshot();
+    const { status, detail } = await handOver(alex, sam, writeSession(alex, TURN));
+    expect([status, detail]).toEqual(['pending', expect.stringContaining('older format')]);
+    expect(sam.snapshot()).toEqual(before);
+  });
+
   test('for opencode while it is not installed, and a repeat picks the session up', async () => {
     const [alex, sam] = [machine('alex'), machine('sam')];
     writeSession(alex, TURN);

@@ -122,6 +122,22 @@ describe.skipIf(lacks(...real.programs, 'git', 'tmux'))('the real opencode', { t
     });
   });
 
+  test('is not added to in the middle of a reply', async () => {
+    const alex = machine();
+    const script = [
+      { tools: [{ name: 'bash', args: { command: 'until [ -e go ]; do sleep 0.1; done', description: 'Wait' } }] },
+    ];
+    await serving(alex, { script }, async ({ call }) => {
+      const { id } = await call('/session', {});
+      const isOpen = () => adapter.isOpen(alex.host, { id, project: alex.project });
+      const reply = call(`/session/${id}/message`, say('Wait'));
+      await expect.poll(isOpen, { timeout: 120_000 }).toBe(true);
+      writeFileSync(join(alex.project, 'go'), '');
+      await reply;
+      expect(isOpen()).toBe(false);
+    });
+  });
+
   test('imports the file that convert writes, and exports one that baton reads', async () => {
     const alex = machine();
     const source = claude.seed(alex, { project: alex.project, turns: [['Mind the OTTER', 'Minded']] });
