@@ -56,12 +56,12 @@ export interface Adapter<S extends Session = Session> {
   /** A transcript file outside any store, or the agent's own export of a session, if it is this agent's. */
   openTranscript?(path: string): S | undefined;
   /** A converted session as the one file that `openTranscript` reads, with the id in its name. By default `TRANSCRIPT`. */
-  exportTranscript?(arrival: Arrival<S>): SessionFile;
+  exportTranscript?(arrival: Arrival<S>, context: LandContext): SessionFile;
   /** The changes that delete a session. */
   remove(session: S, context: ChangeContext): Change[];
 
   /** The changes that re-file all that the agent keeps under a project's path. Only location fields change. */
-  move(move: ProjectMove, context: ChangeContext): Change[];
+  move(move: ProjectMove, context: ChangeContext): Change[] | Promise<Change[]>;
   /** Whether the agent is running in this folder or below it. */
   isRunningIn(host: Host, folder: string): boolean;
   /** Faults particular to this agent. `doctor` itself looks for missing directories and nearing clean-ups. */

@@ -66,9 +66,7 @@ export interface Schema {
 /** Refuses an index that baton could not change safely. Nothing if there is none yet. */
 export function requireKnownIndex(index: string): Schema | undefined {
   const refuse = (path: string, reason: string): never => {
-    throw new BatonError(
-      `Codex's index ${path} ${reason}, so baton does not know how to change it. Nothing was written. Update baton.`,
-    );
+    throw new BatonError(`Codex's index ${path} ${reason}, so baton will not change it. A newer baton may.`);
   };
   const folder = join(index, '..');
   for (const { name } of entriesOf(folder)) {

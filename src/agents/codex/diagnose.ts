@@ -1,18 +1,24 @@
-import { existsSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { BatonError } from '../../errors.ts';
 import type { Settings } from '../../extras/documents.ts';
 import type { Host } from '../../host.ts';
+import { readBatches } from '../../jsonl/lines.ts';
+import type { RowChange } from '../../store/changes.ts';
 import type { Diagnosis, Problem } from '../adapter.ts';
+import { refile } from '../shared/moving.ts';
 import { Catalog } from './catalog.ts';
 import { defaultProvider, hasProvider, readConfig } from './config.ts';
-import { type Databases, databasesOf, requireKnownIndex } from './database.ts';
-import { activePath, CONFIG, plainPath, type Rollout } from './layout.ts';
+import { changeRows, databasesOf, requireKnownIndex, type Schema } from './database.ts';
+import { activePath, CONFIG, isCompressed, isStored, type Rollout } from './layout.ts';
 import { type Header, isSubagent, readStart } from './rollout.ts';
+import { indexStored } from './rows.ts';
 
 interface Home {
   catalog: Catalog;
-  databases: Databases;
+  index: string;
+  /** Absent if there is no index that baton can change. */
+  schema?: Schema;
   config: Settings;
 }
 
@@ -20,8 +26,15 @@ type Fault = Omit<Problem, 'session'> | undefined;
 
 export function diagnose(host: Host): Diagnosis {
   const catalog = Catalog.of(host);
-  const home = { catalog, databases: databasesOf(host), config: readConfig(catalog.root) };
-  const problems = indexProblems(home);
+  const home: Home = { catalog, index: databasesOf(host).index, config: readConfig(catalog.root) };
+  const problems: Problem[] = [];
+  try {
+    if (catalog.indexFault) throw catalog.indexFault;
+    home.schema = requireKnownIndex(home.index);
+  } catch (error) {
+    if (!(error instanceof BatonError)) throw error;
+    problems.push({ message: error.message });
+  }
   let newest = { time: 0, version: undefined as string | undefined };
   for (const id of catalog.threads.keys()) {
     const rollout = catalog.live(id) as Rollout;
@@ -45,60 +58,57 @@ export function diagnose(host: Host): Diagnosis {
   return { version: newest.version, problems };
 }
 
-function indexProblems({ catalog, databases }: Home): Problem[] {
-  try {
-    if (catalog.indexFault) throw catalog.indexFault;
-    requireKnownIndex(databases.index);
-    return [];
-  } catch (error) {
-    if (error instanceof BatonError) return [{ message: error.message }];
-    throw error;
-  }
-}
+const BOM = Buffer.from('\ufeff');
 
 function byteOrderMark(_: Home, { path }: Rollout): Fault {
+  if (isCompressed(path)) return undefined;
   const [start] = readStart(path);
-  if (start[0] !== 0xef) return undefined;
+  if (!start.subarray(0, BOM.length).equals(BOM)) return undefined;
   return {
     message: `${path} starts with a byte order mark, so Codex cannot resume it.`,
-    fix: ['perl', '-i', '-pe', 's/^\\xEF\\xBB\\xBF// if $. == 1', path],
+    repair({ stage }) {
+      const { size, mtimeMs } = statSync(path);
+      const staged = stage.write(readBatches(path, { start: BOM.length }));
+      return [{ kind: 'replace', path, staged, before: { size, mtimeMs }, mtimeMs }];
+    },
   };
 }
 
+/** With an index, its row is all that counts. */
 function misfiled({ catalog }: Home, rollout: Rollout): Fault {
-  const { path, thread } = rollout;
-  const isFound =
-    catalog.isArchived(rollout) || catalog.rows?.has(thread) || /\d{4}[\\/]\d\d[\\/]\d\d$/.test(dirname(path));
-  if (isFound) return undefined;
+  const { path } = rollout;
+  if (catalog.rows || catalog.isArchived(rollout) || /\d{4}[\\/]\d\d[\\/]\d\d$/.test(dirname(path))) return undefined;
   return {
     message: `${path} is outside the folder of its day, so Codex does not find it when it scans.`,
-    fix: ['sh', '-c', 'mkdir -p "$2" && mv -n "$1" "$2"', 'sh', path, dirname(activePath(catalog.root, path))],
+    repair: () => refile(path, activePath(catalog.root, path)),
   };
 }
 
-function unindexed({ catalog, databases }: Home, rollout: Rollout): Fault {
-  const { thread, path } = rollout;
-  if (!catalog.rows) return undefined;
-  const indexed = catalog.rows.get(thread)?.rollout_path;
+function unindexed({ catalog, config, index, schema }: Home, rollout: Rollout, header: Header): Fault {
+  if (!schema) return undefined;
+  const { thread: id, path } = rollout;
+  const indexed = catalog.rows?.get(id)?.rollout_path;
   if (indexed === undefined) {
     if (catalog.isArchived(rollout)) return undefined;
+    const whole = { ...header, provider: header.provider ?? defaultProvider(config) };
     return {
-      message: "It has no row in Codex's index, so the picker and --last miss it. Opening it once adds the row.",
-      fix: ['codex', 'resume', thread],
+      message: "It has no row in Codex's index, so the picker and --last miss it.",
+      repair: ({ stage }) =>
+        changeRows(index, indexStored(catalog, rollout, whole, Math.round(statSync(path).mtimeMs), schema), stage),
     };
   }
-  if (existsSync(plainPath(indexed)) || existsSync(`${plainPath(indexed)}.zst`)) return undefined;
-  const quoted = (text: string): string => `'${text.replaceAll("'", "''")}'`;
+  if (isStored(indexed)) return undefined;
+  const row: RowChange = { op: 'update', table: 'threads', key: { id }, values: { rollout_path: path } };
   return {
     message: `Codex's index looks for it at ${indexed}, but it is at ${path}.`,
-    fix: ['sqlite3', databases.index, `UPDATE threads SET rollout_path = ${quoted(path)} WHERE id = ${quoted(thread)}`],
+    repair: ({ stage }) => changeRows(index, [row], stage),
   };
 }
 
 function brokenBase({ catalog }: Home, { thread }: Rollout, { base }: Header): Fault {
   if (!base) return undefined;
   const parent = catalog.rollouts.get(base.rollout)?.path;
-  if (parent && (parent !== plainPath(parent) || statSync(parent).size >= base.endOffset)) return undefined;
+  if (parent && (isCompressed(parent) || statSync(parent).size >= base.endOffset)) return undefined;
   return {
     message:
       `It builds on rollout ${base.rollout}, which ${parent ? 'has become shorter' : 'is gone'}, so Codex cannot resume it. ` +

@@ -1,18 +1,16 @@
-import { tailOf } from '../../rewrite/index.ts';
 import type { Adapter } from '../adapter.ts';
 import { isUuid, uuidFrom } from '../shared/ids.ts';
-import { Catalog } from './catalog.ts';
 import { diagnose } from './diagnose.ts';
 import { extras } from './extras.ts';
 import { filterSession } from './filter.ts';
-import { land } from './land.ts';
+import { exportRollout, land } from './land.ts';
 import { dataDir } from './layout.ts';
 import { type CodexSession, listSessions, openTranscript, sessionFiles } from './list.ts';
 import { move } from './move.ts';
 import { readConversation } from './read.ts';
 import { identify } from './records.ts';
 import { remove } from './remove.ts';
-import { openThreads } from './running.ts';
+import { isOpen, isRunningIn } from './running.ts';
 import { writeConversation } from './write.ts';
 
 export const adapter: Adapter<CodexSession> = {
@@ -38,28 +36,10 @@ export const adapter: Adapter<CodexSession> = {
   readConversation,
   writeConversation,
   openTranscript,
+  exportTranscript: (arrival, context) => exportRollout(adapter, arrival, context),
   remove,
   move,
   diagnose,
-
-  isOpen(host, { id, catalog }) {
-    const open = new Set(openThreads(host));
-    return (
-      open.has(id) ||
-      (open.size > 0 &&
-        catalog()
-          .descendants(id)
-          .some(({ thread }) => open.has(thread)))
-    );
-  },
-
-  isRunningIn(host, folder) {
-    const open = openThreads(host);
-    const catalog = open.length > 0 ? Catalog.of(host) : undefined;
-    return open.some((id) => {
-      const rollout = catalog?.live(id);
-      const cwd = (catalog?.rows?.get(id) ?? (rollout && catalog?.header(rollout)))?.cwd;
-      return cwd !== undefined && tailOf(cwd, folder, host.os) !== undefined;
-    });
-  },
+  isOpen,
+  isRunningIn,
 };

@@ -5,7 +5,7 @@ import { Drafts } from '../../extras/drafts.ts';
 import { LINE_FEED } from '../../jsonl/lines.ts';
 import type { Change, FileStamp, RowChange } from '../../store/changes.ts';
 import { type Stage, stampOf } from '../../store/stage.ts';
-import type { Adapter, Arrival, LandContext, Landing } from '../adapter.ts';
+import type { Adapter, Arrival, LandContext, Landing, SessionFile } from '../adapter.ts';
 import { chain, freshTime } from '../shared/landing.ts';
 import { compareLogs } from '../shared/lineage.ts';
 import { aboutOf, type Receiver, type Thread, threadsOf } from './arrival.ts';
@@ -15,9 +15,19 @@ import { changeRows, databasesOf, forgetProjections, requireKnownIndex, type Sch
 import { completed, newRecords } from './extend.ts';
 import { stageFirstIndex } from './first-index.ts';
 import { flatten } from './flatten.ts';
-import { ARCHIVE, activePath, CONFIG, isCompressed, NAMES, plainPath, type Rollout, rolloutName } from './layout.ts';
+import {
+  ARCHIVE,
+  activePath,
+  CONFIG,
+  dataDir,
+  isCompressed,
+  NAMES,
+  plainPath,
+  type Rollout,
+  rolloutName,
+} from './layout.ts';
 import { type Header, readHeader, readOpening, readRollout, readStart } from './rollout.ts';
-import { deleteThread, insertThread, touchThread } from './rows.ts';
+import { deleteThread, indexStored, insertThread, touchThread } from './rows.ts';
 
 /** Collects what all the sessions change in the files that they share. */
 interface Plan extends Receiver {
@@ -34,8 +44,12 @@ export function land(adapter: Adapter, arrivals: Arrival[], context: LandContext
   const { host, stage, dryRun } = context;
   const databases = databasesOf(host);
   let schema = requireKnownIndex(databases.index);
-  const receiver = receiverOf(adapter, arrivals, context);
-  const { catalog, model, notes } = receiver;
+  const receiver = receiverOf(adapter, Catalog.whole(host), arrivals, context);
+  const { catalog, config, provider, model, notes } = receiver;
+  if (provider !== undefined && !hasProvider(config, provider)) {
+    const path = join(catalog.root, CONFIG);
+    throw new UsageError(`Codex has no provider "${provider}". Define it under [model_providers] in ${path} first.`);
+  }
   const needsIndex = !schema && !dryRun && arrivals.some((each) => !each.local && (model ?? aboutOf(each).name));
   const rescan = catalog.rollouts.size > 0;
   const firstIndex = needsIndex ? stageFirstIndex(host, databases.index, stage, rescan) : undefined;
@@ -65,18 +79,21 @@ export function land(adapter: Adapter, arrivals: Arrival[], context: LandContext
   return { sessions, changes, notes: [...notes] };
 }
 
-function receiverOf(
-  adapter: Adapter,
-  arrivals: Arrival[],
-  { host, settings, drafts = new Drafts() }: LandContext,
-): Receiver {
-  const catalog = Catalog.whole(host);
+/** Named and headed as Codex would have it, so that it can be dropped into a home. */
+export function exportRollout(adapter: Adapter, arrival: Arrival, context: LandContext): SessionFile {
+  const [{ id, file, updatedAt }] = threadsOf(
+    arrival,
+    arrival.updatedAt,
+    receiverOf(adapter, new Catalog(dataDir(context.host), []), [], context),
+  );
+  return { ...file, name: rolloutName(id, readHeader(file.read())?.createdAt ?? updatedAt) };
+}
+
+function receiverOf(adapter: Adapter, catalog: Catalog, arrivals: Arrival[], context: LandContext): Receiver {
+  const { settings, drafts = new Drafts() } = context;
   const path = join(catalog.root, CONFIG);
   const config = unlessUnreadable(() => parseSettings(drafts.read(path)?.toString() ?? '', path)) ?? {};
   const { provider, model } = settings;
-  if (provider !== undefined && !hasProvider(config, provider)) {
-    throw new UsageError(`Codex has no provider "${provider}". Define it under [model_providers] in ${path} first.`);
-  }
   return { adapter, catalog, config, provider, model, taken: new Set(arrivals.map(({ id }) => id)), notes: new Set() };
 }
 
@@ -128,18 +145,9 @@ function update(thread: Thread, local: Rollout, plan: Plan): Change[] {
 function reindex({ id, updatedAt }: Thread, local: Rollout, header: Header, plan: Plan, provider?: string): void {
   const { catalog, schema, rows } = plan;
   if (!schema) return;
-  const path = plainPath(local.path);
-  if (catalog.rows?.has(id)) {
-    rows.push(touchThread(id, updatedAt, { rollout_path: path, model_provider: provider }, schema));
-    return;
-  }
-  const { prompt = '' } = readOpening(flatten(catalog, local, readStart));
-  rows.push(
-    ...insertThread(
-      { header, path, prompt, name: catalog.name(id), isArchived: catalog.isArchived(local), updatedAt },
-      schema,
-    ),
-  );
+  const changed = { rollout_path: plainPath(local.path), model_provider: provider };
+  if (catalog.rows?.has(id)) rows.push(touchThread(id, updatedAt, changed, schema));
+  else rows.push(...indexStored(catalog, local, header, updatedAt, schema));
 }
 
 /** A compressed rollout becomes a plain one, as it does when Codex resumes it. */

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import type { Host } from '../../host.ts';
 
@@ -37,6 +38,9 @@ export function rolloutAt(path: string): Rollout | undefined {
 
 export const isCompressed = (path: string): boolean => path.endsWith('.zst');
 export const plainPath = (path: string): string => path.replace(/\.zst$/, '');
+
+/** The index may name either form. */
+export const isStored = (path: string): boolean => existsSync(plainPath(path)) || existsSync(`${plainPath(path)}.zst`);
 
 /** Codex names the file in local time. */
 export function rolloutName(id: string, createdAt: number): string {

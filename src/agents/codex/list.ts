@@ -61,8 +61,11 @@ export function openTranscript(path: string): CodexSession | undefined {
   const { header, prompt } = readOpening(readStart(path));
   if (!header) return undefined;
   const thread = isUuid(header.id) ? header.id.toLowerCase() : uuidFrom(path);
-  const rollout = { id: rolloutAt(path)?.id ?? thread, thread, path };
-  return sessionOf(catalogAround(dirname(path)), rollout, header.cwd, prompt);
+  const catalog = catalogAround(dirname(path));
+  const id = rolloutAt(path)?.id ?? thread;
+  // The earlier files of a reverted thread end with the turns that were undone.
+  const live = catalog.rollouts.get(id)?.path === path ? catalog.live(thread) : undefined;
+  return sessionOf(catalog, live ?? { id, thread, path }, header.cwd, live?.id === id ? prompt : undefined);
 }
 
 /** A folder's transcripts are opened one after another, and share a catalog while the folder stays as it is. */

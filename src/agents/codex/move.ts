@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadZstd, type Zstd } from '../../bundle/zstd.ts';
 import type { Json } from '../../jsonl/json.ts';
@@ -12,14 +11,12 @@ import { moveFields } from '../shared/moving.ts';
 import { moveSettingKeys } from '../shared/settings.ts';
 import { Catalog } from './catalog.ts';
 import { changeRows, columnsOf, databasesOf, reading, requireKnownIndex } from './database.ts';
-import { CONFIG, isCompressed, plainPath, type Rollout } from './layout.ts';
+import { CONFIG, isCompressed, isStored, type Rollout } from './layout.ts';
 import { Offsets } from './offsets.ts';
 import { kindOf } from './records.ts';
 import { readRollout } from './rollout.ts';
 
-const zstd = await loadZstd();
-
-export function move(project: ProjectMove, { host, stage }: ChangeContext): Change[] {
+export async function move(project: ProjectMove, { host, stage }: ChangeContext): Promise<Change[]> {
   const databases = databasesOf(host);
   const catalog = Catalog.whole(host);
   const isInside = (cwd = ''): boolean => movePath(cwd, project.from, project.to) !== undefined;
@@ -30,7 +27,7 @@ export function move(project: ProjectMove, { host, stage }: ChangeContext): Chan
   }
   if (moving.size > 0) requireKnownIndex(databases.index);
 
-  const { changes, shifted } = editRollouts(catalog, moving, project, stage, zstd);
+  const { changes, shifted } = editRollouts(catalog, moving, project, stage, await loadZstd());
   const indexRows = reading(databases.index, (database) => [
     ...moveThreads(database, catalog, moving, project),
     ...moveProjectRoots(database, project),
@@ -135,11 +132,10 @@ function moveThreads(
     const row = database.prepare('SELECT cwd, sandbox_policy, rollout_path FROM threads WHERE id = ?').get(id);
     if (!row) return [];
     // An index that was copied from another machine points into that machine's home.
-    const isFound = ['', '.zst'].some((ending) => existsSync(plainPath(row.rollout_path) + ending));
     return update('threads', { id }, row, {
       cwd: movePath(row.cwd, project.from, project.to) ?? row.cwd,
       sandbox_policy: editRecords(Buffer.from(row.sandbox_policy), (policy) => movePolicy(policy, project)).toString(),
-      rollout_path: isFound ? row.rollout_path : (catalog.live(id)?.path ?? row.rollout_path),
+      rollout_path: isStored(row.rollout_path) ? row.rollout_path : (catalog.live(id)?.path ?? row.rollout_path),
     });
   });
 }

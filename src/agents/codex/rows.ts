@@ -1,6 +1,9 @@
 import type { Row, RowChange } from '../../store/changes.ts';
+import type { Catalog } from './catalog.ts';
 import type { Schema } from './database.ts';
-import { type Header, isSubagent, parentIn } from './rollout.ts';
+import { flatten } from './flatten.ts';
+import { plainPath, type Rollout } from './layout.ts';
+import { type Header, isSubagent, parentIn, readOpening, readStart } from './rollout.ts';
 
 /** What Codex itself records for a thread that has stored no settings. */
 const READ_ONLY = JSON.stringify({
@@ -75,6 +78,20 @@ export function insertThread(
     thread,
     { op: 'insert', table: 'thread_spawn_edges', key: { child_thread_id: id }, values: edge, ifAbsent: true },
   ];
+}
+
+/** For a rollout that is in the home already. */
+export function indexStored(
+  catalog: Catalog,
+  rollout: Rollout,
+  header: Header,
+  updatedAt: number,
+  schema: Schema,
+): RowChange[] {
+  const { prompt = '' } = readOpening(flatten(catalog, rollout, readStart));
+  const [name, isArchived] = [catalog.name(rollout.thread), catalog.isArchived(rollout)];
+  const own = { ...header, id: rollout.thread };
+  return insertThread({ header: own, path: plainPath(rollout.path), prompt, name, isArchived, updatedAt }, schema);
 }
 
 /** For a thread whose rollout has changed. */

@@ -33,7 +33,10 @@ export class OutFolder {
 
   write(arrival: Arrival): CreateFile {
     const [transcript] = arrival.files;
-    const file: SessionFile = this.target.exportTranscript?.(arrival) ?? { ...transcript, name: `${arrival.id}.jsonl` };
+    const file: SessionFile = this.target.exportTranscript?.(arrival, this.context) ?? {
+      ...transcript,
+      name: `${arrival.id}.jsonl`,
+    };
     return { kind: 'create', path: join(this.folder, file.name), staged: this.context.stage.write(file.read()) };
   }
 }

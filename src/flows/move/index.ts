@@ -98,7 +98,7 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
   });
   const histories: { agent: string; changes: Change[] }[] = [];
   for (const adapter of adapters) {
-    const changes = adapter.move(project, { host, stage });
+    const changes = await adapter.move(project, { host, stage });
     if (changes.length > 0) histories.push({ agent: adapter.name, changes });
     // Lets a Ctrl-C through.
     await setImmediate();

@@ -77,7 +77,10 @@ test('a damaged index or rollout hides no other thread', () => {
   renameSync(broken.path, `${broken.path}.zst`);
   alex.write('.codex/state_5.sqlite', 'not a database'.repeat(100));
   expect(list(alex)).toMatchObject([{ id }]);
-  expect(adapter.diagnose(alex.host).problems).toMatchObject([{ message: /state_5/ }, { session: broken.id }]);
+  expect(adapter.diagnose(alex.host).problems).toMatchObject([
+    { message: expect.stringContaining('state_5') },
+    { session: broken.id },
+  ]);
 });
 
 test('honours CODEX_HOME and CODEX_SQLITE_HOME', () => {
@@ -110,6 +113,7 @@ test('a reverted thread is listed once, with the branch that the index names', (
   );
   expect(list(alex)).toHaveLength(1);
   expect(transcript(alex, first.id)).not.toContain('UNDONE');
+  expect(adapter.openTranscript(first.path).path).toBe(list(alex)[0].path);
   createIndex(alex);
   for (const [at, word] of ['LEFT', 'RIGHT'].entries()) {
     sql(alex, 'DELETE FROM threads');
@@ -172,4 +176,17 @@ test('opens a rollout by its path, with the parent that lies beside it', () => {
     'FORK',
   ]);
   expect(adapter.openTranscript(alex.write('other.jsonl', '{"type":"user"}\n'))).toBeUndefined();
+});
+
+test('doctor refiles a rollout that a first scan would miss, and names a fork whose parent is gone', async () => {
+  const alex = machine();
+  const stray = writeRollout(alex, turns(['STRAY']), { folder: 'sessions' });
+  expect(await alex.json(['doctor', '--fix'])).toMatchObject({ problems: [] });
+  const [{ path }] = list(alex);
+  expect(path).toContain('/sessions/2027/01/02/');
+  const { id } = writeRollout(alex, turns(['FORK']), { base: upTo({ ...stray, path }, 1) });
+  rmSync(path);
+  expect(adapter.diagnose(alex.host).problems).toMatchObject([
+    { session: id, message: expect.stringContaining('is gone') },
+  ]);
 });

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { adapter } from '../../../src/agents/codex/index.ts';
 import { BusyError, land } from '../../../src/index.ts';
 import { planUndo, undo } from '../../../src/store/index.ts';
+import { store as claude } from '../../support/agents/claude.js';
 import { real } from '../../support/agents/codex.js';
 import { handOver, packed, words } from '../../support/codex/hand-over.js';
 import { calls, configure, exec, interactive, providerOf, server } from '../../support/codex/program.js';
@@ -142,6 +143,26 @@ describe.skipIf(lacks('codex', 'tmux'))('the real Codex', () => {
     },
   );
 
+  test('counts as running in its folder before the first turn', SLOW, async () => {
+    const alex = machine();
+    await interactive(alex, [], {}, async (tty) => {
+      await tty.waitFor('Ask Codex');
+      expect(await alex.baton(['mv', alex.project, join(alex.home, 'new'), '--yes'], { cwd: alex.home })).toMatchObject(
+        { code: 3 },
+      );
+    });
+  });
+
+  test('resumes a converted file that is dropped into its home', SLOW, async () => {
+    const alex = machine();
+    await real.use(alex);
+    const source = claude.seed(alex, { project: alex.project, turns: [['FIRST-1', 'REPLY-1']] });
+    const out = join(alex.home, '.codex/sessions/2027/01/01');
+    await alex.json(['convert', source, '--to', 'codex', '--out', out]);
+    const { id } = adapter.list(alex.host, () => true).find(({ path }) => path.startsWith(out));
+    await server(alex, {}, async (codex) => expect(words(await codex.shown(id))).toEqual(['FIRST-1', 'REPLY-1']));
+  });
+
   test('resumes on the model that was asked for', SLOW, async () => {
     const [alex, sam] = [machine(), machine('sam', 'dev/web')];
     const { id } = writeRollout(alex, turn(['FIRST-1', 'ok']));
@@ -160,7 +181,7 @@ describe.skipIf(lacks('codex', 'tmux'))('the real Codex', () => {
     });
   });
 
-  test.skipIf(lacks('perl', 'sqlite3'))('is mended by the commands that a diagnosis names', SLOW, async () => {
+  test('lists and resumes what doctor has mended', SLOW, async () => {
     const alex = machine();
     await real.use(alex);
     const own = { header: { model_provider: providerOf(alex) } };
@@ -171,15 +192,14 @@ describe.skipIf(lacks('codex', 'tmux'))('the real Codex', () => {
     const stray = writeRollout(alex, turn(['STRAY-1', 'ok']), { ...own, folder: 'sessions' });
     const marked = writeRollout(alex, turn(['MARKED-1', 'ok']), own);
     writeFileSync(marked.path, `\ufeff${readFileSync(marked.path, 'utf8')}`);
-    const { problems } = adapter.diagnose(alex.host);
-    expect(problems.map(({ fix }) => fix[0]).sort()).toEqual(['codex', 'codex', 'perl', 'sh', 'sqlite3']);
-    for (const { fix } of problems) {
-      const [program, ...args] = fix;
-      if (program === 'codex') await interactive(alex, args, {}, (tty) => tty.waitFor(/(STRAY|MARKED)-1/));
-      else expect(await alex.run(program, args)).toMatchObject({ code: 0 });
-    }
-    expect(adapter.diagnose(alex.host).problems).toEqual([]);
-    expect(await real.lists(alex, stray.id)).toBe(true);
+    expect(adapter.diagnose(alex.host).problems).toHaveLength(4);
+    expect(await real.lists(alex, stray.id)).toBe(false);
+    expect(await alex.json(['doctor', '--fix'])).toMatchObject({ problems: [] });
+    await server(alex, {}, async (codex) => {
+      expect(await codex.listed()).toHaveLength(3);
+      const shown = [await codex.shown(stray.id), await codex.shown(marked.id), await codex.shown(indexed.id)];
+      expect(shown.join()).toMatch(/STRAY-1.*MARKED-1.*An earlier chat/);
+    });
   });
 
   test('continues a thread whose provider is gone, by the command that a diagnosis names', SLOW, async () => {
