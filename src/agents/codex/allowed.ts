@@ -34,7 +34,7 @@ export const SHOWN_ITEMS = words(`UserMessage AgentMessage FunctionCallOutput Pl
 
 /** How a record that is left out is counted. */
 export function reasonFor(kind: string): string {
-  if (kind === 'turn_context' || kind === 'thread_settings_applied') return 'sandbox and approval settings';
+  if (kind === 'turn_context' || kind === 'thread_settings_applied') return 'permission records';
   if (kind === 'additional_tools' || kind.startsWith('tool_search')) return 'tool lists';
-  return kind === 'world_state' || kind === 'message' ? 'instructions and context' : 'bookkeeping records';
+  return kind === 'world_state' || kind === 'message' ? 'context records' : 'bookkeeping records';
 }

@@ -71,7 +71,7 @@ function numbering(header: Json): (record: Json) => void {
 }
 
 function filterHeader(header: Json, isTranscript: boolean, { state, leftOut }: FilterContext): void {
-  if (header.get('history_base')?.isObject) leftOut.add('earlier parts of a thread, whose rollout is gone');
+  if (header.get('history_base')?.isObject) leftOut.add('missing parent rollouts');
   for (const key of allowed.LOCAL_HEADER_KEYS) header.delete(key);
   const source = header.get('source');
   const spawn = source?.get('subagent')?.get('thread_spawn');

@@ -62,12 +62,7 @@ export function land(adapter: Adapter, arrivals: Arrival[], context: LandContext
 
   const plan: Plan = { ...receiver, stage, schema, rows: [], names: [], rewritten: [] };
   const now = Date.now();
-  const sessions = arrivals.map((arrival, index) => ({
-    changes: threadsOf(arrival, freshTime(index, arrivals.length, now), plan).flatMap((thread) => {
-      const local = catalog.live(thread.id);
-      return local ? update(thread, local, plan) : create(thread, plan);
-    }),
-  }));
+  const sessions = arrivals.map((each, index) => landSession(each, freshTime(index, arrivals.length, now), plan));
 
   const changes: Change[] = [
     ...changeRows(databases.index, plan.rows, stage),
@@ -95,6 +90,20 @@ function receiverOf(adapter: Adapter, catalog: Catalog, arrivals: Arrival[], con
   const config = unlessUnreadable(() => parseSettings(drafts.read(path)?.toString() ?? '', path)) ?? {};
   const { provider, model } = settings;
   return { adapter, catalog, config, provider, model, taken: new Set(arrivals.map(({ id }) => id)), notes: new Set() };
+}
+
+function landSession(arrival: Arrival, updatedAt: number, plan: Plan): Landing['sessions'][number] {
+  const { catalog } = plan;
+  const twin = catalog.live(arrival.id);
+  if (twin && !(arrival.local && catalog.header(twin))) {
+    const pending = `${twin.path} has the same id, and is damaged or a subagent's. Move it away and try again.`;
+    return { changes: [], pending };
+  }
+  const changes = threadsOf(arrival, updatedAt, plan).flatMap((thread) => {
+    const local = catalog.live(thread.id);
+    return local ? update(thread, local, plan) : create(thread, plan);
+  });
+  return { changes };
 }
 
 function create({ id, file, name, isArchived, isTrusted, updatedAt }: Thread, plan: Plan): Change[] {

@@ -77,7 +77,7 @@ test('an inert rollout holds only the conversation, numbered from 0, as one that
   expect(records[0].payload).toEqual({ id: 'x', cwd: '/p', source: 'cli', history_mode: 'paginated' });
   expect(records.map(({ ordinal }) => ordinal)).toEqual(records.map((_, index) => index));
   expect(kept).toEqual({ turns: 1 });
-  expect(leftOut).toMatchObject({ 'system prompts': 1, 'sandbox and approval settings': 2, 'whole-file copies': 1 });
+  expect(leftOut).toMatchObject({ 'system prompts': 1, 'permission records': 2, 'whole-file copies': 1 });
 });
 
 test('its owner gets all the state back, but no account id', () => {

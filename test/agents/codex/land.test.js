@@ -115,6 +115,19 @@ test('replaces the rows that a deleted rollout left behind', async () => {
   expect(sql(sam, 'SELECT * FROM thread_items', 'thread_history_1')).toEqual([{ thread_id: 'other' }]);
 });
 
+test('waits for a damaged rollout with the same id to be moved away', async () => {
+  const { alex, sam } = pair();
+  const { id } = writeRollout(alex, turn(['Hello', 'Hi']));
+  await handOver(alex, sam, id);
+  const path = rolloutOf(sam, id);
+  writeFileSync(path, '');
+  expect((await handOver(alex, sam, id)).sessions).toMatchObject([
+    { status: 'pending', detail: expect.stringContaining(path) },
+  ]);
+  rmSync(path);
+  expect((await handOver(alex, sam, id)).sessions).toMatchObject([{ status: 'new' }]);
+});
+
 test.each([
   ['state_6.sqlite', (sam) => sam.write('.codex/state_6.sqlite', '')],
   ['threads.approval_mode', (sam) => sql(sam, 'ALTER TABLE threads DROP COLUMN approval_mode')],
