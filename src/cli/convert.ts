@@ -37,8 +37,10 @@ export const verb = defineVerb({
   ],
   async run(args, ui) {
     const { ids, project, agent, last, to, withTools, move, dir, out, dryRun = false } = args;
+    const selection = { ids, project, agent, last };
     const options = {
-      ...(await withSelection({ ids, project, agent, last }, ui)),
+      // The picker shows the usual stores.
+      ...(args.sourceRoot === undefined ? await withSelection(selection, ui) : selection),
       ...{ ...ui.controls, to, withTools, move, dir, out, dryRun, settings: agentSettings(args) },
       source: storeChoice({ root: args.sourceRoot }),
       target: storeChoice({ root: args.targetRoot }),

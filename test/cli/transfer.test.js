@@ -47,6 +47,15 @@ test('a session goes from one home to another by its code', async () => {
   expect([...readdirSync(alex.temp), ...readdirSync(sam.temp)]).toEqual([]);
 });
 
+test('--to lands the session in another agent', async () => {
+  const { sam, id, send } = await twoMachines();
+  const { code, ending } = await send();
+  const { sessions } = await sam.json(['receive', code, '--to', 'Codex']);
+  expect(sessions).toMatchObject([{ agent: 'codex', status: 'new', convertedFrom: { agent: 'claude', id } }]);
+  expect(await ending()).toMatchObject({ code: 0, outcome: 'landed' });
+  expect(await sam.json(['sessions'])).toMatchObject([{ agent: 'codex', project: sam.project }]);
+});
+
 test('--all sends an export, --out only saves it, and the code can come on standard input', async () => {
   const { sam, send } = await twoMachines();
   const { code, ending } = await send('--all', '--include-temp', '--code-length', '4');

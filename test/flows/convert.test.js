@@ -146,8 +146,14 @@ test('converting a project there and back makes no copies, until a copy has gone
   const [made] = await run();
   expect(await statuses('opencode')).toEqual({ claude: 'unchanged', opencode: 'skipped' });
   expect(await statuses('claude')).toEqual({ claude: 'skipped', opencode: 'skipped' });
+  expect(await statuses('codex')).toEqual({ claude: 'new', opencode: 'skipped' });
   await store.addTurn(alex, made.id, ['Hello', 'Again']);
-  expect(await statuses('claude')).toEqual({ claude: 'skipped', opencode: 'new' });
+  expect(await statuses('claude')).toEqual({ claude: 'skipped', codex: 'skipped', opencode: 'new' });
+});
+
+test('each target gets an id of its own, so that an id goes on naming one session', async () => {
+  const { run } = await setUp();
+  expect((await run({ to: 'codex' }))[0].id).not.toBe((await run({ to: 'pi' }))[0].id);
 });
 
 test('--last passes over sessions that are in the target already', async () => {
@@ -159,12 +165,14 @@ test('--last passes over sessions that are in the target already', async () => {
 test('a folder of transcripts is reported item by item, without side logs or duplicates', async () => {
   const { alex, id, path, run } = await setUp();
   const text = readFileSync(path, 'utf8');
-  alex.write(`saved/${id}.jsonl`, `\ufeff${text.replaceAll('\n', '\r\n\r\n')}`);
+  alex.write(`saved/${id}.jsonl`, `\ufeff${text.replaceAll('\n', '\r\n\r\n')}{"type":"us`);
   alex.write(`saved/${id}/subagents/agent-a.jsonl`, text);
   alex.write(`saved/again/${id}.jsonl`, text);
   alex.write('saved/data.jsonl', '{"rows":1}\n');
+  writeSession(alex, CHAT, { project: join(alex.home, 'saved/a project') });
   const sessions = await run({ ids: ['~/saved/'], agent: 'claude', dir: '~/elsewhere' });
   expect(sessions.map(({ status }) => status)).toEqual(['new', 'unchanged', 'skipped']);
+  expect(sessions[0].leftOut).toMatchObject({ 'damaged lines': 1 });
   expect((await listSessions({ host: alex.host, agent: 'opencode' })).sessions).toMatchObject([
     { project: join(alex.home, 'elsewhere') },
   ]);

@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { type Adapter, type LandContext, UNKNOWN_PROJECT } from '../../agents/adapter.ts';
+import type { Item } from '../../conversation.ts';
 import { isFolder, realPath } from '../../disk.ts';
 import { BusyError, errorMessage } from '../../errors.ts';
 import type { Host, StoreChoice } from '../../host.ts';
@@ -11,10 +12,11 @@ import { plural } from '../../text.ts';
 import { landArrivals } from '../land/sessions.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
 import { hostOf, typedFolder, typedPath } from '../options.ts';
-import { conversationIn } from './compare.ts';
-import { type Converted, Converter, earlierIn, type Lookup, untouchedCopyOf } from './converter.ts';
+import { addsNothing, conversationIn } from './compare.ts';
+import { type Converted, Converter, earlierIn, type Lookup } from './converter.ts';
 import type { Conversion, ConvertOptions, ConvertReport, ConvertResult } from './index.ts';
 import { OutFolder } from './out.ts';
+import { originIn } from './portable.ts';
 import { keepSource, Removal, readBack, removalRounds } from './removal.ts';
 import { findSources, type Source } from './sources.ts';
 
@@ -43,6 +45,7 @@ export class Batch {
   private readonly stored: Lookup;
   private readonly converter: Converter;
   private readonly jobs: Job[] = [];
+  private sources: Source[] = [];
   private changes: Change[] = [];
 
   constructor(target: Adapter, options: ConvertOptions) {
@@ -72,6 +75,7 @@ export class Batch {
     const { report, options, target } = this;
     if (!options.dryRun) await recover(this.host);
     const { sources, unread, problems } = await findSources(this.sourceHost, options, target.name);
+    this.sources = sources;
     const titles = maskTexts(
       this.host,
       sources.map(({ session }) => session.title),
@@ -142,20 +146,28 @@ export class Batch {
     const [from, to] = [adapter.dataDir(sourceHost), target.dataDir(context.host)].map(realPath);
     if (adapter === target && !file && from === to) return `It is in ${target.label} already.`;
     if (!isImplied) return undefined;
-    const origin = untouchedCopyOf(
-      () => conversationIn(adapter, adapter.files(sourceHost, session)),
-      target,
-      this.stored,
-    );
-    return origin && `It is a copy of ${target.label} session ${origin}, with nothing new.`;
+    // Otherwise each conversion of a whole project would multiply the copies that earlier ones made.
+    const read = (): Iterable<Item> => conversationIn(adapter, adapter.files(sourceHost, session));
+    const [first] = read();
+    const named = first?.kind === 'message' ? originIn(first.text) : undefined;
+    const origin = named && this.conversationOf(named.label, named.id);
+    if (!origin || !addsNothing(read(), origin)) return undefined;
+    return `It is a copy of ${named.label} session ${named.id}, with nothing new.`;
+  }
+
+  /** Of a session that is in the target, or on its way there. */
+  private conversationOf(label: string, id: string): Iterable<Item> | undefined {
+    const source = this.sources.find(({ adapter, session }) => session.id === id && adapter.label === label);
+    if (source) return conversationIn(source.adapter, source.adapter.files(this.sourceHost, source.session));
+    const stored = label === this.target.label ? this.stored(id) : undefined;
+    return stored && conversationIn(this.target, stored.files);
   }
 
   private planFiles(out: OutFolder): void {
     for (const { entry, converted } of this.jobs) {
       const { arrival, status } = converted;
-      const change = status === 'unchanged' ? undefined : out.write(arrival);
-      if (change) this.changes.push(change);
-      entry.path = change?.path ?? out.pathOf(arrival.id);
+      if (status !== 'unchanged') this.changes.push(out.write(arrival));
+      entry.path = out.pathOf(arrival.id);
     }
   }
 

@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
 import { type Adapter, type SessionFile, TRANSCRIPT } from '../../agents/adapter.ts';
 import type { Item, PortableItem } from '../../conversation.ts';
+import { Tally } from '../../tally.ts';
+import { portable } from './portable.ts';
 
 // A converted session's records are named by position, so only their content tells two conversions apart.
 
@@ -49,4 +51,15 @@ export function holdsEveryText(stored: Iterable<Item>, wanted: Iterable<Portable
 
 function textOf(item: Item | PortableItem): string {
   return 'text' in item ? item.text : 'summary' in item ? item.summary : '';
+}
+
+/** Whether a converted conversation holds no prompt that its origin lacks. */
+export function addsNothing(copy: Iterable<Item>, origin: Iterable<Item>): boolean {
+  const carried = portable(origin, { label: '', id: '', updatedAt: 0 }, { withTools: false, leftOut: new Tally() });
+  const [ours, theirs] = [copy, carried].map((items) =>
+    fingerprints(items)
+      .filter((print) => print.startsWith('user'))
+      .slice(1),
+  );
+  return sharedStart(ours, theirs) === ours.length;
 }

@@ -10,12 +10,12 @@ import {
 import { fileAt } from '../../agents/shared/files.ts';
 import { filterContext, sieveFor, sift } from '../../agents/shared/filtering.ts';
 import { compareLogs } from '../../agents/shared/lineage.ts';
-import type { Item, PortableItem } from '../../conversation.ts';
+import type { PortableItem } from '../../conversation.ts';
 import { readBatches, toJsonLines } from '../../jsonl/lines.ts';
-import { mapRecords } from '../../jsonl/records.ts';
+import { filterRecords, mapRecords } from '../../jsonl/records.ts';
 import { Tally } from '../../tally.ts';
 import { conversationIn, fingerprints, holdsEveryText, sharedStart } from './compare.ts';
-import { originIn, portable } from './portable.ts';
+import { portable } from './portable.ts';
 
 /** A session to convert, wherever it is stored. */
 export interface Original {
@@ -63,22 +63,6 @@ export function earlierIn({ host }: LandContext, target: Adapter): Lookup {
   };
 }
 
-/** The id of the target's session from which this one was converted, if nothing has been asked here since. */
-export function untouchedCopyOf(copy: () => Iterable<Item>, target: Adapter, find: Lookup): string | undefined {
-  const [first] = copy();
-  const id = first?.kind === 'message' ? originIn(first.text, target.label) : undefined;
-  const files = id && find(id)?.files;
-  if (!id || !files) return undefined;
-  const origin = { label: target.label, id, updatedAt: 0 };
-  const carried = portable(conversationIn(target, files), origin, { withTools: false, leftOut: new Tally() });
-  const [ours, theirs] = [copy(), carried].map((items) =>
-    fingerprints(items)
-      .filter((print) => print.startsWith('user'))
-      .slice(1),
-  );
-  return sharedStart(ours, theirs) === ours.length ? id : undefined;
-}
-
 /** Turns sessions into arrivals for one agent, under ids that a repeat will find again. */
 export class Converter {
   private readonly target: Adapter;
@@ -100,7 +84,7 @@ export class Converter {
     const [first] = items;
     if (!first) return undefined;
 
-    let id = target.deriveId(`${original.adapter.name} ${original.id} converted ${withTools} ${variant}`);
+    let id = target.deriveId(`${original.adapter.name} ${original.id} to ${target.name} ${withTools} ${variant}`);
     for (let forkedFrom: string | undefined; ; ) {
       const earlier = this.planned.get(id) ?? this.find(id);
       const arrival = this.write(original, id, items, earlier?.session);
@@ -133,6 +117,12 @@ export class Converter {
       }
     }
     const path = this.context.stage.write(toJsonLines(counted(), `session ${id}`));
+    for (const batch of files[0].read())
+      filterRecords(
+        batch,
+        () => false,
+        (lines) => leftOut.add('damaged lines', lines),
+      );
     leftOut.add('side files, such as subagent logs and plans', files.length - 1);
     return {
       images,

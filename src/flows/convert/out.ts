@@ -10,6 +10,7 @@ export class OutFolder {
   private readonly folder: string;
   private readonly target: Adapter;
   private readonly context: LandContext;
+  private readonly written = new Map<string, string>();
 
   constructor(folder: string, target: Adapter, context: LandContext) {
     if (!target.openTranscript) {
@@ -19,6 +20,7 @@ export class OutFolder {
   }
 
   pathOf(id: string): string | undefined {
+    if (this.written.has(id)) return this.written.get(id);
     const entry = entriesOf(this.folder).find(({ name }) => name.includes(id));
     return entry && join(this.folder, entry.name);
   }
@@ -37,6 +39,8 @@ export class OutFolder {
       ...transcript,
       name: `${arrival.id}.jsonl`,
     };
-    return { kind: 'create', path: join(this.folder, file.name), staged: this.context.stage.write(file.read()) };
+    const path = join(this.folder, file.name);
+    this.written.set(arrival.id, path);
+    return { kind: 'create', path, staged: this.context.stage.write(file.read()) };
   }
 }

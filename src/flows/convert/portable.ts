@@ -19,11 +19,10 @@ export interface Carrying {
 /** What every model provider takes. Any other type would fail each later request. */
 const IMAGE_TYPES = /^image\/(png|jpeg|gif|webp)$/;
 
-const noticeStart = (label: string): string => `[Converted by baton from ${label} session `;
-
-/** The session that a first message names, if it says that it comes from this agent. */
-export function originIn(text: string, label: string): string | undefined {
-  return text.startsWith(noticeStart(label)) ? text.slice(noticeStart(label).length).split('. ', 1)[0] : undefined;
+/** The session that a first message names, if it is the notice of a conversion. */
+export function originIn(text: string): Pick<Origin, 'label' | 'id'> | undefined {
+  const [, label, id] = /^\[Converted by baton from (.{1,80}?) session (\S+)\. /.exec(text) ?? [];
+  return id ? { label, id } : undefined;
 }
 
 /**
@@ -32,7 +31,7 @@ export function originIn(text: string, label: string): string | undefined {
  */
 export function* portable(items: Iterable<Item>, origin: Origin, carrying: Carrying): Generator<PortableItem> {
   const tools = carrying.withTools ? 'Its tool activity is shown as shortened text' : 'Its tool activity is left out';
-  const notice = `${noticeStart(origin.label)}${origin.id}. The earlier replies were written there, not by you. ${tools}, so look at the files before relying on them.]`;
+  const notice = `[Converted by baton from ${origin.label} session ${origin.id}. The earlier replies were written there, not by you. ${tools}, so look at the files before relying on them.]`;
   const latest = Date.now();
   let time: number | undefined;
   let held: PortableItem | undefined;

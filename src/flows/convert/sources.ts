@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, join } from 'node:path';
 import { AGENT_NAMES, loadAdapter } from '../../agents/index.ts';
-import { filesBelow, isFolder, realPath } from '../../disk.ts';
+import { entriesOf, filesBelow, isFolder, realPath } from '../../disk.ts';
 import { BatonError, errorMessage, UsageError } from '../../errors.ts';
 import type { Host } from '../../host.ts';
 import { typedPath } from '../options.ts';
@@ -64,36 +64,53 @@ async function ownerOfStore(host: Host): Promise<string> {
 
 async function addPath(host: Host, path: string, agent: string | undefined, found: Sources): Promise<void> {
   if (!existsSync(path)) throw new BatonError(`${path} does not exist. Name a session, a project or a transcript.`);
-  if (isFolder(path)) {
-    const { stored, problems } = await findSessions(host, { project: path, agent });
-    found.problems.push(...problems);
-    for (const each of stored) found.sources.push({ ...each, isImplied: true });
-    if (stored.length > 0) return;
-  }
   if (!isFolder(path)) {
     found.sources.push(await open(host, path, agent));
     return;
   }
-  const before = found.sources.length;
-  const files = filesBelow(path).filter((name) => TRANSCRIPT_FILE.test(name) && !basename(name).startsWith('.'));
-  const sideFolders: string[] = [];
-  // A session's side files lie deeper than its transcript, in a folder named after it.
-  for (const name of files.sort((a, b) => a.split('/').length - b.split('/').length)) {
-    const file = join(path, name);
-    if (sideFolders.some((folder) => file.startsWith(folder))) continue;
-    try {
-      const source = await open(host, file, agent);
-      found.sources.push({ ...source, isImplied: true });
-      sideFolders.push(join(dirname(file), source.session.id, '/'));
-    } catch (error) {
-      found.unread.push({ file, detail: errorMessage(error) });
-    }
-  }
-  if (found.sources.length === before) {
+  // `--project` can insist on a project, so transcripts that lie right in the folder come first.
+  const atTop = await openAll(
+    host,
+    path,
+    entriesOf(path).flatMap((entry) => (entry.isFile() ? entry.name : [])),
+    agent,
+  );
+  const { stored, problems } =
+    atTop.sources.length > 0 ? { stored: [], problems: [] } : await findSessions(host, { project: path, agent });
+  const { sources, unread } =
+    stored.length > 0 ? { sources: stored, unread: [] } : await openAll(host, path, filesBelow(path), agent);
+  if (sources.length === 0) {
     throw new BatonError(
       `${path} is no project with sessions, and holds no transcript. "baton sessions" lists projects.`,
     );
   }
+  for (const source of sources) found.sources.push({ ...source, isImplied: true });
+  found.unread = found.unread.concat(unread);
+  found.problems.push(...problems);
+}
+
+async function openAll(
+  host: Host,
+  folder: string,
+  names: string[],
+  agent: string | undefined,
+): Promise<Omit<Sources, 'problems'>> {
+  const found: Omit<Sources, 'problems'> = { sources: [], unread: [] };
+  const files = names.filter((name) => TRANSCRIPT_FILE.test(name) && !basename(name).startsWith('.'));
+  const ids = new Set<string>();
+  // A session's side files lie deeper than its transcript, in a folder named after it.
+  for (const name of files.sort((a, b) => a.split('/').length - b.split('/').length)) {
+    if (name.split('/').some((part) => ids.has(part))) continue;
+    const file = join(folder, name);
+    try {
+      const source = await open(host, file, agent);
+      found.sources.push(source);
+      ids.add(source.session.id);
+    } catch (error) {
+      found.unread.push({ file, detail: errorMessage(error) });
+    }
+  }
+  return found;
 }
 
 async function open(host: Host, file: string, agent: string | undefined): Promise<Source> {
