@@ -41,6 +41,7 @@ export { type SyncPushOptions, type SyncPushResult, syncPush } from './flows/syn
 export { type SyncRestoreOptions, syncRestore } from './flows/sync/restore.ts';
 export { type SyncStatus, syncPull, syncStatus } from './flows/sync/status.ts';
 export { checkServers, type TransferChoices } from './flows/transfer.ts';
+export { listOperations, type UndoOptions, type UndoResult, undoOperation } from './flows/undo.ts';
 export { currentHost, type Host, type Os } from './host.ts';
 export type { Controls, Progress } from './progress.ts';
 export { PeerError, type SendOutcome, type ServerCheck, type TransferEvent, WrongCodeError } from './transfer/index.ts';

@@ -1,17 +1,5 @@
-import { isAgent, loadAdapter } from '../agents/index.ts';
-import { BusyError } from '../errors.ts';
-import type { Host } from '../host.ts';
-import {
-  assertUndoable,
-  history,
-  type Operation,
-  planUndo,
-  recover,
-  type UndoAction,
-  type UndoPlan,
-  undo,
-  unfinished,
-} from '../store/index.ts';
+import { undoOperation } from '../flows/undo.ts';
+import { recover, type UndoAction, type UndoPlan, unfinished } from '../store/index.ts';
 import { oneLine } from '../text.ts';
 import { defineVerb } from './command.ts';
 import { abridged, table } from './parts/layout.ts';
@@ -33,36 +21,16 @@ export const verb = defineVerb({
   ],
   async run({ id, dryRun = false }, ui) {
     if (await settleInterrupted(id, dryRun, ui)) return;
-    const { plans, kept } = planCommand(ui.host, id);
-    const [actions, missing] = [plans.flatMap((plan) => plan.actions), plans.flatMap((plan) => plan.missing)];
-    ui.show(plans.flatMap(planLines));
-    if (kept) ui.warn(`${kept.operation.kind} ${kept.operation.id} stays: ${kept.conflicts[0]}`);
-    const [{ operation }] = plans;
-    if (dryRun) return ui.result({ operation, actions, missing, dryRun }, ['Dry run: nothing was changed.']);
-    await ui.confirm('Undo this?');
-    for (const plan of plans) await requireClosed(ui.host, plan.operation);
-    const undone: Operation[] = [];
-    for (const plan of plans) {
-      const onProgress = (done: number, total: number): void => ui.progress('Undoing', done, total, String);
-      undone.push(await undo(ui.host, plan, { signal: ui.signal, onProgress }));
+    async function review(plans: UndoPlan[], kept?: UndoPlan): Promise<void> {
+      ui.show(plans.flatMap(planLines));
+      if (kept) ui.warn(`${kept.operation.kind} ${kept.operation.id} stays: ${kept.conflicts[0]}`);
+      if (!dryRun) await ui.confirm('Undo this?');
     }
-    const lines = undone.map(({ kind, id }) => `Undid ${kind} ${id}.`);
-    ui.result({ operation: undone[0], actions, missing, dryRun }, lines);
+    const { undone, ...result } = await undoOperation({ ...ui.controls, id, dryRun, review });
+    const lines = dryRun ? ['Dry run: nothing was changed.'] : undone.map(({ kind, id }) => `Undid ${kind} ${id}.`);
+    ui.result({ ...result, dryRun }, lines);
   },
 });
-
-/** `convert --move` is several operations. They are undone, newest first, as far as nothing would be discarded. */
-function planCommand(host: Host, id: string | undefined): { plans: UndoPlan[]; kept?: UndoPlan } {
-  const plans = [planUndo(host, id)];
-  assertUndoable(plans[0]);
-  for (let earlier = plans[0].operation.continues; earlier; earlier = plans.at(-1)?.operation.continues) {
-    if (!history(host).some((past) => past.id === earlier && past.status === 'done')) break;
-    const plan = planUndo(host, earlier);
-    if (plan.conflicts.length > 0) return { plans, kept: plan };
-    plans.push(plan);
-  }
-  return { plans };
-}
 
 /** Whoever types `baton undo` after a crash means the operation that crashed, not the one before it. True if so. */
 async function settleInterrupted(id: string | undefined, dryRun: boolean, ui: Ui): Promise<boolean> {
@@ -87,14 +55,4 @@ function planLines({ operation, actions, missing }: UndoPlan): string[] {
     `Undo ${operation.kind} ${operation.id}: ${oneLine(operation.summary)}`,
     ...abridged(table([...rows, ...missing.map((path) => ['no longer there', path])], '  ')),
   ];
-}
-
-/** An agent that has a session open would go on writing to a file that is no longer there. */
-async function requireClosed(host: Host, { sessions }: Operation): Promise<void> {
-  for (const name of new Set(sessions.map(({ agent }) => agent).filter(isAgent))) {
-    const adapter = await loadAdapter(name);
-    const ids = new Set(sessions.filter(({ agent }) => agent === name).map(({ id }) => id));
-    const open = adapter.list(host, (id) => ids.has(id)).find((session) => adapter.isOpen(host, session));
-    if (open) throw new BusyError(`${adapter.label} has session ${open.id} open. Close it there and try again.`);
-  }
 }

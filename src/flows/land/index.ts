@@ -101,7 +101,10 @@ async function plan(host: Host, bundle: Bundle, stage: Stage, options: LandOptio
   const { sessions, changes, notes } = await planSessions(layout, unpacked.sessions, context, to);
   changes.push(...setup.changes);
   notes.push(...setup.notes);
-  if (recovered) notes.unshift('An operation that had been interrupted was rolled back first.');
+  if (recovered) {
+    const kept = recovered.kept.map((path) => `${path} was kept, because it has been used since.`);
+    notes.unshift('An operation that had been interrupted was rolled back first.', ...kept);
+  }
   const written = sessions.filter(({ status }) => status !== 'unchanged' && status !== 'pending');
   const cleanUps = cleanUpsOf(host, [
     ...new Set(written.map(({ agent }) => to?.adapter ?? (layout.adapters.get(agent) as Adapter))),
