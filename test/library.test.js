@@ -54,7 +54,11 @@ test("the skill's commands make a hand-off, and print none of the conversation",
   const lines = readFileSync(file('skills/baton/SKILL.md'), 'utf8').match(/^ *baton .*/gm);
   const running = [];
   for (const line of lines) {
-    const args = line.trim().split(' ').slice(1).map((word) => words[word] ?? word);
+    const args = line
+      .trim()
+      .split(' ')
+      .slice(1)
+      .map((word) => words[word] ?? word);
     const computer = ['receive', 'import'].includes(args[0]) ? sam : alex;
     const { output, finished } = computer.start(process.execPath, [CLI, ...args], { env });
     running.push(finished);

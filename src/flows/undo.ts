@@ -1,7 +1,16 @@
 import { isAgent, loadAdapter } from '../agents/index.ts';
 import { BusyError } from '../errors.ts';
 import type { Host } from '../host.ts';
-import { assertUndoable, history, type Operation, planUndo, recover, type UndoAction, type UndoPlan, undo } from '../store/index.ts';
+import {
+  assertUndoable,
+  history,
+  type Operation,
+  planUndo,
+  recover,
+  type UndoAction,
+  type UndoPlan,
+  undo,
+} from '../store/index.ts';
 import { type FlowOptions, hostOf } from './options.ts';
 
 export interface UndoOptions extends FlowOptions {
