@@ -1,10 +1,12 @@
 // Speed of the secret engine in MB per second of CPU time, and the share of source files that it would change.
 // usage: node bench/scan.mjs [SOURCE_DIR...]
-import { randomBytes, randomUUID } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { history } from './histories/index.mjs';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const bundle = await build({
@@ -20,7 +22,7 @@ const { createMasker, createScanner, Secrets } = await import(
 );
 
 const BATCH_BYTES = 4 * 1024 * 1024;
-const BATCHES = 8;
+const WARM_UP = 3;
 
 function* sourceFiles(root) {
   for (const entry of readdirSync(root, { recursive: true, withFileTypes: true })) {
@@ -30,45 +32,33 @@ function* sourceFiles(root) {
   }
 }
 
-/** A tool call and its result, with the ids and token counts that Claude Code stores. */
-function turn(sessionId, content) {
-  const id = (prefix) => `${prefix}_01${randomBytes(11).toString('hex')}`;
-  const call = { type: 'tool_use', id: id('toolu'), name: 'Read', input: { file_path: '/home/alex/app/src/a.ts' } };
-  const usage = { input_tokens: 12, cache_creation_input_tokens: 310, cache_read_input_tokens: 9, output_tokens: 85 };
-  return [
-    { role: 'assistant', id: id('msg'), content: [call], usage },
-    { role: 'user', content: [{ type: 'tool_result', tool_use_id: call.id, content }] },
-  ]
-    .map((message) => ({ parentUuid: randomUUID(), cwd: '/home/alex/app', sessionId, message, uuid: randomUUID() }))
-    .map((record) => `${JSON.stringify(record)}\n`)
-    .join('');
-}
-
-/** Sessions in which the agent reads the first 8 KB of each installed file. Each batch has one token in it. */
-function sessions() {
-  const files = [...sourceFiles(here('../node_modules/'))].map((text) => text.slice(0, 8192));
-  let next = 0;
-  return Array.from({ length: BATCHES }, () => {
-    const sessionId = randomUUID();
-    let text = turn(sessionId, `API_TOKEN=${randomBytes(20).toString('hex')}`);
-    while (text.length < BATCH_BYTES) text += turn(sessionId, files[next++ % files.length]);
-    return Buffer.from(text);
-  });
+/** A generated Claude Code session, in batches of whole records. */
+async function sessionBatches() {
+  const folder = mkdtempSync(join(tmpdir(), 'baton-scan-'));
+  const { home } = await history(folder, 'claude', 1, 8 * BATCH_BYTES);
+  const file = readdirSync(home, { recursive: true }).find((name) => name.endsWith('.jsonl'));
+  const bytes = readFileSync(join(home, file));
+  rmSync(folder, { recursive: true });
+  const batches = [];
+  for (let start = 0; start < bytes.length; start += batches.at(-1).length) {
+    batches.push(bytes.subarray(start, bytes.indexOf('\n', start + BATCH_BYTES) + 1 || bytes.length));
+  }
+  return batches;
 }
 
 function medianSpeed(pass, batches) {
   const speeds = [];
-  for (let round = 0; round < 7; round++) {
+  for (let round = 0; round < WARM_UP + 7; round++) {
     const started = process.cpuUsage();
     const bytes = batches.reduce((sum, batch) => sum + (pass(batch, 'json') && batch.length), 0);
     const spent = process.cpuUsage(started);
     speeds.push(bytes / (spent.user + spent.system));
   }
-  return Math.round(speeds.sort((a, b) => a - b)[3]);
+  return Math.round(speeds.slice(WARM_UP).sort((a, b) => a - b)[3]);
 }
 
 const scan = createScanner();
-const batches = sessions();
+const batches = await sessionBatches();
 const speeds = { scan: medianSpeed(scan, batches) };
 for (const extra of [0, 10_000]) {
   const known = Array.from({ length: extra }, () => ({ value: randomBytes(24).toString('base64url'), kind: 'token' }));

@@ -1,4 +1,4 @@
-import { segmentsOf } from './values.ts';
+import { oddness, segmentsOf } from './values.ts';
 
 /**
  * What a name says about its value.
@@ -90,6 +90,8 @@ function kindOf(name: string): string {
 
 /** Reads a name in any of the usual cases, such as `DB_PASSWORD`, `x-api-key` or `clientSecret`. */
 export function classifyName(name: string): CredentialName | undefined {
+  // An id can end in `Pw` by chance.
+  if (/[A-Za-z\d]{12}pw$/i.test(name) && oddness(name) > 0.4) return undefined;
   const snake = `_${segmentsOf(name).join('_').toLowerCase()}`;
   if (SECRET_ID.test(snake)) return { strength: 'secret', kind: 'secret' };
   if (IS_ABOUT.test(snake) || OTHER_PASS.test(snake)) return undefined;

@@ -42,7 +42,7 @@ export function isWords(value: string): boolean {
   return oddness(value) <= 0.28;
 }
 
-const SLUG_PART = /^(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|\d{1,8}|\d{1,3}[A-Za-z]|[A-Za-z]{1,5}\d{1,4})$/;
+const SLUG_PART = /^(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|\d{1,13}|[a-z]?\d{1,3}[A-Za-z]|[A-Za-z]{1,5}\d{1,4})$/;
 
 /** Whether a value is made of short words and numbers, as `claude-3-5-haiku-20241022` and `sk_SRP_user_find` are. */
 export function isSlug(value: string): boolean {

@@ -3,20 +3,9 @@ import { type CredentialName, classifyName, NAME_TRIGGERS } from '../names.ts';
 import { oddness } from '../values.ts';
 import { columnValues } from './columns.ts';
 import { type Bond, couldBeId, isGenerated, isSecret } from './judge.ts';
+import { CONCATENATED, FURTHER_VALUE, JOINED, LINKS, NEARBY, NEXT_LINE, OWNER, PHRASE, VALUE_FIRST } from './links.ts';
 import { readValue, type Value, valueBetween } from './read-value.ts';
-import {
-  COLOUR,
-  ESCAPE,
-  LINE_END,
-  LINE_START,
-  NEWLINE,
-  type Page,
-  QUOTE,
-  type Rule,
-  SPACE,
-  sticky,
-  tableOf,
-} from './rule.ts';
+import { LINE_END, LINE_START, type Page, type Rule, sticky, tableOf } from './rule.ts';
 
 interface Name {
   start: number;
@@ -40,75 +29,6 @@ const EARLIER_WORD = sticky(
   'i',
 );
 
-const GAP = `(?:${SPACE}|${COLOUR}){0,48}`;
-const BREAK = `${GAP}(?:${NEWLINE}(?:${SPACE}|[\\d+\\xe2\\x86\\x92](?![A-Za-z])){0,64}?${GAP}(?![ \\t]))?`;
-const CLOSE = `(?:${QUOTE}|\\xe2\\x80[\\x99\\x9d])?[\\])]?(?:\\*\\*)?${GAP}`;
-const TYPE = String.raw`(?:\??: ?[&\w][\w'<>[\]|.? ]{0,30}?|(?:As S|s)tring|\[\d{0,4}\]) ?(?==)`;
-const YAML_MARK = String.raw`(?:(?<=: )(?:!!str|&[\w-]{1,40}) (?![=,]))?`;
-
-/** The ways from a name to its value, surest first. */
-const LINKS: [bond: Bond, pattern: RegExp][] = [
-  // `name: API_KEY` and `value: …`, in YAML, JSON, XML attributes and property lists
-  [
-    'assigned',
-    sticky(
-      `(?:${QUOTE})?,?${BREAK}(?:${QUOTE})?(?:(?:android:)?value|default|content)(?:${QUOTE})?${GAP}[:=]${GAP}`,
-      'i',
-    ),
-  ],
-  ['setting', sticky(`<\\\\*/(?:key|name)>${BREAK}<(?:string|value)>`)],
-  [
-    'setting',
-    sticky(
-      `(?:(?<=<[\\w:.-]{1,64})(?: [^<>\\n]{1,80})?|${QUOTE})>${BREAK}(?:<value>|<!\\[CDATA\\[)?(?=[^<>]{1,4096}(?:<\\\\*/|\\]\\]>))`,
-    ),
-  ],
-  ['setting', sticky(String.raw`(?<=\$\{[\w.]{1,64}):[-=]?`)],
-  [
-    'assigned',
-    sticky(
-      `${CLOSE}(?:${TYPE})?(?::{0,3}=(?![=~] |==)>?|[?+.|]{1,2}=|:(?!:)|<-|\\xef\\xbc\\x9a)(?:\\*\\*)?${GAP}${YAML_MARK}`,
-    ),
-  ],
-  // A browser test
-  ['adjacent', sticky(String.raw`(?:${QUOTE})?\]?(?:${QUOTE})?\)\.(?:fill|type|send_?[kK]eys)\((?=${QUOTE})`)],
-  // Gradle, and the default of a Terraform variable
-  ['assigned', sticky(`(?<=${LINE_START}password) (?=${QUOTE})(?!\\x60)|${QUOTE} \\{[^{}]{1,200}?default += `)],
-  // A heading
-  ['assigned', sticky(`(?: (?:for|of)(?: [\\w.-]{1,24}){1,3})?(?=${NEWLINE}(?![\\da-f-]{16})[\\w+/-]{24})`)],
-  // A fallback
-  ['assigned', sticky(`${CLOSE}(?<!["'] ?)(?:\\|\\||\\?\\?|(?<=[\\])] )or )${GAP}(?=${QUOTE})(?!\x60)`)],
-  [
-    'adjacent',
-    sticky(
-      `${CLOSE}(?:[!=]==?|(?<=["']),${NEWLINE}(?=${GAP}${QUOTE})|,|\\(|\\||-{1,8}>?(?= ))${GAP}|(?:${QUOTE})?(?=${SPACE})${GAP}`,
-    ),
-  ],
-];
-
-/** After an assignment with nothing on its line: a YAML block, a wrapped string or a fenced block. */
-const NEXT_LINE = sticky(
-  `(?:[|>][+-]?|[([]|\\\\{1,2})?${GAP}(?:${NEWLINE}(?:\x60{3}[a-z]{0,8})?){1,3}(?:\\d{1,6}(?=${SPACE}))?${GAP}`,
-);
-/** A few words of a sentence: `key for staging is …`, `password for admin: …`. */
-const PHRASE = sticky(
-  String.raw`(?:${QUOTE})?((?: [\w(][\w()'@.-]{0,23}){0,6}?)( is| was| to| as|)([:=]| -|)(?:\*\*)? (?=(?:${QUOTE})?[\w+/=.~-]{20})|(?:${QUOTE})?((?: (?:[\w(][\w()'@.-]{0,23}|${QUOTE}[\w@.-]{1,24}${QUOTE})){0,5}?)(?: is now| are| is| was| to| as|:|(?: is| was):) `,
-);
-/** A prompt or a log line that says whose password follows. */
-const OWNER = sticky(String.raw`(?: is \w{1,12})? for [^\n"\\]{1,80}?: `);
-/** `{ "value": …, "name": "API_TOKEN" }` */
-const VALUE_FIRST = sticky(
-  String.raw`(?=${QUOTE})(?<=value${QUOTE}: ?${QUOTE}([^\s"'\\]{4,512})${QUOTE},${BREAK}${QUOTE}(?:name|key)${QUOTE}: ?${QUOTE}[\w/.-]{1,128})`,
-  'di',
-);
-/** `ACME-TOKEN-…`. In lower case, such names label hashes and ids too. */
-const JOINED = sticky(
-  String.raw`(?:KEY|TOKEN|SECRET(?:key)?|(?<=[A-Z])key|(?:key|token|secret)(?![-_][\da-f-]{24}))[-_]([A-Za-z\d-]{24,512})(?![\w.])`,
-);
-/** Any short stretch of the same string, and then a quoted or assigned value that is plainly generated. */
-const NEARBY = sticky(
-  String.raw`((?:[^\n"\\]|${ESCAPE}["t]|"(?![,:}\]])){1,48}?(?:["']|[=:>] ))(?=[\w+/-]{0,24}[a-z])(?=[\w+/-]{0,24}[A-Z])(?=[\w+/-]{28})`,
-);
 const OTHER_SUBJECT =
   /commit|hash|sha|(?:\b|_)id\b|uuid|finger|digest|checksum|integrity|nonce|etag|public|address|request|session|branch|file|version/i;
 const STARTS_LINE = sticky(`${LINE_START}|(?<=${LINE_START}[\\w.]{1,64}\\.)`);
@@ -118,9 +38,7 @@ const LONG_WORD = /(?:[^\s"'\\&;,]|,(?![\w.-]{1,40}[=:])){256,16384}/y;
 const CHOSEN_WORD =
   /^(?!pass|pwd|.*_(?:pass|pwd|secret))[a-z][a-z\d_]{3,}$|^(?!Hashed|Encrypted|Plain|User|New)(?:[A-Z][a-z]+){3,}(?<!Str|String|Type|Field|Like|Input|Value)$/;
 /** Under the bare name `key`, these are the keys of caches, lists and databases. */
-const LOOKUP_KEY = /^(?:[\da-f]{24}|[\da-f]{40}|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/;
-const FURTHER_VALUE = sticky(`(?:${QUOTE})?, ?(?=(?:${QUOTE})?[\\w+/=.-]{16})`);
-const CONCATENATED = sticky(`${QUOTE}${BREAK}\\+${BREAK}(?=${QUOTE}[\\w+/=.-]{16})`);
+const LOOKUP_KEY = /^(?:[\da-f]{24}|[\da-f]{40}|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/i;
 /** A pair among a command's arguments or in a connection string, and not a keyword argument or a declaration. */
 const AFTER_ARGUMENT = sticky(String.raw`(?<=[\w/] )(?<!\b(?:var|let|const|lambda|string|String) |\\[nt] )`);
 const GPG_KEY_ID = /^(?:0x)?(?:[\dA-F]{16}|[\dA-F]{40})$/;
@@ -198,7 +116,12 @@ function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
   const { text } = page;
   let { strength } = name.credential;
   if (found.quoted && link === 'adjacent' && matchEnd(IS_JSON_KEY, text, found.end) > 0) return false;
-  if (strength === 'hint' && /^keys?$/i.test(name.text) && !inQuery(text, name) && LOOKUP_KEY.test(found.value))
+  if (
+    strength === 'hint' &&
+    /^keys?$/i.test(name.text) &&
+    !/[.?&#]/.test(text.charAt(name.start - 1)) &&
+    LOOKUP_KEY.test(found.value)
+  )
     return false;
   if (/signingkey/i.test(name.text) && GPG_KEY_ID.test(found.value)) return false;
   // A commit follows the name of a branch or the words of its subject.
@@ -289,6 +212,8 @@ export const assignments: Rule = {
     const { bytes, text } = page;
     let end = at + 2;
     while (end - at < LONGEST_NAME && end < bytes.length && NAME_CHARS[bytes[end]]) end++;
+    // As in `BEGIN PUBLIC KEY-----`.
+    if (bytes[end - 1] === 0x2d && bytes[end - 2] === 0x2d) return end;
     const joined = end - at > 24 ? joinedValue(page, at) : undefined;
     if (joined) {
       page.sightings.push({ ...joined, kind: 'secret', context: at });

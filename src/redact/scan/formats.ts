@@ -39,7 +39,7 @@ function formatRule([kind, markers, tail, head = '']: Format): Rule {
       if (!match) return /[A-Za-z\d]/.test(text[at - 1] ?? '') ? at + 1 : matchEnd(TOKEN_RUN, text, at + 1);
       const end = at + match[0].length;
       const body = match[3] ?? match[2] + match[0].slice(match[1].length);
-      if (!isPlaceholder(body) && !isName(body)) {
+      if (!isPlaceholder(body) && (match[3] !== undefined || !isName(body))) {
         const [start, stop] = match.indices?.[3] ?? [at - match[2].length, end];
         sightings.push({ kind, start, end: stop });
       }

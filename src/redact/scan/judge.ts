@@ -14,7 +14,7 @@ const NOT_A_PASSWORD = new RegExp(
     true false yes no on off null nil none undefined nan empty unset default auto required optional enabled disabled
     string str text bytes int integer number bool boolean any unknown object never void char varchar secretstr
     await async new function lambda typeof require return self this not the and for with from use set value
-    password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
+    b64enc b64dec x-oauth-basic password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
     passwort kennwort contraseña senha options? argument parameter flag instead passed pending correct valid error failed ok include omit same-origin bearer basic n/a unchanged
   `
     .trim()
@@ -43,7 +43,7 @@ function isCode(value: string, bond: Bond): boolean {
   const named =
     owner !== undefined &&
     !dotted &&
-    (owner.length < 5 || /_t$/.test(owner) || isWords(owner) || (!!member && isWords(member)));
+    (owner.length < 5 || /_t$/.test(owner) || isWords(owner) || (!!member && owner.length < 20 && isWords(member)));
   if (bond !== 'setting') return named || HAS_SYMBOLS_OF_CODE.test(value) || /^[a-z_]*(?:[+*]+[a-z_]+)+$/.test(value);
   return /^[([{]/.test(value)
     ? /^.\W*[A-Za-z_,.]*\W*$/.test(value)

@@ -157,6 +157,10 @@ const PHRASES: Phrase[] = [
     String.raw`(?<=(?:machine${SPACE}{1,8}\S{1,128}|default)(?:${SPACE}|${NEWLINE}){1,16})login${SPACE}{1,8}\S{1,128}?(?:${SPACE}|${NEWLINE}){1,16}password${SPACE}{1,8}`,
     password,
   ],
+  ['password', 'IDENTIFIED BY ', String.raw`IDENTIFIED BY (?=\w)`, unusual],
+  ['password', 'form-data; name=', `form-data; name=${QUOTE}password${QUOTE}${NEWLINE}{2}`, unusual],
+  ['secret', 'createHmac(|hmac.new(', `createHmac\\(${STRING}, ?(?=${QUOTE})|hmac\\.new\\((?=b${QUOTE})`, generated],
+  ['private-key', 'Wallet(|KeyToAccount(', `\\w{6,12}\\((?=${QUOTE}0x[\\da-fA-F]{64})`, generated],
   ['password', 'requirepass |masterauth ', `(?:requirepass|masterauth) (?=\\S{1,128}?${LINE_END})`, password],
   [
     'password',
@@ -197,7 +201,7 @@ const PHRASES: Phrase[] = [
   [
     'password',
     'login with |log in with |credentials|creds',
-    String.raw`(?:[Ll]og ?in with|[Cc]red(?:ential)?s(?: are|:))(?:\*\*)? \x60?[\w.@+-]{2,64}\x60?(?: ?/ ?|:)`,
+    String.raw`(?:[Ll]og ?in with|[Cc]red(?:ential)?s(?: are|:))(?:\*\*)? \x60?[\w.@+-]{2,64}\x60?(?: ?/ ?|:)(?![/\\])`,
     unusual,
   ],
   [

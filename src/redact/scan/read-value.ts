@@ -11,7 +11,7 @@ export interface Value {
 
 /** A quote, after what languages put before a string: `b"`, `@"`, `["`, `SecretStr("`. */
 const OPENING = sticky(
-  String.raw`(?:(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte|atob|base64\.b64decode)\(|\w{1,16}\(default=|[[(] ?|[bru@LN]|u8)?(?:\\{0,63}"\\{0,63}"(?=\\{0,63}")|''(?=')|'(?=\\{0,63}"\w))?(\\{0,63})(["'\x60])`,
+  String.raw`(?:(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte|atob|bytes\.fromhex|base64\.b64decode)\(|\w{1,16}\(default=|[[(] ?|[bru@LN]|u8)?(?:\\{0,63}"\\{0,63}"(?=\\{0,63}")|''(?=')|'(?=\\{0,63}"\w))?(\\{0,63})(["'\x60])`,
 );
 const IN_CURLY_QUOTES = /\xe2\x80[\x98\x9c][^\n"\\]{1,256}?(?=\xe2\x80[\x99\x9d])/y;
 const SCHEME = sticky(
