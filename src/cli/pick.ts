@@ -14,7 +14,7 @@ export const verb = defineVerb({
   examples: [],
   async run(_args, ui): Promise<number> {
     if (!canPick(ui)) return main(['--help']);
-    const list = await loadList(ui, ui.host);
+    const list = await loadList(ui);
     const decision = await decide(list, ui);
     if (Array.isArray(decision)) {
       ui.status(`$ ${commandLine(['baton', ...decision], ui.host.os)}`);

@@ -112,6 +112,26 @@ describe.skipIf(lacks('tmux'))('the picker', () => {
     await open(alex, ['share', '--yes']).waitFor(/Name the sessions.*\[exit 2\]/s);
   });
 
+  test('converts, from the menu and from a convert that names no session', async () => {
+    const { alex, here } = withSessions();
+    const tty = open(alex, [], { rows: 50 });
+    await tty.waitFor('3/3');
+    tty.press('Enter');
+    await tty.waitFor('Other actions');
+    tty.press(...down(5), 'Enter');
+    expect(await tty.waitFor(/Which agent\?.*○ pi/s)).not.toContain('claude');
+    tty.press('Enter');
+    await tty.waitFor(`$ baton convert ${here.id} --to codex`);
+
+    const direct = open(alex, ['convert', '--to', 'pi'], { rows: 50 });
+    await direct.waitFor('3/3');
+    direct.type('tax\r');
+    await direct.waitFor('Convert this?');
+    direct.press('Enter');
+    await direct.waitFor('[exit 0]');
+    expect(await alex.json(['sessions', '--agent', 'pi'])).toMatchObject([{ title: expect.stringContaining('tax') }]);
+  });
+
   test('on a new laptop it offers to import, and takes a path as a terminal pastes it', async () => {
     const { alex, here } = withSessions();
     const bundle = await alex.pack(['share', here.id]);

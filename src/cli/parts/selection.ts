@@ -1,5 +1,4 @@
 import { BatonError } from '../../errors.ts';
-import type { FlowOptions } from '../../flows/options.ts';
 import type { Selection } from '../../flows/select.ts';
 import { DeclinedError, type Ui } from '../ui.ts';
 
@@ -8,14 +7,11 @@ export function canPick(ui: Ui): boolean {
 }
 
 /** Lets the user pick sessions if the command line named none. */
-export async function withSelection<Options extends Selection & FlowOptions>(
-  options: Options,
-  ui: Ui,
-): Promise<Options> {
-  const { ids = [], project, last, agent, host = ui.host } = options;
+export async function withSelection<Options extends Selection>(options: Options, ui: Ui): Promise<Options> {
+  const { ids = [], project, last, agent } = options;
   if (ids.length > 0 || project !== undefined || last || !canPick(ui)) return options;
   const { loadList, pick, selectionOf } = await import('../picker/index.ts');
-  const list = await loadList(ui, host, agent);
+  const list = await loadList(ui, agent);
   if (list.all.length === 0)
     throw new BatonError('There is no session to choose from. "baton doctor" shows where baton looks.');
   if ((await pick(list, ui)) !== 'chosen') throw new DeclinedError('Cancelled. Nothing was changed.');

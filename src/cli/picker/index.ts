@@ -1,6 +1,5 @@
 import type { Key } from 'node:readline';
 import { findSessions, type Selection } from '../../flows/select.ts';
-import type { Host } from '../../host.ts';
 import { charactersOf } from '../parts/layout.ts';
 import type { Ui } from '../ui.ts';
 import { Painter } from './frame.ts';
@@ -14,10 +13,10 @@ const HINTS = ['Enter choose', 'Esc quit', '↑↓ move', 'Tab mark', '^F search
 
 export type Outcome = 'chosen' | 'cancelled' | 'other';
 
-export async function loadList(ui: Ui, host: Host, agent?: string): Promise<SessionList> {
-  const { stored, problems } = await findSessions(host, { agent });
+export async function loadList(ui: Ui, agent?: string): Promise<SessionList> {
+  const { stored, problems } = await findSessions(ui.host, { agent });
   ui.warn(...problems);
-  return new SessionList(host, stored);
+  return new SessionList(ui.host, stored);
 }
 
 /** Shows the list until the user leaves it. With `hasOther`, Ctrl-O is one more way out. */
