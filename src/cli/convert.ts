@@ -88,7 +88,7 @@ function outcomeLines({ sessions, operation }: ConvertResult, host: Host): strin
   const statuses = new Tally();
   for (const { status, source } of sessions) {
     statuses.add(status);
-    if (source.removed) statuses.add('removed from its source');
+    if (source.removed) statuses.add('removed at the source');
   }
   const tally = Object.entries(statuses.toJSON())
     .map(([status, count]) => `${count} ${status}`)

@@ -1,5 +1,5 @@
 import { appendFileSync, copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
 import { holdsEveryText } from '../../src/flows/convert/compare.ts';
@@ -8,6 +8,7 @@ import { convert, listSessions, planConversion } from '../../src/index.ts';
 import { Tally } from '../../src/tally.ts';
 import { assistant, store as claude, recordsOf, user, writeSession } from '../support/agents/claude.js';
 import { opencode, real, store } from '../support/agents/opencode.js';
+import { turn, writeRollout } from '../support/codex/rollouts.js';
 import { fakeSecret, jsonLines, machine, PNG } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 
@@ -205,6 +206,20 @@ describe('--move', () => {
     expect(existsSync(path)).toBe(true);
   });
 
+  test('removes a Codex thread together with its fork, and never without it', async () => {
+    const { alex, run } = await setUp();
+    const parent = writeRollout(alex, turn(['One', 'Two'], { cwd: alex.project }));
+    writeRollout(alex, turn(['Three', 'Four'], { cwd: alex.project }), { base: parent });
+    const left = async () => (await listSessions({ host: alex.host, agent: 'codex' })).sessions;
+    expect(await run({ ids: [parent.id], move: true })).toMatchObject([
+      { source: { removed: false }, detail: expect.stringContaining('fork') },
+    ]);
+    await run({ ids: ['.'], agent: 'codex', move: true });
+    expect(await left()).toEqual([]);
+    await alex.json(['undo']);
+    expect(await left()).toHaveLength(2);
+  });
+
   test('knows a format that drops or reorders a text', () => {
     const said = (...texts) => texts.map((text) => ({ kind: 'message', role: 'user', text }));
     expect(holdsEveryText(said('Summary: one\n\ntwo', 'three'), said('one', 'two\n', 'three'))).toBe(true);
@@ -219,6 +234,16 @@ describe('--move', () => {
     const task = alex.write(`.claude/tasks/${id}/1.json`, '{}');
     await run({ ids: [copy], move: true });
     expect([copy, path, task].map(existsSync)).toEqual([false, true, true]);
+  });
+
+  test('removes a stored session that is named twice, but never a part of one', async () => {
+    const { alex, id, path, run } = await setUp();
+    const part = join(path.replace('.jsonl', ''), 'subagents/agent-a.jsonl');
+    alex.write(relative(alex.home, part), readFileSync(path));
+    expect(await run({ ids: [part], move: true })).toMatchObject([{ status: 'new', source: { removed: false } }]);
+    expect(existsSync(part)).toBe(true);
+    expect(await run({ ids: [id, path], move: true })).toMatchObject([{ source: { removed: true } }]);
+    expect([path, part].map(existsSync)).toEqual([false, false]);
   });
 
   test('gives exit 3 for an open session, and undo spares a target that has gone on', async () => {

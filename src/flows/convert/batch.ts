@@ -17,14 +17,16 @@ import { type Converted, Converter, earlierIn, type Lookup } from './converter.t
 import type { Conversion, ConvertOptions, ConvertReport, ConvertResult } from './index.ts';
 import { OutFolder } from './out.ts';
 import { originIn } from './portable.ts';
-import { keepSource, Removal, readBack, removalRounds } from './removal.ts';
+import { keepSource, readBack, removalRounds, stateOf } from './removal.ts';
 import { findSources, type Source } from './sources.ts';
 
 /** One source on its way. */
 export interface Job {
   entry: Conversion;
   converted: Converted;
-  removal?: Removal;
+  source: Source;
+  /** What the source held before it was read, if it is to be removed. */
+  state?: string;
 }
 
 function withStore(host: Host, store: StoreChoice | undefined): Host {
@@ -112,7 +114,7 @@ export class Batch {
     try {
       const detail = this.reasonToSkip(source);
       if (detail) return { ...blank, status: source.isImplied ? 'skipped' : 'failed', detail };
-      const removal = move ? new Removal(this.sourceHost, source) : undefined;
+      const state = move ? stateOf(this.sourceHost, source) : undefined;
       const isPlaced = dir === undefined && session.project !== UNKNOWN_PROJECT;
       const project = isPlaced ? session.project : typedFolder(this.host, dir ?? '.');
       const files = adapter.files(this.sourceHost, session);
@@ -131,8 +133,8 @@ export class Batch {
         forkedFrom,
         leftOut: leftOut.toJSON(),
       };
-      if (removal) entry.source.removed = true;
-      this.jobs.push({ entry, converted, removal });
+      if (move) entry.source.removed = true;
+      this.jobs.push({ entry, converted, source, state });
       return entry;
     } catch (error) {
       if (error instanceof BusyError) throw error;
@@ -207,7 +209,7 @@ export class Batch {
 
     const find = earlierIn(this.context, this.target);
     const moving = this.jobs.filter((job) => job.entry.source.removed && readBack(job, this.target, find));
-    for (const { jobs, changes } of removalRounds(moving, this.context)) {
+    for (const { jobs, changes } of removalRounds(moving, { host: this.sourceHost, stage: this.context.stage })) {
       const request = { summary: `removed the source of ${summaryOf(jobs)}`, sessions: [], continues: operation };
       try {
         operation = (await this.record(request, changes)) ?? operation;

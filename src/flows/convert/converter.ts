@@ -14,7 +14,7 @@ import type { PortableItem } from '../../conversation.ts';
 import { readBatches, toJsonLines } from '../../jsonl/lines.ts';
 import { filterRecords, mapRecords } from '../../jsonl/records.ts';
 import { Tally } from '../../tally.ts';
-import { conversationIn, fingerprints, holdsEveryText, sharedStart } from './compare.ts';
+import { conversationIn, fingerprints, sharedStart } from './compare.ts';
 import { portable } from './portable.ts';
 
 /** A session to convert, wherever it is stored. */
@@ -36,8 +36,8 @@ export interface Converted {
   leftOut: Tally;
   /** What the target must read as, once it has landed. */
   prints: string[];
-  /** Whether the target's format holds every text that was given to it. */
-  isWhole(): boolean;
+  /** What was given to the target's writer. */
+  items: Iterable<PortableItem>;
 }
 
 /** What is already stored under an id. */
@@ -97,8 +97,7 @@ export class Converter {
       }
       if (standing !== 'unchanged') this.planned.set(id, { files: arrival.files });
       leftOut.add('images', images - arrival.kept.of('images'));
-      const isWhole = (): boolean => holdsEveryText(conversationIn(target, arrival.files), items);
-      return { arrival, status: standing, forkedFrom, leftOut, prints, isWhole };
+      return { arrival, status: standing, forkedFrom, leftOut, prints, items };
     }
   }
 

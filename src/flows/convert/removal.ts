@@ -1,41 +1,22 @@
-import type { Adapter, ChangeContext } from '../../agents/adapter.ts';
+import { existsSync } from 'node:fs';
+import type { Adapter, ChangeContext, Session } from '../../agents/adapter.ts';
 import { digestOf } from '../../agents/shared/lineage.ts';
 import { removeFiles } from '../../agents/shared/moving.ts';
+import type { Item } from '../../conversation.ts';
 import { BatonError, BusyError, errorMessage } from '../../errors.ts';
 import type { Host } from '../../host.ts';
 import type { Change } from '../../store/changes.ts';
 import type { Job } from './batch.ts';
-import { conversationIn, fingerprints, sharedStart } from './compare.ts';
+import { conversationIn, fingerprints, holdsEveryText, sharedStart } from './compare.ts';
 import type { Lookup } from './converter.ts';
-import type { Source } from './sources.ts';
+import { isInStore, type Source } from './sources.ts';
 
-/** The removal of a source, which holds only while the source is as it was when this was made. */
-export class Removal {
-  private readonly host: Host;
-  private readonly source: Source;
-  private readonly state: string;
-
-  constructor(host: Host, source: Source) {
-    [this.host, this.source] = [host, source];
-    this.state = this.look();
+/** What a source holds now. It is removed only while this stays the same. */
+export function stateOf(host: Host, { adapter, session, file }: Source): string {
+  if (!file && adapter.isOpen(host, session)) {
+    throw new BusyError(`${adapter.label} has session ${session.id} open. Close it there, or leave out --move.`);
   }
-
-  /** @throws BatonError with the reason why the source must stay. */
-  changes({ stage }: Pick<ChangeContext, 'stage'>): Change[] {
-    const { adapter, session, file } = this.source;
-    // Made first: the commit notices whatever changes after this.
-    const changes = file ? removeFiles([file]) : adapter.remove(session, { host: this.host, stage });
-    if (this.look() !== this.state) throw new BatonError('It changed during the conversion. Convert it again.');
-    return changes;
-  }
-
-  private look(): string {
-    const { adapter, session, file } = this.source;
-    if (!file && adapter.isOpen(this.host, session)) {
-      throw new BusyError(`${adapter.label} has session ${session.id} open. Close it there, or leave out --move.`);
-    }
-    return JSON.stringify(adapter.files(this.host, session).map((each) => [each.name, digestOf(each)]));
-  }
+  return JSON.stringify(adapter.files(host, session).map((each) => [each.name, digestOf(each)]));
 }
 
 /** The conversion stands by now, so whatever goes wrong only keeps the source. */
@@ -46,10 +27,10 @@ export function keepSource({ entry }: Job, reason: unknown): void {
 
 /** Whether the target's store gives back the whole conversation. */
 export function readBack(job: Job, target: Adapter, find: Lookup): boolean {
-  const { arrival, prints, isWhole } = job.converted;
+  const { arrival, prints, items } = job.converted;
   try {
-    const stored = fingerprints(conversationIn(target, find(arrival.id)?.files ?? []));
-    if (sharedStart(prints, stored) === prints.length && isWhole()) return true;
+    const stored = (): Iterable<Item> => conversationIn(target, find(arrival.id)?.files ?? []);
+    if (sharedStart(prints, fingerprints(stored())) === prints.length && holdsEveryText(stored(), items)) return true;
     keepSource(job, `${target.label} does not give back all that was written.`);
   } catch (error) {
     keepSource(job, error);
@@ -57,17 +38,24 @@ export function readBack(job: Job, target: Adapter, find: Lookup): boolean {
   return false;
 }
 
+interface Round {
+  jobs: Job[];
+  changes: Change[];
+}
+
 /**
- * The changes that remove the sources. A plan sets a file's content once, so a source that edits the same index as
- * another waits for the next round, which is made after this one has been committed.
+ * The changes that remove the sources, in rounds that are each made after the last has been committed. A source waits
+ * if it edits the same index as another, and is tried again if it was refused, as a parent is while its fork is there.
  */
-export function* removalRounds(all: Job[], context: ChangeContext): Generator<{ jobs: Job[]; changes: Change[] }> {
+export function* removalRounds(all: Job[], context: ChangeContext): Generator<Round> {
   for (let waiting = all; waiting.length > 0; ) {
-    const round: { jobs: Job[]; changes: Change[] } = { jobs: [], changes: [] };
+    const round: Round = { jobs: [], changes: [] };
     const touched = new Set<string>();
+    const refusals = new Map<Job, unknown>();
+    const relist = relister(context.host, waiting);
     waiting = waiting.filter((job) => {
       try {
-        const changes = job.removal?.changes(context) ?? [];
+        const changes = removalOf(job, relist(job.source), context);
         const paths = changes.flatMap((change) =>
           change.kind === 'replace' || change.kind === 'remove' ? change.path : [],
         );
@@ -75,11 +63,41 @@ export function* removalRounds(all: Job[], context: ChangeContext): Generator<{ 
         for (const path of paths) touched.add(path);
         round.jobs.push(job);
         round.changes.push(...changes);
+        return false;
       } catch (error) {
-        keepSource(job, error);
+        refusals.set(job, error);
+        return true;
       }
-      return false;
     });
+    if (round.jobs.length === 0) {
+      for (const [job, error] of refusals) keepSource(job, error);
+      return;
+    }
     yield round;
   }
+}
+
+/** Finds sources as they are stored now, since a session can gain files or be gone. */
+function relister(host: Host, jobs: Job[]): (source: Source) => Source | undefined {
+  const ids = new Set(jobs.map(({ source }) => source.session.id));
+  const listed = new Map<Adapter, Session[]>();
+  return (source) => {
+    const { adapter, file } = source;
+    if (file) return existsSync(file) ? source : undefined;
+    const sessions = listed.get(adapter) ?? adapter.list(host, (id) => ids.has(id));
+    listed.set(adapter, sessions);
+    const session = sessions.find(({ id, project }) => id === source.session.id && project === source.session.project);
+    return session && { adapter, session };
+  };
+}
+
+function removalOf({ state }: Job, source: Source | undefined, context: ChangeContext): Change[] {
+  if (!source) throw new BatonError('It is no longer where it was.');
+  if (source.file && isInStore(context.host, source.adapter, source.file)) {
+    throw new BatonError(`It is a part of another session of ${source.adapter.label}.`);
+  }
+  // Made first: the commit notices whatever changes after this.
+  const changes = source.file ? removeFiles([source.file]) : source.adapter.remove(source.session, context);
+  if (stateOf(context.host, source) === state) return changes;
+  throw new BatonError('It changed during the conversion. Convert it again.');
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import type { Adapter } from '../../agents/adapter.ts';
 import { AGENT_NAMES, loadAdapter } from '../../agents/index.ts';
 import { entriesOf, filesBelow, isFolder, realPath } from '../../disk.ts';
 import { BatonError, errorMessage, UsageError } from '../../errors.ts';
@@ -41,7 +42,9 @@ export async function findSources(host: Host, selection: Selection, target: stri
     found.problems = problems;
   }
   for (const typed of paths) await addPath(host, typedPath(host, typed), agent, found);
-  return found;
+  const keyOf = ({ session, file }: Source): string =>
+    file ?? JSON.stringify([session.agent, session.id, session.project]);
+  return { ...found, sources: [...new Map(found.sources.map((source) => [keyOf(source), source])).values()] };
 }
 
 /** `--last` means the newest session that is not in the target already. */
@@ -119,11 +122,14 @@ async function open(host: Host, file: string, agent: string | undefined): Promis
     const session = adapter.openTranscript?.(file);
     if (!session) continue;
     // Inside a store, a session is more than its file.
-    const isStored = isInside(realPath(file), realPath(adapter.dataDir(host)), host);
-    const twins = isStored ? adapter.list(host, (id) => id === session.id) : [];
+    const twins = isInStore(host, adapter, file) ? adapter.list(host, (id) => id === session.id) : [];
     const stored = twins.find(({ project, bytes }) => project === session.project && bytes === session.bytes);
     return stored ? { adapter, session: stored } : { adapter, session, file };
   }
   const whose = agent ? (await loadAdapter(agent)).label : 'an agent that baton knows';
   throw new BatonError(`${file} is not a transcript of ${whose}. For a bundle, use "baton import --to".`);
+}
+
+export function isInStore(host: Host, adapter: Adapter, file: string): boolean {
+  return isInside(realPath(file), realPath(adapter.dataDir(host)), host);
 }
