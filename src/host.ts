@@ -9,13 +9,15 @@ export interface Host {
   cwd: string;
   os: Os;
   env: Readonly<Record<string, string | undefined>>;
-  /** Another store than the usual one. Such a host is only ever handed to the adapter whose store that is. */
+  /** Another store than the usual one. With a `root`, it is only ever handed to the adapter whose store that is. */
   store?: StoreChoice;
 }
 
 export interface StoreChoice {
   /** Stands in for the agent's data folder, and beats every variable that would place a part of it elsewhere. */
   root?: string;
+  /** The `state.vscdb` of a custom editor profile. Agents that have none ignore it. */
+  stateDb?: string;
 }
 
 export function currentHost(): Host {

@@ -24,3 +24,12 @@ export const GLOBAL_OPTIONS = {
   yes: { type: 'boolean', alias: 'y', describe: 'Do not ask' },
   quiet: { type: 'boolean', alias: 'q', describe: 'Print only the result' },
 } as const;
+
+// `Ui` puts whichever of these is given into its host.
+export const SOURCE_PROFILE = {
+  'source-state-db': { type: 'string', describe: 'The state.vscdb of a custom Antigravity desktop profile to read' },
+} as const;
+
+export const TARGET_PROFILE = {
+  'target-state-db': { type: 'string', describe: 'The state.vscdb of a custom Antigravity desktop profile to change' },
+} as const;

@@ -3,7 +3,7 @@ import { withPlan } from '../flows/plan.ts';
 import type { Host, StoreChoice } from '../host.ts';
 import { Tally } from '../tally.ts';
 import { oneLine, plural } from '../text.ts';
-import { defineVerb } from './command.ts';
+import { defineVerb, TARGET_PROFILE } from './command.ts';
 import { AGENT_SETTINGS, agentSettings, WITH_TOOLS, withChoices } from './parts/landing.ts';
 import { resumeLines, section } from './parts/landing-report.ts';
 import { abridged, counted, labelled, table } from './parts/layout.ts';
@@ -25,6 +25,7 @@ export const verb = defineVerb({
     'source-root': { type: 'string', describe: "Read this data folder, instead of the source agent's usual one" },
     'target-root': { type: 'string', describe: "Write to this data folder, instead of the target's usual one" },
     'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' },
+    ...TARGET_PROFILE,
     ...AGENT_SETTINGS,
   },
   examples: [
@@ -42,8 +43,9 @@ export const verb = defineVerb({
       // The picker shows the usual stores.
       ...(args.sourceRoot === undefined ? await withSelection(selection, ui) : selection),
       ...{ ...ui.controls, to, withTools, move, dir, out, dryRun, settings: agentSettings(args) },
-      source: storeChoice({ root: args.sourceRoot }),
-      target: storeChoice({ root: args.targetRoot }),
+      host: { ...ui.host, store: undefined },
+      source: storeChoice({ root: args.sourceRoot, stateDb: args.sourceStateDb }),
+      target: storeChoice({ root: args.targetRoot, stateDb: args.targetStateDb }),
     };
     const result = await withPlan(
       () => withChoices(options, ui, () => planConversion(options)),

@@ -1,7 +1,7 @@
 import { type Checkup, checkUp, type Finding, repair } from '../flows/doctor.ts';
 import type { Host } from '../host.ts';
 import { oneLine, plural } from '../text.ts';
-import { defineVerb } from './command.ts';
+import { defineVerb, SOURCE_PROFILE } from './command.ts';
 import { commandLine, homeRelative, labelled, table } from './parts/layout.ts';
 import { SCOPE_OPTIONS } from './parts/packing.ts';
 import { TRANSFER_OPTIONS } from './parts/transfer.ts';
@@ -9,6 +9,7 @@ import { TRANSFER_OPTIONS } from './parts/transfer.ts';
 export const verb = defineVerb({
   options: {
     agent: SCOPE_OPTIONS.agent,
+    ...SOURCE_PROFILE,
     fix: { type: 'boolean', describe: 'Mend what baton can mend itself; "baton undo" reverses it' },
     network: { type: 'boolean', describe: 'Also contact the transfer servers and the sync remote' },
     rendezvous: TRANSFER_OPTIONS.rendezvous,

@@ -1,7 +1,7 @@
 import { type MoveReport, type MoveResult, planMove } from '../flows/move/index.ts';
 import { withPlan } from '../flows/plan.ts';
 import { plural } from '../text.ts';
-import { defineVerb } from './command.ts';
+import { defineVerb, TARGET_PROFILE } from './command.ts';
 import { resumeLines, section } from './parts/landing-report.ts';
 import { labelled, table } from './parts/layout.ts';
 
@@ -22,6 +22,7 @@ export const verb = defineVerb({
     merge: { type: 'boolean', describe: 'Join the directory with one that is at the destination' },
     'ignore-running': { type: 'boolean', describe: 'Go ahead although an agent is running there' },
     agent: { type: 'string', alias: 'tool', describe: "Move only this agent's history" },
+    ...TARGET_PROFILE,
   },
   examples: [
     ['$0 mv ~/tmp/spike ~/work/billing', 'Move a project, and keep its sessions'],

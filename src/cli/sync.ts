@@ -1,6 +1,6 @@
 import { UsageError } from '../errors.ts';
 import type { SyncSelection } from '../flows/sync/log.ts';
-import { type Args, defineVerb } from './command.ts';
+import { type Args, defineVerb, SOURCE_PROFILE, TARGET_PROFILE } from './command.ts';
 import { AGENT_SETTINGS, agentSettings, LAND_OPTIONS, planAndLand, printLanding } from './parts/landing.ts';
 import { PACK_OPTIONS, previewLines, reviewBundle, SCOPE_OPTIONS } from './parts/packing.ts';
 import { getPassphrase } from './parts/passphrase.ts';
@@ -26,6 +26,8 @@ const OPTIONS = {
   'dry-run': LAND_OPTIONS['dry-run'],
   keep: LAND_OPTIONS.keep,
   ...AGENT_SETTINGS,
+  ...SOURCE_PROFILE,
+  ...TARGET_PROFILE,
 } as const;
 
 type SyncArgs = Args<typeof OPTIONS> & { args: string[] };
@@ -39,13 +41,13 @@ interface Action {
 
 const ACTIONS: Record<string, Action> = {
   init: { flags: ['encrypt'], words: 1, run: init },
-  status: { flags: ['offline', 'agent'], words: 0, run: status },
-  push: { flags: ['message', 'mask', 'agent', 'dry-run'], words: 0, run: push },
+  status: { flags: ['offline', 'agent', 'source-state-db'], words: 0, run: status },
+  push: { flags: ['message', 'mask', 'agent', 'dry-run', 'source-state-db'], words: 0, run: push },
   pull: { flags: [], words: 0, run: pull },
   log: { flags: Object.keys(SELECTING), words: Infinity, run: log },
   show: { flags: Object.keys(SELECTING), words: Infinity, run: show },
   restore: {
-    flags: [...Object.keys({ ...SELECTING, ...AGENT_SETTINGS }), 'all', 'dry-run', 'keep'],
+    flags: [...Object.keys({ ...SELECTING, ...AGENT_SETTINGS, ...TARGET_PROFILE }), 'all', 'dry-run', 'keep'],
     words: Infinity,
     run: restore,
   },

@@ -1,3 +1,4 @@
+import { configuredPath } from '../agents/shared/places.ts';
 import { BatonError } from '../errors.ts';
 import { currentHost, type Host } from '../host.ts';
 import type { Controls, Progress } from '../progress.ts';
@@ -39,6 +40,8 @@ export class Ui {
   constructor(flags: { json?: unknown; quiet?: unknown; yes?: unknown; [other: string]: unknown }) {
     [this.json, this.quiet, this.yes] = [flags.json === true, flags.quiet === true, flags.yes === true];
     this.asks = this.hasTerminal && !this.yes;
+    const stateDb = flags.sourceStateDb ?? flags.targetStateDb;
+    if (typeof stateDb === 'string') this.host.store = { stateDb: configuredPath(this.host, stateDb.trim()) };
     // Only the first: a second Ctrl-C ends the process at once.
     for (const name of SIGNALS) process.once(name, this.interrupt);
   }

@@ -1,7 +1,7 @@
 import { undoOperation } from '../flows/undo.ts';
 import { recover, type UndoAction, type UndoPlan, unfinished } from '../store/index.ts';
 import { oneLine } from '../text.ts';
-import { defineVerb } from './command.ts';
+import { defineVerb, TARGET_PROFILE } from './command.ts';
 import { abridged, table } from './parts/layout.ts';
 import type { Ui } from './ui.ts';
 
@@ -14,7 +14,7 @@ const LABELS: Record<UndoAction['action'], string> = {
 
 export const verb = defineVerb({
   positionals: { id: { type: 'string', describe: 'A number from "baton history"; by default the latest' } },
-  options: { 'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' } },
+  options: { 'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' }, ...TARGET_PROFILE },
   examples: [
     ['$0 undo', 'Reverse the latest operation'],
     ['$0 undo 3 --dry-run', 'See what reversing operation 3 would do'],

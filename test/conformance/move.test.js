@@ -8,7 +8,7 @@ import { fakeSecret, machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 
 /** A database is compared by its rows, which `store.dump` gives. */
-const NOT_BYTES = /^\.local(\/state(\/baton.*)?)?$|\.(db|sqlite)(-wal|-shm)?$/;
+const NOT_BYTES = /^\.local(\/state(\/baton.*)?)?$|\.(db|sqlite|vscdb)(-wal|-shm)?$/;
 
 describe.each(agents)('$name', ({ store }) => {
   async function setUp() {

@@ -1,15 +1,26 @@
-import { BatonError } from '../../errors.ts';
+import { join } from 'node:path';
+import type { Host } from '../../host.ts';
 import type { Registration } from '../adapter.ts';
 
-// STARTER: replace this whole file.
+export function cliHomes({ store, home }: Host): string[] {
+  return [store?.root ?? join(home, '.gemini', 'antigravity-cli')];
+}
+
+/** The IDE's, then that of the desktop app and of earlier IDEs. A machine may have both. */
+export function desktopHomes({ store, home }: Host): string[] {
+  return store?.root ? [store.root] : ['antigravity-ide', 'antigravity'].map((name) => join(home, '.gemini', name));
+}
+
 export const antigravity: Registration = {
   name: 'antigravity',
-  traces: () => [],
-  load: () => Promise.reject(new BatonError('The antigravity adapter is not built yet.')),
+  aliases: ['antigravity-cli', 'agy'],
+  traces: cliHomes,
+  load: async () => ({ adapter: (await import('./index.ts')).cli }),
 };
 
 export const antigravityDesktop: Registration = {
   name: 'antigravity-desktop',
-  traces: () => [],
-  load: () => Promise.reject(new BatonError('The antigravity-desktop adapter is not built yet.')),
+  aliases: ['antigravity-ide'],
+  traces: desktopHomes,
+  load: async () => ({ adapter: (await import('./index.ts')).desktop }),
 };

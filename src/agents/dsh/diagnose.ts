@@ -2,6 +2,7 @@ import { basename, join } from 'node:path';
 import { entriesOf } from '../../disk.ts';
 import type { Host } from '../../host.ts';
 import type { Diagnosis, Problem } from '../adapter.ts';
+import { refile } from '../shared/moving.ts';
 import { faultIn } from './check.ts';
 import { DamagedLogError, readLog } from './frames.ts';
 import { type Generation, generationsIn, projectFolders, sessionFolder, sessionFolders } from './layout.ts';
@@ -39,7 +40,11 @@ function sessionProblems(host: Host, folder: string, seen: Map<string, string>):
   if (twin) return [{ session, message: `It is in both ${twin} and ${folder}, which DSH refuses. Move one away.` }];
   if (folder !== expected) {
     return [
-      { session, message: `Its header puts it in ${expected}, so DSH refuses it here.`, fix: ['mv', folder, expected] },
+      {
+        session,
+        message: `Its header puts it in ${expected}, so DSH refuses it here.`,
+        repair: () => refile(folder, expected),
+      },
     ];
   }
   const message = formatProblem(log) ?? contentProblem(log);

@@ -1,20 +1,20 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
+import { words } from '../shared/filtering.ts';
 import { NO_IMAGE } from '../shared/images.ts';
 import { blocksOf, isConversation, isPrompt, messageOf, sourceOf } from './events.ts';
 import { Renumbering } from './surface.ts';
 
-const keys = (names: string): Set<string> => new Set(names.split(' '));
 /** Without `agentPreset`, which picks the tools and the prompt. */
-const HEADER_KEYS = keys('type version id createdAt isSeeded delegationDepth cwd parentSession');
-const EVENT_KEYS = keys('type seq time data surfaceOp sourceEventSeqs');
+const HEADER_KEYS = words('type version id createdAt isSeeded delegationDepth cwd parentSession');
+const EVENT_KEYS = words('type seq time data surfaceOp sourceEventSeqs');
 /** Not `meta`, in which a tool keeps whole files for display. */
-const RESULT_KEYS = keys('turn step message error');
-const SUMMARY_KEYS = keys(
+const RESULT_KEYS = words('turn step message error');
+const SUMMARY_KEYS = words(
   'compactionId sourceCommandId summary shadowedRange shadowedSeqs shadowedTokenCount provider model',
 );
-const TEXT_KEYS = keys('type text');
+const TEXT_KEYS = words('type text');
 
 const REASONS: [types: RegExp, reason: string][] = [
   [/^(approval|sandbox|permission)\//, 'permission records'],

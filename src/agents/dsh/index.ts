@@ -1,31 +1,27 @@
-import type { ExtraSource } from '../../extras/source.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter } from '../adapter.ts';
 import { uuidFrom } from '../shared/ids.ts';
 import { movingSessions } from '../shared/logs.ts';
-import { namedIn } from '../shared/places.ts';
+import { extrasIn } from '../shared/setup.ts';
 import { diagnose } from './diagnose.ts';
 import { nameOf } from './events.ts';
 import { filterSession } from './filter.ts';
 import { readPieces } from './frames.ts';
 import { land } from './land.ts';
-import { escapeName, folderName, isRunning } from './layout.ts';
-import { type DshSession, describe, listSessions, readHeader, sessionFiles } from './list.ts';
+import { escapeName, folderName, isLoaded } from './layout.ts';
+import { type DshSession, describe, folderOf, listSessions, readHeader, sessionFiles } from './list.ts';
 import { readConversation } from './read.ts';
 import { dataDir } from './registration.ts';
 import { move, remove } from './upkeep.ts';
 import { writeConversation } from './write.ts';
 
-const inData = namedIn(dataDir);
-
-const extras: ExtraSource[] = [
-  { kind: 'instructions', ...inData('AGENTS.md') },
-  { kind: 'skills', ...inData('skills/') },
+const extras = extrasIn(dataDir, {
+  instructions: 'AGENTS.md',
   // These are YAML, which baton does not merge, so they travel whole like commands.
-  { kind: 'commands', ...inData('settings.yaml') },
-  { kind: 'commands', ...inData('cordis.patch.yml') },
-  { kind: 'login', path: inData('.credentials.yaml').path },
-];
+  commands: 'settings.yaml cordis.patch.yml',
+  skills: 'skills/',
+  login: '.credentials.yaml',
+});
 
 export const adapter: Adapter<DshSession> = {
   name: 'dsh',
@@ -48,18 +44,19 @@ export const adapter: Adapter<DshSession> = {
   isId: (id) => /^(?!\.*$).{1,255}$/.test(escapeName(id)),
   deriveId: (seed) => `session-${uuidFrom(seed)}`,
   land: (arrivals, context) => land(adapter, arrivals, context),
-  isOpen: isRunning,
+  isOpen: (_host, session) => isLoaded([folderOf(session)]),
   resumeCommand: () => ['dsh', 'web'],
   readConversation,
   writeConversation,
   remove,
   move,
   isRunningIn: (host, from) =>
-    isRunning(host) &&
-    movingSessions(
-      listSessions(host, () => true),
-      { from, to: from },
-    ).length > 0,
+    isLoaded(
+      movingSessions(
+        listSessions(host, () => true),
+        { from, to: from },
+      ).map(folderOf),
+    ),
   diagnose,
 
   openTranscript(path) {

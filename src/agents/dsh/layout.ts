@@ -72,10 +72,11 @@ export function newGeneration(folder: string, isCompressed: boolean): Generation
 }
 
 /** DSH locks each session that it has loaded. It shows no other sign of life on disk. */
-export function isRunning(host: Host): boolean {
-  return isAnyLocked(sessionFolders(host).map((folder) => join(folder, 'session.lock')));
+export function isLoaded(folders: string[]): boolean {
+  return isAnyLocked(folders.map((folder) => join(folder, 'session.lock')));
 }
 
 export function requireClosed(host: Host): void {
-  if (isRunning(host)) throw new BusyError('DSH is running, so nothing was changed. Stop it and try again.');
+  if (isLoaded(sessionFolders(host)))
+    throw new BusyError('DSH is running, so nothing was changed. Stop it and try again.');
 }

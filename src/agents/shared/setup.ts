@@ -6,8 +6,8 @@ import { namedIn } from './places.ts';
 type Kind = 'settings' | 'instructions' | 'commands' | 'skills' | 'login';
 
 /** Extras that have the same name in a bundle as in the agent's data folder, listed by kind. */
-export function extrasIn(dataDir: (host: Host) => string, names: Record<Kind, string>): ExtraSource[] {
+export function extrasIn(dataDir: (host: Host) => string, names: Partial<Record<Kind, string>>): ExtraSource[] {
   return (Object.keys(names) as Kind[]).flatMap((kind) =>
-    [...words(names[kind])].map((name) => ({ kind, ...namedIn(dataDir)(name) })),
+    [...words(names[kind] ?? '')].map((name) => ({ kind, ...namedIn(dataDir)(name) })),
   );
 }

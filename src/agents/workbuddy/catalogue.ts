@@ -3,7 +3,7 @@ import { BatonError, ChoiceError } from '../../errors.ts';
 import type { Host } from '../../host.ts';
 import { movePath, osOfPath } from '../../rewrite/index.ts';
 import type { Dependant, RowChange } from '../../store/changes.ts';
-import type { Arrival, ProjectMove } from '../adapter.ts';
+import type { Arrival, ProjectMove, Session } from '../adapter.ts';
 import { type Columns, columnsOf, knownValues, newRow, readDatabase, requireColumns } from '../shared/tables.ts';
 import { databasePath } from './layout.ts';
 
@@ -52,11 +52,15 @@ export function readCatalogue(host: Host): Catalogue | undefined {
   });
 }
 
+export function accountsIn({ rows }: Catalogue): string[] {
+  return [...new Set([...rows.values()].flatMap((row) => row.user_id || []))].sort();
+}
+
 /** The app lists only the sessions of the account that is signed in. */
-export function accountFor({ rows }: Catalogue, settings: Record<string, string | undefined>): string {
+export function accountFor(catalogue: Catalogue, settings: Record<string, string | undefined>): string {
   const given = settings[ACCOUNT_FLAG]?.trim();
   if (given) return given;
-  const accounts = [...new Set([...rows.values()].flatMap((row) => row.user_id || []))].sort();
+  const accounts = accountsIn(catalogue);
   if (accounts.length <= 1) return accounts[0] ?? '';
   throw new ChoiceError('Which WorkBuddy account is this for?', ACCOUNT_FLAG, accounts);
 }
@@ -66,9 +70,9 @@ function withSlashes(path: string): string {
 }
 
 /** The rows that make the app list a session, under its default permissions. */
-export function addSession({ columns, dependants }: Catalogue, arrival: Arrival, account: string): RowChange[] {
-  const { id, title, updatedAt } = arrival;
-  const cwd = withSlashes(arrival.project);
+export function addSession({ columns, dependants }: Catalogue, about: Arrival | Session, account: string): RowChange[] {
+  const { id, title, updatedAt } = about;
+  const cwd = withSlashes(about.project);
   const session = newRow(columns.sessions, {
     ...{ id, cwd, title, user_id: account, created_at: updatedAt, updated_at: updatedAt, last_activity_at: updatedAt },
     ...{ status: 'active', mode: 'code', permission_mode: 'default', transport: 'local', is_playground: 0 },

@@ -5,8 +5,8 @@ import type { Adapter } from '../adapter.ts';
 import { readHead } from '../shared/files.ts';
 import { isUuid, uuidFrom } from '../shared/ids.ts';
 import { type LogSession, movingSessions } from '../shared/logs.ts';
-import { namedIn } from '../shared/places.ts';
 import { cleanupPeriod } from '../shared/retention.ts';
+import { extrasIn } from '../shared/setup.ts';
 import { readConversation, writeConversation } from './conversation.ts';
 import { filterSession } from './filter.ts';
 import { land } from './land.ts';
@@ -16,16 +16,16 @@ import { isConversation } from './records.ts';
 import { isRunning } from './running.ts';
 import { diagnose, move, remove } from './upkeep.ts';
 
-const inData = namedIn(dataDir);
-
 const extras: ExtraSource[] = [
   { kind: 'memory', name: 'memory/', path: (host, project) => join(projectFolder(host, project), 'memory') },
-  ...['settings.json', 'mcp.json'].map((name) => ({ kind: 'settings' as const, ...inData(name) })),
-  ...['CODEBUDDY.md', 'rules/'].map((name) => ({ kind: 'instructions' as const, ...inData(name) })),
-  ...['commands/', 'agents/'].map((name) => ({ kind: 'commands' as const, ...inData(name) })),
-  { kind: 'skills', ...inData('skills/') },
-  // Each custom model is listed with its key.
-  { kind: 'login', path: inData('models.json').path },
+  ...extrasIn(dataDir, {
+    settings: 'settings.json mcp.json',
+    instructions: 'CODEBUDDY.md rules/',
+    commands: 'commands/ agents/',
+    skills: 'skills/',
+    // Each custom model is listed with its key.
+    login: 'models.json',
+  }),
 ];
 
 const OPENER = process.platform === 'darwin' ? 'open' : process.platform === 'win32' ? 'explorer' : 'xdg-open';

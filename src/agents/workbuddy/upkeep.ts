@@ -7,9 +7,9 @@ import type { Change } from '../../store/changes.ts';
 import { stampOf } from '../../store/stage.ts';
 import type { ChangeContext, Diagnosis, Problem, ProjectMove } from '../adapter.ts';
 import { type LogSession, movingSessions, refileProjects } from '../shared/logs.ts';
-import { editLog, moveFields, removeFiles } from '../shared/moving.ts';
+import { editLog, moveFields, refile, removeFiles } from '../shared/moving.ts';
 import { changeRows } from '../shared/tables.ts';
-import { deleteSession, moveRows, readCatalogue } from './catalogue.ts';
+import { accountsIn, addSession, type Catalogue, deleteSession, moveRows, readCatalogue } from './catalogue.ts';
 import { databasePath, dataDir, pathsBeside, projectFolder } from './layout.ts';
 import { listSessions } from './list.ts';
 import { requireClosed } from './running.ts';
@@ -60,16 +60,36 @@ function forgetRecent(id: string, { host, stage }: ChangeContext): Change[] {
 }
 
 export function diagnose(host: Host): Diagnosis {
-  const rows = readCatalogue(host)?.rows;
-  const problems = listSessions(host, () => true).flatMap(({ id, project, path }): Problem | [] => {
-    if (!rows?.has(id)) {
-      const remedy = rows ? 'Share it to a file and import that.' : 'Start WorkBuddy once.';
-      return { session: id, message: `It has no row in workbuddy.db, so WorkBuddy does not list it. ${remedy}` };
-    }
-    const expected = projectFolder(host, project);
-    if (existsSync(join(expected, basename(path)))) return [];
-    const message = `It is filed under ${basename(dirname(path))}, which is not the folder for ${project}.`;
-    return { session: id, message, fix: ['mv', path, `${expected}/`] };
-  });
+  const catalogue = readCatalogue(host);
+  const problems = listSessions(host, () => true).flatMap(
+    (session) => (catalogue?.rows.has(session.id) ? misfiled(host, session) : unlisted(host, session, catalogue)) ?? [],
+  );
   return { problems };
+}
+
+function unlisted(host: Host, session: LogSession, catalogue: Catalogue | undefined): Problem {
+  const problem = { session: session.id, message: 'It has no row in workbuddy.db, so WorkBuddy does not list it.' };
+  if (!catalogue) return problem;
+  const [account = '', other] = accountsIn(catalogue);
+  if (other) return { ...problem, message: `${problem.message} Share it to a file, and import that under an account.` };
+  function repair({ stage }: ChangeContext): Change[] {
+    requireClosed(host);
+    return changeRows(databasePath(host), addSession(catalogue as Catalogue, session, account), stage);
+  }
+  return { ...problem, repair };
+}
+
+function misfiled(host: Host, { id, project, path }: LogSession): Problem | undefined {
+  const expected = projectFolder(host, project);
+  if (existsSync(join(expected, basename(path)))) return undefined;
+  return {
+    session: id,
+    message: `It is filed under ${basename(dirname(path))}, which is not the folder for ${project}.`,
+    repair() {
+      requireClosed(host);
+      return [path, ...Object.values(pathsBeside(path))].flatMap((each) =>
+        refile(each, join(expected, basename(each))),
+      );
+    },
+  };
 }

@@ -12,7 +12,7 @@ import type { Placement } from '../../flows/land/placement.ts';
 import { withBundle } from '../../flows/open.ts';
 import { withPlan } from '../../flows/plan.ts';
 import { oneLine } from '../../text.ts';
-import type { Args } from '../command.ts';
+import { type Args, TARGET_PROFILE } from '../command.ts';
 import type { Ui } from '../ui.ts';
 import { outcomeLines, planLines } from './landing-report.ts';
 import { getPassphrase } from './passphrase.ts';
@@ -48,6 +48,7 @@ export const LAND_OPTIONS = {
   'target-home': { type: 'string', describe: 'Spell paths for this home' },
   to: { type: 'string', describe: 'Continue in this agent, whichever the sender used' },
   ...WITH_TOOLS,
+  ...TARGET_PROFILE,
   ...AGENT_SETTINGS,
 } as const;
 

@@ -3,7 +3,7 @@ import type { PackOptions, PreparedBundle, Reviewable } from '../../flows/pack/i
 import type { PackSummary } from '../../flows/pack/summary.ts';
 import { Tally } from '../../tally.ts';
 import { formatBytes, oneLine, plural } from '../../text.ts';
-import type { Args } from '../command.ts';
+import { type Args, SOURCE_PROFILE } from '../command.ts';
 import { DeclinedError, type Ui } from '../ui.ts';
 import { abridged, counted, labelled, table } from './layout.ts';
 
@@ -14,6 +14,7 @@ export const IDS = { ids: { type: 'string', array: true, describe: 'Session ids,
 export const SCOPE_OPTIONS = {
   project: { type: 'string', describe: 'Only this project, with its subdirectories' },
   agent: { type: 'string', alias: 'tool', describe: 'Only this agent' },
+  ...SOURCE_PROFILE,
 } as const;
 
 export const SELECTION_OPTIONS = {

@@ -193,7 +193,7 @@ export class Batch {
       if (!isFolder(project))
         report.notes.push(`${project} is not on this machine. --dir attaches to another directory.`);
     }
-    if (context.host.store)
+    if (context.host.store?.root)
       report.notes.push(`${target.label} must be pointed at ${target.dataDir(context.host)} to resume.`);
   }
 

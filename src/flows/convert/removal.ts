@@ -5,7 +5,8 @@ import { removeFiles } from '../../agents/shared/moving.ts';
 import type { Item } from '../../conversation.ts';
 import { BatonError, BusyError, errorMessage } from '../../errors.ts';
 import type { Host } from '../../host.ts';
-import type { Change } from '../../store/changes.ts';
+import type { Change, RowChange } from '../../store/changes.ts';
+import { readSpool } from '../../store/spool.ts';
 import type { Job } from './batch.ts';
 import { conversationIn, fingerprints, holdsEveryText, sharedStart } from './compare.ts';
 import type { Lookup } from './converter.ts';
@@ -56,9 +57,7 @@ export function* removalRounds(all: Job[], context: ChangeContext): Generator<Ro
     waiting = waiting.filter((job) => {
       try {
         const changes = removalOf(job, relist(job.source), context);
-        const paths = changes.flatMap((change) =>
-          change.kind === 'replace' || change.kind === 'remove' ? change.path : [],
-        );
+        const paths = changes.flatMap(setOnce);
         if (paths.some((path) => touched.has(path))) return true;
         for (const path of paths) touched.add(path);
         round.jobs.push(job);
@@ -100,4 +99,12 @@ function removalOf({ state }: Job, source: Source | undefined, context: ChangeCo
   const changes = source.file ? removeFiles([source.file]) : source.adapter.remove(source.session, context);
   if (stateOf(context.host, source) === state) return changes;
   throw new BatonError('It changed during the conversion. Convert it again.');
+}
+
+/** The files, and the rows that hold a whole index, to which a change gives a content made from their present one. */
+function setOnce(change: Change): string[] {
+  if (change.kind !== 'rows') return change.kind === 'replace' || change.kind === 'remove' ? [change.path] : [];
+  return [...readSpool<RowChange>(change.staged)].flatMap(({ op, table, key }) =>
+    op === 'update' ? JSON.stringify([change.database, table, key]) : [],
+  );
 }

@@ -27,7 +27,7 @@ const TRANSCRIPT_FILE = /\.(jsonl|json|zstd?|db)$/i;
 /** Besides ids, `ids` may hold the paths of projects, of transcripts and of folders of them. */
 export async function findSources(host: Host, selection: Selection, target: string): Promise<Sources> {
   const { ids: named = [], project, last } = selection;
-  const agent = selection.agent ?? (host.store && (await ownerOfStore(host)));
+  const agent = selection.agent ?? (host.store?.root && (await ownerOfStore(host)));
   const paths = named.filter((name) => /[\\/]/.test(name) || (name.trim() !== '' && existsSync(typedPath(host, name))));
   const ids = named.filter((name) => !paths.includes(name));
   if (paths.length > 0 && (last || project !== undefined)) {

@@ -1,0 +1,102 @@
+import { basename, dirname } from 'node:path';
+import type { ExtraSource } from '../../extras/source.ts';
+import type { Host } from '../../host.ts';
+import type { Adapter } from '../adapter.ts';
+import { fileAt } from '../shared/files.ts';
+import { isUuid, uuidFrom } from '../shared/ids.ts';
+import { movingSessions } from '../shared/logs.ts';
+import { namedIn } from '../shared/places.ts';
+import { annotatedTitle } from './indexes.ts';
+import { land, stageTrajectory } from './land.ts';
+import { type AntigravitySession, conversationsIn, describe, isDatabase, sessionFiles } from './list.ts';
+import { CLI, DESKTOP, type Product, signOfLife, storesOf } from './stores.ts';
+import { filterSession, nameOf, readConversation, writeConversation } from './transcript.ts';
+import { moveStore, problemsIn, remove } from './upkeep.ts';
+
+interface Particulars extends Pick<Adapter, 'resumeCommand'> {
+  version: string;
+  extras(inData: ReturnType<typeof namedIn>): ExtraSource[];
+}
+
+function adapterFor(product: Product, { version, extras, resumeCommand }: Particulars): Adapter<AntigravitySession> {
+  const stores = (host: Host) => storesOf(product, host);
+  const dataDir = (host: Host): string => stores(host)[0].home;
+  const adapter: Adapter<AntigravitySession> = {
+    name: product.name,
+    label: product.label,
+    support: {
+      version,
+      realAgent: false,
+      limits: [
+        'Not tested against the real client: its format is private, and baton follows what others have documented.',
+        'Only text and tool calls travel. Images, reasoning and steps that baton cannot decode stay, and are counted.',
+      ],
+    },
+    dataDir,
+    extras: extras(namedIn(dataDir)),
+    list(host, wanted) {
+      // The IDE copies its conversations when it changes homes, and the copy in the first is the one that goes on.
+      const seen = new Set<string>();
+      const all = stores(host).flatMap((store) =>
+        conversationsIn(store, (id) => wanted(id) && !seen.has(id) && Boolean(seen.add(id))),
+      );
+      return all.filter(({ isSubagent }) => !isSubagent);
+    },
+    files: (_host, session) => sessionFiles(session),
+    filter: filterSession,
+    identify: () => nameOf,
+    isId: isUuid,
+    deriveId: uuidFrom,
+    land: (arrivals, context) => land(adapter, product, arrivals, context),
+    isOpen: (_host, { store, path }) => signOfLife(store, [path]) !== undefined,
+    resumeCommand,
+    readConversation,
+    writeConversation,
+    exportTranscript: (arrival, { stage }) =>
+      fileAt(`${arrival.id}.db`, stageTrajectory({ product, home: '' }, arrival, stage).staged),
+    remove: (session, { stage }) => remove(session, stage),
+    move: (move, { host, stage }) => stores(host).flatMap((store) => moveStore(store, move, stage)),
+    isRunningIn: (host, from) =>
+      movingSessions(
+        adapter.list(host, () => true),
+        { from, to: from },
+      ).some((session) => adapter.isOpen(host, session)),
+    diagnose: (host) => ({ problems: stores(host).flatMap(problemsIn) }),
+
+    openTranscript(path) {
+      if (!isDatabase(path)) return undefined;
+      const name = basename(path, '.db');
+      const [id, store] = [isUuid(name) ? name : uuidFrom(path), { product, home: dirname(dirname(path)) }];
+      const session = describe(store, id, path, annotatedTitle(store, id));
+      return session.outline?.source === product.source ? session : undefined;
+    },
+  };
+  return adapter;
+}
+
+export const cli = adapterFor(CLI, {
+  version: '1.4.0',
+  resumeCommand: (id) => ['agy', '--conversation', id],
+  extras: (inData) => [
+    {
+      kind: 'history',
+      ...inData('history.jsonl'),
+      identity: ['timestamp', 'conversationId'],
+      owner: { project: 'workspace' },
+    },
+    { kind: 'settings', ...inData('settings.json') },
+    { kind: 'settings', ...inData('mcp_config.json') },
+    { kind: 'skills', ...inData('skills/') },
+    { kind: 'login', path: inData('antigravity-oauth-token').path },
+  ],
+});
+
+export const desktop = adapterFor(DESKTOP, {
+  version: '2.18.1 and IDE 2.5.5',
+  resumeCommand: () => ['antigravity', '.'],
+  extras: (inData) => [
+    { kind: 'settings', ...inData('mcp_config.json') },
+    { kind: 'commands', ...inData('global_workflows/') },
+    { kind: 'skills', ...inData('skills/') },
+  ],
+});

@@ -1,0 +1,99 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { readText } from '../../disk.ts';
+import { editSettings, readSettings } from '../../extras/documents.ts';
+import { movePath } from '../../rewrite/index.ts';
+import type { Change } from '../../store/changes.ts';
+import { type Stage, stampOf } from '../../store/stage.ts';
+import { type ProjectMove, UNKNOWN_PROJECT } from '../adapter.ts';
+import { editLog, moveFields, removeFiles } from '../shared/moving.ts';
+import { moveSettingKeys } from '../shared/settings.ts';
+import { changeRows, unknownSchema } from '../shared/tables.ts';
+import { reviseProfile } from './profile.ts';
+import { ifDecodable, sameBytes } from './protobuf.ts';
+import { annotationPath, CLI, type Store } from './stores.ts';
+import { type Revision, reviseList } from './summaries.ts';
+import { reviseSummaryTable } from './summary-table.ts';
+
+/** The changes that keep all of a store's lists in step. */
+export function reviseIndexes(store: Store, revision: Revision, stage: Stage): Change[] {
+  const { product, home, summaries, profile } = store;
+  return [
+    ...['jetbox', 'agyhub'].flatMap((name) => reviseCache(join(home, `${name}_summaries_proto.pb`), revision, stage)),
+    ...reviseAnnotations(store, revision, stage),
+    ...(product === CLI ? reviseLatest(store, revision, stage) : []),
+    ...(product === CLI && revision.move ? moveSetup(store, revision.move, stage) : []),
+    ...(summaries ? changeRows(summaries, reviseSummaryTable(summaries, product, revision), stage) : []),
+    ...(profile ? changeRows(profile, reviseProfile(profile, revision), stage) : []),
+  ];
+}
+
+/** A missing cache stays missing: one with only baton's entries would look complete. */
+function reviseCache(path: string, revision: Revision, stage: Stage): Change[] {
+  const before = stampOf(path);
+  if (!before) return [];
+  const list = readFileSync(path);
+  const revised = ifDecodable(() => reviseList(list, revision));
+  if (!revised) throw unknownSchema(path, 'it cannot be decoded');
+  return sameBytes(revised, list) ? [] : [{ kind: 'replace', path, staged: stage.write(revised), before }];
+}
+
+/** A title that is only in the table is lost on resume. */
+function reviseAnnotations(store: Store, { put = [], drop }: Revision, stage: Stage): Change[] {
+  const octal = (character: string): string => `\\${character.charCodeAt(0).toString(8).padStart(3, '0')}`;
+  const created = put.flatMap(({ id, title }): Change | [] => {
+    const path = annotationPath(store, id);
+    const quoted = title.replace(/["\\]/g, '\\$&').replace(/[^ -\uffff]/g, octal);
+    return title && !stampOf(path) ? { kind: 'create', path, staged: stage.write(`title: "${quoted}"\n`) } : [];
+  });
+  return drop ? removeFiles([annotationPath(store, drop)]) : created;
+}
+
+const ESCAPES: Record<string, string> = { n: '\n', r: '\r', t: '\t' };
+
+/** Protobuf's text format escapes bytes, so the string is put together as bytes. */
+export function annotatedTitle(store: Store, id: string): string | undefined {
+  const quoted = /(?:^|\s)title\s*:\s*"((?:[^"\\]|\\.)*)"/.exec(readText(annotationPath(store, id)) ?? '')?.[1];
+  const asBytes = (text: string): string => Buffer.from(text).toString('latin1');
+  const bytes = asBytes(quoted ?? '').replace(
+    /\\(?:([0-7]{1,3})|x(\w\w)|u(\w{4})|(.))/g,
+    (_, octal, hex, unit, other) => {
+      if (other) return ESCAPES[other] ?? other;
+      const character = String.fromCharCode(octal ? Number.parseInt(octal, 8) : Number.parseInt(hex ?? unit, 16));
+      return unit ? asBytes(character) : character;
+    },
+  );
+  return Buffer.from(bytes, 'latin1').toString() || undefined;
+}
+
+export function latestPath({ home }: Store): string {
+  return join(home, 'cache', 'last_conversations.json');
+}
+
+/** `agy -c` goes by this file alone. */
+function reviseLatest(store: Store, { put = [], drop, move }: Revision, stage: Stage): Change[] {
+  const path = latestPath(store);
+  if (move) return moveSettingKeys(path, [], move, stage);
+  const [before, old] = [stampOf(path), readSettings(path)];
+  if (before && !old) return [];
+  const latest = Object.fromEntries([
+    ...Object.entries(old ?? {}).filter(([, id]) => id !== drop),
+    ...put.flatMap(({ project, id }) => (project === UNKNOWN_PROJECT ? [] : [[project, id]])),
+  ]);
+  if (JSON.stringify(latest) === JSON.stringify(old ?? {})) return [];
+  const staged = stage.write(`${JSON.stringify(latest, null, 2)}\n`);
+  return [before ? { kind: 'replace', path, staged, before } : { kind: 'create', path, staged }];
+}
+
+function moveSetup({ home }: Store, move: ProjectMove, stage: Stage): Change[] {
+  const prompts = editLog(join(home, 'history.jsonl'), (record) => moveFields(record, ['workspace'], move), stage, {
+    shared: true,
+  });
+  const path = join(home, 'settings.json');
+  const [before, trusted] = [stampOf(path), readSettings(path)?.trustedWorkspaces];
+  if (!before || !Array.isArray(trusted)) return prompts;
+  const value = trusted.map((folder) => movePath(String(folder), move.from, move.to) ?? folder);
+  if (value.every((folder, index) => folder === trusted[index])) return prompts;
+  const edited = editSettings(readFileSync(path, 'utf8'), path, [{ path: ['trustedWorkspaces'], value }]);
+  return [...prompts, { kind: 'replace', path, staged: stage.write(edited), before }];
+}

@@ -1,0 +1,115 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { entriesOf } from '../../disk.ts';
+import type { Change } from '../../store/changes.ts';
+import { type Stage, stampOf } from '../../store/stage.ts';
+import type { Adapter, Arrival, LandContext, Landing } from '../adapter.ts';
+import { compareLogs, recordsAfter } from '../shared/lineage.ts';
+import { reviseIndexes } from './indexes.ts';
+import { type AntigravitySession, isDatabase, sessionFiles } from './list.ts';
+import {
+  artifactsFolder,
+  CLI,
+  conversationPath,
+  isInitialised,
+  type Product,
+  requireClosed,
+  type Store,
+  storesOf,
+} from './stores.ts';
+import type { Listing } from './summaries.ts';
+import { appendSteps, buildTrajectory, type Outline, requireKnownSchema } from './trajectory.ts';
+import { ARTIFACTS, stepsIn } from './transcript.ts';
+
+type Outcome = Landing['sessions'][number] & { outline?: Outline };
+
+export function land(
+  adapter: Adapter,
+  product: Product,
+  arrivals: Arrival<AntigravitySession>[],
+  context: LandContext,
+): Landing {
+  const { host, stage } = context;
+  const stores = storesOf(product, host);
+  const listings = new Map(stores.map((store): [Store, Listing[]] => [store, []]));
+  const sessions = arrivals.map((arrival): Outcome => {
+    const { id, title, project, updatedAt, local } = arrival;
+    const store = stores.find(({ home }) => home === local?.store.home) ?? stores[0];
+    if (!isInitialised(store)) return { changes: [], pending: notInitialised(store) };
+    const { changes, pending, outline } = local
+      ? extend(adapter, arrival, local, stage)
+      : create(store, arrival, stage);
+    if (outline) listings.get(store)?.push({ ...outline, id, title, project, updatedAt: Math.round(updatedAt) });
+    return pending ? { changes, pending } : { changes: [...changes, ...landArtifacts(store, arrival)] };
+  });
+
+  const changes = [...listings].flatMap(([store, put]) => {
+    if (put.length === 0) return [];
+    requireClosed(
+      store,
+      put.map(({ id }) => conversationPath(store, id)),
+    );
+    const sample = newestConversation(store);
+    if (sample) requireKnownSchema(sample);
+    return reviseIndexes(store, { put }, stage);
+  });
+  return { sessions, changes };
+}
+
+function notInitialised({ product, home }: Store): string {
+  const profile = product === CLI ? '' : ' For a custom profile, give --target-state-db.';
+  return `${product.label} has not set up ${home} yet. Have one conversation in it, quit it, and run this again.${profile}`;
+}
+
+/** It shows which schema the installed client writes. */
+function newestConversation({ home }: Store): string | undefined {
+  const folder = join(home, 'conversations');
+  const files = entriesOf(folder).flatMap(({ name }) => {
+    const path = join(folder, name);
+    return name.endsWith('.db') ? { path, time: stampOf(path)?.mtimeMs ?? 0 } : [];
+  });
+  return files.sort((a, b) => b.time - a.time).find(({ path }) => isDatabase(path))?.path;
+}
+
+function create(store: Store, arrival: Arrival, stage: Stage): Outcome {
+  const path = conversationPath(store, arrival.id);
+  if (arrival.kept.of('turns') === 0)
+    return { changes: [], pending: 'It has no prompt that could be decoded, and Antigravity needs one.' };
+  if (existsSync(path)) return { changes: [], pending: `A subagent's conversation has this id, in ${path}.` };
+  const { staged, outline } = stageTrajectory(store, arrival, stage);
+  return { changes: [{ kind: 'create', path, staged }], outline };
+}
+
+export function stageTrajectory(
+  store: Store,
+  { id, project, updatedAt, files }: Arrival,
+  stage: Stage,
+): { staged: string; outline: Outline } {
+  const steps = () => stepsIn(files[0]);
+  const [first] = steps();
+  const staged = stage.path();
+  return {
+    staged,
+    outline: buildTrajectory(staged, { store, id, project, createdAt: first.time ?? updatedAt, steps }),
+  };
+}
+
+/** Only adds rows, so all that baton cannot decode in the local steps stays as it is. */
+function extend(adapter: Adapter, { files: [incoming] }: Arrival, local: AntigravitySession, stage: Stage): Outcome {
+  const { shared, nextIncoming, localWentOn } = compareLogs(adapter, sessionFiles(local)[0], incoming);
+  if (nextIncoming === undefined || localWentOn || !local.outline) return { changes: [] };
+  requireKnownSchema(local.path);
+  const outline = { ...local.outline };
+  const steps = stepsIn({ ...incoming, read: () => recordsAfter(adapter, incoming, shared) });
+  return {
+    changes: [{ kind: 'rows', database: local.path, staged: stage.rows(appendSteps(outline, steps)) }],
+    outline,
+  };
+}
+
+function landArtifacts(store: Store, { id, files }: Arrival): Change[] {
+  return files.slice(1).flatMap(({ name, path: staged }) => {
+    const path = join(artifactsFolder(store, id), name.slice(ARTIFACTS.length));
+    return existsSync(path) ? [] : { kind: 'create', path, staged };
+  });
+}

@@ -1,0 +1,92 @@
+import { existsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { entriesOf, unlessMissing } from '../../disk.ts';
+import { BatonError } from '../../errors.ts';
+import { readSettings } from '../../extras/documents.ts';
+import { readAt } from '../../jsonl/lines.ts';
+import { fromFileUrl } from '../../rewrite/index.ts';
+import { DatabaseError } from '../../sqlite.ts';
+import { withFile } from '../../store/files.ts';
+import { type Session, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
+import { fileAt, logOf, titleFrom } from '../shared/files.ts';
+import { isUuid } from '../shared/ids.ts';
+import { annotatedTitle, latestPath } from './indexes.ts';
+import { titlesInProfile } from './profile.ts';
+import { artifactsFolder, conversationPath, type Store } from './stores.ts';
+import { readSummaryTable, urisIn } from './summary-table.ts';
+import { type Outline, readOutline, readSteps, workspaceIn } from './trajectory.ts';
+import { ARTIFACTS } from './transcript.ts';
+
+export interface AntigravitySession extends Session {
+  store: Store;
+  path: string;
+  /** Absent if the file cannot be read. */
+  outline?: Outline;
+  /** Whether one of the client's lists has it. */
+  isListed: boolean;
+  isSubagent: boolean;
+}
+
+/** With those of subagents, and those that cannot be read, so that none is passed over in silence. */
+export function conversationsIn(store: Store, wanted: (id: string) => boolean): AntigravitySession[] {
+  const files = entriesOf(join(store.home, 'conversations')).flatMap(({ name }) => {
+    const [id, ending] = [name.slice(0, -3), name.slice(-3)];
+    const counts = ending === '.db' || (ending === '.pb' && !existsSync(conversationPath(store, id)));
+    return counts && isUuid(id) && wanted(id) ? { id, path: join(store.home, 'conversations', name) } : [];
+  });
+  if (files.length === 0) return [];
+  const rows = store.summaries ? readSummaryTable(store.summaries).rows : undefined;
+  const titles = store.profile ? titlesInProfile(store.profile) : undefined;
+  const latest = new Map(Object.entries(readSettings(latestPath(store)) ?? {}).map(([project, id]) => [id, project]));
+
+  return files.flatMap(({ id, path }) => {
+    const row = rows?.get(id);
+    const session = unlessMissing(() =>
+      describe(store, id, path, annotatedTitle(store, id) || row?.title || titles?.get(id)),
+    );
+    if (!session) return [];
+    if (session.project === UNKNOWN_PROJECT)
+      session.project = fromFileUrl(urisIn(row)[0] ?? '') ?? latest.get(id) ?? UNKNOWN_PROJECT;
+    return { ...session, isListed: Boolean(row || titles?.has(id)), isSubagent: Boolean(row?.nesting_depth) };
+  });
+}
+
+export function describe(store: Store, id: string, path: string, title?: string): AntigravitySession {
+  const { size, mtimeMs } = statSync(path);
+  const outline = isDatabase(path) ? outlineOf(path) : undefined;
+  return {
+    ...{ id, agent: store.product.name, project: workspaceIn(outline?.metadata) ?? UNKNOWN_PROJECT },
+    ...{ title: titleFrom(title || outline?.firstPrompt || ''), updatedAt: outline?.lastTime ?? Math.round(mtimeMs) },
+    ...{ bytes: size, store, path, outline, isListed: false, isSubagent: false },
+  };
+}
+
+export function isDatabase(path: string): boolean {
+  return withFile(path, 'r', (descriptor) => readAt(descriptor, 0, 15).toString('latin1') === 'SQLite format 3');
+}
+
+function outlineOf(path: string): Outline | undefined {
+  try {
+    return readOutline(path);
+  } catch (error) {
+    if (error instanceof DatabaseError) return undefined;
+    throw error;
+  }
+}
+
+export function whyUnreadable({ path, outline }: AntigravitySession): string | undefined {
+  if (outline) return undefined;
+  if (!path.endsWith('.pb')) return `${path} is damaged, or is not laid out as this baton expects.`;
+  return `${path} is in an older format, which may be encrypted. Open it once in a current Antigravity, which upgrades it.`;
+}
+
+export function sessionFiles(session: AntigravitySession): SessionFile[] {
+  const problem = whyUnreadable(session);
+  if (problem) throw new BatonError(problem);
+  const folder = artifactsFolder(session.store, session.id);
+  const artifacts = entriesOf(folder).filter((entry) => entry.isFile() && entry.name.endsWith('.md'));
+  return [
+    logOf(TRANSCRIPT, () => readSteps(session.path)),
+    ...artifacts.map(({ name }) => fileAt(`${ARTIFACTS}${name}`, join(folder, name))),
+  ];
+}

@@ -1,0 +1,3 @@
+import { storeOf } from '../antigravity.js';
+
+export const store = storeOf('ide');
