@@ -1,6 +1,6 @@
-// What counts as the conversation in opencode 1.19.5. Whatever is not named here is left out.
+import { words } from '../shared/filtering.ts';
 
-const words = (list: string): ReadonlySet<string> => new Set(list.trim().split(/\s+/));
+// What counts as the conversation in opencode 1.19.5. Whatever is not named here is left out.
 
 export const COUNTERS = words('cost tokens_input tokens_output tokens_reasoning tokens_cache_read tokens_cache_write');
 
