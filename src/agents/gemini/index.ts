@@ -1,13 +1,12 @@
 import { dirname, join } from 'node:path';
 import { readText } from '../../disk.ts';
 import type { ExtraSource } from '../../extras/source.ts';
-import { samePath, tailOf } from '../../rewrite/index.ts';
 import { type Adapter, UNKNOWN_PROJECT } from '../adapter.ts';
 import { uuidFrom } from '../shared/ids.ts';
 import type { LogSession } from '../shared/logs.ts';
 import { removeFiles } from '../shared/moving.ts';
 import { extrasIn } from '../shared/setup.ts';
-import { workingFolders } from '../shared/working-folders.ts';
+import { knownByProcess } from '../shared/working-folders.ts';
 import { diagnose } from './diagnose.ts';
 import { filterSession } from './filter.ts';
 import { land } from './land.ts';
@@ -56,12 +55,11 @@ export const adapter: Adapter<LogSession> = {
   isId,
   deriveId: uuidFrom,
   land: (arrivals, context) => land(adapter, arrivals, context),
-  isOpen: (host, { project }) => workingFolders(PROCESS).some((cwd) => samePath(cwd, project, host.os)),
+  ...knownByProcess(PROCESS),
   resumeCommand: (id) => ['gemini', '--resume', id],
   readConversation,
   writeConversation,
   move,
-  isRunningIn: (host, folder) => workingFolders(PROCESS).some((cwd) => tailOf(cwd, folder, host.os)),
   diagnose,
   retention,
 

@@ -1,13 +1,12 @@
 import { dirname } from 'node:path';
 import { realPath } from '../../disk.ts';
 import type { Host } from '../../host.ts';
-import { samePath, tailOf } from '../../rewrite/index.ts';
 import { type Adapter, type Problem, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
 import { fileAt } from '../shared/files.ts';
 import { uuidFrom } from '../shared/ids.ts';
 import { removeFiles } from '../shared/moving.ts';
 import { extrasIn } from '../shared/setup.ts';
-import { workingFolders } from '../shared/working-folders.ts';
+import { knownByProcess } from '../shared/working-folders.ts';
 import { filterSession, identify } from './filter.ts';
 import { land } from './land.ts';
 import { folderName, isId, type PiSession, projectFolder, usualFolder } from './layout.ts';
@@ -47,14 +46,13 @@ export const adapter: Adapter<PiSession> = {
   isId,
   deriveId: uuidFrom,
   land: (arrivals, context) => land(adapter, arrivals, context),
-  isOpen: (host, { project }) => workingFolders(PROCESS).some((cwd) => samePath(cwd, project, host.os)),
+  ...knownByProcess(PROCESS),
   resumeCommand: (id) => ['pi', '--session', id],
   readConversation,
   writeConversation,
   openTranscript: (path) => describe(path, () => true),
   remove: ({ path }) => removeFiles([path]),
   move,
-  isRunningIn: (host, folder) => workingFolders(PROCESS).some((cwd) => tailOf(cwd, folder, host.os)),
   diagnose: (host) => ({ problems: listSessions(host, () => true).flatMap((session) => misfiled(host, session)) }),
 };
 

@@ -1,5 +1,15 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { samePath, tailOf } from '../../rewrite/index.ts';
+import type { Adapter } from '../adapter.ts';
+
+/** Takes every session of a project for open while such a program runs there. */
+export function knownByProcess(command: RegExp): Pick<Adapter, 'isOpen' | 'isRunningIn'> {
+  return {
+    isOpen: (host, { project }) => workingFolders(command).some((cwd) => samePath(cwd, project, host.os)),
+    isRunningIn: (host, folder) => workingFolders(command).some((cwd) => tailOf(cwd, folder, host.os)),
+  };
+}
 
 /**
  * The directories in which programs with a matching command line run, for agents that leave no sign of being open.
