@@ -1,6 +1,7 @@
-// Bundles the command, the library and the worker into dist/.
-import { chmodSync, readFileSync, rmSync } from 'node:fs';
+// Bundles the command, its worker threads and the library into dist/.
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -9,13 +10,9 @@ const { dependencies, optionalDependencies } = JSON.parse(readFileSync(`${root}p
 // These load on most runs, where one file starts faster than a tree of modules. The rest stay in node_modules.
 const inlined = ['yargs', 'tar-stream', 'valibot', 'ws', '@noble/curves', 'fzstd', 'jsonc-parser'];
 
-rmSync(`${root}dist`, { recursive: true, force: true });
-await build({
-  absWorkingDir: root,
-  entryPoints: { cli: 'src/cli/bin.ts', index: 'src/index.ts', worker: 'src/pipeline/worker.ts' },
-  outdir: 'dist',
-  bundle: true,
-  splitting: true,
+const common = { absWorkingDir: root, outdir: 'dist', bundle: true, logLevel: 'warning' };
+const forNode = {
+  ...common,
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
@@ -23,17 +20,52 @@ await build({
   alias: { 'string-width': './src/width.ts' },
   mainFields: ['module', 'main'],
   external: Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !inlined.includes(name)),
-  banner: {
-    js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
-  },
-  logLevel: 'warning',
-});
-// The script and the style of the page that `inspect --html` writes.
-await build({
-  absWorkingDir: root,
-  entryPoints: ['src/view/browser/page.ts', 'src/view/browser/page.css'],
-  outdir: 'dist/browser',
-  bundle: true,
-  logLevel: 'warning',
-});
+};
+
+rmSync(`${root}dist`, { recursive: true, force: true });
+const [{ metafile }] = await Promise.all([
+  // One function, which src/launch.ts compiles and calls.
+  build({
+    ...forNode,
+    entryPoints: ['src/program.ts'],
+    format: 'iife',
+    globalName: 'program',
+    banner: { js: '(function (require, programUrl) {' },
+    footer: { js: 'return program; })' },
+    define: { 'import.meta.url': 'programUrl' },
+    supported: { 'dynamic-import': false },
+    metafile: true,
+  }),
+  build({
+    ...forNode,
+    entryPoints: { cli: 'src/cli/bin.ts', worker: 'src/pipeline/thread.ts', launch: 'src/launch.ts' },
+  }),
+  build({
+    ...forNode,
+    entryPoints: ['src/index.ts'],
+    splitting: true,
+    banner: {
+      js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
+    },
+  }),
+  // The script and the style of the page that `inspect --html` writes.
+  build({ ...common, entryPoints: ['src/view/browser/page.ts', 'src/view/browser/page.css'], outdir: 'dist/browser' }),
+]);
 chmodSync(`${root}dist/cli.js`, 0o755);
+
+// V8 would compile a function only at its first call. The flag is part of the bytecode's checksum, so it is put back.
+const { BYTECODE, compileProgram } = await import('../dist/launch.js');
+setFlagsFromString('--no-lazy');
+const script = compileProgram();
+setFlagsFromString('--lazy');
+writeFileSync(BYTECODE, script.createCachedData());
+
+const packages = new Set(
+  Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
+);
+const notices = [...packages].sort().flatMap((folder) =>
+  readdirSync(`${root}${folder}`)
+    .filter((name) => /^licen[cs]e/i.test(name))
+    .map((name) => `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(`${root}${folder}/${name}`, 'utf8')}`),
+);
+writeFileSync(`${root}dist/THIRD-PARTY-LICENSES.txt`, notices.join('\n\n'));

@@ -10,7 +10,7 @@ export {
   planConversion,
 } from './flows/convert/index.ts';
 export { type Checkup, type CheckupOptions, checkUp, type Finding } from './flows/doctor.ts';
-export { type Inspection, type InspectOptions, inspect } from './flows/inspect.ts';
+export { type Inspection, type InspectOptions, inspect, inspectSessions } from './flows/inspect.ts';
 export {
   type LandOptions,
   type LandPlan,
