@@ -120,7 +120,8 @@ export function forget(folder: string): void {
 /** Drops old operations, and the undo data of those that have been undone. */
 export function prune(host: Host): void {
   const oldest = Date.now() - KEEP_DAYS * 24 * 60 * 60 * 1000;
-  for (const [rank, id] of ids(host).entries()) {
+  let rank = 0;
+  for (const id of ids(host)) {
     const folder = operationFolder(host, id);
     tidy(() => {
       const header = readHeader(folder);
@@ -131,6 +132,8 @@ export function prune(host: Host): void {
         empty(join(folder, UNDONE), []);
         empty(folder, [HEADER, UNDONE]);
       }
+      // The operations of one command count as one, or a long one would lose its own start.
+      if (!header?.continues) rank++;
     });
   }
 }

@@ -1,7 +1,7 @@
 import { appendFileSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { history, planUndo, recover, undo } from '../../src/store/index.ts';
+import { commit, history, planUndo, recover, undo } from '../../src/store/index.ts';
 import { scratch } from '../support/scratch.js';
 import { everything, furnish, Home } from './home.js';
 
@@ -181,6 +181,16 @@ describe('the journal', () => {
     const home = new Home(scratch());
     for (let count = 1; count <= 101; count++) await home.commit([home.create(`${count}`, 'x')]);
     expect([ids(home).length, ids(home).at(-1)]).toEqual([100, '2']);
+  });
+
+  test('keeps every operation of one command', async () => {
+    const home = new Home(scratch());
+    let continues;
+    for (let count = 1; count <= 101; count++) {
+      const request = { kind: 'convert', summary: '', sessions: [], continues };
+      continues = (await commit(home.host, request, [home.create(`${count}`, 'x')])).id;
+    }
+    expect(ids(home)).toHaveLength(101);
   });
 
   test('of a newer baton is refused by name, and left alone', async () => {
