@@ -179,6 +179,8 @@ export interface Landing {
   changes?: Change[];
   /** What the user should know before agreeing, such as the provider on which they will resume. */
   notes?: string[];
+  /** Runs after the commit, and gives the ids of the sessions that the store then holds as they were meant to be. */
+  readBack?(): string[];
 }
 
 /** The agent deletes a session that is unused for `days`, unless `setting` in `file` is raised to `keep`. */

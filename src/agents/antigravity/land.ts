@@ -6,7 +6,7 @@ import { type Stage, stampOf } from '../../store/stage.ts';
 import type { Adapter, Arrival, LandContext, Landing } from '../adapter.ts';
 import { compareLogs, recordsAfter } from '../shared/lineage.ts';
 import { reviseIndexes } from './indexes.ts';
-import { type AntigravitySession, isDatabase, sessionFiles } from './list.ts';
+import { type AntigravitySession, conversationsIn, isDatabase, sessionFiles } from './list.ts';
 import {
   artifactsFolder,
   CLI,
@@ -53,7 +53,14 @@ export function land(
     if (sample) requireKnownSchema(sample);
     return reviseIndexes(store, { put }, stage);
   });
-  return { sessions, changes };
+  return { sessions, changes, readBack: () => [...listings].flatMap(([store, put]) => storedOf(store, put)) };
+}
+
+/** The conversations that are listed, and have as many steps as they should. */
+function storedOf(store: Store, put: Listing[]): string[] {
+  const steps = new Map(put.map((listing) => [listing.id, listing.steps]));
+  const stored = conversationsIn(store, (id) => steps.has(id));
+  return stored.flatMap(({ id, isListed, outline }) => (isListed && outline?.steps === steps.get(id) ? id : []));
 }
 
 function notInitialised({ product, home }: Store): string {

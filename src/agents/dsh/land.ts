@@ -68,7 +68,9 @@ export async function land(adapter: Adapter, arrivals: Arrival<DshSession>[], co
     return outcome;
   });
   if (sessions.some(({ changes }) => changes.length > 0)) requireClosed(host);
-  return { sessions, changes: [...images.values()] };
+  const ids = new Set(arrivals.map(({ id }) => id));
+  const readBack = (): string[] => adapter.list(host, (id) => ids.has(id)).map(({ id }) => id);
+  return { sessions, changes: [...images.values()], readBack };
 }
 
 function obstacleIn(host: Host, logs: Generation[]): string | undefined {
@@ -125,7 +127,7 @@ function createLog(file: SessionFile, id: string, project: string, writing: Writ
   }
   const staged = writing.stage.write(encode(batches(), writing));
   writing.taken.add(escapeName(id));
-  return readBack({ ...log, path: staged }, { kind: 'create', path: log.path, staged });
+  return ifValid({ ...log, path: staged }, { kind: 'create', path: log.path, staged });
 }
 
 function extend(arrival: Arrival, local: DshSession, writing: Writing): Outcome {
@@ -141,7 +143,7 @@ function extend(arrival: Arrival, local: DshSession, writing: Writing): Outcome 
   const tail = encode(newEvents(ours, filtered(adapter, arrival.files[0])), writing);
   // An append would start with a line feed, which has no place between frames.
   const staged = stage.write(chain(readBatches(log.path, { end: before.size }), tail));
-  return readBack({ ...log, path: staged }, { kind: 'replace', path: log.path, staged, before });
+  return ifValid({ ...log, path: staged }, { kind: 'replace', path: log.path, staged, before });
 }
 
 function isTorn({ path, isCompressed }: Generation, size: number): boolean {
@@ -184,7 +186,8 @@ function* encode(batches: Iterable<Buffer>, writing: Writing): Generator<Buffer>
   }
 }
 
-function readBack(staged: Generation, change: Change): Outcome {
+/** Reads a staged log back, as DSH would. */
+function ifValid(staged: Generation, change: Change): Outcome {
   const fault = faultIn(readLog(staged));
   return fault
     ? { changes: [], pending: `DSH would refuse this log: ${fault}. Convert it with --to instead.` }

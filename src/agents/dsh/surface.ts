@@ -38,6 +38,7 @@ export class Renumbering {
   private readonly numbers = new Map<number, number>();
   private readonly target: Surface;
   private next: number;
+  private passed = 0;
 
   /** For a target that has events already: their surface, and how many they are. */
   constructor(target = new Surface(), length = 0) {
@@ -59,6 +60,7 @@ export class Renumbering {
 
   /** For an event that is not carried, because it is left out or because the target has it as `seq`. */
   skip(event: Json, seq?: number): void {
+    this.passed++;
     this.source.add(event);
     if (seq !== undefined) this.numbers.set(seqOf(event), seq);
   }
@@ -87,8 +89,8 @@ export class Renumbering {
   private cited(event: Json): number[] {
     return (event.get('sourceEventSeqs')?.items() ?? []).flatMap((item) => {
       const [first, last = first] = [item.parse()].flat().map(Number);
-      const known = first === last ? [first] : [...this.numbers.keys()].filter((seq) => seq >= first && seq <= last);
-      return known.flatMap((seq) => this.numbers.get(seq) ?? []);
+      const run = Array.from({ length: Math.min(last - first + 1, this.passed) }, (_, index) => first + index);
+      return run.flatMap((seq) => this.numbers.get(seq) ?? []);
     });
   }
 }

@@ -37,7 +37,12 @@ export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context:
     return { changes: [...changes, ...changeRows(databasePath(host), rows, stage)] };
   });
   if (sessions.some(({ changes }) => changes.length > 0)) requireClosed(host);
-  return { sessions };
+  const ids = new Set(arrivals.map(({ id }) => id));
+  function readBack(): string[] {
+    const rows = readCatalogue(host)?.rows;
+    return adapter.list(host, (id) => ids.has(id) && rows?.has(id) === true).map(({ id }) => id);
+  }
+  return { sessions, readBack };
 }
 
 function transcriptOf(host: Host, { id, project, local }: Arrival<LogSession>): string {

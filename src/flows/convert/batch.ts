@@ -49,6 +49,7 @@ export class Batch {
   private readonly jobs: Job[] = [];
   private sources: Source[] = [];
   private changes: Change[] = [];
+  private check?: () => void;
 
   constructor(target: Adapter, options: ConvertOptions) {
     const { dryRun = false, settings = {}, out, withTools } = options;
@@ -176,12 +177,12 @@ export class Batch {
   private async planLanding(): Promise<void> {
     const { target, context, report } = this;
     const landing = this.jobs.filter(({ converted }) => converted.status !== 'unchanged');
-    const { changes, notes, outcomes } = await landArrivals(
+    const { changes, notes, outcomes, check } = await landArrivals(
       target,
       landing.map(({ converted }) => converted.arrival),
       context,
     );
-    this.changes = changes;
+    [this.changes, this.check] = [changes, check];
     report.notes.push(...notes);
     landing.forEach(({ entry }, index) => {
       const detail = outcomes[index].pending;
@@ -207,6 +208,7 @@ export class Batch {
       this.changes,
     );
 
+    this.check?.();
     const find = earlierIn(this.context, this.target);
     const moving = this.jobs.filter((job) => job.entry.source.removed && readBack(job, this.target, find));
     for (const { jobs, changes } of removalRounds(moving, { host: this.sourceHost, stage: this.context.stage })) {

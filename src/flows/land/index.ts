@@ -98,7 +98,7 @@ async function plan(host: Host, bundle: Bundle, stage: Stage, options: LandOptio
   const setup = { host, stage, drafts, changes: [] as Change[], notes: [] as string[] };
   const extras = planExtras(layout, unpacked, setup, options);
   const context = { host, stage, dryRun, settings, drafts };
-  const { sessions, changes, notes } = await planSessions(layout, unpacked.sessions, context, to);
+  const { sessions, changes, notes, checks } = await planSessions(layout, unpacked.sessions, context, to);
   changes.push(...setup.changes);
   notes.push(...setup.notes);
   if (recovered) {
@@ -133,6 +133,7 @@ async function plan(host: Host, bundle: Bundle, stage: Stage, options: LandOptio
         signal,
         onProgress: (done, total) => onProgress?.({ phase: 'writing', done, total }),
       });
+      for (const check of checks) check();
       return { ...report, cleanUps: keep ? [] : report.cleanUps, operation: done?.id };
     },
   };

@@ -6,7 +6,7 @@ import {
   type StagedFile,
   TRANSCRIPT,
 } from '../../agents/adapter.ts';
-import { BusyError } from '../../errors.ts';
+import { BatonError, BusyError } from '../../errors.ts';
 import type { Change } from '../../store/changes.ts';
 import { stampOf } from '../../store/stage.ts';
 import type { Converter } from '../convert/converter.ts';
@@ -35,6 +35,8 @@ export interface SessionPlan {
   sessions: LandedSession[];
   changes: Change[];
   notes: string[];
+  /** To be run after the commit. */
+  checks: (() => void)[];
 }
 
 /** Lands every session in one agent, converting those of the others. */
@@ -58,7 +60,7 @@ export async function planSessions(
   context: LandContext,
   to?: ConvertingTo,
 ): Promise<SessionPlan> {
-  const plan: SessionPlan = { sessions: [], changes: [], notes: [] };
+  const plan: SessionPlan = { sessions: [], changes: [], notes: [], checks: [] };
   const converter = to && new (await import('../convert/converter.ts')).Converter(to.adapter, context, to.withTools);
   const byAdapter = new Map<Adapter, Waiting[]>();
   const claimed = new Map<string, StagedFile>();
@@ -100,13 +102,14 @@ export async function planSessions(
   }
 
   for (const [adapter, group] of byAdapter) {
-    const { changes, notes, outcomes } = await landArrivals(
+    const { changes, notes, outcomes, check } = await landArrivals(
       adapter,
       group.map(({ arrival }) => arrival),
       context,
     );
     plan.changes = plan.changes.concat(changes);
     plan.notes.push(...notes);
+    if (check) plan.checks.push(check);
     group.forEach((waiting, index) => {
       const { changes, pending } = outcomes[index];
       const ifLocal = changes.length > 0 ? 'updated' : 'unchanged';
@@ -150,13 +153,14 @@ export async function landArrivals(
   adapter: Adapter,
   arrivals: Arrival[],
   context: LandContext,
-): Promise<{ changes: Change[]; notes: string[]; outcomes: Landing['sessions'] }> {
+): Promise<{ changes: Change[]; notes: string[]; outcomes: Landing['sessions']; check?(): void }> {
   if (arrivals.length === 0) return { changes: [], notes: [], outcomes: [] };
   const order = [...arrivals.keys()].sort((a, b) => arrivals[a].updatedAt - arrivals[b].updatedAt);
   const {
     sessions,
     changes = [],
     notes = [],
+    readBack,
   } = await adapter.land(
     order.map((position) => arrivals[position]),
     context,
@@ -171,5 +175,15 @@ export async function landArrivals(
       );
     }
   });
-  return { changes: changes.concat(sessions.flatMap((session) => session.changes)), notes, outcomes };
+  const written = arrivals.filter((_, position) => outcomes[position].changes.length > 0);
+  const check = readBack && written.length > 0 ? () => requireStored(adapter, written, new Set(readBack())) : undefined;
+  return { changes: changes.concat(sessions.flatMap((session) => session.changes)), notes, outcomes, check };
+}
+
+function requireStored({ label }: Adapter, written: Arrival[], stored: Set<string>): void {
+  const lost = written.find(({ id }) => !stored.has(id));
+  if (!lost) return;
+  throw new BatonError(
+    `Session ${lost.id} was written, but the store of ${label} does not give it back. Run "baton undo".`,
+  );
 }

@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { assistant, user, writeSession } from '../../support/agents/claude.js';
 import { addRow, ENGINE, store, turn } from '../../support/agents/workbuddy.js';
 import { fakeSecret, machine, PNG } from '../../support/machine.js';
 
@@ -61,5 +62,26 @@ describe.skipIf(!ENGINE && !process.env.BATON_TEST_ALL)("WorkBuddy's engine", ()
     const forked = await turn(alex, 'Which side is this?', ['--resume', fork.id]);
     expect(forked).toContain('Write it after all');
     expect(forked).not.toContain('And then?');
+  });
+
+  test('resumes a converted session from its summary, after its project has moved', SLOW, async () => {
+    const alex = machine();
+    store.prepare(alex);
+    const picture = { type: 'image', source: { type: 'base64', media_type: 'image/png', data: PNG } };
+    const source = writeSession(alex, [
+      user('PLUM-1'),
+      assistant('Noted'),
+      user('QUINCE-2', { isCompactSummary: true }),
+      user([{ type: 'text', text: 'OTTER-7' }, picture]),
+      assistant('Red'),
+      user('What is <cb_summary>?'),
+      assistant('A tag'),
+    ]);
+    await alex.json(['convert', source.id, '--to', 'workbuddy']);
+    const cwd = join(alex.home, 'work/moved');
+    await alex.json(['mv', alex.project, cwd], { cwd: alex.home });
+    const request = await turn(alex, 'Go on', ['-c'], { cwd });
+    expect(request.match(/PLUM-1|QUINCE-2|OTTER-7|A tag/g)).toEqual(['QUINCE-2', 'OTTER-7', 'A tag']);
+    expect(imagesIn(request)).toEqual([PNG]);
   });
 });
