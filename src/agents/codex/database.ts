@@ -4,8 +4,7 @@ import { entriesOf } from '../../disk.ts';
 import { BatonError } from '../../errors.ts';
 import type { Host } from '../../host.ts';
 import { type Database, openDatabase } from '../../sqlite.ts';
-import type { Change, RowChange } from '../../store/changes.ts';
-import type { Stage } from '../../store/stage.ts';
+import type { RowChange } from '../../store/changes.ts';
 import { configuredPath } from '../shared/places.ts';
 import { readConfig } from './config.ts';
 import { dataDir } from './layout.ts';
@@ -122,8 +121,4 @@ export function forgetProjections({ projection }: Databases, rollouts: string[])
     return rollouts.flatMap((id) => (query.get(id) ? { op: 'delete', table, key: { thread_id: id } } : []));
   };
   return reading(projection, (database) => PROJECTION_TABLES.flatMap((table) => deletions(database, table))) ?? [];
-}
-
-export function changeRows(database: string, rows: RowChange[], stage: Stage): Change[] {
-  return rows.length > 0 ? [{ kind: 'rows', database, staged: stage.rows(rows) }] : [];
 }

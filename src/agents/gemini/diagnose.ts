@@ -1,7 +1,8 @@
-import { basename, dirname } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import type { Host } from '../../host.ts';
 import { type Diagnosis, type Problem, UNKNOWN_PROJECT } from '../adapter.ts';
 import type { LogSession } from '../shared/logs.ts';
+import { refile } from '../shared/moving.ts';
 import { listFiles, listSessions, slugOf } from './list.ts';
 import { isHash, MARKER, Projects, projectFolder } from './projects.ts';
 import { retention } from './retention.ts';
@@ -18,7 +19,13 @@ export function diagnose(host: Host): Diagnosis {
     const expected = projects.slugFor(project);
     if (slug === expected) return [];
     const message = `It is filed under ${slug}, but in ${project} Gemini CLI looks under ${expected}.`;
-    return [{ session: id, message, fix: ['mv', path, `${projectFolder(host, expected)}/chats/`] }];
+    return [
+      {
+        session: id,
+        message,
+        repair: () => refile(path, join(projectFolder(host, expected), 'chats', basename(path))),
+      },
+    ];
   });
   return { problems: [...problems, ...(retention(host) ? endangered(sessions, listFiles(host, Boolean)) : [])] };
 }
@@ -31,6 +38,8 @@ function endangered(sessions: LogSession[], files: LogSession[]): Problem[] {
     const other = oldest.get(groupOf(path));
     if (!other || other.updatedAt >= updatedAt) return [];
     const message = `Gemini CLI will delete it along with the older ${basename(other.path)}, whose name ends alike.`;
-    return [{ session: id, message, fix: other.id === id ? ['mv', other.path, `${other.path}.old`] : undefined }];
+    return [
+      { session: id, message, repair: other.id === id ? () => refile(other.path, `${other.path}.old`) : undefined },
+    ];
   });
 }

@@ -1,10 +1,10 @@
-import { dirname } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { realPath } from '../../disk.ts';
 import type { Host } from '../../host.ts';
 import { type Adapter, type Problem, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
 import { fileAt } from '../shared/files.ts';
 import { uuidFrom } from '../shared/ids.ts';
-import { removeFiles } from '../shared/moving.ts';
+import { refile, removeFiles } from '../shared/moving.ts';
 import { extrasIn } from '../shared/setup.ts';
 import { knownByProcess } from '../shared/working-folders.ts';
 import { filterSession, identify } from './filter.ts';
@@ -61,5 +61,5 @@ function misfiled(host: Host, { id, project, path }: PiSession): Problem[] {
   const isFound = [expected, usualFolder(host, project)].some((folder) => realPath(folder) === realPath(dirname(path)));
   if (isFound || project === UNKNOWN_PROJECT) return [];
   const message = `It is filed in ${dirname(path)}, so pi does not list it in ${project}.`;
-  return [{ session: id, message, fix: ['mv', path, `${expected}/`] }];
+  return [{ session: id, message, repair: () => refile(path, join(expected, basename(path))) }];
 }

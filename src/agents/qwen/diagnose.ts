@@ -1,11 +1,15 @@
-import { basename, dirname, join } from 'node:path';
+import { existsSync } from 'node:fs';
+import { basename, dirname, join, relative } from 'node:path';
 import type { Host } from '../../host.ts';
 import { firstRecord } from '../../jsonl/records.ts';
+import type { Change } from '../../store/changes.ts';
 import { type Diagnosis, type Problem, UNKNOWN_PROJECT } from '../adapter.ts';
 import { readHead } from '../shared/files.ts';
 import type { LogSession } from '../shared/logs.ts';
-import { folderAbove, isId, projectFolder } from './layout.ts';
+import { refile } from '../shared/moving.ts';
+import { folderAbove, isId, projectFolder, sessionFolders } from './layout.ts';
 import { listSessions } from './list.ts';
+import { filesBeside } from './move.ts';
 
 const firstText = (path: string, key: string): string | undefined =>
   firstRecord(readHead(path), (record) => record.text(key));
@@ -18,16 +22,21 @@ export function diagnose(host: Host): Diagnosis {
   };
 }
 
-function misfiled(host: Host, { id, project, path }: LogSession): Problem[] {
+function misfiled(host: Host, session: LogSession): Problem[] {
+  const { id, project, path } = session;
   const expected = projectFolder(host, project);
   if (project === UNKNOWN_PROJECT || folderAbove(path) === expected) return [];
   const message = `It began in ${project} but is filed under ${basename(folderAbove(path))}, so Qwen Code does not list it.`;
-  return [{ session: id, message, fix: ['mv', path, `${join(expected, 'chats')}/`] }];
+  const paths = [...filesBeside(session), sessionFolders(host, id, path)['subagents/']];
+  const repair = (): Change[] =>
+    paths.flatMap((from) => refile(from, join(expected, relative(folderAbove(path), from))));
+  return [{ session: id, message, repair }];
 }
 
 function misnamed({ id, path }: LogSession): Problem[] {
   const inside = firstText(path, 'sessionId');
   if (inside === undefined || inside === id || !isId(inside)) return [];
   const message = `Its records belong to session ${inside}, so Qwen Code starts a new session instead of continuing it.`;
-  return [{ session: id, message, fix: ['mv', '-n', path, join(dirname(path), `${inside}.jsonl`)] }];
+  const proper = join(dirname(path), `${inside}.jsonl`);
+  return [{ session: id, message, repair: existsSync(proper) ? undefined : () => refile(path, proper) }];
 }

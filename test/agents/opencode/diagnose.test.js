@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { adapter } from '../../../src/agents/opencode/index.ts';
+import { repair } from '../../../src/flows/doctor.ts';
 import { machine } from '../../support/machine.js';
 import { assistant, sql, user, writeSession } from '../../support/opencode-database.js';
 
@@ -28,10 +29,7 @@ test.each([
   const { version, problems } = adapter.diagnose(alex.host);
   expect(version).toBe('1.19.5');
   expect(problems.at(-1)).toMatchObject({ session, message: expect.stringContaining(words) });
-  for (const { fix } of problems) {
-    expect(fix.slice(0, 2)).toEqual(['opencode', 'db']);
-    sql(alex, fix[2]);
-  }
+  await repair(problems, alex);
   expect(adapter.diagnose(alex.host).problems).toEqual([]);
 });
 

@@ -157,7 +157,7 @@ describe.skipIf(lacks(...real.programs, 'git', 'tmux'))('the real opencode', { t
     mkdirSync(dir);
     await checkOut(sam);
     expect(sessionRow(sam, id).project_id).toBe('global');
-    for (const { fix } of adapter.diagnose(sam.host).problems) await opencode(sam, fix.slice(1));
+    await sam.json(['doctor', '--fix']);
     expect(await real.lists(sam, id, dir)).toBe(true);
   });
 });

@@ -238,12 +238,13 @@ test('a move goes by the header where folders collide, and forks follow their so
   expect(alex.snapshot()).toEqual(before);
 });
 
-test('a misfiled session is diagnosed', () => {
+test('a misfiled session is diagnosed and refiled', async () => {
   const alex = machine();
   writeSession(alex, [user('Fine')]);
-  const { id, path } = writeSession(alex, [user('Lost')], { folder: folderOf('/other') });
-  const fix = ['mv', path, `${join(alex.home, folderOf(alex.project))}/`];
-  expect(adapter.diagnose(alex.host).problems).toMatchObject([{ session: id, fix }]);
+  const { id } = writeSession(alex, [user('Lost')], { folder: folderOf('/other') });
+  expect(adapter.diagnose(alex.host).problems).toMatchObject([{ session: id }]);
+  await alex.json(['doctor', '--fix']);
+  expect(transcriptOf(alex, id)).toContain(folderOf(alex.project));
 });
 
 describe.skipIf(lacks(...real.programs))('the real pi', { timeout: 200_000 }, () => {

@@ -109,6 +109,16 @@ test('the first record lands with the project, and every record with the id of t
   expect(adapter.diagnose(sam.host).problems).toEqual([]);
 });
 
+test('doctor refiles a session that is in the wrong folder or under the wrong name', async () => {
+  const alex = machine();
+  const [misfiled, misnamed] = ['One', 'Two'].map((text) => writeSession(alex, [user(text), assistant('Yes')]));
+  const before = [misfiled, misnamed].map(({ id }) => transcriptOf(alex, id));
+  renameSync(misfiled.path, alex.write(`.qwen/projects/-other/chats/${misfiled.id}.jsonl`, ''));
+  renameSync(misnamed.path, join(dirname(misnamed.path), `${crypto.randomUUID()}.jsonl`));
+  expect((await alex.json(['doctor', '--fix'])).problems).toEqual([]);
+  expect([misfiled, misnamed].map(({ id }) => transcriptOf(alex, id))).toEqual(before);
+});
+
 test('lists archived sessions and those in its worktrees, and names Windows folders in lower case', () => {
   const alex = machine();
   writeSession(alex, [user('Archived')], { folder: `${folderOf(alex.project)}/chats/archive` });
