@@ -113,7 +113,7 @@ describe.each(directions)('$title', ({ from, to }) => {
     expect(await run({ out })).toMatchObject({ status: 'unchanged', path });
     expect(readdirSync(out)).toHaveLength(1);
     expect(await idsOf(alex, to.name)).toEqual([]);
-    const back = await run({ ids: [path], agent: to.name, to: from.name });
+    const back = await run({ ids: [path], agent: undefined, to: from.name });
     expect(back).toMatchObject({ status: 'new', project: alex.project, source: { agent: to.name } });
     expect(await messagesOf(alex, from.name, back.id)).toMatch(/Feed the OTTER\nassistant: Fed$/);
   });
@@ -157,6 +157,8 @@ for (const { from, to, title } of directions.filter((each) => each.from.real && 
       const { label } = await loadAdapter(from.name);
       for (const text of [`Converted by baton from ${label}`, 'OTTER-7', 'HERON-NOTES', 'WALRUS-9'])
         expect(request).toContain(text);
+      // Each source has an image, and one that did not come from a tool is the user's.
+      if (!made.leftOut['tool images']) expect(request).toContain('image/png');
       expect(await run()).toMatchObject({ status: 'unchanged', id: made.id });
 
       await from.real.resume(alex, id, 'Also BADGER-3');

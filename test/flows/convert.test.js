@@ -1,4 +1,4 @@
-import { appendFileSync, copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, copyFileSync, existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
@@ -157,6 +157,14 @@ test('each target gets an id of its own, so that an id goes on naming one sessio
   expect((await run({ to: 'codex' }))[0].id).not.toBe((await run({ to: 'pi' }))[0].id);
 });
 
+test('finds out whose a source store is', async () => {
+  const { alex, id, run } = await setUp();
+  renameSync(join(alex.home, '.claude'), join(alex.home, 'backup'));
+  expect(await run({ source: { root: '~/backup/' } })).toMatchObject([
+    { status: 'new', source: { agent: 'claude', id } },
+  ]);
+});
+
 test('--last passes over sessions that are in the target already', async () => {
   const { alex, id, run } = await setUp();
   await store.addTurn(alex, (await run())[0].id, ['Newer', 'Yes']);
@@ -270,6 +278,7 @@ test.each([
   [{ ids: ['./missing.jsonl'] }, /does not exist/],
   [{ ids: ['~/.claude/sessions'], agent: 'claude' }, /holds no transcript/],
   [{ ids: ['~/.claude/sessions/1.json'], agent: 'claude' }, /not a transcript of Claude Code/],
+  [{ source: { root: '~/nowhere' } }, /No sessions were found in the source store/],
   [{ out: 'out', move: true }, /--out only writes files/],
 ])('refuses %j', async (more, message) => {
   const { alex, run } = await setUp();
