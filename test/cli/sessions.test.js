@@ -55,6 +55,7 @@ test('a short id stays unique among the sessions that a filter hides', async () 
     'ses_abcdEF1',
     'ses_abcx',
   ]);
+  expect([...shortIds(['session-7961955e-a255']).values()]).toEqual(['session-7961955e']);
 });
 
 test('--search finds what was said, however it is cased or stored, and nothing else', async () => {

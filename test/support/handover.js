@@ -1,4 +1,7 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
 import { land, pack } from '../../src/index.ts';
 import { planUndo, undo } from '../../src/store/index.ts';
@@ -32,3 +35,28 @@ export const spoken = (items) =>
     if (item.kind === 'compaction') return [[item.summary, ...spoken(item.kept)]];
     return item.kind === 'message' ? item.text : [];
   });
+
+/** Two machines on which the agent has been started once. */
+export function pair(store) {
+  const machines = twoMachines();
+  for (const each of machines) store.prepare(each);
+  return machines;
+}
+
+/** The landing's report, with what the sender's preview counted as left out. */
+export async function handOver(from, to, selection, options) {
+  const { path, leftOut } = await pack({ host: from.host, out: join(from.root, randomText(8)), ...selection });
+  return { ...(await land(path, { host: to.host, ...options })), leftOut };
+}
+
+/** Has another process lock a file, as a running agent would. Returns a function that lets go. */
+export async function holdLock(path) {
+  const child = spawn('flock', [path, 'cat']);
+  const release = async () => {
+    if (child.exitCode === null) await Promise.all([once(child, 'close'), child.stdin.end()]);
+  };
+  onTestFinished(release);
+  child.stdin.write('held\n');
+  await once(child.stdout, 'data');
+  return release;
+}

@@ -4,6 +4,7 @@ import type { Json } from '../../jsonl/json.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../adapter.ts';
 import { timed } from '../shared/branch.ts';
+import { fromDataUrl } from '../shared/images.ts';
 import { subagentFile } from './layout.ts';
 import { isImageTag, isSealedCompaction, isSummaryDraft, partKinds } from './records.ts';
 
@@ -124,9 +125,8 @@ function textOf(content: Json | undefined): string {
 }
 
 function imageIn(part: Json, role: 'user' | 'tool'): Item[] {
-  const url = part.text('image_url') ?? '';
-  const match = /^data:([^;,]+);base64,/.exec(url);
-  return match ? [{ kind: 'image', role, mediaType: match[1], base64: url.slice(match[0].length) }] : [];
+  const image = fromDataUrl(part.text('image_url'));
+  return image ? [{ kind: 'image', role, ...image }] : [];
 }
 
 /** A model's arguments are not always JSON. */

@@ -2,6 +2,7 @@ import type { Conversation, PortableItem } from '../../conversation.ts';
 import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
 import { logOf } from '../shared/files.ts';
 import { uuidFrom } from '../shared/ids.ts';
+import { toDataUrl } from '../shared/images.ts';
 import { ABOUT } from './layout.ts';
 import { LABELS } from './records.ts';
 
@@ -86,9 +87,7 @@ function bodiesOf(group: PortableItem[], ids: Parameters<typeof shownEvent>[0]):
   }
   const parts = group.flatMap((item): Part[] => {
     if (item.kind === 'compaction') return [];
-    return [
-      item.kind === 'image' ? { image_url: `data:${item.mediaType};base64,${item.base64}` } : { text: item.text },
-    ];
+    return [item.kind === 'image' ? { image_url: toDataUrl(item.mediaType, item.base64) } : { text: item.text }];
   });
   return [
     ['response_item', message(first.role, parts)],

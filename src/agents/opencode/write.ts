@@ -1,6 +1,7 @@
 import type { Conversation, PortableItem } from '../../conversation.ts';
 import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
 import { logOf } from '../shared/files.ts';
+import { toDataUrl } from '../shared/images.ts';
 import { rowIdsFor } from './ids.ts';
 import { parseModel } from './model.ts';
 import { CONVERTED, VERSION } from './records.ts';
@@ -54,7 +55,7 @@ function* recordsOf({ id, title, project, items, model, provider }: Conversation
       yield part(time, { type: 'text', text: item.summary });
     } else if (item.kind === 'image') {
       if (current?.role !== 'user') yield message('user', time);
-      yield part(time, { type: 'file', mime: item.mediaType, url: `data:${item.mediaType};base64,${item.base64}` });
+      yield part(time, { type: 'file', mime: item.mediaType, url: toDataUrl(item.mediaType, item.base64) });
     } else {
       // The terminal shows one text for each prompt, so only images share a message with one.
       if (item.role !== 'user' || previous?.kind !== 'image') yield message(item.role, time);

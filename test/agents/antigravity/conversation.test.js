@@ -9,7 +9,7 @@ import { openDatabase } from '../../../src/sqlite.ts';
 import { planUndo, undo } from '../../../src/store/index.ts';
 import * as claude from '../../support/agents/claude.js';
 import { call, fieldsAt, prompt, proto, reply, step, storeOf, textsAt } from '../../support/antigravity.js';
-import { bundleOf, handOver, itemsOf, pair } from '../../support/hand-over.js';
+import { handOver, itemsOf, packed, pair } from '../../support/handover.js';
 import { fakeSecret } from '../../support/machine.js';
 import { query, runSql } from '../../support/sqlite.js';
 
@@ -179,11 +179,13 @@ test('a summary is converted to a prompt, and a conversation with no prompt does
     claude.user('SO-FAR', { isCompactSummary: true }),
   ]);
   const [{ id }] = (await convert({ host: alex.host, ids: [source.id], to: 'agy' })).sessions;
-  expect(await itemsOf(alex, 'antigravity', id)).toContainEqual({
-    kind: 'message',
-    role: 'user',
-    text: expect.stringContaining('SO-FAR'),
-  });
+  expect(await itemsOf(alex, 'antigravity', id)).toContainEqual(
+    expect.objectContaining({
+      kind: 'message',
+      role: 'user',
+      text: expect.stringContaining('SO-FAR'),
+    }),
+  );
   const mute = store.write(alex, [reply('Hi')]);
   expect((await handOver(alex, sam, { ids: [mute] })).sessions).toMatchObject([{ status: 'pending' }]);
   expect(existsSync(store.fileOf(sam, mute))).toBe(false);
@@ -198,7 +200,7 @@ test.each([
   alex.write(`.gemini/antigravity-cli/conversations/${id}.${ending}`, 'ciphertext');
   store.write(alex, [prompt('Hello')]);
   expect((await listSessions({ host: alex.host })).sessions).toHaveLength(2);
-  await expect(bundleOf(alex, { ids: [id] })).rejects.toThrow(reason);
+  await expect(packed(alex, { ids: [id] })).rejects.toThrow(reason);
   expect(await alex.json(['export', '--out', 'all'])).toMatchObject({
     sessions: [{}],
     notes: [expect.stringMatching(reason)],

@@ -16,7 +16,7 @@ import {
   storeOf,
   textsAt,
 } from '../../support/antigravity.js';
-import { bundleOf, handOver, holdLock, pair } from '../../support/hand-over.js';
+import { handOver, holdLock, packed, pair } from '../../support/handover.js';
 import { machine } from '../../support/machine.js';
 import { createDatabase, query, runSql } from '../../support/sqlite.js';
 
@@ -216,7 +216,7 @@ test('a lock file and a marker that a crash left are no obstacle', async () => {
   const [alex, sam] = pair(cli);
   sam.write(`${FOLDER}/presence/a.lock`, '');
   sam.write(`${FOLDER}/daemon/a.json`, JSON.stringify({ pid: 2 ** 30 }));
-  expect((await sam.json(['import', await bundleOf(alex, { ids: [chat(cli, alex)] })])).sessions).toMatchObject([
+  expect((await sam.json(['import', await packed(alex, { ids: [chat(cli, alex)] })])).sessions).toMatchObject([
     { status: 'new' },
   ]);
 });

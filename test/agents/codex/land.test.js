@@ -4,7 +4,7 @@ import { land, listSessions } from '../../../src/index.ts';
 import { planUndo, undo } from '../../../src/store/index.ts';
 import { store } from '../../support/agents/codex.js';
 import { entangleBundle, plainTar, repacked } from '../../support/bundles.js';
-import { handOver, markers, packed } from '../../support/codex/hand-over.js';
+import { handOver, markers, packed } from '../../support/codex/handover.js';
 import {
   compress,
   createIndex,

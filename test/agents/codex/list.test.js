@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync, renameSync, rmSync, writeFileSync } from 
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { adapter } from '../../../src/agents/codex/index.ts';
-import { markers } from '../../support/codex/hand-over.js';
+import { markers } from '../../support/codex/handover.js';
 import {
   compress,
   createIndex,

@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { adapter } from '../../../src/agents/codex/index.ts';
 import { commit } from '../../../src/store/index.ts';
 import { Stage } from '../../../src/store/stage.ts';
-import { words } from '../../support/codex/hand-over.js';
+import { words } from '../../support/codex/handover.js';
 import { exec, server } from '../../support/codex/program.js';
 import {
   compress,

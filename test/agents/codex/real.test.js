@@ -6,7 +6,7 @@ import { BusyError, land } from '../../../src/index.ts';
 import { planUndo, undo } from '../../../src/store/index.ts';
 import { store as claude } from '../../support/agents/claude.js';
 import { real } from '../../support/agents/codex.js';
-import { handOver, packed, words } from '../../support/codex/hand-over.js';
+import { handOver, packed, words } from '../../support/codex/handover.js';
 import { calls, configure, exec, interactive, providerOf, server } from '../../support/codex/program.js';
 import { rolloutOf, sql, turn, writeRollout } from '../../support/codex/rollouts.js';
 import { machine } from '../../support/machine.js';

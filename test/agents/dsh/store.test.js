@@ -19,7 +19,7 @@ import {
   text,
   writeSession,
 } from '../../support/agents/dsh.js';
-import { bundleOf, handOver, holdLock, itemsOf, pair } from '../../support/hand-over.js';
+import { handOver, holdLock, itemsOf, packed, pair } from '../../support/handover.js';
 import { fakeSecret, machine, PNG, parseLines } from '../../support/machine.js';
 
 const simple = () => new Log().exchange('Hello', 'Hi');
@@ -228,7 +228,7 @@ describe('the store', () => {
   test('is left alone while DSH holds a lock, but not for a lock file alone', async () => {
     const [alex, sam] = pair(store);
     const release = await holdLock(join(dirname(logOf(sam, writeSession(sam, simple()))), 'session.lock'));
-    const bundle = await bundleOf(alex, { ids: [writeSession(alex, simple())] });
+    const bundle = await packed(alex, { ids: [writeSession(alex, simple())] });
     expect(await sam.baton(['import', bundle, '--yes'])).toMatchObject({
       code: 3,
       stderr: expect.stringContaining('DSH is running'),
@@ -245,7 +245,7 @@ describe('the store', () => {
     alex.env.DSH_HOME = join(alex.home, 'elsewhere');
     const id = writeSession(alex, simple(), { file: 'session.v3.jsonl.zstd', version: 3 });
     cpSync(join(alex.home, '.dsh'), alex.env.DSH_HOME, { recursive: true });
-    await expect(bundleOf(alex, { ids: [id] })).rejects.toThrow(/format 3.*Open it once/);
+    await expect(packed(alex, { ids: [id] })).rejects.toThrow(/format 3.*Open it once/);
     alex.write('elsewhere/sessions/.segments/sessions.sqlite', '');
     expect(await listSessions({ host: alex.host })).toEqual({
       sessions: [],

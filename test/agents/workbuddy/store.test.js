@@ -18,7 +18,7 @@ import {
   user,
   writeSession,
 } from '../../support/agents/workbuddy.js';
-import { bundleOf, handOver, itemsOf, pair } from '../../support/hand-over.js';
+import { handOver, itemsOf, packed, pair } from '../../support/handover.js';
 import { CLI, fakeSecret, machine, PNG, parseLines } from '../../support/machine.js';
 import { lacks } from '../../support/programs.js';
 import { createDatabase, query, runSql } from '../../support/sqlite.js';
@@ -170,7 +170,7 @@ describe('the session list', () => {
     const [alex, sam] = pair(store);
     for (const account of ['home', 'work']) chat(sam, { account });
     const id = chat(alex);
-    return { sam, id, bundle: await bundleOf(alex, { ids: [id] }) };
+    return { sam, id, bundle: await packed(alex, { ids: [id] }) };
   }
 
   test('with several accounts needs the flag', async () => {
@@ -252,7 +252,7 @@ describe('the session list', () => {
     const app = openDatabase(databaseOf(sam));
     onTestFinished(() => app.close());
     app.exec('PRAGMA journal_mode = WAL; SELECT * FROM sessions');
-    expect((await sam.baton(['import', await bundleOf(alex, { ids: [chat(alex)] }), '--yes'])).code).toBe(3);
+    expect((await sam.baton(['import', await packed(alex, { ids: [chat(alex)] }), '--yes'])).code).toBe(3);
   });
 
   test('follows a move, and forgets a removed session unless that is on a server too', async () => {
