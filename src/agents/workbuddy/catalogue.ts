@@ -20,6 +20,7 @@ export interface SessionRow {
 /** What `workbuddy.db`, the desktop app's list of sessions, holds. */
 export interface Catalogue {
   rows: Map<string, SessionRow>;
+  accounts: string[];
   workspaces: Set<string>;
   columns: { sessions: Columns; workspaces: Columns };
   /** The tables of this release that point at a session without a foreign key. */
@@ -45,6 +46,7 @@ export function readCatalogue(host: Host): Catalogue | undefined {
     const opened = workspaces.names.includes('path') ? database.prepare('SELECT path FROM workspaces').all() : [];
     return {
       rows: new Map(rows.map((row) => [row.id, row])),
+      accounts: [...new Set<string>(rows.flatMap((row) => row.user_id || []))].sort(),
       workspaces: new Set(opened.map((row) => row.path)),
       columns: { sessions, workspaces },
       dependants: DEPENDANTS.filter(({ table, column }) => columnsOf(database, path, table).names.includes(column)),
@@ -52,15 +54,10 @@ export function readCatalogue(host: Host): Catalogue | undefined {
   });
 }
 
-export function accountsIn({ rows }: Catalogue): string[] {
-  return [...new Set([...rows.values()].flatMap((row) => row.user_id || []))].sort();
-}
-
 /** The app lists only the sessions of the account that is signed in. */
-export function accountFor(catalogue: Catalogue, settings: Record<string, string | undefined>): string {
+export function accountFor({ accounts }: Catalogue, settings: Record<string, string | undefined>): string {
   const given = settings[ACCOUNT_FLAG]?.trim();
   if (given) return given;
-  const accounts = accountsIn(catalogue);
   if (accounts.length <= 1) return accounts[0] ?? '';
   throw new ChoiceError('Which WorkBuddy account is this for?', ACCOUNT_FLAG, accounts);
 }

@@ -27,13 +27,14 @@ export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context:
     stage,
     place: (arrival, { name }) => (obstacles.get(arrival) ? undefined : pathOf(transcriptOf(host, arrival), name)),
   });
+  const notes = new Set<string>();
   const sessions = arrivals.map((arrival, index) => {
     const [{ changes }, pending] = [landed[index], obstacles.get(arrival)];
     const row = catalogue.rows.get(arrival.id);
     if (pending || (row && !row.deleted_at && changes.length === 0)) return { changes, pending };
-    const rows = row
-      ? [touchSession(catalogue, arrival)]
-      : addSession(catalogue, arrival, accountFor(catalogue, settings));
+    const account = row ? undefined : accountFor(catalogue, settings);
+    if (account !== undefined && !catalogue.accounts.includes(account)) notes.add(unknownAccount(account));
+    const rows = account === undefined ? [touchSession(catalogue, arrival)] : addSession(catalogue, arrival, account);
     return { changes: [...changes, ...changeRows(databasePath(host), rows, stage)] };
   });
   if (sessions.some(({ changes }) => changes.length > 0)) requireClosed(host);
@@ -42,7 +43,12 @@ export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context:
     const rows = readCatalogue(host)?.rows;
     return adapter.list(host, (id) => ids.has(id) && rows?.has(id) === true).map(({ id }) => id);
   }
-  return { sessions, readBack };
+  return { sessions, notes: [...notes], readBack };
+}
+
+function unknownAccount(account: string): string {
+  const reason = account ? `WorkBuddy has no session of the account "${account}"` : 'WorkBuddy names no account yet';
+  return `${reason}, so it may not list what lands. Check --workbuddy-user-id.`;
 }
 
 function transcriptOf(host: Host, { id, project, local }: Arrival<LogSession>): string {

@@ -9,7 +9,7 @@ import type { ChangeContext, Diagnosis, Problem, ProjectMove } from '../adapter.
 import { type LogSession, movingSessions, refileProjects } from '../shared/logs.ts';
 import { editLog, moveFields, refile, removeFiles } from '../shared/moving.ts';
 import { changeRows } from '../shared/tables.ts';
-import { accountsIn, addSession, type Catalogue, deleteSession, moveRows, readCatalogue } from './catalogue.ts';
+import { addSession, type Catalogue, deleteSession, moveRows, readCatalogue } from './catalogue.ts';
 import { databasePath, dataDir, pathsBeside, projectFolder } from './layout.ts';
 import { listSessions } from './list.ts';
 import { requireClosed } from './running.ts';
@@ -70,7 +70,7 @@ export function diagnose(host: Host): Diagnosis {
 function unlisted(host: Host, session: LogSession, catalogue: Catalogue | undefined): Problem {
   const problem = { session: session.id, message: 'It has no row in workbuddy.db, so WorkBuddy does not list it.' };
   if (!catalogue) return problem;
-  const [account = '', other] = accountsIn(catalogue);
+  const [account = '', other] = catalogue.accounts;
   if (other) return { ...problem, message: `${problem.message} Share it to a file, and import that under an account.` };
   function repair({ stage }: ChangeContext): Change[] {
     requireClosed(host);

@@ -179,6 +179,8 @@ describe('the session list', () => {
       code: 2,
       stderr: expect.stringContaining('--workbuddy-user-id with one of: home, work'),
     });
+    const mistyped = await sam.json(['import', bundle, '--dry-run', '--workbuddy-user-id', 'wrok']);
+    expect(mistyped.notes).toContainEqual(expect.stringContaining('no session of the account "wrok"'));
     await sam.json(['import', bundle, '--workbuddy-user-id', 'work']);
     expect(rowOf(sam, id).user_id).toBe('work');
   });
