@@ -43,13 +43,20 @@ function emptyHome({ prepare } = {}) {
   return home;
 }
 
+/** Replacing a file costs more than writing one. */
+function unused(path) {
+  rmSync(path, { force: true });
+  execFileSync('sync');
+  return path;
+}
+
 const shell = (script, home, ...words) => timed(['sh', '-c', script, 'sh', ...words], { home });
 const BASELINES = {
   node: () => () => timed(['node', '-e', '0'], { home: scratch }),
   pack:
     ({ home, store }) =>
     () =>
-      shell('tar cf - "$1" | zstd -3 -T0 -qf -o "$2"', home, store, tarball),
+      shell('tar cf - "$1" | zstd -3 -T0 -qf -o "$2"', home, store, unused(tarball)),
   unpack(source) {
     BASELINES.pack(source)();
     return () => shell('zstd -dc "$1" | tar xf -', emptyHome(), tarball);
@@ -75,12 +82,14 @@ async function compare(title, source, baseline, attempt, { peer = true, before }
 const packing =
   (verb) =>
   (program, { home, ids }) =>
-    timed([program, verb, ...(verb === 'share' ? [ids[0]] : []), '--yes', '--out', bundleOf(program)], { home });
+    timed([program, verb, ...(verb === 'share' ? [ids[0]] : []), '--yes', '--out', unused(bundleOf(program))], {
+      home,
+    });
 const importing = (program, source) =>
   timed([program, 'import', bundleOf(program), '--yes'], { home: emptyHome(source) });
 const inspecting = (program, { home }) => timed([program, 'inspect', bundleOf(program)], { home });
 const library = (call) => (_, source) =>
-  timed(['node', here('library.mjs'), call, bundleOf(baton)], {
+  timed(['node', here('library.mjs'), call, call === 'pack' ? unused(bundleOf(baton)) : bundleOf(baton)], {
     home: call === 'land' ? emptyHome(source) : source.home,
   });
 function undoing(program, source) {

@@ -53,6 +53,10 @@ const [{ metafile }] = await Promise.all([
 ]);
 chmodSync(`${root}dist/cli.js`, 0o755);
 
+// As ASCII it loads without decoding. esbuild has escaped all but comments and regular expressions.
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+writeFileSync(`${root}dist/program.js`, readFileSync(`${root}dist/program.js`, 'utf8').replace(/[^\0-\x7f]/g, escaped));
+
 // V8 would compile a function only at its first call. The flag is part of the bytecode's checksum, so it is put back.
 const { BYTECODE, compileProgram } = await import('../dist/launch.js');
 setFlagsFromString('--no-lazy');

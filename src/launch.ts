@@ -11,7 +11,7 @@ export const BYTECODE = new URL(`./program-${process.version}-${process.platform
 
 export function compileProgram(): Script {
   const cachedData = existsSync(BYTECODE) ? readFileSync(BYTECODE) : undefined;
-  return new Script(readFileSync(PROGRAM, 'utf8'), { filename: fileURLToPath(PROGRAM), cachedData });
+  return new Script(readFileSync(PROGRAM, 'latin1'), { filename: fileURLToPath(PROGRAM), cachedData });
 }
 
 export function loadProgram(): typeof Program {

@@ -1,7 +1,7 @@
 export const MIB = 1024 * 1024;
 
-/** Work travels in batches of about this size, each one zstd frame. */
-export const BATCH_BYTES = 4 * MIB;
+/** Work travels in batches of about this size, each one zstd frame. Larger ones fall out of the processor's cache. */
+export const BATCH_BYTES = 1 * MIB;
 
 export const MAX_RECORD_BYTES = 256 * MIB;
 export const MAX_MANIFEST_BYTES = 64 * MIB;

@@ -69,7 +69,10 @@ export class Json {
   }
 
   parse(): unknown {
-    return JSON.parse(this.raw.toString());
+    const { bytes, slots } = this.tape;
+    const start = slots[this.slot + START];
+    const end = slots[this.slot + END];
+    return wholeNumber(bytes, start, end) ?? JSON.parse(bytes.toString('utf8', start, end));
   }
 
   /** The elements of an array. Anything else has none. */
@@ -96,7 +99,9 @@ export class Json {
   /** Removes the members of an object that are not listed. */
   keepKeys(keys: ReadonlySet<string>): void {
     if (!this.isObject) return;
-    for (const slot of this.children()) if (!keys.has(this.keyAt(slot))) this.edits.remove(this.slot, slot);
+    const { slots } = this.tape;
+    for (let slot = this.slot + SLOT; slot < slots[this.slot + NEXT]; slot = slots[slot + NEXT])
+      if (!keys.has(this.keyAt(slot))) this.edits.remove(this.slot, slot);
   }
 
   /** Removes the elements of an array that fail the test, and returns how many stay. */
@@ -127,10 +132,14 @@ export class Json {
 
   private find(key: string): number {
     if (!this.isObject) return -1;
-    const { slots } = this.tape;
+    const { slots, hasOddKey } = this.tape;
     const stop = slots[this.slot + NEXT];
+    const quotedLength = key.length + 2;
     let found = -1;
-    for (let slot = this.slot + SLOT; slot < stop; slot = slots[slot + NEXT]) if (this.keyIs(slot, key)) found = slot;
+    for (let slot = this.slot + SLOT; slot < stop; slot = slots[slot + NEXT]) {
+      const mayFit = hasOddKey || slots[slot + KEY_END] - slots[slot + KEY_START] === quotedLength;
+      if (mayFit && this.keyIs(slot, key)) found = slot;
+    }
     return found;
   }
 
@@ -151,6 +160,18 @@ export class Json {
   }
 }
 
+/** Fifteen digits are exact in a double. */
+function wholeNumber(bytes: Buffer, start: number, end: number): number | undefined {
+  if (end - start > 15) return undefined;
+  let value = 0;
+  for (let at = start; at < end; at++) {
+    const digit = bytes[at] - 0x30;
+    if (digit < 0 || digit > 9) return undefined;
+    value = value * 10 + digit;
+  }
+  return value;
+}
+
 function spells(bytes: Buffer, start: number, end: number, word: string): boolean {
   if (end - start !== word.length) return false;
   for (let at = start; at < end; at++) if (bytes[at] !== word.charCodeAt(at - start)) return false;
@@ -162,7 +183,8 @@ const SHORT_WORD = 28;
 const recentWords: string[] = new Array(1024).fill('');
 
 function decode(bytes: Buffer, open: number, end: number): string {
-  const [start, close] = [open + 1, end - 1];
+  const start = open + 1;
+  const close = end - 1;
   let hash = close - start > SHORT_WORD ? -1 : 0;
   for (let at = start; hash >= 0 && at < close; at++) {
     hash = bytes[at] === BACKSLASH || bytes[at] > 0x7f ? -1 : (hash * 31 + bytes[at]) & 1023;

@@ -26,7 +26,7 @@ const SCALAR = /^(?:true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)
  * It accepts what `JSON.parse` accepts, but does not look inside strings.
  */
 export class Tape {
-  slots = new Int32Array(1024 * SLOT);
+  slots = new Int32Array(64 * SLOT);
   /** Whether some key has an escape or is not ASCII, so that comparing bytes is not enough. */
   hasOddKey = false;
   readonly bytes: Buffer;

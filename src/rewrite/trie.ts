@@ -6,6 +6,8 @@ function fold(text: string): string {
   return text.normalize('NFD').toLowerCase().replaceAll('ς', 'σ').replaceAll('\\', '/');
 }
 
+const FOLDED = Array.from({ length: 128 }, (_, code) => fold(String.fromCharCode(code)));
+
 /** Lower-case codes of the bytes that can only stand for themselves; zero for the rest. */
 const PLAIN = Uint8Array.from({ length: 256 }, (_, code) => {
   const character = String.fromCharCode(code);
@@ -49,7 +51,7 @@ class Node<T> {
   }
 
   stepOver(codePoint: number): Node<T> | undefined {
-    const key = fold(String.fromCodePoint(codePoint));
+    const key = FOLDED[codePoint] ?? fold(String.fromCodePoint(codePoint));
     let node: Node<T> | undefined = this;
     for (let i = 0; node && i < key.length; i++) node = node.step(key.charCodeAt(i));
     return node;
@@ -88,7 +90,9 @@ export class Trie<T> {
   /** Whether a key can go on with this byte after its leading separator. */
   mayOpenWith(byte: number): boolean {
     const node = this.top.step(SLASH);
-    return node !== undefined && (PLAIN[byte] === 0 || node.values !== undefined || !!node.step(PLAIN[byte]));
+    if (!node || node.values) return node !== undefined;
+    if (byte === LINE_FEED || (byte === QUOTE && this.json)) return false;
+    return byte === SLASH ? !!node.step(SLASH) : PLAIN[byte] === 0 || !!node.step(PLAIN[byte]);
   }
 
   /** Returns how many keys it passed. `decoded` receives the code points that it read. */

@@ -47,9 +47,10 @@ export class Chain {
   keep(record: Json): void {
     const id = record.text(this.links.id);
     if (id === undefined) return;
-    const above = this.gapAt(record.text(this.links.parent));
+    const written = record.text(this.links.parent);
+    const above = this.gapAt(written);
     if (above) above.child = id;
-    const parent = this.repoint(record, this.links.parent);
+    const parent = this.repoint(record, this.links.parent, written);
     if (parent && parent !== this.previous) this.distantParents.add(parent);
     this.previous = id;
     if (this.openGaps.length > 0) {
@@ -85,8 +86,7 @@ export class Chain {
   }
 
   /** Points a member that names a dropped record at the nearest ancestor that stays, and returns what it names. */
-  repoint(holder: Json, key: string): string | null {
-    const id = holder.text(key);
+  repoint(holder: Json, key: string, id = holder.text(key)): string | null {
     const resolved = this.resolve(id);
     if (id !== undefined && resolved !== id) holder.set(key, resolved);
     return resolved;
@@ -94,7 +94,7 @@ export class Chain {
 
   /** Nothing for a record that was not dropped. */
   gapAt(id: string | undefined): Gap | undefined {
-    return id === undefined ? undefined : this.gaps.get(id);
+    return id === undefined || this.gaps.size === 0 ? undefined : this.gaps.get(id);
   }
 
   private resolve(id: string | undefined): string | null {

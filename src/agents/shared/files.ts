@@ -1,7 +1,8 @@
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { filesBelow } from '../../disk.ts';
-import { LINE_FEED, readAt, readBatches, toJsonLines } from '../../jsonl/lines.ts';
+import { LINE_FEED, readBatches, readInto, toJsonLines } from '../../jsonl/lines.ts';
+import { Scratch } from '../../scratch.ts';
 import type { SessionFile, StagedFile } from '../adapter.ts';
 
 export function fileAt(name: string, path: string): StagedFile {
@@ -22,11 +23,13 @@ export function readHead(path: string, batchBytes = 8 * 1024): Iterable<Buffer> 
   return readBatches(path, { batchBytes });
 }
 
-/** The whole lines among the last `length` bytes of a file. */
+const tails = new Scratch();
+
+/** The whole lines among the last `length` bytes of a file. They are valid until the next call. */
 export function readTail(path: string, size: number, length: number): Buffer {
   const descriptor = openSync(path, 'r');
   try {
-    const bytes = readAt(descriptor, Math.max(0, size - length), Math.min(size, length));
+    const bytes = readInto(tails.take(Math.min(size, length)), descriptor, Math.max(0, size - length));
     return size > length ? bytes.subarray(bytes.indexOf(LINE_FEED) + 1) : bytes;
   } finally {
     closeSync(descriptor);
