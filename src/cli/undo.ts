@@ -26,7 +26,7 @@ export const verb = defineVerb({
       if (kept) ui.warn(`${kept.operation.kind} ${kept.operation.id} stays: ${kept.conflicts[0]}`);
       if (!dryRun) await ui.confirm('Undo this?');
     }
-    const { undone, ...result } = await undoOperation({ ...ui.controls, id, dryRun, review });
+    const { undone, ...result } = await undoOperation({ ...ui.controls, id, dryRun, review, confirmed: ui.yes });
     const lines = dryRun ? ['Dry run: nothing was changed.'] : undone.map(({ kind, id }) => `Undid ${kind} ${id}.`);
     ui.result({ ...result, dryRun }, lines);
   },

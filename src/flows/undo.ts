@@ -19,6 +19,8 @@ export interface UndoOptions extends FlowOptions {
   dryRun?: boolean;
   /** Sees the plans, newest first, before anything changes, and may throw. `kept` is a part that has to stay. */
   review?(plans: UndoPlan[], kept?: UndoPlan): Promise<void>;
+  /** `review` will not ask, so rows that are in the way need not be found before it. The undo still refuses. */
+  confirmed?: boolean;
 }
 
 export interface UndoResult {
@@ -36,10 +38,10 @@ export function listOperations(options: FlowOptions = {}): Operation[] {
 
 /** Reverses an operation. It throws rather than discard what has been added since. */
 export async function undoOperation(options: UndoOptions = {}): Promise<UndoResult> {
-  const { id, dryRun, review, signal } = options;
+  const { id, dryRun, review, confirmed = !review, signal } = options;
   const host = hostOf(options);
   if (!dryRun) await recover(host);
-  const { plans, kept } = planCommand(host, id);
+  const { plans, kept } = planCommand(host, id, Boolean(dryRun) || !confirmed);
   await review?.(plans, kept);
   const undone: Operation[] = [];
   if (!dryRun) {
@@ -52,8 +54,8 @@ export async function undoOperation(options: UndoOptions = {}): Promise<UndoResu
 }
 
 /** `convert --move` is several operations. They are undone, newest first, as far as nothing would be discarded. */
-function planCommand(host: Host, id: string | undefined): { plans: UndoPlan[]; kept?: UndoPlan } {
-  const plans = [planUndo(host, id)];
+function planCommand(host: Host, id: string | undefined, tryRows: boolean): { plans: UndoPlan[]; kept?: UndoPlan } {
+  const plans = [planUndo(host, id, { tryRows })];
   assertUndoable(plans[0]);
   for (let earlier = plans[0].operation.continues; earlier; earlier = plans.at(-1)?.operation.continues) {
     if (!history(host).some((past) => past.id === earlier && past.status === 'done')) break;

@@ -83,7 +83,12 @@ export interface ChangeRows {
   staged: string;
 }
 
-export type SqlValue = string | number | null | Uint8Array;
+/** Text that stays in its bytes, which saves decoding it and encoding it again. */
+export interface EncodedText {
+  utf8: Uint8Array;
+}
+
+export type SqlValue = string | EncodedText | number | null | Uint8Array;
 export type Row = Record<string, SqlValue>;
 
 /** Rows of `table` whose `column` holds the value of another row's key, or of its first column if it has several. */

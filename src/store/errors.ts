@@ -24,3 +24,13 @@ export function explainFailure(error: unknown): unknown {
   const remedy = REMEDIES[errorCode(error) ?? ''] ?? 'Put that right';
   return new BatonError(`${errorMessage(error)}. Nothing was changed. ${remedy} and try again.`, { cause: error });
 }
+
+/** Taking back an operation's rows would discard what has been added since. */
+export class RowConflictError extends Error {
+  readonly conflicts: string[];
+
+  constructor(conflicts: string[]) {
+    super(conflicts.join('; '));
+    this.conflicts = conflicts;
+  }
+}

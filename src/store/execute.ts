@@ -5,7 +5,7 @@ import { BusyError } from '../errors.ts';
 import type { Host } from '../host.ts';
 import { DatabaseError, SQLITE_FULL } from '../sqlite.ts';
 import type { Change, RowChange } from './changes.ts';
-import { StalePlanError } from './errors.ts';
+import { RowConflictError, StalePlanError } from './errors.ts';
 import { PRIVATE_FILE, PRIVATE_FOLDER, removeTree, syncFiles, tidy } from './files.ts';
 import { type Header, prune, record, writeJournal } from './journal.ts';
 import { type DatabaseJob, Preparation, WORK_FOLDER } from './prepare.ts';
@@ -132,5 +132,5 @@ function leftNoTrace(error: unknown): boolean {
 
 function* revertOrRefuse(transaction: RowTransaction, logPath: string): Generator<void> {
   const conflicts = yield* revertRows(transaction, logPath);
-  if (conflicts.length > 0) throw new StalePlanError(`${transaction.path} changed`);
+  if (conflicts.length > 0) throw new RowConflictError(conflicts);
 }

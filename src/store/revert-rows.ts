@@ -95,10 +95,15 @@ function restoreColumns(transaction: RowTransaction, table: Table, { key, old, w
 function takeOut(transaction: RowTransaction, event: Inserted): Link[] {
   const table = transaction.table(event.table);
   const links = linksTo(transaction, table, event);
-  const row = links.length > 0 ? table.read(event.key) : {};
+  const row = table.read(event.key);
   if (!row) return [];
   const holders = links.filter((link) => link.undo !== 'delete' && transaction.referring(link, row).length > 0);
   if (holders.length > 0) return holders;
+  // Nearly all rows of a large import: their links are the foreign keys, which have just been checked.
+  if (!event.dependants && table.isKey(event.key)) {
+    transaction.deleteUnreferenced(table, event.key, row);
+    return [];
+  }
   for (const link of links.filter(({ undo }) => undo === 'delete')) {
     for (const key of transaction.referring(link, row)) transaction.delete(transaction.table(link.table), key);
   }
@@ -107,7 +112,8 @@ function takeOut(transaction: RowTransaction, event: Inserted): Link[] {
   return [];
 }
 
-function linksTo(transaction: RowTransaction, table: Table, { key, dependants = [] }: Inserted): Link[] {
+function linksTo(transaction: RowTransaction, table: Table, { key, dependants }: Inserted): Link[] {
+  if (!dependants) return table.references.map(({ table, from, to }) => ({ table, from, to, undo: 'refuse' }));
   const listed = dependants
     .filter((dependant) => transaction.hasTable(dependant.table))
     .map(({ table, column, undo }) => ({ table, from: [column], to: Object.keys(key).slice(0, 1), undo }));

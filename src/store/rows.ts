@@ -4,7 +4,7 @@ import { type Database, DatabaseError, openForChanges } from '../sqlite.ts';
 import type { DeleteRow, Dependant, InsertRow, RowChange, UpdateRow } from './changes.ts';
 import { StalePlanError } from './errors.ts';
 import { SpoolWriter } from './spool.ts';
-import { type Cells, pick, type Reference, Table } from './table.ts';
+import { type Cells, isEncoded, pick, type Reference, Table } from './table.ts';
 
 /** One entry of the log from which row changes are taken back. */
 export type RowEvent = Inserted | Updated | Deleted | Counted;
@@ -39,6 +39,8 @@ export interface Counted {
   count: number;
 }
 
+/** With the default of 2 MB, a large transaction writes the same index pages to the log again and again. */
+const CACHE_KIB = 16 * 1024;
 const SQLITE_CONSTRAINT_UNIQUE = 2067;
 const SQLITE_CONSTRAINT_PRIMARYKEY = 1555;
 const SQLITE_CONSTRAINT_FOREIGNKEY = 787;
@@ -59,6 +61,7 @@ export class RowTransaction {
     this.#database = openForChanges(path);
     try {
       this.#database.exec('BEGIN IMMEDIATE; PRAGMA defer_foreign_keys = ON');
+      this.#database.exec(`PRAGMA cache_size = -${CACHE_KIB}`);
       if (logPath) this.#log = new SpoolWriter(logPath);
     } catch (error) {
       this.#database.close();
@@ -109,6 +112,11 @@ export class RowTransaction {
       }
     }
     this.#deleting.pop();
+    this.deleteUnreferenced(table, key, row);
+  }
+
+  /** Deletes a row that the caller has read, and at which nothing points. */
+  deleteUnreferenced(table: Table, key: Cells, row: Cells): void {
     table.delete(key);
     this.#log?.add({ was: 'deleted', table: table.name, row });
   }
@@ -179,6 +187,7 @@ export class RowTransaction {
 
 /** Stands for a value in comparisons, in a few bytes. */
 export function fingerprint(value: Cells[string]): Cells[string] {
+  if (isEncoded(value)) return fingerprint(value.utf8);
   const long = value instanceof Uint8Array || (typeof value === 'string' && value.length > 44);
   return long ? createHash('sha256').update(value).digest('base64') : value;
 }

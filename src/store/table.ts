@@ -1,6 +1,6 @@
 import { BatonError } from '../errors.ts';
 import type { Database, Statement } from '../sqlite.ts';
-import type { SqlValue } from './changes.ts';
+import type { EncodedText, SqlValue } from './changes.ts';
 
 /** A row as read back, where integers are exact. */
 export type Cells = Record<string, SqlValue | bigint>;
@@ -14,6 +14,8 @@ export interface Reference {
 }
 
 const ROWID = '_rowid_';
+/** Shorter text travels faster as a string than as bytes. */
+export const LONG_TEXT_BYTES = 1024;
 
 /** One table's schema and statements. Only names found in the schema reach the SQL, and every value is bound. */
 export class Table {
@@ -48,6 +50,11 @@ export class Table {
     return pick(row, this.#identifying());
   }
 
+  /** Whether at most one row can match. */
+  isKey(where: Cells): boolean {
+    return this.#identifying().every((name) => name in where);
+  }
+
   /** The identities of the matching rows. */
   find(where: Cells): Cells[] {
     const columns = (): string[] => this.#identifying().map((name) => `${this.#column(name)} AS ${quote(name)}`);
@@ -59,11 +66,13 @@ export class Table {
     return Number(statement.get(...bind(where)).n);
   }
 
-  /** A whole row. The driver ends text at a NUL, so such text is fetched as bytes too. */
+  /** A whole row. Text stays encoded if it is long, or has a NUL, at which the driver would end it. */
   read(where: Cells): Cells | undefined {
     const statement = this.#statement('read', where, () => {
       const columns = [...this.#columns.values()].map(
-        (name) => `${name}, iif(typeof(${name}) = 'text' AND instr(${name}, char(0)), CAST(${name} AS BLOB), NULL)`,
+        (name) =>
+          `CASE WHEN typeof(${name}) = 'text' AND (octet_length(${name}) >= ${LONG_TEXT_BYTES} OR instr(${name}, char(0)))
+           THEN CAST(${name} AS BLOB) ELSE ${name} END, typeof(${name}) = 'blob' OR NULL`,
       );
       return `SELECT ${columns} ${this.#from(where)}`;
     });
@@ -73,8 +82,8 @@ export class Table {
     const row: Cells = {};
     let index = 0;
     for (const name of this.#columns.keys()) {
-      const [value, bytes] = [found[index++], found[index++]];
-      row[name] = bytes ? Buffer.from(bytes).toString() : value;
+      const [value, isBlob] = [found[index++], found[index++]];
+      row[name] = value instanceof Uint8Array && !isBlob ? { utf8: value } : value;
     }
     return row;
   }
@@ -167,20 +176,29 @@ function hasNul(value: unknown): value is string {
   return typeof value === 'string' && value.includes('\0');
 }
 
+export function isEncoded(value: unknown): value is EncodedText {
+  return typeof value === 'object' && value !== null && 'utf8' in value;
+}
+
+function needsCast(value: unknown): boolean {
+  return isEncoded(value) || hasNul(value);
+}
+
 /** All that a statement's text depends on. */
 function shape(cells: Cells): string {
   let text = '';
-  for (const name in cells) text += (hasNul(cells[name]) ? ';' : ',') + name;
+  for (const name in cells) text += (needsCast(cells[name]) ? ';' : ',') + name;
   return text;
 }
 
 function slot(value: unknown): string {
-  return hasNul(value) ? 'CAST(? AS TEXT)' : '?';
+  return needsCast(value) ? 'CAST(? AS TEXT)' : '?';
 }
 
 /** The driver would end text at a NUL, and bind a whole number beyond 32 bits as a real. */
 function bind(cells: Cells): unknown[] {
   return Object.values(cells).map((value) => {
+    if (isEncoded(value)) return value.utf8;
     if (hasNul(value)) return Buffer.from(value);
     return typeof value === 'number' && Number.isSafeInteger(value) && value !== (value | 0) ? BigInt(value) : value;
   });

@@ -1,7 +1,7 @@
 import { BatonError } from '../errors.ts';
 import type { Host } from '../host.ts';
 import type { Change } from './changes.ts';
-import { explainFailure } from './errors.ts';
+import { explainFailure, RowConflictError } from './errors.ts';
 import { type CommitOptions, execute } from './execute.ts';
 import { isWithin } from './files.ts';
 import { history, type Operation, operationFolder, readSteps } from './journal.ts';
@@ -25,12 +25,16 @@ export interface UndoPlan {
 
 const CONFLICTS_SHOWN = 10;
 
-/** Describes the undo of an operation, by default the latest that is still in effect. Changes nothing. */
-export function planUndo(host: Host, id?: string): UndoPlan {
+/**
+ * Describes the undo of an operation, by default the latest that is still in effect. Changes nothing.
+ * Trying out the rows takes nearly as long as the undo. Without `tryRows`, it is left to `undo` to refuse over them.
+ */
+export function planUndo(host: Host, id?: string, { tryRows = true } = {}): UndoPlan {
   try {
     const operation = choose(host, id);
     const { changes, missing, conflicts } = reverse(host, operation);
-    for (const change of changes) {
+    // A refusal names all that is in the way.
+    for (const change of tryRows || conflicts.length > 0 ? changes : []) {
       if (change.kind === 'rows') conflicts.push(...revertAlone(change.database, change.staged, { commit: false }));
     }
     return { operation, actions: changes.flatMap(describe), missing, conflicts };
@@ -51,6 +55,9 @@ export async function undo(host: Host, plan: UndoPlan, options: CommitOptions = 
       assertUndoable({ operation, conflicts });
       const { id, summary, sessions } = operation;
       await execute(host, { id, kind: 'undo', summary, sessions, at: new Date().toISOString() }, changes, options);
+    } catch (error) {
+      if (error instanceof RowConflictError) assertUndoable({ operation, conflicts: error.conflicts });
+      throw error;
     } finally {
       stage.discard();
     }

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { StalePlanError } from '../../src/store/index.ts';
+import { planUndo, StalePlanError, undo } from '../../src/store/index.ts';
 import { scratch } from '../support/scratch.js';
 import { Home, insert } from './home.js';
 
@@ -158,4 +158,31 @@ describe('a database that the plan creates', () => {
     await home.undo();
     expect(ids(home, 'project')).toEqual(['p1', 'p3']);
   });
+});
+
+test('long text keeps its type and bytes through a change and its undo, also where they are not UTF-8', async () => {
+  const home = withDatabase();
+  const utf8 = Buffer.concat([Buffer.from('日本\0'.repeat(500)), Buffer.of(0xff)]);
+  const stored = () => home.sql(DB, "SELECT typeof(data) AS type, hex(data) AS hex FROM message WHERE id = 'long'");
+  const expected = [{ type: 'text', hex: utf8.toString('hex').toUpperCase() }];
+  await change(home, insert('message', 'long', { session_id: 's1', data: { utf8 } }));
+  expect(stored()).toEqual(expected);
+  const row = { table: 'message', key: { id: 'long' }, before: { data: { utf8 } } };
+  for (const edit of [{ op: 'delete' }, { op: 'update', values: { data: 'é'.repeat(2000) } }]) {
+    await change(home, { ...row, ...edit });
+    expect(stored()).not.toEqual(expected);
+    await home.undo();
+    expect(stored()).toEqual(expected);
+  }
+});
+
+test('an undo whose plan did not try the rows refuses in the same words, and changes nothing', async () => {
+  const home = withDatabase();
+  await home.commit([home.create('file', 'x'), home.rows(DB, insert('session', 's9', {}))]);
+  home.sql(DB, "INSERT INTO message VALUES ('m9', 's9', 'next')");
+  const before = home.snapshot();
+  const plan = planUndo(home.host, undefined, { tryRows: false });
+  expect(plan.conflicts).toEqual([]);
+  await expect(undo(home.host, plan)).rejects.toThrow(/would discard.*\n.*session s9 has new rows in message/);
+  expect(home.snapshot()).toEqual(before);
 });

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { BatonError } from '../../errors.ts';
 import { type Database, openDatabase, type Statement } from '../../sqlite.ts';
+import { tidy } from '../../store/files.ts';
 
 /** The newest migration of opencode 1.19.5. Their ids sort by date. */
 const NEWEST_MIGRATION = '20260622202450_simplify_session_input';
@@ -43,6 +44,17 @@ export class Reader {
 
   prepare(sql: string): Statement {
     return this.database.prepare(sql);
+  }
+
+  /** Reads one state of the database, without taking a lock for each query. opencode can go on writing. */
+  inTransaction<T>(read: () => T): T {
+    this.query('BEGIN').run();
+    try {
+      return read();
+    } finally {
+      // Some failures end the transaction themselves.
+      tidy(() => this.query('COMMIT').run());
+    }
   }
 
   has(table: string): boolean {

@@ -14,7 +14,9 @@ import { Places } from './project.ts';
 
 export async function land(arrivals: Arrival[], context: LandContext): Promise<Landing> {
   const database = databasePath(context.host);
-  const landing = reading(database, (reader) => plan(arrivals, context, database, reader));
+  const planOn = (file: string, target: string): Landing | undefined =>
+    reading(file, (reader) => reader.inTransaction(() => plan(arrivals, context, target, reader)));
+  const landing = planOn(database, database);
   if (landing) return landing;
 
   const wait = (pending: string): Landing => ({ sessions: arrivals.map(() => ({ changes: [], pending })) });
@@ -26,7 +28,7 @@ export async function land(arrivals: Arrival[], context: LandContext): Promise<L
   if (context.dryRun) return plan(arrivals, context, database);
   const creation = await createDatabase(program, context);
   if (!creation) return wait('opencode did not make its database when asked. Start it once, then repeat this command.');
-  const fresh = reading(creation.staged, (reader) => plan(arrivals, context, creation.path, reader));
+  const fresh = planOn(creation.staged, creation.path);
   return { sessions: [], ...fresh, changes: [creation] };
 }
 

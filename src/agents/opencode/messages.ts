@@ -1,6 +1,8 @@
+import { isUtf8 } from 'node:buffer';
 import type { Json } from '../../jsonl/json.ts';
 import { filterRecords } from '../../jsonl/records.ts';
 import type { RowChange } from '../../store/changes.ts';
+import { LONG_TEXT_BYTES } from '../../store/table.ts';
 import { INERT, type Policy } from '../adapter.ts';
 import { filterContext } from '../shared/filtering.ts';
 import type { Reader } from './database.ts';
@@ -153,12 +155,14 @@ export class MessageRows {
     // A finished message gains only what an earlier import without trust left out.
     if (message.parts && !message.isFinishing && inertForm(data, keepPart).length > 0) return undefined;
     const { now } = this.landing;
+    const { raw } = data;
+    const staysEncoded = raw.length >= LONG_TEXT_BYTES && !this.mayRename(data) && isUtf8(raw);
     const values = {
       message_id: message.id,
       session_id: this.landing.id,
       time_created: timeWithin(record.value('time_created'), now),
       time_updated: timeWithin(record.value('time_updated'), now),
-      data: text(data.raw),
+      data: staysEncoded ? { utf8: raw } : text(raw),
     };
     return { op: 'insert', table: 'part', key: { id }, values };
   }
@@ -177,13 +181,20 @@ export class MessageRows {
     return JSON.stringify(message);
   }
 
+  private mayRename(part: Json): boolean {
+    return this.landing.sessionIds.size > 0 || this.mayNameRenamedRows(part);
+  }
+
+  private mayNameRenamedRows(part: Json): boolean {
+    return this.renamed.size > 0 && Boolean(part.get('tail_start_id') ?? part.get('state')?.get('attachments'));
+  }
+
   private partText(raw: Buffer, data: Json, message: Current): string {
     const { sessionIds } = this.landing;
     let text = raw.toString();
     // They also stand in the text by which the model resumes a subagent.
     if (sessionIds.size > 0) text = text.replace(/ses_[\w-]+/g, (id) => sessionIds.get(id) ?? id);
-    const hasReferences = data.get('tail_start_id') ?? data.get('state')?.get('attachments');
-    if (this.renamed.size === 0 || !hasReferences || text === '') return text;
+    if (!this.mayNameRenamedRows(data) || text === '') return text;
     const part = JSON.parse(text);
     if (part.tail_start_id) part.tail_start_id = this.renamed.get(part.tail_start_id) ?? part.tail_start_id;
     for (const file of Array.isArray(part.state?.attachments) ? part.state.attachments : []) {
