@@ -22,7 +22,7 @@ export interface GitResult {
 export function gitInvocation(host: Host, folder: string, args: string[]): { argv: string[]; env: Host['env'] } {
   // A hook or a wrapper that set these would turn git to another repository.
   const { GIT_DIR, GIT_WORK_TREE, GIT_INDEX_FILE, GIT_COMMON_DIR, GIT_OBJECT_DIRECTORY, ...rest } = host.env;
-  const env = { ...rest, HOME: rest.HOME ?? host.home, GIT_OPTIONAL_LOCKS: '0' };
+  const env = { ...rest, HOME: rest.HOME ?? host.home, GIT_OPTIONAL_LOCKS: '0', LANGUAGE: 'en' };
   return { argv: ['-C', folder, '-c', 'core.fsmonitor=false', ...args], env };
 }
 
@@ -83,7 +83,13 @@ export async function describeCheckout(host: Host, folder: string): Promise<Chec
 }
 
 export function withoutCredentials(remote: string): string {
-  return remote.replace(/^(ssh:\/\/[^:/@]+):[^/]*@/i, '$1@').replace(/^(?!ssh:)([a-z][a-z0-9+.-]*:\/\/)[^/]*@/i, '$1');
+  return (
+    remote
+      .replace(/^(ssh:\/\/[^:/@]+):[^/]*@/i, '$1@')
+      // A pasted password may hold a slash. Only digits make it a port instead.
+      .replace(/^(?!ssh:)([a-z][a-z0-9+.-]*:\/\/)(?:[^/:[]*:(?!\d*\/|[^/]*@).*|[^/]*)@/i, '$1')
+      .replace(/^(https?:[^?]*)\?.*/i, '$1')
+  );
 }
 
 /** The same for every way of reaching one repository: `example.com/acme/app`. */

@@ -1,4 +1,4 @@
-import { UsageError } from '../errors.ts';
+import { BatonError, UsageError } from '../errors.ts';
 import type { SyncSelection } from '../flows/sync/log.ts';
 import { type Args, defineVerb, SOURCE_PROFILE, TARGET_PROFILE } from './command.ts';
 import { AGENT_SETTINGS, agentSettings, LAND_OPTIONS, planAndLand, printLanding } from './parts/landing.ts';
@@ -20,7 +20,7 @@ const OPTIONS = {
   encrypt: { type: 'boolean', describe: 'init: keep everything under a passphrase' },
   offline: { type: 'boolean', describe: 'status: do not fetch first' },
   message: { type: 'string', alias: 'm', describe: 'push: a note for the log' },
-  mask: PACK_OPTIONS.mask,
+  mask: { ...PACK_OPTIONS.mask, describe: 'push: also mask this text, now and in later pushes' },
   ...SELECTING,
   all: { type: 'boolean', describe: 'restore: every stored session' },
   'dry-run': LAND_OPTIONS['dry-run'],
@@ -112,6 +112,9 @@ async function push({ project, agent, message, mask, dryRun = false }: SyncArgs,
     if (preview) await reviewBundle(preview, ui, result.remote ? `Push to ${result.remote}` : 'Store on this machine');
     const pushed = await prepared.commit();
     ui.result({ ...pushed, dryRun }, pushLines(pushed));
+  } catch (error) {
+    if (!ui.signal.aborted || !prepared.isStored) throw error;
+    throw new BatonError(`Interrupted. ${(await import('../sync/exchange.ts')).PUSH_IS_KEPT}`);
   } finally {
     await prepared.close();
   }

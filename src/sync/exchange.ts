@@ -10,18 +10,28 @@ import { committerOf, type SyncStore } from './store.ts';
 /** The remote did not answer, or would not be read. */
 export class UnreachableError extends BatonError {}
 
-type Remote = Pick<SyncStore, 'project' | 'repository' | 'local'>;
+type Remote = Pick<SyncStore, 'project' | 'repository' | 'local' | 'signal'>;
+
+const ATTEMPTS = 8;
+
+const pause = ({ signal }: Remote, attempt: number): Promise<void> =>
+  sleep(Math.random() * 50 * attempt, undefined, { signal });
 
 /** One remote can hold many projects, each on a branch of its own. */
 export const branchOf = ({ project }: Pick<SyncStore, 'project'>): string => `baton/${project.key}/sessions`;
 export const shownRemote = ({ local }: Remote): string | undefined => local.remote && withoutCredentials(local.remote);
 
 /** Fetches this project's branch alone. A pattern, because there may be none yet. */
-export async function fetchBranch(store: Remote): Promise<void> {
+export async function fetchBranch(store: Remote, attempt = 1): Promise<void> {
   const refspec = `+refs/heads/${branchOf(store)}:${FETCHED}`.replaceAll('/sessions', '/*');
   const args = ['fetch', '--quiet', '--prune', '--no-tags', '--no-write-fetch-head', '--', `${store.local.remote}`];
   const { status, stderr } = await store.repository.run(...args, refspec);
   if (status === 0) return;
+  // Another baton on this machine is fetching too.
+  if (stderr.includes(`cannot lock ref '${FETCHED}'`) && attempt < ATTEMPTS) {
+    await pause(store, attempt);
+    return fetchBranch(store, attempt + 1);
+  }
   // git reports a fault of the local repository in the same way.
   await store.repository.read('rev-list', '--objects', '--quiet', '--all');
   throw new UnreachableError(`The remote ${shownRemote(store)} could not be read: ${gitWords(stderr)}.`);
@@ -34,7 +44,8 @@ export async function pushBranch(store: Remote): Promise<string | undefined> {
   const refspec = `${head}:refs/heads/${branchOf(store)}`;
   const { status, stderr } = await repository.run('push', '--quiet', '--', `${local.remote}`, refspec);
   if (status !== 0) return gitWords(stderr);
-  await repository.read('update-ref', FETCHED, `${head}`);
+  // If another baton has the lock on this, the next fetch sets it.
+  await repository.run('update-ref', FETCHED, `${head}`);
   return undefined;
 }
 
@@ -44,24 +55,23 @@ export async function pull(store: SyncStore): Promise<number> {
   return withLock(store.host, store.signal, () => merge(store));
 }
 
-const PUSH_ATTEMPTS = 8;
+export const PUSH_IS_KEPT = 'What you pushed is kept on this machine, and the next "baton sync push" sends it.';
 
 /** Sends the local history, merging with any machine that gets there first. False if there was nothing to send. */
 export async function upload(store: SyncStore): Promise<boolean> {
-  const kept = 'What you pushed is kept on this machine, and the next "baton sync push" sends it.';
   for (let attempt = 1; ; attempt++) {
     const { head, fetched } = await store.repository.tips();
     if (head === fetched) return false;
     const refusal = await pushBranch(store);
     if (refusal === undefined) return true;
     await pull(store).catch((error: unknown) => {
-      throw error instanceof BatonError ? new BatonError(`${error.message} ${kept}`) : error;
+      throw error instanceof BatonError ? new BatonError(`${error.message} ${PUSH_IS_KEPT}`) : error;
     });
     const now = await store.repository.tips();
     // The winner of a race may still hold the lock on the branch, so one refusal proves nothing.
-    if (attempt === PUSH_ATTEMPTS || (attempt > 1 && now.head === head))
-      throw new BatonError(`The remote ${shownRemote(store)} rejected the push: ${refusal}. ${kept}`);
-    await sleep(Math.random() * 50 * attempt, undefined, { signal: store.signal });
+    if (attempt === ATTEMPTS || (attempt > 1 && now.head === head))
+      throw new BatonError(`The remote ${shownRemote(store)} rejected the push: ${refusal}. ${PUSH_IS_KEPT}`);
+    await pause(store, attempt);
   }
 }
 

@@ -28,6 +28,9 @@ export class HistoryFault extends Error {}
 
 export const sessionKey = ({ agent, id }: { agent: string; id: string }): string => `${agent} ${id}`;
 
+/** The same for versions that have the same turns. */
+export const turnsKey = ({ session, transcript }: Version): string => `${sessionKey(session)} ${transcript.mark}`;
+
 /** Every version in a commit's entries, oldest first. All but the frames' content is checked. */
 export async function readVersions(repository: Repository, cipher: Cipher, entries: TreeEntry[]): Promise<Version[]> {
   const folders = new Map<string, Map<string, TreeEntry>>();
@@ -79,6 +82,12 @@ function link(pushes: Push[]): Version[] {
     if (!version.base || version.base.transcript.records >= version.transcript.records)
       throw new HistoryFault(`${version.push.id} continues ${base.push}, which is missing or does not fit`);
     version.base.isTip = false;
+  }
+  // Two pushes that did not know of each other may have stored the same turns.
+  const met = new Set([...versions.values()].flatMap((version) => (version.isTip ? [] : turnsKey(version))));
+  for (const version of versions.values()) {
+    if (met.has(turnsKey(version))) version.isTip = false;
+    met.add(turnsKey(version));
   }
   return [...versions.values()];
 }

@@ -3,9 +3,10 @@ import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { realPath } from '../disk.ts';
 import { BatonError } from '../errors.ts';
-import { askGit, normaliseRemote, remoteOf, workTreeOf } from '../git.ts';
+import { askGit, normaliseRemote, remoteOf, runGit, workTreeOf } from '../git.ts';
 import type { Host } from '../host.ts';
 import { samePath, tailOf } from '../rewrite/index.ts';
+import { gitWords } from './repository.ts';
 
 /** A checkout whose sessions are synced. Its repository is only ever read. */
 export interface Project {
@@ -22,8 +23,11 @@ export async function findProject(host: Host, folder: string): Promise<Project> 
     throw new BatonError(`${folder} is not in a git repository. Run this in a checkout, or name one with --project.`);
   const remote = await remoteOf(host, root);
   const identity = remote ? normaliseRemote(absoluteRemote(remote, root)) : await rootCommitOf(host, root);
-  if (!identity)
+  if (!identity) {
+    const { status, stderr } = await runGit(host, root, ['rev-parse', '--git-dir']);
+    if (status !== 0) throw new BatonError(`git cannot read ${root}: ${gitWords(stderr)}.`);
     throw new BatonError(`${root} has neither a remote nor a commit to know it by. Add one, and try again.`);
+  }
   return { root, identity, key: createHash('sha256').update(identity).digest('hex').slice(0, 24) };
 }
 

@@ -101,8 +101,10 @@ export class Repository {
 
   /** Moves the local history to a new commit, whole or not at all. */
   async commit({ parents, message, author, files }: NewCommit): Promise<void> {
+    // In UTC, since a time zone would tell where the user of an encrypted store is.
+    const time = `${Math.floor(Date.now() / 1000)} +0000`;
     function* script(): Generator<string | Buffer> {
-      yield `commit ${HEAD}\ncommitter ${author} now\ndata ${Buffer.byteLength(message)}\n${message}\n`;
+      yield `commit ${HEAD}\ncommitter ${author} ${time}\ndata ${Buffer.byteLength(message)}\n${message}\n`;
       yield parents.map((parent, index) => `${index === 0 ? 'from' : 'merge'} ${parent}\n`).join('');
       for (const file of files) {
         if ('oid' in file) yield `M ${file.mode} ${file.oid} ${file.path}\n`;
@@ -110,7 +112,7 @@ export class Repository {
       }
       yield 'done\n';
     }
-    const child = this.start(['fast-import', '--quiet', '--done', '--date-format=now', '--depth=0']);
+    const child = this.start(['fast-import', '--quiet', '--done', '--depth=0']);
     const [errors, closed] = [text(child.stderr), once(child, 'close')];
     const [fed, exit] = await Promise.allSettled([pipeline(script(), child.stdin), closed]);
     this.signal?.throwIfAborted();
@@ -125,9 +127,12 @@ export class Repository {
   }
 }
 
+const ADVICE = /^(hint:|Please make sure you have|and the repository exists)/;
+
 /** What git said, on one line and without credentials. */
 export function gitWords(stderr: string): string {
-  const lines = stderr.split('\n').filter((line) => line.trim() !== '' && !line.startsWith('hint:'));
+  const lines = stderr.split('\n').filter((line) => line.trim() !== '' && !ADVICE.test(line));
   const words = lines.slice(0, 4).map((line) => line.replace(/^(fatal|error): /, '').replace(/[.\s]+$/, ''));
-  return words.join('; ').replace(/[a-z+]+:\/\/\S+/gi, withoutCredentials) || 'git gave no reason';
+  const url = /(?<=')[a-z+]+:\/\/.*(?=')|[a-z+]+:\/\/\S+/gi;
+  return words.map((line) => line.replace(url, withoutCredentials)).join('; ') || 'git gave no reason';
 }

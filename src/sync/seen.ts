@@ -45,7 +45,10 @@ export class Seen {
   }
 
   note(session: Session, news: Omit<Sighting, 'stamp'>): void {
-    this.sightings.set(keyOf(session), { ...this.get(session), ...news, stamp: stampOf(session) });
+    const known = this.get(session);
+    // A fork stays one when it is later restored under its own id.
+    const forkedFrom = news.forkedFrom ?? known?.forkedFrom;
+    this.sightings.set(keyOf(session), { ...known, ...news, forkedFrom, stamp: stampOf(session) });
     this.isChanged = true;
   }
 

@@ -21,6 +21,8 @@ const localSchema = v.object({
   remote: v.optional(v.string()),
   /** The key of an encrypted store. */
   identity: v.optional(v.string()),
+  /** Texts that the user had masked in a push. Later ones mask them too. */
+  masks: v.optional(v.array(v.string())),
   /** By these two the store is found again once the project's remote changes. */
   checkout: v.string(),
   rootCommit: v.optional(v.string()),
@@ -80,6 +82,13 @@ export async function versionsOf({ repository, cipher }: SyncStore, agent?: stri
   } catch (error) {
     throw error instanceof HistoryFault ? repository.damaged(error.message) : error;
   }
+}
+
+export function rememberMasks({ repository, local }: SyncStore, texts: string[]): void {
+  if (texts.length === 0) return;
+  const path = join(repository.path, LOCAL);
+  const now = readPrivate(path, localSchema) ?? local;
+  writePrivate(path, { ...now, masks: [...new Set([...(now.masks ?? []), ...texts])] });
 }
 
 const NOBODY = 'baton <baton@localhost>';

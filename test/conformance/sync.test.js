@@ -1,12 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { syncInit, syncPull, syncPush, syncRestore, syncStatus } from '../../src/index.ts';
+import { syncInit, syncPush, syncStatus } from '../../src/index.ts';
 import { planUndo, undo } from '../../src/store/index.ts';
 import { agents } from '../support/agents.js';
 import { fakeSecret } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
-import { checkout, sidecar } from '../support/sync.js';
+import { checkout, restoreAll, sidecar } from '../support/sync.js';
 
 const count = (text, word) => text.split(word).length - 1;
 
@@ -20,11 +20,6 @@ async function clones(...places) {
   return machines;
 }
 
-async function restore({ host }) {
-  await syncPull({ host });
-  return (await syncRestore({ host, all: true })).sessions;
-}
-
 describe.each(agents)('sync for $name', ({ name, store }) => {
   test('carries a session and its growth between three clones, and keeps both sides of a divergence', async () => {
     const [alex, sam, kim] = await clones(['alex', 'work/app'], ['sam', 'dev/web'], ['kim', 'code/my app']);
@@ -34,7 +29,7 @@ describe.each(agents)('sync for $name', ({ name, store }) => {
     const id = await store.seed(alex, { project: alex.project, turns });
     expect((await syncPush({ host: alex.host })).sessions).toMatchObject([{ id, agent: name, status: 'new' }]);
 
-    expect(await restore(sam)).toMatchObject([{ id, status: 'new', project: sam.project }]);
+    expect(await restoreAll(sam)).toMatchObject([{ id, status: 'new', project: sam.project }]);
     expect(await store.text(sam, id)).toContain(`Deploy ${sam.project}/src/main.ts with [REDACTED:`);
     expect(await syncStatus({ host: sam.host })).toMatchObject({ local: [], store: [] });
     await store.addTurn(sam, id, [`Test ${sam.project}/x`, 'WALRUS']);
@@ -42,16 +37,16 @@ describe.each(agents)('sync for $name', ({ name, store }) => {
 
     const before = await store.dump(alex);
     expect((await syncStatus({ host: alex.host })).store).toMatchObject([{ id, status: 'grown' }]);
-    expect(await restore(alex)).toMatchObject([{ id, status: 'updated' }]);
+    expect(await restoreAll(alex)).toMatchObject([{ id, status: 'updated' }]);
     await undo(alex.host, await planUndo(alex.host));
     expect(await store.dump(alex)).toEqual(before);
-    expect(await restore(alex)).toMatchObject([{ id, status: 'updated' }]);
+    expect(await restoreAll(alex)).toMatchObject([{ id, status: 'updated' }]);
     for (const text of [secret, `Test ${alex.project}/x`]) expect(await store.text(alex, id)).toContain(text);
 
     await store.addTurn(alex, id, ['Left', 'OTTER']);
     await store.addTurn(sam, id, ['Right', 'PLOVER']);
     await Promise.all([alex, sam].map(({ host }) => syncPush({ host })));
-    const landed = await restore(kim);
+    const landed = await restoreAll(kim);
     expect(landed.map(({ status }) => status).sort()).toEqual(['forked', 'new']);
     const texts = await Promise.all(landed.map((session) => store.text(kim, session.id)));
     expect(texts.map((text) => [text.includes('OTTER'), text.includes('PLOVER')].join()).sort()).toEqual([
@@ -62,7 +57,7 @@ describe.each(agents)('sync for $name', ({ name, store }) => {
       const copies = count(await store.text(sam, id), word);
       expect(texts.map((text) => count(text, word))).toEqual([copies, copies]);
     }
-    expect((await restore(kim)).map(({ status }) => status)).toEqual(['unchanged', 'unchanged']);
+    expect((await restoreAll(kim)).map(({ status }) => status)).toEqual(['unchanged', 'unchanged']);
     expect(await syncStatus({ host: kim.host })).toMatchObject({ local: [], store: [] });
   });
 });

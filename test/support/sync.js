@@ -1,5 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { expect } from 'vitest';
+import { syncInit, syncPull, syncRestore } from '../../src/index.ts';
+import { store as claude } from './agents/claude.js';
 import { machine } from './machine.js';
 import { scratch } from './scratch.js';
 
@@ -42,4 +45,22 @@ export async function checkout(user, path, origin = 'https://example.com/acme/ap
   if (origin) await computer.git(['remote', 'add', 'origin', origin]);
   await computer.git(['commit', '--quiet', '--allow-empty', '-m', `By ${user}`]);
   return computer;
+}
+
+export const seed = (computer, prompt = 'Hello', project = computer.project) =>
+  claude.seed(computer, { project, turns: [[prompt, 'Hi']] });
+
+export async function pair() {
+  const remote = sidecar();
+  const alex = await checkout('alex', 'work/app');
+  const sam = await checkout('sam', 'dev/web', 'git@example.com:Acme/app');
+  const setups = [];
+  for (const { host } of [alex, sam]) setups.push(await syncInit({ host, remote: remote.path }));
+  expect(setups.map(({ history }) => history)).toEqual(['started', 'joined']);
+  return { remote, alex, sam, stores: setups.map(({ store }) => store) };
+}
+
+export async function restoreAll({ host }) {
+  await syncPull({ host });
+  return (await syncRestore({ host, all: true })).sessions;
 }

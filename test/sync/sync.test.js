@@ -3,29 +3,11 @@ import { mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } f
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { normaliseRemote } from '../../src/git.ts';
-import { land, pack, syncInit, syncLog, syncPull, syncPush, syncRestore, syncStatus } from '../../src/index.ts';
+import { land, pack, syncInit, syncLog, syncPull, syncPush, syncStatus } from '../../src/index.ts';
 import { store as claude, folderOf } from '../support/agents/claude.js';
 import { fakeSecret, filesAndFolders, randomText } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
-import { checkout, sidecar } from '../support/sync.js';
-
-const seed = (computer, prompt = 'Hello', project = computer.project) =>
-  claude.seed(computer, { project, turns: [[prompt, 'Hi']] });
-
-async function pair() {
-  const remote = sidecar();
-  const alex = await checkout('alex', 'work/app');
-  const sam = await checkout('sam', 'dev/web', 'git@example.com:Acme/app');
-  const setups = [];
-  for (const { host } of [alex, sam]) setups.push(await syncInit({ host, remote: remote.path }));
-  expect(setups.map(({ history }) => history)).toEqual(['started', 'joined']);
-  return { remote, alex, sam, stores: setups.map(({ store }) => store) };
-}
-
-async function restoreAll({ host }) {
-  await syncPull({ host });
-  return (await syncRestore({ host, all: true })).sessions;
-}
+import { checkout, pair, restoreAll, seed, sidecar } from '../support/sync.js';
 
 const bytesIn = (folder) =>
   filesAndFolders(folder).reduce((sum, { path, isFile }) => sum + (isFile ? statSync(path).size : 0), 0);

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as v from 'valibot';
-import { BatonError, UsageError } from '../../errors.ts';
+import { BatonError, errorMessage, UsageError } from '../../errors.ts';
 import { askGit, isSameRemote, runGit, withoutCredentials } from '../../git.ts';
 import type { Host } from '../../host.ts';
 import { PRIVATE_FOLDER, removeTree, rename } from '../../store/files.ts';
@@ -10,7 +10,7 @@ import { cipherFor, makeKey, unwrapKey } from '../../sync/cipher.ts';
 import { branchOf, fetchBranch, pull, pushBranch, shownRemote, verify } from '../../sync/exchange.ts';
 import { KEY, SETTINGS, STORE_VERSION, settingsSchema } from '../../sync/format.ts';
 import { HistoryFault } from '../../sync/history.ts';
-import { absoluteRemote, findProject, type Project, rootCommitOf } from '../../sync/project.ts';
+import { absoluteRemote, findProject, type Project, rootCommitOf, workTreesOf } from '../../sync/project.ts';
 import { FETCHED, gitWords, HEAD, Repository } from '../../sync/repository.ts';
 import {
   committerOf,
@@ -64,7 +64,7 @@ export async function syncInit(options: SyncInitOptions = {}): Promise<SyncSetup
   const existing = existsSync(path) ? path : await formerStore(host, project);
   const history = existing
     ? await reconnect(await storeAt(host, project, existing, options.signal), remote, options)
-    : await create(host, project, remote, options);
+    : await createToFit(host, project, remote, options);
   const store = await storeAt(host, project, path, options.signal);
   const sessions = new Set((await versionsOf(store)).map(({ session }) => session.id)).size;
   const { root, identity } = project;
@@ -72,16 +72,23 @@ export async function syncInit(options: SyncInitOptions = {}): Promise<SyncSetup
   return { history, project: root, identity, ...place, encrypted: store.local.identity !== undefined, sessions };
 }
 
-async function checkedRemote(host: Host, { root }: Project, typed: string): Promise<string> {
+async function checkedRemote(host: Host, project: Project, typed: string): Promise<string> {
+  const { root } = project;
   const text = typed.trim();
   if (text === '' || text.startsWith('-'))
     throw new UsageError(`"${typed}" is not a git remote. Give a URL or a path.`);
   const remote = absoluteRemote(text.startsWith('~') ? typedPath(host, text) : text, host.cwd);
   const urls = (await askGit(host, root, ['config', '--get-regexp', '^remote\\..*url$']))?.split('\n') ?? [];
-  const own = [root, ...urls.map((line) => absoluteRemote(line.slice(line.indexOf(' ') + 1), root))];
-  if (!own.some((url) => isSameRemote(url, remote))) return remote;
+  const gitFolder = (await askGit(host, root, ['rev-parse', '--git-common-dir'])) ?? root;
+  const own = [
+    ...(await workTreesOf(host, project)),
+    gitFolder,
+    ...urls.map((line) => line.slice(line.indexOf(' ') + 1)),
+  ];
+  const isNamed = urls.some((line) => line.startsWith(`remote.${text}.url `));
+  if (!isNamed && !own.some((url) => isSameRemote(absoluteRemote(url, root), remote))) return remote;
   throw new BatonError(
-    `${withoutCredentials(remote)} is the project's own repository, which sync never writes to. Give it one of its own.`,
+    `${isNamed ? text : withoutCredentials(remote)} is the project's own repository, which sync never writes to. Give it one of its own.`,
   );
 }
 
@@ -99,18 +106,35 @@ async function reconnect(store: SyncStore, remote: string | undefined, options: 
   return 'kept';
 }
 
+/** A store must use the remote's hash function, which an empty remote reveals only by refusing the other. */
+async function createToFit(
+  host: Host,
+  project: Project,
+  remote: string | undefined,
+  options: SyncInitOptions,
+): Promise<SyncSetup['history']> {
+  let given: Promise<string> | undefined;
+  const passphrase = ({ isNew }: { isNew: boolean }): Promise<string> => (given ??= passphraseOf(options, isNew));
+  const attempt = (hash: string): Promise<SyncSetup['history']> =>
+    create(host, project, { remote, hash }, { ...options, passphrase });
+  return attempt('sha1').catch((error: unknown) => {
+    if (/mismatched algorithms|hash algorithm/.test(errorMessage(error))) return attempt('sha256');
+    throw error;
+  });
+}
+
 /** Builds the store beside its place, so that a failure leaves nothing. */
 async function create(
   host: Host,
   project: Project,
-  remote: string | undefined,
+  { remote, hash }: { remote?: string; hash: string },
   options: SyncInitOptions,
 ): Promise<SyncSetup['history']> {
   sweep(storesFolder(host), DRAFT, DRAFT_SILENCE_MS);
   const draft = join(storesFolder(host), ownedName(DRAFT));
   mkdirSync(draft, { recursive: true, mode: PRIVATE_FOLDER });
   try {
-    const made = await runGit(host, draft, ['init', '--bare', '--quiet', '--template=']);
+    const made = await runGit(host, draft, ['init', '--bare', '--quiet', '--template=', `--object-format=${hash}`]);
     if (made.status !== 0) throw new BatonError(`git could not make a repository: ${gitWords(made.stderr)}.`);
     const repository = new Repository(host, draft, options.signal);
     await repository.read('symbolic-ref', 'HEAD', HEAD);

@@ -1,11 +1,12 @@
 import { askGit, type Checkout, describeCheckout } from '../../git.ts';
 import { asBuffer } from '../../jsonl/lines.ts';
 import { type Extent, inBatches, Spool } from '../../pipeline/spool.ts';
+import { tailOf } from '../../rewrite/index.ts';
 import { withLock } from '../../store/lock.ts';
 import { pull, shownRemote, UnreachableError, upload } from '../../sync/exchange.ts';
 import { frameName, INDEX, newPushId, type PushIndex } from '../../sync/format.ts';
 import { sideFiles } from '../../sync/seen.ts';
-import { committerOf, type SyncStore } from '../../sync/store.ts';
+import { committerOf, rememberMasks, type SyncStore } from '../../sync/store.ts';
 import { oneLine, plural } from '../../text.ts';
 import { storedContents } from '../pack/contents.ts';
 import { Draft } from '../pack/draft.ts';
@@ -19,7 +20,7 @@ import { type Difference, type Outgoing, Survey } from './survey.ts';
 export interface SyncPushOptions extends SyncOptions {
   message?: string;
   agent?: string;
-  /** Further texts to mask. */
+  /** Further texts to mask, in this push and in every later one from this machine. */
   mask?: string[];
 }
 
@@ -40,6 +41,8 @@ export interface PreparedPush {
   /** Absent if nothing is new. */
   preview?: Reviewable;
   result: SyncPushResult;
+  /** Whether `commit` got as far as storing it on this machine. */
+  isStored?: boolean;
   /** Stores it on this machine, and then sends the remote all that it lacks. */
   commit(): Promise<SyncPushResult>;
   close(): Promise<void>;
@@ -64,12 +67,17 @@ export async function preparePush(options: SyncPushOptions = {}): Promise<Prepar
   });
   if (outgoing.length === 0) {
     const result = { sessions: [], masked: [], bytes: 0, remote: shownRemote(store), sent: false };
-    return { result, commit: () => send(result), close: async () => {} };
+    const commit = (): Promise<SyncPushResult> => {
+      rememberMasks(store, options.mask ?? []);
+      return send(result);
+    };
+    return { result, commit, close: async () => {} };
   }
 
   const sides = outgoing.map(({ adapter, session }) => sideFiles(store, adapter, session));
   const contents = { sessions: storedContents(host, outgoing), extras: [], notes: survey.problems };
-  const draft = await Draft.read(host, { kind: 'share', ...contents }, { ...options, redact: true });
+  const mask = [...(local.masks ?? []), ...(options.mask ?? [])];
+  const draft = await Draft.read(host, { kind: 'share', ...contents }, { ...options, mask, redact: true });
   const spool = new Spool();
   const close = (): Promise<void> => draft.close().finally(() => spool.close());
   try {
@@ -83,19 +91,23 @@ export async function preparePush(options: SyncPushOptions = {}): Promise<Prepar
       ...packed.sealing,
       async revise(revision) {
         draft.revise(revision);
+        mask.push(...(revision.mask ?? []));
         packed = await packPush(parts, options);
         Object.assign(preview, packed.sealing);
       },
     };
     async function commit(): Promise<SyncPushResult> {
+      rememberMasks(store, mask);
       await commitPush(store, packed, spool);
+      prepared.isStored = true;
       outgoing.forEach(({ session }, index) => {
         survey.seen.note(session, { transcript: growths[index].transcript, sides: [...sides[index].values()] });
       });
       survey.seen.save();
       return send(packed.result);
     }
-    return { preview, result: packed.result, commit, close };
+    const prepared: PreparedPush = { preview, result: packed.result, commit, close };
+    return prepared;
   } catch (error) {
     await close();
     throw error;
@@ -159,7 +171,7 @@ async function packPush(
     message,
     author,
     checkout,
-    workTrees,
+    workTrees: workTrees.filter((tree) => outgoing.some(({ session }) => tailOf(session.project, tree, host.os))),
     roots: headings.roots.map((root) => ({ ...root, git: undefined })),
     highestMask: [...headings.log.values.keys()].reduce((most, n) => Math.max(most, n), floor),
     sessions: draft.sessions.map(({ session: { agent, id, updatedAt }, project }, at) => {

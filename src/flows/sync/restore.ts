@@ -3,7 +3,7 @@ import type { Bundle } from '../../bundle/archive.ts';
 import { BatonError, UsageError } from '../../errors.ts';
 import { Spool } from '../../pipeline/spool.ts';
 import type { Controls } from '../../progress.ts';
-import { chainOf, sessionKey, type Version } from '../../sync/history.ts';
+import { chainOf, sessionKey, turnsKey, type Version } from '../../sync/history.ts';
 import { sideFiles } from '../../sync/seen.ts';
 import type { SyncStore } from '../../sync/store.ts';
 import { compareCheckout } from '../land/checkouts.ts';
@@ -49,15 +49,16 @@ export async function syncRestore(options: SyncRestoreOptions, lander: Lander = 
   const result = await lander(bundle, { ...landing, inPlace: true, operation: 'restore' }).finally(() =>
     bundle.close(),
   );
-  if (result.operation) await remember(survey, wanted, result.sessions);
+  if (!dryRun) await remember(survey, wanted, result.sessions);
   return { ...result, sessions: [...result.sessions, ...unchanged] };
 }
 
 /** The selected versions, newest first, without those that another of them adds to. Never none. */
 export async function furthestOf(store: SyncStore, versions: Version[], selection: SyncSelection): Promise<Version[]> {
   const chosen = await selectVersions(store, versions, selection);
-  const passed = new Set(chosen.flatMap((version) => (version.base ? chainOf(version.base) : [])));
-  if (chosen.length > 0) return chosen.filter((version) => !passed.has(version));
+  const passed = new Set(chosen.flatMap((version) => (version.base ? chainOf(version.base).map(turnsKey) : [])));
+  const furthest = chosen.filter((version) => !passed.has(turnsKey(version)) && passed.add(turnsKey(version)));
+  if (furthest.length > 0) return furthest;
   throw new BatonError('No stored session fits. "baton sync pull" fetches them, and "baton sync log" lists them.');
 }
 

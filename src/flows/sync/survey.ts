@@ -78,7 +78,7 @@ export class Survey {
   async incoming(versions = this.versions.filter(({ isTip }) => isTip)): Promise<Incoming[]> {
     const incoming: Incoming[] = [];
     for (const version of versions) {
-      if (this.holderOf(version)) continue;
+      if (version.transcript.records === 0 || this.holderOf(version)) continue;
       const locals = this.locals.get(sessionKey(version.session)) ?? [];
       let difference: Difference = locals.length === 0 ? 'new' : 'diverged';
       for (const item of locals) if (await this.isWithin(item, [version])) difference = 'grown';
