@@ -7,8 +7,11 @@ import { build } from 'esbuild';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { dependencies, optionalDependencies } = JSON.parse(readFileSync(`${root}package.json`, 'utf8'));
 
-// These load on most runs, where one file starts faster than a tree of modules. The rest stay in node_modules.
-const inlined = ['yargs', 'tar-stream', 'valibot', 'ws', '@noble/curves', 'fzstd', 'jsonc-parser'];
+const loadedOften = ['yargs', 'tar-stream', 'valibot', 'ws', '@noble/curves', 'fzstd', 'jsonc-parser'];
+// Node 22 can `require` these only from 22.12 on.
+const onlyModules = ['@clack/core', '@clack/prompts', 'age-encryption', 'fast-string-width', 'toml-eslint-parser'];
+// The rest stay in node_modules.
+const inlined = [...loadedOften, ...onlyModules];
 
 const common = { absWorkingDir: root, outdir: 'dist', bundle: true, logLevel: 'warning' };
 const forNode = {

@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module';
 import type { AST } from 'toml-eslint-parser';
 import type { DocumentFormat, TextEdit } from './documents.ts';
 
@@ -6,7 +5,7 @@ type Parser = typeof import('toml-eslint-parser');
 type Table = AST.TOMLTopLevelTable | AST.TOMLTable | AST.TOMLInlineTable;
 
 /** Loaded on first use, since most runs read no TOML. */
-const parser = (): Parser => createRequire(import.meta.url)('toml-eslint-parser');
+const parser = (): Parser => require('toml-eslint-parser');
 
 export const toml: DocumentFormat = {
   parse: (text) => JSON.parse(JSON.stringify(parser().getStaticTOMLValue(parser().parseTOML(text)))),
