@@ -19,14 +19,15 @@ import type { Place } from './places.ts';
 const { raw } = String;
 
 const EDITORS = '(?:vscode(?:-insiders)?|vscodium|cursor|windsurf|zed)';
-const HOSTLESS = raw`(?:(?:git\+)?file|sqlite3?|unix|webpack|atom)`;
+const HOSTLESS = raw`(?:file|sqlite(?:3|\+[a-z]{1,16})?|duckdb|unix|webpack|atom)`;
 /** What may stand directly before a path's leading slash and belongs with it: a URL's start, or a diff's side. */
 export const URL_START = `(?:${EDITORS}${COLON}${FORWARD}{2}file|file${COLON}${FORWARD}{2}localhost|${HOSTLESS}${COLON}${FORWARD}{2}|file${COLON})`;
 const DIFF_SIDE = raw`(?<=(?:---|\+\+\+|diff --git(?: \S{1,400})?|Binary files(?: \S{1,400} and)?) (?:\\*")?)[ab]`;
 const LEAD = `(?:${URL_START}|${DIFF_SIDE})`;
 export const LONG_PREFIX = raw`(?:(?:(?<!\\)\\{2,}|${FORWARD}{2})[?.]|(?<!\\)\\+\?\?)${SEPARATOR}`;
 const WSL_HOST = raw`wsl(?:\$|%24|\.localhost)${SEPARATOR}[\w.-]{1,64}`;
-export const MOUNT = `(?:${FORWARD}(?:mnt|cygdrive|host_mnt))?${FORWARD}`;
+const DOCKER_DESKTOP = `host_mnt|(?:run${FORWARD}desktop${FORWARD})?mnt${FORWARD}host`;
+export const MOUNT = `(?:${FORWARD}(?:${DOCKER_DESKTOP}|mnt|cygdrive))?${FORWARD}`;
 const BEFORE_DRIVE = `(?:${LEAD}?${LONG_PREFIX}|${LEAD}${FORWARD}|${URL_START}(?<=/)|${FORWARD})`;
 const BEFORE_SERVER = `(?:file${COLON}${FORWARD}{1,4}|${EDITORS}${COLON}${FORWARD}{2}file${FORWARD}|${LONG_PREFIX}UNC|${FORWARD}|%5C)`;
 
@@ -89,6 +90,8 @@ const AFTER_BREAK = new RegExp(
     raw`(?:\x1b|\\u001[bB]|\\x1[bB]|\\0?33|\\e|\^\[)(?:\[[\d;?]{0,40}[A-Za-z]|\(B)`,
     // Vite's address for a file, and Markdown's emphasis.
     raw`\/@fs(?=\/)|(?:^|[\s"(]|\\n)_{1,2}`,
+    // The first half of a scheme such as `git+file`, and the number of a line of context in grep's output.
+    raw`[a-z]\+(?=file:|unix:)|(?:^|["\n]|\\n|\.\w{1,8}-)\d{1,7}-`,
     // A compiler's flag, or the sign of a diff line or of a shell default.
     raw`(?:^|[\s"'=,:(\[]|\\[nrt])(?:-(?:[A-Za-z]|isystem|iquote|include|idirafter|isysroot|rpath)|[-+]{1,2})`,
     raw`\[\d{1,3}(?:;\d{1,3}){0,8}m[-+]`,

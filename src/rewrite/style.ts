@@ -48,7 +48,7 @@ export function styleOf(spelling: string, place: Place, json: boolean): Style {
   const forward = IS_FORWARD.test(separator);
   const depth = Math.max(depthOfRun(separator.length), +json);
   const shows = (pattern: RegExp): boolean => pattern.test(spelling) && !pattern.test(place.written);
-  const encodingUrl = /^(?!sqlite|unix|webpack)[^/]{4,}\//i.test(lead) && !/[ \x80-\xff]/.test(spelling);
+  const encodingUrl = /^(?!sqlite|duckdb|unix|webpack)[^/]{4,}\//i.test(lead) && !/[ \x80-\xff]/.test(spelling);
   return {
     lead: server ? lead : lead + (lead && place.volume !== 'posix' ? '' : extra),
     windows: osOfPath(place.written) === 'windows' && (place.volume !== 'posix' || server),

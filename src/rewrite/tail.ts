@@ -8,7 +8,7 @@ const ENCODED_SEPARATOR = /%2F|%5C|&#x2F;|\\+u002F/iy;
 const ENDS_FREE_TAIL = /[\s"'`<>|,;:\u2018\u2019\u201c\u201d\u3001\u3002\uff08\uff09\uff0c\uff1a\uff1b]/;
 /** No Windows name holds these, so what follows is a line number, a list's next entry or a command. */
 const ENDS_QUOTED_TAIL = /[<>|:]|[ ;]\\*\/|;[a-z]:|;%| --?[a-z]| &&/iy;
-const AFTER_EXTENSION = /(?<=\.\w{1,5}) /y;
+const AFTER_EXTENSION = /(?<=\.[a-z]\w{0,4}) /iy;
 const APOSTROPHE = /(?<=\w)'\w/y;
 const SHELL_ESCAPED = /[ !#$&'()*;?[\]{}]/;
 

@@ -48,6 +48,8 @@ table(
       'vscode://file§/a.ts:3 file://localhost§/a file:§/a',
       'sqlite:///§/db unix://§/s.sock',
       'git+file://§ http://localhost:5173/@fs§/a.ts _§/a_',
+      'path+file://§#0.1.0 sqlite+aiosqlite:///§/db duckdb:///§/db',
+      'a.ts-2-§/a\n3-§/b',
       'Read(/§/**)',
       '<cwd>§</cwd> <a href="§/a"/> &quot;§&quot;',
       'alex@mac:§$ ls',
@@ -102,6 +104,7 @@ table(
     ['-Users-alex-work-app', 'D--dev-web'],
   ],
   [
+    ...around(`${P}/v1.2 notes/a`, r`${D}\v1.2 notes\a`, ['`§`']),
     ...around(`${P}/src/a.ts`, r`${D}\src\a.ts`, [
       '§ and/or 1/2',
       '§:1:2 §,a/b §;a/b §|a/b §>a/b',
@@ -174,6 +177,7 @@ table(
       r`${W}\new\a`,
       r`c:\USERS\alex\Work\app\new\a`,
       'C:/Users/alex/work/app/new/a',
+      '/run/desktop/mnt/host/c/Users/alex/work/app/new/a',
       r`C\:\\Users\\alex\\work\\app\\new\\a`,
       r`C:/Users/alex/work/app\new/a`,
       r`C:\Users/alex\work/app/new\a`,
