@@ -68,14 +68,20 @@ const IS_ABOUT = new RegExp(
   `_${ABOUT}(?:_\\d+)?$|_${NOT_SECRET}_?(?:key|token)s?(?:_${VARIANT})*$|_public_key|^_oldpwd$`,
 );
 /** Ids that are themselves the credential. */
-const SECRET_ID = /_(?:secret_id|auth_code|access_code)$/;
+const SECRET_ID = /_(?:secret_id|auth_code|access_code|api_hash)$/;
+/** In code these are mostly the keys of data, but services also give such names to their credentials. */
+const AMBIGUOUS_SETTING =
+  /(?:^|_)(?<!NEXT_|PREV_|PUBLIC_)(?:S3|STORAGE|PAGE|SYNC|MAP|HASH|GROUP|QUERY|TRANSLATION|RESOURCE|NODE|ROUTING|PROJECT|READ)_(?:KEY|TOKEN)$/;
+const AMBIGUOUS = /_(?:(?:project|read|node)_token|azure_storage_key|pagerduty_routing_key)$/;
+/** The names of labels, switches and errors. */
+const ON_SCREEN = /_(?:show|hide|toggle|forgot|invalid|incorrect|missing)_password$/;
 /** `pass` is also a verb, and ends the names of compiler passes and test results. */
 const OTHER_PASS =
   /_(?:first|second|last|next|single|multi|one|two|render|by|low|high|should|must|will|did|tests?|all|compute|depth|optimi[sz]ation)_pass$|_[a-z]_\d+_pw$|^_pass_(?!word|phrase|code|key)[a-z]+$/;
 
 /** Every credential name holds one of these. */
 export const NAME_TRIGGERS = `
-  key token secret pass pwd psw psk _pw _pat _api auth cred bearer jwt sessid pepper crumb access salt senha contrasena
+  key token secret pass pwd psw psk _pw _pat _api api_hash auth cred bearer jwt sessid pepper crumb access salt senha contrasena
   wachtwoord ${SERVICES}
 `
   .trim()
@@ -94,6 +100,8 @@ export function classifyName(name: string): CredentialName | undefined {
   if (/[A-Za-z\d]{12}pw$/i.test(name) && oddness(name) > 0.4) return undefined;
   const snake = `_${segmentsOf(name).join('_').toLowerCase()}`;
   if (SECRET_ID.test(snake)) return { strength: 'secret', kind: 'secret' };
+  if (AMBIGUOUS_SETTING.test(name) || AMBIGUOUS.test(snake)) return { strength: 'hint', kind: kindOf(snake) };
+  if (ON_SCREEN.test(snake)) return { strength: 'hint', kind: 'password' };
   if (IS_ABOUT.test(snake) || OTHER_PASS.test(snake)) return undefined;
   if (IS_PASSWORD.test(snake)) return { strength: 'password', kind: 'password' };
   if (HAS_PASSWORD.test(snake)) return { strength: 'secret', kind: 'password' };

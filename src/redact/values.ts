@@ -69,14 +69,14 @@ export function isUnmistakable(value: string): boolean {
 
 const STAND_IN = new RegExp(
   [
-    /x{6}|X{6}|\*{3}|\.{3}|…|•{3}|^[x0*#_.-]+$|^X+$|[-_][xX]{3,}$|0{16}/,
-    /\[REDACTED|[a-z]#\d+\]|^\[[A-Za-z _-]+\]$|^<.*>$|^<\/?[A-Za-z _-]+(?:$|>)/,
+    /x{6}|X{6}|\*{3}|\.{3}|…|•{3}|^[x0*#_.-]+$|^X+$|[-_][xX]{3,}$|0{16}|^([a-z])\1{11,}$/,
+    /\[REDACTED|[a-z]#\d+\]|^\[[A-Za-z _-]+\]$|^\([a-z ]+\)$|^<.*>$|^<\/?[A-Za-z _-]+(?:$|>)/,
   ]
     .map((part) => part.source)
     .join('|'),
 );
 const STAND_IN_WORD =
-  /your|here$|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace|generate|insert|example|sample|dummy|^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$/i;
+  /your|here$|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace|generate|insert|example|sample|dummy|random[-_ ]?string|^(?:some|bad|wrong|fake|invalid)[-_]?pass(?:word)?$|^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$/i;
 
 /** Whether a value only marks the place where a secret would go. */
 export function isPlaceholder(value: string): boolean {
@@ -85,7 +85,7 @@ export function isPlaceholder(value: string): boolean {
 
 const REFERENCE = new RegExp(
   [
-    /\$\{|\$\(|\{\{|#\{|<%|<\?|%\(\w+\)|^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^%[\w]+%$|^%[sdrvq@]$|%s\b/,
+    /\$\{|\$\(|\{\{|#\{|<%|<\?|%\(\w+\)|^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^%(?:[A-Z_][A-Z\d_]*|[A-Za-z_]+\d?)%$|^\.[*+]|^%[sdrvq@]$|%s\b/,
     /^\$(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$|^(?:env|var|secrets?|vault|op|arn|urn|ref|file|ssm):/,
   ]
     .map((part) => part.source)
@@ -102,7 +102,8 @@ export function isReference(value: string): boolean {
 
 /** Whether a value is a path, a URL or a file's name. Base64 can start with a slash too, but has no words. */
 export function isLocation(value: string): boolean {
-  if (/^(?:[a-z][a-z\d+.-]*:\/\/|~[\\/]|\.\.?[\\/]|[A-Za-z]:[\\/]|\\\\)/.test(value)) return true;
+  if (/^(?:[a-z][a-z\d+.-]*:\/\/|(?:src|lib|tests?|docs)\/|~[\\/]|\.\.?[\\/]|[A-Za-z]:[\\/]|\\\\)/.test(value))
+    return true;
   if (/\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|md|env|[jt]sx?|py|sh|html|png|jpg|com|org|io)$/.test(value))
     return true;
   return (

@@ -3,7 +3,19 @@ import { type CredentialName, classifyName, NAME_TRIGGERS } from '../names.ts';
 import { oddness } from '../values.ts';
 import { columnValues } from './columns.ts';
 import { type Bond, couldBeId, isGenerated, isSecret } from './judge.ts';
-import { CONCATENATED, FURTHER_VALUE, JOINED, LINKS, NEARBY, NEXT_LINE, OWNER, PHRASE, VALUE_FIRST } from './links.ts';
+import {
+  ANNOUNCED,
+  CONCATENATED,
+  FURTHER_VALUE,
+  JOINED,
+  LINKS,
+  NEARBY,
+  NEXT_LINE,
+  OWNER,
+  PHRASE,
+  REPLACED,
+  VALUE_FIRST,
+} from './links.ts';
 import { readValue, type Value, valueBetween } from './read-value.ts';
 import { LINE_END, LINE_START, type Page, type Rule, sticky, tableOf } from './rule.ts';
 
@@ -30,7 +42,7 @@ const EARLIER_WORD = sticky(
 );
 
 const OTHER_SUBJECT =
-  /commit|hash|sha|(?:\b|_)id\b|uuid|finger|digest|checksum|integrity|nonce|etag|public|address|request|session|branch|file|version/i;
+  /commit|hash|sha|(?:\b|_)id\b|uuid|finger|digest|checksum|integrity|nonce|etag|public|address|request|session|branch|file|version|constraint/i;
 const STARTS_LINE = sticky(`${LINE_START}|(?<=${LINE_START}[\\w.]{1,64}\\.)`);
 const ENDS_LINE = sticky(LINE_END);
 const LONG_WORD = /(?:[^\s"'\\&;,]|,(?![\w.-]{1,40}[=:])){256,16384}/y;
@@ -41,6 +53,9 @@ const CHOSEN_WORD =
 const LOOKUP_KEY = /^(?:[\da-f]{24}|[\da-f]{40}|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/i;
 /** A pair among a command's arguments or in a connection string, and not a keyword argument or a declaration. */
 const AFTER_ARGUMENT = sticky(String.raw`(?<=[\w/] )(?<!\b(?:var|let|const|lambda|string|String) |\\[nt] )`);
+/** An argument or a field whose value is a variable, named for what it holds. */
+const VARIABLE = /^(?:[a-z][a-z\d]{0,11}(?:[A-Z][a-z]+){0,4}(?:Password|Key|Token|Secret)|pwd)\d?$/;
+const WALLET_ADDRESS = /^0x[\da-fA-F]{40}$/;
 const GPG_KEY_ID = /^(?:0x)?(?:[\dA-F]{16}|[\dA-F]{40})$/;
 const NEXT_SETTING = /;[A-Z][\w ]{1,40}=/y;
 const IS_JSON_KEY = sticky(String.raw`\\{0,63}": ?`);
@@ -120,12 +135,15 @@ function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
     strength === 'hint' &&
     /^keys?$/i.test(name.text) &&
     !/[.?&#]/.test(text.charAt(name.start - 1)) &&
+    !(found.value.length === 40 && text.startsWith(' = ', name.end)) &&
     LOOKUP_KEY.test(found.value)
   )
     return false;
   if (/signingkey/i.test(name.text) && GPG_KEY_ID.test(found.value)) return false;
   // A commit follows the name of a branch or the words of its subject.
-  if (link === 'adjacent' && /auth$/i.test(name.text) && couldBeId(found.value)) return false;
+  const isBranch = text[name.start - 1] === '/' && /^[\da-f]{7,12}$/.test(found.value);
+  if (link === 'adjacent' && (isBranch || (/auth0?$/i.test(name.text) && couldBeId(found.value)))) return false;
+  if (WALLET_ADDRESS.test(found.value) && /token/i.test(name.text) && !/api|auth|access/i.test(name.text)) return false;
   // `pass` is also a verb, and test runners print `PASS: name`.
   if (/^pass$/i.test(name.text) && (link === 'adjacent' || text.startsWith('PASS: ', name.start))) return false;
   if (found.value === name.text && !/^[A-Z]/.test(name.text)) return false;
@@ -134,7 +152,15 @@ function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
     if (found.quoted || /^[A-Z_]+$/.test(name.text)) strength = 'password';
   }
   const bond = link === 'assigned' && !found.quoted && isSetting(text, name, found) ? 'setting' : link;
+  if (bond !== 'setting' && /[,;)]/.test(text.charAt(found.end)) && VARIABLE.test(found.value)) return false;
   return isSecret(found, strength, bond);
+}
+
+/** ODBC quotes a value with braces. */
+function withoutBraces({ text }: Page, found: Value): Value {
+  return !found.quoted && /^\{.+\}$/.test(found.value)
+    ? valueBetween(text, found.start + 1, found.end - 1, true)
+    : found;
 }
 
 function linkedValue(page: Page, name: Name): Value | undefined {
@@ -143,7 +169,7 @@ function linkedValue(page: Page, name: Name): Value | undefined {
     if (start < 0) continue;
     const below = bond === 'assigned' ? matchEnd(NEXT_LINE, page.text, start) : -1;
     const found = readValue(page, below < 0 ? start : below, inQuery(page.text, name));
-    if (below < 0) return judge(page, name, found, bond) ? found : undefined;
+    if (below < 0) return judge(page, name, found, bond) ? withoutBraces(page, found) : undefined;
     const inBlock = /[|>]/.test(page.text[start]);
     if (
       !inBlock &&
@@ -171,7 +197,7 @@ function mentionedValue(page: Page, name: Name): Value | undefined {
 
 function nearbyValue(page: Page, name: Name): Value | undefined {
   if (name.credential.strength === 'hint' || !hasLongRun(page, name.end)) return undefined;
-  const match = matchAt(NEARBY, page.text, name.end);
+  const match = matchAt(NEARBY, page.text, name.end) ?? matchAt(ANNOUNCED, page.text, name.end);
   if (!match || OTHER_SUBJECT.test(match[1]) || /I[dD]\b/.test(match[1])) return undefined;
   const found = readValue(page, name.end + match[0].length);
   return isSecret(found, 'hint', 'adjacent') ? found : undefined;
@@ -198,6 +224,8 @@ function joinedValue({ text }: Page, at: number): Value | undefined {
 }
 
 function furtherValue(page: Page, name: Name, previous: Value): Value | undefined {
+  const replaced = matchEnd(REPLACED, page.text, previous.end);
+  if (replaced > 0) return [readValue(page, replaced)].find((found) => judge(page, name, found, 'assigned'));
   const start = matchEnd(/s$/i.test(name.text) ? FURTHER_VALUE : CONCATENATED, page.text, previous.end);
   const found = start < 0 ? undefined : readValue(page, start);
   return found && isGenerated(found.value, SHORTEST_HINTED) && matchEnd(IS_JSON_KEY, page.text, found.end) < 0

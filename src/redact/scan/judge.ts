@@ -15,6 +15,8 @@ const NOT_A_PASSWORD = new RegExp(
     string str text bytes int integer number bool boolean any unknown object never void char varchar secretstr
     await async new function lambda typeof require return self this not the and for with from use set value
     b64enc b64dec x-oauth-basic password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
+    loaded exists present configured found hashed encrypted bcrypt scrypt confirm (?:api|access)[_-]?(?:key|token)
+    wachtwoord hasło heslo lösenord passord adgangskode salasana jelszó şifre
     passwort kennwort contraseña senha options? argument parameter flag instead passed pending correct valid error failed ok include omit same-origin bearer basic n/a unchanged
   `
     .trim()
@@ -23,8 +25,11 @@ const NOT_A_PASSWORD = new RegExp(
   'i',
 );
 const TECHNICAL =
-  /^(?:sha|md|base|utf|argon|pbkdf|oauth|aes|rsa|[hre]s|x|u?int|ed|pkcs|scram-sha|(?:cram|digest)-md|tls|v|python)-?\d{1,5}(?:id|array|(?:[-_.](?:[a-z]{1,12}|\d{1,4})){1,4})?:?$/i;
+  /^(?:sha|md|base|utf|argon|pbkdf|oauth|aes|rsa|[hre]s|x|u?int|ed|pkcs|scram-sha|(?:cram|digest)-md|tls|v|python|aws4-hmac-sha)-?\d{1,5}(?:id|array|(?:[-_.](?:[a-z]{1,12}|\d{1,4})){1,4})?:?$/i;
 const TERM_WITH_DIGITS = /x509|sha-?(?:1|256|384|512)|md5|base(?:32|64)|utf-?8|oauth2|auth0|ed25519|pkcs\d\d?|krb5/gi;
+/** What a form says about a field, and the rules that it checks. */
+const VALIDATION =
+  /^(?:(?:is|does|do) )?(?:not|must|too|should|cannot|can't)(?: [a-z]+){1,2}$|^(?:must|should|cannot) (?:not )?(?:be|have|contain|match) |^(?:required|nullable|sometimes)\|/;
 const CREDENTIAL_WORD = /pass|pwd|secret|token|key|cred|auth/i;
 const TOKEN_ALPHABET = /^(?:[\w+/=.~:|!$*@#^&-]|%[\dA-F]{2})+$/i;
 const HAS_SYMBOLS_OF_CODE = /[(){}[\]<>;,]|\|\||&&|=>|==.|\?.*:/;
@@ -58,7 +63,7 @@ export function isGenerated(value: string, minLength: number): boolean {
 
 /** A label, a message or a variable that speaks of the secret: `Enter password`, `hashedPassword`. */
 function speaksOfSecret(value: string): boolean {
-  if (/^\d+\.\d+$/.test(value)) return true;
+  if (/^\d+\.\d+$/.test(value) || VALIDATION.test(value)) return true;
   if (/\d\d|[!@#$%^&*].|[A-Za-z]\d[a-z]|^(?:[Ss]uper|[Mm]y|[Vv]ery|[Tt]op)/.test(value) && !value.includes(' '))
     return false;
   if (

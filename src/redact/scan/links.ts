@@ -1,6 +1,6 @@
 // What can stand between a credential's name and its value. Most patterns are tried at the end of the name.
 import type { Bond } from './judge.ts';
-import { COLOUR, ESCAPE, LINE_START, NEWLINE, QUOTE, SPACE, sticky } from './rule.ts';
+import { COLOUR, ESCAPE, LINE_END, LINE_START, NEWLINE, QUOTE, SPACE, sticky } from './rule.ts';
 
 const GAP = `(?:${SPACE}|${COLOUR}){0,48}`;
 const BREAK = `${GAP}(?:${NEWLINE}(?:${SPACE}|[\\d+\\xe2\\x86\\x92](?![A-Za-z])){0,64}?${GAP}(?![ \\t]))?`;
@@ -25,6 +25,8 @@ export const LINKS: [bond: Bond, pattern: RegExp][] = [
       `(?:(?<=<[\\w:.-]{1,64})(?: [^<>\\n]{1,80})?|${QUOTE})>${BREAK}(?:<value>|<!\\[CDATA\\[)?(?=[^<>]{1,4096}(?:<\\\\*/|\\]\\]>))`,
     ),
   ],
+  // `user, password = "alex", "…"`
+  ['assigned', sticky(String.raw`(?= = )(?<=${LINE_START}\w{1,32}, \w{1,32}) = ${QUOTE}[\w.@-]{1,64}${QUOTE}, `)],
   ['setting', sticky(String.raw`(?<=\$\{[\w.]{1,64}):[-=]?`)],
   [
     'assigned',
@@ -43,14 +45,14 @@ export const LINKS: [bond: Bond, pattern: RegExp][] = [
   [
     'adjacent',
     sticky(
-      `${CLOSE}(?:[!=]==?|(?<=["']),${NEWLINE}(?=${GAP}${QUOTE})|,|\\(|\\||-{1,8}>?(?= )|(?<=')s(?= ))${GAP}|(?:${QUOTE})?(?=${SPACE})${GAP}`,
+      `${CLOSE}(?:[!=]==?|(?<=["']),${NEWLINE}(?=${GAP}${QUOTE})|,|\\(|\\||\\xe2\\x94[\\x82\\x83]|-{1,8}>?(?= )|(?<=')s(?= ))${GAP}|(?:${QUOTE})?(?=${SPACE})${GAP}`,
     ),
   ],
 ];
 
 /** After an assignment with nothing on its line: a YAML block, a wrapped string or a fenced block. */
 export const NEXT_LINE = sticky(
-  `(?:[|>][+-]?|[([]|\\\\{1,2})?${GAP}(?:${NEWLINE}(?:\x60{3}[a-z]{0,8})?){1,3}(?:\\d{1,6}(?=${SPACE}))?${GAP}`,
+  `(?:[|>][+-]?|[([]|(?:${QUOTE}){3}|\\\\{1,2})?${GAP}(?:${NEWLINE}(?:\x60{3}[a-z]{0,8})?){1,3}(?:\\d{1,6}(?=${SPACE}))?${GAP}`,
 );
 /** A few words of a sentence: `key for staging is …`, `password for admin: …`. */
 export const PHRASE = sticky(
@@ -73,5 +75,9 @@ export const JOINED = sticky(
 export const NEARBY = sticky(
   String.raw`((?:[^\n"\\]|${ESCAPE}["t]|"(?![,:}\]])){1,48}?(?:["']|[=:>] ))(?=[\w+/-]{0,24}[a-z])(?=[\w+/-]{0,24}[A-Z])(?=[\w+/-]{28})`,
 );
+/** The rest of a sentence that announces a value, which stands alone on a line below. */
+export const ANNOUNCED = sticky(String.raw`( [^\n"\\]{1,60}):${NEWLINE}{1,2}${GAP}(?=[\w+/=-]{16,256}${LINE_END})`);
+/** The new value in a plan of changes. */
+export const REPLACED = sticky(`${QUOTE} [-=]> (?=${QUOTE})`);
 export const FURTHER_VALUE = sticky(`(?:${QUOTE})?, ?(?=(?:${QUOTE})?[\\w+/=.-]{16})`);
 export const CONCATENATED = sticky(`${QUOTE}${BREAK}\\+${BREAK}(?=${QUOTE}[\\w+/=.-]{16})`);

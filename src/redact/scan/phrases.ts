@@ -1,30 +1,11 @@
-import { matchAt, toBytes } from '../escapes.ts';
-import { isHarmless, isRandom, UUID } from '../values.ts';
-import { isGenerated, isSecret } from './judge.ts';
-import { readValue, type Value, valueBetween } from './read-value.ts';
-import { LINE_END, NEWLINE, QUOTE, type Rule, SLASH, SPACE, sticky, WORD_START } from './rule.ts';
+import { toBytes } from '../escapes.ts';
+import { isHarmless, isRandom, oddness } from '../values.ts';
+import { COMMANDS } from './commands.ts';
+import { isGenerated } from './judge.ts';
+import { BLANK, generated, notAnId, type Phrase, password, phraseRule, STRING, unusual } from './phrase-rule.ts';
+import { LINE_END, NEWLINE, QUOTE, type Rule, SLASH, SPACE } from './rule.ts';
 
-type Test = (found: Value) => boolean;
-
-/**
- * A kind; triggers, separated by `|`; a pattern that starts at the trigger; and a test of the value.
- * The value is the pattern's group if one matches, and otherwise what follows the pattern.
- */
-type Phrase = [kind: string, triggers: string, pattern: string, test: Test];
-
-const password: Test = (found) => isSecret(found, 'password', 'setting');
-const unusual: Test = (found) => isSecret(found, 'password', 'adjacent');
-const generated: Test = ({ value }) => isGenerated(value, 16);
-const notAnId: Test = (found) => generated(found) && !UUID.test(found.value);
-
-const BLANK = `(?:${SPACE}|${NEWLINE}){0,40}`;
-/** What separates a command's arguments, in a shell and in a JSON list. */
-const NEXT = String.raw`(?:${SPACE}{1,8}(?:\\{1,16}${NEWLINE}${SPACE}{0,16})?|${QUOTE},${BLANK}(?=${QUOTE}))`;
-const ARGUMENTS = String.raw`(?:[^\n\\|;&"]|\\{1,16}[^n\\]|\\{2,16}${NEWLINE}|\\\n|",${BLANK}(?=")|"(?![,}\]])){0,300}?`;
-const flag = (program: string, letters: string): string =>
-  `${WORD_START}(?:${program})\\b${ARGUMENTS}[ "']-[${letters}]`;
 const USER = String.raw`[^\s:/@"'\\?#]{0,128}`;
-const STRING = String.raw`${QUOTE}[^\n"'\x60]{0,100}?${QUOTE}`;
 const QUERY = String.raw`(?<=(?:[?&]|&amp;|\\u0026)(?:[Xx]-[A-Za-z]{2,5}-)?)`;
 const HEADER_FIELD = String.raw`([\w%+/=.~-]{16,2048})`;
 
@@ -35,7 +16,7 @@ const PHRASES: Phrase[] = [
   [
     'password',
     '://|:\\/|:\\\\',
-    String.raw`:${SLASH}${SLASH}${USER}(?:@[\w.-]{1,64})?:(?!\d{1,5}(?:[/?#,]|\\+/))([^\s"'\x60\\/]{1,256}|[^\s"'\x60\\@]{1,128})@(?=[\w[$<{%/])`,
+    String.raw`:${SLASH}${SLASH}(?!\[[\da-f]{0,4}:)${USER}(?:@[\w.-]{1,64})?:(?!\d{1,5}(?:[/?#,]|\\+/))([^\s"'\x60\\/]{1,256}|[^\s"'\x60\\@]{1,128})@(?!sha256:)(?=[\w[$<{%/])`,
     password,
   ],
   ['token', '://|:\\/|:\\\\', String.raw`:${SLASH}${SLASH}([\w.~-]{20,256})(?::[\w-]{0,16})?@(?=\w)`, generated],
@@ -62,83 +43,83 @@ const PHRASES: Phrase[] = [
     generated,
   ],
 
+  // Vendors invent their own schemes, some with a user before the secret.
+  [
+    'token',
+    'authorization',
+    String.raw`[Aa]uthorization(?:${QUOTE})?: ?(?:${QUOTE})?(?:Digest [^\n]{1,400}?response=|[A-Za-z][\w-]{1,24} (?:\w{1,64}:)?(?![\w-]{1,24}=[^=]))`,
+    generated,
+  ],
+  [
+    'cookie',
+    'cookie',
+    String.raw`[Cc]ookies?(?:${QUOTE})? ?[=:] ?(?:\{ ?${STRING}: ?)?(?=${QUOTE}[\w%+/.-]{16})`,
+    notAnId,
+  ],
+  // A cookie jar as curl writes it, and as a browser does.
+  [
+    'cookie',
+    'TRUE\t|TRUE\\|FALSE\t|FALSE\\',
+    String.raw`(?:TRUE|FALSE)${SPACE}/[\w/.-]{0,64}${SPACE}(?:TRUE|FALSE)${SPACE}\d{1,12}${SPACE}[\w.-]{1,128}${SPACE}`,
+    generated,
+  ],
+  [
+    'cookie',
+    'domain"|domain\\',
+    `(?<=value${QUOTE}: ?${QUOTE}${HEADER_FIELD}${QUOTE},${BLANK}${QUOTE})domain`,
+    generated,
+  ],
   ['cookie', ';jsessionid=', String.raw`;jsessionid=([\w.-]{16,256})`, generated],
   ['token', 'sonar.login|sonarLogin', `[Ss]onar\\.?[Ll]ogin(?:${QUOTE})? ?[=:,] ?`, generated],
 
-  // Commands
-  [
-    'password',
-    ' -u|"-u|--user|--proxy-user|--auth| -a ',
-    String.raw`(?:[ "]-[ua](?:${NEXT})?|--(?:user|proxy-user|auth)(?:=|${NEXT}))(?<=${WORD_START}(?:curl|https? |xh |wget)${ARGUMENTS})(?:${QUOTE})?(?:[^\s:"'\\]{0,128}:([^\s"'\x60\\]{1,256})|([\w-]{16,256}):)`,
-    password,
-  ],
-  [
-    'password',
-    'mysql|mariadb|7z |7za ',
-    `${flag('mysql\\w{0,8}|mariadb(?:-dump)?|7za?', 'p')}(?![\\s"])(?<!(?:docker|podman) ${ARGUMENTS}(?=\\d+:\\d))`,
-    password,
-  ],
-  [
-    'password',
-    'sshpass|psexec|mongosh|mongodump|mongorestore|mongo -|mosquitto_',
-    `${flag('sshpass|(?:[Pp]s[Ee]xec|PSEXEC)(?:64)?|mongo[a-z]{0,7}|mosquitto_[ps]ub', 'pP')}(?![a-z])(?:${NEXT})?(?!\\d+:\\d|\\d{4,5}\\b)`,
-    password,
-  ],
-  [
-    'password',
-    'login -|login ',
-    `(?<=\\b(?:docker|podman|az|oc|cf|helm|registry|acr|skopeo|oras) )${flag('login', 'p')}(?:=|${NEXT})`,
-    password,
-  ],
-  ['password', 'redis-cli|valkey-cli', flag('(?:redis|valkey)-cli', 'a') + NEXT, password],
-  ['password', 'sqlcmd|zip -|unzip -|ipmitool', flag('sqlcmd|(?:un)?zip|ipmitool', 'P') + NEXT, password],
-  ['password', 'ldapsearch|ldapadd|ldapmodify|ldapwhoami', flag('ldap[a-z]{3,6}', 'w') + NEXT, password],
-  ['password', 'smbclient|rpcclient', `${flag('(?:smb|rpc)client', 'U')} ?(?:${QUOTE})?[^\\s%]{1,64}%`, password],
-  [
-    'password',
-    'htpasswd -',
-    String.raw`htpasswd -(?:[a-zA-Z]{0,3}n[a-zA-Z]{0,3}(?<=b[a-zA-Z]{0,4})|[a-zA-Z]{0,3}b[a-zA-Z]{0,3} \S{1,128}) \S{1,64} `,
-    password,
-  ],
-  ['password', '/user:', String.raw`(?<=net use ${ARGUMENTS})/(?:user|USER):\S{1,64} (?!/)`, password],
-  [
-    'password',
-    'sudo -S|chpasswd|--password-stdin|--with-token',
-    String.raw`(?<=echo (?:-n )?(?:${QUOTE})?(?:\w{1,32}:)?([^\s"'\\:]{1,256})(?:${QUOTE})? ?\| ?(?:[\w .:/=-]{0,100}))(?:sudo -S|chpasswd|--password-stdin|--with-token)`,
-    password,
-  ],
-  ['password', 'twine upload', flag('twine', 'p') + NEXT, password],
-  ['password', 'openssl enc|openssl aes|nuget push', flag('openssl|nuget', 'kK') + NEXT, password],
-  ['password', 'security add-', flag('security', 'w') + NEXT, password],
-  ['password', 'lftp ', `${flag('lftp', 'u')} [^\\s,]{1,64},`, password],
-  ['password', 'rabbitmqctl ', String.raw`rabbitmqctl (?:add_user|change_password) \S{1,64} `, password],
-  ['password', 'mc alias set ', String.raw`mc alias set \S{1,64} http\S{1,128} \S{1,64} `, password],
-  ['password', 'snmp-server community ', 'snmp-server community ', unusual],
-  ['token', 'login ', '(?<=(?:vault|wandb|cargo) )login (?:--relogin )?', generated],
-  ['token', '--with-token <|--password-stdin <', '--[a-z-]{10,14} <<< ?', password],
-  ['password', 'pass:', '(?<=-pass(?:in|out|word)? )pass:', password],
+  // Files, languages and prose
+  // These words name a secret only in the environment.
   [
     'secret',
-    '--from-literal',
-    `(?<=create secret ${ARGUMENTS})--from-literal[= ](?:${QUOTE})?[\\w.-]{1,64}=`,
-    password,
+    '_SESSION|_COOKIE|_SEED=|LICENSE=',
+    String.raw`(?:_SESSION(?:_[a-z]\w{1,40})?|_COOKIE|_SEED|LICENSE)=`,
+    notAnId,
   ],
-  ['password', 'ssh-keygen', `${flag('ssh-keygen', 'NP')}${NEXT}`, password],
-  ['secret', 'secret set ', `secret set ${ARGUMENTS} (?:-b|--body|--value)(?:=|${NEXT})`, password],
+  ['password', '_PIN=', String.raw`_PIN=(?:${QUOTE})?(\d{4,12})(?!\w)`, () => true],
+  // WordPress draws its keys from all of ASCII.
+  [
+    'secret',
+    'define(',
+    `define\\( ?${QUOTE}[A-Z_]{1,40}_(?:KEY|SALT)${QUOTE}, {0,16}'([^'\\\\\\n]{32,128})'`,
+    ({ value }) => oddness(value) > 0.4,
+  ],
+  // An SDK's client takes a key, or an account and a key.
+  [
+    'api-key',
+    'Client(|OpenAI(|Fernet(|algoliasearch(|twilio(',
+    String.raw`(?<!get|find|delete)(?:Client|OpenAI|Fernet|algoliasearch|[Tt]wilio)\((?:${STRING}, ?(?=${QUOTE})|(?=b?${QUOTE}[\w+/=-]{20,256}${QUOTE}\))(?!${QUOTE}[\da-f-]{20,64}${QUOTE}))`,
+    ({ value }) => isGenerated(value, 20),
+  ],
   [
     'password',
-    'ConvertTo-SecureString',
-    `ConvertTo-SecureString (?:-String |-AsPlainText |-Force ){0,3}(?=${QUOTE}|\\w{1,64}[!#$%\\d])`,
-    password,
+    'btoa(|b64encode(',
+    String.raw`\w{4,9}\(b?${QUOTE}[\w.@-]{1,64}:([^\s"'\x60\\]{1,128})${QUOTE}`,
+    unusual,
   ],
   [
     'password',
-    '-password|-passwd|-passphrase|-pass |storepass|keypass',
-    `(?<=[ "'](?:-[a-z-]{0,24})?)-?(?:pass(?:word|wd|phrase)?|storepass|keypass)${NEXT}(?:(?=${QUOTE})|(?=[^\\s"'\\\\]{3,64}(?: -|${LINE_END}))(?![A-Z_]{4,}\\b|[a-z]+\\.))`,
+    'bcrypt.|hashpw(|password_hash(',
+    String.raw`(?:bcrypt\.(?:hash|compare)(?:Sync)?|hashpw|password_hash)\((?=b?${QUOTE})`,
+    unusual,
+  ],
+  [
+    'password',
+    'type="password|type=\\',
+    `type=${QUOTE}password${QUOTE} [^<>\\n]{0,120}?(?<= )value=(?=${QUOTE})`,
+    unusual,
+  ],
+  ['password', '<keyMaterial>', '<keyMaterial>([^<\\n"]{8,64})<', password],
+  [
+    'password',
+    'password is generated for ',
+    String.raw`password is generated for \S{1,64}: ([^\s"\\]{8,64})`,
     password,
   ],
-
-  // Files, languages and prose
   [
     'secret',
     'jwt.sign(|jwt.verify(|jwt.encode(|jwt.decode(',
@@ -182,7 +163,7 @@ const PHRASES: Phrase[] = [
   ],
   [
     'password',
-    'mysqli(|mysqli_connect(|mysql_connect(|getConnection(|DirectoryEntry(|new PDO(',
+    'mysqli(|mysqli_connect(|mysql_connect(|getConnection(|DirectoryEntry(|new PDO(|Sequelize(',
     String.raw`[\w ]{4,16}\((?:${STRING}|[\w$]{1,32}),${BLANK}${STRING},${BLANK}(?=${QUOTE})`,
     password,
   ],
@@ -211,6 +192,12 @@ const PHRASES: Phrase[] = [
     ({ value }) => !isHarmless(value) && !/\b(?:the|and|for|with)\b/.test(value),
   ],
   [
+    'secret',
+    '密钥|秘钥|令牌|トークン|APIキー|토큰|токен|ключ',
+    `(?:${toBytes('密钥|秘钥|令牌|トークン|APIキー|토큰|токен|ключ')}) ?(?:[:=]|${toBytes('：|是|为|は')}) ?(?:${QUOTE})?${HEADER_FIELD}`,
+    generated,
+  ],
+  [
     'password',
     '密码|パスワード|비밀번호|пароль|Пароль|contraseña|mot de passe|kennwort',
     `(?:${toBytes('密码|パスワード|비밀번호|пароль|Пароль|[Cc]ontraseña|[Mm]ot de passe|[Kk]ennwort')}) ?(?:[:=]|${toBytes('：|是|为|は')}|es |est |ist ) ?(?:${QUOTE})?([!#-&(-[\\]-~]{6,64})(?<![.,])`,
@@ -218,24 +205,7 @@ const PHRASES: Phrase[] = [
   ],
 ];
 
-function phraseRule([kind, triggers, source, test]: Phrase): Rule {
-  let pattern: RegExp | undefined;
-  return {
-    triggers: triggers.split('|'),
-    check(page, at): number {
-      pattern ??= sticky(source, 'd');
-      const match = matchAt(pattern, page.text, at);
-      if (!match) return at + 1;
-      const group = match.indices?.slice(1).find(Boolean);
-      const found = group ? valueBetween(page.text, ...group) : readValue(page, at + match[0].length);
-      // Where the value comes first, the context is the few bytes before it.
-      if (test(found)) page.sightings.push({ ...found, kind, context: Math.min(at, Math.max(0, found.start - 6)) });
-      return Math.max(found.end, at + match[0].length);
-    },
-  };
-}
-
 /** Places where only a secret can stand, though no name says so. */
 export function phraseRules(): Rule[] {
-  return PHRASES.map(phraseRule);
+  return [...PHRASES, ...COMMANDS].map(phraseRule);
 }

@@ -11,7 +11,7 @@ export interface Value {
 
 /** A quote, after what languages put before a string: `b"`, `@"`, `["`, `SecretStr("`. */
 const OPENING = sticky(
-  String.raw`(?:(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte|atob|bytes\.fromhex|base64\.b64decode)\(|\w{1,16}\(default=|[[(] ?|[bru@LN]|u8)?(?:\\{0,63}"\\{0,63}"(?=\\{0,63}")|''(?=')|'(?=\\{0,63}"\w))?(\\{0,63})(["'\x60])`,
+  String.raw`(?:(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte|atob|bytes\.fromhex|base64\.b64decode)\(|\w{1,16}\(default=|[[(] ?|[bru@LN]|u8)?(?:\\{0,63}"\\{0,63}"(?=\\{0,63}")|''(?=')|'(?=\\{0,63}"\w)|\\{0,31}"(?=\\{1,63}"[\w-]{16}))?(\\{0,63})(["'\x60])`,
 );
 const IN_CURLY_QUOTES = /\xe2\x80[\x98\x9c][^\n"\\]{1,256}?(?=\xe2\x80[\x99\x9d])/y;
 const SCHEME = sticky(
@@ -20,7 +20,7 @@ const SCHEME = sticky(
 );
 /** A bare value ends at white space or a quote, and where the next parameter, command or element starts. */
 const BARE = sticky(
-  String.raw`(?:[^\0- "'\x60\\;&,<]|;(?![\w ]{1,40}=|[\s"'\\]|$)|&(?!&|quot;|(?:amp;)?[\w.[\]-]{1,40}=)|(?<=\w)'(?=\w\w)|\\{2,64}[tr](?=\w)|,(?![\w.-]{1,40}[=:]|(?<=[\w-]{16},)[\w-]{16})|<(?!\/)|\\{1,64}(?![\\nrt"'\s]|u00[0-7]|$)){0,${LONGEST}}`,
+  String.raw`(?:[^\0- "'\x60\\;&,<]|;(?![\w ]{1,40}=|[\s"'\\]|$)|&(?!&|quot;|(?:amp;)?[\w.[\]-]{1,40}=)|(?<=\w)'(?=\w\w)|\\{2,64}[tr](?=\w)|,(?![\w.-]{1,40}[=:]|(?<=[\w+/=-]{16},)[\w+/=-]{16})|<(?!\/)|\\{1,64}(?![\\nrt"'\s]|u00[0-7]|$)){0,${LONGEST}}`,
 );
 const QUERY_VALUE = sticky(`(?:[^&\\s")]|\\)(?!\\])){0,${LONGEST}}`);
 const CLOSERS: Record<string, string> = { ')': '(', ']': '[', '}': '{', '>': '<' };

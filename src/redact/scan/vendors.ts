@@ -63,6 +63,11 @@ const AI: Format[] = [
   ['bedrock-key', 'ABSK bedrock-api-key-', base64(60)],
   ['codex-refresh-token', 'rt_', `${url64(40, 64)}\\.${url64(40)}`],
   ['sourcegraph-token', 'sgp_ sgd_ slk_', word(40)],
+  ['modelscope-token', 'ms-', uuid],
+  ['qianfan-key', 'bce-v3/', `ALTAK-${path(alnum(16), hex(32))}`],
+  ['mem0-key', 'm0-', alnum(40)],
+  ['modal-token', 'ak- as-', alnum(22, 22)],
+  ['deepl-key', ':fx', '', uuid],
   ['apify-token', 'apify_api_', alnum(30)],
   ['brave-search-key', 'BSA', url64(28, 28)],
 ];
@@ -95,6 +100,8 @@ const CLOUD: Format[] = [
   ['vercel-token', 'vcp_ vci_ vca_ vcr_', alnum(24)],
   ['vercel-blob-token', 'vercel_blob_rw_', word(30)],
   ['netlify-token', 'nfp_ nfc_ nfo_ nfu_ nfb_', alnum(32)],
+  ['netlify-build-hook', 'build_hooks/', `(${hex(24, 24)})`],
+  ['vercel-deploy-hook', 'deploy/', path(`prj_${alnum(20)}`, `(${alnum(10)})`)],
   ['render-key', 'rnd_', alnum(24)],
   ['deno-token', 'ddp_ ddo_ ddw_', alnum(32)],
   ['scalingo-token', 'tk-us-', url64(40)],
@@ -192,6 +199,8 @@ const PAYMENT: Format[] = [
   ['square-token', 'EAAA', '[\\w+=-]{60}'],
   ['braintree-token', 'access_token$', `[a-z]{7,10}\\$${lower(16, 16)}\\$${hex(32)}`],
   ['plaid-token', 'access-production- access-development- access-sandbox-', uuid],
+  ['paypal-token', 'A21AA', url64(80)],
+  ['adyen-key', 'AQE', `${base64(60, 200)}-${base64(43, 43)}-${alnum(16, 16)}`],
   ['razorpay-key', 'rzp_live_ rzp_test_', alnum(14)],
   ['flutterwave-key', 'FLWSECK', `(?:_TEST)?-${url64(12)}`],
   ['paddle-key', 'pdl_live_ pdl_sdbx_ pdl_ntfset_', word(40)],
@@ -205,6 +214,9 @@ const PAYMENT: Format[] = [
   ['ramp-secret', 'ramp_sec_', alnum(40)],
   ['infura-key', 'infura.io/', `(?:ws${SLASH})?v3${SLASH}(${hex(32, 32)})`],
   ['alchemy-key', 'alchemy.com/ alchemyapi.io/', `v2${SLASH}(${url64(20)})`],
+  ['quicknode-key', 'quiknode.pro/', `(${hex(32)})`],
+  ['ankr-key', 'rpc.ankr.com/', path(word(2, 32), `(${hex(64)})`)],
+  ['nostr-key', 'nsec1', lower(58, 58)],
   ['bitcoin-extended-key', 'xprv yprv zprv', alnum(107, 108)],
 ];
 
@@ -219,6 +231,8 @@ const MESSAGING: Format[] = [
   ],
   ['teams-webhook', 'IncomingWebhook/', `(${path(hex(32, 32), uuid)}(?:${SLASH}${url64(20)})?)`],
   ['zapier-webhook', 'hooks.zapier.com/', path('hooks', 'catch', digits(4, 12), `(${alnum(6)})`)],
+  ['make-webhook', 'make.com/', `(${lower(32, 32)})`],
+  ['ifttt-key', 'with/key/', `(${url64(20)})`],
   ['feishu-webhook', 'bot/v2/hook/', `(${uuid})`],
   ['telegram-bot-token', ':AA', url64(30, 40), digits(6, 12)],
   ['discord-bot-token', 'MTA MTE MTI MTM MTQ MTU NzA ODA OTA', `${url64(21, 25)}\\.${url64(6, 6)}\\.${url64(27)}`],
@@ -262,6 +276,9 @@ const SHARED: Format[] = [
   ['jwt', 'eyJ ewog', `${url64(8)}={0,2}\\.${url64(0)}={0,2}\\.${url64(8)}(?:\\.${url64(8)}){0,2}`],
   ['paseto', 'v2.local. v3.local. v4.local.', url64(60)],
   ['api-key', 'sk- sk_', `(?:[a-z\\d]{2,10}[-_]){0,2}(?=[\\w-]{0,40}[A-Z\\d])${url64(20)}`],
+  // Many vendors copy Stripe's layout, in which `pk` is a public key and `cs` a checkout's id.
+  ['api-key', '_live_ _pat_ _sk_', `(?![\\da-f]{24}\\b)${alnum(24)}`, '(?!pk_|cs_|pub)[a-z]{2,12}'],
+  ['password-hash', 'pbkdf2_sha', `\\d{1,3}\\$\\d{4,8}\\$${alnum(8, 32)}\\$${base64(27)}`],
   ['password-hash', '$2a$ $2b$ $2y$', `\\d\\d\\$(?:[A-Za-z\\d.]|${SLASH}){53}`],
   ['password-hash', '$argon2 $scrypt$ $pbkdf2 $apr1$ $6$ $5$ $1$ $8$ $9$ $y$ $P$', `(?:[\\w.,=$+-]|${SLASH}){28,200}`],
 ];
