@@ -4,7 +4,9 @@ import type { Bundle } from '../bundle/archive.ts';
 import { type ManifestRoot, projectAt } from '../bundle/manifest.ts';
 import type { Grant } from '../extras/grants.ts';
 import { CONSENT, classifyExtra, type IncomingExtra } from '../extras/incoming.ts';
+import { formatOf } from '../formats.ts';
 import type { Host } from '../host.ts';
+import { countDamage } from '../jsonl/records.ts';
 import type { Audit } from '../pipeline/open-task.ts';
 import { Secrets } from '../redact/index.ts';
 import { Stage } from '../store/stage.ts';
@@ -133,7 +135,10 @@ async function examine(
   });
 
   const unscanned = new Tally();
-  for (const { counts } of unpacked.sessions) {
+  for (const { counts, files } of unpacked.sessions) {
+    // Damage inside a string passes the filter, and shows only to a reader.
+    for (const log of files)
+      if (formatOf(log.name) === 'log') unpacked.leftOut.add('damaged lines', countDamage(log.read()));
     unpacked.leftOut.addAll(counts.leftOut.toJSON());
     unscanned.add('images', counts.kept.of('images'));
     unscanned.add('signed reasoning blocks', counts.leftOut.of('reasoning blocks'));

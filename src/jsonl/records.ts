@@ -4,7 +4,14 @@ import { LINE_FEED } from './lines.ts';
 import { END, START, Tape } from './tape.ts';
 
 /** Edits a record if need be, and says whether it stays. */
-export type RecordFilter = (record: Json) => boolean;
+export interface RecordFilter {
+  (record: Json): boolean;
+  /** Is told of each damaged line, at its place among the records. */
+  onDamage?(): void;
+}
+
+/** What a step that rebuilds a log writes for a line that it could not read, so that a later step can count it. */
+export const DAMAGED_LINE = 'damaged\n';
 
 const NEWLINE = Buffer.from('\n');
 
@@ -16,8 +23,10 @@ class Cursor {
   /** Lines that hold something other than a JSON object, such as a torn last line. */
   damaged = 0;
   private at = 0;
+  private readonly onDamage?: () => void;
 
-  constructor(bytes: Buffer) {
+  constructor(bytes: Buffer, onDamage?: () => void) {
+    this.onDamage = onDamage;
     this.tape = new Tape(bytes);
     this.record = new Json(this.tape, this.edits, 0);
   }
@@ -31,7 +40,7 @@ class Cursor {
       this.at = end + 1;
       if (!this.edits.isEmpty) this.edits.clear();
       if (this.tape.load(start, end) && this.record.isObject) return true;
-      if (bytes.subarray(start, end).some((byte) => byte > 0x20)) this.damaged++;
+      if (bytes.subarray(start, end).some((byte) => byte > 0x20)) this.passDamage();
     }
     return false;
   }
@@ -42,16 +51,25 @@ class Cursor {
       return reader(this.record);
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
-      this.damaged++;
+      this.passDamage();
       return undefined;
     }
+  }
+
+  private passDamage(): void {
+    this.damaged++;
+    this.onDamage?.();
   }
 }
 
 /** What `reader` makes of each record, leaving out `undefined`. Lines that are not records are passed over. */
-export function* mapRecords<T>(batches: Iterable<Buffer>, reader: (record: Json) => T | undefined): Generator<T> {
+export function* mapRecords<T>(
+  batches: Iterable<Buffer>,
+  reader: (record: Json) => T | undefined,
+  onDamage?: () => void,
+): Generator<T> {
   for (const bytes of batches) {
-    const cursor = new Cursor(bytes);
+    const cursor = new Cursor(bytes, onDamage);
     while (cursor.advance()) {
       const result = cursor.read(reader);
       if (result !== undefined) yield result;
@@ -68,12 +86,26 @@ export function firstRecord<T>(batches: Iterable<Buffer>, reader: (record: Json)
   return undefined;
 }
 
+/** What a string may not hold, and some that it may: a cheap way to rule out a full parse. */
+const SUSPECT = /[^ -\xff]|\\(?!["\\/bfnrt]|u[\da-fA-F]{4})/;
+
+/** How many lines a reader has to pass over. Unlike a filter, this looks inside every string. */
+export function countDamage(batches: Iterable<Buffer>): number {
+  let lines = 0;
+  for (const bytes of batches) {
+    const cursor = new Cursor(bytes);
+    while (cursor.advance()) cursor.read((record) => SUSPECT.test(record.raw.toString('latin1')) && record.parse());
+    lines += cursor.damaged;
+  }
+  return lines;
+}
+
 /**
  * The records that `keep` accepts, with its edits, one to a line. All other bytes of a record stay as they were,
  * and a batch that needs no change is not copied.
  */
 export function filterRecords(bytes: Buffer, keep: RecordFilter, onDamage?: (lines: number) => void): Buffer {
-  const cursor = new Cursor(bytes);
+  const cursor = new Cursor(bytes, keep.onDamage);
   const output = new Runs(bytes);
   while (cursor.advance()) {
     if (!cursor.read(keep)) continue;

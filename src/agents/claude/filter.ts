@@ -25,7 +25,7 @@ export function filterSession(context: FilterContext): FileFilter {
 
 function filterLog(name: string, context: FilterContext): RecordFilter {
   const chain = new Chain({ id: 'uuid', parent: 'parentUuid' });
-  return (record) => {
+  return chain.mending((record) => {
     const type = record.text('type') ?? '';
     const kind = type === 'attachment' ? (record.get('attachment')?.text('type') ?? '') : type;
     const isMessage = type === 'user' || type === 'assistant';
@@ -39,7 +39,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
     chain.keep(record);
     mendCompaction(record, chain);
     return isMessage || record.get('leafUuid') === undefined || chain.repoint(record, 'leafUuid') !== null;
-  };
+  });
 }
 
 function keepMessage(record: Json, role: string, context: FilterContext): boolean {

@@ -2,7 +2,7 @@ import type { Item } from '../../conversation.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../adapter.ts';
-import { ancestry, timed } from '../shared/branch.ts';
+import { ancestry, bridge, timed } from '../shared/branch.ts';
 import { isPrompt, textOf } from './records.ts';
 
 interface Branch {
@@ -33,6 +33,7 @@ export function liveBranch(log: SessionFile): Branch {
     previous = uuid;
   });
 
+  bridge(parents);
   let leaf = previous;
   if (named !== undefined && parents.has(named)) {
     const below = new Set([named]);

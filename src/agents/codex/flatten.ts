@@ -1,5 +1,5 @@
 import type { Json } from '../../jsonl/json.ts';
-import { filterRecords, forEachRecord } from '../../jsonl/records.ts';
+import { DAMAGED_LINE, filterRecords, forEachRecord } from '../../jsonl/records.ts';
 import type { Catalog } from './catalog.ts';
 import type { Rollout } from './layout.ts';
 import { kindOf, promptIn } from './records.ts';
@@ -23,11 +23,12 @@ export function* flatten(catalog: Catalog, live: Rollout, read: Reader = readRol
     base = catalog.header(rollout)?.base;
   }
 
-  yield* recordsWhile(readStart(live.path), (record, index) => {
+  const opening = (record: Json, index: number): true | undefined => {
     // One that stays tells the filter, and so the user, that a part is missing.
     if (index === 0 && !base) record.get('payload')?.delete('history_base');
     return index === 0 || undefined;
-  });
+  };
+  yield* recordsWhile(readStart(live.path), opening, { marksDamage: false });
   for (const { rollout, end } of parts) {
     yield* recordsWhile(read(rollout.path), (record, index) =>
       Number(record.value('ordinal')) >= end ? undefined : index > 0,
@@ -39,15 +40,23 @@ export function* flatten(catalog: Catalog, live: Rollout, read: Reader = readRol
 function* recordsWhile(
   batches: Iterable<Buffer>,
   keep: (record: Json, index: number) => boolean | undefined,
+  { marksDamage = true } = {},
 ): Generator<Buffer> {
   let index = 0;
   let isOver = false;
+  let damaged = 0;
+  function filter(record: Json): boolean {
+    const stays = isOver ? undefined : keep(record, index++);
+    isOver = stays === undefined;
+    return stays === true;
+  }
+  filter.onDamage = (): void => {
+    if (marksDamage && !isOver) damaged++;
+  };
   for (const batch of batches) {
-    yield filterRecords(batch, (record) => {
-      const stays = isOver ? undefined : keep(record, index++);
-      isOver = stays === undefined;
-      return stays === true;
-    });
+    yield filterRecords(batch, filter);
+    if (damaged > 0) yield Buffer.from(DAMAGED_LINE.repeat(damaged));
+    damaged = 0;
     if (isOver) return;
   }
 }

@@ -1,7 +1,7 @@
 import { isSettings } from '../../extras/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { toBatches } from '../../jsonl/lines.ts';
-import { mapRecords } from '../../jsonl/records.ts';
+import { DAMAGED_LINE, mapRecords } from '../../jsonl/records.ts';
 import { Tally } from '../../tally.ts';
 import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
 import { fileAt } from '../shared/files.ts';
@@ -101,10 +101,16 @@ function plain(batches: Iterable<Buffer>, source: string): Iterable<Buffer> {
   }
 
   function* pieces(): Generator<Buffer | string> {
-    for (const result of mapRecords(batches, (record) => spelledOut(record) ?? record.raw)) {
+    let damaged = 0;
+    for (const result of mapRecords(
+      batches,
+      (record) => spelledOut(record) ?? record.raw,
+      () => damaged++,
+    )) {
       if (Array.isArray(result)) yield* result.map((record) => `${JSON.stringify(record)}\n`);
       else yield* [result, '\n'];
     }
+    yield DAMAGED_LINE.repeat(damaged);
   }
   return toBatches(pieces(), source);
 }

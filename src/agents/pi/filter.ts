@@ -56,7 +56,7 @@ export function identify(): (record: Json) => string | undefined {
 function filterLog(context: FilterContext): RecordFilter {
   const chain = new Chain(LINKS);
   let hasHeader = false;
-  return (record) => {
+  return chain.mending((record) => {
     const type = record.text('type') ?? '';
     if (!hasHeader) {
       hasHeader = type === 'session';
@@ -78,7 +78,7 @@ function filterLog(context: FilterContext): RecordFilter {
     record.set('type', 'custom');
     record.set('customType', LINK);
     return true;
-  };
+  });
 }
 
 function keepEntry(record: Json, type: string, context: FilterContext): boolean {

@@ -51,7 +51,7 @@ export const isUnchained = (record: Json): boolean =>
 
 function filterLog(name: string, context: FilterContext): RecordFilter {
   const chain = new Chain(LINKS);
-  return (record) => {
+  return chain.mending((record) => {
     const isMessage = /^(user|assistant|tool_result)$/.test(record.text('type') ?? '');
     if (isMessage ? keepMessage(record, context) : keepSystem(record, context)) {
       if (name === TRANSCRIPT && isPrompt(record)) context.kept.add('turns');
@@ -69,7 +69,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
     record.set('subtype', 'rewind');
     record.set('systemPayload', { truncatedCount: 0 });
     return true;
-  };
+  });
 }
 
 function keepMessage(record: Json, context: FilterContext): boolean {

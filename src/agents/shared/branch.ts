@@ -11,6 +11,19 @@ export function ancestry(parents: ReadonlyMap<string, string | undefined>, leaf:
   return ids;
 }
 
+/** Hangs the children of a missing record, such as a damaged line, from the record before the first of them. */
+export function bridge(parents: Map<string, string | undefined>): Map<string, string | undefined> {
+  const missing = new Map<string, string | undefined>();
+  let previous: string | undefined;
+  for (const [id, parent] of parents) {
+    if (parent !== undefined && !parents.has(parent) && !missing.has(parent)) missing.set(parent, previous);
+    previous = id;
+  }
+  for (const [id, parent] of parents)
+    if (parent !== undefined && missing.has(parent)) parents.set(id, missing.get(parent));
+  return parents;
+}
+
 /** The ids on the branch that ends in a log's last linked record. `visit` sees each linked record on the way. */
 export function lastBranch(log: SessionFile, links: Links, visit?: (record: Json, id: string) => void): Set<string> {
   const parents = new Map<string, string | undefined>();
@@ -22,7 +35,7 @@ export function lastBranch(log: SessionFile, links: Links, visit?: (record: Json
     visit?.(record, id);
     leaf = id;
   });
-  return ancestry(parents, leaf);
+  return ancestry(bridge(parents), leaf);
 }
 
 /** What `read` makes of the records on a branch, in the log's order. */

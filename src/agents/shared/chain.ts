@@ -1,4 +1,5 @@
 import type { Json } from '../../jsonl/json.ts';
+import type { RecordFilter } from '../../jsonl/records.ts';
 
 /** The keys by which an agent's records name themselves and their parent. */
 export interface Links {
@@ -16,6 +17,9 @@ export interface Gap {
   child?: string;
 }
 
+/** How many records after a damaged line may turn out to hang from it. Results of parallel tool calls come late. */
+const DAMAGE_REACH = 32;
+
 /** Keeps a log's parent links whole while records are dropped: one dangling link loses all earlier turns. */
 export class Chain {
   private readonly links: Links;
@@ -24,9 +28,24 @@ export class Chain {
   /** Parents other than the record just before, among them any that is written after its child. */
   private readonly distantParents = new Set<string>();
   private previous?: string;
+  private readonly kept = new Set<string>();
+  /** The latest run of damaged lines, whose ids are known only once a record names a parent that never came. */
+  private damage?: { gap: Gap; lines: number; keptBefore: number };
 
   constructor(links: Links) {
     this.links = links;
+  }
+
+  /** The filter that uses this chain, made to link across damaged lines as well. */
+  mending(filter: RecordFilter): RecordFilter {
+    filter.onDamage = () => {
+      if (this.damage?.keptBefore !== this.kept.size) {
+        this.damage = { gap: { parent: this.previous ?? null }, lines: 0, keptBefore: this.kept.size };
+        this.openGaps.push(this.damage.gap);
+      }
+      this.damage.lines++;
+    };
+    return filter;
   }
 
   /** False if the record has to stay as a link, because a child that is already written points at it. */
@@ -34,7 +53,7 @@ export class Chain {
     const id = record.text(this.links.id);
     if (id === undefined) return true;
     if (this.distantParents.has(id)) return false;
-    const parent = this.resolve(record.text(this.links.parent));
+    const parent = this.resolve(this.parentOf(record));
     let gap = this.openGaps.at(-1);
     if (gap?.parent !== parent) {
       gap = { parent };
@@ -47,12 +66,13 @@ export class Chain {
   keep(record: Json): void {
     const id = record.text(this.links.id);
     if (id === undefined) return;
-    const written = record.text(this.links.parent);
+    const written = this.parentOf(record);
     const above = this.gapAt(written);
     if (above) above.child = id;
     const parent = this.repoint(record, this.links.parent, written);
     if (parent && parent !== this.previous) this.distantParents.add(parent);
     this.previous = id;
+    this.kept.add(id);
     if (this.openGaps.length > 0) {
       for (const gap of this.openGaps) gap.next = id;
       this.openGaps = [];
@@ -65,7 +85,7 @@ export class Chain {
    */
   branches(record: Json): boolean {
     if (this.previous === undefined || record.text(this.links.id) === undefined) return false;
-    return this.resolve(record.text(this.links.parent)) !== this.previous;
+    return this.resolve(this.parentOf(record)) !== this.previous;
   }
 
   /** Drops a record from a log that is resumed from its last line. False if it has been kept, to serve as a link. */
@@ -95,6 +115,18 @@ export class Chain {
   /** Nothing for a record that was not dropped. */
   gapAt(id: string | undefined): Gap | undefined {
     return id === undefined || this.gaps.size === 0 ? undefined : this.gaps.get(id);
+  }
+
+  /** The parent as written. One that is unknown soon after damage was in it, and counts as dropped from here on. */
+  private parentOf(record: Json): string | undefined {
+    const parent = record.text(this.links.parent);
+    const { damage, kept, gaps } = this;
+    const isNear = damage && damage.lines > 0 && kept.size - damage.keptBefore < DAMAGE_REACH;
+    if (isNear && parent !== undefined && !kept.has(parent) && !gaps.has(parent)) {
+      gaps.set(parent, damage.gap);
+      damage.lines--;
+    }
+    return parent;
   }
 
   private resolve(id: string | undefined): string | null {

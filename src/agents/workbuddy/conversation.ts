@@ -2,7 +2,7 @@ import type { Conversation, Item, PortableItem } from '../../conversation.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
 import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { ancestry, readBranch } from '../shared/branch.ts';
+import { ancestry, bridge, readBranch } from '../shared/branch.ts';
 import { inputOf } from '../shared/calls.ts';
 import { logOf } from '../shared/files.ts';
 import { uuidFrom } from '../shared/ids.ts';
@@ -20,7 +20,7 @@ export function readConversation(log: SessionFile): Iterable<Item> {
     // Titles and snapshots have ids too, and hang on no branch.
     if (isConversation(record)) leaf = id;
   });
-  return readBranch(log, LINKS, ancestry(parents, leaf), itemsOf);
+  return readBranch(log, LINKS, ancestry(bridge(parents), leaf), itemsOf);
 }
 
 function itemsOf(record: Json): Item[] {

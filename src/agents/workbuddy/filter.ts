@@ -32,7 +32,7 @@ export function filterSession(context: FilterContext): FileFilter {
 
 function filterLog(name: string, context: FilterContext): RecordFilter {
   const chain = new Chain(LINKS);
-  return (record) => {
+  return chain.mending((record) => {
     const type = record.text('type') ?? '';
     if (TITLE_KEYS.has(type)) {
       if (!context.state) record.keepKeys(TITLE_RECORD_KEYS);
@@ -47,7 +47,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
     chain.keep(record);
     chain.repoint(record, 'logicalParentId');
     return true;
-  };
+  });
 }
 
 function keepRecord(record: Json, type: string, { state, reasoning, kept, leftOut }: FilterContext): boolean {

@@ -12,7 +12,7 @@ import { filterContext, sieveFor, sift } from '../../agents/shared/filtering.ts'
 import { compareLogs } from '../../agents/shared/lineage.ts';
 import type { PortableItem } from '../../conversation.ts';
 import { readBatches, toJsonLines } from '../../jsonl/lines.ts';
-import { filterRecords, mapRecords } from '../../jsonl/records.ts';
+import { countDamage, mapRecords } from '../../jsonl/records.ts';
 import { Tally } from '../../tally.ts';
 import { conversationIn, fingerprints, sharedStart } from './compare.ts';
 import { portable } from './portable.ts';
@@ -116,12 +116,7 @@ export class Converter {
       }
     }
     const path = this.context.stage.write(toJsonLines(counted(), `session ${id}`));
-    for (const batch of files[0].read())
-      filterRecords(
-        batch,
-        () => false,
-        (lines) => leftOut.add('damaged lines', lines),
-      );
+    leftOut.add('damaged lines', countDamage(files[0].read()));
     leftOut.add('side files, such as subagent logs and plans', files.length - 1);
     return {
       images,

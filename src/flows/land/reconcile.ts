@@ -2,21 +2,25 @@ import {
   type Adapter,
   type Arrival,
   type ChangeContext,
+  INERT,
   type Session,
+  type SessionFile,
   type StagedFile,
   TRANSCRIPT,
 } from '../../agents/adapter.ts';
 import { fileAt } from '../../agents/shared/files.ts';
 import { filterContext, sieveFor, sift } from '../../agents/shared/filtering.ts';
 import { compareLogs } from '../../agents/shared/lineage.ts';
+import { isSameUnmasked } from '../../extras/merge.ts';
+import { formatOf } from '../../formats.ts';
 import type { Host } from '../../host.ts';
 import type { Stage } from '../../store/stage.ts';
 import type { Placed } from './layout.ts';
 import type { UnpackedSession } from './unpack.ts';
 
 export interface Reconciling extends ChangeContext {
-  /** The transcripts that the same plan lands already, since a bundle can hold two versions of one session. */
-  claimed: Map<string, StagedFile>;
+  /** The sessions that the same plan lands already, since a bundle can hold two versions of one session. */
+  claimed: Map<string, StagedFile[]>;
 }
 
 /**
@@ -29,20 +33,22 @@ export function reconcile(
   { host, stage, claimed }: Reconciling,
 ): { arrival: Arrival; isSettled: boolean } {
   const { adapter, entry } = placed;
-  const [transcript] = unpacked.files;
   let id = placed.isCopy ? adapter.deriveId(`${entry.id} in ${placed.project}`) : entry.id;
   let local = placed.isCopy ? find(host, adapter, id) : placed.local;
   const claimKey = (): string => `${adapter.name} ${id} ${local?.project ?? placed.project}`;
   for (;;) {
     const rival = claimed.get(claimKey());
-    const ours = rival ?? (local && adapter.files(host, local).find(({ name }) => name === TRANSCRIPT));
-    const lineage = ours && compareLogs(adapter, ours, transcript);
-    if (lineage?.nextIncoming === undefined || !(rival || lineage.localWentOn)) break;
-    id = adapter.deriveId(`${id} from ${lineage.nextIncoming}`);
-    local = find(host, adapter, id);
+    const ours = rival ?? (local ? adapter.files(host, local) : []);
+    const forks = partings(adapter, ours, unpacked.files, rival !== undefined).map((record) => {
+      const forkId = adapter.deriveId(`${id} from ${record}`);
+      return { id: forkId, local: find(host, adapter, forkId) };
+    });
+    if (forks.length === 0) break;
+    // Another log may have parted since the fork was made.
+    ({ id, local } = forks.find((fork) => fork.local) ?? forks[0]);
   }
   const isSettled = claimed.has(claimKey());
-  if (!isSettled) claimed.set(claimKey(), transcript);
+  if (!isSettled) claimed.set(claimKey(), unpacked.files);
 
   // Signed reasoning is valid only after exactly the text that it followed.
   const isEdited = unpacked.hasMoved || id !== entry.id;
@@ -62,6 +68,29 @@ export function reconcile(
     local,
   };
   return { arrival, isSettled };
+}
+
+/** For each log whose new turns cannot be added to ours, the first of their records. A subagent's counts too. */
+function partings(adapter: Adapter, ours: SessionFile[], theirs: SessionFile[], isSealed: boolean): string[] {
+  const logs = new Map(ours.flatMap((file) => (formatOf(file.name) === 'log' ? [[file.name, file]] : [])));
+  return theirs.flatMap((incoming) => {
+    const own = logs.get(incoming.name);
+    const lineage = own && compareLogs(adapter, own, incoming);
+    if (lineage?.nextIncoming === undefined || !(isSealed || lineage.localWentOn)) return [];
+    return incoming.name === TRANSCRIPT ? lineage.nextIncoming : `${lineage.nextIncoming} in ${incoming.name}`;
+  });
+}
+
+/** The side files, such as a plan or a task, that came back changed. They cannot be added to, so the local ones stay. */
+export function outdatedFiles(host: Host, adapter: Adapter, { local, files }: Arrival): string[] {
+  const decide = adapter.filter(filterContext(INERT));
+  const whole = files.filter(({ name }) => /^(text|json)$/.test(formatOf(name)) && decide(name) === true);
+  const ours = new Map((local && whole.length > 0 ? adapter.files(host, local) : []).map((file) => [file.name, file]));
+  const textOf = (file: SessionFile): string => Buffer.concat([...file.read()]).toString();
+  return whole.flatMap((theirs) => {
+    const own = ours.get(theirs.name);
+    return own && !isSameUnmasked(textOf(own), textOf(theirs)) ? theirs.name : [];
+  });
 }
 
 function find(host: Host, adapter: Adapter, id: string): Session | undefined {

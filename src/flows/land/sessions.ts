@@ -11,7 +11,7 @@ import type { Change } from '../../store/changes.ts';
 import { stampOf } from '../../store/stage.ts';
 import type { Converter } from '../convert/converter.ts';
 import type { Layout, Placed } from './layout.ts';
-import { type Reconciling, reconcile } from './reconcile.ts';
+import { outdatedFiles, type Reconciling, reconcile } from './reconcile.ts';
 import type { UnpackedSession } from './unpack.ts';
 
 export interface LandedSession {
@@ -63,7 +63,7 @@ export async function planSessions(
   const plan: SessionPlan = { sessions: [], changes: [], notes: [], checks: [] };
   const converter = to && new (await import('../convert/converter.ts')).Converter(to.adapter, context, to.withTools);
   const byAdapter = new Map<Adapter, Waiting[]>();
-  const claimed = new Map<string, StagedFile>();
+  const claimed = new Map<string, StagedFile[]>();
   const report = (
     adapter: Adapter,
     { arrival, position, forkedFrom, convertedFrom }: Waiting,
@@ -115,6 +115,11 @@ export async function planSessions(
       const ifLocal = changes.length > 0 ? 'updated' : 'unchanged';
       const landed = waiting.arrival.local ? ifLocal : waiting.forkedFrom ? 'forked' : 'new';
       report(adapter, waiting, pending ? 'pending' : landed, pending);
+      const outdated = landed === 'updated' ? outdatedFiles(context.host, adapter, waiting.arrival) : [];
+      if (outdated.length > 0) {
+        const names = `${outdated.slice(0, 5).join(', ')}${outdated.length > 5 ? ' and others' : ''}`;
+        plan.notes.push(`Session ${waiting.arrival.id} has another version of ${names} in the bundle. Yours is kept.`);
+      }
     });
   }
   return { ...plan, sessions: plan.sessions.filter(Boolean) };
