@@ -39,8 +39,6 @@ export interface Counted {
   count: number;
 }
 
-/** With the default of 2 MB, a large transaction writes the same index pages to the log again and again. */
-const CACHE_KIB = 16 * 1024;
 const SQLITE_CONSTRAINT_UNIQUE = 2067;
 const SQLITE_CONSTRAINT_PRIMARYKEY = 1555;
 const SQLITE_CONSTRAINT_FOREIGNKEY = 787;
@@ -61,7 +59,6 @@ export class RowTransaction {
     this.#database = openForChanges(path);
     try {
       this.#database.exec('BEGIN IMMEDIATE; PRAGMA defer_foreign_keys = ON');
-      this.#database.exec(`PRAGMA cache_size = -${CACHE_KIB}`);
       if (logPath) this.#log = new SpoolWriter(logPath);
     } catch (error) {
       this.#database.close();

@@ -66,8 +66,10 @@ function read(fd: number, position: number, length: number): Buffer {
 }
 
 function roughSize(value: unknown): number {
-  if (typeof value === 'string' || value instanceof Uint8Array) return 8 + value.length;
+  if (typeof value === 'string') return 8 + value.length;
+  if (typeof value !== 'object') return 8;
+  if (value instanceof Uint8Array) return 8 + value.length;
   let size = 8;
-  if (typeof value === 'object' && value) for (const member of Object.values(value)) size += roughSize(member);
+  for (const name in value) size += roughSize(value[name as keyof object]);
   return size;
 }

@@ -16,21 +16,47 @@ export function knownByProcess(command: RegExp): Pick<Adapter, 'isOpen' | 'isRun
  * Windows does not tell, so there it finds none.
  */
 export function workingFolders(command: RegExp): string[] {
-  if (process.platform === 'linux') return readdirSync('/proc').flatMap((pid) => fromProc(pid, command));
-  if (process.platform !== 'darwin') return [];
-  const pids = linesOf('ps', ['-xo', 'pid=,command=']).flatMap((line) => {
-    const [, pid, words] = /^\s*(\d+) (.*)/.exec(line) ?? [];
-    return words && command.test(words.trim()) ? pid : [];
-  });
+  const pids = programs().flatMap(({ pid, words }) => (command.test(words) ? pid : []));
+  if (process.platform === 'linux') return pids.flatMap((pid) => fromProc(() => readlinkSync(`/proc/${pid}/cwd`)));
   const fields = pids.length > 0 ? linesOf('lsof', ['-a', '-d', 'cwd', '-Fn', '-p', pids.join(',')]) : [];
   return fields.flatMap((field) => (field.startsWith('n') ? field.slice(1) : []));
 }
 
-function fromProc(pid: string, command: RegExp): string[] {
-  if (!/^\d+$/.test(pid)) return [];
+interface Program {
+  pid: string;
+  words: string;
+}
+
+let listed: Program[] | undefined;
+
+/** A plan asks about each of its sessions, so one list serves until the running code next yields. */
+function programs(): Program[] {
+  if (!listed) {
+    listed = listPrograms();
+    queueMicrotask(() => {
+      listed = undefined;
+    });
+  }
+  return listed;
+}
+
+function listPrograms(): Program[] {
+  if (process.platform === 'linux') {
+    const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
+    return pids.flatMap((pid) =>
+      fromProc(() => ({ pid, words: readFileSync(`/proc/${pid}/cmdline`, 'utf8').replaceAll('\0', ' ').trim() })),
+    );
+  }
+  if (process.platform !== 'darwin') return [];
+  return linesOf('ps', ['-xo', 'pid=,command=']).flatMap((line) => {
+    const [, pid, words] = /^\s*(\d+) (.*)/.exec(line) ?? [];
+    return words ? { pid, words: words.trim() } : [];
+  });
+}
+
+function fromProc<T>(read: () => T): T[] {
   try {
-    const words = readFileSync(`/proc/${pid}/cmdline`, 'utf8').replaceAll('\0', ' ').trim();
-    return command.test(words) ? [readlinkSync(`/proc/${pid}/cwd`)] : [];
+    return [read()];
   } catch {
     // It has ended, or is another user's.
     return [];

@@ -150,16 +150,37 @@ describe('times', () => {
   });
 });
 
+test('a long part lands as text, with bytes that are not UTF-8 replaced', async () => {
+  const { alex, sam } = pair();
+  const long = '日本🚀 '.repeat(200);
+  const id = writeSession(alex, [user(long), assistant(`${long}~`)]);
+  const bundle = await repacked(await bundleOf(alex, { ids: [id] }), (entries) => {
+    const entry = entries.find(({ name }) => name.endsWith('transcript.jsonl'));
+    entry.text = Buffer.from(entry.text);
+    entry.text[entry.text.lastIndexOf('~')] = 0xff;
+  });
+  await land(bundle, { host: sam.host });
+  expect(textsOf(messagesOf(sam, id))).toEqual([long, `${long}\ufffd`]);
+  const stored = sql(sam, "SELECT typeof(data) AS type, instr(CAST(data AS BLOB), x'ff') AS bad FROM part");
+  expect(new Set(stored.map(({ type, bad }) => `${type} ${bad}`))).toEqual(new Set(['text 0']));
+});
+
 describe('a session with a subagent, todos and an overflow file', () => {
   function seed(alex, secret = fakeSecret()) {
     const [id, child, tail, holder] = ['ses', 'ses', 'msg', 'msg'].map(newId);
     const outputPath = alex.write(`${DATA}/tool-output/tool_1`, `${alex.project}/log ${secret}\n`);
     const image = { type: 'file', mime: 'image/png', url: `data:image/png;base64,${PNG}` };
     const attachments = [{ ...image, id: newId('prt'), sessionID: id, messageID: holder }];
-    const task = tool('task', { output: `<task id="${child}">`, metadata: { sessionId: child, parentSessionId: id } });
+    // Long parts land as bytes, unless they name something that gets a new id.
+    const long = ' 日本'.repeat(200);
+    const task = tool('task', {
+      title: long,
+      output: `<task id="${child}">`,
+      metadata: { sessionId: child, parentSessionId: id },
+    });
     const messages = [
       user('Begin', { id: tail }),
-      assistant([task, tool('bash', { metadata: { outputPath }, attachments })], { id: holder }),
+      assistant([task, tool('bash', { title: long, metadata: { outputPath }, attachments })], { id: holder }),
       user({ type: 'compaction', auto: true, tail_start_id: tail }),
       assistant('So far', { summary: true }),
     ];
