@@ -26,6 +26,8 @@ export interface ExtraOutcome {
   /** `kept`: the receiver has a different one, which stays. `withheld`: it needs consent that was not given. */
   status: 'new' | 'merged' | 'unchanged' | 'kept' | 'withheld';
   path?: string;
+  /** The folder that a patch is for. */
+  project?: string;
   grants: Grant[];
   /** Settings in which the receiver's own value stays. */
   kept?: string[];
@@ -57,7 +59,7 @@ export function landExtra(extra: IncomingExtra, project: string | undefined, lan
   if (!source) {
     const digest = createHash('sha256').update(readFileSync(extra.path)).digest('hex').slice(0, 12);
     const path = join(stateDir(host), 'patches', `${digest}.patch`);
-    return { ...outcome, path, ...landFile(extra, path, landing) };
+    return { ...outcome, path, project, ...landFile(extra, path, landing) };
   }
   const repository = source.kind === 'memory' && !source.perDirectory ? workTreeOf(project ?? '') : undefined;
   const base = source.path(host, repository ?? project ?? '');

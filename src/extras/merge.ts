@@ -70,17 +70,49 @@ function maskedPlaces(value: unknown, path: string[]): string[] {
   return MASK_PATTERN.test(JSON.stringify(value)) ? [path.join('.')] : [];
 }
 
-/** `ours` followed by the lines and code blocks of `theirs` that it lacks. */
+/** `ours` followed by the lines and code blocks of `theirs` that it lacks, each below the heading that it had. */
 export function mergeMarkdown(ours: string, theirs: string): string {
-  const own = new Set(blocksOf(ours).map((block) => block.trim()));
-  const isOwn = (block: string): boolean =>
-    own.has(block) || (MASK_PATTERN.test(block) && [...own].some((text) => isSameUnmasked(text, block)));
-  const missing = blocksOf(theirs).filter((block) => !isOwn(block.trim()));
+  const own = headed(blocksOf(ours));
+  const sections = new Map<string, string[]>();
+  for (const { text, heading } of own) sections.set(text, [...(sections.get(text) ?? []), heading]);
+  function isOwn({ text, heading }: Block): boolean {
+    const texts = MASK_PATTERN.test(text) ? [...sections.keys()].filter((each) => isSameUnmasked(each, text)) : [text];
+    const fits = (ownHeading: string): boolean =>
+      isGeneral(heading) || isGeneral(ownHeading) || isSameUnmasked(ownHeading, heading);
+    return texts.some((each) => sections.get(each)?.some(fits));
+  }
+  let current = own.at(-1)?.heading ?? '';
+  const missing = headed(blocksOf(theirs)).flatMap((block) => {
+    if (isOwn(block)) return [];
+    const needsHeading =
+      block.heading !== '' && block.heading !== block.text && !isSameUnmasked(current, block.heading);
+    current = block.heading || current;
+    return needsHeading ? `\n${block.heading}\n\n${block.source}` : block.source;
+  });
   if (missing.length === 0) return ours;
   const lineEnding = ours.includes('\r\n') ? '\r\n' : '\n';
   const gap = ours === '' || ours.endsWith('\n') ? '' : '\n';
   return ours + `${gap}${missing.join('').trimEnd()}\n`.replaceAll('\n', lineEnding);
 }
+
+interface Block {
+  source: string;
+  text: string;
+  /** The nearest one above it, or itself. */
+  heading: string;
+}
+
+function headed(sources: string[]): Block[] {
+  let heading = '';
+  return sources.map((source) => {
+    const text = source.trim();
+    if (/^#{1,6} /.test(source)) heading = text;
+    return { source, text, heading };
+  });
+}
+
+/** What stands below the title, or below no heading, holds for every section. */
+const isGeneral = (heading: string): boolean => !heading.startsWith('##');
 
 /** Each with the blank lines that follow it. Front matter describes the file, and is not merged into another. */
 function blocksOf(markdown: string): string[] {

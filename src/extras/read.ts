@@ -1,14 +1,15 @@
-import { statSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, statSync } from 'node:fs';
+import { basename, join, posix } from 'node:path';
 import type { Adapter, SessionFile } from '../agents/adapter.ts';
 import { entriesOf, readText, realPath, unlessMissing } from '../disk.ts';
-import { errorMessage } from '../errors.ts';
+import { errorCode, errorMessage } from '../errors.ts';
 import { workTreeOf } from '../git.ts';
 import type { Host } from '../host.ts';
 import type { Json } from '../jsonl/json.ts';
 import { readBatches } from '../jsonl/lines.ts';
 import { filterRecords } from '../jsonl/records.ts';
 import { parseSettings, type Settings as Values } from './documents.ts';
+import { grantsIn } from './grants.ts';
 import type { ExtraSource, PromptHistory, Settings } from './source.ts';
 
 export type ExtraKind = Exclude<ExtraSource['kind'], 'login'> | 'changes';
@@ -30,7 +31,7 @@ export interface MachineScope {
   notes: string[];
 }
 
-export function readMemory(host: Host, adapter: Adapter, projects: string[]): ExtraFile[] {
+export function readMemory(host: Host, adapter: Adapter, projects: string[], notes: string[]): ExtraFile[] {
   const owners = new Set(projects.flatMap((project) => [workTreeOf(project) ?? project, project]));
   return adapter.extras.flatMap((source) => {
     if (source.kind !== 'memory') return [];
@@ -39,7 +40,7 @@ export function readMemory(host: Host, adapter: Adapter, projects: string[]): Ex
       [...(source.perDirectory ? projects : owners)].reverse().map((project) => [source.path(host, project), project]),
     );
     return [...folders].flatMap(([path, project]) =>
-      filesOf(source.name, path).map((file) => ({ ...file, kind: source.kind, adapter, project })),
+      filesOf(source.name, path, notes).map((file) => ({ ...file, kind: source.kind, adapter, project })),
     );
   });
 }
@@ -57,30 +58,58 @@ export function readMachineExtras(host: Host, adapter: Adapter, scope: MachineSc
     }
     if (!scope.isWholeMachine && !(source.kind === 'history' && source.owner)) return [];
     const path = source.path(host);
-    return filesOf(source.name, path).flatMap((file) => {
+    return filesOf(source.name, path, scope.notes).flatMap((file) => {
       const extra = { ...file, kind: source.kind, adapter };
       if (source.kind === 'history') return { ...extra, read: () => readHistory(path, source, scope) };
       return source.kind === 'settings' ? settingsFile(extra, path, source, scope.notes) : extra;
     });
   });
-  return [...readMemory(host, adapter, projects), ...files];
+  scope.notes.push(...scriptsLeftOut(host, adapter, files));
+  return [...readMemory(host, adapter, projects, scope.notes), ...files];
+}
+
+/** People keep scripts beside their settings, under names that no list can foresee. */
+function scriptsLeftOut(host: Host, adapter: Adapter, files: ExtraFile[]): string[] {
+  const commands = files
+    .flatMap((file) => (file.kind === 'settings' ? grantsIn(JSON.parse([...file.read()].join(''))) : []))
+    .flatMap(({ kind, value }) => (kind === 'permission' ? [] : value.replaceAll('\\', '/')));
+  const folder = adapter.dataDir(host);
+  const named = commands.flatMap((command) => command.split(`/${basename(folder)}/`).slice(1));
+  const names = new Set(named.map((rest) => rest.split(/[\s/"';]/, 1)[0]));
+  for (const { name } of files) names.delete(name.split('/')[0]);
+  return [...names].flatMap((name) =>
+    name && existsSync(join(folder, name))
+      ? `Left out ${join(folder, name)}, which your settings name. Copy it yourself.`
+      : [],
+  );
 }
 
 const NOT_SETUP = new Set(['.git', 'node_modules', '__pycache__', '.venv', '.DS_Store', '.system']);
 
 /** Links are followed, since dotfile managers make them. */
-function filesOf(name: string, path: string, above: string[] = []): (SessionFile & { executable?: boolean })[] {
-  const stats = unlessMissing(() => statSync(path, { throwIfNoEntry: false }));
-  if (!name.endsWith('/')) {
-    const executable = (stats && (stats.mode & 0o100) !== 0) || undefined;
-    return stats?.isFile() ? [{ name, read: () => readBatches(path), executable }] : [];
+function filesOf(
+  name: string,
+  path: string,
+  notes: string[],
+  above: string[] = [],
+): (SessionFile & { executable?: boolean })[] {
+  try {
+    const stats = unlessMissing(() => statSync(path, { throwIfNoEntry: false }));
+    if (!name.endsWith('/') && stats?.isFile())
+      return [{ name, read: () => readBatches(path), executable: (stats.mode & 0o100) !== 0 || undefined }];
+    const isWanted = name.endsWith('/') || above.length > 0;
+    if (!isWanted || !stats?.isDirectory() || above.includes(realPath(path))) return [];
+    return entriesOf(path).flatMap((entry) => {
+      if (NOT_SETUP.has(entry.name)) return [];
+      return filesOf(posix.join(name, entry.name), join(path, entry.name), notes, [...above, realPath(path)]);
+    });
+  } catch (error) {
+    if (errorCode(error) !== 'ELOOP' && errorCode(error) !== 'EACCES') throw error;
+    notes.push(
+      `Left out ${path}: ${errorCode(error) === 'ELOOP' ? 'it is a link that leads to itself' : 'you may not read it'}.`,
+    );
+    return [];
   }
-  if (!stats?.isDirectory() || above.includes(realPath(path))) return [];
-  return entriesOf(path).flatMap((entry) => {
-    if (NOT_SETUP.has(entry.name)) return [];
-    const child = join(path, entry.name);
-    return ['', '/'].flatMap((ending) => filesOf(`${name}${entry.name}${ending}`, child, [...above, realPath(path)]));
-  });
 }
 
 export function isWantedPrompt(

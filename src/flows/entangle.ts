@@ -1,4 +1,4 @@
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, fstatSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import * as v from 'valibot';
@@ -28,6 +28,7 @@ const NEWEST_SCHEMA = 2;
 const manifestSchema = v.object({
   tool: v.string(),
   schemaVersion: v.optional(v.number(), 1),
+  createdAt: v.fallback(v.optional(v.pipe(v.string(), v.isoTimestamp())), undefined),
   kind: v.optional(v.string()),
   agent: v.optional(v.string()),
   projectPath: v.optional(v.string()),
@@ -58,7 +59,12 @@ export async function openEntangleBundle(host: Host, descriptor: number, control
     if (adapter.name === 'claude') addClaude(contents, adapter, manifest, files);
     else addSingleFile(host, contents, adapter, manifest, files);
     const bundle = await bundleOf(host, contents, { ...controls, redact: false });
-    return { ...bundle, leftOut: { ...bundle.leftOut, ...(files.size > 0 && { 'other files': files.size }) } };
+    return {
+      ...bundle,
+      manifest: { ...bundle.manifest, createdAt: manifest.createdAt ?? bundle.manifest.createdAt },
+      bytes: fstatSync(descriptor).size,
+      leftOut: { ...bundle.leftOut, ...(files.size > 0 && { 'other files': files.size }) },
+    };
   } finally {
     stage.discard();
   }

@@ -124,6 +124,33 @@ test('memory in a share needs --with-context on both sides', async () => {
   expect(sam.read(`${folderOf(sam.project)}/memory/MEMORY.md`)).toBe('REMEMBER');
 });
 
+test('an export names a script that the settings run and a link that loops, and packs the rest', async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  const command = `~/.claude/statusline.sh; sh "${alex.home}/.claude/bin/line.sh"`;
+  alex.write('.claude/settings.json', JSON.stringify({ statusLine: { command } }));
+  for (const name of ['statusline.sh', 'bin/line.sh', 'commands/git/ok.md']) alex.write(`.claude/${name}`, name);
+  symlinkSync('loop.md', join(alex.home, '.claude/commands/loop.md'));
+  const { path, notes } = await pack({ host: alex.host, all: true, out: alex.root });
+  expect(notes).toEqual([
+    `Left out ${alex.home}/.claude/commands/loop.md: it is a link that leads to itself.`,
+    `Left out ${alex.home}/.claude/bin, which your settings name. Copy it yourself.`,
+  ]);
+  await land(path, { host: sam.host, trust: true });
+  for (const name of ['statusline.sh', 'commands/git/ok.md']) expect(sam.read(`.claude/${name}`)).toBe(name);
+});
+
+test('merged instructions keep each line below its own heading', async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  alex.write('.claude/CLAUDE.md', '# Rules\n\n- Be brief\n\n## Python\n\n- Test\n\n## Go\n\n- Test\n');
+  const own = '# Rules\n\n## Go\n\n- Test\n';
+  sam.write('.claude/CLAUDE.md', own);
+  const { path } = await pack({ host: alex.host, all: true, out: alex.root });
+  for (const status of ['merged', 'unchanged']) {
+    expect((await land(path, { host: sam.host, trust: true })).extras).toMatchObject([{ status }]);
+    expect(sam.read('.claude/CLAUDE.md')).toBe(`${own}\n# Rules\n\n- Be brief\n\n## Python\n\n- Test\n`);
+  }
+});
+
 describe("entangle's bundles of Claude Code", () => {
   const id = '44ab90ee-cc33-4d22-8a11-0123456789ab';
   const project = 'C:\\Users\\alex\\task-board';
@@ -168,6 +195,12 @@ describe("entangle's bundles of Claude Code", () => {
     expect(textBelow(sam.home)).not.toContain('say done');
     await land(path, { host: sam.host, trust: true });
     expect(sam.read('.claude/settings.json')).toContain('say done');
+  });
+
+  test('inspect gives the date and size of the file itself', async () => {
+    const createdAt = '2026-03-04T05:06:07Z';
+    const path = await entangleBundle({ ...manifest, createdAt }, { [`${folder}/${id}.jsonl`]: transcript(project) });
+    expect(await inspect(path, { host: machine().host })).toMatchObject({ createdAt, bytes: statSync(path).size });
   });
 
   test('a newer one is refused by name', async () => {

@@ -130,6 +130,41 @@ describe('the code that goes with it', () => {
     ]);
   });
 
+  test('the command that is shown applies the whole patch, from a subdirectory and despite a binary file', async () => {
+    const [alex, sam] = [machine('alex', 'work/app/web'), machine('sam', 'work/app/web')];
+    for (const who of [alex, sam]) await repository(who, 'work/app', 'https://example.com/acme/app');
+    alex.write('work/app/top.txt', 'Binary files a and b differ\n');
+    alex.write('work/app/logo.bin', '\0\x01');
+    writeSession(alex, [user('Hi')]);
+    const { path, notes } = await alex.json(['share', '--last', '--with-changes', '--out', alex.root]);
+    expect(notes).toEqual([`Left out the changes to 1 binary file in ${alex.home}/work/app.`]);
+    const { stdout } = await sam.baton(['import', path, '--yes']);
+    await sam.git(/^ {2}git (.*)/m.exec(stdout)[1].split(' '));
+    expect(sam.read('work/app/top.txt')).toBe('Binary files a and b differ\n');
+  });
+
+  test("in another folder of the same repository, the sender's folder is offered", async () => {
+    const [alex, sam] = [machine('alex', 'work/app/web'), machine('sam')];
+    for (const who of [alex, sam]) await repository(who, 'work/app', 'https://example.com/acme/app');
+    sam.write('work/app/web/index.html', '');
+    writeSession(alex, [user('Hi')]);
+    const { projects } = await land(await packed(alex, { last: true }), { host: sam.host, dryRun: true });
+    expect(projects.at(-1)).toMatchObject({ to: sam.project, suggestion: join(sam.project, 'web') });
+  });
+
+  test('a --dir or --map that cannot be meant is pointed out', async () => {
+    const [alex, sam] = [machine(), machine('sam')];
+    writeSession(alex, [user('Hi')]);
+    const bundle = await packed(alex, { last: true });
+    const notesOf = async (options) => (await land(bundle, { host: sam.host, dryRun: true, ...options })).notes;
+    expect(await notesOf({ dir: 'typo' })).toEqual([`${sam.project}/typo does not exist yet. Check --dir.`]);
+    expect(await notesOf({ map: [`${alex.project}p=/x`] })).toEqual([expect.stringContaining('holds none of')]);
+    expect(await notesOf({ map: [`${alex.home}/work=/x`] })).toEqual([]);
+    await expect(notesOf({ dir: bundle })).rejects.toThrow('is a file');
+    await land(bundle, { host: sam.host });
+    expect(await notesOf({ dir: sam.temp })).toEqual([expect.stringContaining(`${sam.project} stays there`)]);
+  });
+
   test('an export finds a project by its remote, names one that is not cloned, and can land just one', async () => {
     const [alex, sam] = [machine(), machine('sam', 'x')];
     for (const name of ['app', 'site'])

@@ -27,6 +27,8 @@ export const extras: ExtraSource[] = [
   { kind: 'commands', ...inData('commands/') },
   { kind: 'commands', ...inData('agents/') },
   { kind: 'commands', ...inData('hooks/') },
+  { kind: 'commands', ...inData('statusline.sh') },
+  { kind: 'commands', ...inData('statusline-command.sh') },
   { kind: 'skills', ...inData('skills/') },
   { kind: 'login', path: (host) => join(dataDir(host), '.credentials.json') },
 ];

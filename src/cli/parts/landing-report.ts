@@ -72,7 +72,10 @@ export function outcomeLines({ sessions, extras, operation }: LandResult, host: 
   const tally = Object.entries(statuses.toJSON())
     .map(([status, count]) => `${count} ${status}`)
     .join(', ');
-  const patches = extras.flatMap(({ kind, path }) => (kind === 'changes' && path) || []);
+  // Run in a subdirectory, git would silently skip the files outside it.
+  const patches = extras.flatMap(({ kind, path, project = host.cwd }) =>
+    kind === 'changes' && path ? [['git', ...(project === host.cwd ? [] : ['-C', project]), 'apply', path]] : [],
+  );
   return [
     operation
       ? `Landed${tally && `: ${tally}`}. "baton undo" reverses it.`
@@ -83,7 +86,7 @@ export function outcomeLines({ sessions, extras, operation }: LandResult, host: 
     ),
     ...section(
       "The sender's uncommitted changes are saved, not applied. To apply them",
-      patches.map((path) => `  ${commandLine(['git', 'apply', path], host.os)}`),
+      patches.map((command) => `  ${commandLine(command, host.os)}`),
     ),
     ...resumeLines(sessions, host),
   ];

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { type Adapter, INERT, type Session } from '../../agents/adapter.ts';
 import { isAgent, loadAdapter } from '../../agents/index.ts';
 import type { Bundle } from '../../bundle/archive.ts';
@@ -105,6 +106,8 @@ export async function layOut(host: Host, { manifest }: Bundle, options: LayoutOp
     };
   });
 
+  notes.push(...choiceNotes(manifest, target, [...placements.values()], options));
+
   // A patch applies only to the text that it was made from.
   const asSent = localising.destinations.push({ targets: localising.roots }) - 1;
   for (const { file, agent } of manifest.extras) if (agent === undefined) localising.exceptions.set(file, asSent);
@@ -119,6 +122,23 @@ export async function layOut(host: Host, { manifest }: Bundle, options: LayoutOp
     localising,
     notes,
   };
+}
+
+/** A mistyped `--map` or `--dir` would otherwise pass unnoticed, and a session stays where it first lands. */
+function choiceNotes({ roots }: Manifest, target: Target, placements: Placement[], { dir }: LayoutOptions): string[] {
+  const holdsRoot = (path: string): boolean =>
+    roots.some((root) => root.role !== 'folder' && tailOf(root.path, path, root.os));
+  const notes = target.maps.flatMap(({ from }) =>
+    holdsRoot(from) ? [] : `--map ${from} holds none of the sender's projects, so it only changes paths in the text.`,
+  );
+  if (dir === undefined) return notes;
+  const folder = target.folder(dir);
+  const settled = placements.findLast(
+    ({ reason, to }) => reason === 'here' && !tailOf(to, folder) && !tailOf(folder, to),
+  );
+  if (settled) notes.push(`What is already in ${settled.to} stays there, despite --dir. --map lands a copy elsewhere.`);
+  else if (target.isThisMachine && !existsSync(folder)) notes.push(`${folder} does not exist yet. Check --dir.`);
+  return notes;
 }
 
 const keyOf = ({ agent, id }: { agent: string; id: string }): string => `${agent} ${id}`;

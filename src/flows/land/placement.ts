@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Manifest, type ProjectRoot, projectAt } from '../../bundle/manifest.ts';
-import { realPath } from '../../disk.ts';
+import { isFolder, realPath } from '../../disk.ts';
+import { UsageError } from '../../errors.ts';
 import { normaliseRemote, workTreeOf } from '../../git.ts';
 import type { Host } from '../../host.ts';
 import { joinPath, tailOf } from '../../rewrite/index.ts';
@@ -16,7 +17,7 @@ export interface Placement {
   remote?: string;
   /** Whether `to` is a folder on this machine. */
   exists: boolean;
-  /** A checkout of the sender's repository, when `to` is plainly something else. */
+  /** The sender's folder in a checkout of their repository, when `to` is plainly something else. */
   suggestion?: string;
 }
 
@@ -44,6 +45,8 @@ export class Placer {
   constructor(host: Host, manifest: Manifest, target: Target, { dir, inPlace, used }: PlacementOptions) {
     [this.host, this.manifest, this.target] = [host, manifest, target];
     this.dir = dir === undefined ? undefined : target.folder(dir);
+    if (this.dir && target.isThisMachine && existsSync(this.dir) && !isFolder(this.dir))
+      throw new UsageError(`--dir takes a folder, and ${this.dir} is a file.`);
     this.order = manifest.roots.flatMap(({ role }, index) => (role === 'project' ? index : []));
     this.order.sort((a, b) => this.root(a).path.length - this.root(b).path.length);
     const holdsAll = (outer: number): boolean => [...used].every((inner) => this.tail(inner, outer));
@@ -118,8 +121,14 @@ export class Placer {
     const repository = this.order.findLast((outer) => this.root(outer).git?.remote && this.tail(index, outer));
     if (repository === undefined || !this.target.isThisMachine) return undefined;
     const remote = normaliseRemote(this.root(repository).git?.remote ?? '');
-    const found = isCheckoutOf(workTreeOf(to) ?? to, remote) ? undefined : this.checkoutOf(remote);
-    return found && joinPath(found, this.tail(index, repository) ?? []);
+    const [own, tail] = [workTreeOf(to) ?? to, this.tail(index, repository) ?? []];
+    if (isCheckoutOf(own, remote)) {
+      // In another folder of the right repository, the conversation's paths would name the wrong files.
+      const twin = joinPath(own, tail);
+      return twin !== to && existsSync(twin) ? twin : undefined;
+    }
+    const found = this.checkoutOf(remote);
+    return found && joinPath(found, tail);
   }
 
   private checkoutOf(remote: string): string | undefined {

@@ -52,7 +52,7 @@ export function storedContents(host: Host, stored: Stored[]): Contents['sessions
 async function chosenSessions(host: Host, options: ContentOptions): Promise<Contents> {
   const { stored, problems } = await selectSessions(host, options);
   const adapters = options.withContext ? [...new Set(stored.map(({ adapter }) => adapter))] : [];
-  const extras = adapters.flatMap((adapter) => readMemory(host, adapter, projectsOf(stored, adapter)));
+  const extras = adapters.flatMap((adapter) => readMemory(host, adapter, projectsOf(stored, adapter), problems));
   return { kind: 'share', sessions: storedContents(host, stored), extras, notes: problems };
 }
 
@@ -112,8 +112,9 @@ async function addChanges(host: Host, { sessions, extras, notes }: Contents): Pr
   const workTrees = new Set([...projects].flatMap((project) => workTreeOf(project) ?? []));
   if (workTrees.size === 0) notes.push('There are no changes to add, because the project is not in a git repository.');
   for (const project of workTrees) {
-    const patch = await uncommittedChanges(host, project);
-    if (patch.length === 0) notes.push(`There are no uncommitted changes in ${project}.`);
-    else extras.push({ kind: 'changes', name: PATCH, project, read: () => toBatches([patch], PATCH) });
+    const { patch, binaryFiles } = await uncommittedChanges(host, project);
+    if (binaryFiles > 0) notes.push(`Left out the changes to ${plural(binaryFiles, 'binary file')} in ${project}.`);
+    else if (patch.length === 0) notes.push(`There are no uncommitted changes in ${project}.`);
+    if (patch.length > 0) extras.push({ kind: 'changes', name: PATCH, project, read: () => toBatches([patch], PATCH) });
   }
 }
