@@ -38,6 +38,8 @@ export interface Adapter<S extends Session = Session> {
    * of the conversation. A name survives masking, path rewriting, landing and forking.
    */
   identify(): (record: Json) => string | undefined;
+  /** Whether a record that has a name is still being written, in an agent that completes records in place. */
+  isUnfinished?(record: Json): boolean;
   /** Whether an id from a bundle is one that this agent could have made. */
   isId(id: string): boolean;
   /** A session id that depends only on `seed`. */
@@ -49,8 +51,8 @@ export interface Adapter<S extends Session = Session> {
   isOpen(host: Host, session: S): boolean;
   resumeCommand(id: string): string[];
 
-  /** The live branch of one log: `TRANSCRIPT` or a subagent's. */
-  readConversation(log: SessionFile): Iterable<Item>;
+  /** The live branch of one log: `TRANSCRIPT` or a subagent's. Prompts that are off it are counted in `leftOut`. */
+  readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item>;
   /** A conversation from another agent as files that `filter` and `land` accept. */
   writeConversation(conversation: Conversation): SessionFile[];
   /** A transcript file outside any store, or the agent's own export of a session, if it is this agent's. */

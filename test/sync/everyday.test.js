@@ -6,7 +6,9 @@ import { withoutCredentials } from '../../src/git.ts';
 import { syncInit, syncPush, syncStatus } from '../../src/index.ts';
 import { gitWords } from '../../src/sync/repository.ts';
 import { assistant, chained, store as claude, folderOf, user, writeSession } from '../support/agents/claude.js';
+import { store as opencode } from '../support/agents/opencode.js';
 import { CLI, jsonLines } from '../support/machine.js';
+import { addMessages, user as prompt, assistant as reply, withDatabase } from '../support/opencode-database.js';
 import { checkout, pair, restoreAll, seed } from '../support/sync.js';
 
 const NO_DIFFERENCE = { local: [], store: [] };
@@ -107,6 +109,27 @@ describe('push', () => {
     claude.addTurn(alex, id, ['More', 'Done']);
     expect((await syncPush({ host: alex.host })).sessions).toMatchObject([{ status: 'grown' }]);
     expect(await restoreAll(sam)).toMatchObject([{ id, status: 'new', turns: 2 }]);
+  });
+
+  test('in the middle of a reply that opencode completes in place is made whole by the next', async () => {
+    const { alex, sam } = await pair();
+    for (const each of [alex, sam]) await opencode.prepare(each);
+    const id = opencode.seed(alex, { project: alex.project, turns: [['Hello', 'Hi']] });
+    const part = { type: 'text', text: 'HALF', time: { start: 1 } };
+    addMessages(alex, id, [prompt('Go on'), reply([part], { time: { created: Date.now() }, finish: undefined })]);
+    await syncPush({ host: alex.host });
+    await restoreAll(sam);
+    expect(opencode.text(sam, id)).toContain('HALF');
+    for (const { host } of [alex, sam]) expect(await syncStatus({ host })).toMatchObject(NO_DIFFERENCE);
+
+    withDatabase(alex, (run) => {
+      run("UPDATE part SET data = json_set(data, '$.text', 'WHOLE', '$.time.end', 2) WHERE data LIKE '%HALF%'");
+      run("UPDATE message SET data = json_set(data, '$.time.completed', time_created) WHERE data LIKE '%assistant%'");
+      run('UPDATE session SET time_updated = time_updated + 1');
+    });
+    expect((await syncPush({ host: alex.host })).sessions).toMatchObject([{ status: 'grown' }]);
+    expect(await restoreAll(sam)).toMatchObject([{ id, status: 'updated' }]);
+    expect(opencode.text(sam, id).match(/HALF|WHOLE/g)).toEqual(['WHOLE']);
   });
 
   test("carries a subagent's later work with the next turn", async () => {

@@ -145,6 +145,7 @@ describe('push', () => {
     seed(alex);
     expect(await alex.baton(['sync', 'push'])).toMatchObject({ code: 1, stdout: expect.stringContaining('Hello') });
     expect((await alex.json(['sync', 'push', '--dry-run'])).sessions).toHaveLength(1);
+    expect((await syncPush({ host: alex.host, dryRun: true })).sessions).toHaveLength(1);
     expect((await alex.baton(['sync', 'push', '--encrypt', '--yes'])).code).toBe(2);
     expect((await alex.baton(['sync', 'restore', '--yes'])).code).toBe(2);
     expect(remote.commits()).toHaveLength(1);

@@ -33,6 +33,8 @@ export const adapter: Adapter<OpencodeSession> = {
   files: (host, { id, file }) => (file ? [transcriptAt(file)] : sessionFiles(host, id)),
   filter: filterSession,
   identify: () => (record) => (record.text('type') === 'message' ? originalId(record.text('id') ?? '') : undefined),
+  isUnfinished: (record) =>
+    record.get('data')?.text('role') === 'assistant' && !record.get('data')?.get('time')?.get('completed'),
   isId: isSessionId,
   deriveId: sessionIdFrom,
   land,

@@ -22,6 +22,8 @@ export interface SyncPushOptions extends SyncOptions {
   agent?: string;
   /** Further texts to mask, in this push and in every later one from this machine. */
   mask?: string[];
+  /** Says what would be stored, and neither stores nor sends it. */
+  dryRun?: boolean;
 }
 
 export interface SyncPushResult {
@@ -50,7 +52,11 @@ export interface PreparedPush {
 
 export async function syncPush(options: SyncPushOptions = {}): Promise<SyncPushResult> {
   const push = await preparePush(options);
-  return push.commit().finally(() => push.close());
+  try {
+    return options.dryRun ? push.result : await push.commit();
+  } finally {
+    await push.close();
+  }
 }
 
 export async function preparePush(options: SyncPushOptions = {}): Promise<PreparedPush> {

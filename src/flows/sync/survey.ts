@@ -25,8 +25,18 @@ export interface Incoming {
   difference: Difference;
 }
 
+/** A last record that is still being written does not count, so that it is pushed again once it is whole. */
 export function namesIn(adapter: Adapter, log: SessionFile): string[] {
-  return [...mapRecords(log.read(), adapter.identify())];
+  const identify = adapter.identify();
+  let isUnfinished: boolean | undefined;
+  const names = [
+    ...mapRecords(log.read(), (record) => {
+      const name = identify(record);
+      if (name !== undefined) isUnfinished = adapter.isUnfinished?.(record);
+      return name;
+    }),
+  ];
+  return isUnfinished ? names.slice(0, -1) : names;
 }
 
 /** Compares this machine's sessions with the stored ones. A session is read only if it has changed or differs. */
