@@ -1,6 +1,6 @@
 import { readText } from '../disk.ts';
 import { BatonError } from '../errors.ts';
-import { json } from './json-document.ts';
+import { json, stringEdits } from './json-document.ts';
 import { toml } from './toml-document.ts';
 
 // Settings files, read as values and edited without disturbing their comments or layout.
@@ -66,6 +66,11 @@ export function renameSettingKeys(
   rename: (key: string) => string | undefined,
 ): string {
   return change(text, path, (body) => formatFor(path).renameKeys(body, parent, rename));
+}
+
+/** Only for JSON. */
+export function replaceStrings(text: string, path: string, replace: Parameters<typeof stringEdits>[1]): string {
+  return change(text, path, (body) => stringEdits(body, replace));
 }
 
 function change(text: string, path: string, editsFor: (body: string) => TextEdit[]): string {

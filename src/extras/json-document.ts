@@ -1,4 +1,13 @@
-import { findNodeAtLocation, type Node, type ParseError, parse, parseTree, printParseErrorCode } from 'jsonc-parser';
+import {
+  findNodeAtLocation,
+  type JSONPath,
+  type Node,
+  type ParseError,
+  parse,
+  parseTree,
+  printParseErrorCode,
+  visit,
+} from 'jsonc-parser';
 import type { DocumentFormat, TextEdit } from './documents.ts';
 
 const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };
@@ -53,6 +62,22 @@ export const json: DocumentFormat = {
     });
   },
 };
+
+/** Replaces the string values for which `replace` gives another. */
+export function stringEdits(text: string, replace: (value: string, place: JSONPath) => string | undefined): TextEdit[] {
+  const edits: TextEdit[] = [];
+  visit(
+    text,
+    {
+      onLiteralValue(value, start, length, _line, _column, place) {
+        const other = typeof value === 'string' ? replace(value, place()) : undefined;
+        if (other !== undefined) edits.push({ start, end: start + length, text: JSON.stringify(other) });
+      },
+    },
+    LENIENT,
+  );
+  return edits;
+}
 
 /** New members follow the last one, laid out as it is. */
 function insertion(text: string, holder: Node, members: string[], unit: string): TextEdit | TextEdit[] {

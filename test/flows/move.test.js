@@ -97,6 +97,19 @@ test('a dry run changes nothing, and both moving back and undo restore every byt
   expect(alex.snapshot()).toEqual(before);
 });
 
+test("moves the paths that Claude Code keeps of a repository's clones and its active worktree", async () => {
+  const { alex, from, to, mv } = setUp();
+  const config = (at) => {
+    const activeWorktreeSession = { originalCwd: at, worktreePath: `${at}/.claude/worktrees/a`, worktreeName: 'a' };
+    const projects = { [at]: { activeWorktreeSession, lastPrompt: from } };
+    return JSON.stringify({ githubRepoPaths: { 'acme/app': [`${from}2`, at] }, projects }, null, 2);
+  };
+  writeSession(alex, CHAT);
+  alex.write('.claude.json', config(from));
+  await mv();
+  expect(alex.read('.claude.json')).toBe(config(to));
+});
+
 test('undo keeps prompts that were typed elsewhere since', async () => {
   const { alex, mv } = setUp();
   furnish(alex);

@@ -65,7 +65,13 @@ export function move(project: ProjectMove, { host, stage }: ChangeContext): Chan
   return [
     ...changes.flat(),
     ...editLog(history, (record) => moveFields(record, ['project'], project), stage, { shared: true }),
-    ...moveSettingKeys(globalConfig(host), ['projects'], project, stage),
+    ...moveSettingKeys(
+      globalConfig(host),
+      ['projects'],
+      project,
+      stage,
+      ([top, , key]) => top === 'githubRepoPaths' || (top === 'projects' && key === 'activeWorktreeSession'),
+    ),
   ];
 }
 

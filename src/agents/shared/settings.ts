@@ -1,19 +1,35 @@
 import { readFileSync } from 'node:fs';
-import { isSettings, readSettings, renameSettingKeys } from '../../extras/documents.ts';
+import type { JSONPath } from 'jsonc-parser';
+import { isSettings, readSettings, renameSettingKeys, replaceStrings } from '../../extras/documents.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { Change } from '../../store/changes.ts';
 import { type Stage, stampOf } from '../../store/stage.ts';
 import type { ProjectMove } from '../adapter.ts';
 
-/** Re-keys the per-project entries under `parent` in a JSON or TOML file. An entry that is already there wins. */
-export function moveSettingKeys(path: string, parent: string[], { from, to }: ProjectMove, stage: Stage): Change[] {
+/**
+ * Re-keys the per-project entries under `parent` in a JSON or TOML file. An entry that is already there wins.
+ * In JSON, the paths in the values that `holdsPath` picks by their place move too.
+ */
+export function moveSettingKeys(
+  path: string,
+  parent: string[],
+  { from, to }: ProjectMove,
+  stage: Stage,
+  holdsPath?: (place: JSONPath) => boolean,
+): Change[] {
   const before = stampOf(path);
-  const entries = parent.reduce<unknown>((holder, key) => isSettings(holder) && holder[key], readSettings(path));
-  if (!before || !isSettings(entries)) return [];
+  const settings = readSettings(path);
+  if (!before || !settings) return [];
+  const entries = parent.reduce<unknown>((holder, key) => isSettings(holder) && holder[key], settings);
   const text = readFileSync(path, 'utf8');
-  const edited = renameSettingKeys(text, path, parent, (key) => {
-    const moved = movePath(key, from, to);
-    return moved === undefined || Object.hasOwn(entries, moved) ? undefined : moved;
-  });
+  const values = holdsPath
+    ? replaceStrings(text, path, (value, place) => (holdsPath(place) ? movePath(value, from, to) : undefined))
+    : text;
+  const edited = !isSettings(entries)
+    ? values
+    : renameSettingKeys(values, path, parent, (key) => {
+        const moved = movePath(key, from, to);
+        return moved === undefined || Object.hasOwn(entries, moved) ? undefined : moved;
+      });
   return edited === text ? [] : [{ kind: 'replace', path, staged: stage.write(edited), before }];
 }
