@@ -136,7 +136,8 @@ test('a source that was rewound becomes a second session, although it is as long
     jsonLines([user('Right', { uuid: 'a', parentUuid }), assistant('Went right', { uuid: 'b', parentUuid: 'a' })]),
   );
   const [second] = await run();
-  expect(second).toMatchObject({ status: 'forked', forkedFrom: first.id });
+  expect(second).toMatchObject({ status: 'forked', forkedFrom: first.id, leftOut: { 'rewound turns': 1 } });
+  expect(first.leftOut).toEqual({});
   expect([first, second].map((made) => itemsOf(made).at(-1).text)).toEqual(['Went left', 'Went right']);
 });
 

@@ -1,8 +1,9 @@
 import type { Item } from '../../conversation.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
+import type { Tally } from '../../tally.ts';
 import type { SessionFile } from '../adapter.ts';
-import { ancestry, bridge, timed } from '../shared/branch.ts';
+import { ancestry, bridge, countRewound, timed } from '../shared/branch.ts';
 import { isPrompt, textOf } from './records.ts';
 
 interface Branch {
@@ -52,7 +53,7 @@ function preservedBy(record: Json): string[] {
   return uuids?.items().flatMap((uuid) => uuid.string() ?? []) ?? [];
 }
 
-export function* readConversation(log: SessionFile): Generator<Item> {
+export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<Item> {
   const { uuids, preserved } = liveBranch(log);
   const done = new Set<string>();
   const preservedItems = new Map<string, Item[]>();
@@ -74,7 +75,11 @@ export function* readConversation(log: SessionFile): Generator<Item> {
 
   function read(record: Json): Item[] | undefined {
     const uuid = record.text('uuid');
-    if (uuid === undefined || done.has(uuid) || !isLive(record, uuid)) return undefined;
+    if (uuid === undefined || done.has(uuid)) return undefined;
+    if (!isLive(record, uuid)) {
+      if (leftOut && record.value('isSidechain') !== true) countRewound(itemsOf(record, []), leftOut);
+      return undefined;
+    }
     done.add(uuid);
     reply = record.get('message')?.text('id') ?? reply;
     if (record.get('compactMetadata')) kept = preservedBy(record).flatMap((id) => preservedItems.get(id) ?? []);

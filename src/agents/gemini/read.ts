@@ -1,7 +1,9 @@
 import type { Item, ToolResult } from '../../conversation.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
+import type { Tally } from '../../tally.ts';
 import type { SessionFile } from '../adapter.ts';
+import { countRewound } from '../shared/branch.ts';
 import { callItem, isAcknowledgement, partItems, textOf } from '../shared/parts.ts';
 import { isContext, isSummary } from './filter.ts';
 import { idsIn, operationOf, rearrange } from './log.ts';
@@ -26,7 +28,7 @@ interface Call {
 }
 
 /** Any later record may change any message, so the whole log is replayed first. */
-export function readConversation(log: SessionFile): Item[] {
+export function readConversation(log: SessionFile, leftOut?: Tally): Item[] {
   const live = new Map<string, Message>();
   const past: Item[][] = [];
 
@@ -45,7 +47,11 @@ export function readConversation(log: SessionFile): Item[] {
     rearrange(live, patch);
     // A compaction is a removal that leaves a new summary at the start.
     const [first] = live.values();
-    if (first?.summary === undefined || first.isDone || before.indexOf(first) <= 0) return;
+    if (first?.summary === undefined || first.isDone || before.indexOf(first) <= 0) {
+      const remaining = new Set(isRemoval ? live.values() : []);
+      for (const message of before) if (!remaining.has(message)) countRewound(itemsOf([message]), leftOut);
+      return;
+    }
     past.push(itemsOf(before.slice(0, before.indexOf(first)).filter(({ isDone }) => !isDone)));
     const kept = itemsOf([...live.values()].slice(1)).filter((item) => !isAcknowledgement(item));
     past.push([{ kind: 'compaction', summary: first.summary, kept, time: first.time }]);

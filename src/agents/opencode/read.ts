@@ -1,6 +1,7 @@
 import type { Item } from '../../conversation.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { mapRecords } from '../../jsonl/records.ts';
+import type { Tally } from '../../tally.ts';
 import type { SessionFile } from '../adapter.ts';
 import { childLog } from './layout.ts';
 import { isSpoken } from './records.ts';
@@ -17,13 +18,13 @@ interface Message {
   items: Item[];
 }
 
-export function* readConversation(log: SessionFile): Generator<Item> {
+export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<Item> {
   const tails = tailStarts(log);
   // The messages that a compaction still to come will keep.
   let held: Message[] = [];
   let keepsFrom: Message['keepsFrom'];
 
-  for (const message of messagesIn(log)) {
+  for (const message of messagesIn(log, leftOut)) {
     const { id, time, summary, error, items } = message;
     if (message.keepsFrom !== undefined) {
       keepsFrom = message.keepsFrom;
@@ -53,9 +54,10 @@ function tailStarts(log: SessionFile): string[] {
   return starts;
 }
 
-function* messagesIn(log: SessionFile): Generator<Message> {
+function* messagesIn(log: SessionFile, leftOut?: Tally): Generator<Message> {
   let current: Message | undefined;
   yield* mapRecords(log.read(), (record) => {
+    if (record.text('type') === 'undone') leftOut?.add('undone messages');
     const data = record.get('data');
     if (data && record.text('type') === 'message') {
       const finished = current;

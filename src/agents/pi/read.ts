@@ -1,8 +1,9 @@
 import type { Item } from '../../conversation.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { editRecords, firstRecord } from '../../jsonl/records.ts';
+import type { Tally } from '../../tally.ts';
 import type { SessionFile } from '../adapter.ts';
-import { lastBranch, readBranch, timed } from '../shared/branch.ts';
+import { countRewound, lastBranch, readBranch, timed } from '../shared/branch.ts';
 import { LINKS } from './layout.ts';
 
 /** `content` is a string or a list of blocks. */
@@ -10,7 +11,7 @@ export function textOf(content: Json | undefined): string {
   return content?.string() ?? (content?.items() ?? []).flatMap((block) => block.text('text') ?? []).join('\n');
 }
 
-export function readConversation(stored: SessionFile): Iterable<Item> {
+export function readConversation(stored: SessionFile, leftOut?: Tally): Iterable<Item> {
   const log = withLinks(stored);
   const keptFrom = new Set<string | undefined>();
   const edits: { id: string; target?: string; line: Buffer }[] = [];
@@ -23,7 +24,7 @@ export function readConversation(stored: SessionFile): Iterable<Item> {
   /** The entries that a compaction to come may keep. */
   let held: { id: string; items: Item[] }[] = [];
 
-  return readBranch(log, LINKS, branch, (record, id) => {
+  function read(record: Json, id: string): Item[] {
     if (record.text('type') === 'compaction') {
       const start = held.findIndex((entry) => entry.id === record.text('firstKeptEntryId'));
       const kept = start < 0 ? [] : held.slice(start);
@@ -35,7 +36,14 @@ export function readConversation(stored: SessionFile): Iterable<Item> {
     const items = edit ? edited(body, edit) : itemsOf(body, body.get('content'));
     if (held.length > 0 || keptFrom.has(id)) held.push({ id, items: timed(items, record) });
     return items;
-  });
+  }
+
+  function skip(record: Json): void {
+    const body = record.get('message');
+    if (body) countRewound(itemsOf(body, body.get('content')), leftOut);
+  }
+
+  return readBranch(log, LINKS, branch, read, leftOut && skip);
 }
 
 /** The first format is a plain list, which pi links when it loads one. */

@@ -1,17 +1,19 @@
 import type { Item } from '../../conversation.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { filterRecords } from '../../jsonl/records.ts';
+import type { Tally } from '../../tally.ts';
 import type { SessionFile } from '../adapter.ts';
-import { lastBranch, readBranch } from '../shared/branch.ts';
+import { countRewound, lastBranch, readBranch } from '../shared/branch.ts';
 import { isAcknowledgement, partItems, textOf } from '../shared/parts.ts';
 import { isPrompt, isUnchained } from './filter.ts';
 import { LINKS } from './layout.ts';
 
-export function readConversation(log: SessionFile): Iterable<Item> {
+export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
   function* chained(): Generator<Buffer> {
     for (const batch of log.read()) yield filterRecords(batch, (record) => !isUnchained(record));
   }
-  return readBranch(log, LINKS, lastBranch({ name: log.name, read: chained }, LINKS), itemsOf);
+  const skip = leftOut && ((record: Json) => countRewound(itemsOf(record), leftOut));
+  return readBranch(log, LINKS, lastBranch({ name: log.name, read: chained }, LINKS), itemsOf, skip);
 }
 
 /** Context that Qwen Code adds to a user's message opens with one of these tags. */

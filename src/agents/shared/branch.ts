@@ -1,6 +1,7 @@
 import type { Item } from '../../conversation.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
+import type { Tally } from '../../tally.ts';
 import type { SessionFile } from '../adapter.ts';
 import type { Links } from './chain.ts';
 
@@ -38,16 +39,24 @@ export function lastBranch(log: SessionFile, links: Links, visit?: (record: Json
   return ancestry(bridge(parents), leaf);
 }
 
-/** What `read` makes of the records on a branch, in the log's order. */
+export function countRewound(items: Item[], leftOut: Tally | undefined): void {
+  if (items.some((item) => item.kind === 'message' && item.role === 'user')) leftOut?.add('rewound turns');
+}
+
+/** What `read` makes of the records on a branch, in the log's order. `skip` sees the other linked records. */
 export function* readBranch(
   log: SessionFile,
   links: Links,
   branch: ReadonlySet<string>,
   read: (record: Json, id: string) => Item[],
+  skip?: (record: Json) => void,
 ): Generator<Item> {
   const batches = mapRecords(log.read(), (record) => {
     const id = record.text(links.id);
-    return id !== undefined && branch.has(id) ? timed(read(record, id), record) : undefined;
+    if (id === undefined) return undefined;
+    if (branch.has(id)) return timed(read(record, id), record);
+    skip?.(record);
+    return undefined;
   });
   for (const items of batches) yield* items;
 }

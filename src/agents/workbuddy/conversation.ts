@@ -1,8 +1,9 @@
 import type { Conversation, Item, PortableItem } from '../../conversation.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
+import type { Tally } from '../../tally.ts';
 import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { ancestry, bridge, readBranch } from '../shared/branch.ts';
+import { ancestry, bridge, countRewound, readBranch } from '../shared/branch.ts';
 import { inputOf } from '../shared/calls.ts';
 import { logOf } from '../shared/files.ts';
 import { uuidFrom } from '../shared/ids.ts';
@@ -10,7 +11,7 @@ import { fromDataUrl, toDataUrl } from '../shared/images.ts';
 import { resultParts } from './blobs.ts';
 import { isConversation, isSeparator, LINKS, partOf, RESULTS, SUMMARY_MARK, textOf, typedText } from './records.ts';
 
-export function readConversation(log: SessionFile): Iterable<Item> {
+export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
   const parents = new Map<string, string | undefined>();
   let leaf: string | undefined;
   forEachRecord(log.read(), (record) => {
@@ -20,7 +21,8 @@ export function readConversation(log: SessionFile): Iterable<Item> {
     // Titles and snapshots have ids too, and hang on no branch.
     if (isConversation(record)) leaf = id;
   });
-  return readBranch(log, LINKS, ancestry(bridge(parents), leaf), itemsOf);
+  const skip = leftOut && ((record: Json) => countRewound(itemsOf(record), leftOut));
+  return readBranch(log, LINKS, ancestry(bridge(parents), leaf), itemsOf, skip);
 }
 
 function itemsOf(record: Json): Item[] {

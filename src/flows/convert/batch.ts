@@ -29,6 +29,8 @@ export interface Job {
   state?: string;
 }
 
+const STRETCH_MS = 100;
+
 function withStore(host: Host, store: StoreChoice | undefined): Host {
   if (!store) return host;
   const paths = Object.entries(store).flatMap(([key, typed]) => (typed ? [[key, typedPath(host, typed)]] : []));
@@ -47,7 +49,8 @@ export class Batch {
   private readonly stored: Lookup;
   private readonly converter: Converter;
   private readonly jobs: Job[] = [];
-  private sources: Source[] = [];
+  /** By their agent's label and their id. */
+  private sources = new Map<string, Source>();
   private changes: Change[] = [];
   private check?: () => void;
 
@@ -78,19 +81,22 @@ export class Batch {
     const { report, options, target } = this;
     if (!options.dryRun) await recover(this.host);
     const { sources, unread, problems } = await findSources(this.sourceHost, options, target.name);
-    this.sources = sources;
+    this.sources = new Map(sources.toReversed().map((each) => [`${each.adapter.label} ${each.session.id}`, each]));
     const titles = maskTexts(
       this.host,
       sources.map(({ session }) => session.title),
     );
     const total = sources.reduce((sum, { session }) => sum + session.bytes, 0);
-    let done = 0;
+    let [done, nextPause] = [0, 0];
     for (const [index, source] of sources.entries()) {
       report.sessions.push(this.add(source, shortTitle(titles[index])));
       done += source.session.bytes;
       options.onProgress?.({ phase: 'scanning', done, total });
-      // Lets a Ctrl-C through.
-      await setImmediate();
+      if (performance.now() > nextPause) {
+        // Lets a Ctrl-C through.
+        await setImmediate();
+        nextPause = performance.now() + STRETCH_MS;
+      }
       options.signal?.throwIfAborted();
     }
     for (const { file, detail } of unread) {
@@ -160,7 +166,7 @@ export class Batch {
 
   /** Of a session that is in the target, or on its way there. */
   private conversationOf(label: string, id: string): Iterable<Item> | undefined {
-    const source = this.sources.find(({ adapter, session }) => session.id === id && adapter.label === label);
+    const source = this.sources.get(`${label} ${id}`);
     if (source) return conversationIn(source.adapter, source.adapter.files(this.sourceHost, source.session));
     const stored = label === this.target.label ? this.stored(id) : undefined;
     return stored && conversationIn(this.target, stored.files);

@@ -6,9 +6,9 @@ import { portable } from './portable.ts';
 
 // A converted session's records are named by position, so only their content tells two conversions apart.
 
-export function conversationIn(adapter: Adapter, files: SessionFile[]): Iterable<Item> {
+export function conversationIn(adapter: Adapter, files: SessionFile[], leftOut?: Tally): Iterable<Item> {
   const transcript = files.find(({ name }) => name === TRANSCRIPT);
-  return transcript ? adapter.readConversation(transcript) : [];
+  return transcript ? adapter.readConversation(transcript, leftOut) : [];
 }
 
 /** For each message, image and compaction, its role or kind and then a hash of its content. */

@@ -107,7 +107,7 @@ export class Converter {
     leftOut: Tally,
   ): { items: Iterable<PortableItem>; images: number } {
     const origin = { label: adapter.label, id, updatedAt };
-    const all = portable(conversationIn(adapter, files), origin, { withTools: this.withTools, leftOut });
+    const all = portable(conversationIn(adapter, files, leftOut), origin, { withTools: this.withTools, leftOut });
     let images = 0;
     function* counted(): Generator<PortableItem> {
       for (const item of all) {

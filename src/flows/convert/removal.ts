@@ -79,13 +79,21 @@ export function* removalRounds(all: Job[], context: ChangeContext): Generator<Ro
 /** Finds sources as they are stored now, since a session can gain files or be gone. */
 function relister(host: Host, jobs: Job[]): (source: Source) => Source | undefined {
   const ids = new Set(jobs.map(({ source }) => source.session.id));
-  const listed = new Map<Adapter, Session[]>();
+  const listed = new Map<Adapter, Map<string, Session>>();
+  const keyOf = ({ id, project }: Session): string => `${id} ${project}`;
   return (source) => {
     const { adapter, file } = source;
     if (file) return existsSync(file) ? source : undefined;
-    const sessions = listed.get(adapter) ?? adapter.list(host, (id) => ids.has(id));
+    const sessions =
+      listed.get(adapter) ??
+      new Map(
+        adapter
+          .list(host, (id) => ids.has(id))
+          .toReversed()
+          .map((each) => [keyOf(each), each]),
+      );
     listed.set(adapter, sessions);
-    const session = sessions.find(({ id, project }) => id === source.session.id && project === source.session.project);
+    const session = sessions.get(keyOf(source.session));
     return session && { adapter, session };
   };
 }
