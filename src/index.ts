@@ -9,7 +9,7 @@ export {
   convert,
   planConversion,
 } from './flows/convert/index.ts';
-export { type Checkup, type CheckupOptions, checkUp, type Finding } from './flows/doctor.ts';
+export { type AgentHealth, type Checkup, type CheckupOptions, checkUp, type Finding } from './flows/doctor.ts';
 export { type Inspection, type InspectOptions, inspect, inspectSessions } from './flows/inspect.ts';
 export {
   type LandOptions,
@@ -31,17 +31,28 @@ export {
   moveProject,
   planMove,
 } from './flows/move/index.ts';
+export type { FlowOptions } from './flows/options.ts';
 export { type PackOptions, type PreparedBundle, pack, prepareBundle } from './flows/pack/index.ts';
 export type { PackSummary } from './flows/pack/summary.ts';
 export { type DownloadOptions, type ReceiveOptions, receive, receiveToFile } from './flows/receive.ts';
+export type { Selection } from './flows/select.ts';
 export { type SendOptions, type SendResult, send } from './flows/send.ts';
+export type { SyncHealth } from './flows/sync/diagnose.ts';
 export { type SyncInitOptions, type SyncSetup, syncInit } from './flows/sync/init.ts';
 export { type SyncEntry, type SyncSelection, syncLog } from './flows/sync/log.ts';
+export type { SyncOptions } from './flows/sync/open.ts';
 export { type SyncPushOptions, type SyncPushResult, syncPush } from './flows/sync/push.ts';
 export { type SyncRestoreOptions, syncRestore } from './flows/sync/restore.ts';
-export { type SyncStatus, syncPull, syncStatus } from './flows/sync/status.ts';
+export {
+  type SyncDifference,
+  type SyncStatus,
+  type SyncStatusOptions,
+  syncPull,
+  syncStatus,
+} from './flows/sync/status.ts';
 export { checkServers, type TransferChoices } from './flows/transfer.ts';
 export { listOperations, type UndoOptions, type UndoResult, undoOperation } from './flows/undo.ts';
-export { currentHost, type Host, type Os } from './host.ts';
+export type { Checkout } from './git.ts';
+export { currentHost, type Host, type Os, type StoreChoice } from './host.ts';
 export type { Controls, Progress } from './progress.ts';
 export { PeerError, type SendOutcome, type ServerCheck, type TransferEvent, WrongCodeError } from './transfer/index.ts';

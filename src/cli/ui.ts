@@ -96,6 +96,13 @@ export class Ui {
     this.showsProgress = stderr.isTTY;
   }
 
+  /** On a terminal, a line that stands until the next output. For work that cannot report its progress. */
+  busy(line: string): void {
+    if (this.quiet || !process.stderr.isTTY) return;
+    process.stderr.write(`\r\x1b[K${line.slice(0, process.stderr.columns - 1)}`);
+    this.showsProgress = true;
+  }
+
   endProgress(): void {
     if (this.showsProgress) process.stderr.write('\r\x1b[K');
     this.showsProgress = false;

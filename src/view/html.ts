@@ -6,9 +6,12 @@ const MASKS = new RegExp(MASK_PATTERN.source, 'g');
 
 const COLOURS = /\p{Cc}(?<![\n\t])\[[\d;]*[mK]/gu;
 const INVISIBLE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu;
+/** Far quicker than the above. U+DB40 starts each tag character. */
+const MAYBE_INVISIBLE = /[^\t\n -~\xa0-\u2029\u202f-\u2065\u206a-\udb3f\udb41-\uffff]/;
 
 /** Names the characters that the model reads and a person would not see. Only terminal colours are dropped. */
 export function visible(text: string): string {
+  if (!MAYBE_INVISIBLE.test(text)) return text;
   const name = (character: string): string =>
     `‹U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, '0')}›`;
   return text.replace(/\r\n?/g, '\n').replace(COLOURS, '').replace(INVISIBLE, name);
@@ -21,7 +24,9 @@ export function escaped(text: string): string {
 
 /** Safe between tags, with the masks highlighted. */
 export function marked(text: string): string {
-  return escaped(text).replace(
+  const safe = escaped(text);
+  if (!safe.includes('[')) return safe;
+  return safe.replace(
     MASKS,
     (mask, kind: string) => `<mark${kind.startsWith(EXPOSED) ? ' class="exposed"' : ''}>${mask}</mark>`,
   );

@@ -5,6 +5,7 @@ import { VERBS } from '../../src/cli/verbs.ts';
 import { store as claude } from '../support/agents/claude.js';
 import { CLI, fakeSecret, machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
+import { pair, seed } from '../support/sync.js';
 import { terminal } from '../support/terminal.js';
 
 const SHELLS = {
@@ -43,6 +44,17 @@ test('a candidate shows no secret', async () => {
   const [alex, secret] = [machine(), fakeSecret()];
   const id = claude.seed(alex, { project: alex.project, turns: [[`Use ${secret}`, 'Done']] });
   expect((await alex.baton(['__complete', 'share', ''])).stdout).toMatch(new RegExp(`^${id}\tclaude: Use \\[REDACTED`));
+});
+
+test('inspect completes the ids of local sessions, and sync those of stored ones', async () => {
+  const { alex, sam } = await pair();
+  const id = seed(alex);
+  await alex.json(['sync', 'push']);
+  await sam.json(['sync', 'pull']);
+  const offered = async (computer, ...words) => (await computer.baton(['__complete', ...words])).stdout;
+  expect(await offered(alex, 'inspect', id[0])).toBe(`${id}\tclaude: Hello\n`);
+  expect(await offered(sam, 'sync', 'restore', '')).toBe(`${id}\tclaude: Hello\n`);
+  expect(await offered(sam, 'sync', 'init', '')).toBe('');
 });
 
 test.each(VERBS.map(({ usage }) => usage.split(' ')[0]))('the help of %s has examples', async (name) => {

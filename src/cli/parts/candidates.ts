@@ -48,6 +48,7 @@ async function candidatesFor(before: string[], typed: string): Promise<Candidate
   const [name, positional] = positionals[Math.min(given, positionals.length - 1)] ?? [];
   if (!positional || (given >= positionals.length && !positional.array)) return [];
   if (name === 'id') return operations();
+  if (name === 'args' && rest.some((word) => ['log', 'show', 'restore'].includes(word))) return storedSessions(typed);
   // `inspect` takes a file or an id, and a file is likelier until something has been typed.
   if (name === 'ids' || (nameOf(entry.usage) === 'inspect' && typed !== '')) return sessions(typed);
   return valuesOf(name, positional);
@@ -65,6 +66,15 @@ async function sessions(typed: string): Promise<Candidate[]> {
   const newest = (await findSessions(host, { ids: typed ? [typed] : [] })).stored.slice(0, MAX_SESSIONS);
   const titles = shownTitles(host, newest);
   return newest.map(({ session: { id, agent } }, index) => [id, `${agent}: ${titles[index]}`]);
+}
+
+async function storedSessions(typed: string): Promise<Candidate[]> {
+  const { syncLog } = await import('../../flows/sync/log.ts');
+  // Where sync is not set up, there is nothing to offer.
+  const entries = (await syncLog().catch(() => [])).filter(({ id }) => id.startsWith(typed));
+  const newest = new Map<string, string>();
+  for (const { id, agent, title } of entries) if (!newest.has(id)) newest.set(id, `${agent}: ${title}`);
+  return [...newest].slice(0, MAX_SESSIONS);
 }
 
 async function operations(): Promise<Candidate[]> {

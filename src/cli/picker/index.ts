@@ -14,9 +14,12 @@ const HINTS = ['Enter choose', 'Esc quit', '↑↓ move', 'Tab mark', '^F search
 export type Outcome = 'chosen' | 'cancelled' | 'other';
 
 export async function loadList(ui: Ui, agent?: string): Promise<SessionList> {
+  ui.busy('Looking for sessions…');
   const { stored, problems } = await findSessions(ui.host, { agent });
+  const list = new SessionList(ui.host, stored);
+  ui.endProgress();
   ui.warn(...problems);
-  return new SessionList(ui.host, stored);
+  return list;
 }
 
 /** Shows the list until the user leaves it. With `hasOther`, Ctrl-O is one more way out. */
