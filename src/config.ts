@@ -32,6 +32,10 @@ export function loadConfig(host: Host): Config {
   const result = v.safeParse(configSchema, parseSettings(text, path));
   if (result.success) return result.output;
   const [issue] = result.issues;
-  const fault = issue.expected === 'never' ? 'is not a setting that baton has' : `should be ${issue.expected}`;
+  const wrong =
+    issue.input === undefined
+      ? 'is missing'
+      : `should be ${/^[aeiou]/i.test(issue.expected ?? '') ? 'an' : 'a'} ${issue.expected?.toLowerCase() ?? 'whole number'}`;
+  const fault = issue.expected === 'never' ? 'is not a setting that baton has' : wrong;
   throw new BatonError(`In ${path}, "${v.getDotPath(issue)}" ${fault}. Correct or remove it.`);
 }

@@ -26,6 +26,8 @@ export interface Adapter<S extends Session = Session> {
   folderName?(project: string): string;
   /** Stored sessions whose id is `wanted`, without subagents. Never starts the agent or reads a whole transcript. */
   list(host: Host, wanted: (id: string) => boolean): S[];
+  /** Files that should hold a session, and that `list` passes over because it cannot read them. */
+  unreadable?(host: Host): string[];
   /** A session as files, `TRANSCRIPT` first. */
   files(host: Host, session: S): SessionFile[];
   /** What the agent keeps besides sessions. */

@@ -19,7 +19,8 @@ export const json: DocumentFormat = {
     const value = parse(text, errors, LENIENT) ?? {};
     if (errors.length === 0) return value;
     const line = text.slice(0, errors[0].offset).split('\n').length;
-    throw new Error(`${printParseErrorCode(errors[0].error)} on line ${line}`);
+    const fault = printParseErrorCode(errors[0].error).replace(/\B[A-Z]/g, ' $&');
+    throw new Error(`${fault.toLowerCase()} on line ${line}`);
   },
 
   edit(text, edits) {

@@ -8,6 +8,7 @@ import type { Host } from '../host.ts';
 import type { Json } from '../jsonl/json.ts';
 import { readBatches } from '../jsonl/lines.ts';
 import { filterRecords } from '../jsonl/records.ts';
+import { plural } from '../text.ts';
 import { parseSettings, type Settings as Values } from './documents.ts';
 import { grantsIn } from './grants.ts';
 import type { ExtraSource, PromptHistory, Settings } from './source.ts';
@@ -124,7 +125,10 @@ export function isWantedPrompt(
 }
 
 function* readHistory(path: string, source: PromptHistory, scope: MachineScope): Generator<Buffer> {
-  for (const batch of readBatches(path)) yield filterRecords(batch, (record) => isWantedPrompt(record, source, scope));
+  let damaged = 0;
+  const isWanted = (record: Json): boolean => isWantedPrompt(record, source, scope);
+  for (const batch of readBatches(path)) yield filterRecords(batch, isWanted, (lines) => (damaged += lines));
+  if (damaged > 0) scope.notes.push(`Left out ${plural(damaged, 'damaged line')} of ${path}.`);
 }
 
 export function allowedSettings(values: Values, { keys }: Settings): Values {

@@ -1,6 +1,6 @@
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { convert, inspect } from '../../src/index.ts';
+import { convert, inspect, pack } from '../../src/index.ts';
 import { assistant, chained, recordsOf, store, user, writeSession } from '../support/agents/claude.js';
 import { agents } from '../support/agents.js';
 import { event, turn, writeRollout } from '../support/codex/rollouts.js';
@@ -73,6 +73,17 @@ test('damage is counted in a Codex rollout that has to be flattened', async () =
   damage(alex, tear);
   expect(await damagedInConversion(alex, id)).toBe(1);
   expect((await handOver(alex, sam, { ids: [id] })).leftOut['damaged lines']).toBe(1);
+});
+
+test('an export names a rollout that cannot be read, and counts the damage in a prompt history', async () => {
+  const [alex] = twoMachines();
+  const { path } = writeRollout(alex, turn(TURNS[0]));
+  damage(alex, tear, 'session_meta');
+  const history = alex.write('.claude/history.jsonl', '{"display":"a"},\n{"display":"b"}\n');
+  expect((await pack({ host: alex.host, all: true, out: alex.root })).notes).toEqual([
+    `Left out ${path}: it does not start as a Codex session does.`,
+    `Left out 1 damaged line of ${history}.`,
+  ]);
 });
 
 test('damage is counted in a Gemini CLI log that has to be spelled out', async () => {

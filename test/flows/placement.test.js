@@ -152,6 +152,13 @@ describe('the code that goes with it', () => {
     expect(projects.at(-1)).toMatchObject({ to: sam.project, suggestion: join(sam.project, 'web') });
   });
 
+  test('a quiet dry run still shows where the session would go', async () => {
+    const [alex, sam] = [machine(), machine('sam')];
+    writeSession(alex, [user('Hi')]);
+    const { stdout } = await sam.baton(['import', await packed(alex, { last: true }), '--dry-run', '--quiet']);
+    expect(stdout).toContain(`→  ${sam.project}`);
+  });
+
   test('a --dir or --map that cannot be meant is pointed out', async () => {
     const [alex, sam] = [machine(), machine('sam')];
     writeSession(alex, [user('Hi')]);

@@ -1,8 +1,9 @@
-import { appendFileSync } from 'node:fs';
+import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { land } from '../../src/index.ts';
 import { folderOf, store, user } from '../support/agents/claude.js';
+import { numbered, rolloutOf, rolloutsOf, spawnedBy, turn, writeRollout } from '../support/codex/rollouts.js';
 import { packed, share, twoMachines } from '../support/handover.js';
 import { fakeSecret, jsonLines } from '../support/machine.js';
 
@@ -26,6 +27,22 @@ test('a session forks when both sides continued one of its subagents', async () 
 
   store.addTurn(alex, id, ['Meanwhile', 'Yes']);
   expect((await land(bundle, { host: alex.host })).sessions).toMatchObject([{ id: fork.id, status: 'unchanged' }]);
+});
+
+test('so does a Codex thread, whose subagents are threads of their own', async () => {
+  const [alex, sam] = twoMachines();
+  const { id } = writeRollout(alex, turn(['Delegate', 'Started']));
+  const child = writeRollout(alex, turn(['Shared', 'Yes']), { header: spawnedBy(id) });
+  await share(alex, sam, id);
+  for (const [who, text] of [
+    [alex, 'OURS'],
+    [sam, 'THEIRS'],
+  ])
+    appendFileSync(rolloutOf(who, child.id), numbered(turn([text, 'Yes']), 100));
+  for (const status of ['forked', 'unchanged'])
+    expect((await share(sam, alex, id)).sessions).toMatchObject([{ status }]);
+  const endings = rolloutsOf(alex).flatMap((path) => /OURS|THEIRS/.exec(readFileSync(path, 'utf8'))?.[0] ?? []);
+  expect(endings.sort()).toEqual(['OURS', 'THEIRS']);
 });
 
 test('the plan names the tasks that came back changed, and not those that only came back masked', async () => {

@@ -5,7 +5,7 @@ import { extras } from './extras.ts';
 import { filterSession } from './filter.ts';
 import { exportRollout, land } from './land.ts';
 import { dataDir } from './layout.ts';
-import { type CodexSession, listSessions, openTranscript, sessionFiles } from './list.ts';
+import { type CodexSession, listSessions, openTranscript, sessionFiles, unreadableRollouts } from './list.ts';
 import { move } from './move.ts';
 import { readConversation } from './read.ts';
 import { identify } from './records.ts';
@@ -26,6 +26,7 @@ export const adapter: Adapter<CodexSession> = {
   dataDir,
   extras,
   list: listSessions,
+  unreadable: unreadableRollouts,
   files: (_, session) => sessionFiles(session),
   filter: filterSession,
   identify,

@@ -26,6 +26,14 @@ export function listSessions(host: Host, wanted: (id: string) => boolean): Codex
   });
 }
 
+export function unreadableRollouts(host: Host): string[] {
+  const catalog = Catalog.of(host);
+  return [...catalog.threads.keys()].flatMap((id) => {
+    const rollout = catalog.rows?.has(id) ? undefined : catalog.live(id);
+    return rollout && !catalog.header(rollout) ? rollout.path : [];
+  });
+}
+
 /** Nothing for a subagent, unless its parent is gone and it would otherwise be lost. */
 function describe(catalog: Catalog, rollout: Rollout): CodexSession | undefined {
   const row = catalog.rows?.get(rollout.thread);

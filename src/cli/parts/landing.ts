@@ -110,7 +110,9 @@ export async function landFile(file: string | Bundle, options: LandOptions, ui: 
 }
 
 export function printLanding(result: LandResult, { dryRun = false }: LandOptions, ui: Ui): void {
-  ui.result({ ...result, dryRun }, dryRun ? ['Dry run: nothing was changed.'] : outcomeLines(result, ui.host));
+  // The plan is a dry run's result, so --quiet does not hide it.
+  const plan = dryRun && ui.quiet && !ui.asks ? planLines(result) : [];
+  ui.result({ ...result, dryRun }, dryRun ? [...plan, 'Dry run: nothing was changed.'] : outcomeLines(result, ui.host));
 }
 
 export function planAndLand(bundle: Bundle, options: LandOptions, ui: Ui): Promise<LandResult> {

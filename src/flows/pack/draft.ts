@@ -62,7 +62,8 @@ export class Draft {
     this.host = host;
     this.kind = contents.kind;
     this.os = contents.origin?.os ?? host.os;
-    this.notes = [...contents.notes];
+    // Shared, because reading an extra can add one.
+    this.notes = contents.notes;
     ({ roots: this.roots, indexOf: this.indexOf } = roots);
     this.masking = masking;
     this.spool = new Spool();
