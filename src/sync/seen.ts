@@ -14,8 +14,11 @@ const sightingSchema = v.object({
   transcript: v.optional(v.object({ records: v.number(), mark: v.string() })),
   /** Hashes of its files other than logs, as of the last push or restore. Being of unmasked text, they stay here. */
   sides: v.optional(v.array(v.string())),
-  /** The stored session that a restore forked it from. */
-  forkedFrom: v.optional(v.string()),
+});
+
+const notesSchema = v.object({
+  sightings: v.array(v.tuple([v.string(), sightingSchema])),
+  forks: v.array(v.tuple([v.string(), v.string()])),
 });
 
 type Sighting = v.InferOutput<typeof sightingSchema>;
@@ -27,11 +30,14 @@ const stampOf = ({ bytes, updatedAt }: Session): string => `${bytes} ${updatedAt
 export class Seen {
   private readonly path: string;
   private readonly sightings: Map<string, Sighting>;
+  /** The id of the stored session that a restore forked each from. It holds wherever the project moves. */
+  private readonly forks: Map<string, string>;
   private isChanged = false;
 
   constructor({ repository }: SyncStore) {
     this.path = join(repository.path, 'baton-seen.json');
-    this.sightings = new Map(readPrivate(this.path, v.array(v.tuple([v.string(), sightingSchema]))));
+    const notes = readPrivate(this.path, notesSchema);
+    [this.sightings, this.forks] = [new Map(notes?.sightings), new Map(notes?.forks)];
   }
 
   get(session: Session): Sighting | undefined {
@@ -45,15 +51,21 @@ export class Seen {
   }
 
   note(session: Session, news: Omit<Sighting, 'stamp'>): void {
-    const known = this.get(session);
-    // A fork stays one when it is later restored under its own id.
-    const forkedFrom = news.forkedFrom ?? known?.forkedFrom;
-    this.sightings.set(keyOf(session), { ...known, ...news, forkedFrom, stamp: stampOf(session) });
+    this.sightings.set(keyOf(session), { ...this.get(session), ...news, stamp: stampOf(session) });
+    this.isChanged = true;
+  }
+
+  forkedFrom(session: Session): string | undefined {
+    return this.forks.get(sessionKey(session));
+  }
+
+  noteFork(session: Session, origin: string): void {
+    this.forks.set(sessionKey(session), origin);
     this.isChanged = true;
   }
 
   save(): void {
-    if (this.isChanged) writePrivate(this.path, [...this.sightings]);
+    if (this.isChanged) writePrivate(this.path, { sightings: [...this.sightings], forks: [...this.forks] });
     this.isChanged = false;
   }
 }

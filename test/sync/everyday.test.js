@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { preparePush } from '../../src/flows/sync/push.ts';
 import { withoutCredentials } from '../../src/git.ts';
-import { syncInit, syncPush, syncStatus } from '../../src/index.ts';
+import { moveProject, syncInit, syncPush, syncStatus } from '../../src/index.ts';
 import { gitWords } from '../../src/sync/repository.ts';
 import { assistant, chained, store as claude, folderOf, user, writeSession } from '../support/agents/claude.js';
 import { store as opencode } from '../support/agents/opencode.js';
@@ -149,7 +149,7 @@ describe('push', () => {
 });
 
 describe('status settles', () => {
-  test('once a fork that two machines hold has been continued, and after its notes are lost', async () => {
+  test('once a fork that two machines hold has been continued, after its notes are lost, and after a move', async () => {
     const { remote, alex, sam } = await pair();
     const kim = await checkout('kim', 'code');
     const { store } = await syncInit({ host: kim.host, remote: remote.path });
@@ -171,6 +171,10 @@ describe('status settles', () => {
     rmSync(join(store, 'baton-seen.json'));
     await restoreAll(kim);
     expect(await syncStatus({ host: kim.host })).toMatchObject(NO_DIFFERENCE);
+
+    const project = join(kim.home, 'moved');
+    await moveProject({ host: kim.host, source: kim.project, destination: project });
+    expect(await syncStatus({ host: kim.host, project })).toMatchObject(NO_DIFFERENCE);
   });
 
   test('with a session that holds no conversation', async () => {

@@ -104,7 +104,8 @@ async function remember({ store, seen }: Survey, versions: Version[], landed: La
     const sides = [...sideFiles(store, item.adapter, item.session).values()];
     // Where it is not plain which version a session now equals, the next comparison reads it.
     const transcript = rival || status === 'unchanged' ? undefined : version?.transcript;
-    seen.note(item.session, { transcript, sides, forkedFrom });
+    seen.note(item.session, { transcript, sides });
+    if (forkedFrom) seen.noteFork(item.session, forkedFrom);
   }
   seen.save();
 }

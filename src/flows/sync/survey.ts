@@ -103,7 +103,7 @@ export class Survey {
   }
 
   private keysOf({ session }: Stored): string[] {
-    const id = this.seen.get(session)?.forkedFrom;
+    const id = this.seen.forkedFrom(session);
     return [sessionKey(session), ...(id ? [sessionKey({ agent: session.agent, id })] : [])];
   }
 
