@@ -9,7 +9,7 @@ import type { Ui } from './ui.ts';
 
 const SELECTING = {
   latest: { type: 'boolean', describe: 'log, show, restore: what the newest push stored' },
-  current: { type: 'boolean', describe: 'log, show, restore: what was pushed at this commit, or else on this branch' },
+  current: { type: 'boolean', describe: 'log, show, restore: what was pushed at this commit, or else branch' },
   branch: { type: 'string', describe: 'log, show, restore: what was pushed on this branch' },
   commit: { type: 'string', describe: 'log, show, restore: what was pushed at this commit' },
   agent: SCOPE_OPTIONS.agent,
@@ -23,7 +23,7 @@ const OPTIONS = {
   mask: { ...PACK_OPTIONS.mask, describe: 'push: also mask this text, now and in later pushes' },
   ...SELECTING,
   all: { type: 'boolean', describe: 'restore: every stored session' },
-  'dry-run': LAND_OPTIONS['dry-run'],
+  'dry-run': { ...LAND_OPTIONS['dry-run'], describe: 'push, restore: show the plan and change nothing' },
   keep: LAND_OPTIONS.keep,
   ...AGENT_SETTINGS,
   ...SOURCE_PROFILE,
@@ -55,7 +55,7 @@ const ACTIONS: Record<string, Action> = {
 
 export const verb = defineVerb({
   positionals: {
-    action: { type: 'string', choices: Object.keys(ACTIONS), demandOption: true },
+    action: { type: 'string', choices: Object.keys(ACTIONS) },
     args: { type: 'string', array: true, describe: 'init: the remote. log, show, restore: session ids or indexes' },
   },
   options: OPTIONS,
@@ -66,6 +66,7 @@ export const verb = defineVerb({
     ['$0 sync show --current', 'Read the conversations that go with this commit'],
   ],
   async run({ action: name, args = [], ...given }, ui) {
+    if (name === undefined) throw new UsageError(`Name an action: ${Object.keys(ACTIONS).join(', ')}.`);
     const action = ACTIONS[name];
     // Passing over a flag such as --encrypt would leave the user believing that it applied.
     const stray = Object.keys(OPTIONS).find((flag) => flag in given && ![...action.flags, 'project'].includes(flag));
@@ -104,12 +105,14 @@ async function push({ project, agent, message, mask, dryRun = false }: SyncArgs,
   const { preparePush } = await import('../flows/sync/push.ts');
   const prepared = await preparePush({ ...ui.controls, project, agent, message, mask });
   try {
-    const { preview, result } = prepared;
+    const { preview, result, unsent } = prepared;
+    if (unsent) ui.show([`${result.remote} lacks earlier pushes that are stored here, so they are sent too.`]);
     if (dryRun) {
       ui.show(preview ? previewLines(preview.summary) : ['Nothing is new.']);
       return ui.result({ ...result, dryRun }, ['Dry run: nothing was stored.']);
     }
     if (preview) await reviewBundle(preview, ui, result.remote ? `Push to ${result.remote}` : 'Store on this machine');
+    else if (unsent) await ui.confirm('Send them?');
     const pushed = await prepared.commit();
     ui.result({ ...pushed, dryRun }, pushLines(pushed));
   } catch (error) {

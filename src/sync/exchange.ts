@@ -49,6 +49,12 @@ export async function pushBranch(store: Remote): Promise<string | undefined> {
   return undefined;
 }
 
+/** Whether the remote, as it was last seen, lacks some of the local history. */
+export async function hasUnsent({ repository, local }: Remote): Promise<boolean> {
+  const { head, fetched } = await repository.tips();
+  return local.remote !== undefined && head !== fetched;
+}
+
 /** Takes in what is new on the remote, once all of it is verified. Returns how many pushes that was. */
 export async function pull(store: SyncStore): Promise<number> {
   await fetchBranch(store);

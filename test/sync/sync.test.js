@@ -147,6 +147,10 @@ describe('push', () => {
     expect((await alex.json(['sync', 'push', '--dry-run'])).sessions).toHaveLength(1);
     expect((await syncPush({ host: alex.host, dryRun: true })).sessions).toHaveLength(1);
     expect((await alex.baton(['sync', 'push', '--encrypt', '--yes'])).code).toBe(2);
+    expect(await alex.baton(['sync'])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('init, status, push'),
+    });
     expect((await alex.baton(['sync', 'restore', '--yes'])).code).toBe(2);
     expect(remote.commits()).toHaveLength(1);
   });
@@ -168,13 +172,19 @@ describe('push', () => {
     expect((await alex.json(['doctor'])).sync).toMatchObject({ remote: remote.path, remoteChecked: true });
   });
 
-  test('works without a remote, and sends it all once one is named', async () => {
+  test('works without a remote, and asks before it sends it all to one that is named later', async () => {
     const { remote, alex } = await pair();
     const kim = await checkout('kim', 'code');
     await syncInit({ host: kim.host });
     const id = seed(kim);
     expect(await syncPush({ host: kim.host })).toMatchObject({ sent: false });
     await syncInit({ host: kim.host, remote: ` ${remote.path}/` });
+    const commits = remote.commits();
+    expect(await kim.baton(['sync', 'push'])).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining('earlier pushes'),
+    });
+    expect(remote.commits()).toEqual(commits);
     await syncPush({ host: kim.host });
     expect(await restoreAll(alex)).toMatchObject([{ id }]);
   });

@@ -3,7 +3,7 @@ import { isAbsolute } from 'node:path';
 import type { Problem } from '../../agents/adapter.ts';
 import { BatonError } from '../../errors.ts';
 import type { Host } from '../../host.ts';
-import { pull, shownRemote, verify } from '../../sync/exchange.ts';
+import { hasUnsent, pull, shownRemote, verify } from '../../sync/exchange.ts';
 import { HistoryFault } from '../../sync/history.ts';
 import { findProject } from '../../sync/project.ts';
 import { formerStore, openStore, type SyncStore, storePath, storesFolder, versionsOf } from '../../sync/store.ts';
@@ -37,8 +37,7 @@ export async function diagnoseSync(
     health.remote = shownRemote(store);
     await checkWhole(store);
     if (!health.remote) return { health, problems };
-    const { head, fetched } = await store.repository.tips();
-    if (head !== fetched)
+    if (await hasUnsent(store))
       problems.push({ message: 'The sync remote lacks some of what is stored here.', fix: ['baton', 'sync', 'push'] });
     health.remoteChecked = network === true || isAbsolute(health.remote) || health.remote.startsWith('file:');
     fix = ['baton', 'sync', 'pull'];

@@ -3,7 +3,7 @@ import { asBuffer } from '../../jsonl/lines.ts';
 import { type Extent, inBatches, Spool } from '../../pipeline/spool.ts';
 import { tailOf } from '../../rewrite/index.ts';
 import { withLock } from '../../store/lock.ts';
-import { pull, shownRemote, UnreachableError, upload } from '../../sync/exchange.ts';
+import { hasUnsent, pull, shownRemote, UnreachableError, upload } from '../../sync/exchange.ts';
 import { frameName, INDEX, newPushId, type PushIndex } from '../../sync/format.ts';
 import { sideFiles } from '../../sync/seen.ts';
 import { committerOf, rememberMasks, type SyncStore } from '../../sync/store.ts';
@@ -43,6 +43,8 @@ export interface PreparedPush {
   /** Absent if nothing is new. */
   preview?: Reviewable;
   result: SyncPushResult;
+  /** Whether the remote also lacks earlier pushes. */
+  unsent: boolean;
   /** Whether `commit` got as far as storing it on this machine. */
   isStored?: boolean;
   /** Stores it on this machine, and then sends the remote all that it lacks. */
@@ -67,6 +69,7 @@ export async function preparePush(options: SyncPushOptions = {}): Promise<Prepar
   const survey = await Survey.of(store, options.agent);
   const outgoing = await survey.outgoing();
   survey.seen.save();
+  const unsent = await hasUnsent(store);
   const send = async (result: SyncPushResult): Promise<SyncPushResult> => ({
     ...result,
     sent: local.remote !== undefined && (await upload(store)),
@@ -77,7 +80,7 @@ export async function preparePush(options: SyncPushOptions = {}): Promise<Prepar
       rememberMasks(store, options.mask ?? []);
       return send(result);
     };
-    return { result, commit, close: async () => {} };
+    return { result, unsent, commit, close: async () => {} };
   }
 
   const sides = outgoing.map(({ adapter, session }) => sideFiles(store, adapter, session));
@@ -112,7 +115,7 @@ export async function preparePush(options: SyncPushOptions = {}): Promise<Prepar
       survey.seen.save();
       return send(packed.result);
     }
-    const prepared: PreparedPush = { preview, result: packed.result, commit, close };
+    const prepared: PreparedPush = { preview, result: packed.result, unsent, commit, close };
     return prepared;
   } catch (error) {
     await close();

@@ -1,5 +1,5 @@
 import { BatonError } from '../../errors.ts';
-import { pull, shownRemote, UnreachableError } from '../../sync/exchange.ts';
+import { hasUnsent, pull, shownRemote, UnreachableError } from '../../sync/exchange.ts';
 import type { SyncStore } from '../../sync/store.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
 import { type SyncOptions, storeFor } from './open.ts';
@@ -56,7 +56,7 @@ export async function syncPull(options: SyncOptions = {}): Promise<SyncStatus> {
 }
 
 async function statusOf(store: SyncStore, fetched: number, { agent }: SyncStatusOptions): Promise<SyncStatus> {
-  const { host, project, local, repository } = store;
+  const { host, project, local } = store;
   const survey = await Survey.of(store, agent);
   const [outgoing, incoming] = [await survey.outgoing(), await survey.incoming()];
   survey.seen.save();
@@ -65,7 +65,6 @@ async function statusOf(store: SyncStore, fetched: number, { agent }: SyncStatus
     outgoing.map(({ session }) => session.title),
     { adapters: [...new Set(outgoing.map(({ adapter }) => adapter))], projects: [project.root] },
   );
-  const tips = await repository.tips();
   return {
     project: project.root,
     identity: project.identity,
@@ -79,7 +78,7 @@ async function statusOf(store: SyncStore, fetched: number, { agent }: SyncStatus
       return { id, agent, title: shortTitle(survey.assembler.titleOf(version)), status: difference };
     }),
     stored: survey.own.length - outgoing.length,
-    unsent: local.remote !== undefined && tips.head !== tips.fetched,
+    unsent: await hasUnsent(store),
     fetched,
     notes: survey.problems,
   };
