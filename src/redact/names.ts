@@ -79,14 +79,18 @@ const ON_SCREEN = /_(?:show|hide|toggle|forgot|invalid|incorrect|missing)_passwo
 const OTHER_PASS =
   /_(?:first|second|last|next|single|multi|one|two|render|by|low|high|should|must|will|did|tests?|all|compute|depth|optimi[sz]ation)_pass$|_[a-z]_\d+_pw$|^_pass_(?!word|phrase|code|key)[a-z]+$/;
 
-/** Every credential name holds one of these. */
+/** Every credential name holds one of these. Those that start as common words do, like `contrasena`, are cut short. */
 export const NAME_TRIGGERS = `
-  key token secret pass pwd psw psk _pw _pat _api api_hash auth cred bearer jwt sessid pepper crumb access salt senha contrasena
+  key token secret pass pwd psw psk _pw _api api_hash auth cred bearer jwt sessid pepper crumb access salt senha trasena
   wachtwoord ${SERVICES}
 `
   .trim()
   .split(/\s+/)
-  .concat([...' :="\\'].map((next) => `pw${next}`));
+  .concat(
+    [...' :="\\'].flatMap((next) => [`pw${next}`, `_pat${next}`]),
+    '_pat_',
+    "_pat'",
+  );
 
 function kindOf(name: string): string {
   if (/aws_?secret|secret_?access_?key/.test(name)) return 'aws-secret-key';

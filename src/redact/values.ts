@@ -85,15 +85,23 @@ export function isPlaceholder(value: string): boolean {
 
 const REFERENCE = new RegExp(
   [
-    /\$\{|\$\(|\{\{|#\{|<%|<\?|%\(\w+\)|^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^%(?:[A-Z_][A-Z\d_]*|[A-Za-z_]+\d?)%$|^\.[*+]|^%[sdrvq@]$|%s\b/,
+    /[$#{]\{.{0,256}\}|\$\(.{0,256}\)|<[%?].{0,256}[%?]>|%\(\w+\)|^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^%(?:[A-Z_][A-Z\d_]*|[A-Za-z_]+\d?)%$|^\.[*+]|^%[sdrvq@]$|%s\b/,
     /^\$(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$|^(?:env|var|secrets?|vault|op|arn|urn|ref|file|ssm):/,
   ]
     .map((part) => part.source)
     .join('|'),
 );
 
+const OPENS_SLOT = /[$#{]\{|\$\(|<[%?]/;
+
+/** Whether a value is as a password manager makes them, so that its brackets and signs are there by chance. */
+export function isScrambled(value: string): boolean {
+  return /^(?=.*[a-z])(?=.*[A-Z])\S{12,64}$/.test(value) && oddness(value) > 0.4;
+}
+
 /** Whether a value names a secret that is kept elsewhere: a variable, a template slot or a vault address. */
 export function isReference(value: string): boolean {
+  if (OPENS_SLOT.test(value) && !isScrambled(value)) return true;
   if (REFERENCE.test(value) || /^[A-Z]{2,12}(?:_[A-Z]{1,12}){2,}$/.test(value)) return true;
   return (
     /^[$:@!&*][A-Za-z_][\w.>-]*$|^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$/.test(value) && isWords(value) && !/\d[a-z]/.test(value)

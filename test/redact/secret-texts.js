@@ -9,9 +9,10 @@ export const SECRET_TEXTS = [
   'https://«ghp_{a:36}»@github.com/acme/app.git',
   'https://hooks.slack.com/services/T{U:8}/B{U:10}/«{a:24}»',
   'https://discord.com/api/webhooks/{d:18}/«{u:68}»',
-  'https://api.telegram.org/bot«{d:10}:AA{u:33}»/getMe',
+  'https://api.telegram.org/bot{d:10}:AA«{u:33}»/getMe',
   '«MTE{a:23}.G{a:5}.{u:38}»',
   '«eyJhbGciOiJIUzI1NiJ9.eyJ{u:60}.{u:43}».',
+  '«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»',
   'deepseek «sk-{h:32}»',
   '«{h:32}-us14»',
   '«{a:14}.atlasv1.{a:67}»',
@@ -52,6 +53,11 @@ export const SECRET_TEXTS = [
   'APP_KEY=«base64:{b:43}=»',
   'API_TOKEN ?= «{a:20}»',
   'DB_PASSWORD=«{d:8}»',
+  'DB_PASSWORD=«Summer{d:4}*»',
+  'DB_PASSWORD=«Q{a:3}.;N=&z)7{a:6}»\nPORT=1',
+  '  password: «z[7{a:4};w=Q]{a:6}»\n  port: 1',
+  'DB_PASSWORD="«Q{a:6}<?7z{a:6}»" SMTP_PASSWORD="«z{a:6}$(7Q{a:6}»"',
+  'DB_PASSWORD="«Password1»" SMTP_PASSWORD="«adminPassword9»"',
   // Configuration files
   'db:\n  password: «letmein»\n  port: 5432',
   '  - POSTGRES_PASSWORD=«swordfish»',
@@ -298,6 +304,9 @@ export const SECRET_TEXTS = [
 ];
 
 export const HARMLESS_TEXTS = [
+  'class FastPass1(TestPass1): pass',
+  'fields = { password: "password1", newPassword: "new_password2" }',
+  '  password: z.string().min(8).max(64)\n  token: Map<K1,V2[]>\n',
   'password: "(sensitive value)"',
   'JWT_SECRET: loaded\nDB_PASSWORD: exists\nPassword: bcrypt',
   'SECRET_KEY=some-long-random-string',

@@ -1,6 +1,6 @@
 import { matchAt, matchEnd } from '../escapes.ts';
 import { type CredentialName, classifyName, NAME_TRIGGERS } from '../names.ts';
-import { oddness } from '../values.ts';
+import { isHarmless, isScrambled, oddness } from '../values.ts';
 import { columnValues } from './columns.ts';
 import { type Bond, couldBeId, isGenerated, isSecret } from './judge.ts';
 import {
@@ -17,7 +17,7 @@ import {
   VALUE_FIRST,
 } from './links.ts';
 import { readValue, type Value, valueBetween } from './read-value.ts';
-import { LINE_END, LINE_START, type Page, type Rule, sticky, tableOf } from './rule.ts';
+import { ESCAPE, LINE_END, LINE_START, type Page, type Rule, sticky, tableOf } from './rule.ts';
 
 interface Name {
   start: number;
@@ -35,6 +35,7 @@ const HINT_REACH = 80;
 const MAY_LINK = tableOf(/[^.;}{/#&@\x80-\xc1]/);
 const NO_VALUE =
   /(?:\\*")?: ?(?:\d{1,3}[,}]|true\b|false\b|null\b|\{\W)|(?<=okens)\\*": ?\d|[,)(]?\)?(?:;|\)(?! ?(?:VALUES|values)))|[,)]\\+n|\) ?\{|:[?+]|(?<=\d{12}:secret):/y;
+const OPENS_ESCAPE = tableOf(/[\\[;]/);
 const ESCAPE_TAIL = sticky(String.raw`(?<=\\)(?:[nrt]|u[\da-f]{4})|(?<=[[;])\d{1,3}m`);
 const EARLIER_WORD = sticky(
   String.raw`(?<=(?<![A-Za-z\\])([A-Za-z\d]{2,16})[ .]|\\[nt]([A-Za-z]{2,16})[ .])(?:key|token|pass)`,
@@ -45,6 +46,11 @@ const OTHER_SUBJECT =
   /commit|hash|sha|(?:\b|_)id\b|uuid|finger|digest|checksum|integrity|nonce|etag|public|address|request|session|branch|file|version|constraint/i;
 const STARTS_LINE = sticky(`${LINE_START}|(?<=${LINE_START}[\\w.]{1,64}\\.)`);
 const ENDS_LINE = sticky(LINE_END);
+const REST_OF_LINE = sticky(
+  String.raw`(?:(?<=[A-Z])=|: )(?![[{&*!|>])(?=[\w+/=-]{0,63}[^\w+/=\s"'\\-])([!#-&(-[\]-_a-~]{12,64})(?=$|[\r\n]|${ESCAPE}[rn])`,
+);
+const CODE_OR_LIST =
+  /[,;.]$|^[\w$.]+[(<[].*[)>\]]$|[;&,][A-Za-z_]{3,}=|&&[a-z]{2}|^[\w+/=-]{16,},|^[\w$]+(?:[?!]?\.[\w$]+)+$/;
 const LONG_WORD = /(?:[^\s"'\\&;,]|,(?![\w.-]{1,40}[=:])){256,16384}/y;
 /** A word alone on a line after `password:` that is unlike a variable or a type. */
 const CHOSEN_WORD =
@@ -65,9 +71,10 @@ const classified = new Map<string, CredentialName | undefined>();
 function readName(text: string, at: number, end: number): Name | undefined {
   let start = at;
   while (at - start < LONGEST_NAME && NAME_CHARS[text.charCodeAt(start - 1)]) start--;
-  start = Math.max(start, Math.min(at, matchEnd(ESCAPE_TAIL, text, start)));
+  if (OPENS_ESCAPE[text.charCodeAt(start - 1)])
+    start = Math.max(start, Math.min(at, matchEnd(ESCAPE_TAIL, text, start)));
   // `public key` and `api.key` read as one name.
-  const earlier = start === at && end - at <= 6 ? matchAt(EARLIER_WORD, text, at) : null;
+  const earlier = start === at && end - at <= 6 && ' .'.includes(text[at - 1]) ? matchAt(EARLIER_WORD, text, at) : null;
   const name = text.slice(start, end);
   const whole = earlier ? `${earlier[1] ?? earlier[2]} ${name}` : name;
   let credential = classified.get(whole);
@@ -154,6 +161,15 @@ function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
   const bond = link === 'assigned' && !found.quoted && isSetting(text, name, found) ? 'setting' : link;
   if (bond !== 'setting' && /[,;)]/.test(text.charAt(found.end)) && VARIABLE.test(found.value)) return false;
   return isSecret(found, strength, bond);
+}
+
+/** In an env or YAML file a password runs to the end of its line, whatever signs it holds. */
+function wholeLineValue({ text }: Page, name: Name): Value | undefined {
+  if (name.credential.strength === 'hint' || !'=:'.includes(text[name.end])) return undefined;
+  const match = matchAt(REST_OF_LINE, text, name.end);
+  if (!match || !isScrambled(match[1]) || isHarmless(match[1]) || CODE_OR_LIST.test(match[1])) return undefined;
+  const end = name.end + match[0].length;
+  return matchEnd(STARTS_LINE, text, name.start) < 0 ? undefined : valueBetween(text, end - match[1].length, end, true);
 }
 
 /** ODBC quotes a value with braces. */
@@ -247,6 +263,8 @@ export const assignments: Rule = {
       page.sightings.push({ ...joined, kind: 'secret', context: at });
       return joined.end;
     }
+    // Every reply of a model has several counters, which are not worth a pattern.
+    if (text.startsWith('tokens":', at) && bytes[end + 2] >> 4 === 3) return end;
     if (!MAY_LINK[text.charCodeAt(end)] || matchEnd(NO_VALUE, text, end) > 0) return end;
     const name = readName(text, at, end);
     // In `://token:secret@host` the name is the user, and the rule for URLs knows where the value ends.
@@ -257,7 +275,11 @@ export const assignments: Rule = {
       page.sightings.push({ ...found, kind, context: Math.max(0, found.start - 6) });
     }
     const found =
-      linkedValue(page, name) ?? mentionedValue(page, name) ?? ownedValue(page, name) ?? nearbyValue(page, name);
+      wholeLineValue(page, name) ??
+      linkedValue(page, name) ??
+      mentionedValue(page, name) ??
+      ownedValue(page, name) ??
+      nearbyValue(page, name);
     // Names within a very long word would each read all the rest of it.
     if (!found) return Math.max(end, matchEnd(LONG_WORD, text, end) - 2 * LONGEST_NAME);
     let last = found;

@@ -48,7 +48,7 @@ export const COMMANDS: Phrase[] = [
     String.raw`htpasswd -(?:[a-zA-Z]{0,3}n[a-zA-Z]{0,3}(?<=b[a-zA-Z]{0,4})|[a-zA-Z]{0,3}b[a-zA-Z]{0,3} \S{1,128}) \S{1,64} `,
     password,
   ],
-  ['password', '/user:', String.raw`(?<=net use ${ARGUMENTS})/(?:user|USER):\S{1,64} (?!/)`, password],
+  ['password', 'ser:', String.raw`(?<=net use ${ARGUMENTS}/[uU])(?:ser|SER):\S{1,64} (?!/)`, password],
   [
     'password',
     READS_SECRET,
@@ -58,15 +58,15 @@ export const COMMANDS: Phrase[] = [
   ['secret', 'env add ', String.raw`(?<=${PRINTS}([^\s"'\\]{1,256})(?:${QUOTE})? ?\| ?[\w ]{1,20})env add `, notAnId],
   [
     'password',
-    ' base64',
-    String.raw`(?<=${PRINTS}[\w.@-]{1,64}:([^\s"'\\]{1,256})(?:${QUOTE})? ?\|) base64(?! -+[dD])`,
+    'se64',
+    String.raw`(?<=${PRINTS}[\w.@-]{1,64}:([^\s"'\\]{1,256})(?:${QUOTE})? ?\| ?ba)se64(?! -+[dD])`,
     unusual,
   ],
   // A command and, on the next line, what it printed.
   [
     'secret',
-    'cat |printenv |echo $|auth token|access-token',
-    String.raw`(?:(?:cat|printenv|echo) [\w$~./-]{0,100}?${SECRET_NAME}(?:\.txt)?|auth token|print-access-token)${NEWLINE}([^\s"'\\]{8,256})${LINE_END}`,
+    ['password', 'secret', 'token', 'key'].map((word) => `${word}\n|${word}\\`).join('|'),
+    String.raw`[A-Za-z]{3,8}(?=${NEWLINE})(?<=(?:cat|printenv|echo) [\w$~./-]{0,100}${SECRET_NAME}|auth token|print-access-token)${NEWLINE}([^\s"'\\]{8,256})${LINE_END}`,
     (found) => isGenerated(found.value, 12),
   ],
   [

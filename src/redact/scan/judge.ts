@@ -33,7 +33,8 @@ const VALIDATION =
 const CREDENTIAL_WORD = /pass|pwd|secret|token|key|cred|auth/i;
 const TOKEN_ALPHABET = /^(?:[\w+/=.~:|!$*@#^&-]|%[\dA-F]{2})+$/i;
 const HAS_SYMBOLS_OF_CODE = /[(){}[\]<>;,]|\|\||&&|=>|==.|\?.*:/;
-const MEMBER_OR_CALL = /^[!&*$@+-]{0,2}([A-Za-z_][\w$]*)(?:[([<{]|=[^=]|\*+$|(?:[?!]?\.|->|::)#?([A-Za-z_$]\w*))/;
+const MEMBER_OR_CALL =
+  /^[!&*$@+-]{0,2}([A-Za-z_][\w$]*)(?:[([<{]|=[^=]|(?<!\d\d)\*+$|(?:[?!]?\.|->|::)#?([A-Za-z_$]\w*))/;
 
 function isCode(value: string, bond: Bond): boolean {
   const withoutTerms = value.replace(TERM_WITH_DIGITS, '');
@@ -62,7 +63,7 @@ export function isGenerated(value: string, minLength: number): boolean {
 }
 
 /** A label, a message or a variable that speaks of the secret: `Enter password`, `hashedPassword`. */
-function speaksOfSecret(value: string): boolean {
+function speaksOfSecret({ value, quoted }: Value, bond: Bond): boolean {
   if (/^\d+\.\d+$/.test(value) || VALIDATION.test(value)) return true;
   if (/\d\d|[!@#$%^&*].|[A-Za-z]\d[a-z]|^(?:[Ss]uper|[Mm]y|[Vv]ery|[Tt]op)/.test(value) && !value.includes(' '))
     return false;
@@ -72,6 +73,9 @@ function speaksOfSecret(value: string): boolean {
     !/\d[A-Za-z]|[a-z][A-Z]{2}/.test(value)
   )
     return true;
+  const isLiteral = quoted || (bond !== 'adjacent' && /^[A-Z]/.test(value));
+  // People end a password with a digit. Forms number their two password fields.
+  if (/^\S+[a-z]\d$/.test(value) && isLiteral && !/^(?:[a-z]+_)?password[12]$/.test(value)) return false;
   if (/^[\P{ASCII} ]+$/u.test(value) || /^[#.][a-z-]+$/.test(value)) return true;
   return CREDENTIAL_WORD.test(value) && isWords(value) && /[a-z][A-Z]|[_.:-]|^[A-Za-z]+\d$/.test(value);
 }
@@ -82,10 +86,11 @@ function isUnlikelyName(value: string): boolean {
   return oddness(value) > (/[a-z][A-Z]{2}.*[a-z]|[a-z]\d[A-Za-z]/.test(value) ? 0.12 : 0.28);
 }
 
-function isPassword({ value, quoted }: Value, bond: Bond): boolean {
+function isPassword(found: Value, bond: Bond): boolean {
+  const { value, quoted } = found;
   if (value.length < (bond === 'setting' ? 3 : 4) || !/[\p{L}\d]/u.test(value)) return false;
   if (bond === 'setting' && !quoted) return !/^(?:-|\d{1,3}$)/.test(value);
-  if (speaksOfSecret(value)) return false;
+  if (speaksOfSecret(found, bond)) return false;
   if (bond !== 'adjacent') return quoted || isMixed(value) || isUnlikelyName(value) || /^\d{4,}$/.test(value);
   // Words, names, addresses and exclamations come next to `password` as well.
   if (value.length < 6 || /\s|^\w+=|^\D+[@!?]$|:\d+$|^[a-z\d]+(?:_[a-z\d]+)+$/.test(value)) return false;

@@ -59,8 +59,8 @@ const PHRASES: Phrase[] = [
   // A cookie jar as curl writes it, and as a browser does.
   [
     'cookie',
-    'TRUE\t|TRUE\\|FALSE\t|FALSE\\',
-    String.raw`(?:TRUE|FALSE)${SPACE}/[\w/.-]{0,64}${SPACE}(?:TRUE|FALSE)${SPACE}\d{1,12}${SPACE}[\w.-]{1,128}${SPACE}`,
+    '/\tTRUE|/\tFALSE|/\\t|/\\\\',
+    String.raw`(?<=(?:TRUE|FALSE)${SPACE})/${SPACE}(?:TRUE|FALSE)${SPACE}\d{1,12}${SPACE}[\w.-]{1,128}${SPACE}`,
     generated,
   ],
   [
@@ -84,8 +84,8 @@ const PHRASES: Phrase[] = [
   // WordPress draws its keys from all of ASCII.
   [
     'secret',
-    'define(',
-    `define\\( ?${QUOTE}[A-Z_]{1,40}_(?:KEY|SALT)${QUOTE}, {0,16}'([^'\\\\\\n]{32,128})'`,
+    "KEY',|SALT',",
+    `(?<=define\\( ?'[A-Z_]{1,40}_)(?:KEY|SALT)', {0,16}'([^'\\\\\\n]{32,128})'`,
     ({ value }) => oddness(value) > 0.4,
   ],
   // An SDK's client takes a key, or an account and a key.
@@ -103,14 +103,14 @@ const PHRASES: Phrase[] = [
   ],
   [
     'password',
-    'bcrypt.|hashpw(|password_hash(',
-    String.raw`(?:bcrypt\.(?:hash|compare)(?:Sync)?|hashpw|password_hash)\((?=b?${QUOTE})`,
+    'bcrypt.|password_hash(',
+    String.raw`(?:bcrypt\.(?:hash|hashpw|compare)(?:Sync)?|password_hash)\((?=b?${QUOTE})`,
     unusual,
   ],
   [
     'password',
-    'type="password|type=\\',
-    `type=${QUOTE}password${QUOTE} [^<>\\n]{0,120}?(?<= )value=(?=${QUOTE})`,
+    'password"|password\\',
+    `(?<=type=${QUOTE})password${QUOTE} [^<>\\n]{0,120}?(?<= )value=(?=${QUOTE})`,
     unusual,
   ],
   ['password', '<keyMaterial>', '<keyMaterial>([^<\\n"]{8,64})<', password],
@@ -128,8 +128,8 @@ const PHRASES: Phrase[] = [
   ],
   [
     'secret',
-    ' as the | is the | as my | is my | as your | is your ',
-    String.raw`(?<=(?:^|[ "'\x60(]|\\n)([^\s"'\x60\\(]{8,256})(?:${QUOTE})?) [ai]s (?:the|my|your) (?:\w{2,12} )?(?:password|secret|token|(?:API|api) key)\b`,
+    'as the |is the |as my |is my |as your |is your ',
+    String.raw`(?<=(?:^|[ "'\x60(]|\\n)([^\s"'\x60\\(]{8,256})(?:${QUOTE})? )[ai]s (?:the|my|your) (?:\w{2,12} )?(?:password|secret|token|(?:API|api) key)\b`,
     (found) => unusual(found) && isRandom(found.value, 8),
   ],
   [
@@ -139,10 +139,10 @@ const PHRASES: Phrase[] = [
     password,
   ],
   ['password', 'IDENTIFIED BY ', String.raw`IDENTIFIED BY (?=\w)`, unusual],
-  ['password', 'form-data; name=', `form-data; name=${QUOTE}password${QUOTE}${NEWLINE}{2}`, unusual],
-  ['secret', 'createHmac(|hmac.new(', `createHmac\\(${STRING}, ?(?=${QUOTE})|hmac\\.new\\((?=b${QUOTE})`, generated],
+  ['password', 'a; name=', `(?<=form-dat)a; name=${QUOTE}password${QUOTE}${NEWLINE}{2}`, unusual],
+  ['secret', 'Hmac(|hmac.new(', `(?<=create)Hmac\\(${STRING}, ?(?=${QUOTE})|hmac\\.new\\((?=b${QUOTE})`, generated],
   ['private-key', 'Wallet(|KeyToAccount(', `\\w{6,12}\\((?=${QUOTE}0x[\\da-fA-F]{64})`, generated],
-  ['password', 'requirepass |masterauth ', `(?:requirepass|masterauth) (?=\\S{1,128}?${LINE_END})`, password],
+  ['password', 'pass |auth ', `(?:(?<=require)pass|(?<=master)auth) (?=\\S{1,128}?${LINE_END})`, password],
   [
     'password',
     'identified ',
@@ -163,7 +163,7 @@ const PHRASES: Phrase[] = [
   ],
   [
     'password',
-    'mysqli(|mysqli_connect(|mysql_connect(|getConnection(|DirectoryEntry(|new PDO(|Sequelize(',
+    'mysqli(|mysqli_connect(|mysql_connect(|getConnection(|ryEntry(| PDO(|uelize(',
     String.raw`[\w ]{4,16}\((?:${STRING}|[\w$]{1,32}),${BLANK}${STRING},${BLANK}(?=${QUOTE})`,
     password,
   ],
@@ -199,8 +199,8 @@ const PHRASES: Phrase[] = [
   ],
   [
     'password',
-    '密码|パスワード|비밀번호|пароль|Пароль|contraseña|mot de passe|kennwort',
-    `(?:${toBytes('密码|パスワード|비밀번호|пароль|Пароль|[Cc]ontraseña|[Mm]ot de passe|[Kk]ennwort')}) ?(?:[:=]|${toBytes('：|是|为|は')}|es |est |ist ) ?(?:${QUOTE})?([!#-&(-[\\]-~]{6,64})(?<![.,])`,
+    '密码|パスワード|비밀번호|пароль|Пароль|traseña|mot de passe|kennwort',
+    `(?:${toBytes('密码|パスワード|비밀번호|пароль|Пароль|(?<=[Cc]on)traseña|[Mm]ot de passe|[Kk]ennwort')}) ?(?:[:=]|${toBytes('：|是|为|は')}|es |est |ist ) ?(?:${QUOTE})?([!#-&(-[\\]-~]{6,64})(?<![.,])`,
     unusual,
   ],
 ];
