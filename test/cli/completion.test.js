@@ -8,10 +8,11 @@ import { lacks } from '../support/programs.js';
 import { pair, seed } from '../support/sync.js';
 import { terminal } from '../support/terminal.js';
 
+// They keep no history, which they would write while the home is being removed.
 const SHELLS = {
   bash: [['bash', '--norc'], 'source <(baton completion bash)'],
   zsh: [['zsh', '-f'], 'autoload compinit; compinit -u; source <(baton completion zsh)'],
-  fish: [['fish', '--no-config'], 'baton completion fish | source'],
+  fish: [['fish', '--no-config', '--private'], 'baton completion fish | source'],
 };
 
 describe.skipIf(lacks('tmux', ...Object.keys(SHELLS)))('completion', () => {
@@ -22,7 +23,7 @@ describe.skipIf(lacks('tmux', ...Object.keys(SHELLS)))('completion', () => {
     mkdirSync(join(alex.root, 'bin'));
     symlinkSync(CLI, join(alex.root, 'bin/baton'));
     const [argv, setUp] = SHELLS[shell];
-    const screen = terminal(alex, argv, { env: { PATH: `${join(alex.root, 'bin')}:${alex.env.PATH}` } });
+    const screen = terminal(alex, argv, { env: { HISTFILE: '', PATH: `${join(alex.root, 'bin')}:${alex.env.PATH}` } });
     screen.type(`${setUp}; echo RE''ADY\n`);
     await screen.waitFor('READY');
     for (const [typed, completed] of [
