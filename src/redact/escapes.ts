@@ -1,26 +1,11 @@
 const CONTROLS: Record<string, string> = { n: '\n', r: '\r', t: '\t' };
 
-/** A text's UTF-8 form with one character for each byte, which is how both passes read their input. */
-export function toBytes(text: string): string {
-  return Buffer.from(text).toString('latin1');
-}
-
-export function fromBytes(bytes: string): string {
-  return Buffer.from(bytes, 'latin1').toString();
-}
-
 /** Resolves backslash escapes of any depth at once. A run of backslashes that escapes nothing becomes one. */
 export function resolveEscapes(text: string): string {
   return text.replace(/\\+(?:u([\da-fA-F]{4})|([nrt"'/]))?/g, (_, code?: string, char?: string) => {
     if (code) return String.fromCharCode(Number.parseInt(code, 16));
     return char ? (CONTROLS[char] ?? char) : '\\';
   });
-}
-
-export function backslashesBefore(text: string, at: number): number {
-  let start = at;
-  while (text.charCodeAt(start - 1) === 0x5c) start--;
-  return at - start;
 }
 
 /** Where a sticky pattern that is tried at `at` ends, or -1. */

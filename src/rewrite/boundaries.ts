@@ -1,4 +1,5 @@
 // Decides whether text that spells a root's segments is that root, by what stands before and after it.
+import { fromBytes } from '../byte-strings.ts';
 import {
   BACKSLASH,
   backslashesAt,
@@ -13,7 +14,6 @@ import {
   SEPARATOR,
   SLASH,
 } from './escapes.ts';
-import { fromBytes } from './pieces.ts';
 import type { Place } from './places.ts';
 
 const { raw } = String;

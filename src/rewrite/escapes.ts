@@ -1,5 +1,6 @@
+import { fromBytes } from '../byte-strings.ts';
+
 // The ways in which text spells one character. All strings here are byte strings.
-import { fromBytes } from './pieces.ts';
 
 export const BACKSLASH = 0x5c;
 export const SLASH = 0x2f;
@@ -21,12 +22,6 @@ export function backslashesAt(text: string, at: number): number {
   let end = at;
   while (text.charCodeAt(end) === BACKSLASH) end++;
   return end - at;
-}
-
-export function backslashesBefore(text: string, at: number): number {
-  let start = at;
-  while (start > 0 && text.charCodeAt(start - 1) === BACKSLASH) start--;
-  return at - start;
 }
 
 /** Each layer of escaping doubles a backslash, so a separator is the largest power of two in its run. */

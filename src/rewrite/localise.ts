@@ -1,7 +1,8 @@
+import { backslashesBefore } from '../byte-strings.ts';
 import { BatonError } from '../errors.ts';
 import { MAX_RECORD_BYTES, MIB } from '../limits.ts';
 import { Context } from './context.ts';
-import { backslashesBefore, depthOfRun, fitsJsonString, matchesAt } from './escapes.ts';
+import { depthOfRun, fitsJsonString, matchesAt } from './escapes.ts';
 import { applyMaps, type PathMap } from './maps.ts';
 import { lineNeutraliser } from './neutralise.ts';
 import { cleanPath, type ParsedPath, parsePath } from './paths.ts';

@@ -1,7 +1,8 @@
+import { backslashesBefore } from '../byte-strings.ts';
 import { endsName, startOfPath, startsBase64 } from './boundaries.ts';
 import { searchesFor, standsAlone } from './candidates.ts';
 import { Context } from './context.ts';
-import { backslashesBefore, fitsJsonString, matchesAt, SEPARATOR, SLASH } from './escapes.ts';
+import { fitsJsonString, matchesAt, SEPARATOR, SLASH } from './escapes.ts';
 import { foldName, isAbsolutePath } from './paths.ts';
 import { inPieces, type LineRewriter, type Rewriter, remember } from './pieces.ts';
 import { isTop, type Place, placeOf, type Root, spellingsOf } from './places.ts';

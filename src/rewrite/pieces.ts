@@ -1,4 +1,3 @@
-// The engine works on byte strings: one character for each byte, so invalid UTF-8 survives and searches run natively.
 import type { Syntax } from '../syntax.ts';
 
 /** Returns the same Buffer when nothing changes. Input may be cut after any line feed. */
@@ -9,14 +8,6 @@ export type LineRewriter = (text: string, written: number, inputBytes: number) =
 
 /** Small enough to stay in the processor's cache and the young heap. */
 const PIECE_BYTES = 48 * 1024;
-
-export function toBytes(text: string): string {
-  return /^[ -~]*$/.test(text) ? text : Buffer.from(text).toString('latin1');
-}
-
-export function fromBytes(bytes: string): string {
-  return Buffer.from(bytes, 'latin1').toString();
-}
 
 /** `create` runs on the first input of each syntax. */
 export function inPieces(create: (json: boolean) => LineRewriter): Rewriter {

@@ -1,4 +1,5 @@
-import { backslashesBefore, matchAt, matchEnd } from '../escapes.ts';
+import { backslashesBefore } from '../../byte-strings.ts';
+import { matchAt, matchEnd } from '../escapes.ts';
 import type { Secret } from '../types.ts';
 import { isRandom, RECORD_ID, UUID } from '../values.ts';
 import type { Range } from './spellings.ts';

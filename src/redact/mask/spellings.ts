@@ -1,4 +1,5 @@
-import { matchAt, toBytes } from '../escapes.ts';
+import { toBytes } from '../../byte-strings.ts';
+import { matchAt } from '../escapes.ts';
 import { isRandom } from '../values.ts';
 import type { Needle } from './needles.ts';
 

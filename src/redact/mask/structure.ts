@@ -1,4 +1,5 @@
-import { backslashesBefore, matchEnd } from '../escapes.ts';
+import { backslashesBefore } from '../../byte-strings.ts';
+import { matchEnd } from '../escapes.ts';
 
 export interface JsonString {
   /** The content lies between these, without the quotes. */

@@ -1,4 +1,5 @@
-import { backslashesBefore, fromBytes, matchAt, matchEnd, resolveEscapes } from '../escapes.ts';
+import { backslashesBefore, fromBytes } from '../../byte-strings.ts';
+import { matchAt, matchEnd, resolveEscapes } from '../escapes.ts';
 import { isUnmistakable } from '../values.ts';
 import { joinLines, readLines, runEnd } from './base64-lines.ts';
 import { ESCAPE, LONGEST, type Page, type Rule, type Span, sticky, WORD_START } from './rule.ts';

@@ -1,4 +1,5 @@
-import { fromBytes, matchAt, matchEnd, resolveEscapes, resolvePercents } from '../escapes.ts';
+import { fromBytes } from '../../byte-strings.ts';
+import { matchAt, matchEnd, resolveEscapes, resolvePercents } from '../escapes.ts';
 import { LONGEST, type Page, sticky } from './rule.ts';
 
 export interface Value {

@@ -1,5 +1,6 @@
+import { fromBytes } from '../../byte-strings.ts';
 import type { Syntax } from '../../syntax.ts';
-import { fromBytes, resolveEscapes } from '../escapes.ts';
+import { resolveEscapes } from '../escapes.ts';
 import { piecesOf } from '../pieces.ts';
 import type { Finding, Literal, Scan } from '../types.ts';
 import { isUnmistakable } from '../values.ts';
