@@ -36,7 +36,7 @@ export function* newRecords(
     return at < 0;
   };
   const isSameMode = readHeader(incoming.read())?.isPaginated === header.isPaginated;
-  const number = numberFrom(header.isPaginated ? lastOrdinal(readRollout(local.path)) + 1 : undefined);
+  const number = numberFrom(header.isPaginated ? lastOrdinal(readRollout(local.path)) + 1 : undefined, header.ownStart);
   const translate = translator(header);
   for (const batch of filtered(adapter, incoming).read()) {
     const tail = filterRecords(batch, isNew);
@@ -83,11 +83,12 @@ function lastOrdinal(batches: Iterable<Buffer>): number {
   return last;
 }
 
-/** Without a `first`, ordinals are removed. */
-function numberFrom(first: number | undefined): (batch: Buffer) => Buffer {
+/** Without a `first`, ordinals are removed. A subagent's own records stay at or above `ownStart`. */
+function numberFrom(first: number | undefined, ownStart = 0): (batch: Buffer) => Buffer {
   let next = first;
   return (batch) =>
     filterRecords(batch, (record) => {
+      if (next !== undefined && Number(record.value('ordinal')) >= ownStart) next = Math.max(next, ownStart);
       if (next === undefined) record.delete('ordinal');
       else record.set('ordinal', next++);
       return true;

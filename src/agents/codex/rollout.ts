@@ -51,6 +51,8 @@ export interface Header {
   cwd: string;
   createdAt?: number;
   isPaginated: boolean;
+  /** For a subagent, the ordinal at which what it inherited ends. */
+  ownStart?: number;
   /** As the index spells it: a word, or JSON for a subagent. */
   source: string;
   provider?: string;
@@ -59,7 +61,7 @@ export interface Header {
   git: { sha?: string; branch?: string; remote?: string };
 }
 
-export function headerIn(record: Json): Header | undefined {
+function headerIn(record: Json): Header | undefined {
   const meta = record.text('type') === 'session_meta' ? record.get('payload') : undefined;
   if (!meta?.isObject) return undefined;
   const [base, git, source] = [meta.get('history_base'), meta.get('git'), meta.get('source')];
@@ -68,6 +70,7 @@ export function headerIn(record: Json): Header | undefined {
   return {
     id: meta.text('id') ?? '',
     cwd: meta.text('cwd') ?? '',
+    ownStart: Number(meta.value('subagent_history_start_ordinal')) || undefined,
     createdAt: createdAt > 0 && createdAt < Date.UTC(9999, 0) ? createdAt : undefined,
     isPaginated: meta.text('history_mode') === 'paginated',
     source: source?.string() ?? source?.raw.toString() ?? 'cli',

@@ -101,6 +101,18 @@ test('a fork gets subagents of its own', async () => {
   expect((await handOver(sam, alex, id)).sessions).toMatchObject([{ id: fork.id, status: 'unchanged' }]);
 });
 
+test('a subagent that first arrived with only what it inherited gains its own records above that', async () => {
+  const { alex, sam } = pair();
+  const { id } = writeRollout(alex, turn(['Hello', 'Hi']));
+  const header = { ...spawnedBy(id), subagent_history_start_ordinal: 40 };
+  const child = writeRollout(alex, turn(['Hello', 'Hi']), { header });
+  await handOver(alex, sam, id);
+  const inherited = ordinalsOf(sam, child.id).length;
+  appendFileSync(child.path, jsonLines(numbered(turn(['Count', 'Three']), 40)));
+  await handOver(alex, sam, id);
+  expect(ordinalsOf(sam, child.id)[inherited]).toBe(40);
+});
+
 test('replaces the rows that a deleted rollout left behind', async () => {
   const { alex, sam } = pair();
   const { id } = writeRollout(alex, turn(['Hello', 'Hi']));
