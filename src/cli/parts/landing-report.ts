@@ -16,12 +16,9 @@ const EXTRA_STATUS: Record<ExtraOutcome['status'], string> = {
 };
 
 export function planLines({ sessions, projects, extras, leftOut, cleanUps, notes }: LandReport): string[] {
-  const places = projects.map(({ from, to, reason }) => [
-    from,
-    '→',
-    to,
-    reason === 'remote' ? '(found by its remote)' : '',
-  ]);
+  const places = projects.map(({ from, to, reason }) =>
+    from === to ? [to] : [from, '→', to, reason === 'remote' ? '(found by its remote)' : ''],
+  );
   const rows = sessions.map(({ status, agent, id, turns, title }) => [
     status,
     agent,

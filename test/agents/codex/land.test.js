@@ -108,7 +108,7 @@ test('a subagent that first arrived with only what it inherited gains its own re
   const child = writeRollout(alex, turn(['Hello', 'Hi']), { header });
   await handOver(alex, sam, id);
   const inherited = ordinalsOf(sam, child.id).length;
-  appendFileSync(child.path, jsonLines(numbered(turn(['Count', 'Three']), 40)));
+  appendFileSync(child.path, numbered(turn(['Count', 'Three']), 40));
   await handOver(alex, sam, id);
   expect(ordinalsOf(sam, child.id)[inherited]).toBe(40);
 });
