@@ -26,7 +26,7 @@ export interface ExtraOutcome {
   /** `kept`: the receiver has a different one, which stays. `withheld`: it needs consent that was not given. */
   status: 'new' | 'merged' | 'unchanged' | 'kept' | 'withheld';
   path?: string;
-  /** The folder that a patch is for. */
+  /** The receiver's folder, for memory or a patch. */
   project?: string;
   grants: Grant[];
   /** Settings in which the receiver's own value stays. */
@@ -52,14 +52,14 @@ type Result = Pick<ExtraOutcome, 'status' | 'kept' | 'toFill'>;
 export function landExtra(extra: IncomingExtra, project: string | undefined, landing: ExtraLanding): ExtraOutcome {
   const { entry, kind, source, grants } = extra;
   const { host, trust, withContext } = landing;
-  const outcome = { kind, agent: entry.agent, name: entry.name, grants };
+  const outcome = { kind, agent: entry.agent, name: entry.name, project, grants };
   const isAllowed = { none: true, context: trust || withContext, trust, never: false }[CONSENT[kind]];
   if (!isAllowed) return { ...outcome, status: 'withheld' };
 
   if (!source) {
     const digest = createHash('sha256').update(readFileSync(extra.path)).digest('hex').slice(0, 12);
     const path = join(stateDir(host), 'patches', `${digest}.patch`);
-    return { ...outcome, path, project, ...landFile(extra, path, landing) };
+    return { ...outcome, path, ...landFile(extra, path, landing) };
   }
   const repository = source.kind === 'memory' && !source.perDirectory ? workTreeOf(project ?? '') : undefined;
   const base = source.path(host, repository ?? project ?? '');

@@ -139,6 +139,16 @@ test('an export names a script that the settings run and a link that loops, and 
   for (const name of ['statusline.sh', 'commands/git/ok.md']) expect(sam.read(`.claude/${name}`)).toBe(name);
 });
 
+test('the plan says which project each memory file is for', async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  for (const project of ['one', 'two'].map((name) => join(alex.home, name))) {
+    writeSession(alex, [user('Hi')], { project });
+    alex.write(`${folderOf(project)}/memory/MEMORY.md`, '- note\n');
+  }
+  const { stdout } = await sam.baton(['import', await alex.pack(['export']), '--trust', '--dry-run']);
+  expect(stdout).toContain(`claude memory/MEMORY.md of ${sam.home}/two: new`);
+});
+
 test('merged instructions keep each line below its own heading', async () => {
   const [alex, sam] = [machine(), machine('sam')];
   alex.write('.claude/CLAUDE.md', '# Rules\n\n- Be brief\n\n## Python\n\n- Test\n\n## Go\n\n- Test\n');

@@ -26,13 +26,17 @@ export function planLines({ sessions, projects, extras, leftOut, cleanUps, notes
     `${turns} turn${turns === 1 ? '' : 's'}`,
     title.slice(0, 60),
   ]);
+  const whose = ({ project }: ExtraOutcome): string => (project && projects.length > 1 ? ` of ${project}` : '');
   return [
     ...section('Sessions', abridged(table(rows, '  '))),
     ...section('Projects', abridged(table(places, '  '), 40)),
     // Never abridged: this is what the user agrees to run.
     ...section(
       'Also',
-      extras.flatMap((extra) => [`  ${oneLine(`${nameOf(extra)}: ${statusOf(extra)}`)}`, ...grantLines(extra.grants)]),
+      extras.flatMap((extra) => [
+        `  ${oneLine(`${nameOf(extra)}${whose(extra)}: ${statusOf(extra)}`)}`,
+        ...grantLines(extra.grants),
+      ]),
     ),
     ...labelled('Left out', counted(leftOut)),
     ...cleanUps.flatMap(({ agent, deletesOn, setting }) =>
