@@ -157,7 +157,8 @@ test('a BOM, CRLF, blank lines and a torn line change nothing', () => {
     writeFileSync(path, `\ufeff${readFileSync(path, 'utf8').replaceAll('\n', '\r\n\r\n')}`);
     appendFileSync(path, '{"timestamp":"20');
   }
-  expect(transcript(alex, fork.id)).toBe(clean);
+  // The parent's torn line lies past the fork, so only the fork's own is marked.
+  expect(transcript(alex, fork.id)).toBe(`${clean}damaged\n`);
   expect(
     list(alex)
       .map(({ title }) => title)
