@@ -20,6 +20,13 @@ export interface Gap {
 /** How many records after a damaged line may turn out to hang from it. Results of parallel tool calls come late. */
 const DAMAGE_REACH = 32;
 
+/** Thirty bits, which V8 stores without an object. */
+function hashOf(id: string): number {
+  let hash = 0;
+  for (let at = 0; at < id.length; at++) hash = Math.imul(hash ^ id.charCodeAt(at), 0x01000193);
+  return (hash ^ (hash >>> 15)) & 0x3fffffff;
+}
+
 /** Keeps a log's parent links whole while records are dropped: one dangling link loses all earlier turns. */
 export class Chain {
   private readonly links: Links;
@@ -28,7 +35,8 @@ export class Chain {
   /** Parents other than the record just before, among them any that is written after its child. */
   private readonly distantParents = new Set<string>();
   private previous?: string;
-  private readonly kept = new Set<string>();
+  /** Hashes of the ids that stayed, which take far less memory. A clash only leaves a damaged link as it was. */
+  private readonly kept = new Set<number>();
   /** The latest run of damaged lines, whose ids are known only once a record names a parent that never came. */
   private damage?: { gap: Gap; lines: number; keptBefore: number };
 
@@ -72,7 +80,7 @@ export class Chain {
     const parent = this.repoint(record, this.links.parent, written);
     if (parent && parent !== this.previous) this.distantParents.add(parent);
     this.previous = id;
-    this.kept.add(id);
+    this.kept.add(hashOf(id));
     if (this.openGaps.length > 0) {
       for (const gap of this.openGaps) gap.next = id;
       this.openGaps = [];
@@ -122,7 +130,7 @@ export class Chain {
     const parent = record.text(this.links.parent);
     const { damage, kept, gaps } = this;
     const isNear = damage && damage.lines > 0 && kept.size - damage.keptBefore < DAMAGE_REACH;
-    if (isNear && parent !== undefined && !kept.has(parent) && !gaps.has(parent)) {
+    if (isNear && parent !== undefined && !kept.has(hashOf(parent)) && !gaps.has(parent)) {
       gaps.set(parent, damage.gap);
       damage.lines--;
     }
