@@ -20,8 +20,14 @@ const MAX_THREADS = 3;
 /** One job running and one waiting, so that a thread stays busy while the main thread does a job itself. */
 const JOBS_PER_THREAD = 2;
 
+/** A job's garbage dies at once, so the usual 48 MB for young objects would only raise the peak. */
+const LIMITS = { maxYoungGenerationSizeMb: 12 };
+
 class Thread {
-  private readonly worker = new Worker(new URL('./worker.js', import.meta.url), { execArgv: [] });
+  private readonly worker = new Worker(new URL('./worker.js', import.meta.url), {
+    execArgv: [],
+    resourceLimits: LIMITS,
+  });
   private readonly waiting: ((reply: Reply) => void)[] = [];
   private failure?: Reply;
 
