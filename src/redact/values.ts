@@ -99,6 +99,17 @@ export function isScrambled(value: string): boolean {
   return /^(?=.*[a-z])(?=.*[A-Z])\S{12,64}$/.test(value) && oddness(value) > 0.4;
 }
 
+const CHARACTER_RUNS = /[a-z]+|[A-Z]+|\d+|[^A-Za-z\d]/g;
+/** A word, a slot, a range of a regular expression, or a whole call or member. */
+const WRITTEN_BY_HAND =
+  /[a-z]{6}|[A-Z]{6}|\$\{\w+\}|\$\(\w+\)|\{\{\w|a-z|A-Z|0-9|\[REDACTED|^[\w$]+(?:\??\.[\w$]+|[([<][\w$.,[\]]*[)\]>])+!?[,;]?$/;
+
+/** Whether a value changes between letters, digits and signs so often that it is no code, path or template either. */
+export function isJumbled(value: string): boolean {
+  const changes = value.match(CHARACTER_RUNS)?.length ?? 0;
+  return /[a-z]/.test(value) && /[A-Z]/.test(value) && changes >= 0.55 * value.length && !WRITTEN_BY_HAND.test(value);
+}
+
 /** Whether a value names a secret that is kept elsewhere: a variable, a template slot or a vault address. */
 export function isReference(value: string): boolean {
   if (OPENS_SLOT.test(value) && !isScrambled(value)) return true;

@@ -53,6 +53,9 @@ export const SECRET_TEXTS = [
   'APP_KEY=«base64:{b:43}=»',
   'API_TOKEN ?= «{a:20}»',
   'DB_PASSWORD=«{d:8}»',
+  'export DB_PASSWORD=«-q7&&Kx,b=R{a:4}%s.»\n',
+  'SMTP_PASS=«>4$T|j{a:3}(Ep;»\nPORT=25',
+  'PASSWORD="«./kC7|h:Q[{a:3}?H»"\n',
   'DB_PASSWORD=«Summer{d:4}*»',
   'DB_PASSWORD=«Q{a:3}.;N=&z)7{a:6}»\nPORT=1',
   '  password: «z[7{a:4};w=Q]{a:6}»\n  port: 1',
@@ -304,6 +307,7 @@ export const SECRET_TEXTS = [
 ];
 
 export const HARMLESS_TEXTS = [
+  '  secretKey: Fn.toBytes(skS),\n  password: /^[a-zA-Z0-9]{8,}$/\nDB_PASSWORD=${A}:${b}@${C}\n',
   'class FastPass1(TestPass1): pass',
   'fields = { password: "password1", newPassword: "new_password2" }',
   '  password: z.string().min(8).max(64)\n  token: Map<K1,V2[]>\n',

@@ -1,6 +1,6 @@
 import { matchAt, matchEnd } from '../escapes.ts';
 import { type CredentialName, classifyName, NAME_TRIGGERS } from '../names.ts';
-import { isHarmless, isScrambled, oddness } from '../values.ts';
+import { isHarmless, isJumbled, isScrambled, oddness } from '../values.ts';
 import { columnValues } from './columns.ts';
 import { type Bond, couldBeId, isGenerated, isSecret } from './judge.ts';
 import {
@@ -47,7 +47,7 @@ const OTHER_SUBJECT =
 const STARTS_LINE = sticky(`${LINE_START}|(?<=${LINE_START}[\\w.]{1,64}\\.)`);
 const ENDS_LINE = sticky(LINE_END);
 const REST_OF_LINE = sticky(
-  String.raw`(?:(?<=[A-Z])=|: )(?![[{&*!|>])(?=[\w+/=-]{0,63}[^\w+/=\s"'\\-])([!#-&(-[\]-_a-~]{12,64})(?=$|[\r\n]|${ESCAPE}[rn])`,
+  String.raw`(?:(?<=[A-Z])=|: )(\\{0,63}["'])?(?=[\w+/=-]{0,63}[^\w+/=\s"'\\-])([!#-&(-[\]-_a-~]{12,64})\1(?=$|[\r\n]|${ESCAPE}[rn])`,
 );
 const CODE_OR_LIST =
   /[,;.]$|^[\w$.]+[(<[].*[)>\]]$|[;&,][A-Za-z_]{3,}=|&&[a-z]{2}|^[\w+/=-]{16,},|^[\w$]+(?:[?!]?\.[\w$]+)+$/;
@@ -167,9 +167,13 @@ function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
 function wholeLineValue({ text }: Page, name: Name): Value | undefined {
   if (name.credential.strength === 'hint' || !'=:'.includes(text[name.end])) return undefined;
   const match = matchAt(REST_OF_LINE, text, name.end);
-  if (!match || !isScrambled(match[1]) || isHarmless(match[1]) || CODE_OR_LIST.test(match[1])) return undefined;
-  const end = name.end + match[0].length;
-  return matchEnd(STARTS_LINE, text, name.start) < 0 ? undefined : valueBetween(text, end - match[1].length, end, true);
+  if (!match || (matchEnd(STARTS_LINE, text, name.start) < 0 && !text.startsWith('export ', name.start - 7)))
+    return undefined;
+  const [whole, quote = '', value] = match;
+  const isPlain = !quote && !/^[[{&*!|>]/.test(value) && !isHarmless(value) && !CODE_OR_LIST.test(value);
+  if (!isJumbled(value) && !(isPlain && isScrambled(value))) return undefined;
+  const end = name.end + whole.length - quote.length;
+  return valueBetween(text, end - value.length, end, true);
 }
 
 /** ODBC quotes a value with braces. */
