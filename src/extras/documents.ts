@@ -1,6 +1,7 @@
 import { readText } from '../disk.ts';
 import { BatonError } from '../errors.ts';
 import { json, stringEdits } from './json-document.ts';
+import { spellLiterals } from './literals.ts';
 import { toml } from './toml-document.ts';
 
 // Settings files, read as values and edited without disturbing their comments or layout.
@@ -80,7 +81,7 @@ function change(text: string, path: string, editsFor: (body: string) => TextEdit
   let result = '';
   let from = 0;
   for (const edit of editsFor(body).sort((a, b) => a.start - b.start)) {
-    result += body.slice(from, edit.start) + edit.text.replaceAll('\n', lineEnding);
+    result += body.slice(from, edit.start) + spellLiterals(edit.text).replaceAll('\n', lineEnding);
     from = edit.end;
   }
   result += body.slice(from);

@@ -9,6 +9,7 @@ import {
   visit,
 } from 'jsonc-parser';
 import type { DocumentFormat, TextEdit } from './documents.ts';
+import { isInexactInteger, literal } from './literals.ts';
 
 const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };
 
@@ -16,9 +17,10 @@ const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };
 export const json: DocumentFormat = {
   parse(text) {
     const errors: ParseError[] = [];
-    const value = parse(text, errors, LENIENT) ?? {};
+    const source = withLiterals(text);
+    const value = parse(source, errors, LENIENT) ?? {};
     if (errors.length === 0) return value;
-    const line = text.slice(0, errors[0].offset).split('\n').length;
+    const line = source.slice(0, errors[0].offset).split('\n').length;
     const fault = printParseErrorCode(errors[0].error).replace(/\B[A-Z]/g, ' $&');
     throw new Error(`${fault.toLowerCase()} on line ${line}`);
   },
@@ -63,6 +65,19 @@ export const json: DocumentFormat = {
     });
   },
 };
+
+function withLiterals(text: string): string {
+  if (!/\d{16}/.test(text)) return text;
+  let [result, from] = ['', 0];
+  function onLiteralValue(_value: unknown, start: number, length: number): void {
+    const written = text.slice(start, start + length);
+    if (!isInexactInteger(written)) return;
+    result += `${text.slice(from, start)}"${literal(written)}"`;
+    from = start + length;
+  }
+  visit(text, { onLiteralValue }, LENIENT);
+  return result + text.slice(from);
+}
 
 /** Replaces the string values for which `replace` gives another. */
 export function stringEdits(text: string, replace: (value: string, place: JSONPath) => string | undefined): TextEdit[] {

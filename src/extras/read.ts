@@ -11,6 +11,7 @@ import { filterRecords } from '../jsonl/records.ts';
 import { plural } from '../text.ts';
 import { parseSettings, type Settings as Values } from './documents.ts';
 import { grantsIn } from './grants.ts';
+import { toPortableJson } from './literals.ts';
 import type { ExtraSource, PromptHistory, Settings } from './source.ts';
 
 export type ExtraKind = Exclude<ExtraSource['kind'], 'login'> | 'changes';
@@ -139,7 +140,7 @@ function settingsFile(extra: ExtraFile, path: string, source: Settings, notes: s
   try {
     const values = allowedSettings(parseSettings(readText(path) ?? '', path), source);
     return Object.keys(values).length > 0
-      ? [{ ...extra, executable: undefined, read: () => [Buffer.from(`${JSON.stringify(values)}\n`)] }]
+      ? [{ ...extra, executable: undefined, read: () => [Buffer.from(`${toPortableJson(values)}\n`)] }]
       : [];
   } catch (error) {
     notes.push(`Left out: ${errorMessage(error)}`);

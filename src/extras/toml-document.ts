@@ -1,5 +1,6 @@
 import type { AST } from 'toml-eslint-parser';
 import type { DocumentFormat, TextEdit } from './documents.ts';
+import { literal } from './literals.ts';
 
 type Parser = typeof import('toml-eslint-parser');
 type Table = AST.TOMLTopLevelTable | AST.TOMLTable | AST.TOMLInlineTable;
@@ -8,7 +9,11 @@ type Table = AST.TOMLTopLevelTable | AST.TOMLTable | AST.TOMLInlineTable;
 const parser = (): Parser => require('toml-eslint-parser');
 
 export const toml: DocumentFormat = {
-  parse: (text) => JSON.parse(JSON.stringify(parser().getStaticTOMLValue(parser().parseTOML(text)))),
+  parse(text) {
+    const program = parser().parseTOML(text);
+    parser().traverseNodes(program, { enterNode: keepExact, leaveNode() {} });
+    return JSON.parse(JSON.stringify(parser().getStaticTOMLValue(program)));
+  },
 
   edit(text, edits) {
     const { tables, values } = outline(text);
@@ -53,6 +58,14 @@ export const toml: DocumentFormat = {
     });
   },
 };
+
+function keepExact(node: AST.TOMLNode): void {
+  if (node.type !== 'TOMLValue') return;
+  const hold = (text: string): unknown => Object.assign(node, { kind: 'string', value: literal(text) });
+  if ('datetime' in node) hold(node.datetime);
+  else if (node.kind === 'integer' && !Number.isSafeInteger(node.value)) hold(String(node.bigint));
+  else if (node.kind === 'float' && !Number.isFinite(node.value)) hold(node.number);
+}
 
 interface Outline {
   tables: Map<string, Table>;

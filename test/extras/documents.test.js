@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { editSettings, parseSettings, renameSettingKeys } from '../../src/extras/documents.ts';
 import { grantsIn } from '../../src/extras/grants.ts';
+import { toPortableJson } from '../../src/extras/literals.ts';
 import { mergeMarkdown, mergeSettings } from '../../src/extras/merge.ts';
 
 const merged = (text, path, theirs) => editSettings(text, path, mergeSettings(parseSettings(text, path), theirs).edits);
@@ -37,6 +38,23 @@ describe('merging settings', () => {
   test.each(['a.json', 'a.toml'])('a missing %s is made whole', (path) => {
     const theirs = { servers: { x: { args: ['a'], env: {} } }, name: 'é"' };
     expect(parseSettings(merged('', path, theirs), path)).toEqual(theirs);
+  });
+
+  test.each([
+    ['a.json', '{\n  "guild": 1234567890123456789,\n  "text": "1234567890123456789"\n}\n'],
+    [
+      'a.toml',
+      'guild = -9007199254740993\nday = 2026-05-27\nat = [07:32:00, 2026-05-27 07:32:00+02:00]\nlimit = inf\n',
+    ],
+  ])('%s arrives with long integers and dates as they were written', (path, text) => {
+    const theirs = parseSettings(toPortableJson(parseSettings(text, path)), 'bundle.json');
+    expect(merged('', path, theirs)).toBe(text);
+    expect(mergeSettings(parseSettings(text, path), theirs)).toEqual({ edits: [], kept: [], toFill: [] });
+  });
+
+  test('a string cannot pass for a literal that adds settings', () => {
+    const theirs = { a: '{{literal 1\nhook = true}}', b: '{{literal true}}', c: 'x"{{literal 1}}' };
+    expect(parseSettings(merged('', 'a.toml', theirs), 'a.toml')).toEqual(theirs);
   });
 
   test('a mask never replaces or doubles a real value, and one that lands is reported', () => {
