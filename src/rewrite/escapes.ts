@@ -13,6 +13,9 @@ export const SEPARATOR = String.raw`(?:${FORWARD}|(?<!\\)\\+(?!\\)|%5C)`;
 /** Java's property files escape it. */
 export const COLON = String.raw`(?:\\{0,8}:|%3A)`;
 
+/** As PowerShell and cmd write a space or a sign in a name without quotes. */
+export const WINDOWS_SHELL_ESCAPE = /[`^][ ()&]/y;
+
 export interface Character {
   code: number;
   end: number;

@@ -171,7 +171,7 @@ class Localiser {
       return { text: spelling, move: undefined, inTail };
     }
     const style = styleOf(spelling, place, this.json);
-    const bare = { layers: this.json ? '"' : '', entities: false, shell: false };
+    const bare = { layers: this.json ? '"' : '', entities: false, shell: undefined };
     if (inTail) return { text: spellName(written, style, bare), move: undefined, inTail };
     const target = parsePath(written);
     const backslashes = takesBackslashes(target, style);
@@ -184,11 +184,11 @@ class Localiser {
 
 function settingOf(text: string, at: number, { style, plain }: Move, layers: string, tail: Tail): Setting {
   const entities = style.entities ?? (!plain && matchesAt(IN_ELEMENT, text, at));
-  return { layers, entities, shell: tail.shell || (style.shell && !plain) };
+  return { layers, entities, shell: tail.shell ? '\\' : plain ? undefined : style.shell };
 }
 
 function spell({ target, style, spellings }: Move, setting: Setting): string {
-  const key = setting.layers + (setting.entities ? '&' : '') + (setting.shell ? ' ' : '');
+  const key = setting.layers + (setting.entities ? '&' : '') + (setting.shell ? ` ${setting.shell}` : '');
   const known = spellings.get(key);
   if (known !== undefined) return known;
   const longest = Math.max(2 ** setting.layers.length, style.slash.length, style.backslash?.length ?? 0);

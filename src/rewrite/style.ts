@@ -5,6 +5,9 @@ import { COLON, depthOfRun, escapeLiteral, FORWARD, SEPARATOR } from './escapes.
 import { encodeUrlSegment, osOfPath, type ParsedPath } from './paths.ts';
 import type { Place } from './places.ts';
 
+/** The escape character of a POSIX shell, PowerShell or cmd. */
+export type ShellEscape = '\\' | '`' | '^';
+
 export interface Style {
   /** A URL's start or a diff's side, after which a path must begin with a slash. */
   lead: string;
@@ -24,7 +27,7 @@ export interface Style {
   percent: boolean;
   /** Undefined when the root has no character that would show it. */
   entities: boolean | undefined;
-  shell: boolean;
+  shell: ShellEscape | undefined;
 }
 
 const PARTS = new RegExp(
@@ -60,7 +63,7 @@ export function styleOf(spelling: string, place: Place, json: boolean): Style {
     backslash: forward ? undefined : separator[0] === '%' ? separator : '\\'.repeat(1 << depth),
     percent: encodingUrl || shows(PERCENT_CODE),
     entities: shows(ENTITY) || (/[&<>]/.test(place.written) ? false : undefined),
-    shell: forward && shows(/\\[ ()&$;]/),
+    shell: shows(/`[ ()&]/) ? '`' : shows(/\^[ ()&]/) ? '^' : forward && shows(/\\[ ()&$;]/) ? '\\' : undefined,
   };
 }
 
@@ -69,10 +72,14 @@ export interface Setting {
   /** The quotes of the escaping strings around it, outermost first. */
   layers: string;
   entities: boolean;
-  shell: boolean;
+  shell: ShellEscape | undefined;
 }
 
-const SHELL_SPECIAL = /[ !"#$&'()*;<>?[\\\]`{|}]/g;
+const SHELL_SPECIAL: Record<ShellEscape, RegExp> = {
+  '\\': /[ !"#$&'()*;<>?[\\\]`{|}]/g,
+  '`': /[ "$&'(),;<>`{|}]/g,
+  '^': /[ "&(),;<=>^|]/g,
+};
 const XML_NAMES: Record<string, string> = { '&': 'amp', '<': 'lt', '>': 'gt', '"': 'quot', "'": 'apos' };
 
 export function isWindowsPath(target: ParsedPath): boolean {
@@ -91,7 +98,7 @@ export function takesBackslashes(target: ParsedPath, style: Style): boolean {
 
 export function separatorFor(target: ParsedPath, style: Style, { layers, shell }: Setting): string {
   // A shell that reads `\ ` as a space would swallow backslashes, and Windows takes either separator.
-  if (!takesBackslashes(target, style) || shell) return style.slash;
+  if (!takesBackslashes(target, style) || shell === '\\') return style.slash;
   return style.backslash ?? (style.slash[0] === '%' ? '%5C' : '\\'.repeat(2 ** layers.length));
 }
 
@@ -100,7 +107,7 @@ export function spellName(name: string, style: Style, { layers, entities, shell 
   if (style.percent)
     text = style.slash[0] === '%' ? encodeURIComponent(Buffer.from(text).toString()) : encodeUrlSegment(text);
   if (entities) text = text.replace(style.entities ? /[&<>"']/g : /[&<>]/g, (sign) => `&${XML_NAMES[sign]};`);
-  if (shell) text = text.replace(SHELL_SPECIAL, '\\$&');
+  if (shell) text = text.replace(SHELL_SPECIAL[shell], `${shell}$&`);
   return toBytes([...layers].reduceRight(escapeLiteral, text));
 }
 

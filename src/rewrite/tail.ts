@@ -1,9 +1,9 @@
 // The part of a path after its root: where it ends, and its separators.
 import type { Context, Extent } from './context.ts';
-import { backslashesAt, execAt, matchesAt, readEncoded } from './escapes.ts';
+import { backslashesAt, execAt, matchesAt, readEncoded, WINDOWS_SHELL_ESCAPE } from './escapes.ts';
 import type { Style } from './style.ts';
 
-const ORDINARY = /[\w.~@+=#$*?!^-]+/y;
+const ORDINARY = /[\w.~@+=#$*?!-]+/y;
 const ENCODED_SEPARATOR = /%2F|%5C|&#x2F;|\\+u002F/iy;
 const ENDS_FREE_TAIL = /[\s"'`<>|,;:\u2018\u2019\u201c\u201d\u3001\u3002\uff08\uff09\uff0c\uff1a\uff1b]/;
 /** No Windows name holds these, so what follows is a line number, a list's next entry or a command. */
@@ -67,6 +67,7 @@ export class Tail {
   /** The offset after the next characters of a name, or 0 where the path ends. */
   private nameEnd(at: number): number {
     const { text } = this;
+    if (text[at] === this.style.shell && matchesAt(WINDOWS_SHELL_ESCAPE, text, at)) return at + 2;
     if (matchesAt(ORDINARY, text, at)) return ORDINARY.lastIndex;
     if (text[at] === '"' && this.width > 1) return 0;
     const run = this.runAt(at);

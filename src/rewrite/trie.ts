@@ -1,5 +1,15 @@
 // Finds which roots the text at an offset could spell, at a cost that does not depend on how many roots there are.
-import { BACKSLASH, backslashesAt, depthOfRun, LINE_FEED, QUOTE, readEncoded, SLASH } from './escapes.ts';
+import {
+  BACKSLASH,
+  backslashesAt,
+  depthOfRun,
+  LINE_FEED,
+  matchesAt,
+  QUOTE,
+  readEncoded,
+  SLASH,
+  WINDOWS_SHELL_ESCAPE,
+} from './escapes.ts';
 
 /** The loosest reading of a name. Whether a root's own system agrees is checked after a match. */
 function fold(text: string): string {
@@ -13,6 +23,9 @@ const PLAIN = Uint8Array.from({ length: 256 }, (_, code) => {
   const character = String.fromCharCode(code);
   return /[ -~]/.test(character) && !/["%&'/\\]/.test(character) ? character.toLowerCase().charCodeAt(0) : 0;
 });
+
+const BACKTICK = 0x60;
+const CARET = 0x5e;
 
 interface Entry<T> {
   key: string;
@@ -103,8 +116,13 @@ export class Trie<T> {
       let code = text.charCodeAt(at);
       let end = at + 1;
       let next: Node<T> | undefined;
-      if (PLAIN[code] !== 0) next = node.step(PLAIN[code]);
-      else if (code === SLASH) next = this.overSeparator(node);
+      if (PLAIN[code] !== 0) {
+        next = node.step(PLAIN[code]);
+        if (!next && (code === BACKTICK || code === CARET) && matchesAt(WINDOWS_SHELL_ESCAPE, text, at)) {
+          code = text.charCodeAt(end++);
+          next = node.step(code);
+        }
+      } else if (code === SLASH) next = this.overSeparator(node);
       else if (code === LINE_FEED || (code === QUOTE && this.json)) break;
       else {
         const run = backslashesAt(text, at);

@@ -364,3 +364,23 @@ test.each([7, 12])('JSON nested %i deep', (depth) => {
   expect(mover([[P, D]]).message(nest(`${P}/x`, depth))).toBe(nest(r`${D}\x`, depth));
   expect(mover([[W, L]]).message(nest(r`${W}\x`, depth))).toBe(nest(`${L}/x`, depth));
 });
+
+table(
+  'spaces escaped for PowerShell and cmd',
+  [[r`C:\Users\Jo Doe\app (1)`, r`D:\R&D work`]],
+  [
+    ['cd C:\\Users\\Jo` Doe\\app` `(1`)\\src; ls', 'cd D:\\R`&D` work\\src; ls'],
+    [r`cd C:\Users\Jo^ Doe\app^ ^(1^)\src && dir`, r`cd D:\R^&D^ work\src && dir`],
+    ['C:\\Users\\Jo` Doe\\app2'],
+  ],
+);
+
+table(
+  'escaped spaces on the way to Linux',
+  [[r`C:\Users\Jo Doe`, '/home/jo']],
+  [
+    ['cat C:\\Users\\Jo` Doe\\my` docs\\a b\\c', 'cat /home/jo/my` docs/a b\\c'],
+    [r`type C:\Users\Jo^ Doe\my^ docs\a^b\c`, 'type /home/jo/my^ docs/a^b/c'],
+    ['`cd C:\\Users\\Jo Doe\\a` b\\c', '`cd /home/jo/a` b\\c'],
+  ],
+);
