@@ -27,10 +27,10 @@ const forNode = {
 
 rmSync(`${root}dist`, { recursive: true, force: true });
 const [{ metafile }] = await Promise.all([
-  // One function, which src/launch.ts compiles and calls.
+  // Each is one function, which src/launch.ts compiles and calls.
   build({
     ...forNode,
-    entryPoints: ['src/program.ts'],
+    entryPoints: { command: 'src/cli/main.ts', jobs: 'src/pipeline/worker.ts' },
     format: 'iife',
     globalName: 'program',
     banner: { js: '(function (require, programUrl) {' },
@@ -41,7 +41,12 @@ const [{ metafile }] = await Promise.all([
   }),
   build({
     ...forNode,
-    entryPoints: { cli: 'src/cli/bin.ts', worker: 'src/pipeline/thread.ts', launch: 'src/launch.ts' },
+    entryPoints: {
+      cli: 'src/cli/bin.ts',
+      worker: 'src/pipeline/thread.ts',
+      launch: 'src/launch.ts',
+      compiler: 'src/cli/compiler.ts',
+    },
   }),
   build({
     ...forNode,
@@ -56,16 +61,24 @@ const [{ metafile }] = await Promise.all([
 ]);
 chmodSync(`${root}dist/cli.js`, 0o755);
 
-// As ASCII it loads without decoding. esbuild has escaped all but comments and regular expressions.
+const { bytecodeOf, compileScript, sourceOf } = await import('../dist/launch.js');
+const { optimiseSparingly } = await import('../dist/compiler.js');
 const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-writeFileSync(`${root}dist/program.js`, readFileSync(`${root}dist/program.js`, 'utf8').replace(/[^\0-\x7f]/g, escaped));
 
-// V8 would compile a function only at its first call. The flag is part of the bytecode's checksum, so it is put back.
-const { BYTECODE, compileProgram } = await import('../dist/launch.js');
-setFlagsFromString('--no-lazy');
-const script = compileProgram();
-setFlagsFromString('--lazy');
-writeFileSync(BYTECODE, script.createCachedData());
+function storeBytecode(name) {
+  // As ASCII it loads without decoding. esbuild has escaped all but comments and regular expressions.
+  writeFileSync(sourceOf(name), readFileSync(sourceOf(name), 'utf8').replace(/[^\0-\x7f]/g, escaped));
+  // V8 would compile a function only at its first call. The flag is part of the bytecode's checksum, so it is put back.
+  setFlagsFromString('--no-lazy');
+  const script = compileScript(name);
+  setFlagsFromString('--lazy');
+  writeFileSync(bytecodeOf(name), script.createCachedData());
+}
+
+// Each under the flags that the command has set by the time that it loads.
+storeBytecode('command');
+optimiseSparingly();
+storeBytecode('jobs');
 
 const packages = new Set(
   Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),

@@ -12,4 +12,15 @@ export class Scratch {
     this.memory ??= Buffer.allocUnsafe(CAPACITY);
     return this.memory.subarray(0, length);
   }
+
+  /** Valid until the next call. */
+  join(pieces: Buffer[]): Buffer {
+    const whole = this.take(pieces.reduce((sum, { length }) => sum + length, 0));
+    let at = 0;
+    for (const piece of pieces) {
+      whole.set(piece, at);
+      at += piece.length;
+    }
+    return whole;
+  }
 }

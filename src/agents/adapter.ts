@@ -4,6 +4,7 @@ import type { ExtraSource } from '../extras/source.ts';
 import type { Host } from '../host.ts';
 import type { Json } from '../jsonl/json.ts';
 import type { RecordFilter } from '../jsonl/records.ts';
+import type { Scratch } from '../scratch.ts';
 import type { Change } from '../store/changes.ts';
 import type { Stage } from '../store/stage.ts';
 import type { Tally } from '../tally.ts';
@@ -114,8 +115,8 @@ export const TRANSCRIPT = 'transcript.jsonl';
 export interface SessionFile {
   /** Relative, with `/` between its parts. */
   name: string;
-  /** Batches of whole lines. May be called more than once. */
-  read(): Iterable<Buffer>;
+  /** Batches of whole lines. May be called more than once. A caller that keeps no batch can lend memory for them. */
+  read(scratch?: Scratch): Iterable<Buffer>;
 }
 
 /** What a filter keeps besides the conversation. */

@@ -42,9 +42,7 @@ export async function toTar(
   archive.finalize();
   const chunks: Buffer[] = [];
   for await (const chunk of archive) chunks.push(chunk as Buffer);
-  const whole = scratch.take(chunks.reduce((sum, { length }) => sum + length, 0));
-  let at = 0;
-  for (const chunk of chunks) at += chunk.copy(whole, at);
+  const whole = scratch.join(chunks);
   return isLast ? whole : whole.subarray(0, -END_OF_ARCHIVE_BYTES);
 }
 

@@ -3,6 +3,7 @@ import { BatonError, errorCode, errorMessage, UsageError } from '../errors.ts';
 import { printable } from '../text.ts';
 import { VERSION } from '../version.ts';
 import { type Args, GLOBAL_OPTIONS, type OptionSet, type Verb } from './command.ts';
+import { optimiseSparingly } from './compiler.ts';
 import { Ui } from './ui.ts';
 import { COMPLETE, VERBS } from './verbs.ts';
 
@@ -20,6 +21,7 @@ export async function main(args: string[]): Promise<number> {
     const chosen = await parse(args);
     if (!chosen) return 0;
     ui = new Ui(chosen.args);
+    optimiseSparingly();
     return (await chosen.verb.run(chosen.args, ui)) ?? 0;
   } catch (error) {
     ui?.endProgress();

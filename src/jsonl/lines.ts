@@ -1,6 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { BatonError } from '../errors.ts';
 import { BATCH_BYTES, MAX_RECORD_BYTES, MIB } from '../limits.ts';
+import type { Scratch } from '../scratch.ts';
 
 export const LINE_FEED = 0x0a;
 
@@ -8,8 +9,8 @@ function recordTooLarge(source: string): BatonError {
   return new BatonError(`${source} holds a record over ${MAX_RECORD_BYTES / MIB} MiB, which is past baton's limit.`);
 }
 
-export function readAt(descriptor: number, position: number, length: number): Buffer {
-  return readInto(Buffer.allocUnsafe(length), descriptor, position);
+export function readAt(descriptor: number, position: number, length: number, scratch?: Scratch): Buffer {
+  return readInto(scratch?.take(length) ?? Buffer.allocUnsafe(length), descriptor, position);
 }
 
 /** Fills `bytes`, and returns as much of it as the file had. */
@@ -38,16 +39,18 @@ export interface ReadRange {
   end?: number;
   /** A small size suits a reader that will stop early. */
   batchBytes?: number;
+  /** Serves every batch, so that each is valid only until the next. */
+  scratch?: Scratch;
 }
 
 /** A file in batches of whole lines. What is appended after the first batch is not read. */
 export function* readBatches(path: string, range: ReadRange = {}): Generator<Buffer> {
-  const { start = 0, batchBytes = BATCH_BYTES } = range;
+  const { start = 0, batchBytes = BATCH_BYTES, scratch } = range;
   const descriptor = openSync(path, 'r');
   try {
     const end = Math.min(range.end ?? Infinity, fstatSync(descriptor).size);
     for (let position = start; position < end; ) {
-      let batch = readAt(descriptor, position, Math.min(batchBytes, end - position));
+      let batch = readAt(descriptor, position, Math.min(batchBytes, end - position), scratch);
       if (batch.length === 0) return;
       if (position + batch.length < end) {
         const cut = batch.lastIndexOf(LINE_FEED) + 1;

@@ -1,3 +1,4 @@
+import type { Scratch } from '../scratch.ts';
 import { Edits } from './edits.ts';
 import { Json } from './json.ts';
 import { LINE_FEED } from './lines.ts';
@@ -104,7 +105,12 @@ export function countDamage(batches: Iterable<Buffer>): number {
  * The records that `keep` accepts, with its edits, one to a line. All other bytes of a record stay as they were,
  * and a batch that needs no change is not copied.
  */
-export function filterRecords(bytes: Buffer, keep: RecordFilter, onDamage?: (lines: number) => void): Buffer {
+export function filterRecords(
+  bytes: Buffer,
+  keep: RecordFilter,
+  onDamage?: (lines: number) => void,
+  scratch?: Scratch,
+): Buffer {
   const cursor = new Cursor(bytes, keep.onDamage);
   const output = new Runs(bytes);
   while (cursor.advance()) {
@@ -116,7 +122,7 @@ export function filterRecords(bytes: Buffer, keep: RecordFilter, onDamage?: (lin
     if (!endsLine) output.insert(NEWLINE);
   }
   if (cursor.damaged > 0) onDamage?.(cursor.damaged);
-  return output.finish();
+  return output.finish(scratch);
 }
 
 /** The batch with `edit`'s changes and no others: line endings and damaged lines stay. The same Buffer if none. */
@@ -175,10 +181,10 @@ class Runs {
     this.pieces.push(bytes);
   }
 
-  finish(): Buffer {
+  finish(scratch?: Scratch): Buffer {
     if (this.pieces.length === 0 && this.start === 0 && this.end === this.source.length) return this.source;
     this.flush();
-    return this.pieces.length === 1 ? this.pieces[0] : Buffer.concat(this.pieces);
+    return this.pieces.length === 1 ? this.pieces[0] : (scratch?.join(this.pieces) ?? Buffer.concat(this.pieces));
   }
 
   private flush(): void {

@@ -12,6 +12,8 @@ import type { Extent } from './spool.ts';
 export interface Part extends Extent {
   name: string;
   syntax?: Syntax;
+  /** The masker has been over it with the same table, and changed nothing. */
+  isClean?: boolean;
 }
 
 export interface MaskUse {
@@ -63,9 +65,9 @@ export async function seal({ spool, table, roots, mtime }: SealSetup): Promise<(
   const [read, mask, neutralise] = [reader(spool), createMasker(table), createNeutraliser(roots)];
   const [zstd, scratch] = [await loadZstd(), new Scratch()];
   return async (parts) => {
-    const entries = read(parts).map(({ name, syntax, bytes: plain }) => {
+    const entries = read(parts).map(({ name, syntax, isClean, bytes: plain }) => {
       if (!syntax) return { name, bytes: plain, masks: [] };
-      const { bytes, masked } = mask(plain, syntax);
+      const { bytes, masked } = isClean ? { bytes: plain, masked: [] } : mask(plain, syntax);
       return {
         name,
         bytes: neutralise(bytes, syntax),

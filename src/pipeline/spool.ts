@@ -2,6 +2,7 @@ import { closeSync, writeSync } from 'node:fs';
 import { openTemporary } from '../disk.ts';
 import { readAt } from '../jsonl/lines.ts';
 import { BATCH_BYTES } from '../limits.ts';
+import type { Scratch } from '../scratch.ts';
 
 /** Whole lines of one file, somewhere in the spool. */
 export interface Extent {
@@ -38,8 +39,8 @@ export class Spool {
     this.size += bytes.length;
   }
 
-  *read(extents: Extent[]): Generator<Buffer> {
-    for (const { offset, length } of extents) yield readAt(this.descriptor, offset, length);
+  *read(extents: Extent[], scratch?: Scratch): Generator<Buffer> {
+    for (const { offset, length } of extents) yield readAt(this.descriptor, offset, length, scratch);
   }
 
   close(): void {

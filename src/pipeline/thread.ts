@@ -1,3 +1,3 @@
-import { loadProgram } from '../launch.ts';
+import { runScript } from '../launch.ts';
 
-await loadProgram().serveJobs();
+runScript('jobs');

@@ -1,12 +1,12 @@
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { filesBelow } from '../../disk.ts';
-import { LINE_FEED, readBatches, readInto, toJsonLines } from '../../jsonl/lines.ts';
+import { LINE_FEED, readAt, readBatches, toJsonLines } from '../../jsonl/lines.ts';
 import { Scratch } from '../../scratch.ts';
 import type { SessionFile, StagedFile } from '../adapter.ts';
 
 export function fileAt(name: string, path: string): StagedFile {
-  return { name, path, read: () => readBatches(path) };
+  return { name, path, read: (scratch) => readBatches(path, { scratch }) };
 }
 
 /** Every file below `folder`, named `prefix` and its relative path. */
@@ -29,7 +29,7 @@ const tails = new Scratch();
 export function readTail(path: string, size: number, length: number): Buffer {
   const descriptor = openSync(path, 'r');
   try {
-    const bytes = readInto(tails.take(Math.min(size, length)), descriptor, Math.max(0, size - length));
+    const bytes = readAt(descriptor, Math.max(0, size - length), Math.min(size, length), tails);
     return size > length ? bytes.subarray(bytes.indexOf(LINE_FEED) + 1) : bytes;
   } finally {
     closeSync(descriptor);

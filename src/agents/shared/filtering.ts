@@ -2,6 +2,7 @@ import { BatonError } from '../../errors.ts';
 import { formatOf } from '../../formats.ts';
 import { filterDocument, filterRecords, type RecordFilter } from '../../jsonl/records.ts';
 import { MAX_RECORD_BYTES, MIB } from '../../limits.ts';
+import type { Scratch } from '../../scratch.ts';
 import { Tally } from '../../tally.ts';
 import { type Adapter, type FilterContext, INERT, type Policy, type SessionFile } from '../adapter.ts';
 
@@ -17,15 +18,17 @@ export interface Sieve {
 
 const NOTHING = Buffer.alloc(0);
 
-export function sieveFor(name: string, keep: true | RecordFilter, leftOut: Tally): Sieve {
+/** With `scratch`, what it gives back is valid only until the next batch. */
+export function sieveFor(name: string, keep: true | RecordFilter, leftOut: Tally, scratch?: Scratch): Sieve {
   if (keep === true) return { add: (batch) => batch, finish: () => NOTHING };
   const onDamage = (lines: number): void => leftOut.add('damaged lines', lines);
-  if (formatOf(name) === 'log') return { add: (batch) => filterRecords(batch, keep, onDamage), finish: () => NOTHING };
+  if (formatOf(name) === 'log')
+    return { add: (batch) => filterRecords(batch, keep, onDamage, scratch), finish: () => NOTHING };
   const held: Buffer[] = [];
   let heldBytes = 0;
   return {
     add(batch) {
-      held.push(batch);
+      held.push(Buffer.from(batch));
       heldBytes += batch.length;
       if (heldBytes <= MAX_RECORD_BYTES) return NOTHING;
       throw new BatonError(`${name} is a document over ${MAX_RECORD_BYTES / MIB} MiB, which is past baton's limit.`);

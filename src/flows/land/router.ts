@@ -7,6 +7,7 @@ import type { ManifestExtra } from '../../bundle/manifest.ts';
 import { INVENTORY, MANIFEST, splitSessionFile } from '../../bundle/names.ts';
 import { formatOf } from '../../formats.ts';
 import { localisers } from '../../pipeline/open-task.ts';
+import { Scratch } from '../../scratch.ts';
 import { Tally } from '../../tally.ts';
 import { fromTextLines, toTextLines } from '../masking.ts';
 
@@ -27,6 +28,7 @@ export class Router {
   private readonly listed: Set<string>;
   private readonly sessions = new Map<string, { session: UnpackedSession; decide?: FileFilter }>();
   private readonly extras: Map<string, ManifestExtra>;
+  private readonly scratch = new Scratch();
   private sink?: Sink;
 
   constructor({ manifest, leftOut }: Bundle, options: UnpackOptions) {
@@ -88,7 +90,7 @@ export class Router {
     owner.decide ??= session.adapter.filter(session.counts);
     const keep = owner.decide(name);
     if (!keep) return { file };
-    const sink = { file, session, sieve: sieveFor(name, keep, session.counts.leftOut) };
+    const sink = { file, session, sieve: sieveFor(name, keep, session.counts.leftOut, this.scratch) };
     if (countOnly) return sink;
     const path = stage.path();
     session.files[name === TRANSCRIPT ? 'unshift' : 'push'](fileAt(name, path));

@@ -18,6 +18,7 @@ import type { Part } from '../../pipeline/pack-tasks.ts';
 import { Pool } from '../../pipeline/pool.ts';
 import { inBatches, Spool } from '../../pipeline/spool.ts';
 import type { Controls } from '../../progress.ts';
+import { Scratch } from '../../scratch.ts';
 import { type Masking, type MaskOptions, prepareFullMasking } from '../masking.ts';
 import type { Contents } from './contents.ts';
 import { findRoots, type Roots, rootPaths } from './roots.ts';
@@ -57,6 +58,7 @@ export class Draft {
   readonly spool: Spool;
   readonly pool: Pool;
   private readonly indexOf: Roots['indexOf'];
+  private readonly scratch = { read: new Scratch(), filtered: new Scratch() };
 
   private constructor(host: Host, contents: Contents, roots: Roots, masking: Masking, options: Controls) {
     this.host = host;
@@ -91,7 +93,10 @@ export class Draft {
 
   /** A session's files as the filter left them. */
   filesOf({ files }: DraftSession): SessionFile[] {
-    return files.map(({ name, parts }) => ({ name: splitSessionFile(name).name, read: () => this.spool.read(parts) }));
+    return files.map(({ name, parts }) => ({
+      name: splitSessionFile(name).name,
+      read: (scratch) => this.spool.read(parts, scratch),
+    }));
   }
 
   /** Leaves the values with the numbers in `keep` unmasked, and masks the texts in `mask`. */
@@ -115,7 +120,7 @@ export class Draft {
       try {
         const file = yield* this.addFile(
           `${item.folder}/${name}`,
-          sift(read(), sieveFor(name, keep, item.counts.leftOut)),
+          sift(read(this.scratch.read), sieveFor(name, keep, item.counts.leftOut, this.scratch.filtered)),
         );
         if (file) item.files.push(file);
       } catch (error) {

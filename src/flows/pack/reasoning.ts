@@ -5,10 +5,18 @@ import { inBatches } from '../../pipeline/spool.ts';
 import type { MaskTable } from '../../redact/index.ts';
 import type { Draft, DraftSession } from './draft.ts';
 
+export interface ReasoningCheck {
+  /** The sessions that travel without their reasoning. */
+  losing: Set<DraftSession>;
+  /** The parts in which the check found nothing to mask. */
+  clean: Set<Part>;
+}
+
 /** Signed reasoning can hold a secret where no mask reaches, so a session with any mask in it travels without. */
-export async function sessionsToLoseReasoning(draft: Draft, table: MaskTable): Promise<Set<DraftSession>> {
+export async function checkReasoning(draft: Draft, table: MaskTable): Promise<ReasoningCheck> {
   const withReasoning = draft.sessions.filter(({ counts }) => counts.kept.of('reasoning') > 0);
-  if (withReasoning.length === 0 || table.secrets.length === 0) return new Set();
+  const clean = new Set<Part>();
+  if (withReasoning.length === 0 || table.secrets.length === 0) return { losing: new Set(), clean };
 
   const masked = new Set([...draft.withFindings].map((name) => splitSessionFile(name).folder));
   // A secret that was found elsewhere may stand bare in the rest.
@@ -19,9 +27,12 @@ export async function sessionsToLoseReasoning(draft: Draft, table: MaskTable): P
     inBatches(unsure.flatMap(({ parts }) => parts)),
   );
   for await (const [parts, hits] of probes) {
-    for (const [index, isHit] of hits.entries()) if (isHit) masked.add(splitSessionFile(parts[index].name).folder);
+    for (const [index, part] of parts.entries()) {
+      if (hits[index]) masked.add(splitSessionFile(part.name).folder);
+      else clean.add(part);
+    }
   }
-  return new Set(withReasoning.filter(({ folder }) => masked.has(folder)));
+  return { losing: new Set(withReasoning.filter(({ folder }) => masked.has(folder))), clean };
 }
 
 /** Filters a session again, and yields its parts as they come. */

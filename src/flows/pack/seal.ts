@@ -14,7 +14,7 @@ import { createNeutraliser } from '../../rewrite/index.ts';
 import { VERSION } from '../../version.ts';
 import { fromTextLines, toTextLines } from '../masking.ts';
 import type { Draft } from './draft.ts';
-import { sessionsToLoseReasoning, withoutReasoning } from './reasoning.ts';
+import { checkReasoning, withoutReasoning } from './reasoning.ts';
 import { plainRoots } from './roots.ts';
 import { MaskLog, type PackSummary, summarise } from './summary.ts';
 
@@ -30,12 +30,13 @@ export async function seal(
   controls: Controls,
 ): Promise<Sealing> {
   const headings = maskHeadings(draft);
-  const losingReasoning = await sessionsToLoseReasoning(draft, headings.table);
+  const { losing, clean } = await checkReasoning(draft, headings.table);
   const manifest = manifestOf(draft, headings);
 
   function* parts(): Generator<Part> {
     for (const item of draft.sessions) {
-      yield* losingReasoning.has(item) ? withoutReasoning(draft, item) : item.files.flatMap(({ parts }) => parts);
+      if (losing.has(item)) yield* withoutReasoning(draft, item);
+      else for (const part of item.files.flatMap(({ parts }) => parts)) yield { ...part, isClean: clean.has(part) };
     }
     for (const { file } of draft.extras) yield* file.parts;
   }
