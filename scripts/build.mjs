@@ -9,7 +9,9 @@ const { dependencies, optionalDependencies } = JSON.parse(readFileSync(`${root}p
 
 const loadedOften = ['yargs', 'tar-stream', 'valibot', 'ws', '@noble/curves', 'fzstd', 'jsonc-parser'];
 // Node 22 can `require` these only from 22.12 on.
-const onlyModules = ['@clack/core', '@clack/prompts', 'age-encryption', 'fast-string-width', 'toml-eslint-parser'];
+const onlyModules = ['@clack/prompts', 'age-encryption', 'fast-string-width', 'toml-eslint-parser'];
+// Large and seldom needed, so they get files of their own, which the command need not load.
+const apart = { '@clack/prompts': 'prompts', 'age-encryption': 'age' };
 // The rest stay in node_modules.
 const inlined = [...loadedOften, ...onlyModules];
 
@@ -25,8 +27,19 @@ const forNode = {
   external: Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !inlined.includes(name)),
 };
 
+const fromTheirFiles = {
+  name: 'packages-apart',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^[@a-z]/ }, ({ path, kind }) =>
+      kind !== 'entry-point' && Object.hasOwn(apart, path)
+        ? { path: `./${apart[path]}.cjs`, external: true }
+        : undefined,
+    ),
+};
+const asCommonJs = { ...forNode, format: 'cjs', outExtension: { '.js': '.cjs' } };
+
 rmSync(`${root}dist`, { recursive: true, force: true });
-const [{ metafile }] = await Promise.all([
+const builds = await Promise.all([
   // Each is one function, which src/launch.ts compiles and calls.
   build({
     ...forNode,
@@ -37,10 +50,20 @@ const [{ metafile }] = await Promise.all([
     footer: { js: 'return program; })' },
     define: { 'import.meta.url': 'programUrl' },
     supported: { 'dynamic-import': false },
+    plugins: [fromTheirFiles],
     metafile: true,
   }),
   build({
-    ...forNode,
+    ...asCommonJs,
+    entryPoints: Object.entries(apart).map(([name, out]) => ({ in: name, out })),
+    plugins: [fromTheirFiles],
+    metafile: true,
+  }),
+  // Node starts CommonJS sooner than a module.
+  build({
+    ...asCommonJs,
+    define: { 'import.meta.url': 'programUrl' },
+    banner: { js: "const programUrl = require('node:url').pathToFileURL(__filename).href;" },
     entryPoints: {
       cli: 'src/cli/bin.ts',
       worker: 'src/pipeline/thread.ts',
@@ -59,10 +82,10 @@ const [{ metafile }] = await Promise.all([
   // The script and the style of the page that `inspect --html` writes.
   build({ ...common, entryPoints: ['src/view/browser/page.ts', 'src/view/browser/page.css'], outdir: 'dist/browser' }),
 ]);
-chmodSync(`${root}dist/cli.js`, 0o755);
+chmodSync(`${root}dist/cli.cjs`, 0o755);
 
-const { bytecodeOf, compileScript, sourceOf } = await import('../dist/launch.js');
-const { optimiseSparingly } = await import('../dist/compiler.js');
+const { bytecodeOf, compileScript, sourceOf } = await import('../dist/launch.cjs');
+const { optimiseSparingly } = await import('../dist/compiler.cjs');
 const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
 function storeBytecode(name) {
@@ -81,7 +104,9 @@ optimiseSparingly();
 storeBytecode('jobs');
 
 const packages = new Set(
-  Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
+  builds
+    .flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}))
+    .flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
 );
 const notices = [...packages].sort().flatMap((folder) =>
   readdirSync(`${root}${folder}`)

@@ -1,6 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 
-const SPARING = ['--max-inlined-bytecode-size-cumulative=100', '--interrupt-budget=500000', '--no-regexp-tier-up'];
+/** Only thresholds: a flag that switches a mode is not safe to set once V8 runs. */
+const SPARING = ['--max-inlined-bytecode-size-cumulative=100', '--interrupt-budget=250000'];
 
 /**
  * Node 20 has only its costly optimiser, which would take a third of a short run's CPU time.

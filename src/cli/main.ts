@@ -63,7 +63,6 @@ async function parse(args: string[]): Promise<Chosen | undefined> {
         ? error
         : new UsageError(`${message ?? error.message}\nAdd --help to see the usage.`);
     });
-  // The verb is noted by its builder: given a handler, yargs lays out the whole help text on every run.
   for (const { usage, summary, aliases = [], load } of VERBS) {
     parser.command([usage, ...aliases], summary, async (builder) => {
       ({ verb } = await load());

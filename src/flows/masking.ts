@@ -80,9 +80,10 @@ export function maskTexts(host: Host, texts: string[], scope: Partial<MaskScope>
 }
 
 const SHOWN_TITLE_LENGTH = 120;
+const SHOWN_START = new RegExp(`.{0,${SHOWN_TITLE_LENGTH - 1}}`, 'u');
 
 /** Only a title that is already masked may be cut. */
 export function shortTitle(masked: string): string {
   const line = masked.replace(/\s+/g, ' ').trim();
-  return line.length <= SHOWN_TITLE_LENGTH ? line : `${[...line].slice(0, SHOWN_TITLE_LENGTH - 1).join('')}…`;
+  return line.length <= SHOWN_TITLE_LENGTH ? line : `${SHOWN_START.exec(line)}…`;
 }
