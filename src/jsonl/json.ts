@@ -1,17 +1,5 @@
 import type { Edits } from './edits.ts';
-import {
-  BACKSLASH,
-  END,
-  KEY_END,
-  KEY_START,
-  NEXT,
-  OPEN_ARRAY,
-  OPEN_OBJECT,
-  QUOTE,
-  SLOT,
-  START,
-  type Tape,
-} from './tape.ts';
+import { END, KEY_END, KEY_START, NEXT, OPEN_ARRAY, OPEN_OBJECT, QUOTE, SLOT, START, type Tape } from './tape.ts';
 
 /**
  * A value inside the record being visited, read without parsing the rest and edited in place.
@@ -180,19 +168,21 @@ function spells(bytes: Buffer, start: number, end: number, word: string): boolea
 
 /** Keys and type names come up in every record, and finding one again is cheaper than making a string. */
 const SHORT_WORD = 28;
-const recentWords: string[] = new Array(1024).fill('');
+const recentWords: string[] = new Array(4096).fill('');
 
 function decode(bytes: Buffer, open: number, end: number): string {
   const start = open + 1;
   const close = end - 1;
-  let hash = close - start > SHORT_WORD ? -1 : 0;
-  for (let at = start; hash >= 0 && at < close; at++) {
-    hash = bytes[at] === BACKSLASH || bytes[at] > 0x7f ? -1 : (hash * 31 + bytes[at]) & 1023;
-  }
-  if (hash >= 0) {
-    if (!spells(bytes, start, close, recentWords[hash])) recentWords[hash] = bytes.toString('latin1', start, close);
-    return recentWords[hash];
+  const length = close - start;
+  let hash = -1;
+  if (length <= SHORT_WORD) {
+    const sample = bytes[start] | (bytes[start + (length >> 1)] << 8) | (bytes[close - 1] << 16) | (length << 24);
+    hash = Math.imul(sample, -0x61c8864f) >>> 20;
+    if (spells(bytes, start, close, recentWords[hash])) return recentWords[hash];
   }
   const text = bytes.toString('utf8', start, close);
-  return text.includes('\\') ? JSON.parse(`"${text}"`) : text;
+  if (text.includes('\\')) return JSON.parse(`"${text}"`);
+  // Only a word with one character for each byte can be compared with bytes.
+  if (hash >= 0 && text.length === length) recentWords[hash] = text;
+  return text;
 }
