@@ -26,7 +26,10 @@ const WARM_UP = 3;
 
 function* sourceFiles(root) {
   for (const entry of readdirSync(root, { recursive: true, withFileTypes: true })) {
-    if (entry.isFile() && /\.(?:py|[cm]?[jt]s|json|md|ya?ml|toml|html|[ch]|sh|txt)$/.test(entry.name)) {
+    if (
+      entry.isFile() &&
+      /\.(?:py|[cm]?[jt]s|json|md|ya?ml|toml|html|[ch]|sh|txt|go|java|php|rb|rs|pm)$/.test(entry.name)
+    ) {
       yield readFileSync(join(entry.parentPath, entry.name), 'utf8');
     }
   }

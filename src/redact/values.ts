@@ -121,7 +121,11 @@ export function isReference(value: string): boolean {
 
 /** Whether a value is a path, a URL or a file's name. Base64 can start with a slash too, but has no words. */
 export function isLocation(value: string): boolean {
-  if (/^(?:[a-z][a-z\d+.-]*:\/\/|(?:src|lib|tests?|docs)\/|~[\\/]|\.\.?[\\/]|[A-Za-z]:[\\/]|\\\\)/.test(value))
+  if (
+    /^(?:[a-z][a-z\d+.-]*:\/\/|(?:src|lib|tests?|docs)\/|#!\/(?:usr|bin)\/|\/[a-z]{3}$|~[\\/]|\.\.?[\\/]|[A-Za-z]:[\\/]|\\\\)/.test(
+      value,
+    )
+  )
     return true;
   if (/\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|md|env|[jt]sx?|py|sh|html|png|jpg|com|org|io)$/.test(value))
     return true;
@@ -145,7 +149,7 @@ export function isHarmless(value: string): boolean {
     isReference(value) ||
     isLocation(value) ||
     RECORD_ID.test(value) ||
-    /^(?:sha\d+[-:]|SHA256:|MD5:|AAAA(?:[BC]3Nza|E2Vj)|ssh-|pk_(?:live|test)_|\d{4}-\d\d-\d\d(?:T|$)|0x[\da-fA-F]{1,8}$|--[a-z]{2}|\/\^|[v^~]?\d+\.\d+\.\d)/.test(
+    /^(?:sha\d+[-:]|SHA256:|MD5:|AAAA(?:[BC]3Nza|E2Vj)|ssh-|pk_(?:live|test)_|\d{4}-\d\d-\d\d(?:T|$)|-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$|--[a-z]{2}|\/\^|[v^~]?\d+\.\d+\.\d)/.test(
       value,
     )
   );

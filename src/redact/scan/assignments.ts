@@ -153,7 +153,7 @@ function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
   if (WALLET_ADDRESS.test(found.value) && /token/i.test(name.text) && !/api|auth|access/i.test(name.text)) return false;
   // `pass` is also a verb, and test runners print `PASS: name`.
   if (/^pass$/i.test(name.text) && (link === 'adjacent' || text.startsWith('PASS: ', name.start))) return false;
-  if (found.value === name.text && !/^[A-Z]/.test(name.text)) return false;
+  if (found.value === name.text && (link === 'adjacent' || !/^[A-Z]/.test(name.text))) return false;
   // People choose signing secrets as they do passwords.
   if (/secret(?:_?key)?$/i.test(name.text) && link !== 'adjacent' && found.value.length >= 6) {
     if (found.quoted || /^[A-Z_]+$/.test(name.text)) strength = 'password';

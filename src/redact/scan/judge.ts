@@ -17,7 +17,7 @@ const NOT_A_PASSWORD = new RegExp(
     b64enc b64dec x-oauth-basic password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
     loaded exists present configured found hashed encrypted bcrypt scrypt confirm (?:api|access)[_-]?(?:key|token)
     wachtwoord hasło heslo lösenord passord adgangskode salasana jelszó şifre
-    passwort kennwort contraseña senha options? argument parameter flag instead passed pending correct valid error failed ok include omit same-origin bearer basic n/a unchanged
+    passwort kennwort contraseña senha options? argument parameter flag instead passed pending correct valid error fail failed ok include omit same-origin bearer basic n/a unchanged
   `
     .trim()
     .split(/\s+/)
@@ -30,16 +30,19 @@ const TERM_WITH_DIGITS = /x509|sha-?(?:1|256|384|512)|md5|base(?:32|64)|utf-?8|o
 /** What a form says about a field, and the rules that it checks. */
 const VALIDATION =
   /^(?:(?:is|does|do) )?(?:not|must|too|should|cannot|can't)(?: [a-z]+){1,2}$|^(?:must|should|cannot) (?:not )?(?:be|have|contain|match) |^(?:required|nullable|sometimes)\|/;
+/** What test runners and package managers print after a name. */
+const DURATION_OR_VERSION = /^\(?[\d.]+m?s\)?$|^\d:\d+\.\d/;
 const CREDENTIAL_WORD = /pass|pwd|secret|token|key|cred|auth/i;
 const TOKEN_ALPHABET = /^(?:[\w+/=.~:|!$*@#^&-]|%[\dA-F]{2})+$/i;
 const HAS_SYMBOLS_OF_CODE = /[(){}[\]<>;,]|\|\||&&|=>|==.|\?.*:/;
 const MEMBER_OR_CALL =
-  /^[!&*$@+-]{0,2}([A-Za-z_][\w$]*)(?:[([<{]|=[^=]|(?<!\d\d)\*+$|(?:[?!]?\.|->|::)#?([A-Za-z_$]\w*))/;
+  /^[!&*$@+-]{0,2}([A-Za-z_][\w$]*)(?:[([<{]|=[^=]|(?<!\d\d)\*+$|(?:[?!&]?\.|->|::)#?([A-Za-z_$]\w*))/;
 
 function isCode(value: string, bond: Bond): boolean {
   const withoutTerms = value.replace(TERM_WITH_DIGITS, '');
   if (
-    /^\d{1,3};/.test(value) ||
+    /^\d{1,3};|^\/\*\w+=?\*\//.test(value) ||
+    (bond !== 'setting' && /^\$[a-z_]+$/.test(value)) ||
     (withoutTerms !== value && /^[A-Za-z_]{5,}$/.test(withoutTerms) && isWords(withoutTerms))
   )
     return true;
@@ -94,7 +97,7 @@ function isPassword(found: Value, bond: Bond): boolean {
   if (bond !== 'adjacent') return quoted || isMixed(value) || isUnlikelyName(value) || /^\d{4,}$/.test(value);
   // Words, names, addresses and exclamations come next to `password` as well.
   if (value.length < 6 || /\s|^\w+=|^\D+[@!?]$|:\d+$|^[a-z\d]+(?:_[a-z\d]+)+$/.test(value)) return false;
-  return isRandom(value, 12) || isMixed(value);
+  return !DURATION_OR_VERSION.test(value) && (isRandom(value, 12) || isMixed(value));
 }
 
 function isToken({ value, quoted }: Value, bond: Bond): boolean {

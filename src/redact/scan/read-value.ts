@@ -72,7 +72,11 @@ export function readValue(page: Page, at: number, inQuery = false): Value {
   if (afterScheme > 0) start = afterScheme;
   else if (opening) {
     // A quote with punctuation after it closes a string: `input("Password: ")`.
-    if (/^(?:[,;:)\]}+.]*(?:[\s"'\\]|$)|[,)\]}][[{(,)\]}]|\);|\.[a-z]+\()/.test(text.slice(start, start + 12)))
+    if (
+      /^(?:[,;:)\]}+.]*(?:[\s"'\\]|$)|[,)\]}][[{(,)\]}]|\);|\.[a-z]+\(|\.\$[a-z_]{4})/.test(
+        text.slice(start, start + 12),
+      )
+    )
       return valueBetween(text, at, at);
     const end = closingQuote(page, start, opening[2], opening[1].length);
     if (end >= 0) return valueBetween(text, start, end, true);
