@@ -23,7 +23,7 @@ const defaults = { seconds: 5, runs: 3, waiting: 10_000, megabytes: 1000 };
 const options = Object.fromEntries(Object.keys(defaults).map((name) => [name, { type: 'string' }]));
 const { seconds, runs, waiting, megabytes } = { ...defaults, ...parseArgs({ options }).values };
 
-const cli = fileURLToPath(new URL('../dist/cli.cjs', import.meta.url));
+const cli = fileURLToPath(new URL('../dist/cli.js', import.meta.url));
 // All the load comes from one address.
 const lifted = ['rate', 'connections-per-address', 'mailboxes-per-address'].map((name) => `--max-${name}=1000000`);
 const contenders = {

@@ -15,7 +15,7 @@ import { race, row, seconds, timed } from './measure.mjs';
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const { values } = parseArgs({
   options: {
-    baton: { type: 'string', default: here('../dist/cli.cjs') },
+    baton: { type: 'string', default: here('../dist/cli.js') },
     peer: { type: 'string' },
     agents: { type: 'string', default: 'claude,codex,opencode' },
     only: { type: 'string', default: '' },

@@ -27,7 +27,7 @@ if (!values.isolated) {
   process.exit(spawnSync('unshare', again, { stdio: 'inherit' }).status ?? 1);
 }
 
-const CLI = fileURLToPath(new URL('../dist/cli.cjs', import.meta.url));
+const CLI = fileURLToPath(new URL('../dist/cli.js', import.meta.url));
 const MAILBOX = 'ws://127.0.0.1:4000/v1';
 const node = process.execPath;
 const root = mkdtempSync(join(tmpdir(), 'baton-bench-'));

@@ -36,7 +36,6 @@ const fromTheirFiles = {
         : undefined,
     ),
 };
-const asCommonJs = { ...forNode, format: 'cjs', outExtension: { '.js': '.cjs' } };
 
 rmSync(`${root}dist`, { recursive: true, force: true });
 const builds = await Promise.all([
@@ -54,16 +53,15 @@ const builds = await Promise.all([
     metafile: true,
   }),
   build({
-    ...asCommonJs,
+    ...forNode,
+    format: 'cjs',
+    outExtension: { '.js': '.cjs' },
     entryPoints: Object.entries(apart).map(([name, out]) => ({ in: name, out })),
     plugins: [fromTheirFiles],
     metafile: true,
   }),
-  // Node starts CommonJS sooner than a module.
   build({
-    ...asCommonJs,
-    define: { 'import.meta.url': 'programUrl' },
-    banner: { js: "const programUrl = require('node:url').pathToFileURL(__filename).href;" },
+    ...forNode,
     entryPoints: {
       cli: 'src/cli/bin.ts',
       worker: 'src/pipeline/thread.ts',
@@ -82,10 +80,10 @@ const builds = await Promise.all([
   // The script and the style of the page that `inspect --html` writes.
   build({ ...common, entryPoints: ['src/view/browser/page.ts', 'src/view/browser/page.css'], outdir: 'dist/browser' }),
 ]);
-chmodSync(`${root}dist/cli.cjs`, 0o755);
+chmodSync(`${root}dist/cli.js`, 0o755);
 
-const { bytecodeOf, compileScript, sourceOf } = await import('../dist/launch.cjs');
-const { optimiseSparingly } = await import('../dist/compiler.cjs');
+const { bytecodeOf, compileScript, sourceOf } = await import('../dist/launch.js');
+const { optimiseSparingly } = await import('../dist/compiler.js');
 const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
 function storeBytecode(name) {

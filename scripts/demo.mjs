@@ -8,7 +8,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-const cli = process.argv[2] ?? fileURLToPath(new URL('../dist/cli.cjs', import.meta.url));
+const cli = process.argv[2] ?? fileURLToPath(new URL('../dist/cli.js', import.meta.url));
 const root = realpathSync(mkdtempSync(join(tmpdir(), 'baton-demo-')));
 const children = [];
 

@@ -16,7 +16,7 @@ try {
     writeFileSync(join(home, name), content);
   }
   const baton = (...args) =>
-    execFileSync(process.execPath, [inRepository('dist/cli.cjs'), ...args], { cwd: home, env: { HOME: home } });
+    execFileSync(process.execPath, [inRepository('dist/cli.js'), ...args], { cwd: home, env: { HOME: home } });
   baton('share', '--last', '--out', 'sample.tar.zst', '--yes');
   baton('inspect', 'sample.tar.zst', '--html', 'sample.html');
 

@@ -24,7 +24,7 @@ const JOBS_PER_THREAD = 2;
 const LIMITS = { maxYoungGenerationSizeMb: 12 };
 
 class Thread {
-  private readonly worker = new Worker(new URL('./worker.cjs', import.meta.url), {
+  private readonly worker = new Worker(new URL('./worker.js', import.meta.url), {
     execArgv: [],
     resourceLimits: LIMITS,
   });

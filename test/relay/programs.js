@@ -74,7 +74,7 @@ export async function relayCommand(args = [], env = {}) {
 }
 
 export function baton(args, env) {
-  return run(process.execPath, [fileURLToPath(new URL('../../dist/cli.cjs', import.meta.url)), ...args], { env });
+  return run(process.execPath, [fileURLToPath(new URL('../../dist/cli.js', import.meta.url)), ...args], { env });
 }
 
 /** Python's client, with both of its servers named. */

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished } from 'vitest';
 import { scratch } from './scratch.js';
 
-export const CLI = fileURLToPath(new URL('../../dist/cli.cjs', import.meta.url));
+export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
 
 /** Starts a program. `finished` gives its exit code and output; it is killed if the test ends first. */
 export function start(program, args, { input = '', ...options }) {
