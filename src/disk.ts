@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import {
   type Dirent,
+  fsync,
+  fsyncSync,
   openSync,
   readdirSync,
   readFileSync,
@@ -12,7 +14,9 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
+import { promisify } from 'node:util';
 import { BatonError, errorCode } from './errors.ts';
+import { MIB } from './limits.ts';
 import { formatBytes } from './text.ts';
 
 /** The result of `read`, or `undefined` if what it reads is not there. */
@@ -84,5 +88,28 @@ export async function writeAll(descriptor: number, chunks: AsyncIterable<Uint8Ar
     writeFileSync(descriptor, chunk);
     size += chunk.length;
   }
+  return size;
+}
+
+const FLUSH_BYTES = 32 * MIB;
+
+/** As `writeAll`, but the bytes are on the disk when it returns. Most get there while the rest is being made. */
+export async function writeAllDurably(descriptor: number, chunks: AsyncIterable<Uint8Array>): Promise<number> {
+  let flush = Promise.resolve();
+  async function* flushing(): AsyncGenerator<Uint8Array> {
+    let unflushed = 0;
+    for await (const chunk of chunks) {
+      yield chunk;
+      unflushed += chunk.length;
+      if (unflushed < FLUSH_BYTES) continue;
+      unflushed = 0;
+      await flush;
+      flush = promisify(fsync)(descriptor);
+      // A failure is thrown where the flush is awaited.
+      flush.catch(() => {});
+    }
+  }
+  const size = await writeAll(descriptor, flushing()).finally(() => flush);
+  fsyncSync(descriptor);
   return size;
 }

@@ -2,8 +2,9 @@ import { availableParallelism } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { BatonError, errorMessage } from '../errors.ts';
-import { MIB } from '../limits.ts';
+import { BATCH_BYTES, MIB } from '../limits.ts';
 import {
+  bytesOf,
   type InputOf,
   type OutputOf,
   type Reply,
@@ -17,8 +18,15 @@ import {
 const BYTES_PER_THREAD = 12 * MIB;
 /** Each holds some 60 MB. */
 const MAX_THREADS = 3;
-/** One job running and one waiting, so that a thread stays busy while the main thread does a job itself. */
-const JOBS_PER_THREAD = 2;
+/** Enough that a thread stays busy while the main thread does a job itself and then takes in the results. */
+const BATCHES_PER_THREAD = 4;
+
+interface Sized {
+  /** Work is counted in batches, since one huge record takes the time and memory of many. */
+  batches: number;
+}
+
+const batchesIn = (jobs: Sized[]): number => jobs.reduce((sum, { batches }) => sum + batches, 0);
 
 /** A job's garbage dies at once, so the usual 48 MB for young objects would only raise the peak. */
 const LIMITS = { maxYoungGenerationSizeMb: 12 };
@@ -28,29 +36,29 @@ class Thread {
     execArgv: [],
     resourceLimits: LIMITS,
   });
-  private readonly waiting: ((reply: Reply) => void)[] = [];
+  private readonly waiting: (Sized & { settle(reply: Reply): void })[] = [];
   private failure?: Reply;
 
   constructor() {
-    this.worker.on('message', (reply: Reply) => this.waiting.shift()?.(reply));
+    this.worker.on('message', (reply: Reply) => this.waiting.shift()?.settle(reply));
     this.worker.on('error', (error) => {
       this.failure = { error, isForUser: false };
-      for (const settle of this.waiting.splice(0)) settle(this.failure);
+      for (const { settle } of this.waiting.splice(0)) settle(this.failure);
     });
   }
 
   get hasRoom(): boolean {
-    return this.waiting.length < JOBS_PER_THREAD;
+    return batchesIn(this.waiting) < BATCHES_PER_THREAD;
   }
 
   begin(request: Request): void {
     this.worker.postMessage(request);
   }
 
-  async ask(request: Request): Promise<Reply> {
+  async ask(request: Request, batches: number): Promise<Reply> {
     if (this.failure) return this.failure;
     this.worker.postMessage(request);
-    return new Promise((settle) => this.waiting.push(settle));
+    return new Promise((settle) => this.waiting.push({ settle, batches }));
   }
 
   async stop(): Promise<void> {
@@ -82,8 +90,9 @@ export class Pool {
   ): AsyncGenerator<[Input, OutputOf<Name>]> {
     for (const thread of this.threads) thread.begin({ task, setup });
     const job = await startTask(task, setup);
-    const queue: { input: Input; reply: Promise<Reply> | Reply }[] = [];
-    const lookAhead = (this.threads.length + 1) * (JOBS_PER_THREAD + 1);
+    const queue: { input: Input; batches: number; reply: Promise<Reply> | Reply }[] = [];
+    const lookAhead = (this.threads.length + 1) * (BATCHES_PER_THREAD + 1);
+    const isFull = (): boolean => queue.length > this.threads.length && batchesIn(queue) >= lookAhead;
     const next = async (): Promise<[Input, OutputOf<Name>]> => {
       const [{ input, reply }] = queue.splice(0, 1);
       return [input, unwrap(await reply) as OutputOf<Name>];
@@ -93,14 +102,14 @@ export class Pool {
       // Replies and Ctrl-C arrive only between turns of the event loop.
       await setImmediate();
       this.signal?.throwIfAborted();
-      const asked = this.threads.find(({ hasRoom }) => hasRoom)?.ask({ input });
-      const item: (typeof queue)[number] = { input, reply: asked ?? { output: await job(input) } };
+      const batches = Math.max(1, bytesOf(input) / BATCH_BYTES);
+      const asked = this.threads.find(({ hasRoom }) => hasRoom)?.ask({ input }, batches);
+      const item: (typeof queue)[number] = { input, batches, reply: asked ?? { output: await job(input) } };
       void asked?.then((reply) => {
         item.reply = reply;
       });
       queue.push(item);
-      while (queue.length >= lookAhead || (queue.length > 0 && !(queue[0].reply instanceof Promise)))
-        yield await next();
+      while (isFull() || (queue.length > 0 && !(queue[0].reply instanceof Promise))) yield await next();
     }
     while (queue.length > 0) yield await next();
   }

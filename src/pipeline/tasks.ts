@@ -16,5 +16,11 @@ export async function startTask(name: TaskName, setup: unknown): Promise<Job> {
   return (task as (setup: unknown) => Job | Promise<Job>)(setup);
 }
 
+/** How much plain content a job works on. */
+export function bytesOf(input: InputOf<TaskName>): number {
+  if (Array.isArray(input)) return input.reduce((sum, { length }) => sum + length, 0);
+  return 'plainBytes' in input ? input.plainBytes : input.bytes.length;
+}
+
 export type Request = { task: TaskName; setup: unknown } | { input: unknown };
 export type Reply = { output: unknown } | { error: unknown; isForUser: boolean };

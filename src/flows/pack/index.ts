@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { closeSync, existsSync, fsyncSync, openSync, renameSync, rmSync, statSync } from 'node:fs';
+import { closeSync, existsSync, openSync, renameSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { isFolder, writeAll } from '../../disk.ts';
+import { isFolder, writeAll, writeAllDurably } from '../../disk.ts';
 import { BatonError } from '../../errors.ts';
 import type { Host } from '../../host.ts';
 import type { MaskOptions } from '../masking.ts';
@@ -61,10 +61,9 @@ export async function prepareBundle(options: PackOptions): Promise<PreparedBundl
       passphrase === undefined ? plain : (await import('../../bundle/encryption.ts')).encrypt(plain, passphrase);
     const descriptor = openSync(path, 'w', 0o600);
     try {
-      const size = await writeAll(descriptor, bytes);
       // The machine that it was made on may be wiped next.
-      if (contents.kind === 'export' && options.out !== undefined) fsyncSync(descriptor);
-      return size;
+      const mustLast = contents.kind === 'export' && options.out !== undefined;
+      return await (mustLast ? writeAllDurably : writeAll)(descriptor, bytes);
     } finally {
       closeSync(descriptor);
     }
