@@ -9,6 +9,8 @@ export interface Verb<Flags extends OptionSet = OptionSet, Positionals extends O
   positionals?: Positionals;
   options: Flags;
   examples: [command: string, description: string][];
+  /** It runs for long enough to repay all that the compiler can do. */
+  isServer?: boolean;
   /** May return an exit code other than 0. */
   run(args: Args<Flags & Positionals>, ui: Ui): Promise<number | undefined> | Promise<void>;
 }

@@ -21,7 +21,7 @@ export async function main(args: string[]): Promise<number> {
     const chosen = await parse(args);
     if (!chosen) return 0;
     ui = new Ui(chosen.args);
-    optimiseSparingly();
+    if (!chosen.verb.isServer) optimiseSparingly();
     return (await chosen.verb.run(chosen.args, ui)) ?? 0;
   } catch (error) {
     ui?.endProgress();

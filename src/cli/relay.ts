@@ -32,6 +32,7 @@ const LIMIT_OPTIONS: OptionSet = Object.fromEntries(
 );
 
 export const verb = defineVerb({
+  isServer: true,
   options: { ...SETTINGS, ...LIMIT_OPTIONS },
   examples: [
     ['baton relay', 'Serve this machine only'],
