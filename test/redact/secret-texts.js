@@ -200,6 +200,8 @@ export const SECRET_TEXTS = [
   'AcmeToken «{a:32}»',
   'acme secret: «{h:32}»',
   'acmeToken,«{l:24}»,',
+  'The password is «{d:8}s».',
+  'password = "«.$abcd7{U:9}»"',
   'The password is «Winter{d:4}!x».',
   'my password is "«swordfish»"',
   'The API key for staging is «{h:32}», thanks',

@@ -31,7 +31,7 @@ const TERM_WITH_DIGITS = /x509|sha-?(?:1|256|384|512)|md5|base(?:32|64)|utf-?8|o
 const VALIDATION =
   /^(?:(?:is|does|do) )?(?:not|must|too|should|cannot|can't)(?: [a-z]+){1,2}$|^(?:must|should|cannot) (?:not )?(?:be|have|contain|match) |^(?:required|nullable|sometimes)\|/;
 /** What test runners and package managers print after a name. */
-const DURATION_OR_VERSION = /^\(?[\d.]+m?s\)?$|^\d:\d+\.\d/;
+const DURATION_OR_VERSION = /^\d{1,5}ms$|^\d{1,3}\.\d{1,3}m?s$|^\d:\d+\.\d/;
 const CREDENTIAL_WORD = /pass|pwd|secret|token|key|cred|auth/i;
 const TOKEN_ALPHABET = /^(?:[\w+/=.~:|!$*@#^&-]|%[\dA-F]{2})+$/i;
 const HAS_SYMBOLS_OF_CODE = /[(){}[\]<>;,]|\|\||&&|=>|==.|\?.*:/;

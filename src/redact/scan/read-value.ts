@@ -73,7 +73,7 @@ export function readValue(page: Page, at: number, inQuery = false): Value {
   else if (opening) {
     // A quote with punctuation after it closes a string: `input("Password: ")`.
     if (
-      /^(?:[,;:)\]}+.]*(?:[\s"'\\]|$)|[,)\]}][[{(,)\]}]|\);|\.[a-z]+\(|\.\$[a-z_]{4})/.test(
+      /^(?:[,;:)\]}+.]*(?:[\s"'\\]|$)|[,)\]}][[{(,)\]}]|\);|\.[a-z]+\(|\.\$[a-z_]{4,}(?:[[.;,)]|->|$))/.test(
         text.slice(start, start + 12),
       )
     )
