@@ -30,10 +30,8 @@ const forNode = {
 const fromTheirFiles = {
   name: 'packages-apart',
   setup: ({ onResolve }) =>
-    onResolve({ filter: /^[@a-z]/ }, ({ path, kind }) =>
-      kind !== 'entry-point' && Object.hasOwn(apart, path)
-        ? { path: `./${apart[path]}.cjs`, external: true }
-        : undefined,
+    onResolve({ filter: /^[@a-z]/ }, ({ path }) =>
+      Object.hasOwn(apart, path) ? { path: `./${apart[path]}.cjs`, external: true } : undefined,
     ),
 };
 
@@ -57,7 +55,6 @@ const builds = await Promise.all([
     format: 'cjs',
     outExtension: { '.js': '.cjs' },
     entryPoints: Object.entries(apart).map(([name, out]) => ({ in: name, out })),
-    plugins: [fromTheirFiles],
     metafile: true,
   }),
   build({

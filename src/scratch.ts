@@ -1,4 +1,5 @@
 import { BATCH_BYTES } from './limits.ts';
+import { totalLength } from './tally.ts';
 
 const CAPACITY = BATCH_BYTES * 1.25;
 
@@ -15,7 +16,7 @@ export class Scratch {
 
   /** Valid until the next call. */
   join(pieces: Buffer[]): Buffer {
-    const whole = this.take(pieces.reduce((sum, { length }) => sum + length, 0));
+    const whole = this.take(totalLength(pieces));
     let at = 0;
     for (const piece of pieces) {
       whole.set(piece, at);

@@ -18,3 +18,7 @@ export class Tally {
     return Object.fromEntries(this.counts);
   }
 }
+
+export function totalLength(items: readonly { length: number }[]): number {
+  return items.reduce((sum, { length }) => sum + length, 0);
+}

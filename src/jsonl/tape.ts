@@ -10,7 +10,7 @@ export const NEXT = 4;
 export const SLOT = 5;
 
 export const QUOTE = 0x22;
-export const BACKSLASH = 0x5c;
+const BACKSLASH = 0x5c;
 export const OPEN_OBJECT = 0x7b;
 export const OPEN_ARRAY = 0x5b;
 const COMMA = 0x2c;

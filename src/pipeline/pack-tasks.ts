@@ -6,6 +6,7 @@ import { createMasker, createScanner, type MaskTable, type Scan, type ScannerOpt
 import { createNeutraliser, type Root } from '../rewrite/index.ts';
 import { Scratch } from '../scratch.ts';
 import type { Syntax } from '../syntax.ts';
+import { totalLength } from '../tally.ts';
 import type { Extent } from './spool.ts';
 
 /** A stretch of the spool that becomes one entry. Binary content has no syntax. */
@@ -33,7 +34,7 @@ export interface Sealed {
 function reader(spool: number): (parts: Part[]) => (Part & { bytes: Buffer })[] {
   const scratch = new Scratch();
   return (parts) => {
-    const memory = scratch.take(parts.reduce((sum, { length }) => sum + length, 0));
+    const memory = scratch.take(totalLength(parts));
     let end = 0;
     return parts.map((part) => {
       end += part.length;

@@ -1,3 +1,4 @@
+import { totalLength } from '../tally.ts';
 import type * as openTask from './open-task.ts';
 import type * as packTasks from './pack-tasks.ts';
 
@@ -18,7 +19,7 @@ export async function startTask(name: TaskName, setup: unknown): Promise<Job> {
 
 /** How much plain content a job works on. */
 export function bytesOf(input: InputOf<TaskName>): number {
-  if (Array.isArray(input)) return input.reduce((sum, { length }) => sum + length, 0);
+  if (Array.isArray(input)) return totalLength(input);
   return 'plainBytes' in input ? input.plainBytes : input.bytes.length;
 }
 

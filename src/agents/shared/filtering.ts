@@ -28,6 +28,7 @@ export function sieveFor(name: string, keep: true | RecordFilter, leftOut: Tally
   let heldBytes = 0;
   return {
     add(batch) {
+      // A copy, since the reader may use its memory again.
       held.push(Buffer.from(batch));
       heldBytes += batch.length;
       if (heldBytes <= MAX_RECORD_BYTES) return NOTHING;

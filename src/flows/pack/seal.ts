@@ -11,6 +11,7 @@ import { inBatches } from '../../pipeline/spool.ts';
 import type { Controls } from '../../progress.ts';
 import { createMasker, createScanner, type MaskTable } from '../../redact/index.ts';
 import { createNeutraliser } from '../../rewrite/index.ts';
+import { totalLength } from '../../tally.ts';
 import { VERSION } from '../../version.ts';
 import { fromTextLines, toTextLines } from '../masking.ts';
 import type { Draft } from './draft.ts';
@@ -62,7 +63,7 @@ export async function* sealBatches(
   batches: Iterable<Part[]>,
   { onProgress }: Controls,
 ): AsyncGenerator<Sealed> {
-  const total = draft.files.flatMap(({ parts }) => parts).reduce((sum, { length }) => sum + length, 0);
+  const total = totalLength(draft.files.flatMap(({ parts }) => parts));
   const setup = { spool: draft.spool.descriptor, table, roots: plainRoots(roots), mtime: now };
   let done = 0;
   for await (const [batch, sealed] of draft.pool.map('seal', setup, batches)) {

@@ -3,7 +3,7 @@ import type { ExtraKind } from '../../extras/read.ts';
 import { formatOf } from '../../formats.ts';
 import type { Checkout } from '../../git.ts';
 import type { MaskUse } from '../../pipeline/pack-tasks.ts';
-import { Tally } from '../../tally.ts';
+import { Tally, totalLength } from '../../tally.ts';
 import { shortTitle } from '../masking.ts';
 import type { Draft } from './draft.ts';
 
@@ -83,7 +83,7 @@ export function summarise(
       project,
       title: shortTitle(titles[index]),
       turns: counts.kept.of('turns'),
-      bytes: files.flatMap(({ parts }) => parts).reduce((sum, { length }) => sum + length, 0),
+      bytes: totalLength(files.flatMap(({ parts }) => parts)),
     })),
     checkouts,
     extras: draft.extras.map(({ kind, entry: { agent, name } }) => ({ kind, agent, name })),
