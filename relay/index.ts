@@ -1,5 +1,5 @@
 import { createServer, type Server } from 'node:net';
-import { UsageError } from '../src/errors.ts';
+import { UsageError } from '../src/base/errors.ts';
 import { Clients } from './clients.ts';
 import type { Context } from './context.ts';
 import { Gate, parseProxies } from './gate.ts';

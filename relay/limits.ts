@@ -1,4 +1,4 @@
-import { UsageError } from '../src/errors.ts';
+import { UsageError } from '../src/base/errors.ts';
 
 const KIB = 1024;
 

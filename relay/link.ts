@@ -1,6 +1,6 @@
 import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { errorMessage } from '../src/errors.ts';
+import { errorMessage } from '../src/base/errors.ts';
 import { Refusal } from './limits.ts';
 
 export interface Endpoint {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { BatonError, errorCode, errorMessage } from '../src/errors.ts';
+import { BatonError, errorCode, errorMessage } from '../src/base/errors.ts';
 import type { Context } from './context.ts';
 import { overLimit } from './limits.ts';
 

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
-import { errorCode } from '../src/errors.ts';
+import { errorCode } from '../src/base/errors.ts';
 import type { Client } from './clients.ts';
 import { type Command, idOf, malformed, parseCommand, textOf } from './commands.ts';
 import type { Context } from './context.ts';

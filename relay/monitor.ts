@@ -1,4 +1,4 @@
-import { errorMessage } from '../src/errors.ts';
+import { errorMessage } from '../src/base/errors.ts';
 import { Refusal } from './limits.ts';
 
 /** No entry holds a nameplate, mailbox id, side, token, URL or anything else that a client wrote. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { createClient } from '@redis/client';
-import { BatonError, errorMessage, UsageError } from '../src/errors.ts';
+import { BatonError, errorMessage, UsageError } from '../src/base/errors.ts';
 import { type Row, SetMap, type Store, type Table } from './table.ts';
 
 const PREFIX = 'baton';

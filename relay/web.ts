@@ -3,7 +3,7 @@ import { createServer as createSecureServer } from 'node:https';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { createWebSocketStream, type WebSocket, WebSocketServer } from 'ws';
-import { errorMessage, UsageError } from '../src/errors.ts';
+import { errorMessage, UsageError } from '../src/base/errors.ts';
 import type { Context } from './context.ts';
 import { Refusal } from './limits.ts';
 import { SOCKET_OPTIONS } from './link.ts';

@@ -22,7 +22,7 @@ const forNode = {
   platform: 'node',
   target: 'node20.19',
   // yargs would load three copies of this on every run, each with its Unicode tables.
-  alias: { 'string-width': './src/width.ts' },
+  alias: { 'string-width': './src/base/width.ts' },
   mainFields: ['module', 'main'],
   external: Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !inlined.includes(name)),
 };
@@ -37,10 +37,10 @@ const fromTheirFiles = {
 
 rmSync(`${root}dist`, { recursive: true, force: true });
 const builds = await Promise.all([
-  // Each is one function, which src/launch.ts compiles and calls.
+  // Each is one function, which src/launch/bytecode.ts compiles and calls.
   build({
     ...forNode,
-    entryPoints: { command: 'src/cli/main.ts', jobs: 'src/pipeline/worker.ts' },
+    entryPoints: { command: 'src/cli/main.ts', jobs: 'src/bundle/workers/worker.ts' },
     format: 'iife',
     globalName: 'program',
     banner: { js: '(function (require, programUrl) {' },
@@ -60,10 +60,10 @@ const builds = await Promise.all([
   build({
     ...forNode,
     entryPoints: {
-      cli: 'src/cli/bin.ts',
-      worker: 'src/pipeline/thread.ts',
-      launch: 'src/launch.ts',
-      compiler: 'src/cli/compiler.ts',
+      cli: 'src/launch/bin.ts',
+      worker: 'src/launch/thread.ts',
+      launch: 'src/launch/bytecode.ts',
+      compiler: 'src/launch/compiler.ts',
     },
   }),
   build({

@@ -1,5 +1,7 @@
-export type { Item } from './conversation.ts';
-export { BatonError, BusyError, UsageError } from './errors.ts';
+export { BatonError, BusyError, UsageError } from './base/errors.ts';
+export type { Checkout } from './base/git.ts';
+export { currentHost, type Host, type Os, type StoreChoice } from './base/host.ts';
+export type { Controls, Progress } from './base/progress.ts';
 export {
   type Conversion,
   type ConvertOptions,
@@ -52,7 +54,5 @@ export {
 } from './flows/sync/status.ts';
 export { checkServers, type TransferChoices } from './flows/transfer.ts';
 export { listOperations, type UndoOptions, type UndoResult, undoOperation } from './flows/undo.ts';
-export type { Checkout } from './git.ts';
-export { currentHost, type Host, type Os, type StoreChoice } from './host.ts';
-export type { Controls, Progress } from './progress.ts';
+export type { Item } from './session/conversation.ts';
 export { PeerError, type SendOutcome, type ServerCheck, type TransferEvent, WrongCodeError } from './transfer/index.ts';

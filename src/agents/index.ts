@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { UsageError } from '../errors.ts';
-import type { Host } from '../host.ts';
-import type { Adapter, Registration } from './adapter.ts';
+import { UsageError } from '../base/errors.ts';
+import type { Host } from '../base/host.ts';
+import type { Adapter, Registration } from '../session/adapter.ts';
 import { antigravity, antigravityDesktop } from './antigravity/registration.ts';
 import { claude } from './claude/registration.ts';
 import { codex } from './codex/registration.ts';

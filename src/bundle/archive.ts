@@ -1,5 +1,5 @@
 import { closeSync, fstatSync } from 'node:fs';
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../base/errors.ts';
 import { readAt, readChunks } from '../jsonl/lines.ts';
 import { DamagedBundleError } from './damage.ts';
 import { type Frame, listFrames, readFrame } from './frames.ts';

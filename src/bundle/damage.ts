@@ -1,4 +1,4 @@
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../base/errors.ts';
 
 export class DamagedBundleError extends BatonError {
   constructor(cause: string) {

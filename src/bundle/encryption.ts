@@ -1,5 +1,5 @@
 import { ReadableStream } from 'node:stream/web';
-import { BatonError, errorMessage } from '../errors.ts';
+import { BatonError, errorMessage } from '../base/errors.ts';
 import { asBuffer } from '../jsonl/lines.ts';
 import { DamagedBundleError } from './damage.ts';
 

@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
+import { MAX_RECORD_BYTES } from '../base/limits.ts';
 import { readAt } from '../jsonl/lines.ts';
-import { MAX_RECORD_BYTES } from '../limits.ts';
 import { DamagedBundleError } from './damage.ts';
 import type { Zstd } from './zstd.ts';
 

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { MAX_ENTRIES, MAX_RECORD_BYTES } from '../limits.ts';
+import { MAX_ENTRIES, MAX_RECORD_BYTES } from '../base/limits.ts';
 import { DamagedBundleError } from './damage.ts';
 import { parseDocument, validate } from './manifest.ts';
 import { INVENTORY, parseEntryName } from './names.ts';

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../base/errors.ts';
 import { isAbsolutePath } from '../rewrite/index.ts';
 import { DamagedBundleError } from './damage.ts';
 

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { type Extract, extract, pack } from 'tar-stream';
-import { BatonError, errorMessage } from '../errors.ts';
+import { BatonError, errorMessage } from '../base/errors.ts';
+import { MAX_ENTRIES, MAX_MANIFEST_BYTES, MIB } from '../base/limits.ts';
+import { Scratch } from '../base/scratch.ts';
 import { LineBatcher } from '../jsonl/lines.ts';
-import { MAX_ENTRIES, MAX_MANIFEST_BYTES, MIB } from '../limits.ts';
-import { Scratch } from '../scratch.ts';
 import { DamagedBundleError } from './damage.ts';
 import { isSafeName, MANIFEST } from './names.ts';
 

@@ -1,8 +1,8 @@
+import type { Host, StoreChoice } from '../base/host.ts';
+import { Tally } from '../base/tally.ts';
+import { oneLine, plural } from '../base/text.ts';
 import { type Conversion, type ConvertReport, type ConvertResult, planConversion } from '../flows/convert/index.ts';
 import { withPlan } from '../flows/plan.ts';
-import type { Host, StoreChoice } from '../host.ts';
-import { Tally } from '../tally.ts';
-import { oneLine, plural } from '../text.ts';
 import { defineVerb, TARGET_PROFILE } from './command.ts';
 import { AGENT_SETTINGS, agentSettings, WITH_TOOLS, withChoices } from './parts/landing.ts';
 import { resumeLines, section } from './parts/landing-report.ts';

@@ -1,6 +1,6 @@
+import type { Host } from '../base/host.ts';
+import { oneLine, plural } from '../base/text.ts';
 import { type Checkup, checkUp, type Finding, repair } from '../flows/doctor.ts';
-import type { Host } from '../host.ts';
-import { oneLine, plural } from '../text.ts';
 import { defineVerb, SOURCE_PROFILE } from './command.ts';
 import { commandLine, homeRelative, labelled, table } from './parts/layout.ts';
 import { SCOPE_OPTIONS } from './parts/packing.ts';

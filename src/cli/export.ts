@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
+import { formatBytes } from '../base/text.ts';
 import { type PackOptions, type PreparedBundle, prepareBundle } from '../flows/pack/index.ts';
-import { formatBytes } from '../text.ts';
 import { defineVerb } from './command.ts';
 import {
   MASKS_ARE_FINAL,

@@ -1,4 +1,4 @@
-import { history, unfinished } from '../store/index.ts';
+import { history, unfinished } from '../journal/index.ts';
 import { defineVerb } from './command.ts';
 import { localTime, table } from './parts/layout.ts';
 

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { closeSync, existsSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { isFolder } from '../disk.ts';
-import { BatonError, UsageError } from '../errors.ts';
+import { isFolder } from '../base/disk.ts';
+import { BatonError, UsageError } from '../base/errors.ts';
 import { type Inspection, inspect, inspectSessions, type Readable } from '../flows/inspect.ts';
 import { typedPath } from '../flows/options.ts';
 import { defineVerb } from './command.ts';

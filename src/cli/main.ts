@@ -1,9 +1,9 @@
 import yargs, { type Argv, type PositionalOptions } from 'yargs';
-import { BatonError, errorCode, errorMessage, UsageError } from '../errors.ts';
-import { printable } from '../text.ts';
-import { VERSION } from '../version.ts';
+import { BatonError, errorCode, errorMessage, UsageError } from '../base/errors.ts';
+import { printable } from '../base/text.ts';
+import { VERSION } from '../base/version.ts';
+import { optimiseSparingly } from '../launch/compiler.ts';
 import { type Args, GLOBAL_OPTIONS, type OptionSet, type Verb } from './command.ts';
-import { optimiseSparingly } from './compiler.ts';
 import { Ui } from './ui.ts';
 import { COMPLETE, VERBS } from './verbs.ts';
 

@@ -1,6 +1,6 @@
+import { plural } from '../base/text.ts';
 import { type MoveReport, type MoveResult, planMove } from '../flows/move/index.ts';
 import { withPlan } from '../flows/plan.ts';
-import { plural } from '../text.ts';
 import { defineVerb, TARGET_PROFILE } from './command.ts';
 import { resumeLines, section } from './parts/landing-report.ts';
 import { labelled, table } from './parts/layout.ts';

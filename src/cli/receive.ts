@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { isFolder } from '../disk.ts';
-import { UsageError } from '../errors.ts';
+import { isFolder } from '../base/disk.ts';
+import { UsageError } from '../base/errors.ts';
+import { formatBytes } from '../base/text.ts';
 import { typedPath } from '../flows/options.ts';
 import { type DownloadOptions, receive, receiveToFile } from '../flows/receive.ts';
-import { formatBytes } from '../text.ts';
 import { completeCode, parseCode, suggestCode } from '../transfer/index.ts';
 import { defineVerb } from './command.ts';
 import { LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import type { Limits, LogEntry, RelayOptions } from '../../relay/index.ts';
 import { LIMIT_NAMES, LIMITS, optionOf } from '../../relay/limits.ts';
-import { UsageError } from '../errors.ts';
+import { UsageError } from '../base/errors.ts';
 import { type Args, defineVerb, type OptionSet } from './command.ts';
 import type { Ui } from './ui.ts';
 

@@ -1,6 +1,6 @@
-import { BatonError, errorMessage, UsageError } from '../errors.ts';
+import { BatonError, errorMessage, UsageError } from '../base/errors.ts';
+import type { Os } from '../base/host.ts';
 import { type SendOptions, send } from '../flows/send.ts';
-import type { Os } from '../host.ts';
 import { type CodeEvent, type SendOutcome, suggestCode, type TransferEvent } from '../transfer/index.ts';
 import { defineVerb } from './command.ts';
 import { commandLine } from './parts/layout.ts';

@@ -1,5 +1,5 @@
+import type { Host } from '../base/host.ts';
 import { everyId, type ListedSession, listSessions, shortIds } from '../flows/list.ts';
-import type { Host } from '../host.ts';
 import { defineVerb } from './command.ts';
 import { parseSince } from './parts/age.ts';
 import { SCOPE_OPTIONS } from './parts/packing.ts';

@@ -1,5 +1,5 @@
+import { formatBytes } from '../base/text.ts';
 import { prepareBundle } from '../flows/pack/index.ts';
-import { formatBytes } from '../text.ts';
 import { defineVerb } from './command.ts';
 import { IDS, PACK_OPTIONS, packOptions, reviewBundle, SELECTION_OPTIONS, writeAction } from './parts/packing.ts';
 import { withSelection } from './parts/selection.ts';

@@ -1,4 +1,4 @@
-import { BatonError, UsageError } from '../errors.ts';
+import { BatonError, UsageError } from '../base/errors.ts';
 import type { SyncSelection } from '../flows/sync/log.ts';
 import { type Args, defineVerb, SOURCE_PROFILE, TARGET_PROFILE } from './command.ts';
 import { AGENT_SETTINGS, agentSettings, LAND_OPTIONS, planAndLand, printLanding } from './parts/landing.ts';
@@ -117,7 +117,7 @@ async function push({ project, agent, message, mask, dryRun = false }: SyncArgs,
     ui.result({ ...pushed, dryRun }, pushLines(pushed));
   } catch (error) {
     if (!ui.signal.aborted || !prepared.isStored) throw error;
-    throw new BatonError(`Interrupted. ${(await import('../sync/exchange.ts')).PUSH_IS_KEPT}`);
+    throw new BatonError(`Interrupted. ${(await import('../carriers/git/exchange.ts')).PUSH_IS_KEPT}`);
   } finally {
     await prepared.close();
   }

@@ -1,8 +1,8 @@
-import { configuredPath } from '../agents/shared/places.ts';
-import { BatonError } from '../errors.ts';
-import { currentHost, type Host } from '../host.ts';
-import type { Controls, Progress } from '../progress.ts';
-import { formatBytes, oneLine, printable } from '../text.ts';
+import { BatonError } from '../base/errors.ts';
+import { currentHost, type Host } from '../base/host.ts';
+import { configuredPath } from '../base/places.ts';
+import type { Controls, Progress } from '../base/progress.ts';
+import { formatBytes, oneLine, printable } from '../base/text.ts';
 
 export class DeclinedError extends BatonError {}
 

@@ -1,6 +1,6 @@
+import { oneLine } from '../base/text.ts';
 import { undoOperation } from '../flows/undo.ts';
-import { recover, type UndoAction, type UndoPlan, unfinished } from '../store/index.ts';
-import { oneLine } from '../text.ts';
+import { recover, type UndoAction, type UndoPlan, unfinished } from '../journal/index.ts';
 import { defineVerb, TARGET_PROFILE } from './command.ts';
 import { abridged, table } from './parts/layout.ts';
 import type { Ui } from './ui.ts';

@@ -1,6 +1,6 @@
-import type { Session } from '../agents/adapter.ts';
 import { adaptersOn } from '../agents/index.ts';
-import type { Host } from '../host.ts';
+import type { Host } from '../base/host.ts';
+import type { Session } from '../session/adapter.ts';
 import { maskTexts, shortTitle } from './masking.ts';
 import { type FlowOptions, hostOf } from './options.ts';
 import { findSessions, type Stored } from './select.ts';

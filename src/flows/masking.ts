@@ -1,8 +1,7 @@
-import type { Adapter } from '../agents/adapter.ts';
 import { adaptersOn } from '../agents/index.ts';
-import { loadConfig } from '../config.ts';
-import { workTreeOf } from '../git.ts';
-import type { Host } from '../host.ts';
+import { loadConfig } from '../base/config.ts';
+import { workTreeOf } from '../base/git.ts';
+import type { Host } from '../base/host.ts';
 import {
   createMasker,
   createScanner,
@@ -11,6 +10,7 @@ import {
   type ScannerOptions,
   Secrets,
 } from '../redact/index.ts';
+import type { Adapter } from '../session/adapter.ts';
 
 export interface MaskOptions {
   /** On by default. Without it, only the texts in `mask` are masked. */

@@ -1,11 +1,11 @@
 import { closeSync, openSync, statSync } from 'node:fs';
+import { openTemporary, writeAll } from '../base/disk.ts';
+import { BatonError } from '../base/errors.ts';
+import type { Host } from '../base/host.ts';
+import type { Controls } from '../base/progress.ts';
 import { type Bundle, readBundle } from '../bundle/archive.ts';
 import { decrypt, isEncrypted } from '../bundle/encryption.ts';
-import { openTemporary, writeAll } from '../disk.ts';
-import { BatonError } from '../errors.ts';
-import type { Host } from '../host.ts';
 import { readAt, readChunks } from '../jsonl/lines.ts';
-import type { Controls } from '../progress.ts';
 import { type FlowOptions, hostOf, typedPath } from './options.ts';
 import type { Contents } from './pack/contents.ts';
 

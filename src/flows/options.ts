@@ -1,7 +1,7 @@
 import { isAbsolute, join, resolve } from 'node:path';
-import { realPath } from '../disk.ts';
-import { currentHost, type Host } from '../host.ts';
-import type { Controls } from '../progress.ts';
+import { realPath } from '../base/disk.ts';
+import { currentHost, type Host } from '../base/host.ts';
+import type { Controls } from '../base/progress.ts';
 import { cleanPath, isAbsolutePath } from '../rewrite/index.ts';
 
 export interface FlowOptions extends Controls {

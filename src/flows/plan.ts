@@ -1,4 +1,4 @@
-import { StalePlanError } from '../store/index.ts';
+import { StalePlanError } from '../journal/index.ts';
 
 const ATTEMPTS = 3;
 

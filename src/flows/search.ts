@@ -1,8 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Item } from '../conversation.ts';
-import { errorMessage } from '../errors.ts';
-import { formatOf } from '../formats.ts';
-import type { Host } from '../host.ts';
+import { errorMessage } from '../base/errors.ts';
+import type { Host } from '../base/host.ts';
+import { formatOf } from '../jsonl/formats.ts';
+import type { Item } from '../session/conversation.ts';
 import type { Stored } from './select.ts';
 
 export interface SearchOptions {

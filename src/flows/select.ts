@@ -1,9 +1,9 @@
-import type { Adapter, Session } from '../agents/adapter.ts';
 import { adaptersOn } from '../agents/index.ts';
-import { BatonError, errorMessage, UsageError } from '../errors.ts';
-import { workTreeOf } from '../git.ts';
-import type { Host } from '../host.ts';
+import { BatonError, errorMessage, UsageError } from '../base/errors.ts';
+import { workTreeOf } from '../base/git.ts';
+import type { Host } from '../base/host.ts';
 import { osOfPath, samePath, tailOf } from '../rewrite/index.ts';
+import type { Adapter, Session } from '../session/adapter.ts';
 import { typedFolder, typedPath } from './options.ts';
 
 export interface Selection {

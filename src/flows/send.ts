@@ -1,4 +1,4 @@
-import { loadConfig } from '../config.ts';
+import { loadConfig } from '../base/config.ts';
 import { checkSendOptions, type SendOutcome, sendFile } from '../transfer/index.ts';
 import { hostOf } from './options.ts';
 import { type PackOptions, type PreparedBundle, prepareBundle } from './pack/index.ts';

@@ -1,6 +1,6 @@
-import type { SessionFile } from '../agents/adapter.ts';
-import { syntaxOf } from '../formats.ts';
+import { syntaxOf } from '../jsonl/formats.ts';
 import { createMasker, createScanner } from '../redact/index.ts';
+import type { SessionFile } from '../session/adapter.ts';
 import type { Masking } from './masking.ts';
 
 /** Starts the kind of a mask that only a view has: the bundle holds the secret itself. */

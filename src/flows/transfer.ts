@@ -1,6 +1,6 @@
-import { type Config, loadConfig } from '../config.ts';
-import { UsageError } from '../errors.ts';
-import type { Controls } from '../progress.ts';
+import { type Config, loadConfig } from '../base/config.ts';
+import { UsageError } from '../base/errors.ts';
+import type { Controls } from '../base/progress.ts';
 import { hostnamesOf, probeServers, type ServerCheck, type Servers, type TransferOptions } from '../transfer/index.ts';
 import { type FlowOptions, hostOf } from './options.ts';
 

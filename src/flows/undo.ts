@@ -1,6 +1,6 @@
 import { isAgent, loadAdapter } from '../agents/index.ts';
-import { BusyError } from '../errors.ts';
-import type { Host } from '../host.ts';
+import { BusyError } from '../base/errors.ts';
+import type { Host } from '../base/host.ts';
 import {
   assertUndoable,
   history,
@@ -10,7 +10,7 @@ import {
   type UndoAction,
   type UndoPlan,
   undo,
-} from '../store/index.ts';
+} from '../journal/index.ts';
 import { type FlowOptions, hostOf } from './options.ts';
 
 export interface UndoOptions extends FlowOptions {

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
-import { BatonError } from '../errors.ts';
-import { BATCH_BYTES, MAX_RECORD_BYTES, MIB } from '../limits.ts';
-import type { Scratch } from '../scratch.ts';
+import { BatonError } from '../base/errors.ts';
+import { BATCH_BYTES, MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
+import type { Scratch } from '../base/scratch.ts';
 
 export const LINE_FEED = 0x0a;
 

@@ -1,4 +1,4 @@
-import type { Scratch } from '../scratch.ts';
+import type { Scratch } from '../base/scratch.ts';
 import { Edits } from './edits.ts';
 import { Json } from './json.ts';
 import { LINE_FEED } from './lines.ts';

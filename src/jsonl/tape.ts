@@ -1,5 +1,5 @@
-import { BatonError } from '../errors.ts';
-import { MAX_NESTING } from '../limits.ts';
+import { BatonError } from '../base/errors.ts';
+import { MAX_NESTING } from '../base/limits.ts';
 
 /** A value takes `SLOT` integers: where its key and itself lie, and the slot that follows all it contains. */
 export const KEY_START = 0;

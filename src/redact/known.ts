@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { visit } from 'jsonc-parser';
-import { BatonError, errorCode, errorMessage } from '../errors.ts';
+import { BatonError, errorCode, errorMessage } from '../base/errors.ts';
 import { classifyName } from './names.ts';
 import { createScanner } from './scan/scanner.ts';
 import type { KnownSecret } from './types.ts';

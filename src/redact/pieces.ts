@@ -1,4 +1,4 @@
-import type { Syntax } from '../syntax.ts';
+import type { Syntax } from '../jsonl/formats.ts';
 
 /** A string this small stays in the processor's cache and costs the allocator next to nothing. */
 const PIECE_BYTES = 64 * 1024;

@@ -1,5 +1,5 @@
 // Decides whether text that spells a root's segments is that root, by what stands before and after it.
-import { fromBytes } from '../byte-strings.ts';
+import { fromBytes } from '../base/byte-strings.ts';
 import {
   BACKSLASH,
   backslashesAt,

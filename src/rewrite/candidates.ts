@@ -1,5 +1,5 @@
 // Offsets at which a root's body may start. Native searches for a few rare bytes do the reading.
-import { backslashesBefore } from '../byte-strings.ts';
+import { backslashesBefore } from '../base/byte-strings.ts';
 import { backslashesAt, matchesAt } from './escapes.ts';
 import type { Place } from './places.ts';
 import { nextMarker } from './tokens.ts';

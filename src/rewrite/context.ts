@@ -1,6 +1,6 @@
 // Reads a line from its start to learn which string literals are open at an offset. It never looks past the line,
 // so the answer does not depend on how the input was cut.
-import { backslashesBefore } from '../byte-strings.ts';
+import { backslashesBefore } from '../base/byte-strings.ts';
 import { execAt, LINE_FEED, matchesAt, QUOTE } from './escapes.ts';
 
 /** How far a path runs: to the end of its field, to its closing quote, or to the first break. */

@@ -1,4 +1,4 @@
-import { fromBytes } from '../byte-strings.ts';
+import { fromBytes } from '../base/byte-strings.ts';
 
 // The ways in which text spells one character. All strings here are byte strings.
 

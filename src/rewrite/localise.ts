@@ -1,6 +1,6 @@
-import { backslashesBefore } from '../byte-strings.ts';
-import { BatonError } from '../errors.ts';
-import { MAX_RECORD_BYTES, MIB } from '../limits.ts';
+import { backslashesBefore } from '../base/byte-strings.ts';
+import { BatonError } from '../base/errors.ts';
+import { MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
 import { Context } from './context.ts';
 import { depthOfRun, fitsJsonString, matchesAt } from './escapes.ts';
 import { applyMaps, type PathMap } from './maps.ts';

@@ -1,4 +1,4 @@
-import { backslashesBefore } from '../byte-strings.ts';
+import { backslashesBefore } from '../base/byte-strings.ts';
 import { endsName, startOfPath, startsBase64 } from './boundaries.ts';
 import { searchesFor, standsAlone } from './candidates.ts';
 import { Context } from './context.ts';

@@ -1,5 +1,5 @@
 // Single path strings. The flavour comes from the string, never from the host.
-import type { Os } from '../host.ts';
+import type { Os } from '../base/host.ts';
 
 export interface ParsedPath {
   /** `/`, a drive such as `C:\`, `\\` before a server's name, or nothing for a relative path. */

@@ -1,4 +1,4 @@
-import type { Syntax } from '../syntax.ts';
+import type { Syntax } from '../jsonl/formats.ts';
 
 /** Returns the same Buffer when nothing changes. Input may be cut after any line feed. */
 export type Rewriter = (bytes: Buffer, syntax: Syntax) => Buffer;

@@ -1,4 +1,4 @@
-import type { Os } from '../host.ts';
+import type { Os } from '../base/host.ts';
 import { osOfPath, parsePath } from './paths.ts';
 
 /** A folder, with other paths that lead to it, or an agent's encoded folder name. Its index in the list is its id. */

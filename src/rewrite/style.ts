@@ -1,5 +1,5 @@
 // How a root was spelled, and the same spelling for its target. All strings but a target's path are byte strings.
-import { toBytes } from '../byte-strings.ts';
+import { toBytes } from '../base/byte-strings.ts';
 import { LONG_PREFIX, MOUNT, URL_START } from './boundaries.ts';
 import { COLON, depthOfRun, escapeLiteral, FORWARD, SEPARATOR } from './escapes.ts';
 import { encodeUrlSegment, osOfPath, type ParsedPath } from './paths.ts';

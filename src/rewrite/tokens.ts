@@ -1,6 +1,6 @@
 // A token is `{{baton#ID}}` for a root as it is written, or `{{baton#ID:PATTERN}}` for any other spelling.
 // The pattern is that spelling with a wildcard for each of the root's names, such as `file:///*/*/*`.
-import { toBytes } from '../byte-strings.ts';
+import { toBytes } from '../base/byte-strings.ts';
 import { escapeLiteral, execAt, matchesAt } from './escapes.ts';
 import { encodeUrlSegment } from './paths.ts';
 import type { Place } from './places.ts';

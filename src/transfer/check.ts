@@ -1,6 +1,6 @@
 // Finds out whether the servers that a transfer would use are there, without taking a code.
 import { randomBytes } from 'node:crypto';
-import { errorMessage } from '../errors.ts';
+import { errorMessage } from '../base/errors.ts';
 import { reach } from './dial.ts';
 import { ownRelays } from './hints.ts';
 import { Mailbox } from './mailbox.ts';

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { distance } from 'fastest-levenshtein';
-import { UsageError } from '../errors.ts';
+import { UsageError } from '../base/errors.ts';
 import { wordsAt } from './words.ts';
 
 export const DEFAULT_CODE_WORDS = 2;

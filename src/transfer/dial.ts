@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import { WebSocket } from 'ws';
-import { BatonError, errorCode, errorMessage } from '../errors.ts';
+import { BatonError, errorCode, errorMessage } from '../base/errors.ts';
 import { quotable } from './messages.ts';
 import type { Context } from './options.ts';
 import { proxyFor, tunnel } from './proxy.ts';

@@ -1,6 +1,6 @@
 // The sender's half of the meeting: get a code, in exactly one place, and wait there.
 import { randomInt } from 'node:crypto';
-import { BatonError, errorMessage } from '../errors.ts';
+import { BatonError, errorMessage } from '../base/errors.ts';
 import { nameplateOf } from './code.ts';
 import { ownAddresses, ownRelays } from './hints.ts';
 import { Mailbox } from './mailbox.ts';

@@ -1,6 +1,6 @@
 // The receiver's half of the meeting: look everywhere the sender could be, and try the code in one place.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../base/errors.ts';
 import { nameplateOf } from './code.ts';
 import { withAlternatives } from './invite.ts';
 import { Mailbox } from './mailbox.ts';

@@ -1,7 +1,7 @@
 // Encrypted records over a wire. Each is a 4-byte big-endian length and a body sealed under a counter.
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 import type * as v from 'valibot';
-import { MIB } from '../limits.ts';
+import { MIB } from '../base/limits.ts';
 import { deriveKey, NONCE_BYTES, type Secretbox } from './keys.ts';
 import { decode, encode } from './messages.ts';
 import { type Wire, WireError } from './wire.ts';

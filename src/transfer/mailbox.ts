@@ -2,8 +2,8 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WebSocket } from 'ws';
-import { BatonError, errorMessage } from '../errors.ts';
-import { VERSION } from '../version.ts';
+import { BatonError, errorMessage } from '../base/errors.ts';
+import { VERSION } from '../base/version.ts';
 import { dialWebSocket, reach } from './dial.ts';
 import { decode, quotable, ServerMessage, type Welcome } from './messages.ts';
 import type { Context } from './options.ts';

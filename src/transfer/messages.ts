@@ -1,6 +1,6 @@
 // What servers and peers may say. Nothing from the network is used before it has passed through one of these.
 import * as v from 'valibot';
-import { oneLine } from '../text.ts';
+import { oneLine } from '../base/text.ts';
 
 const MAX_SHOWN_LENGTH = 200;
 

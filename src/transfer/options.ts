@@ -1,4 +1,4 @@
-import type { Host } from '../host.ts';
+import type { Host } from '../base/host.ts';
 import { type Network, type PublicServers, planNetwork, type Servers } from './servers.ts';
 import { scope } from './waits.ts';
 

@@ -1,7 +1,7 @@
 import { request } from 'node:http';
 import { BlockList, isIP, type Socket } from 'node:net';
-import { BatonError } from '../errors.ts';
-import type { Host } from '../host.ts';
+import { BatonError } from '../base/errors.ts';
+import type { Host } from '../base/host.ts';
 import { hostAndPort, spellAddress } from './servers.ts';
 
 /** Every connection is a tunnel, whatever its scheme, so the variable for HTTPS comes first. */

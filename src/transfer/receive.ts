@@ -1,10 +1,10 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { type FileHandle, open, rm } from 'node:fs/promises';
 import { join as joinPath } from 'node:path';
-import { freeBytes } from '../disk.ts';
-import { BatonError, errorCode, UsageError } from '../errors.ts';
-import { MIB } from '../limits.ts';
-import { formatBytes } from '../text.ts';
+import { freeBytes } from '../base/disk.ts';
+import { BatonError, errorCode, UsageError } from '../base/errors.ts';
+import { MIB } from '../base/limits.ts';
+import { formatBytes } from '../base/text.ts';
 import { parseCode, suggestCode } from './code.ts';
 import { join, joinOnAny } from './join.ts';
 import type { Link } from './link.ts';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { type FileHandle, open } from 'node:fs/promises';
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../base/errors.ts';
 import { chooseWords, DEFAULT_CODE_WORDS, parseCode } from './code.ts';
 import { directionsTo, invite } from './invite.ts';
 import { type Link, RECORD_BYTES } from './link.ts';

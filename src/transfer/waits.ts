@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../base/errors.ts';
 
 export interface Scope {
   signal: AbortSignal;

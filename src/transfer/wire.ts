@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import { MIB } from '../limits.ts';
+import { MIB } from '../base/limits.ts';
 import { briefly, spellDuration } from './waits.ts';
 
 const MAX_BUFFERED_BYTES = 2 * MIB;

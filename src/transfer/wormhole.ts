@@ -1,6 +1,6 @@
 // Turns a code and a mailbox into a shared key, and carries small encrypted messages under it.
 import { randomBytes } from 'node:crypto';
-import { BatonError } from '../errors.ts';
+import { BatonError } from '../base/errors.ts';
 import { deriveKey, loadSecretbox, NONCE_BYTES, phaseKey, type Secretbox } from './keys.ts';
 import type { Mailbox } from './mailbox.ts';
 import { decode, encode, Pake, PeerMessage, quotable, Version } from './messages.ts';

@@ -1,6 +1,6 @@
-import { type Adapter, type SessionFile, TRANSCRIPT } from '../agents/adapter.ts';
-import type { Image, Item, ToolCall, ToolResult } from '../conversation.ts';
-import { oneLine } from '../text.ts';
+import { oneLine } from '../base/text.ts';
+import { type Adapter, type SessionFile, TRANSCRIPT } from '../session/adapter.ts';
+import type { Image, Item, ToolCall, ToolResult } from '../session/conversation.ts';
 
 /** A tool call with what came of it. Agents log these apart, and either half may be missing. */
 export interface ToolUse {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { formatBytes, plural } from '../base/text.ts';
 import type { Readable } from '../flows/inspect.ts';
-import { formatBytes, plural } from '../text.ts';
 import { escaped, marked } from './html.ts';
 import { fileHtml, sessionHtml } from './page-session.ts';
 

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { land } from '../../src/index.ts';
-import { history, planUndo, recover, undo } from '../../src/store/index.ts';
+import { history, planUndo, recover, undo } from '../../src/journal/index.ts';
 import { agents } from '../support/agents.js';
 import { CLI, filesAndFolders, machine } from '../support/machine.js';
 
-const PRELOAD = new URL('../store/preload.js', import.meta.url).href;
+const PRELOAD = new URL('../journal/preload.js', import.meta.url).href;
 /** Each stop costs a process, so only a full run tries them all. */
 const STRIDE = process.env.BATON_TEST_ALL ? 1 : 3;
 const stores = agents.filter(({ name }) => ['claude', 'codex', 'opencode'].includes(name)).map(({ store }) => store);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
 import { convert, land, listSessions, pack } from '../../src/index.ts';
-import { planUndo, undo } from '../../src/store/index.ts';
+import { planUndo, undo } from '../../src/journal/index.ts';
 import { agents } from '../support/agents.js';
 import { machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';

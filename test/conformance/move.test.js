@@ -2,7 +2,7 @@ import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { listSessions, moveProject } from '../../src/index.ts';
-import { planUndo, undo } from '../../src/store/index.ts';
+import { planUndo, undo } from '../../src/journal/index.ts';
 import { agents } from '../support/agents.js';
 import { fakeSecret, machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';

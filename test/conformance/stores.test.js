@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { land, listSessions, pack } from '../../src/index.ts';
-import { planUndo, undo } from '../../src/store/index.ts';
+import { planUndo, undo } from '../../src/journal/index.ts';
 import { agents } from '../support/agents.js';
 import { fakeSecret, machine } from '../support/machine.js';
 

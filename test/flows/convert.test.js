@@ -2,10 +2,10 @@ import { appendFileSync, copyFileSync, existsSync, readFileSync, renameSync, wri
 import { join, relative } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
+import { Tally } from '../../src/base/tally.ts';
 import { holdsEveryText } from '../../src/flows/convert/compare.ts';
 import { portable } from '../../src/flows/convert/portable.ts';
 import { convert, listSessions, planConversion } from '../../src/index.ts';
-import { Tally } from '../../src/tally.ts';
 import { assistant, store as claude, recordsOf, user, writeSession } from '../support/agents/claude.js';
 import { opencode, real, store } from '../support/agents/opencode.js';
 import { turn, writeRollout } from '../support/codex/rollouts.js';

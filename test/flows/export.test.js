@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, readFileSync, statSync, symlinkSync }
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { inspect, land, pack } from '../../src/index.ts';
-import { planUndo, undo } from '../../src/store/index.ts';
+import { planUndo, undo } from '../../src/journal/index.ts';
 import { chained, folderOf, store, user, writeSession } from '../support/agents/claude.js';
 import { entangleBundle, fileOf, plainTar, withManifest } from '../support/bundles.js';
 import { fakeSecret, jsonLines, machine, parseLines, randomText, textBelow } from '../support/machine.js';

@@ -13,7 +13,7 @@ import {
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { listSessions, moveProject, planMove } from '../../src/index.ts';
-import { planUndo, undo } from '../../src/store/index.ts';
+import { planUndo, undo } from '../../src/journal/index.ts';
 import { assistant, folderOf, recordsOf, transcriptOf, user, writeSession } from '../support/agents/claude.js';
 import { fakeSecret, jsonLines, machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';

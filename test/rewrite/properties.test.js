@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { BatonError } from '../../src/errors.ts';
+import { BatonError } from '../../src/base/errors.ts';
 import { joinPath, toFileUrl } from '../../src/rewrite/index.ts';
 import { mover, nest } from './support.js';
 

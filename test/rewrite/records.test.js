@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { BatonError } from '../../src/errors.ts';
+import { BatonError } from '../../src/base/errors.ts';
 import { mover } from './support.js';
 
 const r = String.raw;

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
 import { land, pack } from '../../src/index.ts';
-import { planUndo, undo } from '../../src/store/index.ts';
+import { planUndo, undo } from '../../src/journal/index.ts';
 import { machine, randomText } from './machine.js';
 
 export const twoMachines = () => [machine('alex', 'work/app'), machine('sam', 'dev/web')];

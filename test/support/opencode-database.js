@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { openDatabase, openForChanges } from '../../src/sqlite.ts';
+import { openDatabase, openForChanges } from '../../src/base/sqlite.ts';
 import { randomText } from './machine.js';
 
 export const DATA = '.local/share/opencode';

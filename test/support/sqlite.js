@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { readDatabase } from '../../src/agents/shared/tables.ts';
-import { openDatabase, openForChanges } from '../../src/sqlite.ts';
+import { openDatabase, openForChanges } from '../../src/base/sqlite.ts';
+import { readDatabase } from '../../src/session/stores/tables.ts';
 
 export function createDatabase(path, schema) {
   mkdirSync(dirname(path), { recursive: true });

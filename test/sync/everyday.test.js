@@ -1,10 +1,10 @@
 import { appendFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
+import { withoutCredentials } from '../../src/base/git.ts';
+import { gitWords } from '../../src/carriers/git/repository.ts';
 import { preparePush } from '../../src/flows/sync/push.ts';
-import { withoutCredentials } from '../../src/git.ts';
 import { moveProject, syncInit, syncPush, syncStatus } from '../../src/index.ts';
-import { gitWords } from '../../src/sync/repository.ts';
 import { assistant, chained, store as claude, folderOf, user, writeSession } from '../support/agents/claude.js';
 import { store as opencode } from '../support/agents/opencode.js';
 import { CLI, jsonLines } from '../support/machine.js';

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { normaliseRemote } from '../../src/git.ts';
+import { normaliseRemote } from '../../src/base/git.ts';
 import { land, pack, syncInit, syncLog, syncPull, syncPush, syncStatus } from '../../src/index.ts';
 import { store as claude, folderOf } from '../support/agents/claude.js';
 import { fakeSecret, filesAndFolders, randomText } from '../support/machine.js';

@@ -1,7 +1,7 @@
 // One side of a transfer as a process, for tests between network namespaces and for the benchmark.
 // usage: peer send|receive OPTIONS_AS_JSON
 import { execSync } from 'node:child_process';
-import { currentHost } from '../../src/host.ts';
+import { currentHost } from '../../src/base/host.ts';
 import { receiveFile, sendFile } from '../../src/transfer/index.ts';
 
 const [verb, json] = process.argv.slice(2);

@@ -1,11 +1,11 @@
 import { basename, dirname } from 'node:path';
-import type { ExtraSource } from '../../extras/source.ts';
-import type { Host } from '../../host.ts';
-import type { Adapter } from '../adapter.ts';
-import { fileAt } from '../shared/files.ts';
-import { isUuid, uuidFrom } from '../shared/ids.ts';
-import { movingSessions } from '../shared/logs.ts';
-import { namedIn } from '../shared/places.ts';
+import type { Host } from '../../base/host.ts';
+import { namedIn } from '../../base/places.ts';
+import type { Adapter } from '../../session/adapter.ts';
+import type { ExtraSource } from '../../session/extras/source.ts';
+import { fileAt } from '../../session/files.ts';
+import { isUuid, uuidFrom } from '../../session/ids.ts';
+import { movingSessions } from '../../session/stores/logs.ts';
 import { annotatedTitle } from './indexes.ts';
 import { land, stageTrajectory } from './land.ts';
 import { type AntigravitySession, conversationsIn, describe, isDatabase, sessionFiles } from './list.ts';

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { entriesOf } from '../../disk.ts';
-import type { Change } from '../../store/changes.ts';
-import { type Stage, stampOf } from '../../store/stage.ts';
-import type { Adapter, Arrival, LandContext, Landing } from '../adapter.ts';
-import { compareLogs, recordsAfter } from '../shared/lineage.ts';
+import { entriesOf } from '../../base/disk.ts';
+import type { Change } from '../../journal/changes.ts';
+import { type Stage, stampOf } from '../../journal/stage.ts';
+import type { Adapter, Arrival, LandContext, Landing } from '../../session/adapter.ts';
+import { compareLogs, recordsAfter } from '../../session/lineage.ts';
 import { reviseIndexes } from './indexes.ts';
 import { type AntigravitySession, conversationsIn, isDatabase, sessionFiles } from './list.ts';
 import {

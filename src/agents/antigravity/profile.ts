@@ -1,7 +1,7 @@
-import { isSettings } from '../../extras/documents.ts';
-import type { RowChange, SqlValue } from '../../store/changes.ts';
-import { inputOf } from '../shared/calls.ts';
-import { columnsOf, readDatabase, requireColumns, unknownSchema } from '../shared/tables.ts';
+import { isSettings } from '../../base/settings/documents.ts';
+import type { RowChange, SqlValue } from '../../journal/changes.ts';
+import { inputOf } from '../../session/calls.ts';
+import { columnsOf, readDatabase, requireColumns, unknownSchema } from '../../session/stores/tables.ts';
 import { ifDecodable, Message } from './protobuf.ts';
 import { type Revision, reviseList, summariesIn } from './summaries.ts';
 

@@ -1,5 +1,5 @@
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
-import { BatonError } from '../../errors.ts';
+import { BatonError } from '../../base/errors.ts';
 
 export class UndecodableError extends BatonError {}
 

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { entriesOf, isFolder } from '../../disk.ts';
-import { BatonError, BusyError } from '../../errors.ts';
-import { readSettings } from '../../extras/documents.ts';
-import { configHome, type Host } from '../../host.ts';
-import { isAnyLocked } from '../shared/locks.ts';
-import { isAlive } from '../shared/processes.ts';
+import { entriesOf, isFolder } from '../../base/disk.ts';
+import { BatonError, BusyError } from '../../base/errors.ts';
+import { configHome, type Host } from '../../base/host.ts';
+import { isAnyLocked } from '../../base/locks.ts';
+import { isAlive } from '../../base/processes.ts';
+import { readSettings } from '../../base/settings/documents.ts';
 import { cliHomes, desktopHomes } from './registration.ts';
 
 // Where agy 1.4.0, Antigravity 2.18 and Antigravity IDE 2.5 keep things. All three have one conversation format.

@@ -1,5 +1,5 @@
 import { toFileUrl } from '../../rewrite/index.ts';
-import { type ProjectMove, UNKNOWN_PROJECT } from '../adapter.ts';
+import { type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { encode, ifDecodable, Message, sameBytes, timestamp } from './protobuf.ts';
 import { CASCADE, moveMetadata, moveWorkspace, type Outline } from './trajectory.ts';
 

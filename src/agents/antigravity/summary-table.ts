@@ -1,9 +1,16 @@
+import type { Row, RowChange } from '../../journal/changes.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { Row, RowChange } from '../../store/changes.ts';
-import type { ProjectMove } from '../adapter.ts';
-import { inputOf } from '../shared/calls.ts';
-import { titleFrom } from '../shared/files.ts';
-import { type Columns, columnsOf, knownValues, newRow, readDatabase, requireColumns } from '../shared/tables.ts';
+import type { ProjectMove } from '../../session/adapter.ts';
+import { inputOf } from '../../session/calls.ts';
+import { titleFrom } from '../../session/files.ts';
+import {
+  type Columns,
+  columnsOf,
+  knownValues,
+  newRow,
+  readDatabase,
+  requireColumns,
+} from '../../session/stores/tables.ts';
 import { sameBytes } from './protobuf.ts';
 import type { Product } from './stores.ts';
 import { type Listing, moveSummary, type Revision, summarise, workspaceUris } from './summaries.ts';

@@ -1,12 +1,12 @@
-import type { Conversation, Item } from '../../conversation.ts';
-import { isSettings } from '../../extras/documents.ts';
+import { isSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { mapRecords } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { inputOf } from '../shared/calls.ts';
-import { logOf } from '../shared/files.ts';
-import { uuidFrom } from '../shared/ids.ts';
-import { NO_IMAGE } from '../shared/images.ts';
+import { type FileFilter, type FilterContext, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { inputOf } from '../../session/calls.ts';
+import type { Conversation, Item } from '../../session/conversation.ts';
+import { logOf } from '../../session/files.ts';
+import { uuidFrom } from '../../session/ids.ts';
+import { NO_IMAGE } from '../../session/images.ts';
 import type { Step } from './steps.ts';
 
 // A conversation on its way: one decoded step to a line.

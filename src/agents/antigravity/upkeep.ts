@@ -1,11 +1,11 @@
 import { join } from 'node:path';
-import { filesBelow } from '../../disk.ts';
-import type { Change } from '../../store/changes.ts';
-import type { Stage } from '../../store/stage.ts';
-import { plural } from '../../text.ts';
-import type { Problem, ProjectMove } from '../adapter.ts';
-import { removeFiles } from '../shared/moving.ts';
-import { changeRows } from '../shared/tables.ts';
+import { filesBelow } from '../../base/disk.ts';
+import { plural } from '../../base/text.ts';
+import type { Change } from '../../journal/changes.ts';
+import type { Stage } from '../../journal/stage.ts';
+import type { Problem, ProjectMove } from '../../session/adapter.ts';
+import { removeFiles } from '../../session/stores/moving.ts';
+import { changeRows } from '../../session/stores/tables.ts';
 import { reviseIndexes } from './indexes.ts';
 import { type AntigravitySession, conversationsIn, whyUnreadable } from './list.ts';
 import { sameBytes } from './protobuf.ts';

@@ -1,4 +1,4 @@
-import { words } from '../shared/filtering.ts';
+import { words } from '../../session/filtering.ts';
 
 // What counts as the conversation in Claude Code 2.1.358. Whatever is not named here is left out.
 

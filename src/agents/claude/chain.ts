@@ -1,5 +1,5 @@
 import type { Json } from '../../jsonl/json.ts';
-import type { Chain } from '../shared/chain.ts';
+import type { Chain } from '../../session/chain.ts';
 
 /** Re-links a compaction around dropped records. One missing id among the messages that it preserves loses them all. */
 export function mendCompaction(record: Json, chain: Chain): void {

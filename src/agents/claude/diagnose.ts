@@ -1,9 +1,9 @@
 import { basename, dirname, join } from 'node:path';
-import type { Host } from '../../host.ts';
+import type { Host } from '../../base/host.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import { type Diagnosis, type Problem, UNKNOWN_PROJECT } from '../adapter.ts';
-import { readHead } from '../shared/files.ts';
-import { refile } from '../shared/moving.ts';
+import { type Diagnosis, type Problem, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { readHead } from '../../session/files.ts';
+import { refile } from '../../session/stores/moving.ts';
 import { type ClaudeSession, projectFolder } from './layout.ts';
 import { listSessions } from './list.ts';
 

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
-import { entriesOf, unlessMissing } from '../../disk.ts';
-import { isSettings, readSettings } from '../../extras/documents.ts';
-import type { ExtraSource } from '../../extras/source.ts';
-import { workTreeOf } from '../../git.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf, unlessMissing } from '../../base/disk.ts';
+import { workTreeOf } from '../../base/git.ts';
+import type { Host } from '../../base/host.ts';
+import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { mapRecords } from '../../jsonl/records.ts';
+import type { ExtraSource } from '../../session/extras/source.ts';
 import { dataDir, globalConfig, projectFolder, projectsDir } from './layout.ts';
 
 const inData = (name: string): { name: string; path(host: Host): string } => ({

@@ -1,12 +1,12 @@
 import { basename, join } from 'node:path';
-import { filesBelow } from '../../disk.ts';
+import { filesBelow } from '../../base/disk.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { tailOf } from '../../rewrite/index.ts';
-import type { Adapter } from '../adapter.ts';
-import { readHead } from '../shared/files.ts';
-import { isUuid, uuidFrom } from '../shared/ids.ts';
-import { removeFiles } from '../shared/moving.ts';
-import { cleanupPeriod } from '../shared/retention.ts';
+import type { Adapter } from '../../session/adapter.ts';
+import { readHead } from '../../session/files.ts';
+import { isUuid, uuidFrom } from '../../session/ids.ts';
+import { removeFiles } from '../../session/stores/moving.ts';
+import { cleanupPeriod } from '../../session/stores/retention.ts';
 import { diagnose } from './diagnose.ts';
 import { extras } from './extras.ts';
 import { filterSession } from './filter.ts';

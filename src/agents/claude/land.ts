@@ -7,9 +7,9 @@ import {
   type Landing,
   type SessionFile,
   TRANSCRIPT,
-} from '../adapter.ts';
-import { filtered } from '../shared/filtering.ts';
-import { landLogs, mentions } from '../shared/logs.ts';
+} from '../../session/adapter.ts';
+import { filtered } from '../../session/filtering.ts';
+import { landLogs, mentions } from '../../session/stores/logs.ts';
 import { type ClaudeSession, pathOf, projectFolder } from './layout.ts';
 import { liveBranch } from './read.ts';
 

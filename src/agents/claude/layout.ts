@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path';
-import type { Host } from '../../host.ts';
-import { type Session, TRANSCRIPT } from '../adapter.ts';
+import type { Host } from '../../base/host.ts';
+import { type Session, TRANSCRIPT } from '../../session/adapter.ts';
 
 // Where Claude Code 2.1.358 keeps things.
 

@@ -1,13 +1,13 @@
 import { statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { entriesOf, unlessMissing } from '../../disk.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf, unlessMissing } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { firstRecord, forEachRecord, mapRecords } from '../../jsonl/records.ts';
-import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
-import { fileAt, filesAt, linesWith, readHead, readTail, titleFrom } from '../shared/files.ts';
-import { isUuid } from '../shared/ids.ts';
+import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { fileAt, filesAt, linesWith, readHead, readTail, titleFrom } from '../../session/files.ts';
+import { isUuid } from '../../session/ids.ts';
 import { type ClaudeSession, dataDir, folderName, PLANS, projectsDir, sessionFolders } from './layout.ts';
 import { isPrompt, textOf } from './records.ts';
 

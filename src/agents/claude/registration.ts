@@ -1,4 +1,4 @@
-import type { Registration } from '../adapter.ts';
+import type { Registration } from '../../session/adapter.ts';
 import { dataDir, globalConfig } from './layout.ts';
 
 export const claude: Registration = {

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { entriesOf, unlessMissing } from '../../disk.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf, unlessMissing } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import { isAlive } from '../../base/processes.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import { isAlive } from '../shared/processes.ts';
 import { dataDir } from './layout.ts';
 
 export interface LiveSession {

@@ -1,7 +1,7 @@
-import type { Conversation, PortableItem } from '../../conversation.ts';
-import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { logOf } from '../shared/files.ts';
-import { uuidFrom } from '../shared/ids.ts';
+import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import type { Conversation, PortableItem } from '../../session/conversation.ts';
+import { logOf } from '../../session/files.ts';
+import { uuidFrom } from '../../session/ids.ts';
 
 /** Replies carry no model, usage or message id: none came from Claude, and a reused id would merge turns. */
 export function writeConversation({ id, title, project, items }: Conversation): SessionFile[] {

@@ -1,11 +1,11 @@
-import type { Settings } from '../../extras/documents.ts';
+import type { Settings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { LINE_FEED } from '../../jsonl/lines.ts';
 import { editRecords, firstRecord } from '../../jsonl/records.ts';
 import { isAbsolutePath } from '../../rewrite/index.ts';
-import { type Adapter, type Arrival, type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { filtered } from '../shared/filtering.ts';
-import { uuidFrom, withIds } from '../shared/ids.ts';
+import { type Adapter, type Arrival, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { filtered } from '../../session/filtering.ts';
+import { uuidFrom, withIds } from '../../session/ids.ts';
 import type { Catalog } from './catalog.ts';
 import { defaultProvider, hasProvider } from './config.ts';
 import { ABOUT, subagentOf } from './layout.ts';

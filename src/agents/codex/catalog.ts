@@ -1,7 +1,7 @@
 import { join, sep } from 'node:path';
-import { entriesOf, unlessMissing } from '../../disk.ts';
-import { BatonError } from '../../errors.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf, unlessMissing } from '../../base/disk.ts';
+import { BatonError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
 import { type Databases, databasesOf, readThreadRows, type ThreadRow } from './database.ts';

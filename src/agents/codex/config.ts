@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { isSettings, readSettings, type Settings } from '../../extras/documents.ts';
+import { isSettings, readSettings, type Settings } from '../../base/settings/documents.ts';
 import { CONFIG } from './layout.ts';
 
 const BUILT_IN_PROVIDERS = ['openai', 'ollama', 'lmstudio', 'amazon-bedrock'];

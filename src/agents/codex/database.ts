@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { entriesOf } from '../../disk.ts';
-import { BatonError } from '../../errors.ts';
-import type { Host } from '../../host.ts';
-import { type Database, openDatabase } from '../../sqlite.ts';
-import type { RowChange } from '../../store/changes.ts';
-import { configuredPath } from '../shared/places.ts';
+import { entriesOf } from '../../base/disk.ts';
+import { BatonError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import { configuredPath } from '../../base/places.ts';
+import { type Database, openDatabase } from '../../base/sqlite.ts';
+import type { RowChange } from '../../journal/changes.ts';
 import { readConfig } from './config.ts';
 import { dataDir } from './layout.ts';
 

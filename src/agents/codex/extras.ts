@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import type { ExtraSource } from '../../extras/source.ts';
-import { namedIn } from '../shared/places.ts';
+import { namedIn } from '../../base/places.ts';
+import type { ExtraSource } from '../../session/extras/source.ts';
 import { CONFIG, dataDir } from './layout.ts';
 
 const named = namedIn(dataDir);

@@ -1,7 +1,7 @@
-import { isSettings } from '../../extras/documents.ts';
+import { isSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import * as allowed from './allowed.ts';
 import { ABOUT, subagentOf } from './layout.ts';
 import { isSealedCompaction, isSummaryDraft, LABELS, partKinds } from './records.ts';

@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { BatonError } from '../../errors.ts';
-import type { Host } from '../../host.ts';
-import { openDatabase } from '../../sqlite.ts';
-import type { Stage } from '../../store/stage.ts';
+import { BatonError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import { openDatabase } from '../../base/sqlite.ts';
+import type { Stage } from '../../journal/stage.ts';
 import { CONFIG } from './layout.ts';
 
 /** With these, and no login, Codex contacts no server. */

@@ -1,5 +1,5 @@
-import type { Adapter } from '../adapter.ts';
-import { isUuid, uuidFrom } from '../shared/ids.ts';
+import type { Adapter } from '../../session/adapter.ts';
+import { isUuid, uuidFrom } from '../../session/ids.ts';
 import { diagnose } from './diagnose.ts';
 import { extras } from './extras.ts';
 import { filterSession } from './filter.ts';

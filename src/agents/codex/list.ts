@@ -1,12 +1,12 @@
 import { statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { entriesOf } from '../../disk.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
 import { cleanPath, isAbsolutePath } from '../../rewrite/index.ts';
-import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
-import { logOf } from '../shared/files.ts';
-import { isUuid, uuidFrom } from '../shared/ids.ts';
-import { type LogSession, sessionAt } from '../shared/logs.ts';
+import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { logOf } from '../../session/files.ts';
+import { isUuid, uuidFrom } from '../../session/ids.ts';
+import { type LogSession, sessionAt } from '../../session/stores/logs.ts';
 import { Catalog, rolloutPaths, unlessUnreadable } from './catalog.ts';
 import { flatten } from './flatten.ts';
 import { ABOUT, ACTIVE, ARCHIVE, type Rollout, rolloutAt, subagentFile } from './layout.ts';

@@ -1,10 +1,10 @@
-import type { Item, ToolResult } from '../../conversation.ts';
-import { isSettings } from '../../extras/documents.ts';
+import { isSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { mapRecords } from '../../jsonl/records.ts';
-import type { SessionFile } from '../adapter.ts';
-import { timed } from '../shared/branch.ts';
-import { fromDataUrl } from '../shared/images.ts';
+import type { SessionFile } from '../../session/adapter.ts';
+import { timed } from '../../session/branch.ts';
+import type { Item, ToolResult } from '../../session/conversation.ts';
+import { fromDataUrl } from '../../session/images.ts';
 import { subagentFile } from './layout.ts';
 import { isImageTag, isSealedCompaction, isSummaryDraft, partKinds } from './records.ts';
 

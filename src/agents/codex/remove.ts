@@ -1,8 +1,8 @@
-import { BatonError } from '../../errors.ts';
-import type { Change } from '../../store/changes.ts';
-import type { ChangeContext } from '../adapter.ts';
-import { removeFiles } from '../shared/moving.ts';
-import { changeRows } from '../shared/tables.ts';
+import { BatonError } from '../../base/errors.ts';
+import type { Change } from '../../journal/changes.ts';
+import type { ChangeContext } from '../../session/adapter.ts';
+import { removeFiles } from '../../session/stores/moving.ts';
+import { changeRows } from '../../session/stores/tables.ts';
 import { databasesOf, forgetProjections, requireKnownIndex } from './database.ts';
 import { dataDir } from './layout.ts';
 import type { CodexSession } from './list.ts';

@@ -1,10 +1,10 @@
 import { closeSync, openSync } from 'node:fs';
+import { BatonError, errorMessage } from '../../base/errors.ts';
 import { decompressStream } from '../../bundle/zstd-stream.ts';
-import { BatonError, errorMessage } from '../../errors.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { LINE_FEED, readBatches, readChunks, toBatches } from '../../jsonl/lines.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import { readHead } from '../shared/files.ts';
+import { readHead } from '../../session/files.ts';
 import { isCompressed } from './layout.ts';
 import { promptIn } from './records.ts';
 

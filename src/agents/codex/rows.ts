@@ -1,4 +1,4 @@
-import type { Row, RowChange } from '../../store/changes.ts';
+import type { Row, RowChange } from '../../journal/changes.ts';
 import type { Catalog } from './catalog.ts';
 import type { Schema } from './database.ts';
 import { flatten } from './flatten.ts';

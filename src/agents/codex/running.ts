@@ -1,9 +1,9 @@
 import { basename, join } from 'node:path';
-import { entriesOf } from '../../disk.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import { lockedAmong } from '../../base/locks.ts';
 import { tailOf } from '../../rewrite/index.ts';
-import { lockedAmong } from '../shared/locks.ts';
-import { workingFolders } from '../shared/working-folders.ts';
+import { workingFolders } from '../../session/stores/working-folders.ts';
 import { Catalog } from './catalog.ts';
 import { dataDir } from './layout.ts';
 import type { CodexSession } from './list.ts';

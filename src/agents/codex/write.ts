@@ -1,8 +1,8 @@
-import type { Conversation, PortableItem } from '../../conversation.ts';
-import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { logOf } from '../shared/files.ts';
-import { uuidFrom } from '../shared/ids.ts';
-import { toDataUrl } from '../shared/images.ts';
+import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import type { Conversation, PortableItem } from '../../session/conversation.ts';
+import { logOf } from '../../session/files.ts';
+import { uuidFrom } from '../../session/ids.ts';
+import { toDataUrl } from '../../session/images.ts';
 import { ABOUT } from './layout.ts';
 import { LABELS } from './records.ts';
 

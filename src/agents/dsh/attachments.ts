@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
-import { unlessMissing } from '../../disk.ts';
-import type { Host } from '../../host.ts';
+import { unlessMissing } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { editRecords } from '../../jsonl/records.ts';
-import type { Change } from '../../store/changes.ts';
-import type { ChangeContext } from '../adapter.ts';
+import type { ChangeContext } from '../../session/adapter.ts';
 import { blocksOf, messageOf } from './events.ts';
 import { objectPath } from './layout.ts';
 

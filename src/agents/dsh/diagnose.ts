@@ -1,8 +1,8 @@
 import { basename, join } from 'node:path';
-import { entriesOf } from '../../disk.ts';
-import type { Host } from '../../host.ts';
-import type { Diagnosis, Problem } from '../adapter.ts';
-import { refile } from '../shared/moving.ts';
+import { entriesOf } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import type { Diagnosis, Problem } from '../../session/adapter.ts';
+import { refile } from '../../session/stores/moving.ts';
 import { faultIn } from './check.ts';
 import { DamagedLogError, readLog } from './frames.ts';
 import { type Generation, generationsIn, projectFolders, sessionFolder, sessionFolders } from './layout.ts';

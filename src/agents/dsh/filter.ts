@@ -1,8 +1,8 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
-import { words } from '../shared/filtering.ts';
-import { NO_IMAGE } from '../shared/images.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { words } from '../../session/filtering.ts';
+import { NO_IMAGE } from '../../session/images.ts';
 import { blocksOf, isConversation, isPrompt, messageOf, sourceOf } from './events.ts';
 import { Renumbering } from './surface.ts';
 

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync } from 'node:fs';
 import { decompress } from 'fzstd';
+import { BatonError } from '../../base/errors.ts';
 import type { Zstd } from '../../bundle/zstd.ts';
-import { BatonError } from '../../errors.ts';
 import { asBuffer, readAt, readBatches, toBatches } from '../../jsonl/lines.ts';
 import { frameChecksum } from './checksum.ts';
 import type { Generation } from './layout.ts';

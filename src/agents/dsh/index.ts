@@ -1,8 +1,8 @@
 import { firstRecord } from '../../jsonl/records.ts';
-import type { Adapter } from '../adapter.ts';
-import { uuidFrom } from '../shared/ids.ts';
-import { movingSessions } from '../shared/logs.ts';
-import { extrasIn } from '../shared/setup.ts';
+import type { Adapter } from '../../session/adapter.ts';
+import { extrasIn } from '../../session/extras/setup.ts';
+import { uuidFrom } from '../../session/ids.ts';
+import { movingSessions } from '../../session/stores/logs.ts';
 import { diagnose } from './diagnose.ts';
 import { nameOf } from './events.ts';
 import { filterSession } from './filter.ts';

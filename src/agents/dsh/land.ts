@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import type { Host } from '../../base/host.ts';
 import { loadZstd, type Zstd } from '../../bundle/zstd.ts';
-import type { Host } from '../../host.ts';
+import type { Change } from '../../journal/changes.ts';
+import { stampOf } from '../../journal/stage.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { LINE_FEED, readBatches } from '../../jsonl/lines.ts';
 import { editRecords, filterRecords, firstRecord, forEachRecord, type RecordFilter } from '../../jsonl/records.ts';
-import type { Change } from '../../store/changes.ts';
-import { stampOf } from '../../store/stage.ts';
 import {
   type Adapter,
   type Arrival,
@@ -16,10 +16,10 @@ import {
   type SessionFile,
   TRANSCRIPT,
   UNKNOWN_PROJECT,
-} from '../adapter.ts';
-import { filterContext, filtered } from '../shared/filtering.ts';
-import { chain } from '../shared/landing.ts';
-import { compareLogs } from '../shared/lineage.ts';
+} from '../../session/adapter.ts';
+import { filterContext, filtered } from '../../session/filtering.ts';
+import { compareLogs } from '../../session/lineage.ts';
+import { chain } from '../../session/stores/landing.ts';
 import { storeImages } from './attachments.ts';
 import { faultIn } from './check.ts';
 import { nameOf, seqOf } from './events.ts';

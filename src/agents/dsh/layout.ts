@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { entriesOf } from '../../disk.ts';
-import { BatonError, BusyError } from '../../errors.ts';
-import type { Host } from '../../host.ts';
-import { UNKNOWN_PROJECT } from '../adapter.ts';
-import { isAnyLocked } from '../shared/locks.ts';
-import { foldersIn } from '../shared/logs.ts';
+import { entriesOf } from '../../base/disk.ts';
+import { BatonError, BusyError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import { isAnyLocked } from '../../base/locks.ts';
+import { UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { foldersIn } from '../../session/stores/logs.ts';
 import { dataDir } from './registration.ts';
 
 // Where DSH 0.2.0-rc.2 keeps things.

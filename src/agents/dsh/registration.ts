@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import type { Host } from '../../host.ts';
-import type { Registration } from '../adapter.ts';
+import type { Host } from '../../base/host.ts';
+import type { Registration } from '../../session/adapter.ts';
 
 export function dataDir({ store, env, home }: Host): string {
   return store?.root ?? (env.DSH_HOME?.trim() || join(home, '.dsh'));

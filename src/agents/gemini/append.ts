@@ -1,8 +1,8 @@
 import type { Json } from '../../jsonl/json.ts';
 import { filterRecords, forEachRecord } from '../../jsonl/records.ts';
-import type { Adapter, SessionFile } from '../adapter.ts';
-import { filtered } from '../shared/filtering.ts';
-import { compareLogs, recordsAfter } from '../shared/lineage.ts';
+import type { Adapter, SessionFile } from '../../session/adapter.ts';
+import { filtered } from '../../session/filtering.ts';
+import { compareLogs, recordsAfter } from '../../session/lineage.ts';
 import { idsIn } from './log.ts';
 
 const callsIn = (message: Json): number => message.get('toolCalls')?.items().length ?? 0;

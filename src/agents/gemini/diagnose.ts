@@ -1,8 +1,8 @@
 import { basename, dirname, join } from 'node:path';
-import type { Host } from '../../host.ts';
-import { type Diagnosis, type Problem, UNKNOWN_PROJECT } from '../adapter.ts';
-import type { LogSession } from '../shared/logs.ts';
-import { refile } from '../shared/moving.ts';
+import type { Host } from '../../base/host.ts';
+import { type Diagnosis, type Problem, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import type { LogSession } from '../../session/stores/logs.ts';
+import { refile } from '../../session/stores/moving.ts';
 import { listFiles, listSessions, slugOf } from './list.ts';
 import { isHash, MARKER, Projects, projectFolder } from './projects.ts';
 import { retention } from './retention.ts';

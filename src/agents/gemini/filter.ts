@@ -1,9 +1,9 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
-import { filterContext, words } from '../shared/filtering.ts';
-import { dropFileCopies, keepParts, partsOf } from '../shared/parts.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { filterContext, words } from '../../session/filtering.ts';
 import { isLog, operationOf } from './log.ts';
+import { dropFileCopies, keepParts, partsOf } from './parts.ts';
 
 // What counts as the conversation in Gemini CLI 0.72.0. Whatever is not named here is left out.
 

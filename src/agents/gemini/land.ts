@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { entriesOf, readText } from '../../disk.ts';
+import { entriesOf, readText } from '../../base/disk.ts';
+import type { Change } from '../../journal/changes.ts';
+import { stampOf } from '../../journal/stage.ts';
 import { toJsonLines } from '../../jsonl/lines.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import type { Change } from '../../store/changes.ts';
-import { stampOf } from '../../store/stage.ts';
 import {
   type Adapter,
   type Arrival,
@@ -11,11 +11,11 @@ import {
   type Landing,
   type SessionFile,
   TRANSCRIPT,
-} from '../adapter.ts';
-import { readHead } from '../shared/files.ts';
-import { isUuid, withIds } from '../shared/ids.ts';
-import { chain, complete, freshTime, landFile } from '../shared/landing.ts';
-import { type LogSession, withFirstRecord } from '../shared/logs.ts';
+} from '../../session/adapter.ts';
+import { readHead } from '../../session/files.ts';
+import { isUuid, withIds } from '../../session/ids.ts';
+import { chain, complete, freshTime, landFile } from '../../session/stores/landing.ts';
+import { type LogSession, withFirstRecord } from '../../session/stores/logs.ts';
 import { newRecords } from './append.ts';
 import { sessionFolders, slugOf } from './list.ts';
 import { isLog, logAt } from './log.ts';

@@ -1,14 +1,14 @@
 import { basename, dirname, join } from 'node:path';
-import { entriesOf, filesBelow, unlessMissing } from '../../disk.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf, filesBelow, unlessMissing } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import { type StagedFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
-import { fileAt, readHead } from '../shared/files.ts';
-import { foldersIn, type LogSession, lastInTail, sessionAt } from '../shared/logs.ts';
-import { textOf } from '../shared/parts.ts';
+import { type StagedFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { fileAt, readHead } from '../../session/files.ts';
+import { foldersIn, type LogSession, lastInTail, sessionAt } from '../../session/stores/logs.ts';
 import { isPrompt, isSummary } from './filter.ts';
 import { isLog, logAt, operationOf } from './log.ts';
+import { textOf } from './parts.ts';
 import { isHash, Projects, projectFolder } from './projects.ts';
 
 /** An id also names a folder beside these, which Gemini CLI deletes with the session. */

@@ -1,12 +1,12 @@
-import { isSettings } from '../../extras/documents.ts';
+import { isSettings } from '../../base/settings/documents.ts';
+import { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { toBatches } from '../../jsonl/lines.ts';
 import { DAMAGED_LINE, mapRecords } from '../../jsonl/records.ts';
-import { Tally } from '../../tally.ts';
-import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { fileAt } from '../shared/files.ts';
-import { sieveFor, sift } from '../shared/filtering.ts';
-import { mentions } from '../shared/logs.ts';
+import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { fileAt } from '../../session/files.ts';
+import { sieveFor, sift } from '../../session/filtering.ts';
+import { mentions } from '../../session/stores/logs.ts';
 
 // A session is a log of operations on an ordered map of messages.
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import { entriesOf } from '../../disk.ts';
-import type { Memory } from '../../extras/source.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import type { Memory } from '../../session/extras/source.ts';
 import { asRecorded, isHash, markersOf, Projects, projectFolder, slugFor } from './projects.ts';
 
 const memoryIn = (host: Host, slug: string): string => join(projectFolder(host, slug), 'memory');

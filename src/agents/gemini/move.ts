@@ -1,15 +1,15 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { filesBelow } from '../../disk.ts';
+import { filesBelow } from '../../base/disk.ts';
+import type { Change } from '../../journal/changes.ts';
+import { stampOf } from '../../journal/stage.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { Change } from '../../store/changes.ts';
-import { stampOf } from '../../store/stage.ts';
-import { type ChangeContext, type ProjectMove, TRANSCRIPT } from '../adapter.ts';
-import { fileAt } from '../shared/files.ts';
-import { mentions, movingSessions } from '../shared/logs.ts';
-import { editLog, refile } from '../shared/moving.ts';
-import { moveSettingKeys } from '../shared/settings.ts';
+import { type ChangeContext, type ProjectMove, TRANSCRIPT } from '../../session/adapter.ts';
+import { fileAt } from '../../session/files.ts';
+import { mentions, movingSessions } from '../../session/stores/logs.ts';
+import { editLog, refile } from '../../session/stores/moving.ts';
+import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { listFiles } from './list.ts';
 import {
   asRecorded,

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { basename, join } from 'node:path';
-import { entriesOf, isFolder, readText } from '../../disk.ts';
-import { isSettings, readSettings, type Settings } from '../../extras/documents.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf, isFolder, readText } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import { isSettings, readSettings, type Settings } from '../../base/settings/documents.ts';
 import { osOfPath, samePath } from '../../rewrite/index.ts';
 import { dataDir } from './registration.ts';
 

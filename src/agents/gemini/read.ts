@@ -1,12 +1,12 @@
-import type { Item, ToolResult } from '../../conversation.ts';
+import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
-import type { Tally } from '../../tally.ts';
-import type { SessionFile } from '../adapter.ts';
-import { countRewound } from '../shared/branch.ts';
-import { callItem, isAcknowledgement, partItems, textOf } from '../shared/parts.ts';
+import type { SessionFile } from '../../session/adapter.ts';
+import { countRewound } from '../../session/branch.ts';
+import type { Item, ToolResult } from '../../session/conversation.ts';
 import { isContext, isSummary } from './filter.ts';
 import { idsIn, operationOf, rearrange } from './log.ts';
+import { callItem, isAcknowledgement, partItems, textOf } from './parts.ts';
 
 interface Message {
   type: string;

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import type { Host } from '../../host.ts';
-import type { Registration } from '../adapter.ts';
+import type { Host } from '../../base/host.ts';
+import type { Registration } from '../../session/adapter.ts';
 
 /** `GEMINI_CLI_HOME` stands in for the home, not for the data folder. */
 export function dataDir({ store, env, home }: Host): string {

@@ -1,8 +1,8 @@
-import type { Conversation } from '../../conversation.ts';
-import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { logOf } from '../shared/files.ts';
-import { uuidFrom } from '../shared/ids.ts';
-import { toPart } from '../shared/parts.ts';
+import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import type { Conversation } from '../../session/conversation.ts';
+import { logOf } from '../../session/files.ts';
+import { uuidFrom } from '../../session/ids.ts';
+import { toPart } from './parts.ts';
 import { projectHash } from './projects.ts';
 
 export function writeConversation({ id, title, project, items }: Conversation): SessionFile[] {

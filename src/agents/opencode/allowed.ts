@@ -1,4 +1,4 @@
-import { words } from '../shared/filtering.ts';
+import { words } from '../../session/filtering.ts';
 
 // What counts as the conversation in opencode 1.19.5. Whatever is not named here is left out.
 

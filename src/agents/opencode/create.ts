@@ -2,10 +2,10 @@ import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename, delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
-import type { Host } from '../../host.ts';
-import { openDatabase } from '../../sqlite.ts';
-import type { CreateFile } from '../../store/changes.ts';
-import type { ChangeContext } from '../adapter.ts';
+import type { Host } from '../../base/host.ts';
+import { openDatabase } from '../../base/sqlite.ts';
+import type { CreateFile } from '../../journal/changes.ts';
+import type { ChangeContext } from '../../session/adapter.ts';
 import { chosenDatabase, dataDir } from './layout.ts';
 
 const TIMEOUT_MS = 120_000;

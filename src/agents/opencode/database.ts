@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { BatonError } from '../../errors.ts';
-import { type Database, openDatabase, type Statement } from '../../sqlite.ts';
-import { tidy } from '../../store/files.ts';
+import { BatonError } from '../../base/errors.ts';
+import { type Database, openDatabase, type Statement } from '../../base/sqlite.ts';
+import { tidy } from '../../journal/files.ts';
 
 /** The newest migration of opencode 1.19.5. Their ids sort by date. */
 const NEWEST_MIGRATION = '20260622202450_simplify_session_input';

@@ -1,9 +1,9 @@
-import { isFolder } from '../../disk.ts';
-import type { Host } from '../../host.ts';
+import { isFolder } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import type { Row, RowChange } from '../../journal/changes.ts';
 import { osOfPath } from '../../rewrite/index.ts';
-import type { Row, RowChange } from '../../store/changes.ts';
-import type { Diagnosis, Problem } from '../adapter.ts';
-import { changeRows } from '../shared/tables.ts';
+import type { Diagnosis, Problem } from '../../session/adapter.ts';
+import { changeRows } from '../../session/stores/tables.ts';
 import { type Reader, reading } from './database.ts';
 import { databasePath, nativePath } from './layout.ts';
 import { GLOBAL, insertProject, Places } from './project.ts';

@@ -1,10 +1,10 @@
 import { readFileSync, statSync } from 'node:fs';
-import { BatonError } from '../../errors.ts';
+import { BatonError } from '../../base/errors.ts';
+import { MAX_RECORD_BYTES, MIB } from '../../base/limits.ts';
 import { toBatches } from '../../jsonl/lines.ts';
 import { firstRecord, mapRecords } from '../../jsonl/records.ts';
-import { MAX_RECORD_BYTES, MIB } from '../../limits.ts';
-import { type Arrival, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
-import { fileAt, logOf, readHead, titleFrom } from '../shared/files.ts';
+import { type Arrival, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { fileAt, logOf, readHead, titleFrom } from '../../session/files.ts';
 import { isSessionId } from './ids.ts';
 import { nativePath, type OpencodeSession } from './layout.ts';
 import { type MessageData, type Revert, UNDONE, UndoneRows } from './records.ts';

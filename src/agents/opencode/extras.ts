@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import type { ExtraSource } from '../../extras/source.ts';
-import { namedIn } from '../shared/places.ts';
+import { namedIn } from '../../base/places.ts';
+import type { ExtraSource } from '../../session/extras/source.ts';
 import { configDir, dataDir, stateDir } from './layout.ts';
 
 const inConfig = namedIn(configDir);

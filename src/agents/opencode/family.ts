@@ -1,8 +1,8 @@
-import { BatonError } from '../../errors.ts';
-import { isSameUnmasked } from '../../extras/merge.ts';
+import { BatonError } from '../../base/errors.ts';
+import type { Dependant, Row, RowChange, SqlValue } from '../../journal/changes.ts';
 import { firstRecord, mapRecords } from '../../jsonl/records.ts';
-import type { Dependant, Row, RowChange, SqlValue } from '../../store/changes.ts';
-import { type Arrival, type SessionFile, TRANSCRIPT } from '../adapter.ts';
+import { type Arrival, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { isSameUnmasked } from '../../session/extras/merge.ts';
 import { COUNTERS, STATE_COLUMNS } from './allowed.ts';
 import { originalId, sessionIdFrom } from './ids.ts';
 import { CHILD_LOG, storedPath } from './layout.ts';

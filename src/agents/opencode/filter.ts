@@ -1,6 +1,6 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import * as allowed from './allowed.ts';
 import { isMessageId, isPartId, isSessionId } from './ids.ts';
 import { CHILD_LOG, SIDE_FILE } from './layout.ts';

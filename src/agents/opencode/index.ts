@@ -1,5 +1,5 @@
-import type { RowChange } from '../../store/changes.ts';
-import type { Adapter } from '../adapter.ts';
+import type { RowChange } from '../../journal/changes.ts';
+import type { Adapter } from '../../session/adapter.ts';
 import { familyOf, reading } from './database.ts';
 import { diagnose } from './diagnose.ts';
 import { exportTranscript, openTranscript, transcriptAt } from './exported.ts';

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Change, RowChange } from '../../journal/changes.ts';
+import type { Stage } from '../../journal/stage.ts';
 import { osOfPath } from '../../rewrite/index.ts';
-import type { Change, RowChange } from '../../store/changes.ts';
-import type { Stage } from '../../store/stage.ts';
-import type { Arrival, LandContext, Landing } from '../adapter.ts';
-import { chain, freshTime } from '../shared/landing.ts';
+import type { Arrival, LandContext, Landing } from '../../session/adapter.ts';
+import { chain, freshTime } from '../../session/stores/landing.ts';
 import { createDatabase, findProgram } from './create.ts';
 import { type Reader, reading } from './database.ts';
 import { Family } from './family.ts';

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { entriesOf } from '../../disk.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
 import { cleanPath, osOfPath } from '../../rewrite/index.ts';
-import type { Session } from '../adapter.ts';
+import type { Session } from '../../session/adapter.ts';
 
 export interface OpencodeSession extends Session {
   /** The file that holds it, if it is not in the database. */

@@ -1,11 +1,11 @@
 import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
-import { isFolder } from '../../disk.ts';
-import { BatonError } from '../../errors.ts';
-import type { Host } from '../../host.ts';
+import { isFolder } from '../../base/disk.ts';
+import { BatonError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
 import { LINE_FEED, toBatches } from '../../jsonl/lines.ts';
-import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
-import { fileAt, titleFrom } from '../shared/files.ts';
+import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { fileAt, titleFrom } from '../../session/files.ts';
 import { familyOf, type Reader, reading, streaming } from './database.ts';
 import { isSessionId } from './ids.ts';
 import { childLog, databasePath, dataDir, nativePath, type OpencodeSession, SIDE_FILE } from './layout.ts';

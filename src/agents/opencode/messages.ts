@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer';
+import type { RowChange } from '../../journal/changes.ts';
+import { LONG_TEXT_BYTES } from '../../journal/table.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { filterRecords } from '../../jsonl/records.ts';
-import type { RowChange } from '../../store/changes.ts';
-import { LONG_TEXT_BYTES } from '../../store/table.ts';
-import { INERT, type Policy } from '../adapter.ts';
-import { filterContext } from '../shared/filtering.ts';
+import { INERT, type Policy } from '../../session/adapter.ts';
+import { filterContext } from '../../session/filtering.ts';
 import type { Reader } from './database.ts';
 import { keepMessage, keepPart } from './filter.ts';
 import { copyIdsFor, originalId } from './ids.ts';

@@ -1,9 +1,9 @@
 import { dirname, join } from 'node:path';
-import { UsageError } from '../../errors.ts';
-import { isSettings, parseSettings, readSettings, type Settings } from '../../extras/documents.ts';
-import { workTreeOf } from '../../git.ts';
-import type { Host } from '../../host.ts';
-import type { LandContext } from '../adapter.ts';
+import { UsageError } from '../../base/errors.ts';
+import { workTreeOf } from '../../base/git.ts';
+import type { Host } from '../../base/host.ts';
+import { isSettings, parseSettings, readSettings, type Settings } from '../../base/settings/documents.ts';
+import type { LandContext } from '../../session/adapter.ts';
 import type { Reader } from './database.ts';
 import { configDir, stateDir } from './layout.ts';
 

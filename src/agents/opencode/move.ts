@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { entriesOf, isFolder } from '../../disk.ts';
-import { workTreeOf } from '../../git.ts';
+import { entriesOf, isFolder } from '../../base/disk.ts';
+import { workTreeOf } from '../../base/git.ts';
+import type { Change, Row, RowChange } from '../../journal/changes.ts';
+import { type Stage, stampOf } from '../../journal/stage.ts';
 import { isAbsolutePath, movePath, tailOf } from '../../rewrite/index.ts';
-import type { Change, Row, RowChange } from '../../store/changes.ts';
-import { type Stage, stampOf } from '../../store/stage.ts';
-import type { ChangeContext, ProjectMove } from '../adapter.ts';
+import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
 import { type Reader, reading } from './database.ts';
 import { databasePath, dataDir, nativePath, storedPath } from './layout.ts';
 import { insertProject, type Place, Places, sha1 } from './project.ts';

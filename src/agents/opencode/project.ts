@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { join, resolve } from 'node:path';
-import { isFolder, readText, realPath } from '../../disk.ts';
-import { askGitSync, workTreeOf } from '../../git.ts';
-import type { Host } from '../../host.ts';
+import { isFolder, readText, realPath } from '../../base/disk.ts';
+import { askGitSync, workTreeOf } from '../../base/git.ts';
+import type { Host } from '../../base/host.ts';
+import type { InsertRow } from '../../journal/changes.ts';
 import { parsePath, tailOf } from '../../rewrite/paths.ts';
-import type { InsertRow } from '../../store/changes.ts';
 import { storedPath } from './layout.ts';
 
 /** The project of every directory that has no other. */

@@ -1,8 +1,8 @@
-import type { Item } from '../../conversation.ts';
+import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { mapRecords } from '../../jsonl/records.ts';
-import type { Tally } from '../../tally.ts';
-import type { SessionFile } from '../adapter.ts';
+import type { SessionFile } from '../../session/adapter.ts';
+import type { Item } from '../../session/conversation.ts';
 import { childLog } from './layout.ts';
 import { isSpoken } from './records.ts';
 

@@ -1,4 +1,4 @@
-import type { Registration } from '../adapter.ts';
+import type { Registration } from '../../session/adapter.ts';
 import { configDir, databasePath, dataDir } from './layout.ts';
 
 export const opencode: Registration = {

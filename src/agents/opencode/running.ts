@@ -1,6 +1,6 @@
-import type { Host } from '../../host.ts';
+import type { Host } from '../../base/host.ts';
 import { tailOf } from '../../rewrite/index.ts';
-import { workingFolders } from '../shared/working-folders.ts';
+import { workingFolders } from '../../session/stores/working-folders.ts';
 import { reading } from './database.ts';
 import { databasePath, type OpencodeSession } from './layout.ts';
 

@@ -1,7 +1,7 @@
-import type { Conversation, PortableItem } from '../../conversation.ts';
-import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { logOf } from '../shared/files.ts';
-import { toDataUrl } from '../shared/images.ts';
+import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import type { Conversation, PortableItem } from '../../session/conversation.ts';
+import { logOf } from '../../session/files.ts';
+import { toDataUrl } from '../../session/images.ts';
 import { rowIdsFor } from './ids.ts';
 import { parseModel } from './model.ts';
 import { CONVERTED, VERSION } from './records.ts';

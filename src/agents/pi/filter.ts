@@ -1,8 +1,8 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
-import { Chain, identifyLinked } from '../shared/chain.ts';
-import { words } from '../shared/filtering.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { Chain, identifyLinked } from '../../session/chain.ts';
+import { words } from '../../session/filtering.ts';
 import { LINKS } from './layout.ts';
 
 // What counts as the conversation in pi 1.11.0. Whatever is not named here is left out.

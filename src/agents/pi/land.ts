@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { UsageError } from '../../errors.ts';
+import { UsageError } from '../../base/errors.ts';
 import { toJsonLines } from '../../jsonl/lines.ts';
 import { firstRecord, forEachRecord } from '../../jsonl/records.ts';
-import { type Adapter, type Arrival, type LandContext, type Landing, TRANSCRIPT } from '../adapter.ts';
-import { lastBranch } from '../shared/branch.ts';
-import { fileAt, readHead } from '../shared/files.ts';
-import { filtered } from '../shared/filtering.ts';
-import { uuidFrom } from '../shared/ids.ts';
-import { landLogs, withHeader } from '../shared/logs.ts';
+import { type Adapter, type Arrival, type LandContext, type Landing, TRANSCRIPT } from '../../session/adapter.ts';
+import { lastBranch } from '../../session/branch.ts';
+import { fileAt, readHead } from '../../session/files.ts';
+import { filtered } from '../../session/filtering.ts';
+import { uuidFrom } from '../../session/ids.ts';
+import { landLogs, withHeader } from '../../session/stores/logs.ts';
 import { isAside, NO_MODEL } from './filter.ts';
 import { LINKS, type PiSession, projectFolder, settingsFor } from './layout.ts';
 

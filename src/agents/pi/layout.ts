@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import { readSettings, type Settings } from '../../extras/documents.ts';
-import type { Host } from '../../host.ts';
-import type { LogSession } from '../shared/logs.ts';
-import { configuredPath } from '../shared/places.ts';
+import type { Host } from '../../base/host.ts';
+import { configuredPath } from '../../base/places.ts';
+import { readSettings, type Settings } from '../../base/settings/documents.ts';
+import type { LogSession } from '../../session/stores/logs.ts';
 import { dataDir } from './registration.ts';
 
 // Where pi 1.11.0 keeps things.

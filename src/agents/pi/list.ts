@@ -1,11 +1,11 @@
-import { realPath } from '../../disk.ts';
-import { readSettings } from '../../extras/documents.ts';
-import type { Host } from '../../host.ts';
+import { realPath } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import { readSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import { UNKNOWN_PROJECT } from '../adapter.ts';
-import { readHead } from '../shared/files.ts';
-import { foldersIn, lastInTail, listLogs, sessionAt } from '../shared/logs.ts';
+import { UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { readHead } from '../../session/files.ts';
+import { foldersIn, lastInTail, listLogs, sessionAt } from '../../session/stores/logs.ts';
 import { isId, type PiSession, projectFolder, sessionsDir, trustFile } from './layout.ts';
 import { textOf } from './read.ts';
 

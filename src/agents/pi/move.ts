@@ -1,10 +1,10 @@
 import { basename, dirname, join } from 'node:path';
+import type { Change } from '../../journal/changes.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { Change } from '../../store/changes.ts';
-import type { ChangeContext, ProjectMove } from '../adapter.ts';
-import { movingSessions, refileProjects } from '../shared/logs.ts';
-import { editLog, moveFields } from '../shared/moving.ts';
-import { moveSettingKeys } from '../shared/settings.ts';
+import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
+import { movingSessions, refileProjects } from '../../session/stores/logs.ts';
+import { editLog, moveFields } from '../../session/stores/moving.ts';
+import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { trustFile, usualFolder } from './layout.ts';
 import { listSessions } from './list.ts';
 

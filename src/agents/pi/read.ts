@@ -1,9 +1,9 @@
-import type { Item } from '../../conversation.ts';
+import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { editRecords, firstRecord } from '../../jsonl/records.ts';
-import type { Tally } from '../../tally.ts';
-import type { SessionFile } from '../adapter.ts';
-import { countRewound, lastBranch, readBranch, timed } from '../shared/branch.ts';
+import type { SessionFile } from '../../session/adapter.ts';
+import { countRewound, lastBranch, readBranch, timed } from '../../session/branch.ts';
+import type { Item } from '../../session/conversation.ts';
 import { LINKS } from './layout.ts';
 
 /** `content` is a string or a list of blocks. */

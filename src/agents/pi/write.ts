@@ -1,6 +1,6 @@
-import type { Conversation, PortableItem } from '../../conversation.ts';
-import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { logOf } from '../shared/files.ts';
+import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import type { Conversation, PortableItem } from '../../session/conversation.ts';
+import { logOf } from '../../session/files.ts';
 import { NO_MODEL } from './filter.ts';
 
 const NO_TOKENS = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import type { Host } from '../../host.ts';
+import type { Host } from '../../base/host.ts';
+import type { Change } from '../../journal/changes.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import type { Change } from '../../store/changes.ts';
-import { type Diagnosis, type Problem, UNKNOWN_PROJECT } from '../adapter.ts';
-import { readHead } from '../shared/files.ts';
-import type { LogSession } from '../shared/logs.ts';
-import { refile } from '../shared/moving.ts';
+import { type Diagnosis, type Problem, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { readHead } from '../../session/files.ts';
+import type { LogSession } from '../../session/stores/logs.ts';
+import { refile } from '../../session/stores/moving.ts';
 import { folderAbove, isId, projectFolder, sessionFolders } from './layout.ts';
 import { listSessions } from './list.ts';
 import { filesBeside } from './move.ts';

@@ -1,9 +1,9 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
-import { Chain } from '../shared/chain.ts';
-import { words } from '../shared/filtering.ts';
-import { dropFileCopies, keepParts } from '../shared/parts.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { Chain } from '../../session/chain.ts';
+import { words } from '../../session/filtering.ts';
+import { dropFileCopies, keepParts } from '../gemini/parts.ts';
 import { LINKS, PLAN } from './layout.ts';
 
 // What counts as the conversation in Qwen Code 0.24.4. Whatever is not named here is left out.

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { firstRecord } from '../../jsonl/records.ts';
-import type { Adapter, Arrival, LandContext, Landing } from '../adapter.ts';
-import { readHead } from '../shared/files.ts';
-import { type LogSession, landLogs, mentions, withHeader } from '../shared/logs.ts';
+import type { Adapter, Arrival, LandContext, Landing } from '../../session/adapter.ts';
+import { readHead } from '../../session/files.ts';
+import { type LogSession, landLogs, mentions, withHeader } from '../../session/stores/logs.ts';
 import { isTitle } from './filter.ts';
 import { isId, LINKS, pathOf, projectFolder } from './layout.ts';
 

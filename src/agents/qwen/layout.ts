@@ -1,9 +1,9 @@
 import { basename, dirname, join } from 'node:path';
-import { isSettings, readSettings } from '../../extras/documents.ts';
-import type { Host } from '../../host.ts';
+import type { Host } from '../../base/host.ts';
+import { configuredPath } from '../../base/places.ts';
+import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import { osOfPath } from '../../rewrite/index.ts';
-import { TRANSCRIPT } from '../adapter.ts';
-import { configuredPath } from '../shared/places.ts';
+import { TRANSCRIPT } from '../../session/adapter.ts';
 import { dataDir } from './registration.ts';
 
 // Where Qwen Code 0.24.4 keeps things.

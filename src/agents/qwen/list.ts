@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import type { Host } from '../../host.ts';
+import type { Host } from '../../base/host.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import { type StagedFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
-import { fileAt, filesAt, readHead } from '../shared/files.ts';
-import { foldersIn, type LogSession, lastInTail, listLogs, sessionAt } from '../shared/logs.ts';
-import { textOf } from '../shared/parts.ts';
+import { type StagedFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { fileAt, filesAt, readHead } from '../../session/files.ts';
+import { foldersIn, type LogSession, lastInTail, listLogs, sessionAt } from '../../session/stores/logs.ts';
+import { textOf } from '../gemini/parts.ts';
 import { folderAbove, folderName, isId, PLAN, pathOf, projectsDir, sessionFolders } from './layout.ts';
 
 export function listSessions(host: Host, wanted: (id: string) => boolean): LogSession[] {

@@ -1,10 +1,10 @@
-import type { Item } from '../../conversation.ts';
+import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { filterRecords } from '../../jsonl/records.ts';
-import type { Tally } from '../../tally.ts';
-import type { SessionFile } from '../adapter.ts';
-import { countRewound, lastBranch, readBranch } from '../shared/branch.ts';
-import { isAcknowledgement, partItems, textOf } from '../shared/parts.ts';
+import type { SessionFile } from '../../session/adapter.ts';
+import { countRewound, lastBranch, readBranch } from '../../session/branch.ts';
+import type { Item } from '../../session/conversation.ts';
+import { isAcknowledgement, partItems, textOf } from '../gemini/parts.ts';
 import { isPrompt, isUnchained } from './filter.ts';
 import { LINKS } from './layout.ts';
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
-import type { Host } from '../../host.ts';
-import type { Registration } from '../adapter.ts';
-import { configuredPath } from '../shared/places.ts';
+import type { Host } from '../../base/host.ts';
+import { configuredPath } from '../../base/places.ts';
+import type { Registration } from '../../session/adapter.ts';
 
 export function dataDir(host: Host): string {
   return host.store?.root ?? configuredPath(host, host.env.QWEN_HOME || join(host.home, '.qwen'));

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
-import { entriesOf } from '../../disk.ts';
-import { readSettings, type Settings } from '../../extras/documents.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import { isAlive } from '../../base/processes.ts';
+import { readSettings, type Settings } from '../../base/settings/documents.ts';
 import { tailOf } from '../../rewrite/index.ts';
-import type { Session } from '../adapter.ts';
-import { isAlive } from '../shared/processes.ts';
+import type { Session } from '../../session/adapter.ts';
 import { runtimeDir } from './layout.ts';
 import { dataDir } from './registration.ts';
 

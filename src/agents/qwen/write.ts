@@ -1,8 +1,8 @@
-import type { Conversation, PortableItem } from '../../conversation.ts';
-import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { logOf } from '../shared/files.ts';
-import { uuidFrom } from '../shared/ids.ts';
-import { toPart } from '../shared/parts.ts';
+import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import type { Conversation, PortableItem } from '../../session/conversation.ts';
+import { logOf } from '../../session/files.ts';
+import { uuidFrom } from '../../session/ids.ts';
+import { toPart } from '../gemini/parts.ts';
 
 export function writeConversation({ id, title, project, items }: Conversation): SessionFile[] {
   function* records(): Generator<object> {

@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { unlessMissing } from '../../disk.ts';
-import { isSettings } from '../../extras/documents.ts';
+import { unlessMissing } from '../../base/disk.ts';
+import { isSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { editRecords } from '../../jsonl/records.ts';
-import type { SessionFile } from '../adapter.ts';
-import { inputOf } from '../shared/calls.ts';
-import { imageEnding, NO_IMAGE, toDataUrl } from '../shared/images.ts';
+import type { SessionFile } from '../../session/adapter.ts';
+import { inputOf } from '../../session/calls.ts';
+import { imageEnding, NO_IMAGE, toDataUrl } from '../../session/images.ts';
 import { RESULTS, textOf } from './records.ts';
 
 // The engine moves images into files and leaves references, but it reads them inline just as well.

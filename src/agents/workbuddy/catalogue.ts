@@ -1,10 +1,17 @@
 import { existsSync } from 'node:fs';
-import { BatonError, ChoiceError } from '../../errors.ts';
-import type { Host } from '../../host.ts';
+import { BatonError, ChoiceError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import type { Dependant, RowChange } from '../../journal/changes.ts';
 import { movePath, osOfPath } from '../../rewrite/index.ts';
-import type { Dependant, RowChange } from '../../store/changes.ts';
-import type { Arrival, ProjectMove, Session } from '../adapter.ts';
-import { type Columns, columnsOf, knownValues, newRow, readDatabase, requireColumns } from '../shared/tables.ts';
+import type { Arrival, ProjectMove, Session } from '../../session/adapter.ts';
+import {
+  type Columns,
+  columnsOf,
+  knownValues,
+  newRow,
+  readDatabase,
+  requireColumns,
+} from '../../session/stores/tables.ts';
 import { databasePath } from './layout.ts';
 
 export interface SessionRow {

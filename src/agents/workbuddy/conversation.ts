@@ -1,13 +1,13 @@
-import type { Conversation, Item, PortableItem } from '../../conversation.ts';
+import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
-import type { Tally } from '../../tally.ts';
-import { type SessionFile, TRANSCRIPT } from '../adapter.ts';
-import { ancestry, bridge, countRewound, readBranch } from '../shared/branch.ts';
-import { inputOf } from '../shared/calls.ts';
-import { logOf } from '../shared/files.ts';
-import { uuidFrom } from '../shared/ids.ts';
-import { fromDataUrl, toDataUrl } from '../shared/images.ts';
+import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { ancestry, bridge, countRewound, readBranch } from '../../session/branch.ts';
+import { inputOf } from '../../session/calls.ts';
+import type { Conversation, Item, PortableItem } from '../../session/conversation.ts';
+import { logOf } from '../../session/files.ts';
+import { uuidFrom } from '../../session/ids.ts';
+import { fromDataUrl, toDataUrl } from '../../session/images.ts';
 import { resultParts } from './blobs.ts';
 import { isConversation, isSeparator, LINKS, partOf, RESULTS, SUMMARY_MARK, textOf, typedText } from './records.ts';
 

@@ -1,7 +1,7 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../adapter.ts';
-import { Chain } from '../shared/chain.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { Chain } from '../../session/chain.ts';
 import { replaceReferences } from './blobs.ts';
 import { isConversation, isPrompt, isSeparator, LINKS, TITLE_KEYS } from './records.ts';
 

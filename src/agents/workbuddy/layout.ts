@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Host } from '../../host.ts';
+import type { Host } from '../../base/host.ts';
 
 // Where WorkBuddy 5.7.6 and its engine, CodeBuddy Code 2.117.0, keep things.
 

@@ -1,13 +1,13 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Host } from '../../host.ts';
+import type { Host } from '../../base/host.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord, forEachRecord } from '../../jsonl/records.ts';
 import { cleanPath } from '../../rewrite/index.ts';
-import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../adapter.ts';
-import { fileAt, filesAt, linesWith, readHead, readTail } from '../shared/files.ts';
-import { isUuid } from '../shared/ids.ts';
-import { foldersIn, type LogSession, listLogs, sessionAt } from '../shared/logs.ts';
+import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { fileAt, filesAt, linesWith, readHead, readTail } from '../../session/files.ts';
+import { isUuid } from '../../session/ids.ts';
+import { foldersIn, type LogSession, listLogs, sessionAt } from '../../session/stores/logs.ts';
 import { withImages } from './blobs.ts';
 import { readCatalogue, type SessionRow } from './catalogue.ts';
 import { dataDir, pathsBeside, projectFolder, projectsDir } from './layout.ts';

@@ -1,5 +1,5 @@
 import type { Json } from '../../jsonl/json.ts';
-import type { Links } from '../shared/chain.ts';
+import type { Links } from '../../session/chain.ts';
 
 /** A reply and its tool calls are several records with one id and one parent. */
 export const LINKS: Links = { id: 'id', parent: 'parentId' };

@@ -1,4 +1,4 @@
-import type { Registration } from '../adapter.ts';
+import type { Registration } from '../../session/adapter.ts';
 import { dataDir } from './layout.ts';
 
 export const workbuddy: Registration = {

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
-import { entriesOf } from '../../disk.ts';
-import { BusyError } from '../../errors.ts';
-import { readSettings } from '../../extras/documents.ts';
-import type { Host } from '../../host.ts';
-import { isAnyLocked } from '../shared/locks.ts';
-import { isAlive } from '../shared/processes.ts';
+import { entriesOf } from '../../base/disk.ts';
+import { BusyError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import { isAnyLocked } from '../../base/locks.ts';
+import { isAlive } from '../../base/processes.ts';
+import { readSettings } from '../../base/settings/documents.ts';
 import { databasePath, dataDir } from './layout.ts';
 
 /** The app holds its database open, and each engine that it starts keeps a marker, which a crash leaves behind. */

@@ -1,4 +1,4 @@
-import { UsageError } from '../../errors.ts';
+import { UsageError } from '../../base/errors.ts';
 
 const MINUTE = 60_000;
 const DAY = 24 * 60 * MINUTE;

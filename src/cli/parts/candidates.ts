@@ -1,7 +1,7 @@
 import type { Options } from 'yargs';
 import { AGENT_NAMES } from '../../agents/index.ts';
-import { currentHost } from '../../host.ts';
-import { oneLine } from '../../text.ts';
+import { currentHost } from '../../base/host.ts';
+import { oneLine } from '../../base/text.ts';
 import { GLOBAL_OPTIONS, type OptionSet } from '../command.ts';
 import { VERBS } from '../verbs.ts';
 
@@ -78,6 +78,6 @@ async function storedSessions(typed: string): Promise<Candidate[]> {
 }
 
 async function operations(): Promise<Candidate[]> {
-  const { history } = await import('../../store/index.ts');
+  const { history } = await import('../../journal/index.ts');
   return history(currentHost()).map(({ id, kind, summary }) => [id, `${kind}: ${summary}`]);
 }

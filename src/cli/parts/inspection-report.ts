@@ -1,5 +1,5 @@
+import { formatBytes, plural } from '../../base/text.ts';
 import type { Inspection } from '../../flows/inspect.ts';
-import { formatBytes, plural } from '../../text.ts';
 import type { Finding } from '../../view/page.ts';
 import { grantLines, nameOf } from './landing-report.ts';
 import { abridged, clip, counted, labelled, table } from './layout.ts';

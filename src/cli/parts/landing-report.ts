@@ -1,10 +1,10 @@
-import type { Grant } from '../../extras/grants.ts';
-import type { ExtraOutcome } from '../../extras/land.ts';
+import type { Host } from '../../base/host.ts';
+import { Tally } from '../../base/tally.ts';
+import { oneLine } from '../../base/text.ts';
 import type { LandReport, LandResult } from '../../flows/land/index.ts';
 import type { LandedSession } from '../../flows/land/sessions.ts';
-import type { Host } from '../../host.ts';
-import { Tally } from '../../tally.ts';
-import { oneLine } from '../../text.ts';
+import type { Grant } from '../../session/extras/grants.ts';
+import type { ExtraOutcome } from '../../session/extras/land.ts';
 import { abridged, commandLine, counted, labelled, table } from './layout.ts';
 
 const EXTRA_STATUS: Record<ExtraOutcome['status'], string> = {

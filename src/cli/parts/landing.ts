@@ -1,6 +1,7 @@
 import { agentName } from '../../agents/index.ts';
+import { ChoiceError } from '../../base/errors.ts';
+import { oneLine } from '../../base/text.ts';
 import type { Bundle } from '../../bundle/archive.ts';
-import { ChoiceError } from '../../errors.ts';
 import {
   type LandOptions,
   type LandPlan,
@@ -11,7 +12,6 @@ import {
 import type { Placement } from '../../flows/land/placement.ts';
 import { withBundle } from '../../flows/open.ts';
 import { withPlan } from '../../flows/plan.ts';
-import { oneLine } from '../../text.ts';
 import { type Args, TARGET_PROFILE } from '../command.ts';
 import type { Ui } from '../ui.ts';
 import { outcomeLines, planLines } from './landing-report.ts';

@@ -1,6 +1,6 @@
-import type { Host, Os } from '../../host.ts';
-import { oneLine } from '../../text.ts';
-import widthOf from '../../width.ts';
+import type { Host, Os } from '../../base/host.ts';
+import { oneLine } from '../../base/text.ts';
+import widthOf from '../../base/width.ts';
 
 export { widthOf };
 

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
+import { Tally } from '../../base/tally.ts';
+import { formatBytes, oneLine, plural } from '../../base/text.ts';
 import type { PackOptions, PreparedBundle, Reviewable } from '../../flows/pack/index.ts';
 import type { PackSummary } from '../../flows/pack/summary.ts';
-import { Tally } from '../../tally.ts';
-import { formatBytes, oneLine, plural } from '../../text.ts';
 import { type Args, SOURCE_PROFILE } from '../command.ts';
 import { DeclinedError, type Ui } from '../ui.ts';
 import { abridged, counted, labelled, table } from './layout.ts';

@@ -1,5 +1,5 @@
 import { text } from 'node:stream/consumers';
-import { BatonError, UsageError } from '../../errors.ts';
+import { BatonError, UsageError } from '../../base/errors.ts';
 import type { Ui } from '../ui.ts';
 
 /** From BATON_PASSPHRASE, the terminal or standard input; never from a flag, which other users could see. */

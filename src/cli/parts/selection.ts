@@ -1,4 +1,4 @@
-import { BatonError } from '../../errors.ts';
+import { BatonError } from '../../base/errors.ts';
 import type { Selection } from '../../flows/select.ts';
 import { DeclinedError, type Ui } from '../ui.ts';
 

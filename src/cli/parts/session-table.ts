@@ -1,6 +1,6 @@
-import type { Session } from '../../agents/adapter.ts';
-import type { Host } from '../../host.ts';
-import { formatBytes, oneLine } from '../../text.ts';
+import type { Host } from '../../base/host.ts';
+import { formatBytes, oneLine } from '../../base/text.ts';
+import type { Session } from '../../session/adapter.ts';
 import { ago } from './age.ts';
 import { clip, homeRelative, pad, widthOf } from './layout.ts';
 

@@ -1,9 +1,9 @@
+import { formatBytes, plural } from '../../base/text.ts';
 import { shortIds } from '../../flows/list.ts';
 import type { SyncSetup } from '../../flows/sync/init.ts';
 import type { SyncEntry } from '../../flows/sync/log.ts';
 import type { SyncPushResult } from '../../flows/sync/push.ts';
 import type { SyncDifference, SyncStatus } from '../../flows/sync/status.ts';
-import { formatBytes, plural } from '../../text.ts';
 import { section } from './landing-report.ts';
 import { abridged, clip, labelled, localTime, table } from './layout.ts';
 

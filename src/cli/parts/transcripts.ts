@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Readable } from '../../flows/inspect.ts';
-import { formatOf } from '../../formats.ts';
+import { formatOf } from '../../jsonl/formats.ts';
 import type { Ui } from '../ui.ts';
 
 export async function printTranscripts({ sessions }: Readable, ui: Ui): Promise<void> {

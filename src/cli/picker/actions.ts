@@ -1,5 +1,5 @@
 import { AGENT_NAMES } from '../../agents/index.ts';
-import { oneLine, plural } from '../../text.ts';
+import { oneLine, plural } from '../../base/text.ts';
 import { clip } from '../parts/layout.ts';
 import type { Ui } from '../ui.ts';
 import { selectionOf } from './index.ts';

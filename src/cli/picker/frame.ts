@@ -1,4 +1,4 @@
-import { oneLine } from '../../text.ts';
+import { oneLine } from '../../base/text.ts';
 import { charactersOf, clip, pad, widthOf } from '../parts/layout.ts';
 import { rowLayout } from '../parts/session-table.ts';
 import type { Row, SessionList } from './list.ts';

@@ -1,7 +1,7 @@
+import type { Host } from '../../base/host.ts';
 import { shortIds, shownTitles } from '../../flows/list.ts';
 import { sessionsMentioning } from '../../flows/search.ts';
 import { type Stored, sessionsHere } from '../../flows/select.ts';
-import type { Host } from '../../host.ts';
 import { type Cells, cellsOf, widestCells } from '../parts/session-table.ts';
 
 export interface Row extends Stored {

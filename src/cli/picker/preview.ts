@@ -1,11 +1,11 @@
-import { type SessionFile, TRANSCRIPT } from '../../agents/adapter.ts';
-import { errorMessage } from '../../errors.ts';
+import { errorMessage } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import { BATCH_BYTES } from '../../base/limits.ts';
+import { oneLine } from '../../base/text.ts';
 import { prepareMasking } from '../../flows/masking.ts';
 import type { Stored } from '../../flows/select.ts';
 import { maskerFor } from '../../flows/shown-files.ts';
-import type { Host } from '../../host.ts';
-import { BATCH_BYTES } from '../../limits.ts';
-import { oneLine } from '../../text.ts';
+import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 
 export interface Said {
   speaker: string;

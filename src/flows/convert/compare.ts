@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { type Adapter, type SessionFile, TRANSCRIPT } from '../../agents/adapter.ts';
-import type { Item, PortableItem } from '../../conversation.ts';
-import { Tally } from '../../tally.ts';
+import { Tally } from '../../base/tally.ts';
+import { type Adapter, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import type { Item, PortableItem } from '../../session/conversation.ts';
 import { portable } from './portable.ts';
 
 // A converted session's records are named by position, so only their content tells two conversions apart.

@@ -1,3 +1,6 @@
+import { Tally } from '../../base/tally.ts';
+import { readBatches, toJsonLines } from '../../jsonl/lines.ts';
+import { countDamage, mapRecords } from '../../jsonl/records.ts';
 import {
   type Adapter,
   type Arrival,
@@ -6,14 +9,11 @@ import {
   type Session,
   type SessionFile,
   type StagedFile,
-} from '../../agents/adapter.ts';
-import { fileAt } from '../../agents/shared/files.ts';
-import { filterContext, sieveFor, sift } from '../../agents/shared/filtering.ts';
-import { compareLogs } from '../../agents/shared/lineage.ts';
-import type { PortableItem } from '../../conversation.ts';
-import { readBatches, toJsonLines } from '../../jsonl/lines.ts';
-import { countDamage, mapRecords } from '../../jsonl/records.ts';
-import { Tally } from '../../tally.ts';
+} from '../../session/adapter.ts';
+import type { PortableItem } from '../../session/conversation.ts';
+import { fileAt } from '../../session/files.ts';
+import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
+import { compareLogs } from '../../session/lineage.ts';
 import { conversationIn, fingerprints, sharedStart } from './compare.ts';
 import { portable } from './portable.ts';
 

@@ -1,6 +1,6 @@
 import { loadAdapter } from '../../agents/index.ts';
-import { UsageError } from '../../errors.ts';
-import type { StoreChoice } from '../../host.ts';
+import { UsageError } from '../../base/errors.ts';
+import type { StoreChoice } from '../../base/host.ts';
 import type { FlowOptions } from '../options.ts';
 import { withPlan } from '../plan.ts';
 import type { Selection } from '../select.ts';

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import type { Adapter, Arrival, LandContext, SessionFile } from '../../agents/adapter.ts';
-import { entriesOf } from '../../disk.ts';
-import { BatonError } from '../../errors.ts';
-import type { CreateFile } from '../../store/changes.ts';
+import { entriesOf } from '../../base/disk.ts';
+import { BatonError } from '../../base/errors.ts';
+import type { CreateFile } from '../../journal/changes.ts';
+import type { Adapter, Arrival, LandContext, SessionFile } from '../../session/adapter.ts';
 import type { Earlier } from './converter.ts';
 
 /** A folder of converted sessions, one file each, that no agent is told about. */

@@ -1,6 +1,6 @@
-import { titleFrom } from '../../agents/shared/files.ts';
-import type { Item, PortableItem } from '../../conversation.ts';
-import type { Tally } from '../../tally.ts';
+import type { Tally } from '../../base/tally.ts';
+import type { Item, PortableItem } from '../../session/conversation.ts';
+import { titleFrom } from '../../session/files.ts';
 
 /** Where a conversation comes from. */
 export interface Origin {

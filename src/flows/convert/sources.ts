@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import type { Adapter } from '../../agents/adapter.ts';
 import { AGENT_NAMES, loadAdapter } from '../../agents/index.ts';
-import { entriesOf, filesBelow, isFolder, realPath } from '../../disk.ts';
-import { BatonError, errorMessage, UsageError } from '../../errors.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf, filesBelow, isFolder, realPath } from '../../base/disk.ts';
+import { BatonError, errorMessage, UsageError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import type { Adapter } from '../../session/adapter.ts';
 import { typedPath } from '../options.ts';
 import { findSessions, isInside, type Selection, type Stored, selectSessions, sessionsHere } from '../select.ts';
 

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { entriesOf, readText, realPath } from '../../disk.ts';
-import { askGit, type Checkout, describeCheckout, isSameRemote, normaliseRemote } from '../../git.ts';
-import type { Host } from '../../host.ts';
+import { entriesOf, readText, realPath } from '../../base/disk.ts';
+import { askGit, type Checkout, describeCheckout, isSameRemote, normaliseRemote } from '../../base/git.ts';
+import type { Host } from '../../base/host.ts';
 
 const SEARCH_DEPTH = 4;
 const SEARCH_FOLDERS = 5000;

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
-import { type Adapter, INERT, type Session } from '../../agents/adapter.ts';
 import { isAgent, loadAdapter } from '../../agents/index.ts';
+import { BatonError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
 import type { Bundle } from '../../bundle/archive.ts';
 import { DamagedBundleError } from '../../bundle/damage.ts';
 import { type Manifest, type ManifestSession, projectAt } from '../../bundle/manifest.ts';
-import { BatonError } from '../../errors.ts';
-import type { Host } from '../../host.ts';
-import type { Destination, Localising } from '../../pipeline/open-task.ts';
+import type { Destination, Localising } from '../../bundle/workers/open-task.ts';
 import { osOfPath, type Root, samePath, tailOf } from '../../rewrite/index.ts';
+import { type Adapter, INERT, type Session } from '../../session/adapter.ts';
 import { plainRoots } from '../pack/roots.ts';
 import { type Placement, Placer } from './placement.ts';
 import { Target, type TargetOptions } from './target.ts';

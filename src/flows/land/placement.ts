@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
+import { isFolder, realPath } from '../../base/disk.ts';
+import { UsageError } from '../../base/errors.ts';
+import { normaliseRemote, workTreeOf } from '../../base/git.ts';
+import type { Host } from '../../base/host.ts';
 import { type Manifest, type ProjectRoot, projectAt } from '../../bundle/manifest.ts';
-import { isFolder, realPath } from '../../disk.ts';
-import { UsageError } from '../../errors.ts';
-import { normaliseRemote, workTreeOf } from '../../git.ts';
-import type { Host } from '../../host.ts';
 import { joinPath, tailOf } from '../../rewrite/index.ts';
 import { findCheckouts, remotesIn } from './checkouts.ts';
 import type { Target } from './target.ts';

@@ -1,3 +1,6 @@
+import type { Host } from '../../base/host.ts';
+import type { Stage } from '../../journal/stage.ts';
+import { formatOf } from '../../jsonl/formats.ts';
 import {
   type Adapter,
   type Arrival,
@@ -7,14 +10,11 @@ import {
   type SessionFile,
   type StagedFile,
   TRANSCRIPT,
-} from '../../agents/adapter.ts';
-import { fileAt } from '../../agents/shared/files.ts';
-import { filterContext, sieveFor, sift } from '../../agents/shared/filtering.ts';
-import { compareLogs } from '../../agents/shared/lineage.ts';
-import { isSameUnmasked } from '../../extras/merge.ts';
-import { formatOf } from '../../formats.ts';
-import type { Host } from '../../host.ts';
-import type { Stage } from '../../store/stage.ts';
+} from '../../session/adapter.ts';
+import { isSameUnmasked } from '../../session/extras/merge.ts';
+import { fileAt } from '../../session/files.ts';
+import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
+import { compareLogs } from '../../session/lineage.ts';
 import type { Placed } from './layout.ts';
 import type { UnpackedSession } from './unpack.ts';
 

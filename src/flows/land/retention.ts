@@ -1,7 +1,7 @@
-import type { Adapter, Retention } from '../../agents/adapter.ts';
-import { editSettings, isSettings, parseSettings } from '../../extras/documents.ts';
-import type { Drafts } from '../../extras/drafts.ts';
-import type { Host } from '../../host.ts';
+import type { Host } from '../../base/host.ts';
+import { editSettings, isSettings, parseSettings } from '../../base/settings/documents.ts';
+import type { Adapter, Retention } from '../../session/adapter.ts';
+import type { Drafts } from '../../session/extras/drafts.ts';
 
 export const DAY_MS = 24 * 60 * 60 * 1000;
 /** An agent that keeps sessions longer than this is not worth a warning. */

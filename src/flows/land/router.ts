@@ -1,14 +1,14 @@
 import { closeSync, openSync, writeFileSync } from 'node:fs';
-import { type FileFilter, TRANSCRIPT } from '../../agents/adapter.ts';
-import { fileAt } from '../../agents/shared/files.ts';
-import { filterContext, type Sieve, sieveFor } from '../../agents/shared/filtering.ts';
+import { Scratch } from '../../base/scratch.ts';
+import { Tally } from '../../base/tally.ts';
 import type { Bundle } from '../../bundle/archive.ts';
 import type { ManifestExtra } from '../../bundle/manifest.ts';
 import { INVENTORY, MANIFEST, splitSessionFile } from '../../bundle/names.ts';
-import { formatOf } from '../../formats.ts';
-import { localisers } from '../../pipeline/open-task.ts';
-import { Scratch } from '../../scratch.ts';
-import { Tally } from '../../tally.ts';
+import { localisers } from '../../bundle/workers/open-task.ts';
+import { formatOf } from '../../jsonl/formats.ts';
+import { type FileFilter, TRANSCRIPT } from '../../session/adapter.ts';
+import { fileAt } from '../../session/files.ts';
+import { filterContext, type Sieve, sieveFor } from '../../session/filtering.ts';
 import { fromTextLines, toTextLines } from '../masking.ts';
 
 import type { Unpacked, UnpackedSession, UnpackOptions } from './unpack.ts';

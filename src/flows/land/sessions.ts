@@ -1,3 +1,6 @@
+import { BatonError, BusyError } from '../../base/errors.ts';
+import type { Change } from '../../journal/changes.ts';
+import { stampOf } from '../../journal/stage.ts';
 import {
   type Adapter,
   type Arrival,
@@ -5,10 +8,7 @@ import {
   type Landing,
   type StagedFile,
   TRANSCRIPT,
-} from '../../agents/adapter.ts';
-import { BatonError, BusyError } from '../../errors.ts';
-import type { Change } from '../../store/changes.ts';
-import { stampOf } from '../../store/stage.ts';
+} from '../../session/adapter.ts';
 import type { Converter } from '../convert/converter.ts';
 import type { Layout, Placed } from './layout.ts';
 import { outdatedFiles, type Reconciling, reconcile } from './reconcile.ts';

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
-import { UsageError } from '../../errors.ts';
-import type { Host, Os } from '../../host.ts';
+import { UsageError } from '../../base/errors.ts';
+import type { Host, Os } from '../../base/host.ts';
 import { cleanPath, isAbsolutePath, joinPath, movePath, osOfPath, tailOf } from '../../rewrite/index.ts';
 import { typedFolder } from '../options.ts';
 

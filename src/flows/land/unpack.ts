@@ -1,18 +1,18 @@
 import { tmpdir } from 'node:os';
-import { type Adapter, type FilterContext, type Policy, type StagedFile, TRANSCRIPT } from '../../agents/adapter.ts';
+import { freeBytes, requireSpace } from '../../base/disk.ts';
+import type { Controls } from '../../base/progress.ts';
+import type { Tally } from '../../base/tally.ts';
 import { type Bundle, streamPieces } from '../../bundle/archive.ts';
 import { DamagedBundleError } from '../../bundle/damage.ts';
 import type { Frame } from '../../bundle/frames.ts';
 import { Verifier } from '../../bundle/inventory.ts';
 import type { ManifestExtra, ManifestSession } from '../../bundle/manifest.ts';
 import type { Piece } from '../../bundle/tar.ts';
-import { freeBytes, requireSpace } from '../../disk.ts';
+import type { Audit, Localising } from '../../bundle/workers/open-task.ts';
+import { Pool } from '../../bundle/workers/pool.ts';
+import type { Stage } from '../../journal/stage.ts';
 import { asBuffer } from '../../jsonl/lines.ts';
-import type { Audit, Localising } from '../../pipeline/open-task.ts';
-import { Pool } from '../../pipeline/pool.ts';
-import type { Controls } from '../../progress.ts';
-import type { Stage } from '../../store/stage.ts';
-import type { Tally } from '../../tally.ts';
+import { type Adapter, type FilterContext, type Policy, type StagedFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { Router } from './router.ts';
 
 export interface Wanted {

@@ -1,14 +1,14 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import type { Adapter, ProjectMove } from '../../agents/adapter.ts';
-import { mergeInto } from '../../agents/shared/moving.ts';
-import { isFolder, realPath } from '../../disk.ts';
-import { BatonError, UsageError } from '../../errors.ts';
-import { type Host, stateDir } from '../../host.ts';
+import { isFolder, realPath } from '../../base/disk.ts';
+import { BatonError, UsageError } from '../../base/errors.ts';
+import { type Host, stateDir } from '../../base/host.ts';
+import type { Change } from '../../journal/changes.ts';
+import { entryOf } from '../../journal/files.ts';
+import { isTaken } from '../../journal/steps.ts';
 import { cleanPath, isAbsolutePath, osOfPath } from '../../rewrite/index.ts';
-import type { Change } from '../../store/changes.ts';
-import { entryOf } from '../../store/files.ts';
-import { isTaken } from '../../store/steps.ts';
+import type { Adapter, ProjectMove } from '../../session/adapter.ts';
+import { mergeInto } from '../../session/stores/moving.ts';
 import { typedFolder, typedPath } from '../options.ts';
 import { isInside } from '../select.ts';
 

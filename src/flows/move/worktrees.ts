@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
-import type { ProjectMove } from '../../agents/adapter.ts';
-import { entriesOf, isFolder, readText } from '../../disk.ts';
+import { entriesOf, isFolder, readText } from '../../base/disk.ts';
+import type { Change } from '../../journal/changes.ts';
+import { type Stage, stampOf } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { Change } from '../../store/changes.ts';
-import { type Stage, stampOf } from '../../store/stage.ts';
+import type { ProjectMove } from '../../session/adapter.ts';
 
 /**
  * A linked git worktree and its repository name each other by absolute path, so moving either breaks the worktree.

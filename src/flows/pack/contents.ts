@@ -1,13 +1,13 @@
 import { tmpdir } from 'node:os';
-import type { Adapter, Session, SessionFile } from '../../agents/adapter.ts';
 import { adaptersOn } from '../../agents/index.ts';
-import { realPath } from '../../disk.ts';
-import { BatonError } from '../../errors.ts';
-import { type ExtraFile, readMachineExtras, readMemory } from '../../extras/read.ts';
-import { uncommittedChanges, workTreeOf } from '../../git.ts';
-import type { Host, Os } from '../../host.ts';
+import { realPath } from '../../base/disk.ts';
+import { BatonError } from '../../base/errors.ts';
+import { uncommittedChanges, workTreeOf } from '../../base/git.ts';
+import type { Host, Os } from '../../base/host.ts';
+import { plural } from '../../base/text.ts';
 import { toBatches } from '../../jsonl/lines.ts';
-import { plural } from '../../text.ts';
+import type { Adapter, Session, SessionFile } from '../../session/adapter.ts';
+import { type ExtraFile, readMachineExtras, readMemory } from '../../session/extras/read.ts';
 import { findSessions, isInside, projectMatcher, type Selection, type Stored, selectSessions } from '../select.ts';
 
 /** What is to go into a bundle. Nothing has been read yet. */

@@ -1,3 +1,14 @@
+import { BatonError, errorCode, errorMessage } from '../../base/errors.ts';
+import { describeCheckout, workTreeOf } from '../../base/git.ts';
+import type { Host } from '../../base/host.ts';
+import type { Controls } from '../../base/progress.ts';
+import { Scratch } from '../../base/scratch.ts';
+import type { ManifestExtra, ManifestRoot } from '../../bundle/manifest.ts';
+import { entryName, isSafeName, splitSessionFile } from '../../bundle/names.ts';
+import type { Part } from '../../bundle/workers/pack-tasks.ts';
+import { Pool } from '../../bundle/workers/pool.ts';
+import { inBatches, Spool } from '../../bundle/workers/spool.ts';
+import { syntaxOf } from '../../jsonl/formats.ts';
 import {
   type Adapter,
   type FilterContext,
@@ -5,20 +16,9 @@ import {
   type Session,
   type SessionFile,
   TRANSCRIPT,
-} from '../../agents/adapter.ts';
-import { filterContext, sieveFor, sift } from '../../agents/shared/filtering.ts';
-import type { ManifestExtra, ManifestRoot } from '../../bundle/manifest.ts';
-import { entryName, isSafeName, splitSessionFile } from '../../bundle/names.ts';
-import { BatonError, errorCode, errorMessage } from '../../errors.ts';
-import type { ExtraFile, ExtraKind } from '../../extras/read.ts';
-import { syntaxOf } from '../../formats.ts';
-import { describeCheckout, workTreeOf } from '../../git.ts';
-import type { Host } from '../../host.ts';
-import type { Part } from '../../pipeline/pack-tasks.ts';
-import { Pool } from '../../pipeline/pool.ts';
-import { inBatches, Spool } from '../../pipeline/spool.ts';
-import type { Controls } from '../../progress.ts';
-import { Scratch } from '../../scratch.ts';
+} from '../../session/adapter.ts';
+import type { ExtraFile, ExtraKind } from '../../session/extras/read.ts';
+import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
 import { type Masking, type MaskOptions, prepareFullMasking } from '../masking.ts';
 import type { Contents } from './contents.ts';
 import { findRoots, type Roots, rootPaths } from './roots.ts';

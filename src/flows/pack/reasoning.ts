@@ -1,8 +1,8 @@
-import { filterContext } from '../../agents/shared/filtering.ts';
 import { splitSessionFile } from '../../bundle/names.ts';
-import type { Part } from '../../pipeline/pack-tasks.ts';
-import { inBatches } from '../../pipeline/spool.ts';
+import type { Part } from '../../bundle/workers/pack-tasks.ts';
+import { inBatches } from '../../bundle/workers/spool.ts';
 import type { MaskTable } from '../../redact/index.ts';
+import { filterContext } from '../../session/filtering.ts';
 import type { Draft, DraftSession } from './draft.ts';
 
 export interface ReasoningCheck {

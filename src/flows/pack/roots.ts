@@ -1,10 +1,10 @@
 import { isAbsolute, join } from 'node:path';
-import type { Adapter } from '../../agents/adapter.ts';
+import { entriesOf, realPath } from '../../base/disk.ts';
+import { workTreeOf } from '../../base/git.ts';
+import type { Host } from '../../base/host.ts';
 import type { ManifestRoot } from '../../bundle/manifest.ts';
-import { entriesOf, realPath } from '../../disk.ts';
-import { workTreeOf } from '../../git.ts';
-import type { Host } from '../../host.ts';
 import { cleanPath, evidentHome, joinPath, movePath, osOfPath, type Root, tailOf } from '../../rewrite/index.ts';
+import type { Adapter } from '../../session/adapter.ts';
 import type { Contents } from './contents.ts';
 
 export interface Roots {

@@ -1,9 +1,9 @@
+import type { Checkout } from '../../base/git.ts';
+import { Tally, totalLength } from '../../base/tally.ts';
 import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';
-import type { ExtraKind } from '../../extras/read.ts';
-import { formatOf } from '../../formats.ts';
-import type { Checkout } from '../../git.ts';
-import type { MaskUse } from '../../pipeline/pack-tasks.ts';
-import { Tally, totalLength } from '../../tally.ts';
+import type { MaskUse } from '../../bundle/workers/pack-tasks.ts';
+import { formatOf } from '../../jsonl/formats.ts';
+import type { ExtraKind } from '../../session/extras/read.ts';
 import { shortTitle } from '../masking.ts';
 import type { Draft } from './draft.ts';
 

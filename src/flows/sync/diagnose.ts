@@ -1,12 +1,19 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import type { Problem } from '../../agents/adapter.ts';
-import { BatonError } from '../../errors.ts';
-import type { Host } from '../../host.ts';
-import { hasUnsent, pull, shownRemote, verify } from '../../sync/exchange.ts';
-import { HistoryFault } from '../../sync/history.ts';
-import { findProject } from '../../sync/project.ts';
-import { formerStore, openStore, type SyncStore, storePath, storesFolder, versionsOf } from '../../sync/store.ts';
+import { BatonError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import { hasUnsent, pull, shownRemote, verify } from '../../carriers/git/exchange.ts';
+import { HistoryFault } from '../../carriers/git/history.ts';
+import { findProject } from '../../carriers/git/project.ts';
+import {
+  formerStore,
+  openStore,
+  type SyncStore,
+  storePath,
+  storesFolder,
+  versionsOf,
+} from '../../carriers/git/store.ts';
+import type { Problem } from '../../session/adapter.ts';
 
 export interface SyncHealth {
   identity: string;

@@ -1,8 +1,8 @@
-import { TRANSCRIPT } from '../../agents/adapter.ts';
-import { recordsAfter } from '../../agents/shared/lineage.ts';
-import { formatOf } from '../../formats.ts';
-import { type LogMark, markOf, namesStartWith, type StoredFile } from '../../sync/format.ts';
-import { chainOf, type Version } from '../../sync/history.ts';
+import { type LogMark, markOf, namesStartWith, type StoredFile } from '../../carriers/git/format.ts';
+import { chainOf, type Version } from '../../carriers/git/history.ts';
+import { formatOf } from '../../jsonl/formats.ts';
+import { TRANSCRIPT } from '../../session/adapter.ts';
+import { recordsAfter } from '../../session/lineage.ts';
 import type { Draft, DraftSession, SpooledFile } from '../pack/draft.ts';
 import { namesIn } from './survey.ts';
 

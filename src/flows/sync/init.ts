@@ -1,17 +1,15 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as v from 'valibot';
-import { BatonError, errorMessage, UsageError } from '../../errors.ts';
-import { askGit, isSameRemote, runGit, withoutCredentials } from '../../git.ts';
-import type { Host } from '../../host.ts';
-import { PRIVATE_FOLDER, removeTree, rename } from '../../store/files.ts';
-import { ownedName, sweep } from '../../store/owner.ts';
-import { cipherFor, makeKey, unwrapKey } from '../../sync/cipher.ts';
-import { branchOf, fetchBranch, pull, pushBranch, shownRemote, verify } from '../../sync/exchange.ts';
-import { KEY, SETTINGS, STORE_VERSION, settingsSchema } from '../../sync/format.ts';
-import { HistoryFault } from '../../sync/history.ts';
-import { absoluteRemote, findProject, type Project, rootCommitOf, workTreesOf } from '../../sync/project.ts';
-import { FETCHED, gitWords, HEAD, Repository } from '../../sync/repository.ts';
+import { BatonError, errorMessage, UsageError } from '../../base/errors.ts';
+import { askGit, isSameRemote, runGit, withoutCredentials } from '../../base/git.ts';
+import type { Host } from '../../base/host.ts';
+import { cipherFor, makeKey, unwrapKey } from '../../carriers/git/cipher.ts';
+import { branchOf, fetchBranch, pull, pushBranch, shownRemote, verify } from '../../carriers/git/exchange.ts';
+import { KEY, SETTINGS, STORE_VERSION, settingsSchema } from '../../carriers/git/format.ts';
+import { HistoryFault } from '../../carriers/git/history.ts';
+import { absoluteRemote, findProject, type Project, rootCommitOf, workTreesOf } from '../../carriers/git/project.ts';
+import { FETCHED, gitWords, HEAD, Repository } from '../../carriers/git/repository.ts';
 import {
   committerOf,
   formerStore,
@@ -22,7 +20,9 @@ import {
   storesFolder,
   versionsOf,
   writePrivate,
-} from '../../sync/store.ts';
+} from '../../carriers/git/store.ts';
+import { PRIVATE_FOLDER, removeTree, rename } from '../../journal/files.ts';
+import { ownedName, sweep } from '../../journal/owner.ts';
 import { hostOf, typedFolder, typedPath } from '../options.ts';
 import type { SyncOptions } from './open.ts';
 

@@ -1,8 +1,8 @@
 import { loadAdapter } from '../../agents/index.ts';
-import { BatonError, UsageError } from '../../errors.ts';
-import { askGit, describeCheckout } from '../../git.ts';
-import { sessionKey, type Version } from '../../sync/history.ts';
-import { type SyncStore, versionsOf } from '../../sync/store.ts';
+import { BatonError, UsageError } from '../../base/errors.ts';
+import { askGit, describeCheckout } from '../../base/git.ts';
+import { sessionKey, type Version } from '../../carriers/git/history.ts';
+import { type SyncStore, versionsOf } from '../../carriers/git/store.ts';
 import { shortTitle } from '../masking.ts';
 import { Assembler } from './assemble.ts';
 import { type SyncOptions, storeFor } from './open.ts';

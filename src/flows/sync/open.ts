@@ -1,5 +1,5 @@
-import { findProject } from '../../sync/project.ts';
-import { openStore, type SyncStore } from '../../sync/store.ts';
+import { findProject } from '../../carriers/git/project.ts';
+import { openStore, type SyncStore } from '../../carriers/git/store.ts';
 import { type FlowOptions, hostOf, typedFolder } from '../options.ts';
 
 export interface SyncOptions extends FlowOptions {

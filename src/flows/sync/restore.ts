@@ -1,11 +1,11 @@
-import type { Adapter } from '../../agents/adapter.ts';
+import { BatonError, UsageError } from '../../base/errors.ts';
+import type { Controls } from '../../base/progress.ts';
 import type { Bundle } from '../../bundle/archive.ts';
-import { BatonError, UsageError } from '../../errors.ts';
-import { Spool } from '../../pipeline/spool.ts';
-import type { Controls } from '../../progress.ts';
-import { chainOf, sessionKey, turnsKey, type Version } from '../../sync/history.ts';
-import { sideFiles } from '../../sync/seen.ts';
-import type { SyncStore } from '../../sync/store.ts';
+import { Spool } from '../../bundle/workers/spool.ts';
+import { chainOf, sessionKey, turnsKey, type Version } from '../../carriers/git/history.ts';
+import { sideFiles } from '../../carriers/git/seen.ts';
+import type { SyncStore } from '../../carriers/git/store.ts';
+import type { Adapter } from '../../session/adapter.ts';
 import { compareCheckout } from '../land/checkouts.ts';
 import { type LandOptions, type LandResult, land } from '../land/index.ts';
 import type { LandedSession } from '../land/sessions.ts';

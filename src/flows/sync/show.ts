@@ -1,4 +1,4 @@
-import { versionsOf } from '../../sync/store.ts';
+import { versionsOf } from '../../carriers/git/store.ts';
 import { inspect, type Readable } from '../inspect.ts';
 import { Assembler } from './assemble.ts';
 import { entriesFor, narrows, type SyncEntry, type SyncSelection } from './log.ts';

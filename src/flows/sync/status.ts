@@ -1,6 +1,6 @@
-import { BatonError } from '../../errors.ts';
-import { hasUnsent, pull, shownRemote, UnreachableError } from '../../sync/exchange.ts';
-import type { SyncStore } from '../../sync/store.ts';
+import { BatonError } from '../../base/errors.ts';
+import { hasUnsent, pull, shownRemote, UnreachableError } from '../../carriers/git/exchange.ts';
+import type { SyncStore } from '../../carriers/git/store.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
 import { type SyncOptions, storeFor } from './open.ts';
 import { type Difference, Survey } from './survey.ts';

@@ -1,13 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
-import { type Adapter, type SessionFile, TRANSCRIPT } from '../../agents/adapter.ts';
-import { filtered } from '../../agents/shared/filtering.ts';
+import { Spool } from '../../bundle/workers/spool.ts';
+import { isSameMark, type LogMark, markOf, namesStartWith } from '../../carriers/git/format.ts';
+import { chainOf, sessionKey, type Version } from '../../carriers/git/history.ts';
+import { belongsTo, workTreesOf } from '../../carriers/git/project.ts';
+import { Seen } from '../../carriers/git/seen.ts';
+import { type SyncStore, versionsOf } from '../../carriers/git/store.ts';
 import { mapRecords } from '../../jsonl/records.ts';
-import { Spool } from '../../pipeline/spool.ts';
-import { isSameMark, type LogMark, markOf, namesStartWith } from '../../sync/format.ts';
-import { chainOf, sessionKey, type Version } from '../../sync/history.ts';
-import { belongsTo, workTreesOf } from '../../sync/project.ts';
-import { Seen } from '../../sync/seen.ts';
-import { type SyncStore, versionsOf } from '../../sync/store.ts';
+import { type Adapter, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { filtered } from '../../session/filtering.ts';
 import { type Found, findSessions, type Stored } from '../select.ts';
 import { Assembler } from './assemble.ts';
 

@@ -1,4 +1,4 @@
-import { backslashesBefore } from '../../byte-strings.ts';
+import { backslashesBefore } from '../../base/byte-strings.ts';
 import { matchAt, matchEnd } from '../escapes.ts';
 import type { Secret } from '../types.ts';
 import { isRandom, RECORD_ID, UUID } from '../values.ts';

@@ -1,4 +1,4 @@
-import type { Syntax } from '../../syntax.ts';
+import type { Syntax } from '../../jsonl/formats.ts';
 import { matchEnd } from '../escapes.ts';
 import { findMasks, formatMask } from '../masks.ts';
 import { piecesOf } from '../pieces.ts';

@@ -1,4 +1,4 @@
-import { toBytes } from '../../byte-strings.ts';
+import { toBytes } from '../../base/byte-strings.ts';
 import { matchAt } from '../escapes.ts';
 import { isRandom } from '../values.ts';
 import type { Needle } from './needles.ts';

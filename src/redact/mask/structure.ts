@@ -1,4 +1,4 @@
-import { backslashesBefore } from '../../byte-strings.ts';
+import { backslashesBefore } from '../../base/byte-strings.ts';
 import { matchEnd } from '../escapes.ts';
 
 export interface JsonString {

@@ -1,5 +1,5 @@
-import { BatonError, errorMessage } from '../../errors.ts';
-import type { Syntax } from '../../syntax.ts';
+import { BatonError, errorMessage } from '../../base/errors.ts';
+import type { Syntax } from '../../jsonl/formats.ts';
 import { resolveEscapes } from '../escapes.ts';
 import { formatMask, MASK_PATTERN } from '../masks.ts';
 import type { Finding } from '../types.ts';

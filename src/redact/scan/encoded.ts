@@ -1,4 +1,4 @@
-import { backslashesBefore, fromBytes } from '../../byte-strings.ts';
+import { backslashesBefore, fromBytes } from '../../base/byte-strings.ts';
 import { matchAt, matchEnd, resolveEscapes } from '../escapes.ts';
 import { isUnmistakable } from '../values.ts';
 import { joinLines, readLines, runEnd } from './base64-lines.ts';

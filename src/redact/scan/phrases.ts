@@ -1,4 +1,4 @@
-import { toBytes } from '../../byte-strings.ts';
+import { toBytes } from '../../base/byte-strings.ts';
 import { isHarmless, isRandom, oddness } from '../values.ts';
 import { COMMANDS } from './commands.ts';
 import { isGenerated } from './judge.ts';

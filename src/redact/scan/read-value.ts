@@ -1,4 +1,4 @@
-import { fromBytes } from '../../byte-strings.ts';
+import { fromBytes } from '../../base/byte-strings.ts';
 import { matchAt, matchEnd, resolveEscapes, resolvePercents } from '../escapes.ts';
 import { LONGEST, type Page, sticky } from './rule.ts';
 

@@ -1,4 +1,4 @@
-import type { Syntax } from '../../syntax.ts';
+import type { Syntax } from '../../jsonl/formats.ts';
 
 /** A stretch of a page that holds a secret, or one line of it. */
 export interface Span {

@@ -1,5 +1,5 @@
-import { fromBytes } from '../../byte-strings.ts';
-import type { Syntax } from '../../syntax.ts';
+import { fromBytes } from '../../base/byte-strings.ts';
+import type { Syntax } from '../../jsonl/formats.ts';
 import { resolveEscapes } from '../escapes.ts';
 import { piecesOf } from '../pieces.ts';
 import type { Finding, Literal, Scan } from '../types.ts';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { INERT, TRANSCRIPT } from '../../../src/agents/adapter.ts';
 import { adapter } from '../../../src/agents/claude/index.ts';
-import { filtered } from '../../../src/agents/shared/filtering.ts';
+import { INERT, TRANSCRIPT } from '../../../src/session/adapter.ts';
+import { filtered } from '../../../src/session/filtering.ts';
 import { assistant, attachment, call, chained, user } from '../../support/agents/claude.js';
 import { jsonLines, parseLines } from '../../support/machine.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { adapter } from '../../../src/agents/codex/index.ts';
-import { filtered } from '../../../src/agents/shared/filtering.ts';
+import { filtered } from '../../../src/session/filtering.ts';
 import { item, message, numbered, shown, turn } from '../../support/codex/rollouts.js';
 import { PNG } from '../../support/machine.js';
 

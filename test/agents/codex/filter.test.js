@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { adapter } from '../../../src/agents/codex/index.ts';
-import { filterContext } from '../../../src/agents/shared/filtering.ts';
 import { filterRecords } from '../../../src/jsonl/records.ts';
+import { filterContext } from '../../../src/session/filtering.ts';
 import { markers } from '../../support/codex/handover.js';
 import { event, item, message, numbered, shown, spawnedBy, turn } from '../../support/codex/rollouts.js';
 import { PNG, parseLines } from '../../support/machine.js';

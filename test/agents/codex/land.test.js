@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { land, listSessions } from '../../../src/index.ts';
-import { planUndo, undo } from '../../../src/store/index.ts';
+import { planUndo, undo } from '../../../src/journal/index.ts';
 import { store } from '../../support/agents/codex.js';
 import { entangleBundle, plainTar, repacked } from '../../support/bundles.js';
 import { handOver, markers, packed } from '../../support/codex/handover.js';

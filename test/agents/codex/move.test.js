@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { decompress } from 'fzstd';
 import { describe, expect, test } from 'vitest';
 import { adapter } from '../../../src/agents/codex/index.ts';
-import { commit } from '../../../src/store/index.ts';
-import { Stage } from '../../../src/store/stage.ts';
+import { commit } from '../../../src/journal/index.ts';
+import { Stage } from '../../../src/journal/stage.ts';
 import { words } from '../../support/codex/handover.js';
 import { exec, server } from '../../support/codex/program.js';
 import {

@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { adapter } from '../../../src/agents/codex/index.ts';
 import { BusyError, land } from '../../../src/index.ts';
-import { planUndo, undo } from '../../../src/store/index.ts';
+import { planUndo, undo } from '../../../src/journal/index.ts';
 import { store as claude } from '../../support/agents/claude.js';
 import { real } from '../../support/agents/codex.js';
 import { handOver, packed, words } from '../../support/codex/handover.js';

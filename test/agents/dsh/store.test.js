@@ -6,8 +6,8 @@ import { describe, expect, test } from 'vitest';
 import { framesIn } from '../../../src/agents/dsh/frames.ts';
 import { adapter } from '../../../src/agents/dsh/index.ts';
 import { folderName } from '../../../src/agents/dsh/layout.ts';
-import { filtered } from '../../../src/agents/shared/filtering.ts';
 import { convert, listSessions, moveProject } from '../../../src/index.ts';
+import { filtered } from '../../../src/session/filtering.ts';
 import * as claude from '../../support/agents/claude.js';
 import {
   contextOf,

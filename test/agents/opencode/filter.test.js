@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { adapter } from '../../../src/agents/opencode/index.ts';
-import { filtered } from '../../../src/agents/shared/filtering.ts';
 import { land } from '../../../src/index.ts';
+import { filtered } from '../../../src/session/filtering.ts';
 import { store } from '../../support/agents/opencode.js';
 import { entriesOf, plainTar, repacked } from '../../support/bundles.js';
 import { fakeSecret, PNG, randomText } from '../../support/machine.js';

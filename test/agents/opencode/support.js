@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { land, pack } from '../../../src/index.ts';
-import { commit, planUndo, undo } from '../../../src/store/index.ts';
-import { Stage } from '../../../src/store/stage.ts';
+import { commit, planUndo, undo } from '../../../src/journal/index.ts';
+import { Stage } from '../../../src/journal/stage.ts';
 import { store } from '../../support/agents/opencode.js';
 import { machine } from '../../support/machine.js';
 

@@ -1,12 +1,12 @@
 import { existsSync, readFileSync, renameSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { logOf } from '../../../src/agents/shared/files.ts';
-import { filtered } from '../../../src/agents/shared/filtering.ts';
 import { adapter } from '../../../src/agents/workbuddy/index.ts';
 import { dataDir, folderName } from '../../../src/agents/workbuddy/layout.ts';
+import { openDatabase } from '../../../src/base/sqlite.ts';
 import { convert, listSessions, moveProject } from '../../../src/index.ts';
-import { openDatabase } from '../../../src/sqlite.ts';
+import { logOf } from '../../../src/session/files.ts';
+import { filtered } from '../../../src/session/filtering.ts';
 import * as claude from '../../support/agents/claude.js';
 import {
   assistant,

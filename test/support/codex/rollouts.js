@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { openDatabase } from '../../../src/base/sqlite.ts';
 import { loadZstd } from '../../../src/bundle/zstd.ts';
-import { openDatabase } from '../../../src/sqlite.ts';
 import { filesAndFolders, jsonLines, parseLines } from '../machine.js';
 
 // Writes and reads Codex's files as Codex 0.177.4 does.

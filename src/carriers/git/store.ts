@@ -1,0 +1,115 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import * as v from 'valibot';
+import { loadAdapter } from '../../agents/index.ts';
+import { entriesOf, readText } from '../../base/disk.ts';
+import { BatonError } from '../../base/errors.ts';
+import { askGit } from '../../base/git.ts';
+import { type Host, stateDir } from '../../base/host.ts';
+import { rename, writeDurably } from '../../journal/files.ts';
+import { ownedName } from '../../journal/owner.ts';
+import { type Cipher, cipherFor } from './cipher.ts';
+import { HistoryFault, readVersions, type Version } from './history.ts';
+import { type Project, rootCommitOf } from './project.ts';
+import { Repository } from './repository.ts';
+
+/** What only this machine knows of a store. It lies in the repository's folder, and is never pushed. */
+export const LOCAL = 'baton-local.json';
+
+const localSchema = v.object({
+  /** As the user gave it, with any credentials. */
+  remote: v.optional(v.string()),
+  /** The key of an encrypted store. */
+  identity: v.optional(v.string()),
+  /** Texts that the user had masked in a push. Later ones mask them too. */
+  masks: v.optional(v.array(v.string())),
+  /** By these two the store is found again once the project's remote changes. */
+  checkout: v.string(),
+  rootCommit: v.optional(v.string()),
+});
+
+export type Local = v.InferOutput<typeof localSchema>;
+
+/** One project's sidecar repository on this machine. */
+export interface SyncStore {
+  host: Host;
+  signal?: AbortSignal;
+  project: Project;
+  repository: Repository;
+  local: Local;
+  cipher: Cipher;
+}
+
+export const storesFolder = (host: Host): string => join(stateDir(host), 'sync');
+export const storePath = (host: Host, { key }: Project): string => join(storesFolder(host), key);
+
+export async function openStore(host: Host, project: Project, signal?: AbortSignal): Promise<SyncStore> {
+  const path = storePath(host, project);
+  if (existsSync(path)) return storeAt(host, project, path, signal);
+  throw new BatonError(
+    (await formerStore(host, project))
+      ? `The project is now known as ${project.identity}, which it was not at set-up. "baton sync init" carries its history over.`
+      : `Sync is not set up for ${project.root}. Run "baton sync init REMOTE".`,
+  );
+}
+
+export async function storeAt(host: Host, project: Project, path: string, signal?: AbortSignal): Promise<SyncStore> {
+  const repository = new Repository(host, path, signal);
+  const local = readPrivate(join(path, LOCAL), localSchema);
+  const cipher = local && (await cipherFor(local.identity).catch(() => undefined));
+  if (!cipher) throw repository.damaged(`${LOCAL} cannot be read`);
+  return { host, signal, project, repository, local, cipher };
+}
+
+/** The store that was set up in this very checkout, under another identity. */
+export async function formerStore(host: Host, project: Project): Promise<string | undefined> {
+  for (const { name } of entriesOf(storesFolder(host))) {
+    const path = join(storesFolder(host), name);
+    const local = /^[0-9a-f]+$/.test(name) ? readPrivate(join(path, LOCAL), localSchema) : undefined;
+    if (local?.checkout === project.root && local.rootCommit === (await rootCommitOf(host, project.root))) return path;
+  }
+  return undefined;
+}
+
+/** Every stored version, or those of one agent, oldest first. */
+export async function versionsOf({ repository, cipher }: SyncStore, agent?: string): Promise<Version[]> {
+  const only = agent === undefined ? undefined : (await loadAdapter(agent)).name;
+  const { head } = await repository.tips();
+  if (!head) throw repository.damaged('it has no history');
+  try {
+    const versions = await readVersions(repository, cipher, await repository.entries(head));
+    return versions.filter(({ session }) => session.agent === (only ?? session.agent));
+  } catch (error) {
+    throw error instanceof HistoryFault ? repository.damaged(error.message) : error;
+  }
+}
+
+export function rememberMasks({ repository, local }: SyncStore, texts: string[]): void {
+  if (texts.length === 0) return;
+  const path = join(repository.path, LOCAL);
+  const now = readPrivate(path, localSchema) ?? local;
+  writePrivate(path, { ...now, masks: [...new Set([...(now.masks ?? []), ...texts])] });
+}
+
+const NOBODY = 'baton <baton@localhost>';
+
+/** The user's own git identity, which some servers insist on. An encrypted store shows no name. */
+export async function committerOf({ host, project, local }: Omit<SyncStore, 'cipher'>): Promise<string> {
+  if (local.identity) return NOBODY;
+  return (await askGit(host, project.root, ['var', 'GIT_COMMITTER_IDENT']))?.replace(/ \d+ \S+$/, '') ?? NOBODY;
+}
+
+/** Nothing if the file is missing or is not what it should be. */
+export function readPrivate<Schema extends v.GenericSchema>(
+  path: string,
+  schema: Schema,
+): v.InferOutput<Schema> | undefined {
+  const result = v.safeParse(v.pipe(v.string(), v.parseJson(), schema as v.GenericSchema), readText(path));
+  return result.success ? result.output : undefined;
+}
+
+export function writePrivate(path: string, value: unknown): void {
+  const draft = ownedName(`${path}.`);
+  writeDurably(draft, JSON.stringify(value));
+  rename(draft, path);
+}

@@ -1,0 +1,36 @@
+import { BatonError, errorCode, errorMessage } from '../base/errors.ts';
+
+/** What the plan saw has changed. Nothing was done and the stage is intact, so the caller can plan again. */
+export class StalePlanError extends BatonError {
+  constructor(what: string) {
+    super(`${what} while baton was working. Nothing was changed: run the command again.`);
+  }
+}
+
+const NO_SPACE = 'Free some disk space';
+const NO_RIGHT = 'Check its owner and permissions';
+const REMEDIES: Record<string, string> = {
+  ENOSPC: NO_SPACE,
+  EDQUOT: NO_SPACE,
+  EACCES: NO_RIGHT,
+  EPERM: NO_RIGHT,
+  EROFS: 'Make the filesystem writable',
+  EXDEV: 'Choose a place on the same filesystem',
+};
+
+/** Turns a system error into one that tells the user what to do. Other errors pass through. */
+export function explainFailure(error: unknown): unknown {
+  if (!(error instanceof Error && 'syscall' in error)) return error;
+  const remedy = REMEDIES[errorCode(error) ?? ''] ?? 'Put that right';
+  return new BatonError(`${errorMessage(error)}. Nothing was changed. ${remedy} and try again.`, { cause: error });
+}
+
+/** Taking back an operation's rows would discard what has been added since. */
+export class RowConflictError extends Error {
+  readonly conflicts: string[];
+
+  constructor(conflicts: string[]) {
+    super(conflicts.join('; '));
+    this.conflicts = conflicts;
+  }
+}

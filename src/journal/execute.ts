@@ -1,0 +1,136 @@
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { BusyError } from '../base/errors.ts';
+import type { Host } from '../base/host.ts';
+import { DatabaseError, SQLITE_FULL } from '../base/sqlite.ts';
+import type { Change, RowChange } from './changes.ts';
+import { RowConflictError, StalePlanError } from './errors.ts';
+import { PRIVATE_FILE, PRIVATE_FOLDER, removeTree, syncFiles, tidy } from './files.ts';
+import { type Header, prune, record, writeJournal } from './journal.ts';
+import { type DatabaseJob, Preparation, WORK_FOLDER } from './prepare.ts';
+import { revertRows } from './revert-rows.ts';
+import { isBarrier, PROGRESS, rollBack, setProgress, syncParents, workplace } from './rollback.ts';
+import { RowTransaction } from './rows.ts';
+import { readSpool } from './spool.ts';
+import { applyStep, type Step, type Workplace } from './steps.ts';
+
+export interface CommitOptions {
+  /** Aborting rolls back, and rejects with the signal's reason. */
+  signal?: AbortSignal;
+  onProgress?: (done: number, total: number) => void;
+}
+
+const TURN_MS = 25;
+
+/** Makes all of the changes or none. The caller holds the lock. In an undo, staged rows are a log to revert. */
+export async function execute(host: Host, header: Header, changes: Change[], options: CommitOptions): Promise<void> {
+  const onlyAdds = ['import', 'restore'].includes(header.kind) && !changes.some(({ kind }) => kind === 'remove');
+  const execution = new Execution(header, workplace(host, header, !onlyAdds), options);
+  try {
+    try {
+      await execution.apply(await execution.prepare(changes));
+    } finally {
+      execution.close();
+    }
+    record(host, header);
+  } catch (error) {
+    rollBack(host, execution.attempted);
+    throw error;
+  }
+  tidy(() => prune(host));
+}
+
+class Execution {
+  /** How many steps may have had an effect. */
+  attempted = 0;
+  readonly #header: Header;
+  readonly #place: Workplace;
+  readonly #options: CommitOptions;
+  readonly #transactions = new Map<Step, RowTransaction>();
+  #progress = -1;
+  #turnEnds = 0;
+
+  constructor(header: Header, place: Workplace, options: CommitOptions) {
+    this.#header = header;
+    this.#place = place;
+    this.#options = options;
+  }
+
+  /** Everything that can fail without a trace comes first: the checks, the database locks and the rows. */
+  async prepare(changes: Change[]): Promise<Step[]> {
+    const { folder } = this.#place;
+    mkdirSync(folder, PRIVATE_FOLDER);
+    this.#progress = openSync(join(folder, PROGRESS), 'wx', PRIVATE_FILE);
+    const preparation = new Preparation(this.#place);
+    await this.#each(changes, (change) => preparation.add(change));
+    const jobs = [...preparation.databases.values()];
+    for (const job of jobs) await this.#changeRows(job);
+    await syncFiles(preparation.filesToSync());
+    preparation.seal();
+    // Databases commit last, so that no index names a file before it is there.
+    const steps = [...preparation.steps, ...jobs.map(({ step }) => step)];
+    writeJournal(folder, this.#header, steps);
+    return steps;
+  }
+
+  async apply(steps: Step[]): Promise<void> {
+    await this.#each(steps, (step) => {
+      setProgress(this.#progress, this.attempted + 1, { flush: isBarrier(step) });
+      this.attempted++;
+      try {
+        if (step.kind === 'rows') this.#transactions.get(step)?.commit();
+        else applyStep(step, this.#place);
+      } catch (error) {
+        if (leftNoTrace(error)) this.attempted--;
+        throw error;
+      }
+      this.#options.onProgress?.(this.attempted, steps.length);
+    });
+    syncParents(steps, this.#place);
+    removeTree(join(this.#place.folder, WORK_FOLDER));
+  }
+
+  close(): void {
+    for (const transaction of this.#transactions.values()) tidy(() => transaction.close());
+    if (this.#progress >= 0) closeSync(this.#progress);
+  }
+
+  async #changeRows({ step, file, staged }: DatabaseJob): Promise<void> {
+    const transaction = new RowTransaction(file, join(this.#place.folder, step.saved));
+    this.#transactions.set(step, transaction);
+    for (const path of staged) {
+      if (this.#header.kind === 'undo') await this.#each(revertOrRefuse(transaction, path), () => {});
+      else await this.#each(readSpool<RowChange>(path), (change) => transaction.apply(change));
+    }
+    transaction.seal();
+    if (step.fresh) {
+      transaction.commit();
+      this.#transactions.delete(step);
+      transaction.close();
+    }
+  }
+
+  /** The work is synchronous for speed, so it lets signal handlers and timers have a turn now and then. */
+  async #each<T>(items: Iterable<T>, work: (item: T) => void): Promise<void> {
+    for (const item of items) {
+      if (performance.now() > this.#turnEnds) {
+        await nextTurn();
+        this.#turnEnds = performance.now() + TURN_MS;
+      }
+      this.#options.signal?.throwIfAborted();
+      work(item);
+    }
+  }
+}
+
+/** Rollback must not visit such a step: its path is now someone else's, or its database would refuse again. */
+function leftNoTrace(error: unknown): boolean {
+  if (error instanceof DatabaseError) return error.errcode === SQLITE_FULL;
+  return error instanceof StalePlanError || error instanceof BusyError;
+}
+
+function* revertOrRefuse(transaction: RowTransaction, logPath: string): Generator<void> {
+  const conflicts = yield* revertRows(transaction, logPath);
+  if (conflicts.length > 0) throw new RowConflictError(conflicts);
+}

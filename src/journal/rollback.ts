@@ -1,0 +1,89 @@
+import { existsSync, fsyncSync, ftruncateSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { BatonError, BusyError, errorMessage } from '../base/errors.ts';
+import type { Host } from '../base/host.ts';
+import { StalePlanError } from './errors.ts';
+import { statOf, syncFolder, unless, withFile } from './files.ts';
+import { forget, type Header, pendingFolder, readHeader, readSteps, recordInterrupted } from './journal.ts';
+import { revertAlone } from './revert-rows.ts';
+import { type RowsStep, rollBackStep, type Step, type Workplace } from './steps.ts';
+
+/** An empty file whose length is the number of steps begun. Setting a length needs no free space. */
+export const PROGRESS = 'progress';
+
+/** An operation that was interrupted and has been rolled back, except for the paths in `kept`. */
+export interface Recovery extends Header {
+  kept: string[];
+}
+
+export function workplace(host: Host, { at }: Header, durable: boolean): Workplace {
+  return { folder: pendingFolder(host), tempName: `.baton-${Date.parse(at)}.tmp`, durable };
+}
+
+/**
+ * Rollback can tell from a file whether its step happened, but not from a database or across a move.
+ * So the count is flushed before those steps, and after a power cut it can only lag as far as the next of them.
+ */
+export function isBarrier(step: Step): boolean {
+  return step.kind === 'move' || step.kind === 'rows';
+}
+
+export function setProgress(fd: number, begun: number, { flush }: { flush: boolean }): void {
+  ftruncateSync(fd, begun);
+  if (flush) fsyncSync(fd);
+}
+
+/** Flushes the folders in which steps put back or swapped data, before the journal lets go of the other copy. */
+export function syncParents(steps: Step[], { durable }: Pick<Workplace, 'durable'>): void {
+  const parents = steps.flatMap((step) => {
+    if (step.kind === 'move') return [dirname(step.from), dirname(step.to)];
+    return step.kind === 'replace' || (durable && step.kind !== 'rows') ? [dirname(step.path)] : [];
+  });
+  for (const parent of new Set(parents)) unless(['ENOENT', 'EACCES'], () => syncFolder(parent));
+}
+
+/** Rolls back the pending operation, if there is one. `attempted` is given by the process that ran it. */
+export function rollBack(host: Host, attempted?: number): Recovery | undefined {
+  const folder = pendingFolder(host);
+  if (!existsSync(folder)) return undefined;
+  const header = readHeader(folder);
+  try {
+    const kept = header ? rollBackSteps(readSteps(folder), workplace(host, header, true), attempted) : [];
+    if (kept.length > 0) recordInterrupted(host, kept);
+    else forget(folder);
+    return header && { ...header, kept };
+  } catch (error) {
+    const Failure = error instanceof BusyError ? BusyError : BatonError;
+    throw new Failure(
+      `An unfinished ${header?.kind ?? 'operation'} could not be rolled back: ${errorMessage(error).replace(/\.$/, '')}. ` +
+        `Its journal is safe in ${folder}. Put that right, and the next command that changes anything will go on.`,
+      { cause: error },
+    );
+  }
+}
+
+function rollBackSteps(steps: Step[], place: Workplace, attempted?: number): string[] {
+  return withFile(join(place.folder, PROGRESS), 'r+', (progress) => {
+    const begun = attempted ?? statOf(join(place.folder, PROGRESS))?.size ?? 0;
+    let end = begun;
+    while (attempted === undefined && end < steps.length && !isBarrier(steps[end])) end++;
+    const kept: string[] = [];
+    for (let index = end - 1; index >= 0; index--) {
+      const step = steps[index];
+      const undone = step.kind === 'rows' ? rollBackRows(step, place) : rollBackStep(step, place);
+      if (!undone && index < begun) kept.push(step.kind === 'move' ? step.to : step.path);
+      if (isBarrier(step)) setProgress(progress, index, { flush: true });
+    }
+    syncParents(steps.slice(0, end), place);
+    return kept;
+  });
+}
+
+function rollBackRows({ path, saved, fresh }: RowsStep, { folder }: Workplace): boolean {
+  try {
+    return fresh || !existsSync(path) || revertAlone(path, join(folder, saved), { commit: true }).length === 0;
+  } catch (error) {
+    if (error instanceof StalePlanError) return false;
+    throw error;
+  }
+}

@@ -1,0 +1,84 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { type Host, stateDir } from '../base/host.ts';
+import type { RowChange } from './changes.ts';
+import { explainFailure } from './errors.ts';
+import { makeIn, PRIVATE_FOLDER, removeTree, tidy, withFile } from './files.ts';
+import { ownedName, sweep } from './owner.ts';
+import { SpoolWriter } from './spool.ts';
+
+export { stampOf } from './files.ts';
+
+const PREFIX = 'baton-stage-';
+const DAY_MS = 24 * 60 * 60 * 1000;
+
+/** Removes the stages that killed processes left in a folder. */
+export function sweepStages(folder: string): void {
+  tidy(() => sweep(folder, PREFIX, DAY_MS));
+}
+
+/** A private folder for what a plan will write. It lies beside the journal, so that a commit need not copy. */
+export class Stage {
+  readonly #parent: string;
+  #made?: { folder: string; removeParents: () => void };
+  #count = 0;
+
+  constructor(host: Host, { dryRun = false }: { dryRun?: boolean } = {}) {
+    this.#parent = dryRun ? tmpdir() : stateDir(host);
+  }
+
+  /** A fresh file name for the caller to write. */
+  path(): string {
+    this.#made ??= explained(() => {
+      sweepStages(this.#parent);
+      const folder = join(this.#parent, ownedName(PREFIX));
+      return { folder, removeParents: makeIn(this.#parent, () => mkdirSync(folder, PRIVATE_FOLDER)) };
+    });
+    return join(this.#made.folder, String(this.#count++));
+  }
+
+  /** Writes a private file and returns its path. */
+  write(data: string | Uint8Array | Iterable<string | Uint8Array>): string {
+    const path = this.path();
+    const chunks = typeof data === 'string' || data instanceof Uint8Array ? [data] : data;
+    explained(() =>
+      withFile(path, 'wx', (fd) => {
+        for (const chunk of chunks) writeFileSync(fd, chunk);
+      }),
+    );
+    return path;
+  }
+
+  /** Streams row changes to a file and returns its path. */
+  rows(changes: Iterable<RowChange>): string {
+    const path = this.path();
+    explained(() => {
+      const spool = new SpoolWriter<RowChange>(path);
+      try {
+        for (const change of changes) spool.add(change);
+        spool.flush();
+      } finally {
+        spool.close();
+      }
+    });
+    return path;
+  }
+
+  /** Removes the stage and the empty folders that were made for it. Never throws: a later run sweeps what is left. */
+  discard(): void {
+    const made = this.#made;
+    if (!made) return;
+    this.#made = undefined;
+    tidy(() => removeTree(made.folder));
+    made.removeParents();
+  }
+}
+
+function explained<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw explainFailure(error);
+  }
+}

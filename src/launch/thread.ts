@@ -1,0 +1,3 @@
+import { runScript } from './bytecode.ts';
+
+runScript('jobs');

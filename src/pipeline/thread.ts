@@ -1,3 +1,0 @@
-import { runScript } from '../launch.ts';
-
-runScript('jobs');

@@ -1,0 +1,217 @@
+import type { Host } from '../base/host.ts';
+import type { Scratch } from '../base/scratch.ts';
+import type { Tally } from '../base/tally.ts';
+import type { Change } from '../journal/changes.ts';
+import type { Stage } from '../journal/stage.ts';
+import type { Json } from '../jsonl/json.ts';
+import type { RecordFilter } from '../jsonl/records.ts';
+import type { Conversation, Item } from './conversation.ts';
+import type { Drafts } from './extras/drafts.ts';
+import type { ExtraSource } from './extras/source.ts';
+
+/**
+ * All that baton knows of one agent's storage. An adapter reads the store and describes changes; it never writes.
+ * `S` is its own view of a stored session, which flows only hand back to it.
+ */
+export interface Adapter<S extends Session = Session> {
+  readonly name: string;
+  readonly label: string;
+  readonly support: Support;
+
+  /**
+   * The agent's data folder: `host.store?.root` if there is one (`--source-root`, `--target-root`), or else where the
+   * agent's own overrides put it. Every other path of the store, and any agent that `land` starts, follows it.
+   */
+  dataDir(host: Host): string;
+  /** The name under which the agent files a project, if such names turn up in session text. */
+  folderName?(project: string): string;
+  /** Stored sessions whose id is `wanted`, without subagents. Never starts the agent or reads a whole transcript. */
+  list(host: Host, wanted: (id: string) => boolean): S[];
+  /** Files that should hold a session, and that `list` passes over because it cannot read them. */
+  unreadable?(host: Host): string[];
+  /** A session as files, `TRANSCRIPT` first. */
+  files(host: Host, session: S): SessionFile[];
+  /** What the agent keeps besides sessions. */
+  readonly extras: readonly ExtraSource[];
+
+  /** The allow-list for one session. It runs when packing and again when landing. */
+  filter(context: FilterContext): FileFilter;
+  /**
+   * Names the records of one log, in order, as the `INERT` filter leaves them: `undefined` for one that is not part
+   * of the conversation. A name survives masking, path rewriting, landing and forking.
+   */
+  identify(): (record: Json) => string | undefined;
+  /** Whether a record that has a name is still being written, in an agent that completes records in place. */
+  isUnfinished?(record: Json): boolean;
+  /** Whether an id from a bundle is one that this agent could have made. */
+  isId(id: string): boolean;
+  /** A session id that depends only on `seed`. */
+  deriveId(seed: string): string;
+
+  /** The changes that make the agent list and resume these sessions. */
+  land(arrivals: Arrival<S>[], context: LandContext): Landing | Promise<Landing>;
+  /** Whether a running agent has the session open. */
+  isOpen(host: Host, session: S): boolean;
+  resumeCommand(id: string): string[];
+
+  /** The live branch of one log: `TRANSCRIPT` or a subagent's. Prompts that are off it are counted in `leftOut`. */
+  readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item>;
+  /** A conversation from another agent as files that `filter` and `land` accept. */
+  writeConversation(conversation: Conversation): SessionFile[];
+  /** A transcript file outside any store, or the agent's own export of a session, if it is this agent's. */
+  openTranscript?(path: string): S | undefined;
+  /** A converted session as the one file that `openTranscript` reads, with the id in its name. By default `TRANSCRIPT`. */
+  exportTranscript?(arrival: Arrival<S>, context: LandContext): SessionFile;
+  /** The changes that delete a session. */
+  remove(session: S, context: ChangeContext): Change[];
+
+  /** The changes that re-file all that the agent keeps under a project's path. Only location fields change. */
+  move(move: ProjectMove, context: ChangeContext): Change[] | Promise<Change[]>;
+  /** Whether the agent is running in this folder or below it. */
+  isRunningIn(host: Host, folder: string): boolean;
+  /** Faults particular to this agent. `doctor` itself looks for missing directories and nearing clean-ups. */
+  diagnose(host: Host): Diagnosis;
+  /** Absent if the agent never deletes sessions. */
+  retention?(host: Host): Retention | undefined;
+}
+
+/** The little of an adapter that is loaded on every run. */
+export interface Registration {
+  name: string;
+  aliases?: string[];
+  /** Paths of which one exists wherever the agent has been used. */
+  traces(host: Host): string[];
+  load(): Promise<{ adapter: Adapter }>;
+}
+
+export interface Support {
+  /** The version of the agent whose format the adapter follows. */
+  version: string;
+  /** Whether the tests have the real agent list and resume what baton lands. */
+  realAgent: boolean;
+  /** What does not work, or was not tried. */
+  limits: string[];
+}
+
+export interface Session {
+  id: string;
+  agent: string;
+  /** The directory in which it runs, spelled as on the machine that recorded it. */
+  project: string;
+  /** Unmasked. Never shortened inside a word, which could disguise a secret. */
+  title: string;
+  /** Milliseconds since the epoch. */
+  updatedAt: number;
+  bytes: number;
+}
+
+/** Stands in as the project of a session that records no directory. */
+export const UNKNOWN_PROJECT = '/(unknown)';
+
+/** The log that holds a session's own conversation. */
+export const TRANSCRIPT = 'transcript.jsonl';
+
+/** The ending of `name` says how it is treated: see `formatOf`. Rows of a database travel as a `.jsonl` log. */
+export interface SessionFile {
+  /** Relative, with `/` between its parts. */
+  name: string;
+  /** Batches of whole lines. May be called more than once. A caller that keeps no batch can lend memory for them. */
+  read(scratch?: Scratch): Iterable<Buffer>;
+}
+
+/** What a filter keeps besides the conversation. */
+export interface Policy {
+  /** Stored state that takes effect on resume, and checkpoints. */
+  state: boolean;
+  /** Reasoning that the vendor signs or encrypts. */
+  reasoning: boolean;
+}
+
+export const INERT: Policy = { state: false, reasoning: false };
+
+export interface FilterContext extends Policy {
+  /** Count `turns` (typed prompts in `TRANSCRIPT`), `images` and `reasoning` (blocks) as they are kept. */
+  kept: Tally;
+  /** Count by a short plural phrase, such as `reasoning blocks`. */
+  leftOut: Tally;
+}
+
+/**
+ * Decides on each of a session's files, in order: `false` rejects it, `true` takes it whole, and a function filters
+ * the records of a `.jsonl` log or the one object of a `.json` file. Filtering twice gives what filtering once gave.
+ */
+export type FileFilter = (name: string) => boolean | RecordFilter;
+
+export interface StagedFile extends SessionFile {
+  path: string;
+}
+
+/** A session that is verified, filtered and in the receiver's paths. */
+export interface Arrival<S extends Session = Session> {
+  /** The id to land under. */
+  id: string;
+  /** The id inside `files`. It differs for a fork, whose ids the adapter must replace. */
+  sourceId: string;
+  project: string;
+  title: string;
+  updatedAt: number;
+  policy: Policy;
+  /** What the filter counted. */
+  kept: Tally;
+  files: StagedFile[];
+  /** The session with this id that is already here. One of the two transcripts continues the other. */
+  local?: S;
+}
+
+export interface ChangeContext {
+  host: Host;
+  stage: Stage;
+}
+
+export interface LandContext extends ChangeContext {
+  /** Nothing may be started or created, not even the agent's empty store. */
+  dryRun: boolean;
+  /** Choices that only some agents have, by the name of their flag: `model`, `provider`, `workbuddy-user-id`. */
+  settings: Readonly<Record<string, string | undefined>>;
+  /** Settings files as the plan will leave them, where it also lands some. */
+  drafts?: Drafts;
+}
+
+export interface Landing {
+  /** One for each arrival, in order. No changes means that nothing was new. */
+  sessions: { changes: Change[]; pending?: string }[];
+  /** Changes that serve all the sessions. They come first. */
+  changes?: Change[];
+  /** What the user should know before agreeing, such as the provider on which they will resume. */
+  notes?: string[];
+  /** Runs after the commit, and gives the ids of the sessions that the store then holds as they were meant to be. */
+  readBack?(): string[];
+}
+
+/** The agent deletes a session that is unused for `days`, unless `setting` in `file` is raised to `keep`. */
+export interface Retention {
+  days: number;
+  file: string;
+  setting: string[];
+  keep: unknown;
+}
+
+export interface ProjectMove {
+  from: string;
+  to: string;
+}
+
+export interface Diagnosis {
+  /** The version that last wrote to the store. */
+  version?: string;
+  problems: Problem[];
+}
+
+export interface Problem {
+  session?: string;
+  message: string;
+  /** A command that mends it. */
+  fix?: string[];
+  /** Or else the changes that do, which `doctor --fix` makes. */
+  repair?(context: ChangeContext): Change[];
+}

@@ -1,0 +1,69 @@
+import type { Tally } from '../base/tally.ts';
+import type { Json } from '../jsonl/json.ts';
+import { forEachRecord, mapRecords } from '../jsonl/records.ts';
+import type { SessionFile } from './adapter.ts';
+import type { Links } from './chain.ts';
+import type { Item } from './conversation.ts';
+
+/** `leaf` and its ancestors, the root last. A cycle ends the walk. */
+export function ancestry(parents: ReadonlyMap<string, string | undefined>, leaf: string | undefined): Set<string> {
+  const ids = new Set<string>();
+  for (let id = leaf; id !== undefined && !ids.has(id); id = parents.get(id)) ids.add(id);
+  return ids;
+}
+
+/** Hangs the children of a missing record, such as a damaged line, from the record before the first of them. */
+export function bridge(parents: Map<string, string | undefined>): Map<string, string | undefined> {
+  const missing = new Map<string, string | undefined>();
+  let previous: string | undefined;
+  for (const [id, parent] of parents) {
+    if (parent !== undefined && !parents.has(parent) && !missing.has(parent)) missing.set(parent, previous);
+    previous = id;
+  }
+  for (const [id, parent] of parents)
+    if (parent !== undefined && missing.has(parent)) parents.set(id, missing.get(parent));
+  return parents;
+}
+
+/** The ids on the branch that ends in a log's last linked record. `visit` sees each linked record on the way. */
+export function lastBranch(log: SessionFile, links: Links, visit?: (record: Json, id: string) => void): Set<string> {
+  const parents = new Map<string, string | undefined>();
+  let leaf: string | undefined;
+  forEachRecord(log.read(), (record) => {
+    const id = record.text(links.id);
+    if (id === undefined) return;
+    parents.set(id, record.text(links.parent));
+    visit?.(record, id);
+    leaf = id;
+  });
+  return ancestry(bridge(parents), leaf);
+}
+
+export function countRewound(items: Item[], leftOut: Tally | undefined): void {
+  if (items.some((item) => item.kind === 'message' && item.role === 'user')) leftOut?.add('rewound turns');
+}
+
+/** What `read` makes of the records on a branch, in the log's order. `skip` sees the other linked records. */
+export function* readBranch(
+  log: SessionFile,
+  links: Links,
+  branch: ReadonlySet<string>,
+  read: (record: Json, id: string) => Item[],
+  skip?: (record: Json) => void,
+): Generator<Item> {
+  const batches = mapRecords(log.read(), (record) => {
+    const id = record.text(links.id);
+    if (id === undefined) return undefined;
+    if (branch.has(id)) return timed(read(record, id), record);
+    skip?.(record);
+    return undefined;
+  });
+  for (const items of batches) yield* items;
+}
+
+/** The items with their record's `timestamp`, which is an ISO date or milliseconds. */
+export function timed(items: Item[], record: Json): Item[] {
+  const stamp = record.value('timestamp');
+  const time = (typeof stamp === 'number' ? stamp : Date.parse(String(stamp))) || undefined;
+  return items.map((item) => ({ ...item, time }));
+}

@@ -1,0 +1,55 @@
+import { closeSync, openSync } from 'node:fs';
+import { join } from 'node:path';
+import { filesBelow } from '../base/disk.ts';
+import { Scratch } from '../base/scratch.ts';
+import { LINE_FEED, readAt, readBatches, toJsonLines } from '../jsonl/lines.ts';
+import type { SessionFile, StagedFile } from './adapter.ts';
+
+export function fileAt(name: string, path: string): StagedFile {
+  return { name, path, read: (scratch) => readBatches(path, { scratch }) };
+}
+
+/** Every file below `folder`, named `prefix` and its relative path. */
+export function filesAt(prefix: string, folder: string): StagedFile[] {
+  return filesBelow(folder).map((name) => fileAt(`${prefix}${name}`, join(folder, name)));
+}
+
+export function logOf(name: string, records: () => Iterable<unknown>): SessionFile {
+  return { name, read: () => toJsonLines(records(), name) };
+}
+
+/** The start of a file in small batches, for a reader that stops at what it wants. */
+export function readHead(path: string, batchBytes = 8 * 1024): Iterable<Buffer> {
+  return readBatches(path, { batchBytes });
+}
+
+const tails = new Scratch();
+
+/** The whole lines among the last `length` bytes of a file. They are valid until the next call. */
+export function readTail(path: string, size: number, length: number): Buffer {
+  const descriptor = openSync(path, 'r');
+  try {
+    const bytes = readAt(descriptor, Math.max(0, size - length), Math.min(size, length), tails);
+    return size > length ? bytes.subarray(bytes.indexOf(LINE_FEED) + 1) : bytes;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** The lines that hold `needle`, last first: a cheap way to a rare kind of record. */
+export function* linesWith(bytes: Buffer, needle: string): Generator<Buffer> {
+  for (let at = bytes.lastIndexOf(needle); at >= 0; ) {
+    const start = bytes.lastIndexOf(LINE_FEED, at) + 1;
+    const end = bytes.indexOf(LINE_FEED, at);
+    yield bytes.subarray(start, end < 0 ? bytes.length : end);
+    at = start > 0 ? bytes.lastIndexOf(needle, start - 1) : -1;
+  }
+}
+
+const TITLE_LENGTH = 500;
+
+/** The start of a prompt. It ends at a space, since half a secret would not be recognised and masked. */
+export function titleFrom(prompt: string): string {
+  const text = prompt.trim();
+  return text.length <= TITLE_LENGTH ? text : text.slice(0, Math.max(0, text.slice(0, TITLE_LENGTH).search(/\s\S*$/)));
+}

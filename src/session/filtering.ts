@@ -1,0 +1,59 @@
+import { BatonError } from '../base/errors.ts';
+import { MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
+import type { Scratch } from '../base/scratch.ts';
+import { Tally } from '../base/tally.ts';
+import { formatOf } from '../jsonl/formats.ts';
+import { filterDocument, filterRecords, type RecordFilter } from '../jsonl/records.ts';
+import { type Adapter, type FilterContext, INERT, type Policy, type SessionFile } from './adapter.ts';
+
+export function filterContext(policy: Policy): FilterContext {
+  return { ...policy, kept: new Tally(), leftOut: new Tally() };
+}
+
+/** Takes a file batch by batch and gives back what may pass. */
+export interface Sieve {
+  add(batch: Buffer): Buffer;
+  finish(): Buffer;
+}
+
+const NOTHING = Buffer.alloc(0);
+
+/** With `scratch`, what it gives back is valid only until the next batch. */
+export function sieveFor(name: string, keep: true | RecordFilter, leftOut: Tally, scratch?: Scratch): Sieve {
+  if (keep === true) return { add: (batch) => batch, finish: () => NOTHING };
+  const onDamage = (lines: number): void => leftOut.add('damaged lines', lines);
+  if (formatOf(name) === 'log')
+    return { add: (batch) => filterRecords(batch, keep, onDamage, scratch), finish: () => NOTHING };
+  const held: Buffer[] = [];
+  let heldBytes = 0;
+  return {
+    add(batch) {
+      // A copy, since the reader may use its memory again.
+      held.push(Buffer.from(batch));
+      heldBytes += batch.length;
+      if (heldBytes <= MAX_RECORD_BYTES) return NOTHING;
+      throw new BatonError(`${name} is a document over ${MAX_RECORD_BYTES / MIB} MiB, which is past baton's limit.`);
+    },
+    finish: () => filterDocument(Buffer.concat(held), keep, onDamage),
+  };
+}
+
+export function* sift(batches: Iterable<Buffer>, sieve: Sieve): Generator<Buffer> {
+  for (const batch of batches) yield sieve.add(batch);
+  yield sieve.finish();
+}
+
+/** One file as the adapter's filter leaves it. A rejected file is empty. */
+export function filtered(adapter: Adapter, file: SessionFile, policy: Policy = INERT): SessionFile {
+  function read(): Iterable<Buffer> {
+    const context = filterContext(policy);
+    const keep = adapter.filter(context)(file.name);
+    return keep ? sift(file.read(), sieveFor(file.name, keep, context.leftOut)) : [];
+  }
+  return { name: file.name, read };
+}
+
+/** An allow-list, written as words with white space between them. */
+export function words(list: string): ReadonlySet<string> {
+  return new Set(list.trim().split(/\s+/));
+}

@@ -1,0 +1,24 @@
+import { createHash } from 'node:crypto';
+import type { SessionFile } from './adapter.ts';
+
+export function isUuid(id: string): boolean {
+  return /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i.test(id);
+}
+
+/** Shaped as a random UUID, since agents check the version digits. */
+export function uuidFrom(seed: string): string {
+  const hex = createHash('sha256').update(seed).digest('hex');
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-8${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+}
+
+/** The file with each old id replaced wherever it stands, since ids also occur inside paths and text. */
+export function withIds(file: SessionFile, ids: ReadonlyMap<string, string>): SessionFile {
+  function* read(): Generator<Buffer> {
+    for (const batch of file.read()) {
+      let text = batch.toString('latin1');
+      for (const [old, id] of ids) text = text.replaceAll(old, id);
+      yield Buffer.from(text, 'latin1');
+    }
+  }
+  return { name: file.name, read };
+}

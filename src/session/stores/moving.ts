@@ -1,0 +1,107 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import { entriesOf } from '../../base/disk.ts';
+import { BatonError } from '../../base/errors.ts';
+import type { Change } from '../../journal/changes.ts';
+import { entryOf, withFile } from '../../journal/files.ts';
+import { type Stage, stampOf } from '../../journal/stage.ts';
+import { isTaken } from '../../journal/steps.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { readBatches, readChunks } from '../../jsonl/lines.ts';
+import { editRecords } from '../../jsonl/records.ts';
+import { joinPath, movePath, tailOf } from '../../rewrite/index.ts';
+import type { ProjectMove } from '../adapter.ts';
+
+/** Re-roots the members that each hold one path or file URL. */
+export function moveFields(holder: Json | undefined, keys: string[], { from, to }: ProjectMove): void {
+  for (const key of keys) {
+    const path = holder?.text(key);
+    const moved = path && movePath(path, from, to);
+    if (moved) holder?.set(key, moved);
+  }
+}
+
+/**
+ * Edits a log where it lies, keeping its time and every other byte. No change if no record needs one.
+ * A log that all sessions add to, such as a prompt history, is `shared`.
+ */
+export function editLog(path: string, edit: (record: Json) => void, stage: Stage, { shared = false } = {}): Change[] {
+  const before = stampOf(path);
+  if (!before) return [];
+  let isChanged = false;
+  function* batches(): Generator<Buffer> {
+    for (const batch of readBatches(path)) {
+      const edited = editRecords(batch, edit);
+      isChanged ||= edited !== batch;
+      yield edited;
+    }
+  }
+  const staged = stage.write(batches());
+  return isChanged ? [{ kind: 'replace', path, staged, before, mtimeMs: before.mtimeMs, shared }] : [];
+}
+
+/** Renames a file or folder if it exists, and refuses to displace another. */
+export function refile(from: string, to: string): Change[] {
+  if (from === to || !entryOf(from)) return [];
+  if (isTaken(to, from)) throw conflictError([{ from, to }]);
+  return [{ kind: 'move', from, to }];
+}
+
+/** Like `refile`, but folders that exist on both sides are joined, and a file that is the same on both is kept once. */
+export function mergeInto(from: string, to: string): Change[] {
+  const changes: Change[] = [];
+  const conflicts: ProjectMove[] = [];
+  function merge(from: string, to: string): void {
+    const [ours, theirs] = [entryOf(from), entryOf(to)];
+    if (!ours || from === to) return;
+    if (!theirs || !isTaken(to, from)) changes.push({ kind: 'move', from, to });
+    else if (ours.isDirectory() && theirs.isDirectory()) {
+      for (const { name } of entriesOf(from)) merge(join(from, name), join(to, name));
+      changes.push({ kind: 'remove-folder', path: from });
+    } else if (ours.isFile() && theirs.isFile() && ours.size === theirs.size && hashOf(from) === hashOf(to)) {
+      changes.push(...removeFiles([from]));
+    } else conflicts.push({ from, to });
+  }
+  merge(from, to);
+  if (conflicts.length > 0) throw conflictError(conflicts);
+  return changes;
+}
+
+function hashOf(path: string): string {
+  const hash = createHash('sha256');
+  withFile(path, 'r', (descriptor) => {
+    for (const chunk of readChunks(descriptor)) hash.update(chunk);
+  });
+  return hash.digest('hex');
+}
+
+const CONFLICTS_SHOWN = 10;
+
+function conflictError(conflicts: ProjectMove[]): BatonError {
+  const more = conflicts.length - CONFLICTS_SHOWN;
+  return new BatonError(
+    [
+      'The move conflicts with what already exists:',
+      ...conflicts.slice(0, CONFLICTS_SHOWN).map(({ from, to }) => `  ${from} would replace ${to}`),
+      ...(more > 0 ? [`  and ${more} more`] : []),
+      'Nothing was changed. Remove or rename one of each pair first.',
+    ].join('\n'),
+  );
+}
+
+export function removeFiles(paths: string[]): Change[] {
+  return paths.flatMap((path) => {
+    const before = stampOf(path);
+    return before ? [{ kind: 'remove', path, before }] : [];
+  });
+}
+
+/** The paths that lie in `root`, and every folder between them and it. */
+export function withParents(paths: string[], root: string): Set<string> {
+  return new Set(
+    paths.flatMap((path) => {
+      const tail = tailOf(path, root);
+      return tail ? [...tail.map((_, depth) => joinPath(root, tail.slice(0, depth))), path] : [];
+    }),
+  );
+}

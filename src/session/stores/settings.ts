@@ -1,0 +1,35 @@
+import { readFileSync } from 'node:fs';
+import type { JSONPath } from 'jsonc-parser';
+import { isSettings, readSettings, renameSettingKeys, replaceStrings } from '../../base/settings/documents.ts';
+import type { Change } from '../../journal/changes.ts';
+import { type Stage, stampOf } from '../../journal/stage.ts';
+import { movePath } from '../../rewrite/index.ts';
+import type { ProjectMove } from '../adapter.ts';
+
+/**
+ * Re-keys the per-project entries under `parent` in a JSON or TOML file. An entry that is already there wins.
+ * In JSON, the paths in the values that `holdsPath` picks by their place move too.
+ */
+export function moveSettingKeys(
+  path: string,
+  parent: string[],
+  { from, to }: ProjectMove,
+  stage: Stage,
+  holdsPath?: (place: JSONPath) => boolean,
+): Change[] {
+  const before = stampOf(path);
+  const settings = readSettings(path);
+  if (!before || !settings) return [];
+  const entries = parent.reduce<unknown>((holder, key) => isSettings(holder) && holder[key], settings);
+  const text = readFileSync(path, 'utf8');
+  const values = holdsPath
+    ? replaceStrings(text, path, (value, place) => (holdsPath(place) ? movePath(value, from, to) : undefined))
+    : text;
+  const edited = !isSettings(entries)
+    ? values
+    : renameSettingKeys(values, path, parent, (key) => {
+        const moved = movePath(key, from, to);
+        return moved === undefined || Object.hasOwn(entries, moved) ? undefined : moved;
+      });
+  return edited === text ? [] : [{ kind: 'replace', path, staged: stage.write(edited), before }];
+}
