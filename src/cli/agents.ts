@@ -15,7 +15,7 @@ export const verb = defineVerb({
       return {
         agent: name,
         label,
-        store: adapter.dataDir(ui.host),
+        store: adapter.store.dataDir(ui.host),
         found: used.has(name),
         features: FEATURES,
         ...support,

@@ -68,13 +68,13 @@ export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
   if (interrupted) report([{ message: `The last ${interrupted.kind} was interrupted.`, fix: ['baton', 'undo'] }]);
   for (const adapter of await adaptersOn(host, options.agent)) {
     const { name: agent, support } = adapter;
-    const health: AgentHealth = { agent, store: adapter.dataDir(host), testedVersion: support.version };
+    const health: AgentHealth = { agent, store: adapter.store.dataDir(host), testedVersion: support.version };
     checkup.agents.push(health);
     await attempt(() => {
-      const { version, problems } = adapter.diagnose(host);
+      const { version, problems } = adapter.upkeep?.diagnose(host) ?? { problems: [] };
       health.version = version;
       report(problems, agent);
-      const sessions = adapter.list(host, () => true);
+      const sessions = adapter.store.list(host, () => true);
       health.sessions = sessions.length;
       report([...missingDirectories(host, sessions), ...nearingCleanUp(host, adapter, sessions)], agent);
     }, agent);
@@ -110,7 +110,7 @@ function missingDirectories(host: Host, sessions: Session[]): Problem[] {
 }
 
 function nearingCleanUp(host: Host, adapter: Adapter, sessions: Session[]): Problem[] {
-  const retention = adapter.retention?.(host);
+  const retention = adapter.upkeep?.retention?.(host);
   if (!retention) return [];
   const deadlines = sessions.map(({ updatedAt }) => updatedAt + retention.days * DAY_MS);
   const near = deadlines.filter((deadline) => deadline < Date.now() + WARNING_DAYS * DAY_MS).sort((a, b) => a - b);

@@ -133,10 +133,10 @@ function addSingleFile(
   files: Unpacked,
 ): void {
   const [file] = take(files, `agents/${adapter.name}/`);
-  const found = file && adapter.openTranscript?.(file[1]);
+  const found = file && adapter.store.openTranscript?.(file[1]);
   if (!found) throw new DamagedBundleError(`it holds no ${adapter.label} session that can be read`);
   const session = placed(contents, found, absolute(manifest.projectPath) ?? found.project);
-  contents.sessions.push({ adapter, session, files: () => adapter.files(host, found) });
+  contents.sessions.push({ adapter, session, files: () => adapter.store.files(host, found) });
 }
 
 const CLAUDE_CONFIG = ['claude.json', 'settings.json', 'settings.local.json', 'history.jsonl'];
@@ -149,12 +149,13 @@ function addClaude(contents: Contents, adapter: Adapter, manifest: EntangleManif
     let project = absolute(originalPath);
     for (const [name, path] of [...folder]) {
       const id = name.slice(0, -'.jsonl'.length);
-      const found = name.endsWith('.jsonl') && adapter.isId(id) ? adapter.openTranscript?.(path) : undefined;
+      const found =
+        name.endsWith('.jsonl') && adapter.landing?.isId(id) ? adapter.store.openTranscript?.(path) : undefined;
       if (!found) continue;
       folder.delete(name);
       project ??= found.project;
       // A folder can hold several projects.
-      const isOwn = adapter.folderName?.(found.project) === encodedFolder;
+      const isOwn = adapter.store.folderName?.(found.project) === encodedFolder;
       const session = placed(contents, { ...found, id }, isOwn ? found.project : project);
       // Nothing says which session a plan is for, and all plans land in one folder.
       const own: SessionFile[] = [

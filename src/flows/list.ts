@@ -61,7 +61,7 @@ export async function everyId(host: Host): Promise<string[]> {
   }
   for (const adapter of await adaptersOn(host)) {
     try {
-      adapter.list(host, decline);
+      adapter.store.list(host, decline);
     } catch {
       // No command can select a session from a store that cannot be read.
     }

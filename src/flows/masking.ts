@@ -39,8 +39,8 @@ export function prepareMasking(host: Host, scope: MaskScope, { redact = true, ma
   const custom = mask.map((value) => ({ value, kind: 'custom' }));
   if (!redact) return { secrets: new Secrets({ known: custom, protect }) };
   const { patterns, allow } = loadConfig(host).secrets ?? {};
-  const loginFiles = adapters.flatMap(({ extras }) =>
-    extras.flatMap((extra) => (extra.kind === 'login' ? extra.path(host) : [])),
+  const loginFiles = adapters.flatMap(({ store }) =>
+    store.extras.flatMap((extra) => (extra.kind === 'login' ? extra.path(host) : [])),
   );
   const known = [...knownSecrets({ env: host.env, projects, loginFiles }), ...custom];
   return { rules: { patterns, allow, protect }, secrets: new Secrets({ known, allow, protect }) };

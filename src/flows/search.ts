@@ -35,10 +35,10 @@ export async function* sessionsMentioning<T extends Stored>(
   }
 
   async function mentions({ adapter, session }: Stored): Promise<boolean> {
-    for (const log of adapter.files(host, session)) {
+    for (const log of adapter.store.files(host, session)) {
       if (formatOf(log.name) !== 'log') continue;
       if (!(await anyOf(log.read(), (batch) => clue.test(batch.toString('latin1'))))) continue;
-      if (await anyOf(adapter.readConversation(log), (item) => textsOf(item).some(holds))) return true;
+      if (await anyOf(adapter.format.readConversation(log), (item) => textsOf(item).some(holds))) return true;
     }
     return false;
   }

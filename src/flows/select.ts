@@ -48,7 +48,7 @@ export async function findSessions(host: Host, { ids = [], project, agent }: Sel
   const found: Found = { stored: [], problems: [] };
   for (const adapter of await adaptersOn(host, agent)) {
     try {
-      for (const session of adapter.list(host, wanted))
+      for (const session of adapter.store.list(host, wanted))
         if (isInProject(session.project)) found.stored.push({ adapter, session });
     } catch (error) {
       found.problems.push(`${adapter.label} could not be read: ${errorMessage(error)}`);

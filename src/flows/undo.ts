@@ -71,7 +71,7 @@ async function requireClosed(host: Host, { sessions }: Operation): Promise<void>
   for (const name of new Set(sessions.map(({ agent }) => agent).filter(isAgent))) {
     const adapter = await loadAdapter(name);
     const ids = new Set(sessions.filter(({ agent }) => agent === name).map(({ id }) => id));
-    const open = adapter.list(host, (id) => ids.has(id)).find((session) => adapter.isOpen(host, session));
+    const open = adapter.store.list(host, (id) => ids.has(id)).find((session) => adapter.upkeep?.isOpen(host, session));
     if (open) throw new BusyError(`${adapter.label} has session ${open.id} open. Close it there and try again.`);
   }
 }

@@ -1,3 +1,4 @@
+import { UsageError } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
 import type { Scratch } from '../base/scratch.ts';
 import type { Tally } from '../base/tally.ts';
@@ -17,7 +18,15 @@ export interface Adapter<S extends Session = Session> {
   readonly name: string;
   readonly label: string;
   readonly support: Support;
+  readonly store: Store<S>;
+  readonly format: Format;
+  /** Absent if the agent is only read. Its sessions are then continued in another. */
+  readonly landing?: Landing<S>;
+  readonly upkeep?: Upkeep<S>;
+}
 
+/** Where the agent's data is. */
+export interface Store<S extends Session = Session> {
   /**
    * The agent's data folder: `host.store?.root` if there is one (`--source-root`, `--target-root`), or else where the
    * agent's own overrides put it. Every other path of the store, and any agent that `land` starts, follows it.
@@ -25,15 +34,20 @@ export interface Adapter<S extends Session = Session> {
   dataDir(host: Host): string;
   /** The name under which the agent files a project, if such names turn up in session text. */
   folderName?(project: string): string;
+  /** What the agent keeps besides sessions. */
+  readonly extras: readonly ExtraSource[];
   /** Stored sessions whose id is `wanted`, without subagents. Never starts the agent or reads a whole transcript. */
   list(host: Host, wanted: (id: string) => boolean): S[];
   /** Files that should hold a session, and that `list` passes over because it cannot read them. */
   unreadable?(host: Host): string[];
   /** A session as files, `TRANSCRIPT` first. */
   files(host: Host, session: S): SessionFile[];
-  /** What the agent keeps besides sessions. */
-  readonly extras: readonly ExtraSource[];
+  /** A transcript file outside any store, or the agent's own export of a session, if it is this agent's. */
+  openTranscript?(path: string): S | undefined;
+}
 
+/** What the agent's records mean. It touches neither disk nor host, so it runs on any thread. */
+export interface Format {
   /** The allow-list for one session. It runs when packing and again when landing. */
   filter(context: FilterContext): FileFilter;
   /**
@@ -43,37 +57,50 @@ export interface Adapter<S extends Session = Session> {
   identify(): (record: Json) => string | undefined;
   /** Whether a record that has a name is still being written, in an agent that completes records in place. */
   isUnfinished?(record: Json): boolean;
+  /** The live branch of one log: `TRANSCRIPT` or a subagent's. Prompts that are off it are counted in `leftOut`. */
+  readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item>;
+  /** A conversation from another agent as files that `filter` and `land` accept. Absent if the agent is only read. */
+  writeConversation?(conversation: Conversation): SessionFile[];
+}
+
+/** How a session gets into the agent. */
+export interface Landing<S extends Session = Session> {
   /** Whether an id from a bundle is one that this agent could have made. */
   isId(id: string): boolean;
   /** A session id that depends only on `seed`. */
   deriveId(seed: string): string;
-
-  /** The changes that make the agent list and resume these sessions. */
-  land(arrivals: Arrival<S>[], context: LandContext): Landing | Promise<Landing>;
-  /** Whether a running agent has the session open. */
-  isOpen(host: Host, session: S): boolean;
   resumeCommand(id: string): string[];
-
-  /** The live branch of one log: `TRANSCRIPT` or a subagent's. Prompts that are off it are counted in `leftOut`. */
-  readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item>;
-  /** A conversation from another agent as files that `filter` and `land` accept. */
-  writeConversation(conversation: Conversation): SessionFile[];
-  /** A transcript file outside any store, or the agent's own export of a session, if it is this agent's. */
-  openTranscript?(path: string): S | undefined;
+  /** The changes that make the agent list and resume these sessions. */
+  land(arrivals: Arrival<S>[], context: LandContext): ArrivalChanges | Promise<ArrivalChanges>;
   /** A converted session as the one file that `openTranscript` reads, with the id in its name. By default `TRANSCRIPT`. */
   exportTranscript?(arrival: Arrival<S>, context: LandContext): SessionFile;
-  /** The changes that delete a session. */
-  remove(session: S, context: ChangeContext): Change[];
+}
 
-  /** The changes that re-file all that the agent keeps under a project's path. Only location fields change. */
-  move(move: ProjectMove, context: ChangeContext): Change[] | Promise<Change[]>;
+/** Looking after the sessions that are there. */
+export interface Upkeep<S extends Session = Session> {
+  /** Whether a running agent has the session open. */
+  isOpen(host: Host, session: S): boolean;
   /** Whether the agent is running in this folder or below it. */
   isRunningIn(host: Host, folder: string): boolean;
+  /** The changes that re-file all that the agent keeps under a project's path. Only location fields change. */
+  move(move: ProjectMove, context: ChangeContext): Change[] | Promise<Change[]>;
+  /** The changes that delete a session. */
+  remove(session: S, context: ChangeContext): Change[];
   /** Faults particular to this agent. `doctor` itself looks for missing directories and nearing clean-ups. */
   diagnose(host: Host): Diagnosis;
   /** Absent if the agent never deletes sessions. */
   retention?(host: Host): Retention | undefined;
 }
+
+/** A part that a command cannot do without. Throws for an agent that is only read. */
+export function required<Part>(adapter: Adapter, part: Part | undefined): Part {
+  if (part !== undefined) return part;
+  throw new UsageError(
+    `baton reads ${adapter.label}'s sessions, but does not change them. Choose another agent with --to.`,
+  );
+}
+
+export const landingOf = (adapter: Adapter): Landing => required(adapter, adapter.landing);
 
 /** The little of an adapter that is loaded on every run. */
 export interface Registration {
@@ -177,7 +204,7 @@ export interface LandContext extends ChangeContext {
   drafts?: Drafts;
 }
 
-export interface Landing {
+export interface ArrivalChanges {
   /** One for each arrival, in order. No changes means that nothing was new. */
   sessions: { changes: Change[]; pending?: string }[];
   /** Changes that serve all the sessions. They come first. */

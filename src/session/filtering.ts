@@ -47,7 +47,7 @@ export function* sift(batches: Iterable<Buffer>, sieve: Sieve): Generator<Buffer
 export function filtered(adapter: Adapter, file: SessionFile, policy: Policy = INERT): SessionFile {
   function read(): Iterable<Buffer> {
     const context = filterContext(policy);
-    const keep = adapter.filter(context)(file.name);
+    const keep = adapter.format.filter(context)(file.name);
     return keep ? sift(file.read(), sieveFor(file.name, keep, context.leftOut)) : [];
   }
   return { name: file.name, read };

@@ -13,7 +13,9 @@ export interface Lineage {
 }
 
 export function compareLogs(adapter: Adapter, local: SessionFile, incoming: SessionFile): Lineage {
-  const [ours, theirs] = [local, incoming].map((log) => mapRecords(filtered(adapter, log).read(), adapter.identify()));
+  const [ours, theirs] = [local, incoming].map((log) =>
+    mapRecords(filtered(adapter, log).read(), adapter.format.identify()),
+  );
   try {
     for (let shared = 0; ; shared++) {
       const [our, their] = [ours.next(), theirs.next()];
@@ -29,7 +31,7 @@ export function compareLogs(adapter: Adapter, local: SessionFile, incoming: Sess
 
 /** The conversation in a log after its first `shared` records. It is inert, so it rests on nothing but those. */
 export function* recordsAfter(adapter: Adapter, log: SessionFile, shared: number): Generator<Buffer> {
-  const identify = adapter.identify();
+  const identify = adapter.format.identify();
   let passed = 0;
   for (const batch of filtered(adapter, log).read()) {
     yield filterRecords(batch, (record) => {

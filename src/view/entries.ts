@@ -60,7 +60,7 @@ export class SessionReader {
   conversation(name = TRANSCRIPT): Iterable<Entry> | undefined {
     const log = this.#unread.get(name);
     this.#unread.delete(name);
-    return log && entriesOf(this.#adapter.readConversation(log));
+    return log && entriesOf(this.#adapter.format.readConversation(log));
   }
 
   /** The conversation of the subagent that this call ran, if it travelled. */

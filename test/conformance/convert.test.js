@@ -22,8 +22,8 @@ const idsOf = async ({ host }, agent) => (await listSessions({ host, agent })).s
 
 async function messagesOf({ host }, agent, id) {
   const adapter = await loadAdapter(agent);
-  const [session] = adapter.list(host, (candidate) => candidate === id);
-  const items = [...adapter.readConversation(adapter.files(host, session)[0])];
+  const [session] = adapter.store.list(host, (candidate) => candidate === id);
+  const items = [...adapter.format.readConversation(adapter.store.files(host, session)[0])];
   return items.flatMap(({ kind, role, text }) => (kind === 'message' ? `${role}: ${text}` : [])).join('\n');
 }
 

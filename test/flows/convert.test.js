@@ -44,7 +44,7 @@ async function setUp(records = CHAT) {
   const options = { host: alex.host, ids: [id], to: 'opencode' };
   const run = async (more) => (await convert({ ...options, ...more })).sessions;
   const adapter = await loadAdapter('opencode');
-  const itemsOf = (made) => [...adapter.readConversation(adapter.files(alex.host, made)[0])];
+  const itemsOf = (made) => [...adapter.format.readConversation(adapter.store.files(alex.host, made)[0])];
   return { alex, id, path, options, run, itemsOf };
 }
 

@@ -40,6 +40,6 @@ const LOGS = {
 test.each(Object.keys(LOGS))('what was rewound in %s is left out and counted', async (agent) => {
   const [adapter, leftOut] = [await loadAdapter(agent), new Tally()];
   const log = { name: 'transcript.jsonl', read: () => [Buffer.from(jsonLines(LOGS[agent]))] };
-  expect([...adapter.readConversation(log, leftOut)].map(({ text }) => text)).toEqual(['Hello', 'Hi', 'Right']);
+  expect([...adapter.format.readConversation(log, leftOut)].map(({ text }) => text)).toEqual(['Hello', 'Hi', 'Right']);
   expect(leftOut.toJSON()).toEqual(agent === 'opencode' ? { 'undone messages': 2 } : { 'rewound turns': 1 });
 });

@@ -25,8 +25,8 @@ export const undoOn = async ({ host }, id) => undo(host, await planUndo(host, id
 /** A stored session's conversation, as its adapter reads it. */
 export async function itemsOf({ host }, agent, id) {
   const adapter = await loadAdapter(agent);
-  const [session] = adapter.list(host, (candidate) => candidate === id);
-  return [...adapter.readConversation(adapter.files(host, session)[0])];
+  const [session] = adapter.store.list(host, (candidate) => candidate === id);
+  return [...adapter.format.readConversation(adapter.store.files(host, session)[0])];
 }
 
 /** What was said, with each compaction as its summary followed by what it kept. */

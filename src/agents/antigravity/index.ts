@@ -1,7 +1,7 @@
 import { basename, dirname } from 'node:path';
 import type { Host } from '../../base/host.ts';
 import { namedIn } from '../../base/places.ts';
-import type { Adapter } from '../../session/adapter.ts';
+import type { Adapter, Landing } from '../../session/adapter.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { fileAt } from '../../session/files.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
@@ -13,7 +13,7 @@ import { CLI, DESKTOP, type Product, signOfLife, storesOf } from './stores.ts';
 import { filterSession, nameOf, readConversation, writeConversation } from './transcript.ts';
 import { moveStore, problemsIn, remove } from './upkeep.ts';
 
-interface Particulars extends Pick<Adapter, 'resumeCommand'> {
+interface Particulars extends Pick<Landing, 'resumeCommand'> {
   version: string;
   extras(inData: ReturnType<typeof namedIn>): ExtraSource[];
 }
@@ -32,43 +32,50 @@ function adapterFor(product: Product, { version, extras, resumeCommand }: Partic
         'Only text and tool calls travel. Images, reasoning and steps that baton cannot decode stay, and are counted.',
       ],
     },
-    dataDir,
-    extras: extras(namedIn(dataDir)),
-    list(host, wanted) {
-      // The IDE copies its conversations when it changes homes, and the copy in the first is the one that goes on.
-      const seen = new Set<string>();
-      const all = stores(host).flatMap((store) =>
-        conversationsIn(store, (id) => wanted(id) && !seen.has(id) && Boolean(seen.add(id))),
-      );
-      return all.filter(({ isSubagent }) => !isSubagent);
+    store: {
+      dataDir,
+      extras: extras(namedIn(dataDir)),
+      list(host, wanted) {
+        // The IDE copies its conversations when it changes homes, and the copy in the first is the one that goes on.
+        const seen = new Set<string>();
+        const all = stores(host).flatMap((store) =>
+          conversationsIn(store, (id) => wanted(id) && !seen.has(id) && Boolean(seen.add(id))),
+        );
+        return all.filter(({ isSubagent }) => !isSubagent);
+      },
+      files: (_host, session) => sessionFiles(session),
+      openTranscript(path) {
+        if (!isDatabase(path)) return undefined;
+        const name = basename(path, '.db');
+        const [id, store] = [isUuid(name) ? name : uuidFrom(path), { product, home: dirname(dirname(path)) }];
+        const session = describe(store, id, path, annotatedTitle(store, id));
+        return session.outline?.source === product.source ? session : undefined;
+      },
     },
-    files: (_host, session) => sessionFiles(session),
-    filter: filterSession,
-    identify: () => nameOf,
-    isId: isUuid,
-    deriveId: uuidFrom,
-    land: (arrivals, context) => land(adapter, product, arrivals, context),
-    isOpen: (_host, { store, path }) => signOfLife(store, [path]) !== undefined,
-    resumeCommand,
-    readConversation,
-    writeConversation,
-    exportTranscript: (arrival, { stage }) =>
-      fileAt(`${arrival.id}.db`, stageTrajectory({ product, home: '' }, arrival, stage).staged),
-    remove: (session, { stage }) => remove(session, stage),
-    move: (move, { host, stage }) => stores(host).flatMap((store) => moveStore(store, move, stage)),
-    isRunningIn: (host, from) =>
-      movingSessions(
-        adapter.list(host, () => true),
-        { from, to: from },
-      ).some((session) => adapter.isOpen(host, session)),
-    diagnose: (host) => ({ problems: stores(host).flatMap(problemsIn) }),
-
-    openTranscript(path) {
-      if (!isDatabase(path)) return undefined;
-      const name = basename(path, '.db');
-      const [id, store] = [isUuid(name) ? name : uuidFrom(path), { product, home: dirname(dirname(path)) }];
-      const session = describe(store, id, path, annotatedTitle(store, id));
-      return session.outline?.source === product.source ? session : undefined;
+    format: {
+      filter: filterSession,
+      identify: () => nameOf,
+      readConversation,
+      writeConversation,
+    },
+    landing: {
+      isId: isUuid,
+      deriveId: uuidFrom,
+      resumeCommand,
+      land: (arrivals, context) => land(adapter, product, arrivals, context),
+      exportTranscript: (arrival, { stage }) =>
+        fileAt(`${arrival.id}.db`, stageTrajectory({ product, home: '' }, arrival, stage).staged),
+    },
+    upkeep: {
+      isOpen: (_host, { store, path }) => signOfLife(store, [path]) !== undefined,
+      isRunningIn: (host, from) =>
+        movingSessions(
+          adapter.store.list(host, () => true),
+          { from, to: from },
+        ).some((session) => adapter.upkeep?.isOpen(host, session)),
+      move: (move, { host, stage }) => stores(host).flatMap((store) => moveStore(store, move, stage)),
+      remove: (session, { stage }) => remove(session, stage),
+      diagnose: (host) => ({ problems: stores(host).flatMap(problemsIn) }),
     },
   };
   return adapter;

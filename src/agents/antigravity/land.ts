@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
 import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
-import type { Adapter, Arrival, LandContext, Landing } from '../../session/adapter.ts';
+import type { Adapter, Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
 import { compareLogs, recordsAfter } from '../../session/lineage.ts';
 import { reviseIndexes } from './indexes.ts';
 import { type AntigravitySession, conversationsIn, isDatabase, sessionFiles } from './list.ts';
@@ -21,14 +21,14 @@ import type { Listing } from './summaries.ts';
 import { appendSteps, buildTrajectory, type Outline, requireKnownSchema } from './trajectory.ts';
 import { ARTIFACTS, stepsIn } from './transcript.ts';
 
-type Outcome = Landing['sessions'][number] & { outline?: Outline };
+type Outcome = ArrivalChanges['sessions'][number] & { outline?: Outline };
 
 export function land(
   adapter: Adapter,
   product: Product,
   arrivals: Arrival<AntigravitySession>[],
   context: LandContext,
-): Landing {
+): ArrivalChanges {
   const { host, stage } = context;
   const stores = storesOf(product, host);
   const listings = new Map(stores.map((store): [Store, Listing[]] => [store, []]));

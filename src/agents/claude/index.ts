@@ -26,37 +26,43 @@ export const adapter: Adapter<ClaudeSession> = {
     realAgent: true,
     limits: ['Run with an API key on Linux; a claude.ai sign-in was not tried.'],
   },
-  dataDir,
-  folderName,
-  extras,
-  list: listSessions,
-  files: sessionFiles,
-  filter: filterSession,
-  identify: () => (record) => record.text('uuid'),
-  isId: isUuid,
-  deriveId: uuidFrom,
-  land: (arrivals, context) => land(adapter, arrivals, context),
-  isOpen: (host, { id }) => liveSessions(host).some((live) => live.id === id),
-  resumeCommand: (id) => ['claude', '--resume', id],
-  readConversation,
-  writeConversation,
-  move,
-  isRunningIn: (host, folder) => liveSessions(host).some(({ cwd }) => cwd && tailOf(cwd, folder, host.os)),
-  diagnose,
-  retention: (host) => cleanupPeriod(join(dataDir(host), 'settings.json')),
-
-  openTranscript(path) {
-    const isOurs = firstRecord(readHead(path), (record) => {
-      const type = record.text('type');
-      if (type !== 'user' && type !== 'assistant') return undefined;
-      return record.get('uuid') !== undefined && record.get('message')?.get('content') !== undefined;
-    });
-    const name = basename(path, '.jsonl');
-    return isOurs ? describe(path, isUuid(name) ? name : uuidFrom(path)) : undefined;
+  store: {
+    dataDir,
+    folderName,
+    extras,
+    list: listSessions,
+    files: sessionFiles,
+    openTranscript(path) {
+      const isOurs = firstRecord(readHead(path), (record) => {
+        const type = record.text('type');
+        if (type !== 'user' && type !== 'assistant') return undefined;
+        return record.get('uuid') !== undefined && record.get('message')?.get('content') !== undefined;
+      });
+      const name = basename(path, '.jsonl');
+      return isOurs ? describe(path, isUuid(name) ? name : uuidFrom(path)) : undefined;
+    },
   },
-
-  remove({ id, path }, { host }) {
-    const folders = Object.values(sessionFolders(host, id, path));
-    return removeFiles([path, ...folders.flatMap((folder) => filesBelow(folder).map((name) => join(folder, name)))]);
+  format: {
+    filter: filterSession,
+    identify: () => (record) => record.text('uuid'),
+    readConversation,
+    writeConversation,
+  },
+  landing: {
+    isId: isUuid,
+    deriveId: uuidFrom,
+    resumeCommand: (id) => ['claude', '--resume', id],
+    land: (arrivals, context) => land(adapter, arrivals, context),
+  },
+  upkeep: {
+    isOpen: (host, { id }) => liveSessions(host).some((live) => live.id === id),
+    isRunningIn: (host, folder) => liveSessions(host).some(({ cwd }) => cwd && tailOf(cwd, folder, host.os)),
+    move,
+    remove({ id, path }, { host }) {
+      const folders = Object.values(sessionFolders(host, id, path));
+      return removeFiles([path, ...folders.flatMap((folder) => filesBelow(folder).map((name) => join(folder, name)))]);
+    },
+    diagnose,
+    retention: (host) => cleanupPeriod(join(dataDir(host), 'settings.json')),
   },
 };

@@ -3,8 +3,8 @@ import { toJsonLines } from '../../jsonl/lines.ts';
 import {
   type Adapter,
   type Arrival,
+  type ArrivalChanges,
   type LandContext,
-  type Landing,
   type SessionFile,
   TRANSCRIPT,
 } from '../../session/adapter.ts';
@@ -13,7 +13,11 @@ import { landLogs, mentions } from '../../session/stores/logs.ts';
 import { type ClaudeSession, pathOf, projectFolder } from './layout.ts';
 import { liveBranch } from './read.ts';
 
-export function land(adapter: Adapter, arrivals: Arrival<ClaudeSession>[], { host, stage }: LandContext): Landing {
+export function land(
+  adapter: Adapter,
+  arrivals: Arrival<ClaudeSession>[],
+  { host, stage }: LandContext,
+): ArrivalChanges {
   const notes = new Set<string>();
   if (arrivals.some(({ kept }) => kept.of('account records') > 0))
     notes.add('Claude Code may ask before it resumes a session that began under another account.');

@@ -4,7 +4,7 @@ import { parseSettings } from '../../base/settings/documents.ts';
 import type { Change, FileStamp, RowChange } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import { LINE_FEED } from '../../jsonl/lines.ts';
-import type { Adapter, Arrival, LandContext, Landing, SessionFile } from '../../session/adapter.ts';
+import type { Adapter, Arrival, ArrivalChanges, LandContext, SessionFile } from '../../session/adapter.ts';
 import { Drafts } from '../../session/extras/drafts.ts';
 import { compareLogs } from '../../session/lineage.ts';
 import { chain, freshTime } from '../../session/stores/landing.ts';
@@ -41,7 +41,7 @@ interface Plan extends Receiver {
   rewritten: string[];
 }
 
-export function land(adapter: Adapter, arrivals: Arrival[], context: LandContext): Landing {
+export function land(adapter: Adapter, arrivals: Arrival[], context: LandContext): ArrivalChanges {
   const { host, stage, dryRun } = context;
   const databases = databasesOf(host);
   let schema = requireKnownIndex(databases.index);
@@ -93,7 +93,7 @@ function receiverOf(adapter: Adapter, catalog: Catalog, arrivals: Arrival[], con
   return { adapter, catalog, config, provider, model, taken: new Set(arrivals.map(({ id }) => id)), notes: new Set() };
 }
 
-function landSession(arrival: Arrival, updatedAt: number, plan: Plan): Landing['sessions'][number] {
+function landSession(arrival: Arrival, updatedAt: number, plan: Plan): ArrivalChanges['sessions'][number] {
   const { catalog } = plan;
   const twin = catalog.live(arrival.id);
   if (twin && !(arrival.local && catalog.header(twin))) {

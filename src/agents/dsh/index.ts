@@ -34,41 +34,48 @@ export const adapter: Adapter<DshSession> = {
       'A running DSH is noticed only while it has a session loaded, and not on Windows.',
     ],
   },
-  dataDir,
-  folderName,
-  extras,
-  list: listSessions,
-  files: sessionFiles,
-  filter: filterSession,
-  identify: () => nameOf,
-  isId: (id) => /^(?!\.*$).{1,255}$/.test(escapeName(id)),
-  deriveId: (seed) => `session-${uuidFrom(seed)}`,
-  land: (arrivals, context) => land(adapter, arrivals, context),
-  isOpen: (_host, session) => isLoaded([folderOf(session)]),
-  resumeCommand: () => ['dsh', 'web'],
-  readConversation,
-  writeConversation,
-  remove,
-  move,
-  isRunningIn: (host, from) =>
-    isLoaded(
-      movingSessions(
-        listSessions(host, () => true),
-        { from, to: from },
-      ).map(folderOf),
-    ),
-  diagnose,
-
-  openTranscript(path) {
-    const log = { path, version: 0, isCompressed: path.endsWith('.zstd') };
-    const stored = readHeader(log);
-    // pi's logs open with a header of the same type.
-    const version =
-      stored &&
-      firstRecord(
-        readPieces(log),
-        (header) => header.get('createdAt') !== undefined && Number(header.value('version')),
-      );
-    return stored && typeof version === 'number' ? describe({ ...stored, log: { ...log, version } }) : undefined;
+  store: {
+    dataDir,
+    folderName,
+    extras,
+    list: listSessions,
+    files: sessionFiles,
+    openTranscript(path) {
+      const log = { path, version: 0, isCompressed: path.endsWith('.zstd') };
+      const stored = readHeader(log);
+      // pi's logs open with a header of the same type.
+      const version =
+        stored &&
+        firstRecord(
+          readPieces(log),
+          (header) => header.get('createdAt') !== undefined && Number(header.value('version')),
+        );
+      return stored && typeof version === 'number' ? describe({ ...stored, log: { ...log, version } }) : undefined;
+    },
+  },
+  format: {
+    filter: filterSession,
+    identify: () => nameOf,
+    readConversation,
+    writeConversation,
+  },
+  landing: {
+    isId: (id) => /^(?!\.*$).{1,255}$/.test(escapeName(id)),
+    deriveId: (seed) => `session-${uuidFrom(seed)}`,
+    resumeCommand: () => ['dsh', 'web'],
+    land: (arrivals, context) => land(adapter, arrivals, context),
+  },
+  upkeep: {
+    isOpen: (_host, session) => isLoaded([folderOf(session)]),
+    isRunningIn: (host, from) =>
+      isLoaded(
+        movingSessions(
+          listSessions(host, () => true),
+          { from, to: from },
+        ).map(folderOf),
+      ),
+    move,
+    remove,
+    diagnose,
   },
 };

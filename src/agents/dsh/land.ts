@@ -10,9 +10,10 @@ import { editRecords, filterRecords, firstRecord, forEachRecord, type RecordFilt
 import {
   type Adapter,
   type Arrival,
+  type ArrivalChanges,
   INERT,
   type LandContext,
-  type Landing,
+  landingOf,
   type SessionFile,
   TRANSCRIPT,
   UNKNOWN_PROJECT,
@@ -48,9 +49,13 @@ interface Writing extends LandContext {
   images: Map<string, Change>;
 }
 
-type Outcome = Landing['sessions'][number];
+type Outcome = ArrivalChanges['sessions'][number];
 
-export async function land(adapter: Adapter, arrivals: Arrival<DshSession>[], context: LandContext): Promise<Landing> {
+export async function land(
+  adapter: Adapter,
+  arrivals: Arrival<DshSession>[],
+  context: LandContext,
+): Promise<ArrivalChanges> {
   const { host } = context;
   const folders = sessionFolders(host);
   const logs = folders.flatMap(generationsIn);
@@ -69,7 +74,7 @@ export async function land(adapter: Adapter, arrivals: Arrival<DshSession>[], co
   });
   if (sessions.some(({ changes }) => changes.length > 0)) requireClosed(host);
   const ids = new Set(arrivals.map(({ id }) => id));
-  const readBack = (): string[] => adapter.list(host, (id) => ids.has(id)).map(({ id }) => id);
+  const readBack = (): string[] => adapter.store.list(host, (id) => ids.has(id)).map(({ id }) => id);
   return { sessions, changes: [...images.values()], readBack };
 }
 
@@ -104,7 +109,7 @@ function create(arrival: Arrival, writing: Writing): Outcome {
 function createSubagents(files: SessionFile[], project: string, writing: Writing): Change[] {
   return files.flatMap((file) => {
     const id = firstRecord(file.read(), (header) => header.text('id') ?? '') ?? '';
-    const isNew = writing.adapter.isId(id) && !writing.taken.has(escapeName(id));
+    const isNew = landingOf(writing.adapter).isId(id) && !writing.taken.has(escapeName(id));
     return isNew ? createLog(file, id, project, writing).changes : [];
   });
 }
@@ -134,7 +139,7 @@ function extend(arrival: Arrival, local: DshSession, writing: Writing): Outcome 
   const { adapter, host, stage } = writing;
   const { log } = local;
   const before = stampOf(log.path);
-  const [ours] = adapter.files(host, local);
+  const [ours] = adapter.store.files(host, local);
   const { nextIncoming, localWentOn } = compareLogs(adapter, ours, arrival.files[0]);
   if (!before || nextIncoming === undefined || localWentOn) return { changes: [] };
   if (isTorn(log, before.size)) {

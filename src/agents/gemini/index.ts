@@ -46,30 +46,36 @@ export const adapter: Adapter<LogSession> = {
       'Prompt history and checkpoints do not travel.',
     ],
   },
-  dataDir,
-  extras,
-  list: listSessions,
-  files: (_host, session) => sessionFiles(session),
-  filter: filterSession,
-  identify,
-  isId,
-  deriveId: uuidFrom,
-  land: (arrivals, context) => land(adapter, arrivals, context),
-  ...knownByProcess(PROCESS),
-  resumeCommand: (id) => ['gemini', '--resume', id],
-  readConversation,
-  writeConversation,
-  move,
-  diagnose,
-  retention,
-
-  openTranscript(path) {
-    const project = readText(join(dirname(dirname(path)), MARKER))?.trim();
-    return describe(path, project || UNKNOWN_PROJECT, Boolean);
+  store: {
+    dataDir,
+    extras,
+    list: listSessions,
+    files: (_host, session) => sessionFiles(session),
+    openTranscript(path) {
+      const project = readText(join(dirname(dirname(path)), MARKER))?.trim();
+      return describe(path, project || UNKNOWN_PROJECT, Boolean);
+    },
   },
-
-  remove(session, { host }) {
-    const copies = listFiles(host, (id) => id === session.id).filter(({ project }) => project === session.project);
-    return removeFiles([...new Set(copies.flatMap(sessionFiles).map(({ path }) => path))]);
+  format: {
+    filter: filterSession,
+    identify,
+    readConversation,
+    writeConversation,
+  },
+  landing: {
+    isId,
+    deriveId: uuidFrom,
+    resumeCommand: (id) => ['gemini', '--resume', id],
+    land: (arrivals, context) => land(adapter, arrivals, context),
+  },
+  upkeep: {
+    ...knownByProcess(PROCESS),
+    move,
+    remove(session, { host }) {
+      const copies = listFiles(host, (id) => id === session.id).filter(({ project }) => project === session.project);
+      return removeFiles([...new Set(copies.flatMap(sessionFiles).map(({ path }) => path))]);
+    },
+    diagnose,
+    retention,
   },
 };

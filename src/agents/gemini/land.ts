@@ -7,8 +7,8 @@ import { firstRecord } from '../../jsonl/records.ts';
 import {
   type Adapter,
   type Arrival,
+  type ArrivalChanges,
   type LandContext,
-  type Landing,
   type SessionFile,
   TRANSCRIPT,
 } from '../../session/adapter.ts';
@@ -22,7 +22,7 @@ import { isLog, logAt } from './log.ts';
 import { asRecorded, isHash, markersOf, Projects, projectFolder, projectHash } from './projects.ts';
 import { countLimit } from './retention.ts';
 
-export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context: LandContext): Landing {
+export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
   const { host, stage } = context;
   const projects = new Projects(host);
   const now = Date.now();

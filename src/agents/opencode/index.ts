@@ -27,39 +27,46 @@ export const adapter: Adapter<OpencodeSession> = {
       'A database with a newer schema is read, but not written.',
     ],
   },
-  dataDir,
-  extras,
-  list: listSessions,
-  files: (host, { id, file }) => (file ? [transcriptAt(file)] : sessionFiles(host, id)),
-  filter: filterSession,
-  identify: () => (record) => (record.text('type') === 'message' ? originalId(record.text('id') ?? '') : undefined),
-  isUnfinished: (record) =>
-    record.get('data')?.text('role') === 'assistant' && !record.get('data')?.get('time')?.get('completed'),
-  isId: isSessionId,
-  deriveId: sessionIdFrom,
-  land,
-  isOpen,
-  resumeCommand: (id) => ['opencode', '--session', id],
-  readConversation,
-  writeConversation,
-  openTranscript,
-  exportTranscript,
-  move,
-  isRunningIn,
-  diagnose,
-
-  remove({ id }, { host, stage }) {
-    const database = databasePath(host);
-    const rows = reading(database, (reader) => {
-      reader.requireWritable();
-      return familyOf(reader, id).flatMap((member): RowChange[] => {
-        const before = reader.query('SELECT time_updated FROM session WHERE id = ?').get(member);
-        // The change log holds further copies of every message, and no foreign key ties it to the session.
-        const events: RowChange = { op: 'delete', table: 'event_sequence', key: { aggregate_id: member } };
-        const session: RowChange = { op: 'delete', table: 'session', key: { id: member }, before: { ...before } };
-        return reader.has(events.table) ? [session, events] : [session];
+  store: {
+    dataDir,
+    extras,
+    list: listSessions,
+    files: (host, { id, file }) => (file ? [transcriptAt(file)] : sessionFiles(host, id)),
+    openTranscript,
+  },
+  format: {
+    filter: filterSession,
+    identify: () => (record) => (record.text('type') === 'message' ? originalId(record.text('id') ?? '') : undefined),
+    isUnfinished: (record) =>
+      record.get('data')?.text('role') === 'assistant' && !record.get('data')?.get('time')?.get('completed'),
+    readConversation,
+    writeConversation,
+  },
+  landing: {
+    isId: isSessionId,
+    deriveId: sessionIdFrom,
+    resumeCommand: (id) => ['opencode', '--session', id],
+    land,
+    exportTranscript,
+  },
+  upkeep: {
+    isOpen,
+    isRunningIn,
+    move,
+    remove({ id }, { host, stage }) {
+      const database = databasePath(host);
+      const rows = reading(database, (reader) => {
+        reader.requireWritable();
+        return familyOf(reader, id).flatMap((member): RowChange[] => {
+          const before = reader.query('SELECT time_updated FROM session WHERE id = ?').get(member);
+          // The change log holds further copies of every message, and no foreign key ties it to the session.
+          const events: RowChange = { op: 'delete', table: 'event_sequence', key: { aggregate_id: member } };
+          const session: RowChange = { op: 'delete', table: 'session', key: { id: member }, before: { ...before } };
+          return reader.has(events.table) ? [session, events] : [session];
+        });
       });
-    });
-    return rows ? [{ kind: 'rows', database, staged: stage.rows(rows) }] : [];
+      return rows ? [{ kind: 'rows', database, staged: stage.rows(rows) }] : [];
+    },
+    diagnose,
   },
 };

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import type { Change, RowChange } from '../../journal/changes.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { osOfPath } from '../../rewrite/index.ts';
-import type { Arrival, LandContext, Landing } from '../../session/adapter.ts';
+import type { Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
 import { chain, freshTime } from '../../session/stores/landing.ts';
 import { createDatabase, findProgram } from './create.ts';
 import { type Reader, reading } from './database.ts';
@@ -12,14 +12,14 @@ import { databasePath, dataDir, SIDE_FILE } from './layout.ts';
 import { chooseModel, type Model } from './model.ts';
 import { Places } from './project.ts';
 
-export async function land(arrivals: Arrival[], context: LandContext): Promise<Landing> {
+export async function land(arrivals: Arrival[], context: LandContext): Promise<ArrivalChanges> {
   const database = databasePath(context.host);
-  const planOn = (file: string, target: string): Landing | undefined =>
+  const planOn = (file: string, target: string): ArrivalChanges | undefined =>
     reading(file, (reader) => reader.inTransaction(() => plan(arrivals, context, target, reader)));
   const landing = planOn(database, database);
   if (landing) return landing;
 
-  const wait = (pending: string): Landing => ({ sessions: arrivals.map(() => ({ changes: [], pending })) });
+  const wait = (pending: string): ArrivalChanges => ({ sessions: arrivals.map(() => ({ changes: [], pending })) });
   const program = findProgram(context.host);
   if (!program) return wait('opencode is not installed. Install it, then repeat this command.');
   if (existsSync(join(dataDir(context.host), 'storage', 'session'))) {
@@ -32,7 +32,7 @@ export async function land(arrivals: Arrival[], context: LandContext): Promise<L
   return { sessions: [], ...fresh, changes: [creation] };
 }
 
-function plan(arrivals: Arrival[], context: LandContext, database: string, reader?: Reader): Landing {
+function plan(arrivals: Arrival[], context: LandContext, database: string, reader?: Reader): ArrivalChanges {
   reader?.requireWritable();
   const { host, stage, settings } = context;
   const now = Date.now();
@@ -42,7 +42,7 @@ function plan(arrivals: Arrival[], context: LandContext, database: string, reade
   const claimed = new Set<string>();
   const notes = new Set<string>();
 
-  const sessions = arrivals.map((arrival, index): Landing['sessions'][number] => {
+  const sessions = arrivals.map((arrival, index): ArrivalChanges['sessions'][number] => {
     const { project, local } = arrival;
     const model = models.get(project);
     const isModelNamed = Boolean(settings.model || settings.provider);

@@ -3,7 +3,13 @@ import { join } from 'node:path';
 import { UsageError } from '../../base/errors.ts';
 import { toJsonLines } from '../../jsonl/lines.ts';
 import { firstRecord, forEachRecord } from '../../jsonl/records.ts';
-import { type Adapter, type Arrival, type LandContext, type Landing, TRANSCRIPT } from '../../session/adapter.ts';
+import {
+  type Adapter,
+  type Arrival,
+  type ArrivalChanges,
+  type LandContext,
+  TRANSCRIPT,
+} from '../../session/adapter.ts';
 import { lastBranch } from '../../session/branch.ts';
 import { fileAt, readHead } from '../../session/files.ts';
 import { filtered } from '../../session/filtering.ts';
@@ -17,7 +23,7 @@ interface Model {
   modelId: string;
 }
 
-export function land(adapter: Adapter, arrivals: Arrival<PiSession>[], context: LandContext): Landing {
+export function land(adapter: Adapter, arrivals: Arrival<PiSession>[], context: LandContext): ArrivalChanges {
   const { host, stage } = context;
   const prepared = arrivals.map((arrival) => {
     const model = arrival.local ? undefined : modelFor(arrival, context);

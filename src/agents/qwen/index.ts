@@ -45,33 +45,41 @@ export const adapter: Adapter<LogSession> = {
     realAgent: true,
     limits: ['Run on Linux with an OpenAI-compatible provider.', 'Prompt history does not travel.'],
   },
-  dataDir,
-  folderName,
-  extras,
-  list: listSessions,
-  files: sessionFiles,
-  filter: filterSession,
-  identify: () => identifyLinked(LINKS, isTitle),
-  isId,
-  deriveId: uuidFrom,
-  land: (arrivals, context) => land(adapter, arrivals, context),
-  isOpen,
-  resumeCommand: (id) => ['qwen', '--resume', id],
-  readConversation,
-  writeConversation,
-  move,
-  isRunningIn,
-  diagnose,
-
-  openTranscript(path) {
-    const id = firstRecord(readHead(path), (record) => {
-      const message = record.get('message');
-      return message && ((message.get('parts') && record.get('uuid') && record.text('sessionId')) || '');
-    });
-    return id && isId(id) ? describe(path, id) : undefined;
+  store: {
+    dataDir,
+    folderName,
+    extras,
+    list: listSessions,
+    files: sessionFiles,
+    openTranscript(path) {
+      const id = firstRecord(readHead(path), (record) => {
+        const message = record.get('message');
+        return message && ((message.get('parts') && record.get('uuid') && record.text('sessionId')) || '');
+      });
+      return id && isId(id) ? describe(path, id) : undefined;
+    },
   },
-
-  remove(session, { host }) {
-    return removeFiles([...new Set([...filesBeside(session), ...sessionFiles(host, session).map(({ path }) => path)])]);
+  format: {
+    filter: filterSession,
+    identify: () => identifyLinked(LINKS, isTitle),
+    readConversation,
+    writeConversation,
+  },
+  landing: {
+    isId,
+    deriveId: uuidFrom,
+    resumeCommand: (id) => ['qwen', '--resume', id],
+    land: (arrivals, context) => land(adapter, arrivals, context),
+  },
+  upkeep: {
+    isOpen,
+    isRunningIn,
+    move,
+    remove(session, { host }) {
+      return removeFiles([
+        ...new Set([...filesBeside(session), ...sessionFiles(host, session).map(({ path }) => path)]),
+      ]);
+    },
+    diagnose,
   },
 };

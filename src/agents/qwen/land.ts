@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { firstRecord } from '../../jsonl/records.ts';
-import type { Adapter, Arrival, LandContext, Landing } from '../../session/adapter.ts';
+import type { Adapter, Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
 import { readHead } from '../../session/files.ts';
 import { type LogSession, landLogs, mentions, withHeader } from '../../session/stores/logs.ts';
 import { isTitle } from './filter.ts';
 import { isId, LINKS, pathOf, projectFolder } from './layout.ts';
 
-export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], { host, stage }: LandContext): Landing {
+export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], { host, stage }: LandContext): ArrivalChanges {
   const notes = new Set<string>();
   // Unless the first record has the project's directory and the file's id, Qwen Code silently starts a new session.
   const prepared = arrivals.map((arrival) => {

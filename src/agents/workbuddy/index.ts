@@ -41,40 +41,47 @@ export const adapter: Adapter<LogSession> = {
       'Transcripts are tested against its engine, CodeBuddy Code 2.117.0.',
     ],
   },
-  dataDir,
-  folderName,
-  extras,
-  list: listSessions,
-  files: sessionFiles,
-  filter: filterSession,
-  identify: () => (record) =>
-    isConversation(record) ? ['type', 'id', 'callId'].map((key) => record.text(key)).join('/') : undefined,
-  isId: isUuid,
-  deriveId: uuidFrom,
-  land: (arrivals, context) => land(adapter, arrivals, context),
-  isOpen: isRunning,
-  resumeCommand: (id) => [OPENER, `workbuddy://chat/${id}`],
-  readConversation,
-  writeConversation,
-  remove,
-  move,
-  isRunningIn: (host, from) =>
-    isRunning(host) &&
-    movingSessions(
-      listSessions(host, () => true),
-      { from, to: from },
-    ).length > 0,
-  diagnose,
-  retention: (host) =>
-    host.env.CODEBUDDY_DISABLE_SESSION_HISTORY_CLEANUP === '1'
-      ? undefined
-      : cleanupPeriod(join(dataDir(host), 'settings.json')),
-
-  openTranscript(path) {
-    const isOurs = firstRecord(readHead(path), (record) =>
-      record.text('type') === 'message' ? Boolean(record.get('role') && record.get('sessionId')) : undefined,
-    );
-    const name = basename(path, '.jsonl');
-    return isOurs ? describe(path, isUuid(name) ? name : uuidFrom(path)) : undefined;
+  store: {
+    dataDir,
+    folderName,
+    extras,
+    list: listSessions,
+    files: sessionFiles,
+    openTranscript(path) {
+      const isOurs = firstRecord(readHead(path), (record) =>
+        record.text('type') === 'message' ? Boolean(record.get('role') && record.get('sessionId')) : undefined,
+      );
+      const name = basename(path, '.jsonl');
+      return isOurs ? describe(path, isUuid(name) ? name : uuidFrom(path)) : undefined;
+    },
+  },
+  format: {
+    filter: filterSession,
+    identify: () => (record) =>
+      isConversation(record) ? ['type', 'id', 'callId'].map((key) => record.text(key)).join('/') : undefined,
+    readConversation,
+    writeConversation,
+  },
+  landing: {
+    isId: isUuid,
+    deriveId: uuidFrom,
+    resumeCommand: (id) => [OPENER, `workbuddy://chat/${id}`],
+    land: (arrivals, context) => land(adapter, arrivals, context),
+  },
+  upkeep: {
+    isOpen: isRunning,
+    isRunningIn: (host, from) =>
+      isRunning(host) &&
+      movingSessions(
+        listSessions(host, () => true),
+        { from, to: from },
+      ).length > 0,
+    move,
+    remove,
+    diagnose,
+    retention: (host) =>
+      host.env.CODEBUDDY_DISABLE_SESSION_HISTORY_CLEANUP === '1'
+        ? undefined
+        : cleanupPeriod(join(dataDir(host), 'settings.json')),
   },
 };

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import type { Adapter, Arrival, LandContext, Landing } from '../../session/adapter.ts';
+import type { Adapter, Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import { fileAt } from '../../session/files.ts';
 import { compareLogs } from '../../session/lineage.ts';
@@ -13,7 +13,7 @@ import { requireClosed } from './running.ts';
 
 const MAX_NAME_BYTES = 255;
 
-export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context: LandContext): Landing {
+export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
   const { host, stage, settings } = context;
   const catalogue = readCatalogue(host);
   if (!catalogue) {
@@ -41,7 +41,7 @@ export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context:
   const ids = new Set(arrivals.map(({ id }) => id));
   function readBack(): string[] {
     const rows = readCatalogue(host)?.rows;
-    return adapter.list(host, (id) => ids.has(id) && rows?.has(id) === true).map(({ id }) => id);
+    return adapter.store.list(host, (id) => ids.has(id) && rows?.has(id) === true).map(({ id }) => id);
   }
   return { sessions, notes: [...notes], readBack };
 }

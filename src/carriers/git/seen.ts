@@ -72,7 +72,7 @@ export class Seen {
 
 /** By name, a value that changes with the name or content of each file that is not a log. */
 export function sideFiles({ host }: SyncStore, adapter: Adapter, session: Session): Map<string, string> {
-  const files = adapter.files(host, session).filter(({ name }) => formatOf(name) !== 'log');
+  const files = adapter.store.files(host, session).filter(({ name }) => formatOf(name) !== 'log');
   return new Map(
     files.map((file) => [file.name, `${unlessMissing(() => digestOf(file).sha256.slice(0, 16))} ${file.name}`]),
   );

@@ -30,6 +30,6 @@ export function conversationsOf({ sessions }: Readable): object[] {
   return sessions.flatMap(({ summary: { id, agent }, adapter, files }) =>
     files
       .filter(({ name }) => formatOf(name) === 'log')
-      .map((log) => ({ id, agent, log: log.name, items: [...adapter.readConversation(log)] })),
+      .map((log) => ({ id, agent, log: log.name, items: [...adapter.format.readConversation(log)] })),
   );
 }

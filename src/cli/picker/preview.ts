@@ -35,10 +35,10 @@ function startOf(log: SessionFile): { batches: Buffer[]; isWhole: boolean } {
 /** Its secrets are masked. */
 export function previewOf(host: Host, { adapter, session }: Stored): Preview {
   try {
-    const { batches, isWhole } = startOf(adapter.files(host, session)[0]);
+    const { batches, isWhole } = startOf(adapter.store.files(host, session)[0]);
     const log = { name: TRANSCRIPT, read: () => batches };
     const masking = prepareMasking(host, { adapters: [adapter], projects: [session.project], protect: [] });
-    const messages = [...adapter.readConversation(maskerFor([log], masking)(log))].flatMap((item) => {
+    const messages = [...adapter.format.readConversation(maskerFor([log], masking)(log))].flatMap((item) => {
       if (item.kind !== 'message' || item.text.trim() === '') return [];
       return { speaker: item.role === 'user' ? 'you' : 'agent', text: oneLine(item.text.slice(0, MESSAGE_LENGTH)) };
     });

@@ -7,7 +7,7 @@ import { plural } from '../../base/text.ts';
 import type { Change } from '../../journal/changes.ts';
 import { commit, type OperationRequest, recover } from '../../journal/index.ts';
 import { Stage } from '../../journal/stage.ts';
-import { type Adapter, type LandContext, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { type Adapter, type LandContext, landingOf, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import type { Item } from '../../session/conversation.ts';
 import { landArrivals } from '../land/sessions.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
@@ -124,7 +124,7 @@ export class Batch {
       const state = move ? stateOf(this.sourceHost, source) : undefined;
       const isPlaced = dir === undefined && session.project !== UNKNOWN_PROJECT;
       const project = isPlaced ? session.project : typedFolder(this.host, dir ?? '.');
-      const files = adapter.files(this.sourceHost, session);
+      const files = adapter.store.files(this.sourceHost, session);
       const converted = this.converter.convert(
         { ...session, adapter, project, files },
         project === session.project ? '' : project,
@@ -152,11 +152,11 @@ export class Batch {
   private reasonToSkip({ adapter, session, file, isImplied }: Source): string | undefined {
     const { target, sourceHost, context } = this;
     if (this.out) return undefined;
-    const [from, to] = [adapter.dataDir(sourceHost), target.dataDir(context.host)].map(realPath);
+    const [from, to] = [adapter.store.dataDir(sourceHost), target.store.dataDir(context.host)].map(realPath);
     if (adapter === target && !file && from === to) return `It is in ${target.label} already.`;
     if (!isImplied) return undefined;
     // Otherwise each conversion of a whole project would multiply the copies that earlier ones made.
-    const read = (): Iterable<Item> => conversationIn(adapter, adapter.files(sourceHost, session));
+    const read = (): Iterable<Item> => conversationIn(adapter, adapter.store.files(sourceHost, session));
     const [first] = read();
     const named = first?.kind === 'message' ? originIn(first.text) : undefined;
     const origin = named && this.conversationOf(named.label, named.id);
@@ -167,7 +167,7 @@ export class Batch {
   /** Of a session that is in the target, or on its way there. */
   private conversationOf(label: string, id: string): Iterable<Item> | undefined {
     const source = this.sources.get(`${label} ${id}`);
-    if (source) return conversationIn(source.adapter, source.adapter.files(this.sourceHost, source.session));
+    if (source) return conversationIn(source.adapter, source.adapter.store.files(this.sourceHost, source.session));
     const stored = label === this.target.label ? this.stored(id) : undefined;
     return stored && conversationIn(this.target, stored.files);
   }
@@ -195,13 +195,13 @@ export class Batch {
       if (detail) Object.assign(entry, { status: 'pending', detail });
       if (detail && entry.source.removed) entry.source.removed = false;
     });
-    for (const { entry, converted } of this.jobs) entry.resume = target.resumeCommand(converted.arrival.id);
+    for (const { entry, converted } of this.jobs) entry.resume = landingOf(target).resumeCommand(converted.arrival.id);
     for (const project of new Set(landing.map(({ converted }) => converted.arrival.project))) {
       if (!isFolder(project))
         report.notes.push(`${project} is not on this machine. --dir attaches to another directory.`);
     }
     if (context.host.store?.root)
-      report.notes.push(`${target.label} must be pointed at ${target.dataDir(context.host)} to resume.`);
+      report.notes.push(`${target.label} must be pointed at ${target.store.dataDir(context.host)} to resume.`);
   }
 
   async commit(): Promise<ConvertResult> {

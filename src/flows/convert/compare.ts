@@ -8,7 +8,7 @@ import { portable } from './portable.ts';
 
 export function conversationIn(adapter: Adapter, files: SessionFile[], leftOut?: Tally): Iterable<Item> {
   const transcript = files.find(({ name }) => name === TRANSCRIPT);
-  return transcript ? adapter.readConversation(transcript, leftOut) : [];
+  return transcript ? adapter.format.readConversation(transcript, leftOut) : [];
 }
 
 /** For each message, image and compaction, its role or kind and then a hash of its content. */

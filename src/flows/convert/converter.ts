@@ -6,6 +6,8 @@ import {
   type Arrival,
   INERT,
   type LandContext,
+  landingOf,
+  required,
   type Session,
   type SessionFile,
   type StagedFile,
@@ -57,9 +59,10 @@ export function earlierIn({ host }: LandContext, target: Adapter): Lookup {
   let searches = 0;
   let all: Map<string, Session> | undefined;
   return (id) => {
-    if (++searches > SINGLE_SEARCHES) all ??= new Map(target.list(host, () => true).map((each) => [each.id, each]));
-    const session = all ? all.get(id) : target.list(host, (candidate) => candidate === id)[0];
-    return session && { session, files: target.files(host, session) };
+    if (++searches > SINGLE_SEARCHES)
+      all ??= new Map(target.store.list(host, () => true).map((each) => [each.id, each]));
+    const session = all ? all.get(id) : target.store.list(host, (candidate) => candidate === id)[0];
+    return session && { session, files: target.store.files(host, session) };
   };
 }
 
@@ -84,7 +87,9 @@ export class Converter {
     const [first] = items;
     if (!first) return undefined;
 
-    let id = target.deriveId(`${original.adapter.name} ${original.id} to ${target.name} ${withTools} ${variant}`);
+    let id = landingOf(target).deriveId(
+      `${original.adapter.name} ${original.id} to ${target.name} ${withTools} ${variant}`,
+    );
     for (let forkedFrom: string | undefined; ; ) {
       const earlier = this.planned.get(id) ?? this.find(id);
       const arrival = this.write(original, id, items, earlier?.session);
@@ -92,7 +97,7 @@ export class Converter {
       const standing = earlier ? this.compare(earlier, arrival, prints) : forkedFrom ? 'forked' : 'new';
       if (typeof standing === 'number') {
         forkedFrom = id;
-        id = target.deriveId(`${id} from ${standing} ${prints[standing]}`);
+        id = landingOf(target).deriveId(`${id} from ${standing} ${prints[standing]}`);
         continue;
       }
       if (standing !== 'unchanged') this.planned.set(id, { files: arrival.files });
@@ -131,15 +136,14 @@ export class Converter {
     const title = original.title || `From ${adapter.label}`;
     const { model, provider } = settings;
     const counts = filterContext(INERT);
-    const decide = this.target.filter(counts);
-    const files = this.target
-      .writeConversation({ id, title, project, items, model, provider })
-      .flatMap((file): StagedFile[] => {
-        const keep = decide(file.name);
-        return keep
-          ? [fileAt(file.name, stage.write(sift(file.read(), sieveFor(file.name, keep, counts.leftOut))))]
-          : [];
-      });
+    const decide = this.target.format.filter(counts);
+    const files = required(
+      this.target,
+      this.target.format.writeConversation,
+    )({ id, title, project, items, model, provider }).flatMap((file): StagedFile[] => {
+      const keep = decide(file.name);
+      return keep ? [fileAt(file.name, stage.write(sift(file.read(), sieveFor(file.name, keep, counts.leftOut))))] : [];
+    });
     return { id, sourceId: id, project, title, updatedAt, policy: INERT, kept: counts.kept, files, local };
   }
 

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { CreateFile } from '../../journal/changes.ts';
-import type { Adapter, Arrival, LandContext, SessionFile } from '../../session/adapter.ts';
+import { type Adapter, type Arrival, type LandContext, landingOf, type SessionFile } from '../../session/adapter.ts';
 import type { Earlier } from './converter.ts';
 
 /** A folder of converted sessions, one file each, that no agent is told about. */
@@ -13,7 +13,7 @@ export class OutFolder {
   private readonly written = new Map<string, string>();
 
   constructor(folder: string, target: Adapter, context: LandContext) {
-    if (!target.openTranscript) {
+    if (!target.store.openTranscript) {
       throw new BatonError(`${target.label} has no portable transcript file. Use --target-root instead of --out.`);
     }
     [this.folder, this.target, this.context] = [folder, target, context];
@@ -29,13 +29,13 @@ export class OutFolder {
   readonly find = (id: string): Earlier | undefined => {
     const path = this.pathOf(id);
     if (path === undefined) return undefined;
-    const session = this.target.openTranscript?.(path);
-    return { files: session ? this.target.files(this.context.host, session) : [] };
+    const session = this.target.store.openTranscript?.(path);
+    return { files: session ? this.target.store.files(this.context.host, session) : [] };
   };
 
   write(arrival: Arrival): CreateFile {
     const [transcript] = arrival.files;
-    const file: SessionFile = this.target.exportTranscript?.(arrival, this.context) ?? {
+    const file: SessionFile = landingOf(this.target).exportTranscript?.(arrival, this.context) ?? {
       ...transcript,
       name: `${arrival.id}.jsonl`,
     };

@@ -3,7 +3,7 @@ import { BatonError, BusyError, errorMessage } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import type { Change, RowChange } from '../../journal/changes.ts';
 import { readSpool } from '../../journal/spool.ts';
-import type { Adapter, ChangeContext, Session } from '../../session/adapter.ts';
+import { type Adapter, type ChangeContext, required, type Session } from '../../session/adapter.ts';
 import type { Item } from '../../session/conversation.ts';
 import { digestOf } from '../../session/lineage.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
@@ -14,10 +14,10 @@ import { isInStore, type Source } from './sources.ts';
 
 /** What a source holds now. It is removed only while this stays the same. */
 export function stateOf(host: Host, { adapter, session, file }: Source): string {
-  if (!file && adapter.isOpen(host, session)) {
+  if (!file && adapter.upkeep?.isOpen(host, session)) {
     throw new BusyError(`${adapter.label} has session ${session.id} open. Close it there, or leave out --move.`);
   }
-  return JSON.stringify(adapter.files(host, session).map((each) => [each.name, digestOf(each)]));
+  return JSON.stringify(adapter.store.files(host, session).map((each) => [each.name, digestOf(each)]));
 }
 
 /** The conversion stands by now, so whatever goes wrong only keeps the source. */
@@ -87,7 +87,7 @@ function relister(host: Host, jobs: Job[]): (source: Source) => Source | undefin
     const sessions =
       listed.get(adapter) ??
       new Map(
-        adapter
+        adapter.store
           .list(host, (id) => ids.has(id))
           .toReversed()
           .map((each) => [keyOf(each), each]),
@@ -104,7 +104,9 @@ function removalOf({ state }: Job, source: Source | undefined, context: ChangeCo
     throw new BatonError(`It is a part of another session of ${source.adapter.label}.`);
   }
   // Made first: the commit notices whatever changes after this.
-  const changes = source.file ? removeFiles([source.file]) : source.adapter.remove(source.session, context);
+  const changes = source.file
+    ? removeFiles([source.file])
+    : required(source.adapter, source.adapter.upkeep).remove(source.session, context);
   if (stateOf(context.host, source) === state) return changes;
   throw new BatonError('It changed during the conversion. Convert it again.');
 }

@@ -119,10 +119,10 @@ async function openAll(
 async function open(host: Host, file: string, agent: string | undefined): Promise<Source> {
   for (const name of agent ? [agent] : AGENT_NAMES) {
     const adapter = await loadAdapter(name);
-    const session = adapter.openTranscript?.(file);
+    const session = adapter.store.openTranscript?.(file);
     if (!session) continue;
     // Inside a store, a session is more than its file.
-    const twins = isInStore(host, adapter, file) ? adapter.list(host, (id) => id === session.id) : [];
+    const twins = isInStore(host, adapter, file) ? adapter.store.list(host, (id) => id === session.id) : [];
     const stored = twins.find(({ project, bytes }) => project === session.project && bytes === session.bytes);
     return stored ? { adapter, session: stored } : { adapter, session, file };
   }
@@ -131,5 +131,5 @@ async function open(host: Host, file: string, agent: string | undefined): Promis
 }
 
 export function isInStore(host: Host, adapter: Adapter, file: string): boolean {
-  return isInside(realPath(file), realPath(adapter.dataDir(host)), host);
+  return isInside(realPath(file), realPath(adapter.store.dataDir(host)), host);
 }

@@ -155,7 +155,7 @@ export async function adaptersOf({ sessions, extras }: Manifest, notes: string[]
     if (isAgent(name)) adapters.set(name, await loadAdapter(name));
     else notes.push(`Left out what is for ${name}, an agent that this baton does not know. A newer one may.`);
   }
-  const invalid = sessions.find(({ agent, id }) => adapters.get(agent)?.isId(id) === false);
+  const invalid = sessions.find(({ agent, id }) => adapters.get(agent)?.landing?.isId(id) === false);
   if (invalid) throw new DamagedBundleError(`${JSON.stringify(invalid.id.slice(0, 80))} is not a session id`);
   return adapters;
 }
@@ -188,7 +188,7 @@ function findLocals(
   const wanted = new Set(entries.map(keyOf));
   const unclaimed = new Map<string, Session[]>();
   for (const agent of new Set(entries.map((entry) => entry.agent))) {
-    for (const session of adapters.get(agent)?.list(host, (id) => wanted.has(keyOf({ agent, id }))) ?? []) {
+    for (const session of adapters.get(agent)?.store.list(host, (id) => wanted.has(keyOf({ agent, id }))) ?? []) {
       unclaimed.set(keyOf(session), [...(unclaimed.get(keyOf(session)) ?? []), session]);
     }
   }
@@ -226,8 +226,8 @@ function destinationOf(
   const originals = plainRoots(roots);
   const targets = roots.map((root, index): Root => {
     if (root.role === 'folder')
-      return { name: adapters.get(root.agent)?.folderName?.(places.get(root.project)?.to ?? '') ?? root.name };
-    const dataDir = root.role === 'data' ? adapters.get(root.agent)?.dataDir(host) : undefined;
+      return { name: adapters.get(root.agent)?.store.folderName?.(places.get(root.project)?.to ?? '') ?? root.name };
+    const dataDir = root.role === 'data' ? adapters.get(root.agent)?.store.dataDir(host) : undefined;
     const usual =
       root.role === 'home' ? (target.mapped(root.path, root.os) ?? target.home) : dataDir && target.spell(dataDir);
     const path = places.get(index)?.to ?? usual;

@@ -6,6 +6,7 @@ import {
   type Arrival,
   type ChangeContext,
   INERT,
+  landingOf,
   type Session,
   type SessionFile,
   type StagedFile,
@@ -33,14 +34,14 @@ export function reconcile(
   { host, stage, claimed }: Reconciling,
 ): { arrival: Arrival; isSettled: boolean } {
   const { adapter, entry } = placed;
-  let id = placed.isCopy ? adapter.deriveId(`${entry.id} in ${placed.project}`) : entry.id;
+  let id = placed.isCopy ? landingOf(adapter).deriveId(`${entry.id} in ${placed.project}`) : entry.id;
   let local = placed.isCopy ? find(host, adapter, id) : placed.local;
   const claimKey = (): string => `${adapter.name} ${id} ${local?.project ?? placed.project}`;
   for (;;) {
     const rival = claimed.get(claimKey());
-    const ours = rival ?? (local ? adapter.files(host, local) : []);
+    const ours = rival ?? (local ? adapter.store.files(host, local) : []);
     const forks = partings(adapter, ours, unpacked.files, rival !== undefined).map((record) => {
-      const forkId = adapter.deriveId(`${id} from ${record}`);
+      const forkId = landingOf(adapter).deriveId(`${id} from ${record}`);
       return { id: forkId, local: find(host, adapter, forkId) };
     });
     if (forks.length === 0) break;
@@ -83,9 +84,11 @@ function partings(adapter: Adapter, ours: SessionFile[], theirs: SessionFile[], 
 
 /** The side files, such as a plan or a task, that came back changed. They cannot be added to, so the local ones stay. */
 export function outdatedFiles(host: Host, adapter: Adapter, { local, files }: Arrival): string[] {
-  const decide = adapter.filter(filterContext(INERT));
+  const decide = adapter.format.filter(filterContext(INERT));
   const whole = files.filter(({ name }) => /^(text|json)$/.test(formatOf(name)) && decide(name) === true);
-  const ours = new Map((local && whole.length > 0 ? adapter.files(host, local) : []).map((file) => [file.name, file]));
+  const ours = new Map(
+    (local && whole.length > 0 ? adapter.store.files(host, local) : []).map((file) => [file.name, file]),
+  );
   const textOf = (file: SessionFile): string => Buffer.concat([...file.read()]).toString();
   return whole.flatMap((theirs) => {
     const own = ours.get(theirs.name);
@@ -94,11 +97,11 @@ export function outdatedFiles(host: Host, adapter: Adapter, { local, files }: Ar
 }
 
 function find(host: Host, adapter: Adapter, id: string): Session | undefined {
-  return adapter.list(host, (candidate) => candidate === id)[0];
+  return adapter.store.list(host, (candidate) => candidate === id)[0];
 }
 
 function refilter({ adapter, files, counts }: UnpackedSession, policy: Arrival['policy'], stage: Stage): StagedFile[] {
-  const decide = adapter.filter({ ...filterContext(policy), leftOut: counts.leftOut });
+  const decide = adapter.format.filter({ ...filterContext(policy), leftOut: counts.leftOut });
   return files.flatMap((file) => {
     const keep = decide(file.name);
     if (typeof keep === 'boolean') return keep ? file : [];

@@ -19,7 +19,7 @@ export interface CleanUp {
 
 export function cleanUpsOf(host: Host, adapters: Adapter[]): [CleanUp, Retention][] {
   return adapters.flatMap((adapter): [CleanUp, Retention][] => {
-    const retention = adapter.retention?.(host);
+    const retention = adapter.upkeep?.retention?.(host);
     if (!retention || retention.days > LONG_ENOUGH_DAYS) return [];
     const deletesOn = new Date(Date.now() + retention.days * DAY_MS).toISOString().slice(0, 10);
     return [

@@ -87,7 +87,7 @@ export class Router {
       return { file };
     }
     const { session } = owner;
-    owner.decide ??= session.adapter.filter(session.counts);
+    owner.decide ??= session.adapter.format.filter(session.counts);
     const keep = owner.decide(name);
     if (!keep) return { file };
     const sink = { file, session, sieve: sieveFor(name, keep, session.counts.leftOut, this.scratch) };

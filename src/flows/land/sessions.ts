@@ -4,8 +4,9 @@ import { stampOf } from '../../journal/stage.ts';
 import {
   type Adapter,
   type Arrival,
+  type ArrivalChanges,
   type LandContext,
-  type Landing,
+  landingOf,
   type StagedFile,
   TRANSCRIPT,
 } from '../../session/adapter.ts';
@@ -71,7 +72,7 @@ export async function planSessions(
     detail?: string,
   ): void => {
     const { id, project, title, kept } = arrival;
-    const resume = adapter.resumeCommand(id);
+    const resume = landingOf(adapter).resumeCommand(id);
     plan.sessions[position] = {
       id,
       agent: adapter.name,
@@ -158,7 +159,7 @@ export async function landArrivals(
   adapter: Adapter,
   arrivals: Arrival[],
   context: LandContext,
-): Promise<{ changes: Change[]; notes: string[]; outcomes: Landing['sessions']; check?(): void }> {
+): Promise<{ changes: Change[]; notes: string[]; outcomes: ArrivalChanges['sessions']; check?(): void }> {
   if (arrivals.length === 0) return { changes: [], notes: [], outcomes: [] };
   const order = [...arrivals.keys()].sort((a, b) => arrivals[a].updatedAt - arrivals[b].updatedAt);
   const {
@@ -166,15 +167,19 @@ export async function landArrivals(
     changes = [],
     notes = [],
     readBack,
-  } = await adapter.land(
+  } = await landingOf(adapter).land(
     order.map((position) => arrivals[position]),
     context,
   );
-  const outcomes: Landing['sessions'] = [];
+  const outcomes: ArrivalChanges['sessions'] = [];
   order.forEach((position, index) => {
     const { id, local } = arrivals[position];
     outcomes[position] = sessions[index];
-    if (local && sessions[index].changes.some(({ kind }) => kind !== 'create') && adapter.isOpen(context.host, local)) {
+    if (
+      local &&
+      sessions[index].changes.some(({ kind }) => kind !== 'create') &&
+      adapter.upkeep?.isOpen(context.host, local)
+    ) {
       throw new BusyError(
         `${adapter.label} has session ${id} open, so it cannot be added to. Close it there and try again.`,
       );

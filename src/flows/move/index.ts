@@ -8,7 +8,7 @@ import type { Change } from '../../journal/changes.ts';
 import { commit, recover } from '../../journal/index.ts';
 import { Stage } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { Adapter, ProjectMove } from '../../session/adapter.ts';
+import { type Adapter, landingOf, type ProjectMove } from '../../session/adapter.ts';
 import { withParents } from '../../session/stores/moving.ts';
 import { type FlowOptions, hostOf } from '../options.ts';
 import { withPlan } from '../plan.ts';
@@ -90,15 +90,15 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
   requireIdle();
 
   const stored = adapters
-    .flatMap((adapter) => adapter.list(host, () => true).map((session) => ({ adapter, ...session })))
+    .flatMap((adapter) => adapter.store.list(host, () => true).map((session) => ({ adapter, ...session })))
     .sort((a, b) => b.updatedAt - a.updatedAt);
   const sessions = stored.flatMap(({ adapter, id, agent, project }): MovedSession[] => {
     const place = movePath(project, from, to);
-    return place ? [{ id, agent, project: place, status: 'moved', resume: adapter.resumeCommand(id) }] : [];
+    return place ? [{ id, agent, project: place, status: 'moved', resume: landingOf(adapter).resumeCommand(id) }] : [];
   });
   const histories: { agent: string; changes: Change[] }[] = [];
   for (const adapter of adapters) {
-    const changes = await adapter.move(project, { host, stage });
+    const changes = (await adapter.upkeep?.move(project, { host, stage })) ?? [];
     if (changes.length > 0) histories.push({ agent: adapter.name, changes });
     // Lets a Ctrl-C through.
     await setImmediate();
@@ -142,7 +142,7 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
 
 function requireNoneRunning(host: Host, adapters: Adapter[], { from, to }: ProjectMove): void {
   for (const folder of [from, to]) {
-    const running = adapters.find((adapter) => adapter.isRunningIn(host, folder));
+    const running = adapters.find((adapter) => adapter.upkeep?.isRunningIn(host, folder));
     if (running) throw new BusyError(`${running.label} is running in ${folder}. Close it, or add --ignore-running.`);
   }
 }

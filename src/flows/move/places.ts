@@ -46,7 +46,7 @@ export function requireSeparate(host: Host, adapters: Adapter[], { from, to }: P
     throw new BatonError(`${inner} is inside ${outer}. Move the project in two steps, by way of a path outside both.`);
   }
   const stores = [
-    ...adapters.map((adapter) => ({ owner: adapter.label, folder: adapter.dataDir(host) })),
+    ...adapters.map((adapter) => ({ owner: adapter.label, folder: adapter.store.dataDir(host) })),
     { owner: 'baton', folder: stateDir(host) },
   ];
   for (const path of [from, to]) {

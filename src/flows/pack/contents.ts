@@ -46,7 +46,7 @@ export async function gatherContents(host: Host, options: ContentOptions): Promi
 }
 
 export function storedContents(host: Host, stored: Stored[]): Contents['sessions'] {
-  return stored.map(({ adapter, session }) => ({ adapter, session, files: () => adapter.files(host, session) }));
+  return stored.map(({ adapter, session }) => ({ adapter, session, files: () => adapter.store.files(host, session) }));
 }
 
 async function chosenSessions(host: Host, options: ContentOptions): Promise<Contents> {
@@ -76,7 +76,7 @@ async function wholeMachine(host: Host, { agent, project, includeTemp }: Content
   const adapters = await adaptersOn(host, agent);
   for (const adapter of project === undefined ? adapters : []) {
     const hasFailed = found.problems.some((problem) => problem.startsWith(adapter.label));
-    for (const path of hasFailed ? [] : (adapter.unreadable?.(host) ?? []))
+    for (const path of hasFailed ? [] : (adapter.store.unreadable?.(host) ?? []))
       notes.push(`Left out ${path}: it does not start as a ${adapter.label} session does.`);
   }
   const extras = adapters.flatMap((adapter) =>

@@ -113,7 +113,7 @@ export class Draft {
 
   /** Spools the files that the adapter's filter lets through. */
   *addSession(item: DraftSession, files: SessionFile[]): Generator<Part> {
-    const decide = item.adapter.filter(item.counts);
+    const decide = item.adapter.format.filter(item.counts);
     for (const { name, read } of files) {
       const keep = decide(name);
       if (!keep) continue;

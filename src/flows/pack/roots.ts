@@ -44,7 +44,7 @@ export function findRoots(host: Host, { sessions, extras, origin }: Contents): R
       // A repository of dotfiles at the home is not the project's.
       if (path !== project && path === host.home) continue;
       const index = indexOf(path);
-      const name = adapter?.folderName?.(path);
+      const name = adapter?.store.folderName?.(path);
       if (adapter && name) add(`folder ${name}`, () => ({ role: 'folder', name, agent: adapter.name, project: index }));
     }
   }
@@ -53,7 +53,7 @@ export function findRoots(host: Host, { sessions, extras, origin }: Contents): R
   const homes = new Set([ownHome, ...[...projects].map(evidentHome)].flatMap((home) => (home ? cleanPath(home) : [])));
   for (const adapter of new Set(uses.flatMap((use) => use.adapter ?? []))) {
     const usual = [...homes].flatMap((home) => usualDataDir(host, adapter, home) ?? []);
-    for (const path of origin ? usual : [cleanPath(adapter.dataDir(host)), ...usual]) {
+    for (const path of origin ? usual : [cleanPath(adapter.store.dataDir(host)), ...usual]) {
       add(`data ${path}`, () => ({ role: 'data', agent: adapter.name, ...folder(path) }));
     }
   }
@@ -67,7 +67,7 @@ function identity(path: string): string {
 }
 
 function usualDataDir(host: Host, adapter: Adapter, home: string): string | undefined {
-  const tail = tailOf(adapter.dataDir({ ...host, env: {} }), host.home, host.os);
+  const tail = tailOf(adapter.store.dataDir({ ...host, env: {} }), host.home, host.os);
   return tail && joinPath(home, tail);
 }
 

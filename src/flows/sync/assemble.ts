@@ -112,8 +112,8 @@ export class Assembler {
       if (root.role === 'project') return { path: this.placeOf(push, index), os: host.os };
       if (root.role === 'home') return { path: host.home, os: host.os };
       const adapter = this.adapters.get(root.agent);
-      if (root.role === 'data') return adapter ? { path: adapter.dataDir(host), os: host.os } : root;
-      return { name: adapter?.folderName?.(this.placeOf(push, root.project)) ?? root.name };
+      if (root.role === 'data') return adapter ? { path: adapter.store.dataDir(host), os: host.os } : root;
+      return { name: adapter?.store.folderName?.(this.placeOf(push, root.project)) ?? root.name };
     });
     const localiser = createLocaliser(plainRoots(push.roots), targets);
     this.localisers.set(push, localiser);
@@ -124,7 +124,7 @@ export class Assembler {
 /** The next part starts right after the last record that has an identity, so what trails that is dropped. */
 function* joined(adapter: Adapter, segments: Segment[], spool: Spool): Generator<Buffer> {
   if (segments.length === 1) return yield* spool.read(segments[0].extents);
-  const identify = adapter.identify();
+  const identify = adapter.format.identify();
   let passed = 0;
   for (const segment of segments) {
     const limit = segment === segments.at(-1) ? Infinity : (segment.records ?? Infinity);

@@ -5,7 +5,7 @@ import { Spool } from '../../bundle/workers/spool.ts';
 import { chainOf, sessionKey, turnsKey, type Version } from '../../carriers/git/history.ts';
 import { sideFiles } from '../../carriers/git/seen.ts';
 import type { SyncStore } from '../../carriers/git/store.ts';
-import type { Adapter } from '../../session/adapter.ts';
+import { type Adapter, landingOf } from '../../session/adapter.ts';
 import { compareCheckout } from '../land/checkouts.ts';
 import { type LandOptions, type LandResult, land } from '../land/index.ts';
 import type { LandedSession } from '../land/sessions.ts';
@@ -87,7 +87,7 @@ export async function bundleFrom(
 
 function alreadyHere(assembler: Assembler, version: Version, { adapter, session }: Stored): LandedSession {
   const { id, agent, project } = session;
-  const [title, resume] = [shortTitle(assembler.titleOf(version)), adapter.resumeCommand(id)];
+  const [title, resume] = [shortTitle(assembler.titleOf(version)), landingOf(adapter).resumeCommand(id)];
   return { id, agent, project, title, turns: version.session.turns, status: 'unchanged', resume };
 }
 

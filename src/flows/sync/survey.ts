@@ -27,12 +27,12 @@ export interface Incoming {
 
 /** A last record that is still being written does not count, so that it is pushed again once it is whole. */
 export function namesIn(adapter: Adapter, log: SessionFile): string[] {
-  const identify = adapter.identify();
+  const identify = adapter.format.identify();
   let isUnfinished: boolean | undefined;
   const names = [
     ...mapRecords(log.read(), (record) => {
       const name = identify(record);
-      if (name !== undefined) isUnfinished = adapter.isUnfinished?.(record);
+      if (name !== undefined) isUnfinished = adapter.format.isUnfinished?.(record);
       return name;
     }),
   ];
@@ -147,7 +147,7 @@ export class Survey {
   private namesOf(item: Stored): string[] {
     if (this.lastRead?.item === item) return this.lastRead.names;
     const { adapter, session } = item;
-    const transcript = adapter.files(this.store.host, session).find(({ name }) => name === TRANSCRIPT);
+    const transcript = adapter.store.files(this.store.host, session).find(({ name }) => name === TRANSCRIPT);
     this.lastRead = { item, names: transcript ? namesIn(adapter, filtered(adapter, transcript)) : [] };
     return this.lastRead.names;
   }

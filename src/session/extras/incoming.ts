@@ -38,7 +38,7 @@ export function classifyExtra(
   const { agent, name, project } = entry;
   const unknown: IncomingExtra = { entry, path, kind: 'unknown', grants: [] };
   if (agent === undefined) return project === undefined ? unknown : { ...unknown, kind: 'changes' };
-  const source = adapters.get(agent)?.extras.find((known): known is Exclude<ExtraSource, Login> => {
+  const source = adapters.get(agent)?.store.extras.find((known): known is Exclude<ExtraSource, Login> => {
     return known.kind !== 'login' && (known.name.endsWith('/') ? name.startsWith(known.name) : name === known.name);
   });
   if (!source || !isSafeName(name) || (source.kind === 'memory') !== (project !== undefined)) return unknown;

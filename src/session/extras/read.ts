@@ -35,7 +35,7 @@ export interface MachineScope {
 
 export function readMemory(host: Host, adapter: Adapter, projects: string[], notes: string[]): ExtraFile[] {
   const owners = new Set(projects.flatMap((project) => [workTreeOf(project) ?? project, project]));
-  return adapter.extras.flatMap((source) => {
+  return adapter.store.extras.flatMap((source) => {
     if (source.kind !== 'memory') return [];
     // Projects whose names differ only in punctuation share a folder.
     const folders = new Map(
@@ -49,7 +49,7 @@ export function readMemory(host: Host, adapter: Adapter, projects: string[], not
 
 export function readMachineExtras(host: Host, adapter: Adapter, scope: MachineScope): ExtraFile[] {
   const projects = [...scope.projects];
-  const files = adapter.extras.flatMap((source): ExtraFile[] => {
+  const files = adapter.store.extras.flatMap((source): ExtraFile[] => {
     if (source.kind === 'login') return [];
     if (source.kind === 'memory') {
       const { placed, unplaced } = source.survey?.(host, scope.projects) ?? { placed: [], unplaced: [] };
@@ -75,7 +75,7 @@ function scriptsLeftOut(host: Host, adapter: Adapter, files: ExtraFile[]): strin
   const commands = files
     .flatMap((file) => (file.kind === 'settings' ? grantsIn(JSON.parse([...file.read()].join(''))) : []))
     .flatMap(({ kind, value }) => (kind === 'permission' ? [] : value.replaceAll('\\', '/')));
-  const folder = adapter.dataDir(host);
+  const folder = adapter.store.dataDir(host);
   const named = commands.flatMap((command) => command.split(`/${basename(folder)}/`).slice(1));
   const names = new Set(named.map((rest) => rest.split(/[\s/"';]/, 1)[0]));
   for (const { name } of files) names.delete(name.split('/')[0]);

@@ -6,7 +6,7 @@ import type { Stage } from '../../journal/stage.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { editRecords, firstRecord } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { Arrival, Landing, ProjectMove, Session, SessionFile, StagedFile } from '../adapter.ts';
+import type { Arrival, ArrivalChanges, ProjectMove, Session, SessionFile, StagedFile } from '../adapter.ts';
 import { fileAt, linesWith, readHead, readTail, titleFrom } from '../files.ts';
 import { chain, type FileLanding, freshTime, landFile } from './landing.ts';
 import { refile } from './moving.ts';
@@ -58,7 +58,10 @@ export interface LogLanding<S extends Session> extends Pick<FileLanding, 'adapte
 }
 
 /** Lands the files of each session, dated just now and in the arrivals' order. */
-export function landLogs<S extends Session>(arrivals: Arrival<S>[], landing: LogLanding<S>): Landing['sessions'] {
+export function landLogs<S extends Session>(
+  arrivals: Arrival<S>[],
+  landing: LogLanding<S>,
+): ArrivalChanges['sessions'] {
   const { adapter, stage, place, asideId } = landing;
   const now = Date.now();
   // Sessions that were forked from one another may share a file.

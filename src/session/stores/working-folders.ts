@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { samePath, tailOf } from '../../rewrite/index.ts';
-import type { Adapter } from '../adapter.ts';
+import type { Upkeep } from '../adapter.ts';
 
 /** Takes every session of a project for open while such a program runs there. */
-export function knownByProcess(command: RegExp): Pick<Adapter, 'isOpen' | 'isRunningIn'> {
+export function knownByProcess(command: RegExp): Pick<Upkeep, 'isOpen' | 'isRunningIn'> {
   return {
     isOpen: (host, { project }) => workingFolders(command).some((cwd) => samePath(cwd, project, host.os)),
     isRunningIn: (host, folder) => workingFolders(command).some((cwd) => tailOf(cwd, folder, host.os)),

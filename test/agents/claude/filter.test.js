@@ -147,7 +147,7 @@ test('the conversation is the live branch, with the results of parallel calls', 
     assistant('End'),
   ]);
   for (const record of records.slice(2, 4)) record.message.id = 'msg';
-  const items = [...adapter.readConversation(logOf(jsonLines(records)))];
+  const items = [...adapter.format.readConversation(logOf(jsonLines(records)))];
   expect(items.map(({ kind, text }) => (kind === 'message' ? text : kind))).toEqual([
     'Start',
     'call',

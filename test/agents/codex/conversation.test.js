@@ -10,7 +10,7 @@ const log = (records) => ({
     Buffer.from(numbered([{ type: 'session_meta', payload: { history_mode: 'paginated' } }, ...records], 0)),
   ],
 });
-const read = (file) => [...adapter.readConversation(file)].map(({ time, ...rest }) => rest);
+const read = (file) => [...adapter.format.readConversation(file)].map(({ time, ...rest }) => rest);
 const said = (role, text) => ({ kind: 'message', role, text });
 const image = { kind: 'image', role: 'user', mediaType: 'image/png', base64: PNG };
 
@@ -83,5 +83,5 @@ test('what is written reads back the same through the filter', () => {
     project: '/p',
     items: items.map((each, at) => ({ ...each, time: 1000 + at })),
   };
-  expect(read(filtered(adapter, adapter.writeConversation(conversation)[0]))).toMatchObject(items);
+  expect(read(filtered(adapter, adapter.format.writeConversation(conversation)[0]))).toMatchObject(items);
 });

@@ -19,8 +19,8 @@ const header = (more) => ({
 /** Also checks that a second pass changes nothing. */
 function filter(text, policy = INERT, name = 'transcript.jsonl') {
   const context = filterContext(policy);
-  const once = filterRecords(Buffer.from(text), adapter.filter(context)(name));
-  expect(filterRecords(once, adapter.filter(filterContext(policy))(name)).toString()).toBe(once.toString());
+  const once = filterRecords(Buffer.from(text), adapter.format.filter(context)(name));
+  expect(filterRecords(once, adapter.format.filter(filterContext(policy))(name)).toString()).toBe(once.toString());
   return {
     text: once.toString(),
     records: parseLines(once.toString()),
@@ -165,7 +165,7 @@ test('a subagent keeps its ordinals and its parent, but not its role or a second
 });
 
 test('only rollouts and the name are files of a session', () => {
-  const decide = adapter.filter(filterContext(WHOLE));
+  const decide = adapter.format.filter(filterContext(WHOLE));
   for (const name of ['auth.json', 'config.toml', 'state_5.sqlite', 'subagents/x.jsonl'])
     expect(decide(name)).toBe(false);
 });

@@ -17,12 +17,12 @@ import {
 } from '../../support/codex/rollouts.js';
 import { jsonLines, machine, parseLines } from '../../support/machine.js';
 
-const list = ({ host }) => adapter.list(host, () => true);
+const list = ({ host }) => adapter.store.list(host, () => true);
 const turns = (words, options) => words.flatMap((word) => turn([word, 'ok'], options));
 const upTo = (thread, count) => ({ ...thread, records: 1 + count * turn(['', '']).length });
 
 function transcript(alex, id) {
-  const [file] = adapter.files(
+  const [file] = adapter.store.files(
     alex.host,
     list(alex).find((session) => session.id === id),
   );
@@ -77,7 +77,7 @@ test('a damaged index or rollout hides no other thread', () => {
   renameSync(broken.path, `${broken.path}.zst`);
   alex.write('.codex/state_5.sqlite', 'not a database'.repeat(100));
   expect(list(alex)).toMatchObject([{ id }]);
-  expect(adapter.diagnose(alex.host).problems).toMatchObject([
+  expect(adapter.upkeep.diagnose(alex.host).problems).toMatchObject([
     { message: expect.stringContaining('state_5') },
     { session: broken.id },
   ]);
@@ -113,7 +113,7 @@ test('a reverted thread is listed once, with the branch that the index names', (
   );
   expect(list(alex)).toHaveLength(1);
   expect(transcript(alex, first.id)).not.toContain('UNDONE');
-  expect(adapter.openTranscript(first.path).path).toBe(list(alex)[0].path);
+  expect(adapter.store.openTranscript(first.path).path).toBe(list(alex)[0].path);
   createIndex(alex);
   for (const [at, word] of ['LEFT', 'RIGHT'].entries()) {
     sql(alex, 'DELETE FROM threads');
@@ -170,13 +170,13 @@ test('opens a rollout by its path, with the parent that lies beside it', () => {
   const alex = machine();
   const parent = writeRollout(alex, turns(['PARENT']), { folder: '../saved' });
   const fork = writeRollout(alex, turns(['FORK']), { base: upTo(parent, 1), folder: '../saved' });
-  const session = adapter.openTranscript(fork.path);
+  const session = adapter.store.openTranscript(fork.path);
   expect(session).toMatchObject({ id: fork.id, project: alex.project });
-  expect(markers(Buffer.concat([...adapter.files(alex.host, session)[0].read()]).toString())).toEqual([
+  expect(markers(Buffer.concat([...adapter.store.files(alex.host, session)[0].read()]).toString())).toEqual([
     'PARENT',
     'FORK',
   ]);
-  expect(adapter.openTranscript(alex.write('other.jsonl', '{"type":"user"}\n'))).toBeUndefined();
+  expect(adapter.store.openTranscript(alex.write('other.jsonl', '{"type":"user"}\n'))).toBeUndefined();
 });
 
 test('doctor refiles a rollout that a first scan would miss, and names a fork whose parent is gone', async () => {
@@ -187,7 +187,7 @@ test('doctor refiles a rollout that a first scan would miss, and names a fork wh
   expect(path).toContain('/sessions/2027/01/02/');
   const { id } = writeRollout(alex, turns(['FORK']), { base: upTo({ ...stray, path }, 1) });
   rmSync(path);
-  expect(adapter.diagnose(alex.host).problems).toMatchObject([
+  expect(adapter.upkeep.diagnose(alex.host).problems).toMatchObject([
     { session: id, message: expect.stringContaining('is gone') },
   ]);
 });

@@ -31,7 +31,7 @@ async function apply({ host }, plan) {
   }
 }
 
-const move = (who, from, to) => apply(who, (context) => adapter.move({ from, to }, context));
+const move = (who, from, to) => apply(who, (context) => adapter.upkeep.move({ from, to }, context));
 const contentOf = (path) =>
   Buffer.from(path.endsWith('.zst') ? decompress(readFileSync(path)) : readFileSync(path)).toString();
 const stateOf = (who) => ({
@@ -59,7 +59,9 @@ test('changes only locations, in every kind of rollout, and moving back restores
   const before = stateOf(alex);
 
   await move(alex, from, to);
-  const projects = Object.fromEntries(adapter.list(alex.host, () => true).map(({ id, project }) => [id, project]));
+  const projects = Object.fromEntries(
+    adapter.store.list(alex.host, () => true).map(({ id, project }) => [id, project]),
+  );
   expect(projects).toMatchObject({
     [parent.id]: to,
     [below.id]: `${to}/web`,
@@ -99,7 +101,7 @@ test('removes a thread with its reverts, subagents and rows, but not while a for
   writeRollout(alex, turn(['Subagent', 'A']), { header: spawnedBy(thread.id) });
   const fork = writeRollout(alex, turn(['Fork', 'A']), { base });
   const remove = (wanted) =>
-    apply(alex, (context) => adapter.remove(adapter.list(alex.host, (id) => id === wanted)[0], context));
+    apply(alex, (context) => adapter.upkeep.remove(adapter.store.list(alex.host, (id) => id === wanted)[0], context));
   await expect(remove(thread.id)).rejects.toThrow(fork.id);
   await remove(fork.id);
   await remove(thread.id);

@@ -129,7 +129,10 @@ describe.skipIf(lacks('codex', 'tmux'))('the real Codex', () => {
       await server(alex, {}, async (codex) => {
         await codex.shown(id);
         await expect(handOver(sam, alex, id)).rejects.toThrow(BusyError);
-        expect([alex.home, alex.temp].map((folder) => adapter.isRunningIn(alex.host, folder))).toEqual([true, false]);
+        expect([alex.home, alex.temp].map((folder) => adapter.upkeep.isRunningIn(alex.host, folder))).toEqual([
+          true,
+          false,
+        ]);
       });
       alex.write(`.codex/thread-writer-locks/${id}.lock`, '');
       expect((await handOver(sam, alex, id)).sessions).toMatchObject([{ id, status: 'updated' }]);
@@ -159,7 +162,7 @@ describe.skipIf(lacks('codex', 'tmux'))('the real Codex', () => {
     const source = claude.seed(alex, { project: alex.project, turns: [['FIRST-1', 'REPLY-1']] });
     const out = join(alex.home, '.codex/sessions/2027/01/01');
     await alex.json(['convert', source, '--to', 'codex', '--out', out]);
-    const { id } = adapter.list(alex.host, () => true).find(({ path }) => path.startsWith(out));
+    const { id } = adapter.store.list(alex.host, () => true).find(({ path }) => path.startsWith(out));
     await server(alex, {}, async (codex) => expect(words(await codex.shown(id))).toEqual(['FIRST-1', 'REPLY-1']));
   });
 
@@ -185,14 +188,14 @@ describe.skipIf(lacks('codex', 'tmux'))('the real Codex', () => {
     const alex = machine();
     await real.use(alex);
     const own = { header: { model_provider: providerOf(alex) } };
-    const [indexed] = adapter.list(alex.host, () => true);
-    expect(adapter.diagnose(alex.host)).toEqual({ version: adapter.support.version, problems: [] });
+    const [indexed] = adapter.store.list(alex.host, () => true);
+    expect(adapter.upkeep.diagnose(alex.host)).toEqual({ version: adapter.support.version, problems: [] });
 
     sql(alex, `UPDATE threads SET rollout_path = '/old/home/${basename(indexed.path)}'`);
     const stray = writeRollout(alex, turn(['STRAY-1', 'ok']), { ...own, folder: 'sessions' });
     const marked = writeRollout(alex, turn(['MARKED-1', 'ok']), own);
     writeFileSync(marked.path, `\ufeff${readFileSync(marked.path, 'utf8')}`);
-    expect(adapter.diagnose(alex.host).problems).toHaveLength(4);
+    expect(adapter.upkeep.diagnose(alex.host).problems).toHaveLength(4);
     expect(await real.lists(alex, stray.id)).toBe(false);
     expect(await alex.json(['doctor', '--fix'])).toMatchObject({ problems: [] });
     await server(alex, {}, async (codex) => {
@@ -205,10 +208,10 @@ describe.skipIf(lacks('codex', 'tmux'))('the real Codex', () => {
   test('continues a thread whose provider is gone, by the command that a diagnosis names', SLOW, async () => {
     const alex = machine();
     await real.use(alex);
-    const [{ path }] = adapter.list(alex.host, () => true);
+    const [{ path }] = adapter.store.list(alex.host, () => true);
     writeFileSync(path, readFileSync(path, 'utf8').replaceAll(providerOf(alex), 'gone-ai'));
     sql(alex, "UPDATE threads SET model_provider = 'gone-ai'");
-    const [{ message, fix }] = adapter.diagnose(alex.host).problems;
+    const [{ message, fix }] = adapter.upkeep.diagnose(alex.host).problems;
     expect(message).toContain('"gone-ai"');
     await interactive(alex, fix.slice(1), {}, async (tty) =>
       expect(await tty.waitFor(/forked from|\[exit/)).toContain('forked from'),

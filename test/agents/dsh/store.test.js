@@ -25,7 +25,7 @@ import { fakeSecret, machine, PNG, parseLines } from '../../support/machine.js';
 const simple = () => new Log().exchange('Hello', 'Hi');
 const seenBy = (machine, id) =>
   contextOf(eventsOf(machine, id)).map(({ data }) => (data.message ?? data).content[0]?.text);
-const problemsOn = ({ host }) => adapter.diagnose(host).problems.map(({ message }) => message);
+const problemsOn = ({ host }) => adapter.upkeep.diagnose(host).problems.map(({ message }) => message);
 const HASH = createHash('sha256').update(Buffer.from(PNG, 'base64')).digest('hex');
 const OBJECT = `.dsh/attachments/v1/objects/${HASH.slice(0, 2)}/${HASH}`;
 const image = (hash) => ({
@@ -62,7 +62,7 @@ describe('a shared session', () => {
     expect(parseLines(Buffer.from(decompress(first)).toString())).toEqual([
       { type: 'session', version: 4, id, createdAt: 1, cwd: sam.project, isSeeded: false, delegationDepth: 0 },
     ]);
-    const [once] = adapter.files(sam.host, adapter.list(sam.host, () => true)[0]);
+    const [once] = adapter.store.files(sam.host, adapter.store.list(sam.host, () => true)[0]);
     expect(Buffer.concat([...filtered(adapter, once).read()]).toString()).toBe(landed);
   });
 

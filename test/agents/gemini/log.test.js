@@ -150,7 +150,7 @@ test('a session in the old form travels, and is continued as a log', async () =>
   addRecords(sam, id, [user('Three')]);
   const before = alex.snapshot();
   expect(await status(sam, alex, id)).toBe('updated');
-  expect(adapter.list(alex.host, Boolean)).toMatchObject([{ path: `${path}l` }]);
+  expect(adapter.store.list(alex.host, Boolean)).toMatchObject([{ path: `${path}l` }]);
   expect(await said(alex, id)).toEqual(['One', 'Two', 'Three']);
   expect(existsSync(path)).toBe(false);
   await undoOn(alex);

@@ -23,7 +23,8 @@ import { lacks } from '../../support/programs.js';
 const LONG_AGO = '2024-01-01T00:00:00.000Z';
 const chat = (word) => [user(word), reply('Noted')];
 const folderOf = (who, id) => dirname(dirname(transcriptOf(who, id)));
-const placesOn = ({ host }) => Object.fromEntries(adapter.list(host, Boolean).map(({ id, project }) => [id, project]));
+const placesOn = ({ host }) =>
+  Object.fromEntries(adapter.store.list(host, Boolean).map(({ id, project }) => [id, project]));
 const move = (who, destination) =>
   moveProject({ host: { ...who.host, cwd: who.home }, source: who.project, destination });
 const withStart = (id) => `${id.slice(0, 8)}${crypto.randomUUID().slice(8)}`;
@@ -50,7 +51,7 @@ describe('folders', () => {
       if (name !== 'c') writeSession(alex, chat(name), { project });
     }
     await migrate(alex, sam, { trust: true });
-    const memory = adapter.extras.find(({ kind }) => kind === 'memory');
+    const memory = adapter.store.extras.find(({ kind }) => kind === 'memory');
     for (const name of names) {
       const project = join(sam.home, name, 'app');
       const folder = memory.path(sam.host, project);
@@ -89,7 +90,7 @@ describe('folders', () => {
   });
 
   test('GEMINI_CLI_HOME stands in for the home', () => {
-    expect(adapter.dataDir({ home: '/a', env: { GEMINI_CLI_HOME: '/b' } })).toBe('/b/.gemini');
+    expect(adapter.store.dataDir({ home: '/a', env: { GEMINI_CLI_HOME: '/b' } })).toBe('/b/.gemini');
   });
 
   test('a move changes the registry and both markers, or joins the folder that the destination has', async () => {
@@ -124,7 +125,7 @@ describe('the clean-up', () => {
   ])('with %j comes after %s days', (sessionRetention, days) => {
     const sam = machine();
     sam.write('.gemini/settings.json', JSON.stringify({ general: { sessionRetention } }));
-    expect(adapter.retention(sam.host)?.days).toBe(days);
+    expect(adapter.upkeep.retention(sam.host)?.days).toBe(days);
   });
 
   test('can be put off, and a limit on the count is pointed out', async () => {
@@ -133,7 +134,7 @@ describe('the clean-up', () => {
     sam.write('.gemini/settings.json', '{"general":{"sessionRetention":{"maxCount":1}}}');
     const { notes } = await share(alex, sam, writeSession(alex, chat('One')).id, { keep: true });
     expect(notes.join()).toContain('delete the oldest');
-    expect(adapter.retention(sam.host).days).toBe(3650);
+    expect(adapter.upkeep.retention(sam.host).days).toBe(3650);
   });
 
   test('is diagnosed where it would take a recent session along, as is a folder without a project', () => {
@@ -145,7 +146,7 @@ describe('the clean-up', () => {
       jsonLines([header(id, alex.project), ...chat('New')]),
     );
     const orphan = writeSession(alex, chat('Orphan'), { slug: 'orphan' });
-    expect(adapter.diagnose(alex.host).problems).toMatchObject([{ session: orphan.id }, { session: id }]);
+    expect(adapter.upkeep.diagnose(alex.host).problems).toMatchObject([{ session: orphan.id }, { session: id }]);
   });
 });
 
@@ -168,9 +169,9 @@ describe.skipIf(lacks(...real.programs, 'tmux'))('the real Gemini CLI', { timeou
     expect(await turn(sam, 'Go', ['--resume', 'latest'])).toContain('OTTER');
     const destination = join(sam.home, 'site');
     await move(sam, destination);
-    expect(adapter.list(sam.host, Boolean).map(({ project }) => project)).toEqual([destination, destination]);
+    expect(adapter.store.list(sam.host, Boolean).map(({ project }) => project)).toEqual([destination, destination]);
     expect(await real.resume(sam, old.id, 'Go', destination)).toContain('HERON');
-    expect(adapter.diagnose(sam.host).problems).toEqual([]);
+    expect(adapter.upkeep.diagnose(sam.host).problems).toEqual([]);
   });
 
   test('draws a received session, which is not added to meanwhile', async () => {
@@ -178,10 +179,10 @@ describe.skipIf(lacks(...real.programs, 'tmux'))('the real Gemini CLI', { timeou
     const { id } = writeSession(alex, chat('OTTER'));
     await share(alex, sam, id);
     store.addTurn(alex, id, ['Two', 'WALRUS']);
-    expect(adapter.isRunningIn(sam.host, sam.home)).toBe(false);
+    expect(adapter.upkeep.isRunningIn(sam.host, sam.home)).toBe(false);
     await interactive(sam, ['--resume', id], async (tty) => {
       await tty.waitFor('OTTER');
-      expect(adapter.isRunningIn(sam.host, sam.home)).toBe(true);
+      expect(adapter.upkeep.isRunningIn(sam.host, sam.home)).toBe(true);
       await expect(share(alex, sam, id)).rejects.toThrow(BusyError);
     });
   });

@@ -26,17 +26,17 @@ test.each([
 ])('"%s" is found, and its fix mends it', async (words, seed) => {
   const alex = machine();
   const session = await seed(alex);
-  const { version, problems } = adapter.diagnose(alex.host);
+  const { version, problems } = adapter.upkeep.diagnose(alex.host);
   expect(version).toBe('1.19.5');
   expect(problems.at(-1)).toMatchObject({ session, message: expect.stringContaining(words) });
   await repair(problems, alex);
-  expect(adapter.diagnose(alex.host).problems).toEqual([]);
+  expect(adapter.upkeep.diagnose(alex.host).problems).toEqual([]);
 });
 
 test('a newer schema is named, and its sessions are still listed', () => {
   const alex = machine();
   writeSession(alex, TURN);
   sql(alex, "INSERT INTO migration VALUES ('20990101000000_next')");
-  expect(adapter.diagnose(alex.host).problems).toMatchObject([{ message: expect.stringContaining('000_next') }]);
-  expect(adapter.list(alex.host, () => true)).toHaveLength(1);
+  expect(adapter.upkeep.diagnose(alex.host).problems).toMatchObject([{ message: expect.stringContaining('000_next') }]);
+  expect(adapter.store.list(alex.host, () => true)).toHaveLength(1);
 });

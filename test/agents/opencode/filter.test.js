@@ -96,8 +96,8 @@ test('a share holds only the conversation, and says what it left out', async () 
 test('the receiver filters again, whatever the sender did', async () => {
   const { alex, sam } = pair();
   const id = loaded(alex);
-  const [session] = adapter.list(alex.host, () => true);
-  const text = Buffer.concat([...adapter.files(alex.host, session)[0].read()]).toString();
+  const [session] = adapter.store.list(alex.host, () => true);
+  const text = Buffer.concat([...adapter.store.files(alex.host, session)[0].read()]).toString();
   const bundle = await repacked(await bundleOf(alex, { ids: [id] }), (entries) => {
     entries.find(({ name }) => name.endsWith('/transcript.jsonl')).text = text;
   });
@@ -108,7 +108,7 @@ test('the receiver filters again, whatever the sender did', async () => {
 test.each([false, true])('filtering twice gives what filtering once gave (state: %s)', (state) => {
   const { alex } = pair();
   loaded(alex);
-  const [log] = adapter.files(alex.host, adapter.list(alex.host, () => true)[0]);
+  const [log] = adapter.store.files(alex.host, adapter.store.list(alex.host, () => true)[0]);
   const once = filtered(adapter, log, { state, reasoning: state });
   const twice = filtered(adapter, once, { state, reasoning: state });
   expect(Buffer.concat([...twice.read()]).toString()).toBe(Buffer.concat([...once.read()]).toString());

@@ -20,7 +20,7 @@ import { apply, undoLast } from './support.js';
 
 const sha1 = (text) => createHash('sha1').update(text).digest('hex');
 const move = (owner, from, to) =>
-  apply(owner, (context) => [...adapter.move({ from, to }, context), { kind: 'move', from, to }]);
+  apply(owner, (context) => [...adapter.upkeep.move({ from, to }, context), { kind: 'move', from, to }]);
 
 async function repository() {
   const alex = machine();
@@ -68,7 +68,7 @@ test('after a plain mv and a start of opencode, patches are not pointed at files
   alex.write(`${snapshotOf(to)}/config`, '');
   sql(alex, 'UPDATE project SET sandboxes = ?', JSON.stringify([to]));
   withDatabase(alex, (run) => insert(run, 'project_directory', { project_id, directory: to }));
-  await apply(alex, (context) => adapter.move({ from, to }, context));
+  await apply(alex, (context) => adapter.upkeep.move({ from, to }, context));
   expect(sessionRow(alex, id)).toMatchObject({ project_id, directory: to, path: '' });
   expect(sql(alex, 'SELECT worktree, sandboxes FROM project')).toEqual([{ worktree: to, sandboxes: '[]' }]);
   expect(sql(alex, 'SELECT directory FROM project_directory')).toEqual([{ directory: to }]);
@@ -94,9 +94,9 @@ test('a folder that crosses the edge of a repository changes project, and undo c
 test('a history from Windows is attached to a folder here', async () => {
   const alex = machine();
   const id = writeSession(alex, [user('Hello')], { project: 'C:/Users/kim/app', path: 'Users/kim/app' });
-  const [{ fix }] = adapter.diagnose(alex.host).problems;
+  const [{ fix }] = adapter.upkeep.diagnose(alex.host).problems;
   expect(fix.slice(0, 4)).toEqual(['baton', 'mv', '--state-only', 'C:\\Users\\kim\\app']);
-  await apply(alex, (context) => adapter.move({ from: fix[3], to: alex.project }, context));
+  await apply(alex, (context) => adapter.upkeep.move({ from: fix[3], to: alex.project }, context));
   expect(sessionRow(alex, id)).toMatchObject({ directory: alex.project, path: alex.project.slice(1) });
-  expect(adapter.diagnose(alex.host).problems).toEqual([]);
+  expect(adapter.upkeep.diagnose(alex.host).problems).toEqual([]);
 });

@@ -22,8 +22,8 @@ import {
 import { apply, handOver, pair, textsOf, undoLast } from './support.js';
 
 const TURN = [user('Hello'), assistant('Hi')];
-const listed = (host) => adapter.list(host, () => true);
-const itemsOf = (host, session) => [...adapter.readConversation(adapter.files(host, session)[0])];
+const listed = (host) => adapter.store.list(host, () => true);
+const itemsOf = (host, session) => [...adapter.format.readConversation(adapter.store.files(host, session)[0])];
 
 describe('listing', () => {
   test('leaves out subagents and sessions without a message', () => {
@@ -128,9 +128,9 @@ test('a conversation that is written reads back the same, also as a file', () =>
     { kind: 'message', role: 'user', text: 'Three' },
   ].map((item) => ({ ...item, time: 1000 }));
   const alex = machine();
-  const id = adapter.deriveId('seed');
-  const [log] = adapter.writeConversation({ id, title: 'Title', project: '/work/app', items });
-  const session = adapter.openTranscript(alex.write('written.jsonl', Buffer.concat([...log.read()])));
+  const id = adapter.landing.deriveId('seed');
+  const [log] = adapter.format.writeConversation({ id, title: 'Title', project: '/work/app', items });
+  const session = adapter.store.openTranscript(alex.write('written.jsonl', Buffer.concat([...log.read()])));
   expect(session).toMatchObject({ id, title: 'Title', project: '/work/app' });
   expect(itemsOf(alex.host, session)).toMatchObject(items);
 });
@@ -154,16 +154,16 @@ describe('what `opencode export` prints', () => {
     ['with a BOM, blank lines and CRLF', `\uFEFF\n${pretty}\n\n`.replaceAll('\n', '\r\n')],
   ])('is read %s', (_, text) => {
     const alex = machine();
-    const session = adapter.openTranscript(alex.write('session.json', text));
+    const session = adapter.store.openTranscript(alex.write('session.json', text));
     expect(session).toMatchObject({ id: 'ses_e', title: 'Exported', project: '/home/kim/app', updatedAt: 2 });
     expect(itemsOf(alex.host, session)).toMatchObject([{ text: 'See /home/kim/app/a.ts' }]);
   });
 
   test('is refused when a pipe has cut it short, and other files are not taken for it', () => {
     const alex = machine();
-    expect(() => adapter.openTranscript(alex.write('cut.json', pretty.slice(0, -40)))).toThrow('cut short');
+    expect(() => adapter.store.openTranscript(alex.write('cut.json', pretty.slice(0, -40)))).toThrow('cut short');
     const others = ['', '{"info":{"title":"An API"}}', '{"type":"session","id":"0c1f","version":3}\n'];
-    for (const text of others) expect(adapter.openTranscript(alex.write('other.json', text))).toBeUndefined();
+    for (const text of others) expect(adapter.store.openTranscript(alex.write('other.json', text))).toBeUndefined();
   });
 
   test("lands from entangle's bundle in the receiver's paths", async () => {
@@ -184,7 +184,9 @@ test('removing a session takes its subagents and events, and undo brings them ba
     insert(run, 'event', { id: 'e', aggregate_id: id, data: 'A copy' });
   });
   const before = store.dump(alex);
-  await apply(alex, (context) => adapter.remove(adapter.list(alex.host, (each) => each === id)[0], context));
+  await apply(alex, (context) =>
+    adapter.upkeep.remove(adapter.store.list(alex.host, (each) => each === id)[0], context),
+  );
   expect(sql(alex, 'SELECT session_id AS id FROM part UNION SELECT id FROM event')).toEqual([{ id: other }]);
   await undoLast(alex);
   expect(store.dump(alex)).toEqual(before);

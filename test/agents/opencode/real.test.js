@@ -66,7 +66,7 @@ describe.skipIf(lacks(...real.programs, 'git', 'tmux'))('the real opencode', { t
       await undoAllIn(call, sam, id);
       expect(sam.read('dev/web/config.js')).toBe('port = 3000\n');
     });
-    expect(adapter.diagnose(sam.host).problems).toEqual([]);
+    expect(adapter.upkeep.diagnose(sam.host).problems).toEqual([]);
   });
 
   test('resumes after a move, and its undo still restores the files', async () => {
@@ -76,7 +76,7 @@ describe.skipIf(lacks(...real.programs, 'git', 'tmux'))('the real opencode', { t
     const to = join(alex.home, 'work/new #1');
     await serving(alex, {}, async () => expect((await alex.baton(['mv', alex.project, to, '--yes'])).code).toBe(3));
     await alex.json(['mv', alex.project, to], { cwd: alex.home });
-    expect(adapter.diagnose(alex.host).problems).toEqual([]);
+    expect(adapter.upkeep.diagnose(alex.host).problems).toEqual([]);
     expect(await turn(alex, 'Go on', ['--continue'], { cwd: to })).toContain('OTTER');
     expect(readFileSync(join(to, 'config.js'), 'utf8')).toBe('port = 8080\n');
     await serving(alex, { cwd: to }, ({ call }) => undoAllIn(call, alex, id));
@@ -129,7 +129,7 @@ describe.skipIf(lacks(...real.programs, 'git', 'tmux'))('the real opencode', { t
     ];
     await serving(alex, { script }, async ({ call }) => {
       const { id } = await call('/session', {});
-      const isOpen = () => adapter.isOpen(alex.host, { id, project: alex.project });
+      const isOpen = () => adapter.upkeep.isOpen(alex.host, { id, project: alex.project });
       const reply = call(`/session/${id}/message`, say('Wait'));
       await expect.poll(isOpen, { timeout: 120_000 }).toBe(true);
       writeFileSync(join(alex.project, 'go'), '');
@@ -144,8 +144,8 @@ describe.skipIf(lacks(...real.programs, 'git', 'tmux'))('the real opencode', { t
     const [{ id, path }] = (await alex.json(['convert', source, '--to', 'opencode', '--out', alex.temp])).sessions;
     await opencode(alex, ['import', path]);
     expect(await real.resume(alex, id, 'Go on')).toMatch(/OTTER.*Minded/);
-    const session = adapter.openTranscript(alex.write('export.json', await opencode(alex, ['export', id])));
-    const items = [...adapter.readConversation(adapter.files(alex.host, session)[0])];
+    const session = adapter.store.openTranscript(alex.write('export.json', await opencode(alex, ['export', id])));
+    const items = [...adapter.format.readConversation(adapter.store.files(alex.host, session)[0])];
     expect(items.slice(-3).map(({ text }) => text)).toEqual(['Minded', 'Go on', 'Done.']);
   });
 

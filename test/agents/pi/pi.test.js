@@ -159,7 +159,7 @@ describe('the return trip', () => {
     expect(await said(alex, id)).toEqual(['One', 'Two', 'Three', 'Four']);
     expect(recordsOf(alex, id).at(-1)).toMatchObject(modelChange());
     expect((await share(sam, alex, id)).sessions).toMatchObject([{ status: 'unchanged' }]);
-    expect(adapter.list(alex.host, Boolean)[0].title).toBe('Second');
+    expect(adapter.store.list(alex.host, Boolean)[0].title).toBe('Second');
   });
 
   test('forks a session whose id is a word without touching that word', async () => {
@@ -242,7 +242,7 @@ test('a misfiled session is diagnosed and refiled', async () => {
   const alex = machine();
   writeSession(alex, [user('Fine')]);
   const { id } = writeSession(alex, [user('Lost')], { folder: folderOf('/other') });
-  expect(adapter.diagnose(alex.host).problems).toMatchObject([{ session: id }]);
+  expect(adapter.upkeep.diagnose(alex.host).problems).toMatchObject([{ session: id }]);
   await alex.json(['doctor', '--fix']);
   expect(transcriptOf(alex, id)).toContain(folderOf(alex.project));
 });
@@ -263,10 +263,10 @@ describe.skipIf(lacks(...real.programs))('the real pi', { timeout: 200_000 }, ()
     const id = store.seed(alex, { project: alex.project, turns: [['One', 'OTTER']] });
     await share(alex, sam, id);
     store.addTurn(alex, id, ['Two', 'WALRUS']);
-    expect(adapter.isRunningIn(sam.host, sam.home)).toBe(false);
+    expect(adapter.upkeep.isRunningIn(sam.host, sam.home)).toBe(false);
     await interactive(sam, ['--session', id], sam.project, async (tty) => {
       await tty.waitFor('OTTER');
-      expect(adapter.isRunningIn(sam.host, sam.home)).toBe(true);
+      expect(adapter.upkeep.isRunningIn(sam.host, sam.home)).toBe(true);
       await expect(share(alex, sam, id)).rejects.toThrow(BusyError);
     });
     expect(await real.lists(sam, crypto.randomUUID())).toBe(false);

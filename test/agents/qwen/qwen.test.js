@@ -85,7 +85,7 @@ test('a title that is written again is no reason to fork', async () => {
   addRecords(sam, id, [user('Three'), assistant('Four')]);
   expect((await share(sam, alex, id)).sessions).toMatchObject([{ id, status: 'updated' }]);
   expect(await said(alex, id)).toEqual(['One', 'Two', 'Three', 'Four']);
-  expect(adapter.list(alex.host, Boolean)[0].title).toBe('Second');
+  expect(adapter.store.list(alex.host, Boolean)[0].title).toBe('Second');
 });
 
 /** Its first record is one that does not travel, the next is in another directory, and the file has been renamed. */
@@ -100,13 +100,13 @@ function awkwardSession(alex) {
 test('the first record lands with the project, and every record with the id of the file', async () => {
   const [alex, sam] = twoMachines();
   const id = awkwardSession(alex);
-  expect(adapter.diagnose(alex.host)).toMatchObject({ version: '0.24.4', problems: [{ session: id }] });
+  expect(adapter.upkeep.diagnose(alex.host)).toMatchObject({ version: '0.24.4', problems: [{ session: id }] });
   await share(alex, sam, id);
   expect(recordsOf(sam, id)).toMatchObject([
     { cwd: sam.project, sessionId: id, parentUuid: null },
     { cwd: join(sam.project, 'sub'), sessionId: id },
   ]);
-  expect(adapter.diagnose(sam.host).problems).toEqual([]);
+  expect(adapter.upkeep.diagnose(sam.host).problems).toEqual([]);
 });
 
 test('doctor refiles a session that is in the wrong folder or under the wrong name', async () => {
@@ -124,11 +124,11 @@ test('lists archived sessions and those in its worktrees, and names Windows fold
   writeSession(alex, [user('Archived')], { folder: `${folderOf(alex.project)}/chats/archive` });
   writeSession(alex, [user('Worktree', { cwd: join(alex.project, '.qwen/worktrees/x') })]);
   writeSession(alex, [system('ui_telemetry')]);
-  expect(adapter.list(alex.host, Boolean)).toMatchObject([
+  expect(adapter.store.list(alex.host, Boolean)).toMatchObject([
     { title: 'Worktree', project: alex.project },
     { title: 'Archived', project: alex.project },
   ]);
-  expect(adapter.folderName('C:\\Users\\A')).toBe('c--users-a');
+  expect(adapter.store.folderName('C:\\Users\\A')).toBe('c--users-a');
 });
 
 test.each([
@@ -181,7 +181,7 @@ test('a move takes only its own sessions from a shared folder, with all that is 
   expect(recordsOf(alex, id)[0].cwd).toBe(destination);
   expect(own(destination).filter((path) => !existsSync(join(alex.home, path)))).toEqual([]);
   expect(transcriptOf(alex, neighbour.id)).toBe(neighbour.path);
-  expect(adapter.diagnose(alex.host).problems).toEqual([]);
+  expect(adapter.upkeep.diagnose(alex.host).problems).toEqual([]);
   await undoOn(alex);
   expect(alex.snapshot()).toEqual(before);
 });
@@ -200,7 +200,7 @@ describe.skipIf(lacks(...real.programs, 'tmux'))('the real Qwen Code', { timeout
     store.addTurn(alex, id, ['Two', 'WALRUS']);
     await interactive(sam, ['--resume', id], async (tty) => {
       await tty.waitFor('OTTER');
-      await expect.poll(() => adapter.isRunningIn(sam.host, sam.home), { timeout: 30_000 }).toBe(true);
+      await expect.poll(() => adapter.upkeep.isRunningIn(sam.host, sam.home), { timeout: 30_000 }).toBe(true);
       await expect(share(alex, sam, id)).rejects.toThrow(BusyError);
     });
   });

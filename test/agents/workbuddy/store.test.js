@@ -284,7 +284,7 @@ describe('the session list', () => {
     const [unlisted, misfiled] = [chat(alex), chat(alex)];
     runSql(databaseOf(alex), 'DELETE FROM sessions WHERE id = ?', unlisted);
     renameSync(transcriptOf(alex, misfiled), alex.write(`.workbuddy/projects/other/${misfiled}.jsonl`, ''));
-    expect(adapter.diagnose(alex.host).problems).toHaveLength(2);
+    expect(adapter.upkeep.diagnose(alex.host).problems).toHaveLength(2);
     await alex.baton(['doctor', '--fix', '--yes']);
     expect(rowOf(alex, unlisted).user_id).toBe('account-1');
     expect(transcriptOf(alex, misfiled)).toContain(folderOf(alex.project));
