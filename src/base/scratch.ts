@@ -5,13 +5,13 @@ const CAPACITY = BATCH_BYTES * 1.25;
 
 /** Memory that serves batch after batch. Fresh buffers of that size keep the garbage collector busy. */
 export class Scratch {
-  private memory?: Buffer;
+  #memory?: Buffer;
 
   /** Valid until the next call. */
   take(length: number): Buffer {
     if (length > CAPACITY) return Buffer.allocUnsafe(length);
-    this.memory ??= Buffer.allocUnsafe(CAPACITY);
-    return this.memory.subarray(0, length);
+    this.#memory ??= Buffer.allocUnsafe(CAPACITY);
+    return this.#memory.subarray(0, length);
   }
 
   /** Valid until the next call. */

@@ -1,9 +1,9 @@
 /** Counts by kind. */
 export class Tally {
-  private readonly counts = new Map<string, number>();
+  readonly #counts = new Map<string, number>();
 
   add(kind: string, count = 1): void {
-    if (count > 0) this.counts.set(kind, this.of(kind) + count);
+    if (count > 0) this.#counts.set(kind, this.of(kind) + count);
   }
 
   addAll(counts: Record<string, number>): void {
@@ -11,11 +11,11 @@ export class Tally {
   }
 
   of(kind: string): number {
-    return this.counts.get(kind) ?? 0;
+    return this.#counts.get(kind) ?? 0;
   }
 
   toJSON(): Record<string, number> {
-    return Object.fromEntries(this.counts);
+    return Object.fromEntries(this.#counts);
   }
 }
 

@@ -33,9 +33,9 @@ export class Ui {
   /** Whether there is a person to ask, who has not said `--yes`. */
   readonly asks: boolean;
   readonly hasTerminal = process.stdin.isTTY === true && process.stderr.isTTY === true;
-  private readonly interruption = new AbortController();
-  private nextProgress = performance.now() + PROGRESS_MS.first;
-  private showsProgress = false;
+  readonly #interruption = new AbortController();
+  #nextProgress = performance.now() + PROGRESS_MS.first;
+  #showsProgress = false;
 
   constructor(flags: { json?: unknown; quiet?: unknown; yes?: unknown; [other: string]: unknown }) {
     [this.json, this.quiet, this.yes] = [flags.json === true, flags.quiet === true, flags.yes === true];
@@ -43,12 +43,12 @@ export class Ui {
     const stateDb = flags.sourceStateDb ?? flags.targetStateDb;
     if (typeof stateDb === 'string') this.host.store = { stateDb: configuredPath(this.host, stateDb.trim()) };
     // Only the first: a second Ctrl-C ends the process at once.
-    for (const name of SIGNALS) process.once(name, this.interrupt);
+    for (const name of SIGNALS) process.once(name, this.#interrupt);
   }
 
   /** Aborted by Ctrl-C. */
   get signal(): AbortSignal {
-    return this.interruption.signal;
+    return this.#interruption.signal;
   }
 
   /** What every flow takes. */
@@ -60,28 +60,28 @@ export class Ui {
 
   /** The command's result: `value` under `--json`, and otherwise `lines`. */
   result(value: unknown, lines: string[]): void {
-    if (this.json) this.write(process.stdout, [toJson(value, process.stdout.isTTY ? 2 : 0)]);
-    else this.write(process.stdout, lines);
+    if (this.json) this.#write(process.stdout, [toJson(value, process.stdout.isTTY ? 2 : 0)]);
+    else this.#write(process.stdout, lines);
   }
 
   /** One line of a stream of results, under `--json` only. */
   event(value: { event: string; [detail: string]: unknown }): void {
-    if (this.json) this.write(process.stdout, [toJson(value, 0)]);
+    if (this.json) this.#write(process.stdout, [toJson(value, 0)]);
   }
 
   /** A preview or a plan. Whoever is asked sees it, whatever the flags. */
   show(lines: string[]): void {
-    if (!this.json && !this.quiet) this.write(process.stdout, lines);
-    else if (this.asks) this.write(process.stderr, lines);
+    if (!this.json && !this.quiet) this.#write(process.stdout, lines);
+    else if (this.asks) this.#write(process.stderr, lines);
   }
 
   /** News of what is going on. */
   status(...lines: string[]): void {
-    if (!this.quiet) this.write(process.stderr, lines);
+    if (!this.quiet) this.#write(process.stderr, lines);
   }
 
   warn(...lines: string[]): void {
-    this.write(
+    this.#write(
       process.stderr,
       lines.map((line) => `warning: ${line}`),
     );
@@ -89,23 +89,23 @@ export class Ui {
 
   progress(label: string, done: number, total: number, format: (amount: number) => string = formatBytes): void {
     const { stderr } = process;
-    if (this.quiet || performance.now() < this.nextProgress) return;
-    this.nextProgress = performance.now() + (stderr.isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log);
+    if (this.quiet || performance.now() < this.#nextProgress) return;
+    this.#nextProgress = performance.now() + (stderr.isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log);
     const line = `${oneLine(label)} ${Math.floor((100 * done) / Math.max(1, total))}% (${format(done)} of ${format(total)})`;
     stderr.write(stderr.isTTY ? `\r\x1b[K${line.slice(0, stderr.columns - 1)}` : `${line}\n`);
-    this.showsProgress = stderr.isTTY;
+    this.#showsProgress = stderr.isTTY;
   }
 
   /** On a terminal, a line that stands until the next output. For work that cannot report its progress. */
   busy(line: string): void {
     if (this.quiet || !process.stderr.isTTY) return;
     process.stderr.write(`\r\x1b[K${line.slice(0, process.stderr.columns - 1)}`);
-    this.showsProgress = true;
+    this.#showsProgress = true;
   }
 
   endProgress(): void {
-    if (this.showsProgress) process.stderr.write('\r\x1b[K');
-    this.showsProgress = false;
+    if (this.#showsProgress) process.stderr.write('\r\x1b[K');
+    this.#showsProgress = false;
   }
 
   /** Puts one of the prompt library's questions. Escape or Ctrl-C declines the whole command. */
@@ -131,12 +131,12 @@ export class Ui {
 
   close(): void {
     this.endProgress();
-    for (const name of SIGNALS) process.off(name, this.interrupt);
+    for (const name of SIGNALS) process.off(name, this.#interrupt);
   }
 
-  private readonly interrupt = (): void => this.interruption.abort();
+  readonly #interrupt = (): void => this.#interruption.abort();
 
-  private write(stream: NodeJS.WriteStream, lines: string[]): void {
+  #write(stream: NodeJS.WriteStream, lines: string[]): void {
     this.endProgress();
     if (lines.length > 0) stream.write(`${printable(lines.join('\n'))}\n`);
   }

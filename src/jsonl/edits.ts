@@ -14,34 +14,34 @@ interface ContainerEdits {
 
 /** What is to change in the record on a tape. Commas are settled at the end, when every removal is known. */
 export class Edits {
-  private readonly replaced = new Map<number, string>();
-  private readonly containers = new Map<number, ContainerEdits>();
+  readonly #replaced = new Map<number, string>();
+  readonly #containers = new Map<number, ContainerEdits>();
 
   get isEmpty(): boolean {
-    return this.replaced.size === 0 && this.containers.size === 0;
+    return this.#replaced.size === 0 && this.#containers.size === 0;
   }
 
   replace(slot: number, json: string): void {
-    this.replaced.set(slot, json);
+    this.#replaced.set(slot, json);
   }
 
   remove(container: number, slot: number): void {
-    this.of(container).removed.add(slot);
+    this.#of(container).removed.add(slot);
   }
 
   add(container: number, key: string, json: string): void {
-    this.of(container).added.set(key, json);
+    this.#of(container).added.set(key, json);
   }
 
   clear(): void {
-    this.replaced.clear();
-    this.containers.clear();
+    this.#replaced.clear();
+    this.#containers.clear();
   }
 
   /** In order of position. One that lies inside an earlier one is void. */
   splices({ slots }: Tape): Splice[] {
     const splices: Splice[] = [];
-    for (const [container, { removed, added }] of this.containers) {
+    for (const [container, { removed, added }] of this.#containers) {
       let anyKept = false;
       let previousEnd = 0;
       const stop = slots[container + NEXT];
@@ -63,16 +63,16 @@ export class Edits {
       const close = slots[container + END] - 1;
       splices.push({ start: close, end: close, text: anyKept ? `,${members}` : members });
     }
-    for (const [slot, text] of this.replaced)
+    for (const [slot, text] of this.#replaced)
       splices.push({ start: slots[slot + START], end: slots[slot + END], text });
     return splices.sort((a, b) => a.start - b.start);
   }
 
-  private of(container: number): ContainerEdits {
-    let edits = this.containers.get(container);
+  #of(container: number): ContainerEdits {
+    let edits = this.#containers.get(container);
     if (!edits) {
       edits = { removed: new Set(), added: new Map() };
-      this.containers.set(container, edits);
+      this.#containers.set(container, edits);
     }
     return edits;
   }

@@ -7,43 +7,43 @@ import { END, KEY_END, KEY_START, NEXT, OPEN_ARRAY, OPEN_OBJECT, QUOTE, SLOT, ST
  * As in `JSON.parse`, the last of a repeated key counts.
  */
 export class Json {
-  private readonly tape: Tape;
-  private readonly edits: Edits;
-  private readonly slot: number;
+  readonly #tape: Tape;
+  readonly #edits: Edits;
+  readonly #slot: number;
 
   constructor(tape: Tape, edits: Edits, slot: number) {
-    this.tape = tape;
-    this.edits = edits;
-    this.slot = slot;
+    this.#tape = tape;
+    this.#edits = edits;
+    this.#slot = slot;
   }
 
   get isObject(): boolean {
-    return this.firstByte === OPEN_OBJECT;
+    return this.#firstByte === OPEN_OBJECT;
   }
 
   get isArray(): boolean {
-    return this.firstByte === OPEN_ARRAY;
+    return this.#firstByte === OPEN_ARRAY;
   }
 
   get isString(): boolean {
-    return this.firstByte === QUOTE;
+    return this.#firstByte === QUOTE;
   }
 
   /** The value's JSON text, as it was read. */
   get raw(): Buffer {
-    const { bytes, slots } = this.tape;
-    return bytes.subarray(slots[this.slot + START], slots[this.slot + END]);
+    const { bytes, slots } = this.#tape;
+    return bytes.subarray(slots[this.#slot + START], slots[this.#slot + END]);
   }
 
   get(key: string): Json | undefined {
-    const slot = this.find(key);
-    return slot < 0 ? undefined : this.child(slot);
+    const slot = this.#find(key);
+    return slot < 0 ? undefined : this.#child(slot);
   }
 
   /** The member's value if it is a string. */
   text(key: string): string | undefined {
-    const slot = this.find(key);
-    return slot < 0 ? undefined : this.stringAt(slot);
+    const slot = this.#find(key);
+    return slot < 0 ? undefined : this.#stringAt(slot);
   }
 
   /** The member's value, parsed. */
@@ -53,97 +53,97 @@ export class Json {
 
   /** This value if it is a string. */
   string(): string | undefined {
-    return this.stringAt(this.slot);
+    return this.#stringAt(this.#slot);
   }
 
   parse(): unknown {
-    const { bytes, slots } = this.tape;
-    const start = slots[this.slot + START];
-    const end = slots[this.slot + END];
+    const { bytes, slots } = this.#tape;
+    const start = slots[this.#slot + START];
+    const end = slots[this.#slot + END];
     return wholeNumber(bytes, start, end) ?? JSON.parse(bytes.toString('utf8', start, end));
   }
 
   /** The elements of an array. Anything else has none. */
   items(): Json[] {
-    return this.isArray ? this.children().map((slot) => this.child(slot)) : [];
+    return this.isArray ? this.#children().map((slot) => this.#child(slot)) : [];
   }
 
   /** Replaces or adds a member of an object. */
   set(key: string, value: unknown): void {
     if (!this.isObject) return;
     const json = JSON.stringify(value);
-    const slot = this.find(key);
-    if (slot < 0) this.edits.add(this.slot, key, json);
-    else if (!this.child(slot).raw.equals(Buffer.from(json))) this.edits.replace(slot, json);
+    const slot = this.#find(key);
+    if (slot < 0) this.#edits.add(this.#slot, key, json);
+    else if (!this.#child(slot).raw.equals(Buffer.from(json))) this.#edits.replace(slot, json);
   }
 
   /** Removes a member, with any repeats of it. True if there was one. */
   delete(key: string): boolean {
-    if (this.find(key) < 0) return false;
-    for (const slot of this.children()) if (this.keyIs(slot, key)) this.edits.remove(this.slot, slot);
+    if (this.#find(key) < 0) return false;
+    for (const slot of this.#children()) if (this.#keyIs(slot, key)) this.#edits.remove(this.#slot, slot);
     return true;
   }
 
   /** Removes the members of an object that are not listed. */
   keepKeys(keys: ReadonlySet<string>): void {
     if (!this.isObject) return;
-    const { slots } = this.tape;
-    for (let slot = this.slot + SLOT; slot < slots[this.slot + NEXT]; slot = slots[slot + NEXT])
-      if (!keys.has(this.keyAt(slot))) this.edits.remove(this.slot, slot);
+    const { slots } = this.#tape;
+    for (let slot = this.#slot + SLOT; slot < slots[this.#slot + NEXT]; slot = slots[slot + NEXT])
+      if (!keys.has(this.#keyAt(slot))) this.#edits.remove(this.#slot, slot);
   }
 
   /** Removes the elements of an array that fail the test, and returns how many stay. */
   keepItems(keep: (item: Json, index: number) => boolean): number {
     if (!this.isArray) return 0;
     let kept = 0;
-    this.children().forEach((slot, index) => {
-      if (keep(this.child(slot), index)) kept++;
-      else this.edits.remove(this.slot, slot);
+    this.#children().forEach((slot, index) => {
+      if (keep(this.#child(slot), index)) kept++;
+      else this.#edits.remove(this.#slot, slot);
     });
     return kept;
   }
 
-  private get firstByte(): number {
-    return this.tape.bytes[this.tape.slots[this.slot + START]];
+  get #firstByte(): number {
+    return this.#tape.bytes[this.#tape.slots[this.#slot + START]];
   }
 
-  private child(slot: number): Json {
-    return new Json(this.tape, this.edits, slot);
+  #child(slot: number): Json {
+    return new Json(this.#tape, this.#edits, slot);
   }
 
-  private children(): number[] {
-    const { slots } = this.tape;
+  #children(): number[] {
+    const { slots } = this.#tape;
     const children: number[] = [];
-    for (let slot = this.slot + SLOT; slot < slots[this.slot + NEXT]; slot = slots[slot + NEXT]) children.push(slot);
+    for (let slot = this.#slot + SLOT; slot < slots[this.#slot + NEXT]; slot = slots[slot + NEXT]) children.push(slot);
     return children;
   }
 
-  private find(key: string): number {
+  #find(key: string): number {
     if (!this.isObject) return -1;
-    const { slots, hasOddKey } = this.tape;
-    const stop = slots[this.slot + NEXT];
+    const { slots, hasOddKey } = this.#tape;
+    const stop = slots[this.#slot + NEXT];
     const quotedLength = key.length + 2;
     let found = -1;
-    for (let slot = this.slot + SLOT; slot < stop; slot = slots[slot + NEXT]) {
+    for (let slot = this.#slot + SLOT; slot < stop; slot = slots[slot + NEXT]) {
       const mayFit = hasOddKey || slots[slot + KEY_END] - slots[slot + KEY_START] === quotedLength;
-      if (mayFit && this.keyIs(slot, key)) found = slot;
+      if (mayFit && this.#keyIs(slot, key)) found = slot;
     }
     return found;
   }
 
-  private keyIs(slot: number, key: string): boolean {
-    const { bytes, slots, hasOddKey } = this.tape;
-    if (hasOddKey) return this.keyAt(slot) === key;
+  #keyIs(slot: number, key: string): boolean {
+    const { bytes, slots, hasOddKey } = this.#tape;
+    if (hasOddKey) return this.#keyAt(slot) === key;
     return spells(bytes, slots[slot + KEY_START] + 1, slots[slot + KEY_END] - 1, key);
   }
 
-  private keyAt(slot: number): string {
-    const { bytes, slots } = this.tape;
+  #keyAt(slot: number): string {
+    const { bytes, slots } = this.#tape;
     return decode(bytes, slots[slot + KEY_START], slots[slot + KEY_END]);
   }
 
-  private stringAt(slot: number): string | undefined {
-    const { bytes, slots } = this.tape;
+  #stringAt(slot: number): string | undefined {
+    const { bytes, slots } = this.#tape;
     return bytes[slots[slot + START]] === QUOTE ? decode(bytes, slots[slot + START], slots[slot + END]) : undefined;
   }
 }

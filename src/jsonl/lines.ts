@@ -80,34 +80,34 @@ function readLongLine(descriptor: number, start: number, end: number, step: numb
 
 /** Regroups pieces that are cut anywhere into batches of whole lines. */
 export class LineBatcher {
-  private readonly source: string;
-  private held: Buffer[] = [];
-  private heldBytes = 0;
-  private unfinishedBytes = 0;
+  readonly #source: string;
+  #held: Buffer[] = [];
+  #heldBytes = 0;
+  #unfinishedBytes = 0;
 
   /** `source` names the input in an error. */
   constructor(source: string) {
-    this.source = source;
+    this.#source = source;
   }
 
   add(piece: Buffer): Buffer | undefined {
     const cut = piece.lastIndexOf(LINE_FEED) + 1;
-    const lineBytes = this.unfinishedBytes + (cut > 0 ? piece.indexOf(LINE_FEED) : piece.length);
-    if (lineBytes > MAX_RECORD_BYTES) throw recordTooLarge(this.source);
-    this.unfinishedBytes = cut > 0 ? piece.length - cut : lineBytes;
-    const isFull = cut > 0 && this.heldBytes + cut >= BATCH_BYTES;
-    if (isFull) this.held.push(piece.subarray(0, cut));
+    const lineBytes = this.#unfinishedBytes + (cut > 0 ? piece.indexOf(LINE_FEED) : piece.length);
+    if (lineBytes > MAX_RECORD_BYTES) throw recordTooLarge(this.#source);
+    this.#unfinishedBytes = cut > 0 ? piece.length - cut : lineBytes;
+    const isFull = cut > 0 && this.#heldBytes + cut >= BATCH_BYTES;
+    if (isFull) this.#held.push(piece.subarray(0, cut));
     const batch = isFull ? this.finish() : undefined;
     const rest = isFull ? piece.subarray(cut) : piece;
-    if (rest.length > 0) this.held.push(rest);
-    this.heldBytes += rest.length;
+    if (rest.length > 0) this.#held.push(rest);
+    this.#heldBytes += rest.length;
     return batch;
   }
 
   finish(): Buffer {
-    const batch = this.held.length === 1 ? this.held[0] : Buffer.concat(this.held);
-    this.held = [];
-    this.heldBytes = 0;
+    const batch = this.#held.length === 1 ? this.#held[0] : Buffer.concat(this.#held);
+    this.#held = [];
+    this.#heldBytes = 0;
     return batch;
   }
 }

@@ -23,25 +23,25 @@ class Cursor {
   readonly record: Json;
   /** Lines that hold something other than a JSON object, such as a torn last line. */
   damaged = 0;
-  private at = 0;
-  private readonly onDamage?: () => void;
+  #at = 0;
+  readonly #onDamage?: () => void;
 
   constructor(bytes: Buffer, onDamage?: () => void) {
-    this.onDamage = onDamage;
+    this.#onDamage = onDamage;
     this.tape = new Tape(bytes);
     this.record = new Json(this.tape, this.edits, 0);
   }
 
   advance(): boolean {
     const { bytes } = this.tape;
-    while (this.at < bytes.length) {
-      const start = bytes[this.at] === 0xef && bytes[this.at + 1] === 0xbb ? this.at + 3 : this.at;
-      const lineFeed = bytes.indexOf(LINE_FEED, this.at);
+    while (this.#at < bytes.length) {
+      const start = bytes[this.#at] === 0xef && bytes[this.#at + 1] === 0xbb ? this.#at + 3 : this.#at;
+      const lineFeed = bytes.indexOf(LINE_FEED, this.#at);
       const end = lineFeed < 0 ? bytes.length : lineFeed;
-      this.at = end + 1;
+      this.#at = end + 1;
       if (!this.edits.isEmpty) this.edits.clear();
       if (this.tape.load(start, end) && this.record.isObject) return true;
-      if (bytes.subarray(start, end).some((byte) => byte > 0x20)) this.passDamage();
+      if (bytes.subarray(start, end).some((byte) => byte > 0x20)) this.#passDamage();
     }
     return false;
   }
@@ -52,14 +52,14 @@ class Cursor {
       return reader(this.record);
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
-      this.passDamage();
+      this.#passDamage();
       return undefined;
     }
   }
 
-  private passDamage(): void {
+  #passDamage(): void {
     this.damaged++;
-    this.onDamage?.();
+    this.#onDamage?.();
   }
 }
 
@@ -159,36 +159,36 @@ export function filterDocument(bytes: Buffer, keep: RecordFilter, onDamage?: (li
 
 /** Joins neighbouring stretches of the source, so that they are copied in one go. */
 class Runs {
-  private readonly source: Buffer;
-  private readonly pieces: Buffer[] = [];
-  private start = 0;
-  private end = 0;
+  readonly #source: Buffer;
+  readonly #pieces: Buffer[] = [];
+  #start = 0;
+  #end = 0;
 
   constructor(source: Buffer) {
-    this.source = source;
+    this.#source = source;
   }
 
   copy(start: number, end: number): void {
-    if (start !== this.end) {
-      this.flush();
-      this.start = start;
+    if (start !== this.#end) {
+      this.#flush();
+      this.#start = start;
     }
-    this.end = end;
+    this.#end = end;
   }
 
   insert(bytes: Buffer): void {
-    this.flush();
-    this.pieces.push(bytes);
+    this.#flush();
+    this.#pieces.push(bytes);
   }
 
   finish(scratch?: Scratch): Buffer {
-    if (this.pieces.length === 0 && this.start === 0 && this.end === this.source.length) return this.source;
-    this.flush();
-    return this.pieces.length === 1 ? this.pieces[0] : (scratch?.join(this.pieces) ?? Buffer.concat(this.pieces));
+    if (this.#pieces.length === 0 && this.#start === 0 && this.#end === this.#source.length) return this.#source;
+    this.#flush();
+    return this.#pieces.length === 1 ? this.#pieces[0] : (scratch?.join(this.#pieces) ?? Buffer.concat(this.#pieces));
   }
 
-  private flush(): void {
-    if (this.end > this.start) this.pieces.push(this.source.subarray(this.start, this.end));
-    this.start = this.end;
+  #flush(): void {
+    if (this.#end > this.#start) this.#pieces.push(this.#source.subarray(this.#start, this.#end));
+    this.#start = this.#end;
   }
 }

@@ -30,53 +30,54 @@ export class Tape {
   /** Whether some key has an escape or is not ASCII, so that comparing bytes is not enough. */
   hasOddKey = false;
   readonly bytes: Buffer;
-  private readonly words: DataView;
-  private used = 0;
-  private end = 0;
+  readonly #words: DataView;
+  #used = 0;
+  #end = 0;
 
   constructor(bytes: Buffer) {
     this.bytes = bytes;
-    this.words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.#words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
   /** Indexes the text between two offsets, whose top value is then at slot 0. False if it is not JSON. */
   load(start: number, end: number): boolean {
-    this.used = 0;
-    this.end = end;
+    this.#used = 0;
+    this.#end = end;
     this.hasOddKey = false;
-    const after = this.value(this.skipSpace(start), INVALID, INVALID, 0);
-    return after !== INVALID && this.skipSpace(after) === end;
+    const after = this.#value(this.#skipSpace(start), INVALID, INVALID, 0);
+    return after !== INVALID && this.#skipSpace(after) === end;
   }
 
-  private value(start: number, keyStart: number, keyEnd: number, depth: number): number {
-    if (start >= this.end) return INVALID;
-    const slot = this.used;
-    if (slot === this.slots.length) this.grow();
-    this.used += SLOT;
+  #value(start: number, keyStart: number, keyEnd: number, depth: number): number {
+    if (start >= this.#end) return INVALID;
+    const slot = this.#used;
+    if (slot === this.slots.length) this.#grow();
+    this.#used += SLOT;
     const first = this.bytes[start];
     const end =
       first === QUOTE
-        ? this.string(start + 1)
+        ? this.#string(start + 1)
         : first === OPEN_OBJECT || first === OPEN_ARRAY
-          ? this.container(start, depth + 1)
-          : this.scalar(start);
+          ? this.#container(start, depth + 1)
+          : this.#scalar(start);
     const { slots } = this;
     slots[slot + KEY_START] = keyStart;
     slots[slot + KEY_END] = keyEnd;
     slots[slot + START] = start;
     slots[slot + END] = end;
-    slots[slot + NEXT] = this.used;
+    slots[slot + NEXT] = this.#used;
     return end;
   }
 
-  private container(start: number, depth: number): number {
+  #container(start: number, depth: number): number {
     if (depth > MAX_NESTING) {
       throw new BatonError(`A record is nested more than ${MAX_NESTING} levels deep, which is past baton's limit.`);
     }
-    const { bytes, end } = this;
+    const bytes = this.bytes;
+    const end = this.#end;
     const keyed = bytes[start] === OPEN_OBJECT;
     const close = bytes[start] + 2;
-    let at = this.skipSpace(start + 1);
+    let at = this.#skipSpace(start + 1);
     if (at < end && bytes[at] === close) return at + 1;
     for (;;) {
       let keyStart = INVALID;
@@ -84,24 +85,25 @@ export class Tape {
       if (keyed) {
         if (bytes[at] !== QUOTE) return INVALID;
         keyStart = at;
-        keyEnd = this.key(at + 1);
+        keyEnd = this.#key(at + 1);
         if (keyEnd === INVALID) return INVALID;
-        at = this.skipSpace(keyEnd);
+        at = this.#skipSpace(keyEnd);
         if (bytes[at] !== COLON) return INVALID;
-        at = this.skipSpace(at + 1);
+        at = this.#skipSpace(at + 1);
       }
-      at = this.value(at, keyStart, keyEnd, depth);
+      at = this.#value(at, keyStart, keyEnd, depth);
       if (at === INVALID) return INVALID;
-      at = this.skipSpace(at);
+      at = this.#skipSpace(at);
       if (at >= end) return INVALID;
       if (bytes[at] === close) return at + 1;
       if (bytes[at] !== COMMA) return INVALID;
-      at = this.skipSpace(at + 1);
+      at = this.#skipSpace(at + 1);
     }
   }
 
-  private key(from: number): number {
-    const { bytes, end } = this;
+  #key(from: number): number {
+    const bytes = this.bytes;
+    const end = this.#end;
     for (let at = from; at < end; at++) {
       const byte = bytes[at];
       if (byte === QUOTE) return at + 1;
@@ -113,9 +115,9 @@ export class Tape {
     return INVALID;
   }
 
-  private string(from: number): number {
+  #string(from: number): number {
     const { bytes } = this;
-    for (let quote = this.nextQuote(from); quote !== INVALID; quote = this.nextQuote(quote + 1)) {
+    for (let quote = this.#nextQuote(from); quote !== INVALID; quote = this.#nextQuote(quote + 1)) {
       let before = quote - 1;
       while (bytes[before] === BACKSLASH) before--;
       if ((quote - before) & 1) return quote + 1;
@@ -123,8 +125,10 @@ export class Tape {
     return INVALID;
   }
 
-  private nextQuote(from: number): number {
-    const { bytes, words, end } = this;
+  #nextQuote(from: number): number {
+    const bytes = this.bytes;
+    const words = this.#words;
+    const end = this.#end;
     const stop = Math.min(end - 3, from + LONG_STRING);
     let at = from;
     // Four bytes at a time: the lowest flag marks the first byte that the exclusive or made zero.
@@ -138,8 +142,10 @@ export class Tape {
     return at < end ? at : INVALID;
   }
 
-  private scalar(start: number): number {
-    const { bytes, words, end } = this;
+  #scalar(start: number): number {
+    const bytes = this.bytes;
+    const words = this.#words;
+    const end = this.#end;
     // The first four letters of true, null and false, and then plain integers, are nearly all that occurs.
     const word = start + 4 <= end ? words.getInt32(start, true) : 0;
     if (word === 0x65757274 || word === 0x6c6c756e) return start + 4;
@@ -152,8 +158,9 @@ export class Tape {
     return SCALAR.test(bytes.toString('latin1', start, at)) ? at : INVALID;
   }
 
-  private skipSpace(from: number): number {
-    const { bytes, end } = this;
+  #skipSpace(from: number): number {
+    const bytes = this.bytes;
+    const end = this.#end;
     let at = from;
     for (; at < end; at++) {
       const byte = bytes[at];
@@ -162,7 +169,7 @@ export class Tape {
     return at;
   }
 
-  private grow(): void {
+  #grow(): void {
     const larger = new Int32Array(this.slots.length * 2);
     larger.set(this.slots);
     this.slots = larger;

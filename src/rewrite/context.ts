@@ -49,45 +49,46 @@ function newFrame(quote: string, start: number, escaping: boolean, key?: string)
 
 class Reader {
   frames: Frame[] = [];
-  private at = -1;
-  private readonly text: string;
-  private readonly json: boolean;
+  #at = -1;
+  readonly #text: string;
+  readonly #json: boolean;
 
   constructor(text: string, json: boolean) {
-    this.text = text;
-    this.json = json;
+    this.#text = text;
+    this.#json = json;
   }
 
   /** With `skim`, it starts at the last line break in the JSON string, which is enough for all but that string's key. */
   advance(to: number, skim: boolean): void {
-    if (to < this.at) this.at = -1;
-    this.restart(to, skim && this.json);
-    const { text } = this;
-    const part = text.slice(this.at, to);
+    if (to < this.#at) this.#at = -1;
+    this.#restart(to, skim && this.#json);
+    const text = this.#text;
+    const part = text.slice(this.#at, to);
     for (let mark = execAt(MARKS, part, 0); mark; mark = MARKS.exec(part)) {
       const last = mark[0][mark[0].length - 1];
-      if (last !== '\\') this.read(last, this.at + mark.index + mark[0].length - 1, mark[0].length - 1);
+      if (last !== '\\') this.#read(last, this.#at + mark.index + mark[0].length - 1, mark[0].length - 1);
     }
-    this.at = to;
+    this.#at = to;
   }
 
-  private restart(to: number, skim: boolean): void {
-    const { text } = this;
-    for (let at = to; at > this.at; at--) {
+  #restart(to: number, skim: boolean): void {
+    const text = this.#text;
+    for (let at = to; at > this.#at; at--) {
       const code = at > 0 ? text.charCodeAt(at - 1) : LINE_FEED;
       const inString =
         skim && (code === QUOTE || code === 0x6e) && backslashesBefore(text, at - 1) % 2 === +(code !== QUOTE);
       if (code !== LINE_FEED && !inString) continue;
       this.frames = [newFrame('', at, false)];
       if (inString) this.frames.push(newFrame('"', at, true));
-      this.at = at;
+      this.#at = at;
       return;
     }
   }
 
   /** Peels one layer of backslashes for each open string, to find the one in which the mark has its meaning. */
-  private read(mark: string, at: number, backslashes: number): void {
-    const { frames, text } = this;
+  #read(mark: string, at: number, backslashes: number): void {
+    const frames = this.frames;
+    const text = this.#text;
     let run = backslashes;
     for (let level = 1; level < frames.length; level++) {
       const frame = frames[level];
@@ -104,15 +105,16 @@ class Reader {
       }
       if (frame.escaping) run >>= 1;
     }
-    if (mark === '"' || mark === "'") this.open(mark, at - backslashes, at + 1, run);
-    else if (mark !== 'n') this.bracket(mark, at);
+    if (mark === '"' || mark === "'") this.#open(mark, at - backslashes, at + 1, run);
+    else if (mark !== 'n') this.#bracket(mark, at);
   }
 
-  private open(quote: '"' | "'", at: number, start: number, spare: number): void {
-    const { frames, text } = this;
+  #open(quote: '"' | "'", at: number, start: number, spare: number): void {
+    const frames = this.frames;
+    const text = this.#text;
     const outer = frames[frames.length - 1];
     const key = execAt(KEY_BEFORE, text, at)?.[1] ?? outer.brackets.at(-1)?.key;
-    if (this.json && frames.length === 1) {
+    if (this.#json && frames.length === 1) {
       if (quote === '"') frames.push(newFrame(quote, start, true, key));
       return;
     }
@@ -134,12 +136,12 @@ class Reader {
     }
   }
 
-  private bracket(mark: string, at: number): void {
+  #bracket(mark: string, at: number): void {
     const { brackets } = this.frames[this.frames.length - 1];
-    const before = this.text.slice(Math.max(0, at - 4), at);
+    const before = this.#text.slice(Math.max(0, at - 4), at);
     if (')]}'.includes(mark)) brackets.pop();
     else if (brackets.length < MAX_BRACKETS && !before.endsWith('\x1b') && before !== '001b') {
-      const key = mark === '[' ? execAt(KEY_BEFORE, this.text, at)?.[1] : undefined;
+      const key = mark === '[' ? execAt(KEY_BEFORE, this.#text, at)?.[1] : undefined;
       brackets.push({ code: mark !== '(' || /[\w>!]$/.test(before) || brackets.at(-1)?.code === true, key });
     }
   }
@@ -147,46 +149,46 @@ class Reader {
 
 /** Answers questions about one piece of text. Asked in the order of their offsets, they take linear time in all. */
 export class Context {
-  private readonly text: string;
-  private readonly json: boolean;
-  private readonly skimmer: Reader;
-  private readonly reader: Reader;
+  readonly #text: string;
+  readonly #json: boolean;
+  readonly #skimmer: Reader;
+  readonly #reader: Reader;
 
   constructor(text: string, json: boolean) {
-    this.text = text;
-    this.json = json;
-    this.skimmer = new Reader(text, json);
-    this.reader = new Reader(text, json);
+    this.#text = text;
+    this.#json = json;
+    this.#skimmer = new Reader(text, json);
+    this.#reader = new Reader(text, json);
   }
 
   /** The quotes of the escaping strings that enclose an offset, outermost first. */
   layersAt(at: number): string {
-    if (this.startsRecordString(at)) return '"';
-    this.skimmer.advance(at, true);
+    if (this.#startsRecordString(at)) return '"';
+    this.#skimmer.advance(at, true);
     let layers = '';
-    for (const frame of this.skimmer.frames) if (frame.escaping) layers += frame.quote;
-    return layers || (this.json ? '"' : '');
+    for (const frame of this.#skimmer.frames) if (frame.escaping) layers += frame.quote;
+    return layers || (this.#json ? '"' : '');
   }
 
   /** The extent of a path that starts at an offset. */
   extentAt(at: number): Extent {
-    const quote = this.text[at - 1];
+    const quote = this.#text[at - 1];
     if (quote === '`') return 'quoted';
-    if (quote === '>') return PATH_KEY.test(execAt(TAG_BEFORE, this.text, at)?.[1] ?? '') ? 'quoted' : 'free';
+    if (quote === '>') return PATH_KEY.test(execAt(TAG_BEFORE, this.#text, at)?.[1] ?? '') ? 'quoted' : 'free';
     if (quote !== '"' && quote !== "'") return 'free';
-    const outermost = this.startsRecordString(at);
-    const reader = outermost ? this.reader : this.skimmer;
+    const outermost = this.#startsRecordString(at);
+    const reader = outermost ? this.#reader : this.#skimmer;
     reader.advance(at, !outermost);
     const { start, key } = reader.frames[reader.frames.length - 1];
     if (start !== at) return 'free';
     if (key !== undefined && PATH_KEY.test(key)) return 'field';
     if (!outermost) return key !== undefined && TEXT_KEY.test(key) ? 'free' : 'quoted';
     // An indented document has an array's key on an earlier line.
-    const alone = key === undefined && reader.frames[0].brackets.length === 0 && /\s/.test(this.text.charAt(at - 2));
-    return alone || matchesAt(KEY_AFTER, this.text, at) ? 'field' : 'free';
+    const alone = key === undefined && reader.frames[0].brackets.length === 0 && /\s/.test(this.#text.charAt(at - 2));
+    return alone || matchesAt(KEY_AFTER, this.#text, at) ? 'field' : 'free';
   }
 
-  private startsRecordString(at: number): boolean {
-    return this.json && this.text.charCodeAt(at - 1) === QUOTE && backslashesBefore(this.text, at - 1) % 2 === 0;
+  #startsRecordString(at: number): boolean {
+    return this.#json && this.#text.charCodeAt(at - 1) === QUOTE && backslashesBefore(this.#text, at - 1) % 2 === 0;
   }
 }

@@ -87,19 +87,19 @@ function oversized(): BatonError {
 }
 
 class Localiser {
-  private readonly roots: readonly Root[];
-  private readonly targets: readonly Root[];
-  private readonly json: boolean;
-  private readonly replacements = new Map<string, Replacement>();
+  readonly #roots: readonly Root[];
+  readonly #targets: readonly Root[];
+  readonly #json: boolean;
+  readonly #replacements = new Map<string, Replacement>();
 
   constructor(roots: readonly Root[], targets: readonly Root[], json: boolean) {
-    this.roots = roots;
-    this.targets = targets;
-    this.json = json;
+    this.#roots = roots;
+    this.#targets = targets;
+    this.#json = json;
   }
 
   rewrite(text: string, allowed: number): string {
-    const context = new Context(text, this.json);
+    const context = new Context(text, this.#json);
     let output = '';
     let done = 0;
     // A tail that ran up to the next token, and the separator that it takes.
@@ -108,14 +108,14 @@ class Localiser {
     for (let at = nextToken(text, 0); at < text.length; ) {
       const token = tokenAt(text, at);
       const end = at + token.length;
-      const { text: fixed, move, inTail } = this.replacementFor(token);
-      if (!inTail && this.json && backslashesBefore(text, at) % 2 === 1) throw forged();
+      const { text: fixed, move, inTail } = this.#replacementFor(token);
+      if (!inTail && this.#json && backslashesBefore(text, at) % 2 === 1) throw forged();
       const next = nextToken(text, end);
       output += text.slice(done, at);
       done = end;
       let tail = inTail && open?.end === at ? open : undefined;
       if (move) {
-        const layers = this.layersAt(at, move.style, context);
+        const layers = this.#layersAt(at, move.style, context);
         tail = new Tail(text, at, move.style, layers.length, context);
         const below = isTop(move.place) && matchesAt(NAME_FOLLOWS, text, end);
         tail.read(end, next, below);
@@ -141,37 +141,37 @@ class Localiser {
   }
 
   /** The spelling of a root shows its depth better than the text around it does. */
-  private layersAt(at: number, { backslash, slash }: Style, context: Context): string {
+  #layersAt(at: number, { backslash, slash }: Style, context: Context): string {
     const layers = context.layersAt(at);
     const exact = backslash?.[0] === '\\' ? depthOfRun(backslash.length) : undefined;
     const shown = slash[0] === '\\' ? depthOfRun(slash.lastIndexOf('\\') + 1) + 1 : 0;
-    const depth = Math.max(exact ?? Math.max(layers.length, shown), +this.json);
+    const depth = Math.max(exact ?? Math.max(layers.length, shown), +this.#json);
     if (depth > MAX_DEPTH) throw oversized();
     return layers.slice(0, depth).padEnd(depth, '"');
   }
 
-  private replacementFor(token: string): Replacement {
-    const known = this.replacements.get(token);
+  #replacementFor(token: string): Replacement {
+    const known = this.#replacements.get(token);
     if (known) return known;
-    const replacement = this.resolve(token);
-    return remember(this.replacements, token, replacement, replacement.text.length);
+    const replacement = this.#resolve(token);
+    return remember(this.#replacements, token, replacement, replacement.text.length);
   }
 
-  private resolve(token: string): Replacement {
+  #resolve(token: string): Replacement {
     const { id, alias, pattern } = parseToken(token);
     if (id === undefined) return { text: MARKER, move: undefined, inTail: true };
-    const [root, to] = [this.roots[+id], this.targets[+id]];
+    const [root, to] = [this.#roots[+id], this.#targets[+id]];
     if (!root || !to || alias >= spellingsOf(root).length) throw forged();
     const place = placeOf(root, +id, alias);
-    const spelling = spellingOf(place, pattern, this.json);
-    if (spelling === '' || (this.json && !fitsJsonString(spelling))) throw forged();
+    const spelling = spellingOf(place, pattern, this.#json);
+    if (spelling === '' || (this.#json && !fitsJsonString(spelling))) throw forged();
     const [from, written] = [spellingsOf(root)[0], spellingsOf(to)[0]];
     const inTail = place.volume === 'name';
     if (inTail ? from === written : cleanPath(from) === cleanPath(written)) {
       return { text: spelling, move: undefined, inTail };
     }
-    const style = styleOf(spelling, place, this.json);
-    const bare = { layers: this.json ? '"' : '', entities: false, shell: undefined };
+    const style = styleOf(spelling, place, this.#json);
+    const bare = { layers: this.#json ? '"' : '', entities: false, shell: undefined };
     if (inTail) return { text: spellName(written, style, bare), move: undefined, inTail };
     const target = parsePath(written);
     const backslashes = takesBackslashes(target, style);

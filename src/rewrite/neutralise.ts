@@ -36,19 +36,19 @@ const REST_OF_NAME =
 const REST_OF_FIELD = /(?![:;])[^"\n]/y;
 
 class Neutraliser {
-  private readonly json: boolean;
-  private readonly trie: Trie<Sought>;
-  private readonly searches: ReturnType<typeof searchesFor>;
-  private readonly tokens = new Map<string, string | null>();
+  readonly #json: boolean;
+  readonly #trie: Trie<Sought>;
+  readonly #searches: ReturnType<typeof searchesFor>;
+  readonly #tokens = new Map<string, string | null>();
   /** The bytes that the last token stands for. */
-  private start = 0;
-  private end = 0;
+  #start = 0;
+  #end = 0;
   /** The last root that filled a whole JSON string. Most records repeat it, as their working directory. */
-  private repeated = { quoted: '', body: 0, token: '' };
+  #repeated = { quoted: '', body: 0, token: '' };
 
   constructor(roots: readonly Root[], json: boolean) {
-    this.json = json;
-    this.trie = new Trie(json);
+    this.#json = json;
+    this.#trie = new Trie(json);
     // A root's own path goes before any alias that spells the same folder.
     const places = roots
       .flatMap((root, index) => spellingsOf(root).map((_, alias) => placeOf(root, index, alias)))
@@ -56,16 +56,16 @@ class Neutraliser {
       .sort((a, b) => +a.id.includes('.') - +b.id.includes('.'));
     for (const place of places) {
       const sought = { place, spelling: '', token: null };
-      this.trie.add(place.body, sought);
-      if (standsAlone(place)) this.trie.add(place.written, sought);
+      this.#trie.add(place.body, sought);
+      if (standsAlone(place)) this.#trie.add(place.written, sought);
     }
-    const opens = Uint8Array.from({ length: 256 }, (_, byte) => +this.trie.mayOpenWith(byte));
-    this.searches = searchesFor(places, opens, json);
+    const opens = Uint8Array.from({ length: 256 }, (_, byte) => +this.#trie.mayOpenWith(byte));
+    this.#searches = searchesFor(places, opens, json);
   }
 
   rewrite(text: string): string {
-    const { searches } = this;
-    const context = new Context(text, this.json);
+    const searches = this.#searches;
+    const context = new Context(text, this.#json);
     const next = searches.map((search) => search(text, 0));
     let output = '';
     let done = 0;
@@ -73,10 +73,10 @@ class Neutraliser {
       let at = text.length;
       for (let i = 0; i < next.length; i++) if (next[i] < at) at = next[i];
       if (at === text.length) return output + text.slice(done);
-      const token = this.match(text, at, done, context);
+      const token = this.#match(text, at, done, context);
       if (token) {
-        output += text.slice(done, this.start) + token;
-        done = this.end;
+        output += text.slice(done, this.#start) + token;
+        done = this.#end;
       }
       const from = Math.max(at + 1, done);
       for (let i = 0; i < next.length; i++) if (next[i] < from) next[i] = searches[i](text, from);
@@ -84,17 +84,18 @@ class Neutraliser {
   }
 
   /** The token for the longest root whose body starts at `body` and whose spelling starts no earlier than `floor`. */
-  private match(text: string, body: number, floor: number, context: Context): string | undefined {
+  #match(text: string, body: number, floor: number, context: Context): string | undefined {
     if (text[body] === '{') {
-      this.start = body;
-      this.end = body + MARKER.length;
+      this.#start = body;
+      this.#end = body + MARKER.length;
       return ESCAPED_MARKER;
     }
-    const { trie, repeated } = this;
+    const trie = this.#trie;
+    const repeated = this.#repeated;
     const quote = body - repeated.body - 1;
     if (repeated.token && quote >= floor && text.slice(quote, quote + repeated.quoted.length) === repeated.quoted) {
-      this.start = quote + 1;
-      this.end = quote + repeated.quoted.length - 1;
+      this.#start = quote + 1;
+      this.#end = quote + repeated.quoted.length - 1;
       return repeated.token;
     }
     for (let found = trie.walk(text, body) - 1; found >= 0; found--) {
@@ -102,17 +103,17 @@ class Neutraliser {
       for (const sought of trie.found[found]) {
         const { place } = sought;
         const start = place.volume === 'name' ? startOfName(text, body) : startOfPath(text, body, place);
-        if (start < floor || !this.standsWhole(text, start, end, place, context)) continue;
+        if (start < floor || !this.#standsWhole(text, start, end, place, context)) continue;
         const spelling = text.slice(start, end);
         if (spelling !== sought.spelling) {
           sought.spelling = spelling;
-          sought.token = this.tokenOf(place, spelling, Math.max(0, body - start), trie.found[found]);
+          sought.token = this.#tokenOf(place, spelling, Math.max(0, body - start), trie.found[found]);
         }
         if (!sought.token) continue;
-        this.start = start;
-        this.end = end;
-        if (this.json && text[end] === '"' && text[start - 1] === '"' && start <= body && !isTop(place)) {
-          this.repeated = { quoted: text.slice(start - 1, end + 1), body: body - start, token: sought.token };
+        this.#start = start;
+        this.#end = end;
+        if (this.#json && text[end] === '"' && text[start - 1] === '"' && start <= body && !isTop(place)) {
+          this.#repeated = { quoted: text.slice(start - 1, end + 1), body: body - start, token: sought.token };
         }
         return sought.token;
       }
@@ -120,8 +121,8 @@ class Neutraliser {
     return undefined;
   }
 
-  private standsWhole(text: string, start: number, end: number, place: Place, context: Context): boolean {
-    if (this.json && backslashesBefore(text, start) % 2 === 1) return false;
+  #standsWhole(text: string, start: number, end: number, place: Place, context: Context): boolean {
+    if (this.#json && backslashesBefore(text, start) % 2 === 1) return false;
     if (isTop(place)) {
       // Every absolute path lies below `/`, and most have nothing to do with the project.
       return place.volume === 'drive' || (matchesAt(AFTER_QUOTE, text, end - 1) && context.extentAt(start) === 'field');
@@ -135,13 +136,13 @@ class Neutraliser {
   }
 
   /** Null when the root's own system would take the spelling for another folder. */
-  private tokenOf(place: Place, spelling: string, body: number, rivals: Sought[]): string | null {
+  #tokenOf(place: Place, spelling: string, body: number, rivals: Sought[]): string | null {
     const key = `${place.id} ${spelling}`;
-    const known = this.tokens.get(key);
+    const known = this.#tokens.get(key);
     if (known !== undefined) return known;
     const yields = spelling !== place.written && rivals.some((rival) => isNamed(rival.place, spelling));
-    const fits = !yields && spells(place, spelling, body, this.json) && (!this.json || fitsJsonString(spelling));
-    return remember(this.tokens, key, fits ? tokenFor(place, spelling, this.json) : null);
+    const fits = !yields && spells(place, spelling, body, this.#json) && (!this.#json || fitsJsonString(spelling));
+    return remember(this.#tokens, key, fits ? tokenFor(place, spelling, this.#json) : null);
   }
 }
 

@@ -19,22 +19,22 @@ export class Tail {
   /** Whether it holds a character that is escaped for a shell. */
   shell = false;
   end = 0;
-  private brackets = 0;
-  private runEnd = 0;
-  private extent: Extent | undefined;
-  private readonly text: string;
-  private readonly start: number;
-  private readonly style: Style;
-  private readonly width: number;
-  private readonly context: Context;
+  #brackets = 0;
+  #runEnd = 0;
+  #extent: Extent | undefined;
+  readonly #text: string;
+  readonly #start: number;
+  readonly #style: Style;
+  readonly #width: number;
+  readonly #context: Context;
 
   /** `start` is the offset of the root's token, and `depth` the number of escaping strings around it. */
   constructor(text: string, start: number, style: Style, depth: number, context: Context) {
-    this.text = text;
-    this.start = start;
-    this.style = style;
-    this.width = 2 ** depth;
-    this.context = context;
+    this.#text = text;
+    this.#start = start;
+    this.#style = style;
+    this.#width = 2 ** depth;
+    this.#context = context;
   }
 
   /** With `inName`, the text at `from` need not start with a separator. */
@@ -42,20 +42,22 @@ export class Tail {
     this.separators.length = 0;
     this.end = from;
     while (this.end < limit) {
-      const separator = this.separatorEnd(this.end);
+      const separator = this.#separatorEnd(this.end);
       if (separator > 0) this.separators.push(this.end, separator);
-      const next = separator || (inName || this.end > from ? this.nameEnd(this.end) : 0);
+      const next = separator || (inName || this.end > from ? this.#nameEnd(this.end) : 0);
       if (next === 0) return;
       this.end = Math.min(next, limit);
     }
   }
 
-  private separatorEnd(at: number): number {
-    const { text, style, width } = this;
+  #separatorEnd(at: number): number {
+    const text = this.#text;
+    const style = this.#style;
+    const width = this.#width;
     const first = text[at];
     if (first === '/') return at + 1;
     if (first !== '\\' && first !== '%' && first !== '&') return 0;
-    const run = this.runAt(at);
+    const run = this.#runAt(at);
     if (run >= width && style.backslashTail) {
       if (style.backslash !== undefined || !/[ ()&/]/.test(text.charAt(at + run))) return at + width;
     }
@@ -65,46 +67,46 @@ export class Tail {
   }
 
   /** The offset after the next characters of a name, or 0 where the path ends. */
-  private nameEnd(at: number): number {
-    const { text } = this;
-    if (text[at] === this.style.shell && matchesAt(WINDOWS_SHELL_ESCAPE, text, at)) return at + 2;
+  #nameEnd(at: number): number {
+    const text = this.#text;
+    if (text[at] === this.#style.shell && matchesAt(WINDOWS_SHELL_ESCAPE, text, at)) return at + 2;
     if (matchesAt(ORDINARY, text, at)) return ORDINARY.lastIndex;
-    if (text[at] === '"' && this.width > 1) return 0;
-    const run = this.runAt(at);
-    if (run >= this.width) {
-      const escaped = run === this.width && SHELL_ESCAPED.test(text.charAt(at + run)) && this.extentOf() === 'free';
+    if (text[at] === '"' && this.#width > 1) return 0;
+    const run = this.#runAt(at);
+    if (run >= this.#width) {
+      const escaped = run === this.#width && SHELL_ESCAPED.test(text.charAt(at + run)) && this.#extentOf() === 'free';
       this.shell ||= escaped;
       if (escaped) return at + run + 1;
-      if (this.extentOf() === 'field') return at + run - (run % this.width);
+      if (this.#extentOf() === 'field') return at + run - (run % this.#width);
       if (!/[ux23]/.test(text.charAt(at + run))) return 0;
     }
     const encoded = text[at] === '%' ? undefined : readEncoded(text, at);
     const { code, end } = encoded ?? { code: text.charCodeAt(at), end: at + 1 };
-    return code < 0x20 || this.endsAt(String.fromCodePoint(code), at) ? 0 : end;
+    return code < 0x20 || this.#endsAt(String.fromCodePoint(code), at) ? 0 : end;
   }
 
-  private endsAt(character: string, at: number): boolean {
-    const { text } = this;
-    if ('([{'.includes(character)) this.brackets++;
-    const closes = ')]}'.includes(character) && --this.brackets < 0;
+  #endsAt(character: string, at: number): boolean {
+    const text = this.#text;
+    if ('([{'.includes(character)) this.#brackets++;
+    const closes = ')]}'.includes(character) && --this.#brackets < 0;
     if (!closes && !ENDS_FREE_TAIL.test(character)) return false;
-    const extent = this.extentOf();
+    const extent = this.#extentOf();
     if (extent === 'free') return true;
-    const quote = text[this.start - 1];
-    if (character === '"') return extent !== 'field' || this.runAt(at) !== this.width - 1 || this.width === 1;
+    const quote = text[this.#start - 1];
+    if (character === '"') return extent !== 'field' || this.#runAt(at) !== this.#width - 1 || this.#width === 1;
     if (character === quote) return !matchesAt(APOSTROPHE, text, at);
     if (extent === 'field') return false;
     return matchesAt(ENDS_QUOTED_TAIL, text, at) || (quote === '`' && matchesAt(AFTER_EXTENSION, text, at));
   }
 
   /** A long run of backslashes is read in steps, but counted once. */
-  private runAt(at: number): number {
-    if (at >= this.runEnd) this.runEnd = at + backslashesAt(this.text, at);
-    return this.runEnd - at;
+  #runAt(at: number): number {
+    if (at >= this.#runEnd) this.#runEnd = at + backslashesAt(this.#text, at);
+    return this.#runEnd - at;
   }
 
-  private extentOf(): Extent {
-    this.extent ??= this.context.extentAt(this.start);
-    return this.extent;
+  #extentOf(): Extent {
+    this.#extent ??= this.#context.extentAt(this.#start);
+    return this.#extent;
   }
 }

@@ -37,10 +37,10 @@ class Node<T> {
   readonly code: number;
   readonly depth: number;
   values: T[] | undefined = undefined;
-  private pending: Entry<T>[] | undefined = undefined;
-  private first: Node<T> | undefined = undefined;
-  private firstCode = -1;
-  private others: Map<number, Node<T>> | undefined = undefined;
+  #pending: Entry<T>[] | undefined = undefined;
+  #first: Node<T> | undefined = undefined;
+  #firstCode = -1;
+  #others: Map<number, Node<T>> | undefined = undefined;
 
   constructor(code: number, depth: number) {
     this.code = code;
@@ -52,15 +52,15 @@ class Node<T> {
       this.values ??= [];
       this.values.push(entry.value);
     } else {
-      this.pending ??= [];
-      this.pending.push(entry);
+      this.#pending ??= [];
+      this.#pending.push(entry);
     }
   }
 
   step(code: number): Node<T> | undefined {
-    if (this.firstCode === code) return this.first;
-    if (this.pending) this.grow(this.pending);
-    return this.firstCode === code ? this.first : this.others?.get(code);
+    if (this.#firstCode === code) return this.#first;
+    if (this.#pending) this.#grow(this.#pending);
+    return this.#firstCode === code ? this.#first : this.#others?.get(code);
   }
 
   stepOver(codePoint: number): Node<T> | undefined {
@@ -70,17 +70,17 @@ class Node<T> {
     return node;
   }
 
-  private grow(entries: Entry<T>[]): void {
-    this.pending = undefined;
+  #grow(entries: Entry<T>[]): void {
+    this.#pending = undefined;
     for (const entry of entries) {
       const code = entry.key.charCodeAt(this.depth);
-      (this.step(code) ?? this.adopt(new Node(code, this.depth + 1))).add(entry);
+      (this.step(code) ?? this.#adopt(new Node(code, this.depth + 1))).add(entry);
     }
   }
 
-  private adopt(child: Node<T>): Node<T> {
-    if (this.first) this.others = (this.others ?? new Map()).set(child.code, child);
-    else [this.first, this.firstCode] = [child, child.code];
+  #adopt(child: Node<T>): Node<T> {
+    if (this.#first) this.#others = (this.#others ?? new Map()).set(child.code, child);
+    else [this.#first, this.#firstCode] = [child, child.code];
     return child;
   }
 }
@@ -89,29 +89,29 @@ export class Trie<T> {
   /** What the last walk passed, shortest first: the values of each key, and where in the text it ended. */
   readonly found: T[][] = [];
   readonly ends: number[] = [];
-  private readonly top = new Node<T>(0, 0);
-  private readonly json: boolean;
+  readonly #top = new Node<T>(0, 0);
+  readonly #json: boolean;
 
   constructor(json: boolean) {
-    this.json = json;
+    this.#json = json;
   }
 
   add(key: string, value: T): void {
-    this.top.add({ key: fold(key), value });
+    this.#top.add({ key: fold(key), value });
   }
 
   /** Whether a key can go on with this byte after its leading separator. */
   mayOpenWith(byte: number): boolean {
-    const node = this.top.step(SLASH);
+    const node = this.#top.step(SLASH);
     if (!node || node.values) return node !== undefined;
-    if (byte === LINE_FEED || (byte === QUOTE && this.json)) return false;
+    if (byte === LINE_FEED || (byte === QUOTE && this.#json)) return false;
     return byte === SLASH ? !!node.step(SLASH) : PLAIN[byte] === 0 || !!node.step(PLAIN[byte]);
   }
 
   /** Returns how many keys it passed. `decoded` receives the code points that it read. */
   walk(text: string, start: number, decoded?: number[]): number {
     let count = 0;
-    let node = this.top;
+    let node = this.#top;
     for (let at = start; at < text.length; ) {
       let code = text.charCodeAt(at);
       let end = at + 1;
@@ -122,17 +122,17 @@ export class Trie<T> {
           code = text.charCodeAt(end++);
           next = node.step(code);
         }
-      } else if (code === SLASH) next = this.overSeparator(node);
-      else if (code === LINE_FEED || (code === QUOTE && this.json)) break;
+      } else if (code === SLASH) next = this.#overSeparator(node);
+      else if (code === LINE_FEED || (code === QUOTE && this.#json)) break;
       else {
         const run = backslashesAt(text, at);
         // Before a letter that starts no escape, which is most of them, a run can only be a separator.
         const encoded = run > 0 && !MAY_ESCAPE[text.charCodeAt(at + run)] ? undefined : readEncoded(text, at);
-        if (encoded) next = encoded.code === SLASH ? this.overSeparator(node) : node.stepOver(encoded.code);
+        if (encoded) next = encoded.code === SLASH ? this.#overSeparator(node) : node.stepOver(encoded.code);
         if (encoded && next) ({ code, end } = encoded);
         else if (code !== BACKSLASH) next = node.step(code);
-        else if (run > 1 || !this.json) {
-          next = this.overSeparator(node);
+        else if (run > 1 || !this.#json) {
+          next = this.#overSeparator(node);
           end = at + (1 << depthOfRun(run));
         }
       }
@@ -150,7 +150,7 @@ export class Trie<T> {
   }
 
   /** A doubled separator counts once, except at the start, where it means something else. */
-  private overSeparator(node: Node<T>): Node<T> | undefined {
+  #overSeparator(node: Node<T>): Node<T> | undefined {
     return node.code === SLASH && node.depth > 1 ? node : node.step(SLASH);
   }
 }

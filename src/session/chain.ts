@@ -29,61 +29,61 @@ function hashOf(id: string): number {
 
 /** Keeps a log's parent links whole while records are dropped: one dangling link loses all earlier turns. */
 export class Chain {
-  private readonly links: Links;
-  private readonly gaps = new Map<string, Gap>();
-  private openGaps: Gap[] = [];
+  readonly #links: Links;
+  readonly #gaps = new Map<string, Gap>();
+  #openGaps: Gap[] = [];
   /** Parents other than the record just before, among them any that is written after its child. */
-  private readonly distantParents = new Set<string>();
-  private previous?: string;
+  readonly #distantParents = new Set<string>();
+  #previous?: string;
   /** Hashes of the ids that stayed, which take far less memory. A clash only leaves a damaged link as it was. */
-  private readonly kept = new Set<number>();
+  readonly #kept = new Set<number>();
   /** The latest run of damaged lines, whose ids are known only once a record names a parent that never came. */
-  private damage?: { gap: Gap; lines: number; keptBefore: number };
+  #damage?: { gap: Gap; lines: number; keptBefore: number };
 
   constructor(links: Links) {
-    this.links = links;
+    this.#links = links;
   }
 
   /** The filter that uses this chain, made to link across damaged lines as well. */
   mending(filter: RecordFilter): RecordFilter {
     filter.onDamage = () => {
-      if (this.damage?.keptBefore !== this.kept.size) {
-        this.damage = { gap: { parent: this.previous ?? null }, lines: 0, keptBefore: this.kept.size };
-        this.openGaps.push(this.damage.gap);
+      if (this.#damage?.keptBefore !== this.#kept.size) {
+        this.#damage = { gap: { parent: this.#previous ?? null }, lines: 0, keptBefore: this.#kept.size };
+        this.#openGaps.push(this.#damage.gap);
       }
-      this.damage.lines++;
+      this.#damage.lines++;
     };
     return filter;
   }
 
   /** False if the record has to stay as a link, because a child that is already written points at it. */
   drop(record: Json): boolean {
-    const id = record.text(this.links.id);
+    const id = record.text(this.#links.id);
     if (id === undefined) return true;
-    if (this.distantParents.has(id)) return false;
-    const parent = this.resolve(this.parentOf(record));
-    let gap = this.openGaps.at(-1);
+    if (this.#distantParents.has(id)) return false;
+    const parent = this.#resolve(this.#parentOf(record));
+    let gap = this.#openGaps.at(-1);
     if (gap?.parent !== parent) {
       gap = { parent };
-      this.openGaps.push(gap);
+      this.#openGaps.push(gap);
     }
-    this.gaps.set(id, gap);
+    this.#gaps.set(id, gap);
     return true;
   }
 
   keep(record: Json): void {
-    const id = record.text(this.links.id);
+    const id = record.text(this.#links.id);
     if (id === undefined) return;
-    const written = this.parentOf(record);
+    const written = this.#parentOf(record);
     const above = this.gapAt(written);
     if (above) above.child = id;
-    const parent = this.repoint(record, this.links.parent, written);
-    if (parent && parent !== this.previous) this.distantParents.add(parent);
-    this.previous = id;
-    this.kept.add(hashOf(id));
-    if (this.openGaps.length > 0) {
-      for (const gap of this.openGaps) gap.next = id;
-      this.openGaps = [];
+    const parent = this.repoint(record, this.#links.parent, written);
+    if (parent && parent !== this.#previous) this.#distantParents.add(parent);
+    this.#previous = id;
+    this.#kept.add(hashOf(id));
+    if (this.#openGaps.length > 0) {
+      for (const gap of this.#openGaps) gap.next = id;
+      this.#openGaps = [];
     }
   }
 
@@ -92,14 +92,14 @@ export class Chain {
    * it has to stay as a link, or the abandoned branch would come back.
    */
   branches(record: Json): boolean {
-    if (this.previous === undefined || record.text(this.links.id) === undefined) return false;
-    return this.resolve(this.parentOf(record)) !== this.previous;
+    if (this.#previous === undefined || record.text(this.#links.id) === undefined) return false;
+    return this.#resolve(this.#parentOf(record)) !== this.#previous;
   }
 
   /** Drops a record from a log that is resumed from its last line. False if it has been kept, to serve as a link. */
   dropOrLink(record: Json): boolean {
     // Another piece of the record that just stayed.
-    if (this.previous !== undefined && record.text(this.links.id) === this.previous) return true;
+    if (this.#previous !== undefined && record.text(this.#links.id) === this.#previous) return true;
     if (!this.branches(record) && this.drop(record)) return true;
     this.keep(record);
     return false;
@@ -110,25 +110,27 @@ export class Chain {
    * without that being a difference between them: see `identifyLinked`.
    */
   keepAside(record: Json): void {
-    if (this.dropOrLink(record)) this.repoint(record, this.links.parent);
+    if (this.dropOrLink(record)) this.repoint(record, this.#links.parent);
   }
 
   /** Points a member that names a dropped record at the nearest ancestor that stays, and returns what it names. */
   repoint(holder: Json, key: string, id = holder.text(key)): string | null {
-    const resolved = this.resolve(id);
+    const resolved = this.#resolve(id);
     if (id !== undefined && resolved !== id) holder.set(key, resolved);
     return resolved;
   }
 
   /** Nothing for a record that was not dropped. */
   gapAt(id: string | undefined): Gap | undefined {
-    return id === undefined || this.gaps.size === 0 ? undefined : this.gaps.get(id);
+    return id === undefined || this.#gaps.size === 0 ? undefined : this.#gaps.get(id);
   }
 
   /** The parent as written. One that is unknown soon after damage was in it, and counts as dropped from here on. */
-  private parentOf(record: Json): string | undefined {
-    const parent = record.text(this.links.parent);
-    const { damage, kept, gaps } = this;
+  #parentOf(record: Json): string | undefined {
+    const parent = record.text(this.#links.parent);
+    const damage = this.#damage;
+    const kept = this.#kept;
+    const gaps = this.#gaps;
     const isNear = damage && damage.lines > 0 && kept.size - damage.keptBefore < DAMAGE_REACH;
     if (isNear && parent !== undefined && !kept.has(hashOf(parent)) && !gaps.has(parent)) {
       gaps.set(parent, damage.gap);
@@ -137,9 +139,9 @@ export class Chain {
     return parent;
   }
 
-  private resolve(id: string | undefined): string | null {
-    if (id === undefined || id === this.previous) return id ?? null;
-    const gap = this.gaps.get(id);
+  #resolve(id: string | undefined): string | null {
+    if (id === undefined || id === this.#previous) return id ?? null;
+    const gap = this.#gaps.get(id);
     return gap ? gap.parent : id;
   }
 }

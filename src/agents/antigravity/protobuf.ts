@@ -44,7 +44,7 @@ export function timestamp(milliseconds: number | undefined): Uint8Array | undefi
 
 /** A message whose schema is known only in part. An edit keeps every other field, byte for byte. */
 export class Message {
-  private readonly fields: Field[] = [];
+  readonly #fields: Field[] = [];
 
   /** @throws UndecodableError, as does reading a field that is not of the kind asked for. */
   constructor(bytes?: Uint8Array | null) {
@@ -58,28 +58,28 @@ export class Message {
         if (type === WireType.Varint) value = Number(reader.int64());
         else if (type === WireType.LengthDelimited) value = reader.bytes();
         else reader.skip(type, number);
-        this.fields.push({ number, value, raw: bytes.subarray(start, reader.pos) });
+        this.#fields.push({ number, value, raw: bytes.subarray(start, reader.pos) });
       }
     });
   }
 
   has(number: number): boolean {
-    return this.fields.some((field) => field.number === number);
+    return this.#fields.some((field) => field.number === number);
   }
 
   /** How many of its fields are not among these. */
   countOthers(known: number[]): number {
-    return this.fields.filter(({ number }) => !known.includes(number)).length;
+    return this.#fields.filter(({ number }) => !known.includes(number)).length;
   }
 
   all(number: number): Uint8Array[] {
-    return this.fields.flatMap((field) =>
+    return this.#fields.flatMap((field) =>
       field.number === number && typeof field.value === 'object' ? [field.value] : [],
     );
   }
 
   integer(number: number): number | undefined {
-    const value = this.fields.findLast((field) => field.number === number)?.value;
+    const value = this.#fields.findLast((field) => field.number === number)?.value;
     return typeof value === 'number' ? value : undefined;
   }
 
@@ -105,13 +105,13 @@ export class Message {
 
   /** With these fields in place of those that it has. */
   with(values: Values): Uint8Array {
-    const others = this.fields.filter(({ number }) => values[number] === undefined);
+    const others = this.#fields.filter(({ number }) => values[number] === undefined);
     return Buffer.concat([...others.map(({ raw }) => raw), encode(values)]);
   }
 
   /** With each value of some fields edited where it stands. An edit that gives nothing removes it. */
   map(edits: Record<number, (value: Uint8Array) => Uint8Array | undefined>): Uint8Array {
-    const pieces = this.fields.map(({ number, value, raw }) => {
+    const pieces = this.#fields.map(({ number, value, raw }) => {
       if (typeof value !== 'object' || !edits[number]) return raw;
       const edited = edits[number](value);
       return edited && sameBytes(edited, value) ? raw : encode({ [number]: edited });

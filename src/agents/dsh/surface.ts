@@ -34,48 +34,48 @@ export class Surface {
  * that names exactly the nodes which it covers, so every reference is worked out anew.
  */
 export class Renumbering {
-  private readonly source = new Surface();
-  private readonly numbers = new Map<number, number>();
-  private readonly target: Surface;
-  private next: number;
-  private passed = 0;
+  readonly #source = new Surface();
+  readonly #numbers = new Map<number, number>();
+  readonly #target: Surface;
+  #next: number;
+  #passed = 0;
 
   /** For a target that has events already: their surface, and how many they are. */
   constructor(target = new Surface(), length = 0) {
-    this.target = target;
-    this.next = length;
+    this.#target = target;
+    this.#next = length;
   }
 
   get isSurfaceEmpty(): boolean {
-    return this.target.nodes.length === 0;
+    return this.#target.nodes.length === 0;
   }
 
   /** The nodes of the target that an event would replace, or that a compaction says it covers. */
   coveredBy(event: Json): number[] {
     const range = event.get('data')?.get('shadowedRange');
-    const span = range ? this.source.span(range.value('start'), range.value('end')) : this.source.replacedBy(event);
-    const carried = span.flatMap((seq) => this.numbers.get(seq) ?? []);
-    return carried.length > 0 ? this.target.span(carried[0], carried.at(-1)) : [];
+    const span = range ? this.#source.span(range.value('start'), range.value('end')) : this.#source.replacedBy(event);
+    const carried = span.flatMap((seq) => this.#numbers.get(seq) ?? []);
+    return carried.length > 0 ? this.#target.span(carried[0], carried.at(-1)) : [];
   }
 
   /** For an event that is not carried, because it is left out or because the target has it as `seq`. */
   skip(event: Json, seq?: number): void {
-    this.passed++;
-    this.source.add(event);
-    if (seq !== undefined) this.numbers.set(seqOf(event), seq);
+    this.#passed++;
+    this.#source.add(event);
+    if (seq !== undefined) this.#numbers.set(seqOf(event), seq);
   }
 
   carry(event: Json): void {
-    const [seq, covered, data] = [this.next++, this.coveredBy(event), event.get('data')];
+    const [seq, covered, data] = [this.#next++, this.coveredBy(event), event.get('data')];
     const [start, end] = [covered[0], covered.at(-1)];
-    const cited = this.cited(event);
+    const cited = this.#cited(event);
     event.set('seq', seq);
     if (data?.get('shadowedRange')) {
       data.set('shadowedRange', { start, end });
       data.set('shadowedSeqs', covered);
     } else if (event.get('surfaceOp')) {
       event.set('surfaceOp', covered.length > 0 ? { op: 'replace', startSeq: start, endSeq: end } : 'append');
-      this.target.put(seq, covered);
+      this.#target.put(seq, covered);
       const sources = [...new Set([...cited, ...covered])];
       if (sources.length > 0) event.set('sourceEventSeqs', sources);
       else event.delete('sourceEventSeqs');
@@ -86,11 +86,11 @@ export class Renumbering {
   }
 
   /** A pair stands for a run, which a bundle could make endless. */
-  private cited(event: Json): number[] {
+  #cited(event: Json): number[] {
     return (event.get('sourceEventSeqs')?.items() ?? []).flatMap((item) => {
       const [first, last = first] = [item.parse()].flat().map(Number);
-      const run = Array.from({ length: Math.min(last - first + 1, this.passed) }, (_, index) => first + index);
-      return run.flatMap((seq) => this.numbers.get(seq) ?? []);
+      const run = Array.from({ length: Math.min(last - first + 1, this.#passed) }, (_, index) => first + index);
+      return run.flatMap((seq) => this.#numbers.get(seq) ?? []);
     });
   }
 }

@@ -20,97 +20,98 @@ export function writeConversation(conversation: Conversation): SessionFile[] {
 
 /** Wraps messages in the turns and steps that DSH checks for: a turn for each prompt, a step for each reply. */
 class LogWriter {
-  private readonly conversation: Conversation;
-  private seq = 0;
-  private time = 0;
-  private turn = 0;
+  readonly #conversation: Conversation;
+  #seq = 0;
+  #time = 0;
+  #turn = 0;
   /** 0 between turns. */
-  private step = 0;
-  private hasReply = false;
+  #step = 0;
+  #hasReply = false;
   /** The model's context, after the system message. */
-  private surface: number[] = [];
+  #surface: number[] = [];
 
   constructor(conversation: Conversation) {
-    this.conversation = conversation;
+    this.#conversation = conversation;
   }
 
   *add(item: PortableItem): Generator<object> {
     const isReply = item.kind === 'message' && item.role === 'assistant';
-    if (item.kind === 'compaction' || (this.hasReply && !isReply)) yield* this.endTurn();
-    this.time = item.time;
-    if (item.kind === 'compaction' && this.surface.length > 0) return yield* this.compact(item.summary);
-    if (this.step === 0) yield* this.startTurn();
-    else if (this.hasReply) yield* [this.event('step/end', this.place), this.startStep()];
+    if (item.kind === 'compaction' || (this.#hasReply && !isReply)) yield* this.endTurn();
+    this.#time = item.time;
+    if (item.kind === 'compaction' && this.#surface.length > 0) return yield* this.#compact(item.summary);
+    if (this.#step === 0) yield* this.#startTurn();
+    else if (this.#hasReply) yield* [this.#event('step/end', this.#place), this.#startStep()];
 
-    this.surface.push(this.seq);
+    this.#surface.push(this.#seq);
     const block =
       item.kind === 'image' ? imageBlock(item) : textBlock(item.kind === 'message' ? item.text : item.summary);
-    if (!isReply) return yield this.event('user/message', this.message('user', { kind: 'user' }, [block]), APPEND);
-    const message = this.message('assistant', { kind: 'model', ...ORIGIN }, [block]);
-    this.hasReply = true;
-    yield this.event('assistant/message', { ...this.place, stream: [], message }, APPEND);
+    if (!isReply) return yield this.#event('user/message', this.#message('user', { kind: 'user' }, [block]), APPEND);
+    const message = this.#message('assistant', { kind: 'model', ...ORIGIN }, [block]);
+    this.#hasReply = true;
+    yield this.#event('assistant/message', { ...this.#place, stream: [], message }, APPEND);
   }
 
   *endTurn(): Generator<object> {
-    if (this.step === 0) return;
-    yield this.event('step/end', this.place);
-    yield this.event('turn/end', { turn: this.turn, reason: { kind: 'completed' } });
-    [this.step, this.hasReply] = [0, false];
-    const { title } = this.conversation;
-    if (this.turn === 1 && title)
-      yield this.event('session/title', { title, messageSeqs: [], source: { kind: 'user' } });
+    if (this.#step === 0) return;
+    yield this.#event('step/end', this.#place);
+    yield this.#event('turn/end', { turn: this.#turn, reason: { kind: 'completed' } });
+    [this.#step, this.#hasReply] = [0, false];
+    const { title } = this.#conversation;
+    if (this.#turn === 1 && title)
+      yield this.#event('session/title', { title, messageSeqs: [], source: { kind: 'user' } });
   }
 
-  private *startTurn(): Generator<object> {
-    const { id, project: cwd } = this.conversation;
-    const isFirst = this.turn++ === 0;
+  *#startTurn(): Generator<object> {
+    const { id, project: cwd } = this.#conversation;
+    const isFirst = this.#turn++ === 0;
     if (isFirst)
       yield {
         type: 'session',
         version: FORMAT,
         id,
-        createdAt: Math.round(this.time),
+        createdAt: Math.round(this.#time),
         cwd,
         isSeeded: false,
         delegationDepth: 0,
       };
-    yield this.event('turn/start', { turn: this.turn });
-    yield this.startStep();
+    yield this.#event('turn/start', { turn: this.#turn });
+    yield this.#startStep();
     // Without it the log opens once, and never again after DSH has added its own prompt.
-    const message = this.message('system', { kind: 'system-prompt' }, []);
-    if (isFirst) yield this.event('system/message', { ...this.place, message }, APPEND);
+    const message = this.#message('system', { kind: 'system-prompt' }, []);
+    if (isFirst) yield this.#event('system/message', { ...this.#place, message }, APPEND);
   }
 
-  private startStep(): object {
-    this.step++;
-    return this.event('step/start', this.place);
+  #startStep(): object {
+    this.#step++;
+    return this.#event('step/start', this.#place);
   }
 
-  private *compact(text: string): Generator<object> {
-    const { seq, surface: shadowedSeqs } = this;
+  *#compact(text: string): Generator<object> {
+    const seq = this.#seq;
+    const shadowedSeqs = this.#surface;
     const [start, end] = [shadowedSeqs[0], shadowedSeqs.at(-1)];
-    const [compactionId, summary] = [uuidFrom(`${this.conversation.id}/compaction/${seq}`), [textBlock(text)]];
+    const [compactionId, summary] = [uuidFrom(`${this.#conversation.id}/compaction/${seq}`), [textBlock(text)]];
     const shadowed = { shadowedRange: { start, end }, shadowedSeqs, shadowedTokenCount: 0 };
-    yield this.event('compaction/start', { compactionId, turn: null });
-    yield this.event('compaction/summary', { compactionId, summary, ...shadowed, ...ORIGIN });
-    this.surface = [this.seq];
-    yield this.event('user/message', this.message('user', { kind: 'compact-checkpoint', compactionId }, summary), {
+    yield this.#event('compaction/start', { compactionId, turn: null });
+    yield this.#event('compaction/summary', { compactionId, summary, ...shadowed, ...ORIGIN });
+    this.#surface = [this.#seq];
+    yield this.#event('user/message', this.#message('user', { kind: 'compact-checkpoint', compactionId }, summary), {
       surfaceOp: { op: 'replace', startSeq: start, endSeq: end },
       sourceEventSeqs: [seq, seq + 1, ...shadowedSeqs],
     });
-    yield this.event('compaction/end', { compactionId, turn: null });
+    yield this.#event('compaction/end', { compactionId, turn: null });
   }
 
-  private get place(): { turn: number; step: number } {
-    return { turn: this.turn, step: this.step };
+  get #place(): { turn: number; step: number } {
+    return { turn: this.#turn, step: this.#step };
   }
 
-  private message(role: string, source: object, content: object[]): object {
-    return { id: uuidFrom(`${this.conversation.id}/${this.seq}`), role, source, content };
+  #message(role: string, source: object, content: object[]): object {
+    return { id: uuidFrom(`${this.#conversation.id}/${this.#seq}`), role, source, content };
   }
 
-  private event(type: string, data: object, surface?: object): object {
-    return { type, seq: this.seq++, time: Math.round(this.time), data, ...surface };
+  #event(type: string, data: object, surface?: object): object {
+    return { type, seq: this.#seq++, time: Math.round(this.#time), data, ...surface };
   }
 }
 

@@ -74,21 +74,21 @@ function mark(path: string, project: string, { stage, drafts }: LandContext): Ch
 
 /** Gemini CLI deletes together all files of a folder whose names end in the same eight characters. */
 class FileNames {
-  private readonly folders = new Map<string, Set<string>>();
+  readonly #folders = new Map<string, Set<string>>();
 
   take(chats: string, { id, files, updatedAt }: Arrival): string {
     const stored = (): string[] => entriesOf(chats).flatMap(({ name }) => /-(\w+)\.jsonl?$/.exec(name)?.[1] ?? []);
-    const taken = this.folders.get(chats) ?? new Set(stored());
+    const taken = this.#folders.get(chats) ?? new Set(stored());
     let ending = id.slice(0, 8);
     while (taken.has(ending) || ending.includes('-')) ending = projectHash(`${id} ${ending}`).slice(0, 8);
-    this.folders.set(chats, taken.add(ending));
+    this.#folders.set(chats, taken.add(ending));
     const started = firstRecord(readHead(files[0].path), (header) => Date.parse(header.text('startTime') ?? ''));
     const minute = new Date(started || updatedAt).toISOString().slice(0, 16).replace(':', '-');
     return join(chats, `session-${minute}-${ending}.jsonl`);
   }
 
   counts(): [chats: string, count: number][] {
-    return [...this.folders].map(([chats, endings]) => [chats, endings.size]);
+    return [...this.#folders].map(([chats, endings]) => [chats, endings.size]);
   }
 }
 

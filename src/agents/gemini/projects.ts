@@ -58,11 +58,11 @@ export class Projects {
   readonly owners = new Map<string, string>();
   /** The slugs that Gemini CLI has taken into its registry. */
   readonly registered = new Set<string>();
-  private readonly host: Host;
+  readonly #host: Host;
 
   /** `known` are further projects whose hashed folders are to be recognised. */
   constructor(host: Host, known: string[] = []) {
-    this.host = host;
+    this.#host = host;
     for (const [project, slug] of Object.entries(registry(host))) {
       if (!isConfirmed(host, slug, project)) continue;
       this.owners.set(slug, project);
@@ -90,8 +90,8 @@ export class Projects {
    */
   slugFor(project: string): string {
     const slug = this.find(project);
-    const isUsed = slug && entriesOf(projectFolder(this.host, slug)).some(({ name }) => name !== MARKER);
-    if (!isUsed && isFolder(projectFolder(this.host, projectHash(project)))) return projectHash(project);
+    const isUsed = slug && entriesOf(projectFolder(this.#host, slug)).some(({ name }) => name !== MARKER);
+    if (!isUsed && isFolder(projectFolder(this.#host, projectHash(project)))) return projectHash(project);
     if (slug) return slug;
     const name =
       basename(project.replaceAll('\\', '/'))

@@ -18,17 +18,17 @@ const NEEDED_COLUMNS = {
 /** Reads one opencode database. */
 export class Reader {
   readonly path: string;
-  private readonly database: Database;
-  private readonly statements = new Map<string, Statement>();
-  private readonly tables: Set<string>;
+  readonly #database: Database;
+  readonly #statements = new Map<string, Statement>();
+  readonly #tables: Set<string>;
 
   constructor(path: string) {
     this.path = path;
-    this.database = openDatabase(path, { readOnly: true });
+    this.#database = openDatabase(path, { readOnly: true });
     try {
       const tables = this.query("SELECT name FROM sqlite_master WHERE type = 'table'").all();
-      this.tables = new Set(tables.map(({ name }) => name));
-      this.requireColumns();
+      this.#tables = new Set(tables.map(({ name }) => name));
+      this.#requireColumns();
     } catch (error) {
       this.close();
       throw error;
@@ -37,13 +37,13 @@ export class Reader {
 
   /** A statement that is kept, so it must not be iterated twice at once. */
   query(sql: string): Statement {
-    const statement = this.statements.get(sql) ?? this.prepare(sql);
-    this.statements.set(sql, statement);
+    const statement = this.#statements.get(sql) ?? this.prepare(sql);
+    this.#statements.set(sql, statement);
     return statement;
   }
 
   prepare(sql: string): Statement {
-    return this.database.prepare(sql);
+    return this.#database.prepare(sql);
   }
 
   /** Reads one state of the database, without taking a lock for each query. opencode can go on writing. */
@@ -58,7 +58,7 @@ export class Reader {
   }
 
   has(table: string): boolean {
-    return this.tables.has(table);
+    return this.#tables.has(table);
   }
 
   /** A newer schema can still be read, but what it expects of new rows is unknown. */
@@ -69,23 +69,23 @@ export class Reader {
 
   requireWritable(): void {
     const migration = this.unknownMigration();
-    if (migration) throw this.unknownSchema(`has the migration ${migration}`);
+    if (migration) throw this.#unknownSchema(`has the migration ${migration}`);
   }
 
   close(): void {
-    this.database.close();
+    this.#database.close();
   }
 
-  private requireColumns(): void {
+  #requireColumns(): void {
     for (const [table, needed] of Object.entries(NEEDED_COLUMNS)) {
-      if (!this.has(table)) throw this.unknownSchema(`has no table ${table}`);
+      if (!this.has(table)) throw this.#unknownSchema(`has no table ${table}`);
       const columns = this.query('SELECT name FROM pragma_table_info(?)').all(table);
       const missing = needed.split(' ').find((column) => !columns.some(({ name }) => name === column));
-      if (missing) throw this.unknownSchema(`has no column ${table}.${missing}`);
+      if (missing) throw this.#unknownSchema(`has no column ${table}.${missing}`);
     }
   }
 
-  private unknownSchema(sign: string): BatonError {
+  #unknownSchema(sign: string): BatonError {
     return new BatonError(
       `opencode's database ${this.path} ${sign}, so its schema is not one that this baton knows. ` +
         'Nothing was changed. Upgrade the older of baton and opencode.',

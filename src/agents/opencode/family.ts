@@ -33,28 +33,28 @@ const SESSION_DEPENDANTS: Dependant[] = [
 
 /** An arriving session and its subagents, as the rows that the database lacks. */
 export class Family {
-  private readonly arrival: Arrival;
-  private readonly landing: FamilyLanding;
+  readonly #arrival: Arrival;
+  readonly #landing: FamilyLanding;
   /** By their ids in the logs, the root first. */
-  private readonly members = new Map<string, Member>();
+  readonly #members = new Map<string, Member>();
 
   constructor(arrival: Arrival, landing: FamilyLanding) {
-    this.arrival = arrival;
-    this.landing = landing;
+    this.#arrival = arrival;
+    this.#landing = landing;
     for (const log of arrival.files) {
       if (log.name !== TRANSCRIPT && !CHILD_LOG.test(log.name)) continue;
       const header = firstRecord(log.read(), (record) => record.parse() as Member['header']);
-      if (header?.type === 'session') this.add(log, header);
+      if (header?.type === 'session') this.#add(log, header);
       else if (log.name === TRANSCRIPT) throw new BatonError(`The transcript of ${arrival.sourceId} has no session.`);
     }
   }
 
   /** Why it cannot land yet. */
   obstacle(): string | undefined {
-    const [{ id, log, stored }] = this.members.values();
+    const [{ id, log, stored }] = this.#members.values();
     if (stored?.parent_id) return `opencode has it here as a subagent of ${stored.parent_id}.`;
     if (!stored?.revert) return undefined;
-    const known = storedMessages(this.landing.reader, id);
+    const known = storedMessages(this.#landing.reader, id);
     const isNew = firstRecord(log.read(), (record) =>
       record.text('type') === 'message' && !known.has(originalId(record.text('id') ?? '')) ? true : undefined,
     );
@@ -65,14 +65,14 @@ export class Family {
   }
 
   *rows(): Generator<RowChange> {
-    const renamed = [...this.members].filter(([source, { id }]) => source !== id);
+    const renamed = [...this.#members].filter(([source, { id }]) => source !== id);
     const sessionIds = new Map(renamed.map(([source, { id }]) => [source, id]));
-    for (const member of this.members.values()) {
+    for (const member of this.#members.values()) {
       const { id, log, stored } = member;
       if (stored?.revert) continue;
-      if (!stored) yield* this.insertSession(member);
+      if (!stored) yield* this.#insertSession(member);
       const isCopy = id !== member.header.id;
-      const messages = new MessageRows({ ...this.landing, id, isCopy, sessionIds, policy: this.arrival.policy });
+      const messages = new MessageRows({ ...this.#landing, id, isCopy, sessionIds, policy: this.#arrival.policy });
       const todos: Row[] = [];
       const changes = mapRecords(log.read(), (record) => {
         if (record.text('type') !== 'todo') return messages.changeFor(record);
@@ -80,29 +80,30 @@ export class Family {
         return void todos.push({ content, status, priority });
       });
       yield* changes;
-      if (!stored || messages.hasGrown) yield* this.replaceTodos(id, todos);
-      if (stored) yield* this.updateSession(member, stored, messages.hasGrown);
+      if (!stored || messages.hasGrown) yield* this.#replaceTodos(id, todos);
+      if (stored) yield* this.#updateSession(member, stored, messages.hasGrown);
     }
   }
 
-  private add(log: SessionFile, header: Member['header']): void {
-    const { arrival, landing } = this;
+  #add(log: SessionFile, header: Member['header']): void {
+    const arrival = this.#arrival;
+    const landing = this.#landing;
     const rowOf = (id: string): Row | undefined => landing.reader?.query('SELECT * FROM session WHERE id = ?').get(id);
     const source = String(header.id);
-    if (this.members.has(source)) return;
-    const parent = log.name === TRANSCRIPT ? null : (this.members.get(String(header.parent_id))?.id ?? arrival.id);
+    if (this.#members.has(source)) return;
+    const parent = log.name === TRANSCRIPT ? null : (this.#members.get(String(header.parent_id))?.id ?? arrival.id);
     let id = parent === null ? arrival.id : source;
     // A subagent's id is the sender's claim, which must not reach into another session.
     const isTaken = (): boolean =>
       landing.claimed.has(id) || (rowOf(id)?.parent_id ?? null) !== (rowOf(id) ? parent : null);
     if (parent !== null && (arrival.id !== arrival.sourceId || isTaken())) id = sessionIdFrom(`${source} of ${parent}`);
     landing.claimed.add(id);
-    this.members.set(source, { log, header, id, parent, stored: rowOf(id) });
+    this.#members.set(source, { log, header, id, parent, stored: rowOf(id) });
   }
 
-  private *insertSession({ header, id, parent }: Member): Generator<RowChange> {
-    const { project, title } = this.arrival;
-    const { places, model, now } = this.landing;
+  *#insertSession({ header, id, parent }: Member): Generator<RowChange> {
+    const { project, title } = this.#arrival;
+    const { places, model, now } = this.#landing;
     const place = places.of(project);
     if (parent === null) yield insertProject(place, now);
     const text = (key: string): string | undefined => (typeof header[key] === 'string' ? header[key] : undefined);
@@ -110,7 +111,7 @@ export class Family {
     const values: Row = {
       ...Object.fromEntries(counters),
       ...stateIn(header),
-      ...(model && { model: this.modelColumn() }),
+      ...(model && { model: this.#modelColumn() }),
       project_id: place.projectId,
       parent_id: parent,
       // It names the session's plan file.
@@ -126,25 +127,25 @@ export class Family {
     yield { op: 'insert', table: 'session', key: { id }, values, dependants: SESSION_DEPENDANTS };
   }
 
-  private *updateSession({ header, id }: Member, stored: Row, hasGrown: boolean): Generator<RowChange> {
-    const { model, isModelNamed, now } = this.landing;
+  *#updateSession({ header, id }: Member, stored: Row, hasGrown: boolean): Generator<RowChange> {
+    const { model, isModelNamed, now } = this.#landing;
     // What an earlier import without trust left out. Being archived is the receiver's own choice by now.
     const { time_archived, ...state } = stateIn(header);
     const values: Row = Object.fromEntries(Object.entries(state).filter(([column]) => stored[column] === null));
-    if (model && (hasGrown || values.model) && (isModelNamed || !stored.model)) values.model = this.modelColumn();
+    if (model && (hasGrown || values.model) && (isModelNamed || !stored.model)) values.model = this.#modelColumn();
     if (hasGrown) values.time_updated = now;
     if (Object.keys(values).length === 0) return;
     const before = { time_updated: stored.time_updated, revert: null };
     yield { op: 'update', table: 'session', key: { id }, values, before, dependants: NEW_TURNS };
   }
 
-  private modelColumn(): string {
-    return JSON.stringify({ id: this.landing.model?.modelID, providerID: this.landing.model?.providerID });
+  #modelColumn(): string {
+    return JSON.stringify({ id: this.#landing.model?.modelID, providerID: this.#landing.model?.providerID });
   }
 
   /** The list belongs to the latest turn. An item that is here already keeps its unmasked text. */
-  private *replaceTodos(id: string, todos: Row[]): Generator<RowChange> {
-    const { reader, now } = this.landing;
+  *#replaceTodos(id: string, todos: Row[]): Generator<RowChange> {
+    const { reader, now } = this.#landing;
     const own: string[] = (reader?.query('SELECT content FROM todo WHERE session_id = ?').all(id) ?? []).map(
       ({ content }) => content,
     );

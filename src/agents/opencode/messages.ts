@@ -65,71 +65,71 @@ interface Current {
 export class MessageRows {
   /** Whether the conversation has gone on. */
   hasGrown = false;
-  private readonly landing: MessageLanding;
-  private readonly stored: Map<string, Stored>;
-  private readonly copyId: (id: string) => string;
+  readonly #landing: MessageLanding;
+  readonly #stored: Map<string, Stored>;
+  readonly #copyId: (id: string) => string;
   /** The ids that the log's messages have here, where they differ. */
-  private readonly renamed = new Map<string, string>();
-  private last?: Stored;
-  private unmatched: number;
-  private hasDiverged = false;
-  private current?: Current;
+  readonly #renamed = new Map<string, string>();
+  #last?: Stored;
+  #unmatched: number;
+  #hasDiverged = false;
+  #current?: Current;
 
   constructor(landing: MessageLanding) {
-    this.landing = landing;
-    this.stored = storedMessages(landing.reader, landing.id);
-    this.copyId = copyIdsFor(landing.id);
-    this.last = [...this.stored.values()].at(-1);
-    this.unmatched = this.stored.size;
+    this.#landing = landing;
+    this.#stored = storedMessages(landing.reader, landing.id);
+    this.#copyId = copyIdsFor(landing.id);
+    this.#last = [...this.#stored.values()].at(-1);
+    this.#unmatched = this.#stored.size;
   }
 
   changeFor(record: Json): RowChange | undefined {
     const [type, id, data] = [record.text('type'), record.text('id'), record.get('data')];
-    if (!id || !data || this.hasDiverged) return undefined;
-    if (type === 'part') return this.current && this.part(record, id, data, this.current);
-    this.current = undefined;
-    const stored = this.stored.get(originalId(id));
-    if (stored) return this.knownMessage(id, data, stored);
+    if (!id || !data || this.#hasDiverged) return undefined;
+    if (type === 'part') return this.#current && this.#part(record, id, data, this.#current);
+    this.#current = undefined;
+    const stored = this.#stored.get(originalId(id));
+    if (stored) return this.#knownMessage(id, data, stored);
     // Only a subagent's log can get here: a transcript that differs lands as a fork.
-    this.hasDiverged = this.unmatched > 0;
-    return this.hasDiverged ? undefined : this.newMessage(record, id, data);
+    this.#hasDiverged = this.#unmatched > 0;
+    return this.#hasDiverged ? undefined : this.#newMessage(record, id, data);
   }
 
-  private newMessage(record: Json, source: string, data: Json): RowChange {
-    const { reader, claimed, now } = this.landing;
+  #newMessage(record: Json, source: string, data: Json): RowChange {
+    const { reader, claimed, now } = this.#landing;
     const isCopy =
-      this.landing.isCopy ||
+      this.#landing.isCopy ||
       claimed.has(source) ||
       Boolean(reader?.query('SELECT 1 FROM message WHERE id = ?').get(source));
-    const id = isCopy ? this.copyId(source) : source;
+    const id = isCopy ? this.#copyId(source) : source;
     claimed.add(id);
-    if (id !== source) this.renamed.set(source, id);
-    const time = this.nextTime(id, Number(record.value('time_created')));
-    this.current = { id, isCopy };
-    this.last = { id, time };
+    if (id !== source) this.#renamed.set(source, id);
+    const time = this.#nextTime(id, Number(record.value('time_created')));
+    this.#current = { id, isCopy };
+    this.#last = { id, time };
     this.hasGrown = true;
     const values = {
-      session_id: this.landing.id,
+      session_id: this.#landing.id,
       time_created: time,
       time_updated: timeWithin(record.value('time_updated'), now),
-      data: this.messageText(data.raw, time),
+      data: this.#messageText(data.raw, time),
     };
     return { op: 'insert', table: 'message', key: { id }, values };
   }
 
   /** Messages sort by time and then by id. A finished one that is dated in the future swallows every new prompt. */
-  private nextTime(id: string, claimed: number): number {
-    const { last } = this;
+  #nextTime(id: string, claimed: number): number {
+    const last = this.#last;
     const time =
-      claimed >= 0 && claimed <= Date.now() ? Math.floor(claimed) : (last?.time ?? this.landing.now - HOUR_MS);
+      claimed >= 0 && claimed <= Date.now() ? Math.floor(claimed) : (last?.time ?? this.#landing.now - HOUR_MS);
     if (!last || time > last.time) return time;
     return id > last.id ? last.time : last.time + 1;
   }
 
-  private knownMessage(source: string, data: Json, { id, time }: Stored): RowChange | undefined {
-    const { reader, policy } = this.landing;
-    if (id !== source) this.renamed.set(source, id);
-    const isLast = --this.unmatched === 0;
+  #knownMessage(source: string, data: Json, { id, time }: Stored): RowChange | undefined {
+    const { reader, policy } = this.#landing;
+    if (id !== source) this.#renamed.set(source, id);
+    const isLast = --this.#unmatched === 0;
     if (!reader || !(isLast || policy.state)) return undefined;
     const own = reader
       .query("SELECT data, iif(json_valid(data), data ->> '$.time.completed', 0) AS done FROM message WHERE id = ?")
@@ -138,28 +138,28 @@ export class MessageRows {
     if (!isFinishing && !policy.state) return undefined;
 
     const parts = reader.query('SELECT id, data FROM part WHERE message_id = ?').all(id);
-    this.current = { id, isCopy: id !== originalId(id), parts: byOriginalId(parts), isFinishing };
+    this.#current = { id, isCopy: id !== originalId(id), parts: byOriginalId(parts), isFinishing };
     this.hasGrown ||= isFinishing;
-    const isReplaced = isFinishing || own.data === this.messageText(inertForm(data, keepMessage), time);
-    return isReplaced ? update('message', id, own.data, this.messageText(data.raw, time)) : undefined;
+    const isReplaced = isFinishing || own.data === this.#messageText(inertForm(data, keepMessage), time);
+    return isReplaced ? update('message', id, own.data, this.#messageText(data.raw, time)) : undefined;
   }
 
-  private part(record: Json, source: string, data: Json, message: Current): RowChange | undefined {
+  #part(record: Json, source: string, data: Json, message: Current): RowChange | undefined {
     const own = message.parts?.get(originalId(source));
-    const id = own?.id ?? (message.isCopy ? this.copyId(source) : source);
-    const text = (raw: Buffer): string => this.partText(raw, data, message);
+    const id = own?.id ?? (message.isCopy ? this.#copyId(source) : source);
+    const text = (raw: Buffer): string => this.#partText(raw, data, message);
     if (own) {
       const isReplaced = message.isFinishing ? isUnfinished(own.data) : own.data === text(inertForm(data, keepPart));
       return isReplaced ? update('part', id, own.data, text(data.raw)) : undefined;
     }
     // A finished message gains only what an earlier import without trust left out.
     if (message.parts && !message.isFinishing && inertForm(data, keepPart).length > 0) return undefined;
-    const { now } = this.landing;
+    const { now } = this.#landing;
     const { raw } = data;
-    const staysEncoded = raw.length >= LONG_TEXT_BYTES && !this.mayRename(data) && isUtf8(raw);
+    const staysEncoded = raw.length >= LONG_TEXT_BYTES && !this.#mayRename(data) && isUtf8(raw);
     const values = {
       message_id: message.id,
-      session_id: this.landing.id,
+      session_id: this.#landing.id,
       time_created: timeWithin(record.value('time_created'), now),
       time_updated: timeWithin(record.value('time_updated'), now),
       data: staysEncoded ? { utf8: raw } : text(raw),
@@ -167,13 +167,13 @@ export class MessageRows {
     return { op: 'insert', table: 'part', key: { id }, values };
   }
 
-  private messageText(raw: Buffer, created: number): string {
-    const { model, isModelNamed } = this.landing;
+  #messageText(raw: Buffer, created: number): string {
+    const { model, isModelNamed } = this.#landing;
     const message: MessageData = JSON.parse(raw.toString());
     const { time } = message;
     if (time.created !== created && time.completed !== undefined) time.completed = created;
     time.created = created;
-    if (message.parentID) message.parentID = this.renamed.get(message.parentID) ?? message.parentID;
+    if (message.parentID) message.parentID = this.#renamed.get(message.parentID) ?? message.parentID;
     // The terminal takes its model from the last prompt.
     if (model && message.role === 'user' && (isModelNamed || message.model?.providerID === CONVERTED)) {
       message.model = model;
@@ -181,24 +181,24 @@ export class MessageRows {
     return JSON.stringify(message);
   }
 
-  private mayRename(part: Json): boolean {
-    return this.landing.sessionIds.size > 0 || this.mayNameRenamedRows(part);
+  #mayRename(part: Json): boolean {
+    return this.#landing.sessionIds.size > 0 || this.#mayNameRenamedRows(part);
   }
 
-  private mayNameRenamedRows(part: Json): boolean {
-    return this.renamed.size > 0 && Boolean(part.get('tail_start_id') ?? part.get('state')?.get('attachments'));
+  #mayNameRenamedRows(part: Json): boolean {
+    return this.#renamed.size > 0 && Boolean(part.get('tail_start_id') ?? part.get('state')?.get('attachments'));
   }
 
-  private partText(raw: Buffer, data: Json, message: Current): string {
-    const { sessionIds } = this.landing;
+  #partText(raw: Buffer, data: Json, message: Current): string {
+    const { sessionIds } = this.#landing;
     let text = raw.toString();
     // They also stand in the text by which the model resumes a subagent.
     if (sessionIds.size > 0) text = text.replace(/ses_[\w-]+/g, (id) => sessionIds.get(id) ?? id);
-    if (!this.mayNameRenamedRows(data) || text === '') return text;
+    if (!this.#mayNameRenamedRows(data) || text === '') return text;
     const part = JSON.parse(text);
-    if (part.tail_start_id) part.tail_start_id = this.renamed.get(part.tail_start_id) ?? part.tail_start_id;
+    if (part.tail_start_id) part.tail_start_id = this.#renamed.get(part.tail_start_id) ?? part.tail_start_id;
     for (const file of Array.isArray(part.state?.attachments) ? part.state.attachments : []) {
-      if (file?.id && message.isCopy) Object.assign(file, { id: this.copyId(String(file.id)), messageID: message.id });
+      if (file?.id && message.isCopy) Object.assign(file, { id: this.#copyId(String(file.id)), messageID: message.id });
     }
     return JSON.stringify(part);
   }

@@ -25,11 +25,11 @@ export function sha1(text: string): string {
 
 /** Places directories as opencode would, asking git once for each repository. */
 export class Places {
-  private readonly host: Host;
-  private readonly ids = new Map<string, string>();
+  readonly #host: Host;
+  readonly #ids = new Map<string, string>();
 
   constructor(host: Host) {
-    this.host = host;
+    this.#host = host;
   }
 
   /** One that is not cloned yet is `global`, and opencode adopts its sessions once it is. */
@@ -42,8 +42,8 @@ export class Places {
     const real = realPath(folder);
     const worktree = workTreeOf(real);
     if (!worktree) return { projectId: GLOBAL, path: [...parsePath(real).segments, ...tail].join('/') };
-    const projectId = this.ids.get(worktree) ?? projectIdOf(this.host, worktree);
-    this.ids.set(worktree, projectId);
+    const projectId = this.#ids.get(worktree) ?? projectIdOf(this.#host, worktree);
+    this.#ids.set(worktree, projectId);
     return { projectId, worktree, path: [...(tailOf(real, worktree) ?? []), ...tail].join('/') };
   }
 }

@@ -28,22 +28,22 @@ export const UNDONE = { type: 'undone' };
 
 /** Tells, row by row, whether an undo hides it. opencode deletes such rows at the next prompt. */
 export class UndoneRows {
-  private readonly revert: Revert;
-  private isPast = false;
+  readonly #revert: Revert;
+  #isPast = false;
 
   constructor(revert: Revert | null | undefined) {
-    this.revert = revert ?? {};
+    this.#revert = revert ?? {};
   }
 
   hidesMessage(id: string): boolean {
-    const hides = this.isPast || (id === this.revert.messageID && !this.revert.partID);
-    this.isPast ||= id === this.revert.messageID;
+    const hides = this.#isPast || (id === this.#revert.messageID && !this.#revert.partID);
+    this.#isPast ||= id === this.#revert.messageID;
     return hides;
   }
 
   /** The parts of a message that is not hidden. */
   visible<P extends { id: string }>(parts: P[]): P[] {
-    const cut = this.isPast ? parts.findIndex(({ id }) => id === this.revert.partID) : -1;
+    const cut = this.#isPast ? parts.findIndex(({ id }) => id === this.#revert.partID) : -1;
     return cut < 0 ? parts : parts.slice(0, cut);
   }
 }

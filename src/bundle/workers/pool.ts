@@ -32,37 +32,37 @@ const batchesIn = (jobs: Sized[]): number => jobs.reduce((sum, { batches }) => s
 const LIMITS = { maxYoungGenerationSizeMb: 12 };
 
 class Thread {
-  private readonly worker = new Worker(new URL('./worker.js', import.meta.url), {
+  readonly #worker = new Worker(new URL('./worker.js', import.meta.url), {
     execArgv: [],
     resourceLimits: LIMITS,
   });
-  private readonly waiting: (Sized & { settle(reply: Reply): void })[] = [];
-  private failure?: Reply;
+  readonly #waiting: (Sized & { settle(reply: Reply): void })[] = [];
+  #failure?: Reply;
 
   constructor() {
-    this.worker.on('message', (reply: Reply) => this.waiting.shift()?.settle(reply));
-    this.worker.on('error', (error) => {
-      this.failure = { error, isForUser: false };
-      for (const { settle } of this.waiting.splice(0)) settle(this.failure);
+    this.#worker.on('message', (reply: Reply) => this.#waiting.shift()?.settle(reply));
+    this.#worker.on('error', (error) => {
+      this.#failure = { error, isForUser: false };
+      for (const { settle } of this.#waiting.splice(0)) settle(this.#failure);
     });
   }
 
   get hasRoom(): boolean {
-    return batchesIn(this.waiting) < BATCHES_PER_THREAD;
+    return batchesIn(this.#waiting) < BATCHES_PER_THREAD;
   }
 
   begin(request: Request): void {
-    this.worker.postMessage(request);
+    this.#worker.postMessage(request);
   }
 
   async ask(request: Request, batches: number): Promise<Reply> {
-    if (this.failure) return this.failure;
-    this.worker.postMessage(request);
-    return new Promise((settle) => this.waiting.push({ settle, batches }));
+    if (this.#failure) return this.#failure;
+    this.#worker.postMessage(request);
+    return new Promise((settle) => this.#waiting.push({ settle, batches }));
   }
 
   async stop(): Promise<void> {
-    await this.worker.terminate();
+    await this.#worker.terminate();
   }
 }
 
@@ -73,13 +73,13 @@ function unwrap(reply: Reply): unknown {
 
 /** Runs jobs on worker threads, and on the calling thread whenever those are busy or the input is small. */
 export class Pool {
-  private readonly threads: Thread[];
-  private readonly signal?: AbortSignal;
+  readonly #threads: Thread[];
+  readonly #signal?: AbortSignal;
 
   constructor(expectedBytes: number, signal?: AbortSignal) {
     const count = Math.min(availableParallelism() - 1, MAX_THREADS, Math.floor(expectedBytes / BYTES_PER_THREAD));
-    this.threads = Array.from({ length: count }, () => new Thread());
-    this.signal = signal;
+    this.#threads = Array.from({ length: count }, () => new Thread());
+    this.#signal = signal;
   }
 
   /** Yields each input with its result, in order. Only a few jobs run ahead of the caller. */
@@ -88,11 +88,11 @@ export class Pool {
     setup: SetupOf<Name>,
     inputs: Iterable<Input> | AsyncIterable<Input>,
   ): AsyncGenerator<[Input, OutputOf<Name>]> {
-    for (const thread of this.threads) thread.begin({ task, setup });
+    for (const thread of this.#threads) thread.begin({ task, setup });
     const job = await startTask(task, setup);
     const queue: { input: Input; batches: number; reply: Promise<Reply> | Reply }[] = [];
-    const lookAhead = (this.threads.length + 1) * (BATCHES_PER_THREAD + 1);
-    const isFull = (): boolean => queue.length > this.threads.length && batchesIn(queue) >= lookAhead;
+    const lookAhead = (this.#threads.length + 1) * (BATCHES_PER_THREAD + 1);
+    const isFull = (): boolean => queue.length > this.#threads.length && batchesIn(queue) >= lookAhead;
     const next = async (): Promise<[Input, OutputOf<Name>]> => {
       const [{ input, reply }] = queue.splice(0, 1);
       return [input, unwrap(await reply) as OutputOf<Name>];
@@ -101,9 +101,9 @@ export class Pool {
     for await (const input of inputs) {
       // Replies and Ctrl-C arrive only between turns of the event loop.
       await setImmediate();
-      this.signal?.throwIfAborted();
+      this.#signal?.throwIfAborted();
       const batches = Math.max(1, bytesOf(input) / BATCH_BYTES);
-      const asked = this.threads.find(({ hasRoom }) => hasRoom)?.ask({ input }, batches);
+      const asked = this.#threads.find(({ hasRoom }) => hasRoom)?.ask({ input }, batches);
       const item: (typeof queue)[number] = { input, batches, reply: asked ?? { output: await job(input) } };
       void asked?.then((reply) => {
         item.reply = reply;
@@ -115,6 +115,6 @@ export class Pool {
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.threads.map((thread) => thread.stop()));
+    await Promise.all(this.#threads.map((thread) => thread.stop()));
   }
 }

@@ -26,13 +26,13 @@ export class Spool {
         yield { offset, length: this.size - offset, isLast: false };
         offset = this.size;
       }
-      this.append(batch);
+      this.#append(batch);
     }
     yield { offset, length: this.size - offset, isLast: true };
   }
 
   /** Names the position, because on Windows a read by another thread moves the file's own for a moment. */
-  private append(bytes: Buffer): void {
+  #append(bytes: Buffer): void {
     for (let done = 0; done < bytes.length; ) {
       done += writeSync(this.descriptor, bytes, done, bytes.length - done, this.size + done);
     }

@@ -29,15 +29,15 @@ export const PLAIN_FILE = '100644';
 /** A bare repository, driven through git's plumbing. Nothing is checked out, so no entry ever becomes a path. */
 export class Repository {
   readonly path: string;
-  private readonly host: Host;
-  private readonly signal?: AbortSignal;
+  readonly #host: Host;
+  readonly #signal?: AbortSignal;
 
   constructor(host: Host, path: string, signal?: AbortSignal) {
-    [this.host, this.path, this.signal] = [host, path, signal];
+    [this.#host, this.path, this.#signal] = [host, path, signal];
   }
 
   run(...args: string[]): Promise<GitResult> {
-    return runGit(this.host, this.path, ['--git-dir=.', ...args], this.signal);
+    return runGit(this.#host, this.path, ['--git-dir=.', ...args], this.#signal);
   }
 
   /** For commands that fail only if the repository is damaged. */
@@ -69,7 +69,7 @@ export class Repository {
   /** Streams the content of each item's object, in order. */
   async *blobs<Item extends { oid: string }>(items: Item[]): AsyncGenerator<[Item, Buffer]> {
     if (items.length === 0) return;
-    const child = this.start(['cat-file', '--batch', '--buffer']);
+    const child = this.#start(['cat-file', '--batch', '--buffer']);
     const errors = text(child.stderr);
     child.stdin.on('error', () => {}).end(items.map(({ oid }) => `${oid}\n`).join(''));
     const chunks = child.stdout[Symbol.asyncIterator]();
@@ -78,7 +78,7 @@ export class Repository {
       const held = [rest];
       for (let size = rest.length; size < length; size += held[held.length - 1].length) {
         const { done, value } = await chunks.next();
-        this.signal?.throwIfAborted();
+        this.#signal?.throwIfAborted();
         if (done) throw this.damaged(gitWords(await errors));
         held.push(value);
       }
@@ -112,18 +112,18 @@ export class Repository {
       }
       yield 'done\n';
     }
-    const child = this.start(['fast-import', '--quiet', '--done', '--depth=0']);
+    const child = this.#start(['fast-import', '--quiet', '--done', '--depth=0']);
     const [errors, closed] = [text(child.stderr), once(child, 'close')];
     const [fed, exit] = await Promise.allSettled([pipeline(script(), child.stdin), closed]);
-    this.signal?.throwIfAborted();
+    this.#signal?.throwIfAborted();
     if (fed.status === 'fulfilled' && exit.status === 'fulfilled' && exit.value[0] === 0) return;
     throw new BatonError(`git could not write to ${this.path}: ${gitWords(await errors)}. Nothing was stored.`);
   }
 
-  private start(args: string[]): ChildProcessWithoutNullStreams {
-    const { argv, env } = gitInvocation(this.host, this.path, ['--git-dir=.', ...args]);
+  #start(args: string[]): ChildProcessWithoutNullStreams {
+    const { argv, env } = gitInvocation(this.#host, this.path, ['--git-dir=.', ...args]);
     // A failure to start also ends its streams, where it is reported.
-    return spawn('git', argv, { env, signal: this.signal, windowsHide: true }).on('error', () => {});
+    return spawn('git', argv, { env, signal: this.#signal, windowsHide: true }).on('error', () => {});
   }
 }
 

@@ -28,20 +28,20 @@ const stampOf = ({ bytes, updatedAt }: Session): string => `${bytes} ${updatedAt
 
 /** What this machine remembers of its sessions, so that an unchanged one is not read again. Losing it loses no data. */
 export class Seen {
-  private readonly path: string;
-  private readonly sightings: Map<string, Sighting>;
+  readonly #path: string;
+  readonly #sightings: Map<string, Sighting>;
   /** The id of the stored session that a restore forked each from. It holds wherever the project moves. */
-  private readonly forks: Map<string, string>;
-  private isChanged = false;
+  readonly #forks: Map<string, string>;
+  #isChanged = false;
 
   constructor({ repository }: SyncStore) {
-    this.path = join(repository.path, 'baton-seen.json');
-    const notes = readPrivate(this.path, notesSchema);
-    [this.sightings, this.forks] = [new Map(notes?.sightings), new Map(notes?.forks)];
+    this.#path = join(repository.path, 'baton-seen.json');
+    const notes = readPrivate(this.#path, notesSchema);
+    [this.#sightings, this.#forks] = [new Map(notes?.sightings), new Map(notes?.forks)];
   }
 
   get(session: Session): Sighting | undefined {
-    return this.sightings.get(keyOf(session));
+    return this.#sightings.get(keyOf(session));
   }
 
   /** Nothing if the session has changed since. */
@@ -51,22 +51,22 @@ export class Seen {
   }
 
   note(session: Session, news: Omit<Sighting, 'stamp'>): void {
-    this.sightings.set(keyOf(session), { ...this.get(session), ...news, stamp: stampOf(session) });
-    this.isChanged = true;
+    this.#sightings.set(keyOf(session), { ...this.get(session), ...news, stamp: stampOf(session) });
+    this.#isChanged = true;
   }
 
   forkedFrom(session: Session): string | undefined {
-    return this.forks.get(sessionKey(session));
+    return this.#forks.get(sessionKey(session));
   }
 
   noteFork(session: Session, origin: string): void {
-    this.forks.set(sessionKey(session), origin);
-    this.isChanged = true;
+    this.#forks.set(sessionKey(session), origin);
+    this.#isChanged = true;
   }
 
   save(): void {
-    if (this.isChanged) writePrivate(this.path, { sightings: [...this.sightings], forks: [...this.forks] });
-    this.isChanged = false;
+    if (this.#isChanged) writePrivate(this.#path, { sightings: [...this.#sightings], forks: [...this.#forks] });
+    this.#isChanged = false;
   }
 }
 

@@ -40,56 +40,58 @@ function withStore(host: Host, store: StoreChoice | undefined): Host {
 /** The sessions of one `convert`, from planning to commit. */
 export class Batch {
   readonly report: ConvertReport = { sessions: [], leftOut: {}, notes: [] };
-  private readonly target: Adapter;
-  private readonly options: ConvertOptions;
-  private readonly host: Host;
-  private readonly sourceHost: Host;
-  private readonly context: LandContext;
-  private readonly out?: OutFolder;
-  private readonly stored: Lookup;
-  private readonly converter: Converter;
-  private readonly jobs: Job[] = [];
+  readonly #target: Adapter;
+  readonly #options: ConvertOptions;
+  readonly #host: Host;
+  readonly #sourceHost: Host;
+  readonly #context: LandContext;
+  readonly #out?: OutFolder;
+  readonly #stored: Lookup;
+  readonly #converter: Converter;
+  readonly #jobs: Job[] = [];
   /** By their agent's label and their id. */
-  private sources = new Map<string, Source>();
-  private changes: Change[] = [];
-  private check?: () => void;
+  #sources = new Map<string, Source>();
+  #changes: Change[] = [];
+  #check?: () => void;
 
   constructor(target: Adapter, options: ConvertOptions) {
     const { dryRun = false, settings = {}, out, withTools } = options;
-    [this.target, this.options, this.host] = [target, options, hostOf(options)];
-    this.sourceHost = withStore(this.host, options.source);
-    this.context = {
-      host: withStore(this.host, options.target),
-      stage: new Stage(this.host, options),
+    [this.#target, this.#options, this.#host] = [target, options, hostOf(options)];
+    this.#sourceHost = withStore(this.#host, options.source);
+    this.#context = {
+      host: withStore(this.#host, options.target),
+      stage: new Stage(this.#host, options),
       dryRun,
       settings,
     };
-    this.out = out === undefined ? undefined : new OutFolder(typedPath(this.host, out), target, this.context);
-    this.stored = earlierIn(this.context, target);
-    this.converter = new Converter(target, this.context, withTools, this.out?.find ?? this.stored);
+    this.#out = out === undefined ? undefined : new OutFolder(typedPath(this.#host, out), target, this.#context);
+    this.#stored = earlierIn(this.#context, target);
+    this.#converter = new Converter(target, this.#context, withTools, this.#out?.find ?? this.#stored);
   }
 
   get changesNothing(): boolean {
-    return this.changes.length === 0 && !this.jobs.some(({ entry }) => entry.source.removed);
+    return this.#changes.length === 0 && !this.#jobs.some(({ entry }) => entry.source.removed);
   }
 
   discard(): void {
-    this.context.stage.discard();
+    this.#context.stage.discard();
   }
 
   async plan(): Promise<void> {
-    const { report, options, target } = this;
-    if (!options.dryRun) await recover(this.host);
-    const { sources, unread, problems } = await findSources(this.sourceHost, options, target.name);
-    this.sources = new Map(sources.toReversed().map((each) => [`${each.adapter.label} ${each.session.id}`, each]));
+    const report = this.report;
+    const options = this.#options;
+    const target = this.#target;
+    if (!options.dryRun) await recover(this.#host);
+    const { sources, unread, problems } = await findSources(this.#sourceHost, options, target.name);
+    this.#sources = new Map(sources.toReversed().map((each) => [`${each.adapter.label} ${each.session.id}`, each]));
     const titles = maskTexts(
-      this.host,
+      this.#host,
       sources.map(({ session }) => session.title),
     );
     const total = sources.reduce((sum, { session }) => sum + session.bytes, 0);
     let [done, nextPause] = [0, 0];
     for (const [index, source] of sources.entries()) {
-      report.sessions.push(this.add(source, shortTitle(titles[index])));
+      report.sessions.push(this.#add(source, shortTitle(titles[index])));
       done += source.session.bytes;
       options.onProgress?.({ phase: 'scanning', done, total });
       if (performance.now() > nextPause) {
@@ -100,32 +102,32 @@ export class Batch {
       options.signal?.throwIfAborted();
     }
     for (const { file, detail } of unread) {
-      report.sessions.push({ ...this.blank({ path: file }, ''), status: 'skipped', detail });
+      report.sessions.push({ ...this.#blank({ path: file }, ''), status: 'skipped', detail });
     }
     report.notes.push(...problems);
-    if (this.out) this.planFiles(this.out);
-    else await this.planLanding();
+    if (this.#out) this.#planFiles(this.#out);
+    else await this.#planLanding();
     const leftOut = new Tally();
-    for (const { entry } of this.jobs) leftOut.addAll(entry.leftOut);
+    for (const { entry } of this.#jobs) leftOut.addAll(entry.leftOut);
     report.leftOut = leftOut.toJSON();
   }
 
-  private blank(source: Conversion['source'], title: string): Omit<Conversion, 'status'> {
-    return { agent: this.target.name, title, resume: [], source, leftOut: {} };
+  #blank(source: Conversion['source'], title: string): Omit<Conversion, 'status'> {
+    return { agent: this.#target.name, title, resume: [], source, leftOut: {} };
   }
 
-  private add(source: Source, title: string): Conversion {
+  #add(source: Source, title: string): Conversion {
     const { adapter, session, file } = source;
-    const { dir, move } = this.options;
-    const blank = this.blank({ id: session.id, agent: adapter.name, path: file }, title);
+    const { dir, move } = this.#options;
+    const blank = this.#blank({ id: session.id, agent: adapter.name, path: file }, title);
     try {
-      const detail = this.reasonToSkip(source);
+      const detail = this.#reasonToSkip(source);
       if (detail) return { ...blank, status: source.isImplied ? 'skipped' : 'failed', detail };
-      const state = move ? stateOf(this.sourceHost, source) : undefined;
+      const state = move ? stateOf(this.#sourceHost, source) : undefined;
       const isPlaced = dir === undefined && session.project !== UNKNOWN_PROJECT;
-      const project = isPlaced ? session.project : typedFolder(this.host, dir ?? '.');
-      const files = adapter.store.files(this.sourceHost, session);
-      const converted = this.converter.convert(
+      const project = isPlaced ? session.project : typedFolder(this.#host, dir ?? '.');
+      const files = adapter.store.files(this.#sourceHost, session);
+      const converted = this.#converter.convert(
         { ...session, adapter, project, files },
         project === session.project ? '' : project,
       );
@@ -141,7 +143,7 @@ export class Batch {
         leftOut: leftOut.toJSON(),
       };
       if (move) entry.source.removed = true;
-      this.jobs.push({ entry, converted, source, state });
+      this.#jobs.push({ entry, converted, source, state });
       return entry;
     } catch (error) {
       if (error instanceof BusyError) throw error;
@@ -149,9 +151,11 @@ export class Batch {
     }
   }
 
-  private reasonToSkip({ adapter, session, file, isImplied }: Source): string | undefined {
-    const { target, sourceHost, context } = this;
-    if (this.out) return undefined;
+  #reasonToSkip({ adapter, session, file, isImplied }: Source): string | undefined {
+    const target = this.#target;
+    const sourceHost = this.#sourceHost;
+    const context = this.#context;
+    if (this.#out) return undefined;
     const [from, to] = [adapter.store.dataDir(sourceHost), target.store.dataDir(context.host)].map(realPath);
     if (adapter === target && !file && from === to) return `It is in ${target.label} already.`;
     if (!isImplied) return undefined;
@@ -159,43 +163,45 @@ export class Batch {
     const read = (): Iterable<Item> => conversationIn(adapter, adapter.store.files(sourceHost, session));
     const [first] = read();
     const named = first?.kind === 'message' ? originIn(first.text) : undefined;
-    const origin = named && this.conversationOf(named.label, named.id);
+    const origin = named && this.#conversationOf(named.label, named.id);
     if (!origin || !addsNothing(read(), origin)) return undefined;
     return `It is a copy of ${named.label} session ${named.id}, with nothing new.`;
   }
 
   /** Of a session that is in the target, or on its way there. */
-  private conversationOf(label: string, id: string): Iterable<Item> | undefined {
-    const source = this.sources.get(`${label} ${id}`);
-    if (source) return conversationIn(source.adapter, source.adapter.store.files(this.sourceHost, source.session));
-    const stored = label === this.target.label ? this.stored(id) : undefined;
-    return stored && conversationIn(this.target, stored.files);
+  #conversationOf(label: string, id: string): Iterable<Item> | undefined {
+    const source = this.#sources.get(`${label} ${id}`);
+    if (source) return conversationIn(source.adapter, source.adapter.store.files(this.#sourceHost, source.session));
+    const stored = label === this.#target.label ? this.#stored(id) : undefined;
+    return stored && conversationIn(this.#target, stored.files);
   }
 
-  private planFiles(out: OutFolder): void {
-    for (const { entry, converted } of this.jobs) {
+  #planFiles(out: OutFolder): void {
+    for (const { entry, converted } of this.#jobs) {
       const { arrival, status } = converted;
-      if (status !== 'unchanged') this.changes.push(out.write(arrival));
+      if (status !== 'unchanged') this.#changes.push(out.write(arrival));
       entry.path = out.pathOf(arrival.id);
     }
   }
 
-  private async planLanding(): Promise<void> {
-    const { target, context, report } = this;
-    const landing = this.jobs.filter(({ converted }) => converted.status !== 'unchanged');
+  async #planLanding(): Promise<void> {
+    const target = this.#target;
+    const context = this.#context;
+    const report = this.report;
+    const landing = this.#jobs.filter(({ converted }) => converted.status !== 'unchanged');
     const { changes, notes, outcomes, check } = await landArrivals(
       target,
       landing.map(({ converted }) => converted.arrival),
       context,
     );
-    [this.changes, this.check] = [changes, check];
+    [this.#changes, this.#check] = [changes, check];
     report.notes.push(...notes);
     landing.forEach(({ entry }, index) => {
       const detail = outcomes[index].pending;
       if (detail) Object.assign(entry, { status: 'pending', detail });
       if (detail && entry.source.removed) entry.source.removed = false;
     });
-    for (const { entry, converted } of this.jobs) entry.resume = landingOf(target).resumeCommand(converted.arrival.id);
+    for (const { entry, converted } of this.#jobs) entry.resume = landingOf(target).resumeCommand(converted.arrival.id);
     for (const project of new Set(landing.map(({ converted }) => converted.arrival.project))) {
       if (!isFolder(project))
         report.notes.push(`${project} is not on this machine. --dir attaches to another directory.`);
@@ -205,22 +211,22 @@ export class Batch {
   }
 
   async commit(): Promise<ConvertResult> {
-    const written = this.jobs.filter(({ entry }) => entry.status !== 'unchanged' && entry.status !== 'pending');
-    const sessions = this.out
+    const written = this.#jobs.filter(({ entry }) => entry.status !== 'unchanged' && entry.status !== 'pending');
+    const sessions = this.#out
       ? []
-      : written.map(({ converted }) => ({ id: converted.arrival.id, agent: this.target.name }));
-    let operation = await this.record(
-      { summary: `${summaryOf(written)} to ${this.target.label}`, sessions },
-      this.changes,
+      : written.map(({ converted }) => ({ id: converted.arrival.id, agent: this.#target.name }));
+    let operation = await this.#record(
+      { summary: `${summaryOf(written)} to ${this.#target.label}`, sessions },
+      this.#changes,
     );
 
-    this.check?.();
-    const find = earlierIn(this.context, this.target);
-    const moving = this.jobs.filter((job) => job.entry.source.removed && readBack(job, this.target, find));
-    for (const { jobs, changes } of removalRounds(moving, { host: this.sourceHost, stage: this.context.stage })) {
+    this.#check?.();
+    const find = earlierIn(this.#context, this.#target);
+    const moving = this.#jobs.filter((job) => job.entry.source.removed && readBack(job, this.#target, find));
+    for (const { jobs, changes } of removalRounds(moving, { host: this.#sourceHost, stage: this.#context.stage })) {
       const request = { summary: `removed the source of ${summaryOf(jobs)}`, sessions: [], continues: operation };
       try {
-        operation = (await this.record(request, changes)) ?? operation;
+        operation = (await this.#record(request, changes)) ?? operation;
       } catch (error) {
         for (const job of jobs) keepSource(job, error);
       }
@@ -228,9 +234,9 @@ export class Batch {
     return { ...this.report, operation };
   }
 
-  private async record(request: Omit<OperationRequest, 'kind'>, changes: Change[]): Promise<string | undefined> {
-    const { signal, onProgress } = this.options;
-    const done = await commit(this.host, { kind: 'convert', ...request }, changes, {
+  async #record(request: Omit<OperationRequest, 'kind'>, changes: Change[]): Promise<string | undefined> {
+    const { signal, onProgress } = this.#options;
+    const done = await commit(this.#host, { kind: 'convert', ...request }, changes, {
       signal,
       onProgress: (done, total) => onProgress?.({ phase: 'writing', done, total }),
     });

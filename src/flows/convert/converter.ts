@@ -68,22 +68,23 @@ export function earlierIn({ host }: LandContext, target: Adapter): Lookup {
 
 /** Turns sessions into arrivals for one agent, under ids that a repeat will find again. */
 export class Converter {
-  private readonly target: Adapter;
-  private readonly context: LandContext;
-  private readonly withTools: boolean;
-  private readonly find: Lookup;
+  readonly #target: Adapter;
+  readonly #context: LandContext;
+  readonly #withTools: boolean;
+  readonly #find: Lookup;
   /** A batch can hold one session twice. */
-  private readonly planned = new Map<string, Earlier>();
+  readonly #planned = new Map<string, Earlier>();
 
   constructor(target: Adapter, context: LandContext, withTools = false, find = earlierIn(context, target)) {
-    [this.target, this.context, this.withTools, this.find] = [target, context, withTools, find];
+    [this.#target, this.#context, this.#withTools, this.#find] = [target, context, withTools, find];
   }
 
   /** Nothing if the session holds no message. `variant` tells apart conversions that the user wants side by side. */
   convert(original: Original, variant = ''): Converted | undefined {
-    const { target, withTools } = this;
+    const target = this.#target;
+    const withTools = this.#withTools;
     const leftOut = new Tally();
-    const { items, images } = this.spool(original, leftOut);
+    const { items, images } = this.#spool(original, leftOut);
     const [first] = items;
     if (!first) return undefined;
 
@@ -91,28 +92,28 @@ export class Converter {
       `${original.adapter.name} ${original.id} to ${target.name} ${withTools} ${variant}`,
     );
     for (let forkedFrom: string | undefined; ; ) {
-      const earlier = this.planned.get(id) ?? this.find(id);
-      const arrival = this.write(original, id, items, earlier?.session);
+      const earlier = this.#planned.get(id) ?? this.#find(id);
+      const arrival = this.#write(original, id, items, earlier?.session);
       const prints = fingerprints(conversationIn(target, arrival.files));
-      const standing = earlier ? this.compare(earlier, arrival, prints) : forkedFrom ? 'forked' : 'new';
+      const standing = earlier ? this.#compare(earlier, arrival, prints) : forkedFrom ? 'forked' : 'new';
       if (typeof standing === 'number') {
         forkedFrom = id;
         id = landingOf(target).deriveId(`${id} from ${standing} ${prints[standing]}`);
         continue;
       }
-      if (standing !== 'unchanged') this.planned.set(id, { files: arrival.files });
+      if (standing !== 'unchanged') this.#planned.set(id, { files: arrival.files });
       leftOut.add('images', images - arrival.kept.of('images'));
       return { arrival, status: standing, forkedFrom, leftOut, prints, items };
     }
   }
 
   /** Reads the original once, so that every later pass sees the same conversation. */
-  private spool(
+  #spool(
     { adapter, id, updatedAt, files }: Original,
     leftOut: Tally,
   ): { items: Iterable<PortableItem>; images: number } {
     const origin = { label: adapter.label, id, updatedAt };
-    const all = portable(conversationIn(adapter, files, leftOut), origin, { withTools: this.withTools, leftOut });
+    const all = portable(conversationIn(adapter, files, leftOut), origin, { withTools: this.#withTools, leftOut });
     let images = 0;
     function* counted(): Generator<PortableItem> {
       for (const item of all) {
@@ -120,7 +121,7 @@ export class Converter {
         yield item;
       }
     }
-    const path = this.context.stage.write(toJsonLines(counted(), `session ${id}`));
+    const path = this.#context.stage.write(toJsonLines(counted(), `session ${id}`));
     leftOut.add('damaged lines', countDamage(files[0].read()));
     leftOut.add('side files, such as subagent logs and plans', files.length - 1);
     return {
@@ -129,17 +130,17 @@ export class Converter {
     };
   }
 
-  private write(original: Original, id: string, items: Iterable<PortableItem>, local?: Session): Arrival {
-    const { stage, settings } = this.context;
+  #write(original: Original, id: string, items: Iterable<PortableItem>, local?: Session): Arrival {
+    const { stage, settings } = this.#context;
     const { updatedAt, adapter } = original;
     const project = local?.project ?? original.project;
     const title = original.title || `From ${adapter.label}`;
     const { model, provider } = settings;
     const counts = filterContext(INERT);
-    const decide = this.target.format.filter(counts);
+    const decide = this.#target.format.filter(counts);
     const files = required(
-      this.target,
-      this.target.format.writeConversation,
+      this.#target,
+      this.#target.format.writeConversation,
     )({ id, title, project, items, model, provider }).flatMap((file): StagedFile[] => {
       const keep = decide(file.name);
       return keep ? [fileAt(file.name, stage.write(sift(file.read(), sieveFor(file.name, keep, counts.leftOut))))] : [];
@@ -148,13 +149,13 @@ export class Converter {
   }
 
   /** A number is the item at which the two part. */
-  private compare({ files, session }: Earlier, arrival: Arrival, prints: string[]): 'unchanged' | 'updated' | number {
-    const theirs = fingerprints(conversationIn(this.target, files));
+  #compare({ files, session }: Earlier, arrival: Arrival, prints: string[]): 'unchanged' | 'updated' | number {
+    const theirs = fingerprints(conversationIn(this.#target, files));
     const shared = sharedStart(prints, theirs);
     if (shared === prints.length) return 'unchanged';
     // Only whole turns are added, and only to a session that holds nothing else.
     if (!session || shared < theirs.length || prints[shared].startsWith('assistant')) return shared;
-    const { localWentOn, nextIncoming } = compareLogs(this.target, files[0], arrival.files[0]);
+    const { localWentOn, nextIncoming } = compareLogs(this.#target, files[0], arrival.files[0]);
     return localWentOn || nextIncoming === undefined ? shared : 'updated';
   }
 }

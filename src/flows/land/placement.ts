@@ -32,116 +32,116 @@ type Choice = Pick<Placement, 'to' | 'reason'>;
 
 /** Decides where each project of a bundle goes. */
 export class Placer {
-  private readonly host: Host;
-  private readonly manifest: Manifest;
-  private readonly target: Target;
-  private readonly dir?: string;
+  readonly #host: Host;
+  readonly #manifest: Manifest;
+  readonly #target: Target;
+  readonly #dir?: string;
   /** Outer projects first, so that an inner one can follow. */
-  private readonly order: number[];
+  readonly #order: number[];
   /** The project that attaches to the current directory: the one that holds all the others, if any does. */
-  private readonly anchor?: number;
-  private checkouts?: Map<string, string>;
+  readonly #anchor?: number;
+  #checkouts?: Map<string, string>;
 
   constructor(host: Host, manifest: Manifest, target: Target, { dir, inPlace, used }: PlacementOptions) {
-    [this.host, this.manifest, this.target] = [host, manifest, target];
-    this.dir = dir === undefined ? undefined : target.folder(dir);
-    if (this.dir && target.isThisMachine && existsSync(this.dir) && !isFolder(this.dir))
-      throw new UsageError(`--dir takes a folder, and ${this.dir} is a file.`);
-    this.order = manifest.roots.flatMap(({ role }, index) => (role === 'project' ? index : []));
-    this.order.sort((a, b) => this.root(a).path.length - this.root(b).path.length);
-    const holdsAll = (outer: number): boolean => [...used].every((inner) => this.tail(inner, outer));
+    [this.#host, this.#manifest, this.#target] = [host, manifest, target];
+    this.#dir = dir === undefined ? undefined : target.folder(dir);
+    if (this.#dir && target.isThisMachine && existsSync(this.#dir) && !isFolder(this.#dir))
+      throw new UsageError(`--dir takes a folder, and ${this.#dir} is a file.`);
+    this.#order = manifest.roots.flatMap(({ role }, index) => (role === 'project' ? index : []));
+    this.#order.sort((a, b) => this.#root(a).path.length - this.#root(b).path.length);
+    const holdsAll = (outer: number): boolean => [...used].every((inner) => this.#tail(inner, outer));
     const attaches = used.size > 0 && ((manifest.kind === 'share' && !inPlace) || dir !== undefined);
-    this.anchor = attaches ? this.order.findLast(holdsAll) : undefined;
+    this.#anchor = attaches ? this.#order.findLast(holdsAll) : undefined;
   }
 
   /** `pins` are the projects whose sessions are already here, by root index. */
   place(pins: ReadonlyMap<number, string>): Map<number, Placement> {
     const fixed = new Map<number, Choice>([...pins].map(([index, to]) => [index, { to, reason: 'here' }]));
-    const inner = [...pins.keys()].find((index) => this.anchor !== undefined && this.tail(index, this.anchor));
+    const inner = [...pins.keys()].find((index) => this.#anchor !== undefined && this.#tail(index, this.#anchor));
     if (
-      this.anchor !== undefined &&
-      (inner === undefined || !this.fromInner(this.anchor, inner, pins.get(inner) ?? ''))
+      this.#anchor !== undefined &&
+      (inner === undefined || !this.#fromInner(this.#anchor, inner, pins.get(inner) ?? ''))
     ) {
-      fixed.set(this.anchor, { to: this.dir ?? this.target.folder('.'), reason: 'attached' });
+      fixed.set(this.#anchor, { to: this.#dir ?? this.#target.folder('.'), reason: 'attached' });
     }
-    for (const index of this.order) {
-      const to = this.target.mapped(this.root(index).path, this.root(index).os);
+    for (const index of this.#order) {
+      const to = this.#target.mapped(this.#root(index).path, this.#root(index).os);
       if (to) fixed.set(index, { to, reason: 'map' });
     }
 
     const placements = new Map<number, Placement>();
-    for (const index of this.order) {
-      const { path, git } = this.root(index);
-      const { to, reason } = fixed.get(index) ?? this.around(index, fixed) ?? this.byPosition(index, placements);
-      const exists = this.target.isThisMachine && existsSync(to);
-      const suggestion = reason === 'attached' && this.dir === undefined ? this.suggest(index, to) : undefined;
+    for (const index of this.#order) {
+      const { path, git } = this.#root(index);
+      const { to, reason } = fixed.get(index) ?? this.#around(index, fixed) ?? this.#byPosition(index, placements);
+      const exists = this.#target.isThisMachine && existsSync(to);
+      const suggestion = reason === 'attached' && this.#dir === undefined ? this.#suggest(index, to) : undefined;
       placements.set(index, { from: path, to, reason, remote: git?.remote, exists, suggestion });
     }
     return placements;
   }
 
   /** The repository of a project that has been placed goes with it. */
-  private around(index: number, fixed: Map<number, Choice>): Choice | undefined {
-    if (!this.root(index).git && index !== this.anchor) return undefined;
+  #around(index: number, fixed: Map<number, Choice>): Choice | undefined {
+    if (!this.#root(index).git && index !== this.#anchor) return undefined;
     for (const [inner, { to, reason }] of fixed) {
-      if (!this.tail(inner, index)) continue;
-      const outer = this.fromInner(index, inner, to) ?? (this.manifest.kind === 'share' ? workTreeOf(to) : undefined);
+      if (!this.#tail(inner, index)) continue;
+      const outer = this.#fromInner(index, inner, to) ?? (this.#manifest.kind === 'share' ? workTreeOf(to) : undefined);
       if (outer) return { to: outer, reason };
     }
     return undefined;
   }
 
   /** The place of an outer project, if that of an inner one ends with the same folders as it did for the sender. */
-  private fromInner(outer: number, inner: number, innerPlace: string): string | undefined {
-    const tail = this.tail(inner, outer) ?? [];
+  #fromInner(outer: number, inner: number, innerPlace: string): string | undefined {
+    const tail = this.#tail(inner, outer) ?? [];
     const above = innerPlace.replace(new RegExp(`([\\\\/][^\\\\/]+){${tail.length}}$`), '');
     return above !== '' && joinPath(above, tail) === innerPlace ? above : undefined;
   }
 
   /** As it lay within the project or home that held it, unless its repository is checked out elsewhere. */
-  private byPosition(index: number, placed: Map<number, Placement>): Choice {
-    const { path, os, git } = this.root(index);
+  #byPosition(index: number, placed: Map<number, Placement>): Choice {
+    const { path, os, git } = this.#root(index);
     const holders = [
       ...[...placed.values()].map(({ from, to }) => ({ from, to })),
-      ...this.manifest.roots.flatMap((root) =>
-        root.role === 'home' ? { from: root.path, to: this.dir ?? this.target.home } : [],
+      ...this.#manifest.roots.flatMap((root) =>
+        root.role === 'home' ? { from: root.path, to: this.#dir ?? this.#target.home } : [],
       ),
     ];
     const [holder] = holders.filter(({ from }) => tailOf(path, from, os)).sort((a, b) => b.from.length - a.from.length);
     const outside =
-      this.target.canHold(path) && !this.dir ? path : joinPath(this.dir ?? this.target.home, foldersOf(path));
+      this.#target.canHold(path) && !this.#dir ? path : joinPath(this.#dir ?? this.#target.home, foldersOf(path));
     const usual = holder ? joinPath(holder.to, tailOf(path, holder.from, os) ?? []) : outside;
-    if (!this.target.isThisMachine) return { to: usual, reason: 'relative' };
+    if (!this.#target.isThisMachine) return { to: usual, reason: 'relative' };
     const remote = git?.remote && normaliseRemote(git.remote);
-    const found = remote && !this.dir && !isCheckoutOf(usual, remote) ? this.checkoutOf(remote) : undefined;
+    const found = remote && !this.#dir && !isCheckoutOf(usual, remote) ? this.#checkoutOf(remote) : undefined;
     return found ? { to: found, reason: 'remote' } : { to: realPath(usual), reason: 'relative' };
   }
 
-  private suggest(index: number, to: string): string | undefined {
-    const repository = this.order.findLast((outer) => this.root(outer).git?.remote && this.tail(index, outer));
-    if (repository === undefined || !this.target.isThisMachine) return undefined;
-    const remote = normaliseRemote(this.root(repository).git?.remote ?? '');
-    const [own, tail] = [workTreeOf(to) ?? to, this.tail(index, repository) ?? []];
+  #suggest(index: number, to: string): string | undefined {
+    const repository = this.#order.findLast((outer) => this.#root(outer).git?.remote && this.#tail(index, outer));
+    if (repository === undefined || !this.#target.isThisMachine) return undefined;
+    const remote = normaliseRemote(this.#root(repository).git?.remote ?? '');
+    const [own, tail] = [workTreeOf(to) ?? to, this.#tail(index, repository) ?? []];
     if (isCheckoutOf(own, remote)) {
       // In another folder of the right repository, the conversation's paths would name the wrong files.
       const twin = joinPath(own, tail);
       return twin !== to && existsSync(twin) ? twin : undefined;
     }
-    const found = this.checkoutOf(remote);
+    const found = this.#checkoutOf(remote);
     return found && joinPath(found, tail);
   }
 
-  private checkoutOf(remote: string): string | undefined {
-    this.checkouts ??= findCheckouts(this.host);
-    return this.checkouts.get(remote);
+  #checkoutOf(remote: string): string | undefined {
+    this.#checkouts ??= findCheckouts(this.#host);
+    return this.#checkouts.get(remote);
   }
 
-  private root(index: number): ProjectRoot {
-    return projectAt(this.manifest, index);
+  #root(index: number): ProjectRoot {
+    return projectAt(this.#manifest, index);
   }
 
-  private tail(inner: number, outer: number): string[] | undefined {
-    return tailOf(this.root(inner).path, this.root(outer).path, this.root(outer).os);
+  #tail(inner: number, outer: number): string[] | undefined {
+    return tailOf(this.#root(inner).path, this.#root(outer).path, this.#root(outer).os);
   }
 }
 

@@ -24,65 +24,65 @@ interface Sink {
 /** Sends each file to the stage, through the filter of the session that the manifest gives it to. */
 export class Router {
   readonly result: Unpacked;
-  private readonly options: UnpackOptions;
-  private readonly listed: Set<string>;
-  private readonly sessions = new Map<string, { session: UnpackedSession; decide?: FileFilter }>();
-  private readonly extras: Map<string, ManifestExtra>;
-  private readonly scratch = new Scratch();
-  private sink?: Sink;
+  readonly #options: UnpackOptions;
+  readonly #listed: Set<string>;
+  readonly #sessions = new Map<string, { session: UnpackedSession; decide?: FileFilter }>();
+  readonly #extras: Map<string, ManifestExtra>;
+  readonly #scratch = new Scratch();
+  #sink?: Sink;
 
   constructor({ manifest, leftOut }: Bundle, options: UnpackOptions) {
-    this.options = options;
-    this.listed = new Set(manifest.sessions.map(({ folder }) => folder));
-    this.extras = new Map(manifest.extras.map((entry) => [entry.file, entry]));
+    this.#options = options;
+    this.#listed = new Set(manifest.sessions.map(({ folder }) => folder));
+    this.#extras = new Map(manifest.extras.map((entry) => [entry.file, entry]));
     const localiserFor = localisers(options.localising);
     const sessions = options.sessions.map((wanted): UnpackedSession => {
       const [title] = fromTextLines(localiserFor(wanted.entry.folder)(toTextLines([wanted.entry.title]), 'json'));
       return { ...wanted, title, files: [], counts: filterContext(wanted.policy), bytes: 0, hasMoved: false };
     });
-    for (const session of sessions) this.sessions.set(session.entry.folder, { session });
+    for (const session of sessions) this.#sessions.set(session.entry.folder, { session });
     this.result = { sessions, extras: [], leftOut: new Tally(), binaryFiles: 0 };
     this.result.leftOut.addAll(leftOut ?? {});
   }
 
   write(file: string, bytes: Buffer, hasMoved: boolean): void {
-    if (this.sink?.file !== file) {
+    if (this.#sink?.file !== file) {
       this.finishFile();
-      this.sink = this.sinkFor(file);
+      this.#sink = this.#sinkFor(file);
     }
-    const { sieve, session } = this.sink;
+    const { sieve, session } = this.#sink;
     if (session) session.hasMoved ||= hasMoved;
-    if (sieve) this.store(sieve.add(bytes));
+    if (sieve) this.#store(sieve.add(bytes));
   }
 
   finishFile(): void {
-    if (this.sink?.sieve) this.store(this.sink.sieve.finish());
+    if (this.#sink?.sieve) this.#store(this.#sink.sieve.finish());
     this.release();
   }
 
   release(): void {
-    if (this.sink?.descriptor !== undefined) closeSync(this.sink.descriptor);
-    this.sink = undefined;
+    if (this.#sink?.descriptor !== undefined) closeSync(this.#sink.descriptor);
+    this.#sink = undefined;
   }
 
-  private store(bytes: Buffer): void {
-    if (this.sink?.session) this.sink.session.bytes += bytes.length;
-    if (this.sink?.descriptor !== undefined) writeFileSync(this.sink.descriptor, bytes);
+  #store(bytes: Buffer): void {
+    if (this.#sink?.session) this.#sink.session.bytes += bytes.length;
+    if (this.#sink?.descriptor !== undefined) writeFileSync(this.#sink.descriptor, bytes);
   }
 
-  private sinkFor(file: string): Sink {
-    const { stage, countOnly } = this.options;
+  #sinkFor(file: string): Sink {
+    const { stage, countOnly } = this.#options;
     if (formatOf(file) === 'binary') this.result.binaryFiles++;
-    const entry = this.extras.get(file);
+    const entry = this.#extras.get(file);
     if (entry) {
       const path = stage.path();
       this.result.extras.push({ entry, path });
       return { file, sieve: sieveFor(file, true, this.result.leftOut), descriptor: openSync(path, 'wx', 0o600) };
     }
     const { folder, name } = splitSessionFile(file);
-    const owner = this.sessions.get(folder);
+    const owner = this.#sessions.get(folder);
     if (!owner) {
-      if (!this.listed.has(folder) && file !== MANIFEST && file !== INVENTORY)
+      if (!this.#listed.has(folder) && file !== MANIFEST && file !== INVENTORY)
         this.result.leftOut.add('unlisted entries');
       return { file };
     }
@@ -90,7 +90,7 @@ export class Router {
     owner.decide ??= session.adapter.format.filter(session.counts);
     const keep = owner.decide(name);
     if (!keep) return { file };
-    const sink = { file, session, sieve: sieveFor(name, keep, session.counts.leftOut, this.scratch) };
+    const sink = { file, session, sieve: sieveFor(name, keep, session.counts.leftOut, this.#scratch) };
     if (countOnly) return sink;
     const path = stage.path();
     session.files[name === TRANSCRIPT ? 'unshift' : 'push'](fileAt(name, path));

@@ -20,10 +20,10 @@ export class Target {
   readonly home: string;
   /** Longest `from` first. */
   readonly maps: { from: string; to: string }[];
-  private readonly host: Host;
+  readonly #host: Host;
 
   constructor(host: Host, { targetOs, targetHome, map = [] }: TargetOptions) {
-    this.host = host;
+    this.#host = host;
     this.os = targetOs ?? (targetHome ? osOfPath(targetHome, host.os) : host.os);
     if (targetHome !== undefined && !this.canHold(targetHome.trim())) {
       throw new UsageError(`--target-home must be an absolute ${this.os} path, and "${targetHome}" is not.`);
@@ -31,14 +31,14 @@ export class Target {
     const usual = this.os === host.os ? host.home : joinPath(USUAL_HOMES[this.os], [basename(host.home)]);
     this.home = cleanPath(targetHome?.trim() ?? usual);
     this.maps = map
-      .map((rule) => this.parseMap(rule))
+      .map((rule) => this.#parseMap(rule))
       .reverse()
       .sort((a, b) => b.from.length - a.from.length);
   }
 
   /** Whether its paths can be looked at from here. */
   get isThisMachine(): boolean {
-    return this.os === this.host.os;
+    return this.os === this.#host.os;
   }
 
   canHold(path: string): boolean {
@@ -47,14 +47,14 @@ export class Target {
 
   /** A path of this machine as the target would have it. */
   spell(path: string): string {
-    return this.home === this.host.home ? path : (movePath(path, this.host.home, this.home) ?? path);
+    return this.home === this.#host.home ? path : (movePath(path, this.#host.home, this.home) ?? path);
   }
 
   /** A folder that the user typed. */
   folder(typed: string): string {
     const text = typed.trim();
-    if (isAbsolutePath(text)) return this.isThisMachine ? typedFolder(this.host, text) : cleanPath(text);
-    return this.spell(typedFolder(this.host, text));
+    if (isAbsolutePath(text)) return this.isThisMachine ? typedFolder(this.#host, text) : cleanPath(text);
+    return this.spell(typedFolder(this.#host, text));
   }
 
   /** Where the rules put a path of the sender's. */
@@ -67,7 +67,7 @@ export class Target {
   }
 
   /** Either side may hold `=`, so the cut is before what looks like the start of a path. */
-  private parseMap(rule: string): { from: string; to: string } {
+  #parseMap(rule: string): { from: string; to: string } {
     const cuts = [...rule.matchAll(/=/g)].map(({ index }) => index);
     const cut = cuts.find((at) => /^\s*([~./\\]|[a-z]:)/i.test(rule.slice(at + 1))) ?? cuts[0] ?? rule.length;
     const [from, to] = [rule.slice(0, cut).trim(), rule.slice(cut + 1).trim()];

@@ -57,8 +57,8 @@ export class Draft {
   readonly withFindings = new Set<string>();
   readonly spool: Spool;
   readonly pool: Pool;
-  private readonly indexOf: Roots['indexOf'];
-  private readonly scratch = { read: new Scratch(), filtered: new Scratch() };
+  readonly #indexOf: Roots['indexOf'];
+  readonly #scratch = { read: new Scratch(), filtered: new Scratch() };
 
   private constructor(host: Host, contents: Contents, roots: Roots, masking: Masking, options: Controls) {
     this.host = host;
@@ -66,7 +66,7 @@ export class Draft {
     this.os = contents.origin?.os ?? host.os;
     // Shared, because reading an extra can add one.
     this.notes = contents.notes;
-    ({ roots: this.roots, indexOf: this.indexOf } = roots);
+    ({ roots: this.roots, indexOf: this.#indexOf } = roots);
     this.masking = masking;
     this.spool = new Spool();
     this.pool = new Pool(sizeOf(contents), options.signal);
@@ -79,7 +79,7 @@ export class Draft {
     const masking = await prepareFullMasking(host, { adapters, projects, protect: rootPaths(found.roots) }, options);
     const draft = new Draft(host, contents, found, masking, options);
     try {
-      await Promise.all([contents.origin ? undefined : draft.describeCheckouts(), draft.scan(contents, options)]);
+      await Promise.all([contents.origin ? undefined : draft.#describeCheckouts(), draft.#scan(contents, options)]);
       return draft;
     } catch (error) {
       await draft.close();
@@ -120,7 +120,7 @@ export class Draft {
       try {
         const file = yield* this.addFile(
           `${item.folder}/${name}`,
-          sift(read(this.scratch.read), sieveFor(name, keep, item.counts.leftOut, this.scratch.filtered)),
+          sift(read(this.#scratch.read), sieveFor(name, keep, item.counts.leftOut, this.#scratch.filtered)),
         );
         if (file) item.files.push(file);
       } catch (error) {
@@ -130,12 +130,12 @@ export class Draft {
     }
   }
 
-  private async scan(contents: Contents, { onProgress }: Controls): Promise<void> {
+  async #scan(contents: Contents, { onProgress }: Controls): Promise<void> {
     const { rules, secrets } = this.masking;
     const total = sizeOf(contents);
     let done = 0;
     const setup = { spool: this.spool.descriptor, rules };
-    for await (const [parts, scans] of this.pool.map('scan', setup, inBatches(this.addAll(contents)))) {
+    for await (const [parts, scans] of this.pool.map('scan', setup, inBatches(this.#addAll(contents)))) {
       scans.forEach((scan, index) => {
         if (scan) secrets.add(scan);
         if (scan?.findings.length) this.withFindings.add(parts[index].name);
@@ -145,7 +145,7 @@ export class Draft {
     }
   }
 
-  private *addAll({ sessions, extras }: Contents): Generator<Part> {
+  *#addAll({ sessions, extras }: Contents): Generator<Part> {
     const folders = new Set<string>();
     for (const { adapter, session, files } of sessions) {
       let folder = `sessions/${adapter.name}/${session.id.replace(/[^\w-]/g, '_')}`;
@@ -156,7 +156,7 @@ export class Draft {
         adapter,
         session,
         folder,
-        project: this.indexOf(session.project),
+        project: this.#indexOf(session.project),
         files: [],
         counts,
       };
@@ -164,21 +164,21 @@ export class Draft {
         yield* this.addSession(item, files());
         this.sessions.push(item);
       } catch (error) {
-        this.leaveOut(`${adapter.label} session ${session.id}`, error);
+        this.#leaveOut(`${adapter.label} session ${session.id}`, error);
       }
     }
-    for (const extra of extras) yield* this.addExtra(extra);
+    for (const extra of extras) yield* this.#addExtra(extra);
   }
 
-  private *addExtra({ kind, name, adapter, project, executable, read }: ExtraFile): Generator<Part> {
-    const index = project === undefined ? undefined : this.indexOf(project);
+  *#addExtra({ kind, name, adapter, project, executable, read }: ExtraFile): Generator<Part> {
+    const index = project === undefined ? undefined : this.#indexOf(project);
     const path = [index === undefined ? 'setup' : `projects/${index}`, adapter?.name ?? [], name].flat().join('/');
     try {
       const file = yield* this.addFile(path, read());
       if (file)
         this.extras.push({ entry: { file: path, name, agent: adapter?.name, project: index, executable }, kind, file });
     } catch (error) {
-      this.leaveOut(path, error);
+      this.#leaveOut(path, error);
     }
   }
 
@@ -197,13 +197,13 @@ export class Draft {
   }
 
   /** One unreadable session must not cost someone all the others. A full disk is another matter. */
-  private leaveOut(what: string, error: unknown): void {
+  #leaveOut(what: string, error: unknown): void {
     const isUnreadable = error instanceof BatonError || ['ENOENT', 'EACCES'].includes(errorCode(error) ?? '');
     if (this.kind !== 'export' || !isUnreadable) throw error;
     this.notes.push(`Left out ${what}: ${errorMessage(error)}`);
   }
 
-  private async describeCheckouts(): Promise<void> {
+  async #describeCheckouts(): Promise<void> {
     const pending = this.roots.flatMap((root) =>
       root.role === 'project' && workTreeOf(root.path) === root.path ? root : [],
     );

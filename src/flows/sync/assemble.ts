@@ -28,12 +28,12 @@ interface Segment {
 
 /** Reads stored versions back, in this machine's paths. */
 export class Assembler {
-  private readonly store: SyncStore;
-  private readonly adapters: Map<string, Adapter>;
-  private readonly localisers = new Map<Push, Rewriter>();
+  readonly #store: SyncStore;
+  readonly #adapters: Map<string, Adapter>;
+  readonly #localisers = new Map<Push, Rewriter>();
 
   private constructor(store: SyncStore, adapters: Map<string, Adapter>) {
-    [this.store, this.adapters] = [store, adapters];
+    [this.#store, this.#adapters] = [store, adapters];
   }
 
   static async for(store: SyncStore, versions: Version[]): Promise<Assembler> {
@@ -44,20 +44,20 @@ export class Assembler {
 
   /** Nothing for an agent that only a newer baton knows. */
   adapterOf({ session }: Version): Adapter | undefined {
-    return this.adapters.get(session.agent);
+    return this.#adapters.get(session.agent);
   }
 
   projectOf({ push, session }: Version): string {
-    return this.placeOf(push, session.project);
+    return this.#placeOf(push, session.project);
   }
 
   titleOf({ push, session }: Version): string {
-    return fromTextLines(this.localiserOf(push)(toTextLines([session.title]), 'json'))[0];
+    return fromTextLines(this.#localiserOf(push)(toTextLines([session.title]), 'json'))[0];
   }
 
   /** Each version's whole files, which last as long as the spool. */
   async assemble(versions: Version[], spool: Spool, { onProgress }: Controls = {}): Promise<SessionFile[][]> {
-    const { repository, cipher } = this.store;
+    const { repository, cipher } = this.#store;
     const links = new Map(versions.flatMap(chainOf).map((link) => [link, new Map<string, Extent[]>()]));
     const frames = [...links].flatMap(([{ push, session }, files]) =>
       session.frames.map((name) => ({ ...(push.files.get(name) as TreeEntry), name, push, files })),
@@ -71,7 +71,7 @@ export class Assembler {
         for await (const piece of fromTar([decodeFrame(zstd, labelled)])) {
           const file = splitSessionFile(parseEntryName(piece.name).file).name;
           const syntax = syntaxOf(file);
-          const bytes = syntax ? this.localiserOf(push)(piece.bytes, syntax) : piece.bytes;
+          const bytes = syntax ? this.#localiserOf(push)(piece.bytes, syntax) : piece.bytes;
           files.set(file, [...(files.get(file) ?? []), ...spool.add([bytes])]);
         }
       } catch (error) {
@@ -96,27 +96,27 @@ export class Assembler {
     });
   }
 
-  private placeOf(push: Push, index: number): string {
-    const { project, repository, host } = this.store;
+  #placeOf(push: Push, index: number): string {
+    const { project, repository, host } = this.#store;
     const place = joinPath(project.root, placeInProject(push, projectAt(push, index)) ?? []);
     // A backslash is part of a name on one system and a separator on another.
     if (tailOf(place, project.root, host.os)) return place;
     throw repository.damaged(`${push.id} points to a directory outside the project`);
   }
 
-  private localiserOf(push: Push): Rewriter {
-    const known = this.localisers.get(push);
+  #localiserOf(push: Push): Rewriter {
+    const known = this.#localisers.get(push);
     if (known) return known;
-    const { host } = this.store;
+    const { host } = this.#store;
     const targets = push.roots.map((root, index): Root => {
-      if (root.role === 'project') return { path: this.placeOf(push, index), os: host.os };
+      if (root.role === 'project') return { path: this.#placeOf(push, index), os: host.os };
       if (root.role === 'home') return { path: host.home, os: host.os };
-      const adapter = this.adapters.get(root.agent);
+      const adapter = this.#adapters.get(root.agent);
       if (root.role === 'data') return adapter ? { path: adapter.store.dataDir(host), os: host.os } : root;
-      return { name: adapter?.store.folderName?.(this.placeOf(push, root.project)) ?? root.name };
+      return { name: adapter?.store.folderName?.(this.#placeOf(push, root.project)) ?? root.name };
     });
     const localiser = createLocaliser(plainRoots(push.roots), targets);
-    this.localisers.set(push, localiser);
+    this.#localisers.set(push, localiser);
     return localiser;
   }
 }

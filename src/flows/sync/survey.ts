@@ -49,18 +49,18 @@ export class Survey {
   /** The project's sessions on this machine. */
   readonly own: Stored[];
   readonly problems: string[];
-  private readonly stored = new Map<string, Version[]>();
+  readonly #stored = new Map<string, Version[]>();
   /** By the key of a stored session: the same one here, wherever it is, and the forks that restores made of it. */
-  private readonly locals = new Map<string, Stored[]>();
-  private lastRead?: { item: Stored; names: string[] };
+  readonly #locals = new Map<string, Stored[]>();
+  #lastRead?: { item: Stored; names: string[] };
 
   private constructor(store: SyncStore, parts: Pick<Survey, 'versions' | 'workTrees' | 'assembler'>, found: Found) {
     ({ versions: this.versions, workTrees: this.workTrees, assembler: this.assembler } = parts);
     [this.store, this.seen, this.problems] = [store, new Seen(store), found.problems];
     const belongs = belongsTo(store.host, this.workTrees);
     this.own = found.stored.filter(({ session }) => belongs(session.project));
-    for (const version of this.versions) addTo(this.stored, sessionKey(version.session), version);
-    for (const item of found.stored) for (const key of this.keysOf(item)) addTo(this.locals, key, item);
+    for (const version of this.versions) addTo(this.#stored, sessionKey(version.session), version);
+    for (const item of found.stored) for (const key of this.#keysOf(item)) addTo(this.#locals, key, item);
   }
 
   static async of(store: SyncStore, agent?: string): Promise<Survey> {
@@ -76,9 +76,9 @@ export class Survey {
   async outgoing(): Promise<Outgoing[]> {
     const outgoing: Outgoing[] = [];
     for (const item of this.own) {
-      const [versions, relatives = []] = this.keysOf(item).map((key) => this.stored.get(key) ?? []);
-      if (await this.isWithin(item, [...versions, ...relatives])) continue;
-      const base = versions.toSorted(longestFirst).find((version) => this.holds(item, version));
+      const [versions, relatives = []] = this.#keysOf(item).map((key) => this.#stored.get(key) ?? []);
+      if (await this.#isWithin(item, [...versions, ...relatives])) continue;
+      const base = versions.toSorted(longestFirst).find((version) => this.#holds(item, version));
       outgoing.push({ ...item, base, difference: versions.length === 0 ? 'new' : base?.isTip ? 'grown' : 'diverged' });
     }
     return outgoing;
@@ -89,9 +89,9 @@ export class Survey {
     const incoming: Incoming[] = [];
     for (const version of versions) {
       if (version.transcript.records === 0 || this.holderOf(version)) continue;
-      const locals = this.locals.get(sessionKey(version.session)) ?? [];
+      const locals = this.#locals.get(sessionKey(version.session)) ?? [];
       let difference: Difference = locals.length === 0 ? 'new' : 'diverged';
-      for (const item of locals) if (await this.isWithin(item, [version])) difference = 'grown';
+      for (const item of locals) if (await this.#isWithin(item, [version])) difference = 'grown';
       incoming.push({ version, difference });
     }
     return incoming;
@@ -99,29 +99,29 @@ export class Survey {
 
   /** The session here that has all of a version's turns. */
   holderOf(version: Version): Stored | undefined {
-    return this.locals.get(sessionKey(version.session))?.find((item) => this.holds(item, version));
+    return this.#locals.get(sessionKey(version.session))?.find((item) => this.#holds(item, version));
   }
 
-  private keysOf({ session }: Stored): string[] {
+  #keysOf({ session }: Stored): string[] {
     const id = this.seen.forkedFrom(session);
     return [sessionKey(session), ...(id ? [sessionKey({ agent: session.agent, id })] : [])];
   }
 
-  private holds(item: Stored, { transcript }: Version): boolean {
-    const ours = this.markOf(item);
+  #holds(item: Stored, { transcript }: Version): boolean {
+    const ours = this.#markOf(item);
     if (ours.records <= transcript.records) return isSameMark(ours, transcript);
-    return namesStartWith(this.namesOf(item), transcript);
+    return namesStartWith(this.#namesOf(item), transcript);
   }
 
   /** Whether one of the versions has all of a session's turns. */
-  private async isWithin(item: Stored, versions: Version[]): Promise<boolean> {
+  async #isWithin(item: Stored, versions: Version[]): Promise<boolean> {
     if (versions.length === 0) return false;
     if (!this.seen.markOf(item.session)) {
       // Ctrl-C arrives only between turns of the event loop.
       await setImmediate();
       this.store.signal?.throwIfAborted();
     }
-    const ours = this.markOf(item);
+    const ours = this.#markOf(item);
     const tips = versions.length === 1 ? versions : versions.filter(({ isTip }) => isTip);
     if (tips.flatMap(chainOf).some(({ transcript }) => isSameMark(ours, transcript))) return true;
     // It may have stopped between two pushes, having come here by another way.
@@ -136,20 +136,20 @@ export class Survey {
     }
   }
 
-  private markOf(item: Stored): LogMark {
+  #markOf(item: Stored): LogMark {
     const known = this.seen.markOf(item.session);
     if (known) return known;
-    const transcript = markOf(this.namesOf(item));
+    const transcript = markOf(this.#namesOf(item));
     this.seen.note(item.session, { transcript });
     return transcript;
   }
 
-  private namesOf(item: Stored): string[] {
-    if (this.lastRead?.item === item) return this.lastRead.names;
+  #namesOf(item: Stored): string[] {
+    if (this.#lastRead?.item === item) return this.#lastRead.names;
     const { adapter, session } = item;
     const transcript = adapter.store.files(this.store.host, session).find(({ name }) => name === TRANSCRIPT);
-    this.lastRead = { item, names: transcript ? namesIn(adapter, filtered(adapter, transcript)) : [] };
-    return this.lastRead.names;
+    this.#lastRead = { item, names: transcript ? namesIn(adapter, filtered(adapter, transcript)) : [] };
+    return this.#lastRead.names;
   }
 }
 
