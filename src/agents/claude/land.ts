@@ -9,7 +9,8 @@ import {
   TRANSCRIPT,
 } from '../../session/adapter.ts';
 import { filtered } from '../../session/filtering.ts';
-import { landLogs, mentions } from '../../session/stores/logs.ts';
+import { landLogs } from '../../session/stores/landing.ts';
+import { mentions } from '../../session/stores/logs.ts';
 import { type ClaudeSession, pathOf, projectFolder } from './layout.ts';
 import { liveBranch } from './read.ts';
 

@@ -14,8 +14,8 @@ import {
 } from '../../session/adapter.ts';
 import { readHead } from '../../session/files.ts';
 import { isUuid, withIds } from '../../session/ids.ts';
-import { chain, complete, freshTime, landFile } from '../../session/stores/landing.ts';
-import { type LogSession, withFirstRecord } from '../../session/stores/logs.ts';
+import { chain, complete, freshTime, landFile, withFirstRecord } from '../../session/stores/landing.ts';
+import type { LogSession } from '../../session/stores/logs.ts';
 import { newRecords } from './append.ts';
 import { sessionFolders, slugOf } from './list.ts';
 import { isLog, logAt } from './log.ts';

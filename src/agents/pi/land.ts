@@ -14,7 +14,7 @@ import { lastBranch } from '../../session/branch.ts';
 import { fileAt, readHead } from '../../session/files.ts';
 import { filtered } from '../../session/filtering.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { landLogs, withHeader } from '../../session/stores/logs.ts';
+import { landLogs, withHeader } from '../../session/stores/landing.ts';
 import { isAside, NO_MODEL } from './filter.ts';
 import { LINKS, type PiSession, projectFolder, settingsFor } from './layout.ts';
 

@@ -2,7 +2,8 @@ import { join } from 'node:path';
 import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter, Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
 import { readHead } from '../../session/files.ts';
-import { type LogSession, landLogs, mentions, withHeader } from '../../session/stores/logs.ts';
+import { landLogs, withHeader } from '../../session/stores/landing.ts';
+import { type LogSession, mentions } from '../../session/stores/logs.ts';
 import { isTitle } from './filter.ts';
 import { isId, LINKS, pathOf, projectFolder } from './layout.ts';
 

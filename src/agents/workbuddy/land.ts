@@ -5,7 +5,8 @@ import type { Adapter, Arrival, ArrivalChanges, LandContext } from '../../sessio
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import { fileAt } from '../../session/files.ts';
 import { compareLogs } from '../../session/lineage.ts';
-import { type LogSession, landLogs } from '../../session/stores/logs.ts';
+import { landLogs } from '../../session/stores/landing.ts';
+import type { LogSession } from '../../session/stores/logs.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { accountFor, addSession, readCatalogue, touchSession } from './catalogue.ts';
 import { databasePath, folderName, pathsBeside, projectFolder } from './layout.ts';

@@ -3,9 +3,9 @@ import { type Stage, stampOf } from '../../journal/stage.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { readBatches } from '../../jsonl/lines.ts';
-import { filterRecords, mapRecords } from '../../jsonl/records.ts';
-import type { Adapter, Arrival, SessionFile, StagedFile } from '../adapter.ts';
-import { fileAt } from '../files.ts';
+import { editRecords, filterRecords, firstRecord, mapRecords } from '../../jsonl/records.ts';
+import type { Adapter, Arrival, ArrivalChanges, Session, SessionFile, StagedFile } from '../adapter.ts';
+import { fileAt, readHead } from '../files.ts';
 import { filtered } from '../filtering.ts';
 import { withIds } from '../ids.ts';
 import { compareLogs, digestOf, recordsAfter, startsWith } from '../lineage.ts';
@@ -70,4 +70,60 @@ export function* chain<T>(...sequences: Iterable<T>[]): Generator<T> {
 /** Recent times in the arrivals' own order: an agent deletes old files, and continues the newest. */
 export function freshTime(index: number, count: number, now: number): number {
   return now - (count - 1 - index) * 10;
+}
+
+export interface LogLanding<S extends Session> extends Pick<FileLanding, 'adapter' | 'stage' | 'asideId'> {
+  /** Where a file belongs, or nothing to leave it out. */
+  place(arrival: Arrival<S>, file: StagedFile): string | undefined;
+  /** Lines to write after turns that are appended to a log. */
+  afterAppend?(arrival: Arrival<S>, log: SessionFile): Iterable<Buffer>;
+}
+
+/** Lands the files of each session, dated just now and in the arrivals' order. */
+export function landLogs<S extends Session>(
+  arrivals: Arrival<S>[],
+  landing: LogLanding<S>,
+): ArrivalChanges['sessions'] {
+  const { adapter, stage, place, asideId } = landing;
+  const now = Date.now();
+  // Sessions that were forked from one another may share a file.
+  const taken = new Set<string>();
+  return arrivals.map((arrival, index) => {
+    const mtimeMs = freshTime(index, arrivals.length, now);
+    const afterAppend = (log: SessionFile): Iterable<Buffer> => landing.afterAppend?.(arrival, log) ?? [];
+    const changes = arrival.files.flatMap((file) => {
+      const path = place(arrival, file);
+      if (path === undefined || taken.has(path)) return [];
+      taken.add(path);
+      return landFile(file, path, { adapter, arrival, stage, mtimeMs, afterAppend, asideId });
+    });
+    return { changes };
+  });
+}
+
+/** The log with its first record edited. */
+export function* withFirstRecord(batches: Iterable<Buffer>, edit: (record: Json) => void): Generator<Buffer> {
+  let records = 0;
+  for (const batch of batches) {
+    yield records > 0 ? batch : editRecords(batch, (record) => void (records++ === 0 && edit(record)));
+  }
+}
+
+/** The arrival with these fields in its transcript's first record and `ending` after its last. Copied only if need be. */
+export function withHeader<S extends Session>(
+  arrival: Arrival<S>,
+  fields: Record<string, string>,
+  stage: Stage,
+  ending: Buffer[] = [],
+): Arrival<S> {
+  const [transcript, ...others] = arrival.files;
+  const entries = Object.entries(fields);
+  const isRight = firstRecord(readHead(transcript.path), (first) =>
+    entries.every(([key, value]) => first.text(key) === value),
+  );
+  if (isRight && ending.length === 0) return arrival;
+  const edited = withFirstRecord(transcript.read(), (first) => {
+    for (const [key, value] of entries) first.set(key, value);
+  });
+  return { ...arrival, files: [fileAt(transcript.name, stage.write(chain(edited, ending))), ...others] };
 }

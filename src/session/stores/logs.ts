@@ -2,13 +2,11 @@ import { statSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { entriesOf, filesBelow, unlessMissing } from '../../base/disk.ts';
 import type { Change } from '../../journal/changes.ts';
-import type { Stage } from '../../journal/stage.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { editRecords, firstRecord } from '../../jsonl/records.ts';
+import { firstRecord } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { Arrival, ArrivalChanges, ProjectMove, Session, SessionFile, StagedFile } from '../adapter.ts';
-import { fileAt, linesWith, readHead, readTail, titleFrom } from '../files.ts';
-import { chain, type FileLanding, freshTime, landFile } from './landing.ts';
+import type { ProjectMove, Session, SessionFile } from '../adapter.ts';
+import { linesWith, readTail, titleFrom } from '../files.ts';
 import { refile } from './moving.ts';
 
 // For agents that keep one log for each session, in a folder for each project.
@@ -48,62 +46,6 @@ export function listLogs<S>(folder: string, describe: (path: string, stem: strin
 export function sessionAt(path: string, about: Pick<Session, 'id' | 'agent' | 'project' | 'title'>): LogSession {
   const { size, mtimeMs } = statSync(path);
   return { ...about, title: titleFrom(about.title), updatedAt: Math.round(mtimeMs), bytes: size, path };
-}
-
-export interface LogLanding<S extends Session> extends Pick<FileLanding, 'adapter' | 'stage' | 'asideId'> {
-  /** Where a file belongs, or nothing to leave it out. */
-  place(arrival: Arrival<S>, file: StagedFile): string | undefined;
-  /** Lines to write after turns that are appended to a log. */
-  afterAppend?(arrival: Arrival<S>, log: SessionFile): Iterable<Buffer>;
-}
-
-/** Lands the files of each session, dated just now and in the arrivals' order. */
-export function landLogs<S extends Session>(
-  arrivals: Arrival<S>[],
-  landing: LogLanding<S>,
-): ArrivalChanges['sessions'] {
-  const { adapter, stage, place, asideId } = landing;
-  const now = Date.now();
-  // Sessions that were forked from one another may share a file.
-  const taken = new Set<string>();
-  return arrivals.map((arrival, index) => {
-    const mtimeMs = freshTime(index, arrivals.length, now);
-    const afterAppend = (log: SessionFile): Iterable<Buffer> => landing.afterAppend?.(arrival, log) ?? [];
-    const changes = arrival.files.flatMap((file) => {
-      const path = place(arrival, file);
-      if (path === undefined || taken.has(path)) return [];
-      taken.add(path);
-      return landFile(file, path, { adapter, arrival, stage, mtimeMs, afterAppend, asideId });
-    });
-    return { changes };
-  });
-}
-
-/** The log with its first record edited. */
-export function* withFirstRecord(batches: Iterable<Buffer>, edit: (record: Json) => void): Generator<Buffer> {
-  let records = 0;
-  for (const batch of batches) {
-    yield records > 0 ? batch : editRecords(batch, (record) => void (records++ === 0 && edit(record)));
-  }
-}
-
-/** The arrival with these fields in its transcript's first record and `ending` after its last. Copied only if need be. */
-export function withHeader<S extends Session>(
-  arrival: Arrival<S>,
-  fields: Record<string, string>,
-  stage: Stage,
-  ending: Buffer[] = [],
-): Arrival<S> {
-  const [transcript, ...others] = arrival.files;
-  const entries = Object.entries(fields);
-  const isRight = firstRecord(readHead(transcript.path), (first) =>
-    entries.every(([key, value]) => first.text(key) === value),
-  );
-  if (isRight && ending.length === 0) return arrival;
-  const edited = withFirstRecord(transcript.read(), (first) => {
-    for (const [key, value] of entries) first.set(key, value);
-  });
-  return { ...arrival, files: [fileAt(transcript.name, stage.write(chain(edited, ending))), ...others] };
 }
 
 export interface Filing<S extends LogSession> {
