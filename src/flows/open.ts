@@ -63,16 +63,16 @@ export async function bundleOf(
   contents: Contents,
   options: Controls & { redact?: boolean; mask?: string[] },
 ): Promise<Bundle> {
-  const [{ Draft }, { seal }] = await Promise.all([import('./pack/draft.ts'), import('./pack/seal.ts')]);
-  const draft = await Draft.read(host, contents, options);
+  const [{ Packing }, { seal }] = await Promise.all([import('./pack/packing.ts'), import('./pack/seal.ts')]);
+  const packing = await Packing.read(host, contents, options);
   const descriptor = openTemporary();
   try {
-    const { summary } = await seal(draft, (bytes) => writeAll(descriptor, bytes), options);
+    const { summary } = await seal(packing, (bytes) => writeAll(descriptor, bytes), options);
     return { ...(await readBundle(descriptor)), leftOut: summary.leftOut };
   } catch (error) {
     closeSync(descriptor);
     throw error;
   } finally {
-    await draft.close();
+    await packing.close();
   }
 }

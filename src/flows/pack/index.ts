@@ -8,7 +8,7 @@ import type { Host } from '../../base/host.ts';
 import type { MaskOptions } from '../masking.ts';
 import { type FlowOptions, hostOf, typedPath } from '../options.ts';
 import { type ContentOptions, type Contents, gatherContents } from './contents.ts';
-import { Draft, type Revision } from './draft.ts';
+import { Packing, type Revision } from './packing.ts';
 import { type Sealing, seal } from './seal.ts';
 import type { PackSummary } from './summary.ts';
 
@@ -53,7 +53,7 @@ export async function prepareBundle(options: PackOptions): Promise<PreparedBundl
   const filename = filenameFor(contents, options.passphrase !== undefined);
   const out = outputPath(host, options.out ?? tmpdir(), filename);
   const path = join(dirname(out), `.baton-${randomUUID()}.tmp`);
-  const draft = await Draft.read(host, contents, options);
+  const packing = await Packing.read(host, contents, options);
 
   async function write(plain: AsyncIterable<Uint8Array>): Promise<number> {
     const { passphrase } = options;
@@ -71,18 +71,18 @@ export async function prepareBundle(options: PackOptions): Promise<PreparedBundl
 
   async function close(): Promise<void> {
     rmSync(path, { force: true });
-    await draft.close();
+    await packing.close();
   }
 
   try {
     const bundle: PreparedBundle = {
-      ...(await seal(draft, write, options)),
+      ...(await seal(packing, write, options)),
       path,
       filename,
       out,
       async revise(revision) {
-        draft.revise(revision);
-        Object.assign(bundle, await seal(draft, write, options));
+        packing.revise(revision);
+        Object.assign(bundle, await seal(packing, write, options));
       },
       save: () => renameSync(path, out),
       close,

@@ -14,7 +14,7 @@ import { loadZstd } from '../../bundle/zstd.ts';
 import { createMasker, createScanner, type MaskTable } from '../../redact/index.ts';
 import { createNeutraliser } from '../../rewrite/index.ts';
 import { fromTextLines, toTextLines } from '../masking.ts';
-import type { Draft } from './draft.ts';
+import type { Packing } from './packing.ts';
 import { checkReasoning, withoutReasoning } from './reasoning.ts';
 import { plainRoots } from './roots.ts';
 import { MaskLog, type PackSummary, summarise } from './summary.ts';
@@ -24,49 +24,49 @@ export interface Sealing {
   contexts: ReadonlyMap<number, string>;
 }
 
-/** The second pass: masks, neutralises and compresses a draft, and hands the bundle's bytes to `write`. */
+/** The second pass: masks, neutralises and compresses what was spooled, and hands the bundle's bytes to `write`. */
 export async function seal(
-  draft: Draft,
+  packing: Packing,
   write: (bytes: AsyncIterable<Uint8Array>) => Promise<number>,
   controls: Controls,
 ): Promise<Sealing> {
-  const headings = maskHeadings(draft);
-  const { losing, clean } = await checkReasoning(draft, headings.table);
-  const manifest = manifestOf(draft, headings);
+  const context = beginSeal(packing);
+  const { losing, clean } = await checkReasoning(packing, context.table);
+  const manifest = manifestOf(packing, context);
 
   function* parts(): Generator<Part> {
-    for (const item of draft.sessions) {
-      if (losing.has(item)) yield* withoutReasoning(draft, item);
+    for (const item of packing.sessions) {
+      if (losing.has(item)) yield* withoutReasoning(packing, item);
       else for (const part of item.files.flatMap(({ parts }) => parts)) yield { ...part, isClean: clean.has(part) };
     }
-    for (const { file } of draft.extras) yield* file.parts;
+    for (const { file } of packing.extras) yield* file.parts;
   }
 
   async function* frames(): AsyncGenerator<Uint8Array> {
     const zstd = await loadZstd();
-    yield Buffer.concat([OPENING, encodeFrame(zstd, await toTar([manifest], headings.now))]);
+    yield Buffer.concat([OPENING, encodeFrame(zstd, await toTar([manifest], context.now))]);
     const digests = [digestEntry(manifest)];
-    for await (const { frame, entries } of sealBatches(draft, headings, inBatches(parts()), controls)) {
+    for await (const { frame, entries } of sealBatches(packing, context, inBatches(parts()), controls)) {
       for (const { digest } of entries) digests.push(digest);
       yield frame;
     }
-    yield encodeFrame(zstd, await toTar([inventoryOf(digests)], headings.now, { isLast: true }));
+    yield encodeFrame(zstd, await toTar([inventoryOf(digests)], context.now, { isLast: true }));
   }
 
-  return sealingOf(draft, headings, await write(frames()));
+  return sealingOf(packing, context, await write(frames()));
 }
 
 /** Makes one frame of each batch. */
 export async function* sealBatches(
-  draft: Draft,
-  { table, roots, now, log }: Headings,
+  packing: Packing,
+  { table, roots, now, log }: SealContext,
   batches: Iterable<Part[]>,
   { onProgress }: Controls,
 ): AsyncGenerator<Sealed> {
-  const total = totalLength(draft.files.flatMap(({ parts }) => parts));
-  const setup = { spool: draft.spool.descriptor, table, roots: plainRoots(roots), mtime: now };
+  const total = totalLength(packing.files.flatMap(({ parts }) => parts));
+  const setup = { spool: packing.spool.descriptor, table, roots: plainRoots(roots), mtime: now };
   let done = 0;
-  for await (const [batch, sealed] of draft.pool.map('seal', setup, batches)) {
+  for await (const [batch, sealed] of packing.pool.map('seal', setup, batches)) {
     for (const { digest, masks } of sealed.entries) log.add(digest.name, masks);
     yield sealed;
     for (const { length } of batch) done += length;
@@ -74,15 +74,15 @@ export async function* sealBatches(
   }
 }
 
-export function sealingOf(draft: Draft, { roots, titles, log }: Headings, bytes: number): Sealing {
+export function sealingOf(packing: Packing, { roots, titles, log }: SealContext, bytes: number): Sealing {
   const checkouts = roots.flatMap((root) =>
     root.role === 'project' && root.git ? { project: root.path, ...root.git } : [],
   );
-  return { summary: summarise(draft, bytes, titles, checkouts, log), contexts: log.contexts };
+  return { summary: summarise(packing, bytes, titles, checkouts, log), contexts: log.contexts };
 }
 
 /** What is settled before any entry is sealed. */
-export interface Headings {
+export interface SealContext {
   table: MaskTable;
   roots: ManifestRoot[];
   /** Masked, one for each session. */
@@ -94,13 +94,13 @@ export interface Headings {
 }
 
 /** The manifest's own free text is titles, remotes and branches. It is scanned and masked with the rest. */
-export function maskHeadings(draft: Draft, remarks: string[] = []): Headings {
-  const { rules, secrets } = draft.masking;
-  const roots = structuredClone(draft.roots);
+export function beginSeal(packing: Packing, remarks: string[] = []): SealContext {
+  const { rules, secrets } = packing.masking;
+  const roots = structuredClone(packing.roots);
   const checkouts = roots.flatMap((root) => (root.role === 'project' && root.git) || []);
   const lines = toTextLines([
     ...checkouts.flatMap(({ remote = '', branch = '' }) => [remote, branch]),
-    ...draft.sessions.map(({ session }) => session.title),
+    ...packing.sessions.map(({ session }) => session.title),
     ...remarks,
   ]);
   if (rules) secrets.add(createScanner(rules)(lines, 'json'));
@@ -111,28 +111,28 @@ export function maskHeadings(draft: Draft, remarks: string[] = []): Headings {
   const texts = fromTextLines(bytes);
   for (const checkout of checkouts)
     [checkout.remote, checkout.branch] = texts.splice(0, 2).map((text) => text || undefined);
-  return { table, roots, titles: texts.splice(0, draft.sessions.length), remarks: texts, now: Date.now(), log };
+  return { table, roots, titles: texts.splice(0, packing.sessions.length), remarks: texts, now: Date.now(), log };
 }
 
-export function neutralTitles({ roots, titles }: Headings): string[] {
+export function neutralTitles({ roots, titles }: SealContext): string[] {
   return fromTextLines(createNeutraliser(plainRoots(roots))(toTextLines(titles), 'json'));
 }
 
-function manifestOf(draft: Draft, headings: Headings): Entry {
-  const { roots, now } = headings;
-  const titles = neutralTitles(headings);
+function manifestOf(packing: Packing, context: SealContext): Entry {
+  const { roots, now } = context;
+  const titles = neutralTitles(context);
   const manifest: Manifest = {
     format: FORMAT,
     version: FORMAT_VERSION,
     tool: VERSION,
-    kind: draft.kind,
+    kind: packing.kind,
     createdAt: new Date(now).toISOString(),
-    os: draft.os,
+    os: packing.os,
     roots,
-    sessions: draft.sessions.map(({ session: { agent, id, updatedAt }, folder, project }, index) => {
+    sessions: packing.sessions.map(({ session: { agent, id, updatedAt }, folder, project }, index) => {
       return { agent, id, folder, project, title: titles[index], updatedAt };
     }),
-    extras: draft.extras.map(({ entry }) => entry),
+    extras: packing.extras.map(({ entry }) => entry),
   };
   const bytes = Buffer.from(`${JSON.stringify(manifest, null, 1)}\n`);
   if (bytes.length <= MAX_MANIFEST_BYTES) return { name: MANIFEST, bytes };

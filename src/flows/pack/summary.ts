@@ -5,7 +5,7 @@ import type { MaskUse } from '../../bundle/workers/pack-tasks.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import type { ExtraKind } from '../../session/extras/read.ts';
 import { shortTitle } from '../masking.ts';
-import type { Draft } from './draft.ts';
+import type { Packing } from './packing.ts';
 
 /** What went into a bundle and what did not. It holds no part of any secret. */
 export interface PackSummary {
@@ -60,24 +60,24 @@ export function placeOf(entry: string): string {
 }
 
 export function summarise(
-  draft: Draft,
+  packing: Packing,
   bytes: number,
   titles: string[],
   checkouts: PackSummary['checkouts'],
   log: MaskLog,
 ): PackSummary {
   const [leftOut, unscanned] = [new Tally(), new Tally()];
-  for (const { counts } of draft.sessions) {
+  for (const { counts } of packing.sessions) {
     leftOut.addAll(counts.leftOut.toJSON());
     unscanned.add('images', counts.kept.of('images'));
     unscanned.add('signed reasoning blocks', counts.kept.of('reasoning'));
   }
-  unscanned.add('binary files', draft.files.filter(({ name }) => formatOf(name) === 'binary').length);
+  unscanned.add('binary files', packing.files.filter(({ name }) => formatOf(name) === 'binary').length);
   return {
-    kind: draft.kind,
+    kind: packing.kind,
     bytes,
-    redacted: draft.masking.rules !== undefined,
-    sessions: draft.sessions.map(({ session: { id, agent, project }, counts, files }, index) => ({
+    redacted: packing.masking.rules !== undefined,
+    sessions: packing.sessions.map(({ session: { id, agent, project }, counts, files }, index) => ({
       id,
       agent,
       project,
@@ -86,10 +86,10 @@ export function summarise(
       bytes: totalLength(files.flatMap(({ parts }) => parts)),
     })),
     checkouts,
-    extras: draft.extras.map(({ kind, entry: { agent, name } }) => ({ kind, agent, name })),
+    extras: packing.extras.map(({ kind, entry: { agent, name } }) => ({ kind, agent, name })),
     masked: [...log.values.values()].sort((a, b) => a.n - b.n),
     leftOut: leftOut.toJSON(),
     unscanned: unscanned.toJSON(),
-    notes: draft.notes,
+    notes: packing.notes,
   };
 }

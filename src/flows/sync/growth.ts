@@ -3,7 +3,7 @@ import { chainOf, type Version } from '../../carriers/git/history.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import { recordsAfter } from '../../session/lineage.ts';
-import type { Draft, DraftSession, SpooledFile } from '../pack/draft.ts';
+import type { Packing, Spooled, SpooledFile } from '../pack/packing.ts';
 import { namesIn } from './survey.ts';
 
 export interface Growth {
@@ -14,17 +14,17 @@ export interface Growth {
 }
 
 /**
- * Cuts a session in a draft down to what `base` lacks. All of it was scanned, so a secret from an old turn is also
+ * Cuts a session in a packing down to what `base` lacks. All of it was scanned, so a secret from an old turn is also
  * masked where it stands bare in a new one.
  */
 export function keepGrowth(
-  draft: Draft,
-  item: DraftSession,
+  packing: Packing,
+  item: Spooled,
   proposed: Version | undefined,
   isUnchanged: (name: string) => boolean,
 ): Growth {
   const { adapter, folder } = item;
-  const sources = draft.filesOf(item);
+  const sources = packing.filesOf(item);
   const turns = sources[0]?.name === TRANSCRIPT ? namesIn(adapter, sources[0]) : [];
   // The agent may have rewritten the session since it was compared.
   const fits = proposed && turns.length > proposed.transcript.records && namesStartWith(turns, proposed.transcript);
@@ -47,7 +47,7 @@ export function keepGrowth(
     files.push({ name, log: markOf(names), continues });
     if (!continues) return item.files[index];
     const path = `${folder}/${name}`;
-    return { name: path, parts: [...draft.addFile(path, recordsAfter(adapter, source, start.records))] };
+    return { name: path, parts: [...packing.addFile(path, recordsAfter(adapter, source, start.records))] };
   });
   return { base, transcript: markOf(turns), files };
 }

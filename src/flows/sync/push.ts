@@ -9,9 +9,9 @@ import { withLock } from '../../journal/lock.ts';
 import { asBuffer } from '../../jsonl/lines.ts';
 import { tailOf } from '../../rewrite/index.ts';
 import { storedContents } from '../pack/contents.ts';
-import { Draft } from '../pack/draft.ts';
 import type { Reviewable } from '../pack/index.ts';
-import { maskHeadings, neutralTitles, type Sealing, sealBatches, sealingOf } from '../pack/seal.ts';
+import { Packing } from '../pack/packing.ts';
+import { beginSeal, neutralTitles, type Sealing, sealBatches, sealingOf } from '../pack/seal.ts';
 import type { PackSummary } from '../pack/summary.ts';
 import { type Growth, keepGrowth } from './growth.ts';
 import { type SyncOptions, storeFor } from './open.ts';
@@ -86,20 +86,20 @@ export async function preparePush(options: SyncPushOptions = {}): Promise<Prepar
   const sides = outgoing.map(({ adapter, session }) => sideFiles(store, adapter, session));
   const contents = { sessions: storedContents(host, outgoing), extras: [], notes: survey.problems };
   const mask = [...(local.masks ?? []), ...(options.mask ?? [])];
-  const draft = await Draft.read(host, { kind: 'share', ...contents }, { ...options, mask, redact: true });
+  const packing = await Packing.read(host, { kind: 'share', ...contents }, { ...options, mask, redact: true });
   const spool = new Spool();
-  const close = (): Promise<void> => draft.close().finally(() => spool.close());
+  const close = (): Promise<void> => packing.close().finally(() => spool.close());
   try {
-    const growths = draft.sessions.map((item, index) => {
+    const growths = packing.sessions.map((item, index) => {
       const known = new Set(survey.seen.get(item.session)?.sides);
-      return keepGrowth(draft, item, outgoing[index].base, (name) => known.has(sides[index].get(name) ?? ''));
+      return keepGrowth(packing, item, outgoing[index].base, (name) => known.has(sides[index].get(name) ?? ''));
     });
-    const parts = { survey, outgoing, draft, growths, spool };
+    const parts = { survey, outgoing, packing, growths, spool };
     let packed = await packPush(parts, options);
     const preview: Reviewable = {
       ...packed.sealing,
       async revise(revision) {
-        draft.revise(revision);
+        packing.revise(revision);
         mask.push(...(revision.mask ?? []));
         packed = await packPush(parts, options);
         Object.assign(preview, packed.sealing);
@@ -126,7 +126,7 @@ export async function preparePush(options: SyncPushOptions = {}): Promise<Prepar
 interface PushParts {
   survey: Survey;
   outgoing: Outgoing[];
-  draft: Draft;
+  packing: Packing;
   growths: Growth[];
   /** Holds the frames as they will be stored. */
   spool: Spool;
@@ -140,32 +140,32 @@ interface Packed {
 }
 
 async function packPush(
-  { survey, outgoing, draft, growths, spool }: PushParts,
+  { survey, outgoing, packing, growths, spool }: PushParts,
   options: SyncPushOptions,
 ): Promise<Packed> {
   const { store, workTrees } = survey;
   const { host, project, cipher } = store;
-  const described = draft.roots.find((root) => root.role === 'project' && root.path === project.root);
+  const described = packing.roots.find((root) => root.role === 'project' && root.path === project.root);
   const [state, name] = await Promise.all([
     (described?.role === 'project' && described.git) || describeCheckout(host, project.root),
     askGit(host, project.root, ['config', 'user.name']),
   ]);
   // Each part numbers its masks above those of the parts before it.
   const floor = growths.reduce((most, { base }) => Math.max(most, base?.push.highestMask ?? 0), 0);
-  draft.masking.secrets.add({ findings: [], highestMask: floor });
-  const headings = maskHeadings(draft, [options.message ?? '', name ?? '', state?.branch ?? '']);
-  const [message, author, branch] = headings.remarks.map((text) => text.trim() || undefined);
+  packing.masking.secrets.add({ findings: [], highestMask: floor });
+  const context = beginSeal(packing, [options.message ?? '', name ?? '', state?.branch ?? '']);
+  const [message, author, branch] = context.remarks.map((text) => text.trim() || undefined);
   const checkout = { branch, commit: state?.commit, dirty: state?.dirty === true };
 
   // No frame spans two sessions, so that one can be restored without reading the others.
-  const batches = draft.sessions.flatMap(({ files }, owner) =>
+  const batches = packing.sessions.flatMap(({ files }, owner) =>
     [...inBatches(files.flatMap(({ parts }) => parts))].map((parts) => ({ owner, parts })),
   );
-  const names: string[][] = draft.sessions.map(() => []);
+  const names: string[][] = packing.sessions.map(() => []);
   const frames = new Map<string, Extent>();
   let [position, bytes] = [0, 0];
   const parts = batches.map((batch) => batch.parts);
-  for await (const { frame } of sealBatches(draft, headings, parts, options)) {
+  for await (const { frame } of sealBatches(packing, context, parts, options)) {
     const stored = await cipher.lock(asBuffer(frame));
     const name = frameName(stored);
     names[batches[position++].owner].push(name);
@@ -173,17 +173,17 @@ async function packPush(
     bytes += stored.length;
   }
 
-  const titles = neutralTitles(headings);
-  const sealing = sealingOf(draft, headings, bytes);
+  const titles = neutralTitles(context);
+  const sealing = sealingOf(packing, context, bytes);
   const index: PushIndex = {
-    createdAt: new Date(headings.now).toISOString(),
+    createdAt: new Date(context.now).toISOString(),
     message,
     author,
     checkout,
     workTrees: workTrees.filter((tree) => outgoing.some(({ session }) => tailOf(session.project, tree, host.os))),
-    roots: headings.roots.map((root) => ({ ...root, git: undefined })),
-    highestMask: [...headings.log.values.keys()].reduce((most, n) => Math.max(most, n), floor),
-    sessions: draft.sessions.map(({ session: { agent, id, updatedAt }, project }, at) => {
+    roots: context.roots.map((root) => ({ ...root, git: undefined })),
+    highestMask: [...context.log.values.keys()].reduce((most, n) => Math.max(most, n), floor),
+    sessions: packing.sessions.map(({ session: { agent, id, updatedAt }, project }, at) => {
       const { base, files } = growths[at];
       const from = base && { push: base.push.id, session: base.position };
       const { turns, bytes } = sealing.summary.sessions[at];

@@ -34,7 +34,7 @@ export interface Revision {
   mask?: string[];
 }
 
-export interface DraftSession {
+export interface Spooled {
   adapter: Adapter;
   session: Session;
   folder: string;
@@ -44,14 +44,14 @@ export interface DraftSession {
 }
 
 /** A bundle after the first pass: read, filtered and scanned, but not yet masked. It must be closed. */
-export class Draft {
+export class Packing {
   readonly host: Host;
   readonly kind: Contents['kind'];
   readonly os: Host['os'];
   readonly roots: ManifestRoot[];
   readonly masking: Masking;
   readonly notes: string[];
-  readonly sessions: DraftSession[] = [];
+  readonly sessions: Spooled[] = [];
   readonly extras: { entry: ManifestExtra; kind: ExtraKind; file: SpooledFile }[] = [];
   /** The names of the parts in which the scan found something. */
   readonly withFindings = new Set<string>();
@@ -72,17 +72,17 @@ export class Draft {
     this.pool = new Pool(sizeOf(contents), options.signal);
   }
 
-  static async read(host: Host, contents: Contents, options: MaskOptions & Controls): Promise<Draft> {
+  static async read(host: Host, contents: Contents, options: MaskOptions & Controls): Promise<Packing> {
     const found = findRoots(host, contents);
     const projects = found.roots.flatMap((root) => (root.role === 'project' ? root.path : []));
     const adapters = [...contents.sessions, ...contents.extras].flatMap(({ adapter }) => adapter ?? []);
     const masking = await prepareFullMasking(host, { adapters, projects, protect: rootPaths(found.roots) }, options);
-    const draft = new Draft(host, contents, found, masking, options);
+    const packing = new Packing(host, contents, found, masking, options);
     try {
-      await Promise.all([contents.origin ? undefined : draft.#describeCheckouts(), draft.#scan(contents, options)]);
-      return draft;
+      await Promise.all([contents.origin ? undefined : packing.#describeCheckouts(), packing.#scan(contents, options)]);
+      return packing;
     } catch (error) {
-      await draft.close();
+      await packing.close();
       throw error;
     }
   }
@@ -92,7 +92,7 @@ export class Draft {
   }
 
   /** A session's files as the filter left them. */
-  filesOf({ files }: DraftSession): SessionFile[] {
+  filesOf({ files }: Spooled): SessionFile[] {
     return files.map(({ name, parts }) => ({
       name: splitSessionFile(name).name,
       read: (scratch) => this.spool.read(parts, scratch),
@@ -112,7 +112,7 @@ export class Draft {
   }
 
   /** Spools the files that the adapter's filter lets through. */
-  *addSession(item: DraftSession, files: SessionFile[]): Generator<Part> {
+  *addSession(item: Spooled, files: SessionFile[]): Generator<Part> {
     const decide = item.adapter.format.filter(item.counts);
     for (const { name, read } of files) {
       const keep = decide(name);
@@ -152,7 +152,7 @@ export class Draft {
       while (folders.has(folder)) folder += '+';
       folders.add(folder);
       const counts = filterContext(this.kind === 'export' ? { state: true, reasoning: true } : INERT);
-      const item: DraftSession = {
+      const item: Spooled = {
         adapter,
         session,
         folder,
