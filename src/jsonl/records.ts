@@ -113,16 +113,25 @@ export function filterRecords(
 ): Buffer {
   const cursor = new Cursor(bytes, keep.onDamage);
   const output = new Runs(bytes);
-  while (cursor.advance()) {
-    if (!cursor.read(keep)) continue;
-    const { slots } = cursor.tape;
-    const from = copyEdits(cursor, output, slots[START]);
-    const endsLine = bytes[slots[END]] === LINE_FEED;
-    output.copy(from, slots[END] + Number(endsLine));
-    if (!endsLine) output.insert(NEWLINE);
-  }
+  while (cursor.advance()) if (cursor.read(keep)) copyRecord(cursor, output);
   if (cursor.damaged > 0) onDamage?.(cursor.damaged);
   return output.finish(scratch);
+}
+
+/** Like `filterRecords`, but marks each damaged line at its place, for a later filter to count and link across. */
+export function dropRecords(bytes: Buffer, keep: RecordFilter): Buffer {
+  const output = new Runs(bytes);
+  const cursor = new Cursor(bytes, () => output.insert(Buffer.from(DAMAGED_LINE)));
+  while (cursor.advance()) if (cursor.read(keep)) copyRecord(cursor, output);
+  return output.finish();
+}
+
+function copyRecord(cursor: Cursor, output: Runs): void {
+  const { bytes, slots } = cursor.tape;
+  const from = copyEdits(cursor, output, slots[START]);
+  const endsLine = bytes[slots[END]] === LINE_FEED;
+  output.copy(from, slots[END] + Number(endsLine));
+  if (!endsLine) output.insert(NEWLINE);
 }
 
 /** The batch with `edit`'s changes and no others: line endings and damaged lines stay. The same Buffer if none. */

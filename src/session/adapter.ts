@@ -57,10 +57,20 @@ export interface Format {
   identify(): (record: Json) => string | undefined;
   /** Whether a record that has a name is still being written, in an agent that completes records in place. */
   isUnfinished?(record: Json): boolean;
+  /** Reads one log through. Returns undefined if all of it is live. Absent if the agent's logs cannot branch. */
+  findDeadBranches?(log: SessionFile): DeadBranches | undefined;
   /** The live branch of one log: `TRANSCRIPT` or a subagent's. Prompts that are off it are counted in `leftOut`. */
   readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item>;
   /** A conversation from another agent as files that `filter` and `land` accept. Absent if the agent is only read. */
   writeConversation?(conversation: Conversation): SessionFile[];
+}
+
+/** What was rewound, rolled back or reverted in a log. Parallel tool results and compacted turns are live. */
+export interface DeadBranches {
+  /** How many prompts are on them. */
+  turns: number;
+  /** A filter for one reading of the log, which keeps the rest and leaves no link to what it drops. */
+  prune(): RecordFilter;
 }
 
 /** How a session gets into the agent. */
@@ -152,9 +162,13 @@ export interface Policy {
   state: boolean;
   /** Reasoning that the vendor signs or encrypts. */
   reasoning: boolean;
+  /** Leaves out dead branches. That takes a look ahead, so `filtered` does it, and a filter alone does not. */
+  liveOnly?: boolean;
 }
 
 export const INERT: Policy = { state: false, reasoning: false };
+/** What goes to someone else. */
+export const LIVE: Policy = { ...INERT, liveOnly: true };
 
 export interface FilterContext extends Policy {
   /** Count `turns` (typed prompts in `TRANSCRIPT`), `images` and `reasoning` (blocks) as they are kept. */

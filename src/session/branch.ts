@@ -1,7 +1,7 @@
 import type { Tally } from '../base/tally.ts';
 import type { Json } from '../jsonl/json.ts';
 import { forEachRecord, mapRecords } from '../jsonl/records.ts';
-import type { SessionFile } from './adapter.ts';
+import type { DeadBranches, SessionFile } from './adapter.ts';
 import type { Links } from './chain.ts';
 import type { Item } from './conversation.ts';
 
@@ -37,6 +37,41 @@ export function lastBranch(log: SessionFile, links: Links, visit?: (record: Json
     leaf = id;
   });
   return ancestry(bridge(parents), leaf);
+}
+
+/** How an agent's linked records are told apart. */
+export interface Tree {
+  links: Links;
+  isPrompt(record: Json): boolean;
+  /** Whether a record, such as a title, holds for the whole session on whichever branch it was written. */
+  isSessionWide(record: Json): boolean;
+}
+
+/** The linked records of a log that are not among `live`. */
+export function offBranch(log: SessionFile, live: ReadonlySet<string>, tree: Tree): DeadBranches | undefined {
+  const { links, isPrompt, isSessionWide } = tree;
+  const dead = new Set<string | undefined>();
+  let turns = 0;
+  forEachRecord(log.read(), (record) => {
+    const id = record.text(links.id);
+    if (id === undefined || live.has(id) || dead.has(id) || isSessionWide(record)) return;
+    dead.add(id);
+    if (isPrompt(record)) turns++;
+  });
+  if (dead.size === 0) return undefined;
+  return {
+    turns,
+    prune() {
+      let previous: string | null = null;
+      return (record) => {
+        const id = record.text(links.id);
+        if (dead.has(id)) return false;
+        if (id !== undefined && live.has(id)) previous = id;
+        else if (record.text(links.parent) !== undefined) record.set(links.parent, previous);
+        return true;
+      };
+    },
+  };
 }
 
 export function countRewound(items: Item[], leftOut: Tally | undefined): void {

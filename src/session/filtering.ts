@@ -5,6 +5,7 @@ import { Tally } from '../base/tally.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { filterDocument, filterRecords, type RecordFilter } from '../jsonl/records.ts';
 import { type Adapter, type FilterContext, INERT, type Policy, type SessionFile } from './adapter.ts';
+import { deadBranchesOf, pruned } from './pruning.ts';
 
 export function filterContext(policy: Policy): FilterContext {
   return { ...policy, kept: new Tally(), leftOut: new Tally() };
@@ -43,12 +44,15 @@ export function* sift(batches: Iterable<Buffer>, sieve: Sieve): Generator<Buffer
   yield sieve.finish();
 }
 
-/** One file as the adapter's filter leaves it. A rejected file is empty. */
+/** One file as the adapter's filter leaves it. A rejected file is empty. With `LIVE`, a log is its live branch. */
 export function filtered(adapter: Adapter, file: SessionFile, policy: Policy = INERT): SessionFile {
+  let source: SessionFile | undefined;
   function read(): Iterable<Buffer> {
     const context = filterContext(policy);
     const keep = adapter.format.filter(context)(file.name);
-    return keep ? sift(file.read(), sieveFor(file.name, keep, context.leftOut)) : [];
+    if (!keep) return [];
+    source ??= policy.liveOnly ? pruned(file, deadBranchesOf(adapter.format, file)) : file;
+    return sift(source.read(), sieveFor(file.name, keep, context.leftOut));
   }
   return { name: file.name, read };
 }

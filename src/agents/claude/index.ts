@@ -9,14 +9,12 @@ import { removeFiles } from '../../session/stores/moving.ts';
 import { cleanupPeriod } from '../../session/stores/retention.ts';
 import { diagnose } from './diagnose.ts';
 import { extras } from './extras.ts';
-import { filterSession } from './filter.ts';
+import { format } from './format.ts';
 import { land } from './land.ts';
 import { type ClaudeSession, dataDir, folderName, sessionFolders } from './layout.ts';
 import { describe, listSessions, sessionFiles } from './list.ts';
 import { move } from './move.ts';
-import { readConversation } from './read.ts';
 import { liveSessions } from './running.ts';
-import { writeConversation } from './write.ts';
 
 export const adapter: Adapter<ClaudeSession> = {
   name: 'claude',
@@ -42,12 +40,7 @@ export const adapter: Adapter<ClaudeSession> = {
       return isOurs ? describe(path, isUuid(name) ? name : uuidFrom(path)) : undefined;
     },
   },
-  format: {
-    filter: filterSession,
-    identify: () => (record) => record.text('uuid'),
-    readConversation,
-    writeConversation,
-  },
+  format,
   landing: {
     isId: isUuid,
     deriveId: uuidFrom,

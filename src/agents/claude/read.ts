@@ -1,7 +1,7 @@
 import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
-import type { SessionFile } from '../../session/adapter.ts';
+import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
 import { ancestry, bridge, countRewound, timed } from '../../session/branch.ts';
 import type { Item } from '../../session/conversation.ts';
 import { isPrompt, textOf } from './records.ts';
@@ -9,6 +9,10 @@ import { isPrompt, textOf } from './records.ts';
 interface Branch {
   leaf?: string;
   uuids: Set<string>;
+  /** The records of live subagents, where they stand in the transcript. */
+  subagents: Set<string>;
+  /** Whether any record is off the branch, or is a summary, which may be another session's. */
+  mayHaveDead: boolean;
   /** Records that some compaction keeps in the model's context. */
   preserved: Set<string>;
 }
@@ -16,21 +20,42 @@ interface Branch {
 /** The records from the root to the newest one on the branch that `last-prompt` names. Rewinds leave others. */
 export function liveBranch(log: SessionFile): Branch {
   const parents = new Map<string, string | undefined>();
-  const preserved = new Set<string>();
+  const compactions = new Map<string, string[]>();
   let named: string | undefined;
   let previous: string | undefined;
   let isSidechainLog: boolean | undefined;
+  let hasSummary = false;
+  /** What ties a record to others besides its parent: the reply that it is part of, or the call that it answers. */
+  const replies = new Map<string, string>();
+  const callers = new Map<string, string>();
+  const beside = new Map<string, string>();
+  /** Older versions log a subagent inside the transcript. Each of its records, with the last main one before it. */
+  const inline = new Map<string, string | undefined>();
   forEachRecord(log.read(), (record) => {
     if (record.text('type') === 'last-prompt') named = record.text('leafUuid') ?? named;
+    hasSummary ||= record.text('type') === 'summary';
     const uuid = record.text('uuid');
     if (uuid === undefined || parents.has(uuid)) return;
     const isSidechain = record.value('isSidechain') === true;
     isSidechainLog ??= isSidechain;
-    if (isSidechain !== isSidechainLog) return;
+    if (isSidechain !== isSidechainLog) return void inline.set(uuid, previous);
     const isBoundary = record.text('subtype') === 'compact_boundary';
     const logical = record.text('logicalParentUuid') ?? '';
     parents.set(uuid, isBoundary ? (parents.has(logical) ? logical : previous) : record.text('parentUuid'));
-    for (const kept of preservedBy(record)) preserved.add(kept);
+    if (record.get('compactMetadata')) compactions.set(uuid, preservedBy(record));
+    const message = record.get('message');
+    const reply = message?.text('id');
+    if (reply !== undefined) {
+      // A local notice or a proxy may use an id again, but not within one turn.
+      if (replies.has(reply)) beside.set(uuid, replies.get(reply) as string);
+      else replies.set(reply, uuid);
+    } else if (isPrompt(record)) replies.clear();
+    for (const block of message?.get('content')?.items() ?? []) {
+      const [call, caller] = [block.text('id'), callers.get(block.text('tool_use_id') ?? '')];
+      if (call !== undefined) callers.set(call, uuid);
+      if (caller !== undefined) beside.set(uuid, caller);
+      callers.delete(block.text('tool_use_id') ?? '');
+    }
     previous = uuid;
   });
 
@@ -45,7 +70,30 @@ export function liveBranch(log: SessionFile): Branch {
       leaf = uuid;
     }
   }
-  return { leaf, uuids: ancestry(parents, leaf), preserved };
+  const uuids = ancestry(parents, leaf);
+  // Parallel tool calls and their results hang beside the branch, not on it.
+  for (const [uuid, tie] of beside) {
+    if (!uuids.has(tie)) continue;
+    for (let id: string | undefined = uuid; id !== undefined && !uuids.has(id); id = parents.get(id)) uuids.add(id);
+  }
+  const preserved = new Set([...compactions].flatMap(([uuid, kept]) => (uuids.has(uuid) ? kept : [])));
+  const subagents = new Set([...inline].flatMap(([uuid, before]) => (uuids.has(before ?? '') ? uuid : [])));
+  const mayHaveDead = hasSummary || uuids.size + subagents.size < parents.size + inline.size;
+  return { leaf, uuids, subagents, mayHaveDead, preserved };
+}
+
+/** Older versions start a log with the titles of other sessions. Those name a leaf that is not here, and go too. */
+export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
+  const { uuids, subagents, preserved, mayHaveDead } = liveBranch(log);
+  if (!mayHaveDead) return undefined;
+  function isLive(record: Json): boolean {
+    const uuid = record.text('uuid') ?? record.text('leafUuid');
+    return uuid === undefined || uuids.has(uuid) || subagents.has(uuid) || preserved.has(uuid);
+  }
+  const prompts = mapRecords(log.read(), (record) =>
+    !isLive(record) && isPrompt(record) && record.value('isSidechain') !== true ? record.text('uuid') : undefined,
+  );
+  return { turns: new Set(prompts).size, prune: () => isLive };
 }
 
 function preservedBy(record: Json): string[] {
@@ -57,37 +105,18 @@ export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<
   const { uuids, preserved } = liveBranch(log);
   const done = new Set<string>();
   const preservedItems = new Map<string, Item[]>();
-  const calls = new Set<string>();
-  let reply: string | undefined;
   let kept: Item[] = [];
-
-  // Parallel tool calls and their results hang beside the branch, not on it.
-  function isLive(record: Json, uuid: string): boolean {
-    const message = record.get('message');
-    if (uuids.has(uuid) || (reply !== undefined && message?.text('id') === reply)) return true;
-    return (
-      message
-        ?.get('content')
-        ?.items()
-        .some((block) => calls.has(block.text('tool_use_id') ?? '')) ?? false
-    );
-  }
 
   function read(record: Json): Item[] | undefined {
     const uuid = record.text('uuid');
     if (uuid === undefined || done.has(uuid)) return undefined;
-    if (!isLive(record, uuid)) {
+    if (!uuids.has(uuid)) {
       if (leftOut && record.value('isSidechain') !== true) countRewound(itemsOf(record, []), leftOut);
       return undefined;
     }
     done.add(uuid);
-    reply = record.get('message')?.text('id') ?? reply;
     if (record.get('compactMetadata')) kept = preservedBy(record).flatMap((id) => preservedItems.get(id) ?? []);
     const items = timed(itemsOf(record, kept), record);
-    for (const item of items) {
-      if (item.kind === 'call') calls.add(item.id);
-      if (item.kind === 'result') calls.delete(item.id);
-    }
     if (preserved.has(uuid)) preservedItems.set(uuid, items);
     return items;
   }

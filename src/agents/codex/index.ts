@@ -2,16 +2,13 @@ import type { Adapter } from '../../session/adapter.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
 import { diagnose } from './diagnose.ts';
 import { extras } from './extras.ts';
-import { filterSession } from './filter.ts';
+import { format } from './format.ts';
 import { exportRollout, land } from './land.ts';
 import { dataDir } from './layout.ts';
 import { type CodexSession, listSessions, openTranscript, sessionFiles, unreadableRollouts } from './list.ts';
 import { move } from './move.ts';
-import { readConversation } from './read.ts';
-import { identify } from './records.ts';
 import { remove } from './remove.ts';
 import { isOpen, isRunningIn } from './running.ts';
-import { writeConversation } from './write.ts';
 
 export const adapter: Adapter<CodexSession> = {
   name: 'codex',
@@ -31,12 +28,7 @@ export const adapter: Adapter<CodexSession> = {
     files: (_, session) => sessionFiles(session),
     openTranscript,
   },
-  format: {
-    filter: filterSession,
-    identify,
-    readConversation,
-    writeConversation,
-  },
+  format,
   landing: {
     isId: (id) => isUuid(id) && id === id.toLowerCase(),
     deriveId: uuidFrom,

@@ -4,16 +4,13 @@ import { extrasIn } from '../../session/extras/setup.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { movingSessions } from '../../session/stores/logs.ts';
 import { diagnose } from './diagnose.ts';
-import { nameOf } from './events.ts';
-import { filterSession } from './filter.ts';
+import { format } from './format.ts';
 import { readPieces } from './frames.ts';
 import { land } from './land.ts';
 import { escapeName, folderName, isLoaded } from './layout.ts';
 import { type DshSession, describe, folderOf, listSessions, readHeader, sessionFiles } from './list.ts';
-import { readConversation } from './read.ts';
 import { dataDir } from './registration.ts';
 import { move, remove } from './upkeep.ts';
-import { writeConversation } from './write.ts';
 
 const extras = extrasIn(dataDir, {
   instructions: 'AGENTS.md',
@@ -53,12 +50,7 @@ export const adapter: Adapter<DshSession> = {
       return stored && typeof version === 'number' ? describe({ ...stored, log: { ...log, version } }) : undefined;
     },
   },
-  format: {
-    filter: filterSession,
-    identify: () => nameOf,
-    readConversation,
-    writeConversation,
-  },
+  format,
   landing: {
     isId: (id) => /^(?!\.*$).{1,255}$/.test(escapeName(id)),
     deriveId: (seed) => `session-${uuidFrom(seed)}`,

@@ -8,17 +8,14 @@ import type { LogSession } from '../../session/stores/logs.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
 import { diagnose } from './diagnose.ts';
-import { filterSession } from './filter.ts';
+import { format } from './format.ts';
 import { land } from './land.ts';
 import { describe, isId, listFiles, listSessions, sessionFiles } from './list.ts';
-import { identify } from './log.ts';
 import { memory } from './memory.ts';
 import { move } from './move.ts';
 import { MARKER } from './projects.ts';
-import { readConversation } from './read.ts';
 import { dataDir } from './registration.ts';
 import { retention } from './retention.ts';
-import { writeConversation } from './write.ts';
 
 const extras: ExtraSource[] = [
   memory,
@@ -56,12 +53,7 @@ export const adapter: Adapter<LogSession> = {
       return describe(path, project || UNKNOWN_PROJECT, Boolean);
     },
   },
-  format: {
-    filter: filterSession,
-    identify,
-    readConversation,
-    writeConversation,
-  },
+  format,
   landing: {
     isId,
     deriveId: uuidFrom,

@@ -1,10 +1,10 @@
 import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
-import type { SessionFile } from '../../session/adapter.ts';
+import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
 import { countRewound } from '../../session/branch.ts';
 import type { Item, ToolResult } from '../../session/conversation.ts';
-import { isContext, isSummary } from './filter.ts';
+import { isContext, isPrompt, isSummary } from './filter.ts';
 import { idsIn, operationOf, rearrange } from './log.ts';
 import { callItem, isAcknowledgement, partItems, textOf } from './parts.ts';
 
@@ -58,6 +58,44 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Item[] {
     for (const message of live.values()) message.isDone = true;
   });
   return [...past, itemsOf([...live.values()].filter(({ isDone }) => !isDone))].flat();
+}
+
+/** The messages that were removed other than by a compaction. A later message may take the id of one. */
+export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
+  const live = new Map<string, { isPrompt: boolean; isSummary: boolean; isCompacted?: boolean }>();
+  /** The position of the record that removed each. */
+  const removals = new Map<string | undefined, number>();
+  let turns = 0;
+  let position = 0;
+  forEachRecord(log.read(), (record) => {
+    position++;
+    const operation = operationOf(record);
+    const id = record.text('id') as string;
+    if (operation === 'message' && !isContext(record))
+      live.set(id, { ...live.get(id), isPrompt: isPrompt(record), isSummary: isSummary(record) });
+    if (operation !== 'patch') return;
+    const patch = record.get('$patch');
+    const before = new Map(idsIn(patch, 'removeIds').some((removed) => live.has(removed)) ? live : []);
+    rearrange(live, patch);
+    const [first] = live.values();
+    if (first?.isSummary && !first.isCompacted && [...before.values()].indexOf(first) > 0) {
+      for (const message of live.values()) message.isCompacted = true;
+      return;
+    }
+    for (const [removed, message] of before) {
+      // Without its summary, a compaction would read as a rewind.
+      if (live.has(removed) || (message.isSummary && message.isCompacted)) continue;
+      removals.set(removed, position);
+      if (message.isPrompt) turns++;
+    }
+  });
+  if (removals.size === 0) return undefined;
+  // The filter drops what patches say of messages that are not there.
+  function prune(): (record: Json) => boolean {
+    let at = 0;
+    return (record) => ++at > (removals.get(record.text('id')) ?? 0);
+  }
+  return { turns, prune };
 }
 
 function parse(record: Json): Message {

@@ -4,16 +4,14 @@ import { familyOf, reading } from './database.ts';
 import { diagnose } from './diagnose.ts';
 import { exportTranscript, openTranscript, transcriptAt } from './exported.ts';
 import { extras } from './extras.ts';
-import { filterSession } from './filter.ts';
-import { isSessionId, originalId, sessionIdFrom } from './ids.ts';
+import { format } from './format.ts';
+import { isSessionId, sessionIdFrom } from './ids.ts';
 import { land } from './land.ts';
 import { databasePath, dataDir, type OpencodeSession } from './layout.ts';
 import { listSessions, sessionFiles } from './list.ts';
 import { move } from './move.ts';
-import { readConversation } from './read.ts';
 import { VERSION } from './records.ts';
 import { isOpen, isRunningIn } from './running.ts';
-import { writeConversation } from './write.ts';
 
 export const adapter: Adapter<OpencodeSession> = {
   name: 'opencode',
@@ -34,14 +32,7 @@ export const adapter: Adapter<OpencodeSession> = {
     files: (host, { id, file }) => (file ? [transcriptAt(file)] : sessionFiles(host, id)),
     openTranscript,
   },
-  format: {
-    filter: filterSession,
-    identify: () => (record) => (record.text('type') === 'message' ? originalId(record.text('id') ?? '') : undefined),
-    isUnfinished: (record) =>
-      record.get('data')?.text('role') === 'assistant' && !record.get('data')?.get('time')?.get('completed'),
-    readConversation,
-    writeConversation,
-  },
+  format,
   landing: {
     isId: isSessionId,
     deriveId: sessionIdFrom,

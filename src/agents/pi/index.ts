@@ -7,14 +7,12 @@ import { fileAt } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { refile, removeFiles } from '../../session/stores/moving.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
-import { filterSession, identify } from './filter.ts';
+import { format } from './format.ts';
 import { land } from './land.ts';
 import { folderName, isId, type PiSession, projectFolder, usualFolder } from './layout.ts';
 import { describe, listSessions } from './list.ts';
 import { move } from './move.ts';
-import { readConversation } from './read.ts';
 import { dataDir } from './registration.ts';
-import { writeConversation } from './write.ts';
 
 const extras = extrasIn(dataDir, {
   settings: 'settings.json keybindings.json mcp.json models.json trust.json',
@@ -44,12 +42,7 @@ export const adapter: Adapter<PiSession> = {
     files: (_host, { path }) => [fileAt(TRANSCRIPT, path)],
     openTranscript: (path) => describe(path, () => true),
   },
-  format: {
-    filter: filterSession,
-    identify,
-    readConversation,
-    writeConversation,
-  },
+  format,
   landing: {
     isId,
     deriveId: uuidFrom,

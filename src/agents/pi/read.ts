@@ -1,8 +1,8 @@
 import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { editRecords, firstRecord } from '../../jsonl/records.ts';
-import type { SessionFile } from '../../session/adapter.ts';
-import { countRewound, lastBranch, readBranch, timed } from '../../session/branch.ts';
+import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
+import { countRewound, lastBranch, offBranch, readBranch, timed } from '../../session/branch.ts';
 import type { Item } from '../../session/conversation.ts';
 import { LINKS } from './layout.ts';
 
@@ -44,6 +44,14 @@ export function readConversation(stored: SessionFile, leftOut?: Tally): Iterable
   }
 
   return readBranch(log, LINKS, branch, read, leftOut && skip);
+}
+
+export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
+  return offBranch(log, lastBranch(log, LINKS), {
+    links: LINKS,
+    isPrompt: (record) => record.get('message')?.text('role') === 'user',
+    isSessionWide: (record) => /^(session|session_info)$/.test(record.text('type') ?? ''),
+  });
 }
 
 /** The first format is a plain list, which pi links when it loads one. */

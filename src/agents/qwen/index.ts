@@ -3,7 +3,6 @@ import type { Host } from '../../base/host.ts';
 import { configuredPath } from '../../base/places.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter } from '../../session/adapter.ts';
-import { identifyLinked } from '../../session/chain.ts';
 import { extrasIn } from '../../session/extras/setup.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { readHead } from '../../session/files.ts';
@@ -11,15 +10,13 @@ import { uuidFrom } from '../../session/ids.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
 import { diagnose } from './diagnose.ts';
-import { filterSession, isTitle } from './filter.ts';
+import { format } from './format.ts';
 import { land } from './land.ts';
-import { folderName, isId, LINKS, runtimeDir } from './layout.ts';
+import { folderName, isId, runtimeDir } from './layout.ts';
 import { describe, listSessions, sessionFiles } from './list.ts';
 import { filesBeside, move } from './move.ts';
-import { readConversation } from './read.ts';
 import { dataDir } from './registration.ts';
 import { isOpen, isRunningIn } from './running.ts';
-import { writeConversation } from './write.ts';
 
 function memoryOf(host: Host, project: string): string {
   const override = !host.store?.root && host.env.QWEN_CODE_MEMORY_BASE_DIR;
@@ -59,12 +56,7 @@ export const adapter: Adapter<LogSession> = {
       return id && isId(id) ? describe(path, id) : undefined;
     },
   },
-  format: {
-    filter: filterSession,
-    identify: () => identifyLinked(LINKS, isTitle),
-    readConversation,
-    writeConversation,
-  },
+  format,
   landing: {
     isId,
     deriveId: uuidFrom,

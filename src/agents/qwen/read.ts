@@ -1,19 +1,27 @@
 import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { filterRecords } from '../../jsonl/records.ts';
-import type { SessionFile } from '../../session/adapter.ts';
-import { countRewound, lastBranch, readBranch } from '../../session/branch.ts';
+import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
+import { countRewound, lastBranch, offBranch, readBranch } from '../../session/branch.ts';
 import type { Item } from '../../session/conversation.ts';
 import { isAcknowledgement, partItems, textOf } from '../gemini/parts.ts';
-import { isPrompt, isUnchained } from './filter.ts';
+import { isPrompt, isTitle, isUnchained } from './filter.ts';
 import { LINKS } from './layout.ts';
 
-export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
+function liveBranch(log: SessionFile): Set<string> {
   function* chained(): Generator<Buffer> {
     for (const batch of log.read()) yield filterRecords(batch, (record) => !isUnchained(record));
   }
+  return lastBranch({ name: log.name, read: chained }, LINKS);
+}
+
+export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
+  return offBranch(log, liveBranch(log), { links: LINKS, isPrompt, isSessionWide: isTitle });
+}
+
+export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
   const skip = leftOut && ((record: Json) => countRewound(itemsOf(record), leftOut));
-  return readBranch(log, LINKS, lastBranch({ name: log.name, read: chained }, LINKS), itemsOf, skip);
+  return readBranch(log, LINKS, liveBranch(log), itemsOf, skip);
 }
 
 /** Context that Qwen Code adds to a user's message opens with one of these tags. */

@@ -1,17 +1,30 @@
 import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
-import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
-import { ancestry, bridge, countRewound, readBranch } from '../../session/branch.ts';
+import { type DeadBranches, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { ancestry, bridge, countRewound, offBranch, readBranch } from '../../session/branch.ts';
 import { inputOf } from '../../session/calls.ts';
 import type { Conversation, Item, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { fromDataUrl, toDataUrl } from '../../session/images.ts';
 import { resultParts } from './blobs.ts';
-import { isConversation, isSeparator, LINKS, partOf, RESULTS, SUMMARY_MARK, textOf, typedText } from './records.ts';
+import {
+  isConversation,
+  isPrompt,
+  isSeparator,
+  LINKS,
+  partOf,
+  RESULTS,
+  SUMMARY_MARK,
+  TITLE_KEYS,
+  textOf,
+  typedText,
+} from './records.ts';
 
-export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
+function liveBranch(log: SessionFile): Set<string> {
+  const calls = new Map<string | undefined, string>();
+  const results: [id: string, caller: string | undefined][] = [];
   const parents = new Map<string, string | undefined>();
   let leaf: string | undefined;
   forEachRecord(log.read(), (record) => {
@@ -20,9 +33,24 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<It
     if (!parents.has(id)) parents.set(id, record.text('parentId') ?? record.text('logicalParentId'));
     // Titles and snapshots have ids too, and hang on no branch.
     if (isConversation(record)) leaf = id;
+    const type = record.text('type') ?? '';
+    if (type === 'function_call') calls.set(record.text('callId'), id);
+    if (RESULTS.has(type)) results.push([id, calls.get(record.text('callId'))]);
   });
+  const live = ancestry(bridge(parents), leaf);
+  // The results of parallel calls may hang beside the branch.
+  for (const [id, caller] of results) if (caller !== undefined && live.has(caller)) live.add(id);
+  return live;
+}
+
+export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
+  const isSessionWide = (record: Json): boolean => TITLE_KEYS.has(record.text('type') ?? '');
+  return offBranch(log, liveBranch(log), { links: LINKS, isPrompt, isSessionWide });
+}
+
+export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
   const skip = leftOut && ((record: Json) => countRewound(itemsOf(record), leftOut));
-  return readBranch(log, LINKS, ancestry(bridge(parents), leaf), itemsOf, skip);
+  return readBranch(log, LINKS, liveBranch(log), itemsOf, skip);
 }
 
 function itemsOf(record: Json): Item[] {

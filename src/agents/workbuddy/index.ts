@@ -7,12 +7,10 @@ import { readHead } from '../../session/files.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
 import { type LogSession, movingSessions } from '../../session/stores/logs.ts';
 import { cleanupPeriod } from '../../session/stores/retention.ts';
-import { readConversation, writeConversation } from './conversation.ts';
-import { filterSession } from './filter.ts';
+import { format } from './format.ts';
 import { land } from './land.ts';
 import { dataDir, folderName, projectFolder } from './layout.ts';
 import { describe, listSessions, sessionFiles } from './list.ts';
-import { isConversation } from './records.ts';
 import { isRunning } from './running.ts';
 import { diagnose, move, remove } from './upkeep.ts';
 
@@ -55,13 +53,7 @@ export const adapter: Adapter<LogSession> = {
       return isOurs ? describe(path, isUuid(name) ? name : uuidFrom(path)) : undefined;
     },
   },
-  format: {
-    filter: filterSession,
-    identify: () => (record) =>
-      isConversation(record) ? ['type', 'id', 'callId'].map((key) => record.text(key)).join('/') : undefined,
-    readConversation,
-    writeConversation,
-  },
+  format,
   landing: {
     isId: isUuid,
     deriveId: uuidFrom,

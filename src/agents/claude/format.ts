@@ -1,0 +1,12 @@
+import type { Format } from '../../session/adapter.ts';
+import { filterSession } from './filter.ts';
+import { findDeadBranches, readConversation } from './read.ts';
+import { writeConversation } from './write.ts';
+
+export const format: Format = {
+  filter: filterSession,
+  identify: () => (record) => record.text('uuid'),
+  findDeadBranches,
+  readConversation,
+  writeConversation,
+};

@@ -1,0 +1,12 @@
+import type { Format } from '../../session/adapter.ts';
+import { filterSession } from './filter.ts';
+import { readConversation } from './read.ts';
+import { identify } from './records.ts';
+import { writeConversation } from './write.ts';
+
+export const format: Format = {
+  filter: filterSession,
+  identify,
+  readConversation,
+  writeConversation,
+};

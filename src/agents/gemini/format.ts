@@ -1,0 +1,13 @@
+import type { Format } from '../../session/adapter.ts';
+import { filterSession } from './filter.ts';
+import { identify } from './log.ts';
+import { findDeadBranches, readConversation } from './read.ts';
+import { writeConversation } from './write.ts';
+
+export const format: Format = {
+  filter: filterSession,
+  identify,
+  findDeadBranches,
+  readConversation,
+  writeConversation,
+};

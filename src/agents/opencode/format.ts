@@ -1,0 +1,14 @@
+import type { Format } from '../../session/adapter.ts';
+import { filterSession } from './filter.ts';
+import { originalId } from './ids.ts';
+import { readConversation } from './read.ts';
+import { writeConversation } from './write.ts';
+
+export const format: Format = {
+  filter: filterSession,
+  identify: () => (record) => (record.text('type') === 'message' ? originalId(record.text('id') ?? '') : undefined),
+  isUnfinished: (record) =>
+    record.get('data')?.text('role') === 'assistant' && !record.get('data')?.get('time')?.get('completed'),
+  readConversation,
+  writeConversation,
+};

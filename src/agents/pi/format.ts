@@ -1,0 +1,12 @@
+import type { Format } from '../../session/adapter.ts';
+import { filterSession, identify } from './filter.ts';
+import { findDeadBranches, readConversation } from './read.ts';
+import { writeConversation } from './write.ts';
+
+export const format: Format = {
+  filter: filterSession,
+  identify,
+  findDeadBranches,
+  readConversation,
+  writeConversation,
+};

@@ -1,0 +1,14 @@
+import type { Format } from '../../session/adapter.ts';
+import { identifyLinked } from '../../session/chain.ts';
+import { filterSession, isTitle } from './filter.ts';
+import { LINKS } from './layout.ts';
+import { findDeadBranches, readConversation } from './read.ts';
+import { writeConversation } from './write.ts';
+
+export const format: Format = {
+  filter: filterSession,
+  identify: () => identifyLinked(LINKS, isTitle),
+  findDeadBranches,
+  readConversation,
+  writeConversation,
+};

@@ -1,0 +1,13 @@
+import type { Format } from '../../session/adapter.ts';
+import { findDeadBranches, readConversation, writeConversation } from './conversation.ts';
+import { filterSession } from './filter.ts';
+import { isConversation } from './records.ts';
+
+export const format: Format = {
+  filter: filterSession,
+  identify: () => (record) =>
+    isConversation(record) ? ['type', 'id', 'callId'].map((key) => record.text(key)).join('/') : undefined,
+  findDeadBranches,
+  readConversation,
+  writeConversation,
+};
