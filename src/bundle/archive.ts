@@ -16,8 +16,6 @@ export interface Bundle {
   descriptor: number;
   /** Absent if another program has repacked it. */
   frames?: Frame[];
-  /** What a bundle of another tool held that has no place in one of baton's. */
-  leftOut?: Record<string, number>;
   close(): void;
 }
 

@@ -1,8 +1,13 @@
+import { closeSync } from 'node:fs';
+import { openTemporary, writeAll } from '../base/disk.ts';
 import type { Host } from '../base/host.ts';
 import { Tally } from '../base/tally.ts';
-import type { Bundle } from '../bundle/archive.ts';
+import { readBundle } from '../bundle/archive.ts';
 import { type ManifestRoot, projectAt } from '../bundle/manifest.ts';
 import type { Audit } from '../bundle/workers/open-task.ts';
+import type { Contents } from '../carriers/contents.ts';
+import { plainRoots } from '../carriers/contents.ts';
+import { type Source, sourceOfBundle } from '../carriers/source.ts';
 import { Stage } from '../journal/stage.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { countDamage } from '../jsonl/records.ts';
@@ -11,14 +16,13 @@ import { type Adapter, INERT, type SessionFile } from '../session/adapter.ts';
 import type { Grant } from '../session/extras/grants.ts';
 import { CONSENT, classifyExtra, type IncomingExtra } from '../session/extras/incoming.ts';
 import { fileAt } from '../session/files.ts';
+import { adaptersOf } from './land/arrangement.ts';
 import { maskShownText } from './land/index.ts';
-import { adaptersOf } from './land/layout.ts';
 import { type Unpacked, unpack } from './land/unpack.ts';
 import type { MaskOptions } from './masking.ts';
-import { type BundleSource, bundleOf, type OpenOptions, withBundle } from './open.ts';
+import { type BundleSource, type OpenOptions, withSource } from './open.ts';
 import { hostOf } from './options.ts';
 import { type ContentOptions, gatherContents } from './pack/contents.ts';
-import { plainRoots } from './pack/roots.ts';
 import { placeOf } from './pack/summary.ts';
 import { EXPOSED, maskerFor } from './shown-files.ts';
 
@@ -80,20 +84,36 @@ export interface InspectOptions extends OpenOptions {
 
 /** Touches no agent's store. */
 export function inspect(source: BundleSource, options: InspectOptions = {}): Promise<Inspection> {
-  return withBundle(source, options, (bundle) => withStage(bundle, options, { notes: [] }));
+  return withSource(source, options, (bundle) => withStage(bundle, options, { notes: [] }));
 }
 
 /** What sharing these sessions would send: they are really packed, and that bundle is inspected. */
 export async function inspectSessions(options: InspectOptions & ContentOptions & MaskOptions): Promise<Inspection> {
   const host = hostOf(options);
   const contents = await gatherContents(host, options);
-  const { leftOut, ...bundle } = await bundleOf(host, contents, options);
+  const { leftOut, ...bundle } = await packed(host, contents, options);
   return withStage(bundle, options, { notes: contents.notes, leftOut: leftOut ?? {} }).finally(bundle.close);
+}
+
+/** Packs contents into a temporary bundle. */
+async function packed(host: Host, contents: Contents, options: InspectOptions & MaskOptions): Promise<Source> {
+  const [{ Packing }, { seal }] = await Promise.all([import('./pack/packing.ts'), import('./pack/seal.ts')]);
+  const packing = await Packing.read(host, contents, options);
+  const descriptor = openTemporary();
+  try {
+    const { summary } = await seal(packing, (bytes) => writeAll(descriptor, bytes), options);
+    return { ...sourceOfBundle(await readBundle(descriptor)), leftOut: summary.leftOut };
+  } catch (error) {
+    closeSync(descriptor);
+    throw error;
+  } finally {
+    await packing.close();
+  }
 }
 
 type Packing = Pick<Inspection, 'notes' | 'leftOut'>;
 
-function withStage(bundle: Bundle, options: InspectOptions, packing: Packing): Promise<Inspection> {
+function withStage(bundle: Source, options: InspectOptions, packing: Packing): Promise<Inspection> {
   const host = hostOf(options);
   const stage = new Stage(host, { dryRun: true });
   return examine(host, bundle, stage, options, packing).finally(() => stage.discard());
@@ -101,7 +121,7 @@ function withStage(bundle: Bundle, options: InspectOptions, packing: Packing): P
 
 async function examine(
   host: Host,
-  bundle: Bundle,
+  bundle: Source,
   stage: Stage,
   { read, signal, onProgress }: InspectOptions,
   { notes, leftOut }: Packing,

@@ -2,6 +2,7 @@ import { adaptersOn } from '../agents/index.ts';
 import { loadConfig } from '../base/config.ts';
 import { workTreeOf } from '../base/git.ts';
 import type { Host } from '../base/host.ts';
+import { fromTextLines, toTextLines } from '../jsonl/lines.ts';
 import {
   createMasker,
   createScanner,
@@ -56,18 +57,6 @@ export async function prepareFullMasking(host: Host, scope: MaskScope, options: 
   const projects = [...new Set([...scope.projects, ...[...checkouts].flatMap(packageFolders)])];
   const adapters = [...new Set([...scope.adapters, ...(await adaptersOn(host))])];
   return prepareMasking(host, { ...scope, projects, adapters }, options);
-}
-
-export function toTextLines(texts: string[]): Buffer {
-  return Buffer.from(texts.map((text) => `${JSON.stringify({ text })}\n`).join(''));
-}
-
-export function fromTextLines(lines: Buffer): string[] {
-  return lines
-    .toString()
-    .split('\n')
-    .slice(0, -1)
-    .map((line) => JSON.parse(line).text);
 }
 
 /** For text that is about to be shown, such as titles. */

@@ -133,3 +133,16 @@ export function toJsonLines(values: Iterable<unknown>, source: string): Generato
 export function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
+
+/** Texts as records, so that what rewrites or masks a log serves for them too. */
+export function toTextLines(texts: string[]): Buffer {
+  return Buffer.from(texts.map((text) => `${JSON.stringify({ text })}\n`).join(''));
+}
+
+export function fromTextLines(lines: Buffer): string[] {
+  return lines
+    .toString()
+    .split('\n')
+    .slice(0, -1)
+    .map((line) => JSON.parse(line).text);
+}

@@ -1,7 +1,7 @@
 import { agentName } from '../../agents/index.ts';
 import { ChoiceError } from '../../base/errors.ts';
 import { oneLine } from '../../base/text.ts';
-import type { Bundle } from '../../bundle/archive.ts';
+import type { Source } from '../../carriers/source.ts';
 import {
   type LandOptions,
   type LandPlan,
@@ -10,7 +10,7 @@ import {
   previewPlacements,
 } from '../../flows/land/index.ts';
 import type { Placement } from '../../flows/land/placement.ts';
-import { withBundle } from '../../flows/open.ts';
+import { withSource } from '../../flows/open.ts';
 import { withPlan } from '../../flows/plan.ts';
 import { type Args, TARGET_PROFILE } from '../command.ts';
 import type { Ui } from '../ui.ts';
@@ -101,8 +101,8 @@ export function landOptions(args: Args<typeof LAND_OPTIONS>, ui: Ui): LandOption
 }
 
 /** Verifies a bundle, shows the plan, asks, lands it and prints the result. Throws `DeclinedError` on a no. */
-export async function landFile(file: string | Bundle, options: LandOptions, ui: Ui): Promise<LandResult> {
-  const result = await withBundle(file, options, async (bundle) =>
+export async function landFile(file: string | Source, options: LandOptions, ui: Ui): Promise<LandResult> {
+  const result = await withSource(file, options, async (bundle) =>
     planAndLand(bundle, ui.asks ? await settle(bundle, options, ui) : options, ui),
   );
   printLanding(result, options, ui);
@@ -115,7 +115,7 @@ export function printLanding(result: LandResult, { dryRun = false }: LandOptions
   ui.result({ ...result, dryRun }, dryRun ? [...plan, 'Dry run: nothing was changed.'] : outcomeLines(result, ui.host));
 }
 
-export function planAndLand(bundle: Bundle, options: LandOptions, ui: Ui): Promise<LandResult> {
+export function planAndLand(bundle: Source, options: LandOptions, ui: Ui): Promise<LandResult> {
   function makePlan(attempt: number): Promise<LandPlan> {
     if (attempt > 1) ui.status('Something changed meanwhile, so the plan is made again.');
     return withChoices(options, ui, () => planLanding(bundle, options));
@@ -132,7 +132,7 @@ export function planAndLand(bundle: Bundle, options: LandOptions, ui: Ui): Promi
 }
 
 /** The questions that come before a plan: whose bundle it is, and where its projects go. */
-async function settle(bundle: Bundle, given: LandOptions, ui: Ui): Promise<LandOptions> {
+async function settle(bundle: Source, given: LandOptions, ui: Ui): Promise<LandOptions> {
   const options = { ...given, map: [...(given.map ?? [])], skip: [] as string[] };
   if (bundle.manifest.kind === 'share') {
     const suggestion = (await previewPlacements(bundle, options)).find((placement) => placement.suggestion)?.suggestion;

@@ -1,8 +1,8 @@
 import { loadAdapter } from '../../agents/index.ts';
 import type { Host } from '../../base/host.ts';
 import { plural } from '../../base/text.ts';
-import type { Bundle } from '../../bundle/archive.ts';
 import { projectAt } from '../../bundle/manifest.ts';
+import type { Source } from '../../carriers/source.ts';
 import type { Change } from '../../journal/changes.ts';
 import { commit, type OperationRequest, recover } from '../../journal/index.ts';
 import { Stage } from '../../journal/stage.ts';
@@ -11,17 +11,17 @@ import { Drafts } from '../../session/extras/drafts.ts';
 import { classifyExtra } from '../../session/extras/incoming.ts';
 import { type ExtraLanding, type ExtraOutcome, landExtra } from '../../session/extras/land.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
-import { type BundleSource, type OpenOptions, withBundle } from '../open.ts';
+import { type BundleSource, type OpenOptions, withSource } from '../open.ts';
 import { hostOf } from '../options.ts';
 import { withPlan } from '../plan.ts';
+import { type Arrangement, type ArrangeOptions, arrange } from './arrangement.ts';
 import { compareCheckout } from './checkouts.ts';
-import { type Layout, type LayoutOptions, layOut } from './layout.ts';
 import type { Placement } from './placement.ts';
 import { type CleanUp, cleanUpsOf, raiseRetention } from './retention.ts';
 import { type LandedSession, planSessions } from './sessions.ts';
 import { type Unpacked, unpack } from './unpack.ts';
 
-export interface LandOptions extends LayoutOptions, OpenOptions {
+export interface LandOptions extends ArrangeOptions, OpenOptions {
   /** Lands project memory. */
   withContext?: boolean;
   /** The plan will only be shown. */
@@ -64,41 +64,41 @@ export interface LandPlan {
 }
 
 /** Plans and commits. */
-export function land(source: BundleSource, options: LandOptions = {}): Promise<LandResult> {
+export function land(given: BundleSource, options: LandOptions = {}): Promise<LandResult> {
   return withPlan(
-    () => planLanding(source, options),
+    () => planLanding(given, options),
     (plan) => (options.dryRun ? plan.report : plan.commit()),
   );
 }
 
 /** Where a bundle's projects would go. It reads only the manifest, so it is quick. */
-export async function previewPlacements(bundle: Bundle, options: LandOptions = {}): Promise<Placement[]> {
-  return [...(await layOut(hostOf(options), bundle, options)).placements.values()];
+export async function previewPlacements(source: Source, options: LandOptions = {}): Promise<Placement[]> {
+  return [...(await arrange(hostOf(options), source, options)).placements.values()];
 }
 
-export async function planLanding(source: BundleSource, options: LandOptions = {}): Promise<LandPlan> {
+export async function planLanding(given: BundleSource, options: LandOptions = {}): Promise<LandPlan> {
   const host = hostOf(options);
   const stage = new Stage(host, options);
   try {
-    return await withBundle(source, options, (bundle) => plan(host, bundle, stage, options));
+    return await withSource(given, options, (source) => plan(host, source, stage, options));
   } catch (error) {
     stage.discard();
     throw error;
   }
 }
 
-async function plan(host: Host, bundle: Bundle, stage: Stage, options: LandOptions): Promise<LandPlan> {
+async function plan(host: Host, source: Source, stage: Stage, options: LandOptions): Promise<LandPlan> {
   const { dryRun = false, settings = {}, operation = 'import', signal, onProgress } = options;
   const recovered = dryRun ? undefined : await recover(host);
   const to =
     options.to === undefined ? undefined : { adapter: await loadAdapter(options.to), withTools: options.withTools };
-  const layout = await layOut(host, bundle, options);
-  const unpacked = await unpack(bundle, { ...layout, stage, signal, onProgress });
+  const arrangement = await arrange(host, source, options);
+  const unpacked = await unpack(source, { ...arrangement, stage, signal, onProgress });
   const drafts = new Drafts();
   const setup = { host, stage, drafts, changes: [] as Change[], notes: [] as string[] };
-  const extras = planExtras(layout, unpacked, setup, options);
+  const extras = planExtras(arrangement, unpacked, setup, options);
   const context = { host, stage, dryRun, settings, drafts };
-  const { sessions, changes, notes, checks } = await planSessions(layout, unpacked.sessions, context, to);
+  const { sessions, changes, notes, checks } = await planSessions(arrangement, unpacked.sessions, context, to);
   changes.push(...setup.changes);
   notes.push(...setup.notes);
   if (recovered) {
@@ -107,18 +107,23 @@ async function plan(host: Host, bundle: Bundle, stage: Stage, options: LandOptio
   }
   const written = sessions.filter(({ status }) => status !== 'unchanged' && status !== 'pending');
   const cleanUps = cleanUpsOf(host, [
-    ...new Set(written.map(({ agent }) => to?.adapter ?? (layout.adapters.get(agent) as Adapter))),
+    ...new Set(written.map(({ agent }) => to?.adapter ?? (arrangement.adapters.get(agent) as Adapter))),
   ]);
   for (const { counts } of unpacked.sessions) unpacked.leftOut.addAll(counts.leftOut.toJSON());
 
   const report: LandReport = {
-    kind: bundle.manifest.kind,
+    kind: source.manifest.kind,
     sessions,
-    projects: [...layout.placements.values()],
+    projects: [...arrangement.placements.values()],
     extras,
     leftOut: unpacked.leftOut.toJSON(),
     cleanUps: options.keep ? [] : cleanUps.map(([cleanUp]) => cleanUp),
-    notes: [...(options.notes ?? []), ...layout.notes, ...notes, ...(await checkoutNotes(host, bundle, layout))],
+    notes: [
+      ...(options.notes ?? []),
+      ...arrangement.notes,
+      ...notes,
+      ...(await checkoutNotes(host, source, arrangement)),
+    ],
   };
   maskShownText(host, report);
   return {
@@ -140,7 +145,7 @@ async function plan(host: Host, bundle: Bundle, stage: Stage, options: LandOptio
 }
 
 function planExtras(
-  { adapters, placements, skipped, sessions }: Layout,
+  { adapters, placements, skipped, sessions }: Arrangement,
   unpacked: Unpacked,
   context: Pick<ExtraLanding, 'host' | 'stage' | 'drafts' | 'changes' | 'notes'>,
   { trust = false, withContext = false, project, agent }: LandOptions,
@@ -161,7 +166,7 @@ function planExtras(
   });
 }
 
-async function checkoutNotes(host: Host, { manifest }: Bundle, { placements }: Layout): Promise<string[]> {
+async function checkoutNotes(host: Host, { manifest }: Source, { placements }: Arrangement): Promise<string[]> {
   const notes: string[] = [];
   for (const [index, { to, exists, remote, suggestion }] of placements) {
     const { git } = projectAt(manifest, index);

@@ -16,7 +16,7 @@ import { isSameUnmasked } from '../../session/extras/merge.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
 import { compareLogs } from '../../session/lineage.ts';
-import type { Placed } from './layout.ts';
+import type { Placed } from './arrangement.ts';
 import type { UnpackedSession } from './unpack.ts';
 
 export interface Reconciling extends ChangeContext {

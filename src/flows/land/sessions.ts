@@ -11,7 +11,7 @@ import {
   TRANSCRIPT,
 } from '../../session/adapter.ts';
 import type { Converter } from '../convert/converter.ts';
-import type { Layout, Placed } from './layout.ts';
+import type { Arrangement, Placed } from './arrangement.ts';
 import { outdatedFiles, type Reconciling, reconcile } from './reconcile.ts';
 import type { UnpackedSession } from './unpack.ts';
 
@@ -56,7 +56,7 @@ interface Waiting {
 }
 
 export async function planSessions(
-  layout: Layout,
+  arrangement: Arrangement,
   unpacked: UnpackedSession[],
   context: LandContext,
   to?: ConvertingTo,
@@ -87,7 +87,7 @@ export async function planSessions(
     };
   };
 
-  for (const [position, placed] of layout.sessions.entries()) {
+  for (const [position, placed] of arrangement.sessions.entries()) {
     const adapter = to?.adapter ?? placed.adapter;
     const incoming = arrive(
       placed,

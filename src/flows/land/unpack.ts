@@ -1,19 +1,27 @@
+import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { freeBytes, requireSpace } from '../../base/disk.ts';
 import type { Controls } from '../../base/progress.ts';
-import type { Tally } from '../../base/tally.ts';
-import { type Bundle, streamPieces } from '../../bundle/archive.ts';
-import { DamagedBundleError } from '../../bundle/damage.ts';
-import type { Frame } from '../../bundle/frames.ts';
-import { Verifier } from '../../bundle/inventory.ts';
+import { Scratch } from '../../base/scratch.ts';
+import { Tally } from '../../base/tally.ts';
 import type { ManifestExtra, ManifestSession } from '../../bundle/manifest.ts';
-import type { Piece } from '../../bundle/tar.ts';
+import { INVENTORY, MANIFEST, splitSessionFile } from '../../bundle/names.ts';
 import type { Audit, Localising } from '../../bundle/workers/open-task.ts';
-import { Pool } from '../../bundle/workers/pool.ts';
+import { localisers } from '../../bundle/workers/open-task.ts';
+import type { Source } from '../../carriers/source.ts';
 import type { Stage } from '../../journal/stage.ts';
-import { asBuffer } from '../../jsonl/lines.ts';
-import { type Adapter, type FilterContext, type Policy, type StagedFile, TRANSCRIPT } from '../../session/adapter.ts';
-import { Router } from './router.ts';
+import { formatOf } from '../../jsonl/formats.ts';
+import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
+import {
+  type Adapter,
+  type FileFilter,
+  type FilterContext,
+  type Policy,
+  type StagedFile,
+  TRANSCRIPT,
+} from '../../session/adapter.ts';
+import { fileAt } from '../../session/files.ts';
+import { filterContext, type Sieve, sieveFor } from '../../session/filtering.ts';
 
 export interface Wanted {
   entry: ManifestSession;
@@ -46,44 +54,114 @@ export interface Unpacked {
   binaryFiles: number;
 }
 
-/** Stages a bundle in the receiver's paths and through the receiver's filters. It returns only if every hash is right. */
-export async function unpack(bundle: Bundle, options: UnpackOptions): Promise<Unpacked> {
+/** Stages a source in the receiver's paths and through the receiver's filters. It returns only if all is verified. */
+export async function unpack(source: Source, options: UnpackOptions): Promise<Unpacked> {
   const { localising, stage, countOnly, onAudit, signal, onProgress } = options;
-  const { manifest, frames, descriptor } = bundle;
-  const total = frames?.reduce((sum, { plainBytes }) => sum + plainBytes, 0);
+  const { plainBytes = 0 } = source;
   const disk = countOnly ? tmpdir() : stage.path();
   const free = freeBytes(disk);
-  if (!countOnly) requireSpace(disk, total ?? 0, free);
+  if (!countOnly) requireSpace(disk, plainBytes, free);
 
-  const router = new Router(bundle, options);
-  const verifier = new Verifier();
+  const router = new Router(source, options);
   const watched = new Set(options.sessions.flatMap(({ entry, policy }) => (policy.reasoning ? entry.folder : [])));
-  const pool = new Pool(total ?? bundle.bytes, signal);
   let done = 0;
   try {
-    const setup = { descriptor, localising, watched, audit: onAudit !== undefined };
-    for await (const [, pieces] of pool.map<'open', Frame | Piece>('open', setup, frames ?? streamPieces(descriptor))) {
-      for (const { name, digest, audit, hasMoved, ...piece } of pieces) {
-        const bytes = asBuffer(piece.bytes);
-        const file = verifier.add({ name, bytes, digest });
-        done += bytes.length;
-        if (!countOnly) requireSpace(disk, done, free);
-        if (audit) onAudit?.(file, audit);
-        router.write(file, bytes, hasMoved === true);
-      }
-      onProgress?.({ phase: 'unpacking', done, total: Math.max(done, total ?? 0) });
+    const pieces = source.read({ localising, watched, audit: onAudit !== undefined }, signal);
+    for await (const { name, bytes, audit, hasMoved } of pieces) {
+      done += bytes.length;
+      if (!countOnly) requireSpace(disk, done, free);
+      if (audit) onAudit?.(name, audit);
+      router.write(name, bytes, hasMoved === true);
+      onProgress?.({ phase: 'unpacking', done, total: Math.max(done, plainBytes) });
     }
     router.finishFile();
   } finally {
     router.release();
-    await pool.close();
-  }
-  verifier.finish();
-  for (const file of [
-    ...manifest.sessions.map(({ folder }) => `${folder}/${TRANSCRIPT}`),
-    ...manifest.extras.map(({ file }) => file),
-  ]) {
-    if (!verifier.has(file)) throw new DamagedBundleError(`${file} is missing`);
   }
   return router.result;
+}
+
+/** Where the pieces of one file go. */
+interface Sink {
+  file: string;
+  sieve?: Sieve;
+  descriptor?: number;
+  session?: UnpackedSession;
+}
+
+/** Sends each file to the stage, through the filter of the session that the manifest gives it to. */
+class Router {
+  readonly result: Unpacked;
+  readonly #options: UnpackOptions;
+  readonly #listed: Set<string>;
+  readonly #sessions = new Map<string, { session: UnpackedSession; decide?: FileFilter }>();
+  readonly #extras: Map<string, ManifestExtra>;
+  readonly #scratch = new Scratch();
+  #sink?: Sink;
+
+  constructor({ manifest, leftOut }: Source, options: UnpackOptions) {
+    this.#options = options;
+    this.#listed = new Set(manifest.sessions.map(({ folder }) => folder));
+    this.#extras = new Map(manifest.extras.map((entry) => [entry.file, entry]));
+    const localiserFor = localisers(options.localising);
+    const sessions = options.sessions.map((wanted): UnpackedSession => {
+      const [title] = fromTextLines(localiserFor(wanted.entry.folder)(toTextLines([wanted.entry.title]), 'json'));
+      return { ...wanted, title, files: [], counts: filterContext(wanted.policy), bytes: 0, hasMoved: false };
+    });
+    for (const session of sessions) this.#sessions.set(session.entry.folder, { session });
+    this.result = { sessions, extras: [], leftOut: new Tally(), binaryFiles: 0 };
+    this.result.leftOut.addAll(leftOut ?? {});
+  }
+
+  write(file: string, bytes: Buffer, hasMoved: boolean): void {
+    if (this.#sink?.file !== file) {
+      this.finishFile();
+      this.#sink = this.#sinkFor(file);
+    }
+    const { sieve, session } = this.#sink;
+    if (session) session.hasMoved ||= hasMoved;
+    if (sieve) this.#store(sieve.add(bytes));
+  }
+
+  finishFile(): void {
+    if (this.#sink?.sieve) this.#store(this.#sink.sieve.finish());
+    this.release();
+  }
+
+  release(): void {
+    if (this.#sink?.descriptor !== undefined) closeSync(this.#sink.descriptor);
+    this.#sink = undefined;
+  }
+
+  #store(bytes: Buffer): void {
+    if (this.#sink?.session) this.#sink.session.bytes += bytes.length;
+    if (this.#sink?.descriptor !== undefined) writeFileSync(this.#sink.descriptor, bytes);
+  }
+
+  #sinkFor(file: string): Sink {
+    const { stage, countOnly } = this.#options;
+    if (formatOf(file) === 'binary') this.result.binaryFiles++;
+    const entry = this.#extras.get(file);
+    if (entry) {
+      const path = stage.path();
+      this.result.extras.push({ entry, path });
+      return { file, sieve: sieveFor(file, true, this.result.leftOut), descriptor: openSync(path, 'wx', 0o600) };
+    }
+    const { folder, name } = splitSessionFile(file);
+    const owner = this.#sessions.get(folder);
+    if (!owner) {
+      if (!this.#listed.has(folder) && file !== MANIFEST && file !== INVENTORY)
+        this.result.leftOut.add('unlisted entries');
+      return { file };
+    }
+    const { session } = owner;
+    owner.decide ??= session.adapter.format.filter(session.counts);
+    const keep = owner.decide(name);
+    if (!keep) return { file };
+    const sink = { file, session, sieve: sieveFor(name, keep, session.counts.leftOut, this.#scratch) };
+    if (countOnly) return sink;
+    const path = stage.path();
+    session.files[name === TRANSCRIPT ? 'unshift' : 'push'](fileAt(name, path));
+    return { ...sink, descriptor: openSync(path, 'wx', 0o600) };
+  }
 }

@@ -3,29 +3,13 @@ import { adaptersOn } from '../../agents/index.ts';
 import { realPath } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import { uncommittedChanges, workTreeOf } from '../../base/git.ts';
-import type { Host, Os } from '../../base/host.ts';
+import type { Host } from '../../base/host.ts';
 import { plural } from '../../base/text.ts';
+import type { Contents } from '../../carriers/contents.ts';
 import { toBatches } from '../../jsonl/lines.ts';
-import type { Adapter, Session, SessionFile } from '../../session/adapter.ts';
-import { type ExtraFile, readMachineExtras, readMemory } from '../../session/extras/read.ts';
+import type { Adapter } from '../../session/adapter.ts';
+import { readMachineExtras, readMemory } from '../../session/extras/read.ts';
 import { findSessions, isInside, projectMatcher, type Selection, type Stored, selectSessions } from '../select.ts';
-
-/** What is to go into a bundle. Nothing has been read yet. */
-export interface Contents {
-  /** A share holds only conversations. An export also holds the state that its owner may want back. */
-  kind: 'share' | 'export';
-  sessions: { adapter: Adapter; session: Session; files(): SessionFile[] }[];
-  extras: ExtraFile[];
-  /** What is left out, in sentences. */
-  notes: string[];
-  /** The machine that the paths are from, if it is not this one. */
-  origin?: {
-    os: Os;
-    home?: string;
-    /** Another spelling of a project, by its path. */
-    aliases?: Map<string, string>;
-  };
-}
 
 export interface ContentOptions extends Selection {
   /** The whole machine, or all of `project`, as an export. */

@@ -8,6 +8,8 @@ import { entryName, isSafeName, splitSessionFile } from '../../bundle/names.ts';
 import type { Part } from '../../bundle/workers/pack-tasks.ts';
 import { Pool } from '../../bundle/workers/pool.ts';
 import { inBatches, Spool } from '../../bundle/workers/spool.ts';
+import type { Contents } from '../../carriers/contents.ts';
+import { findRoots, type Roots, rootPaths } from '../../carriers/contents.ts';
 import { syntaxOf } from '../../jsonl/formats.ts';
 import {
   type Adapter,
@@ -20,8 +22,6 @@ import {
 import type { ExtraFile, ExtraKind } from '../../session/extras/read.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
 import { type Masking, type MaskOptions, prepareFullMasking } from '../masking.ts';
-import type { Contents } from './contents.ts';
-import { findRoots, type Roots, rootPaths } from './roots.ts';
 
 export interface SpooledFile {
   /** In the bundle. */

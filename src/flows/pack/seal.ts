@@ -11,12 +11,12 @@ import { digestEntry, type Entry, toTar } from '../../bundle/tar.ts';
 import type { Part, Sealed } from '../../bundle/workers/pack-tasks.ts';
 import { inBatches } from '../../bundle/workers/spool.ts';
 import { loadZstd } from '../../bundle/zstd.ts';
+import { plainRoots } from '../../carriers/contents.ts';
+import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
 import { createMasker, createScanner, type MaskTable } from '../../redact/index.ts';
 import { createNeutraliser } from '../../rewrite/index.ts';
-import { fromTextLines, toTextLines } from '../masking.ts';
 import type { Packing } from './packing.ts';
 import { checkReasoning, withoutReasoning } from './reasoning.ts';
-import { plainRoots } from './roots.ts';
 import { MaskLog, type PackSummary, summarise } from './summary.ts';
 
 export interface Sealing {

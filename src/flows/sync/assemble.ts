@@ -7,17 +7,17 @@ import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';
 import { fromTar } from '../../bundle/tar.ts';
 import type { Extent, Spool } from '../../bundle/workers/spool.ts';
 import { loadZstd } from '../../bundle/zstd.ts';
+import { plainRoots } from '../../carriers/contents.ts';
 import { frameName } from '../../carriers/git/format.ts';
 import { chainOf, type Push, placeInProject, type Version } from '../../carriers/git/history.ts';
 import type { TreeEntry } from '../../carriers/git/repository.ts';
 import type { SyncStore } from '../../carriers/git/store.ts';
 import { syntaxOf } from '../../jsonl/formats.ts';
+import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
 import { filterRecords } from '../../jsonl/records.ts';
 import { createLocaliser, joinPath, type Rewriter, type Root, tailOf } from '../../rewrite/index.ts';
 import type { Adapter, SessionFile } from '../../session/adapter.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
-import { fromTextLines, toTextLines } from '../masking.ts';
-import { plainRoots } from '../pack/roots.ts';
 
 /** One push's part of a file. */
 interface Segment {

@@ -1,16 +1,16 @@
 import { BatonError, UsageError } from '../../base/errors.ts';
 import type { Controls } from '../../base/progress.ts';
-import type { Bundle } from '../../bundle/archive.ts';
 import { Spool } from '../../bundle/workers/spool.ts';
 import { chainOf, sessionKey, turnsKey, type Version } from '../../carriers/git/history.ts';
 import { sideFiles } from '../../carriers/git/seen.ts';
 import type { SyncStore } from '../../carriers/git/store.ts';
+import { sourceOfContents } from '../../carriers/loose.ts';
+import type { Source } from '../../carriers/source.ts';
 import { type Adapter, landingOf } from '../../session/adapter.ts';
 import { compareCheckout } from '../land/checkouts.ts';
 import { type LandOptions, type LandResult, land } from '../land/index.ts';
 import type { LandedSession } from '../land/sessions.ts';
 import { shortTitle } from '../masking.ts';
-import { bundleOf } from '../open.ts';
 import { findSessions, type Stored } from '../select.ts';
 import type { Assembler } from './assemble.ts';
 import { narrows, type SyncSelection, selectVersions } from './log.ts';
@@ -21,7 +21,7 @@ export interface SyncRestoreOptions extends SyncSelection, Pick<LandOptions, 'dr
   all?: boolean;
 }
 
-export type Lander = (bundle: Bundle, options: LandOptions) => Promise<LandResult>;
+export type Lander = (bundle: Source, options: LandOptions) => Promise<LandResult>;
 
 /** Lands stored sessions as an import does. `lander` is for a caller that shows the plan and asks. */
 export async function syncRestore(options: SyncRestoreOptions, lander: Lander = land): Promise<LandResult> {
@@ -44,7 +44,7 @@ export async function syncRestore(options: SyncRestoreOptions, lander: Lander = 
 
   notes.push(...(await compareCheckout(store.host, store.project.root, wanted[0].push.checkout)));
   const { dryRun, keep, settings, signal, onProgress } = options;
-  const bundle = await bundleFrom(store, assembler, wanted.sort(longestFirst), options);
+  const bundle = await sourceFrom(store, assembler, wanted.sort(longestFirst), options);
   const landing = { host: store.host, dryRun, keep, settings, signal, onProgress, notes };
   const result = await lander(bundle, { ...landing, inPlace: true, operation: 'restore' }).finally(() =>
     bundle.close(),
@@ -62,13 +62,13 @@ export async function furthestOf(store: SyncStore, versions: Version[], selectio
   throw new BatonError('No stored session fits. "baton sync pull" fetches them, and "baton sync log" lists them.');
 }
 
-/** Stored versions as a bundle in this machine's paths. It must be closed. */
-export async function bundleFrom(
+/** Stored versions as a source in this machine's paths. It must be closed. */
+export async function sourceFrom(
   { host }: SyncStore,
   assembler: Assembler,
   versions: Version[],
-  { signal, onProgress }: Controls,
-): Promise<Bundle> {
+  { onProgress }: Controls,
+): Promise<Source> {
   const spool = new Spool();
   try {
     const assembled = await assembler.assemble(versions, spool, { onProgress });
@@ -79,9 +79,10 @@ export async function bundleFrom(
       return { adapter: assembler.adapterOf(version) as Adapter, session, files: () => assembled[index] };
     });
     const contents = { sessions, extras: [], notes: [], origin: { os: host.os, home: host.home } };
-    return await bundleOf(host, { kind: 'share', ...contents }, { signal, onProgress, redact: false });
-  } finally {
+    return sourceOfContents(host, { kind: 'share', ...contents }, () => spool.close());
+  } catch (error) {
     spool.close();
+    throw error;
   }
 }
 

@@ -3,7 +3,7 @@ import { inspect, type Readable } from '../inspect.ts';
 import { Assembler } from './assemble.ts';
 import { entriesFor, narrows, type SyncEntry, type SyncSelection } from './log.ts';
 import { storeFor } from './open.ts';
-import { bundleFrom, furthestOf } from './restore.ts';
+import { furthestOf, sourceFrom } from './restore.ts';
 
 /** Hands `read` the selected sessions, by default those of the newest push. Their files last until it has finished. */
 export async function syncShow(
@@ -15,7 +15,7 @@ export async function syncShow(
   const chosen = await furthestOf(store, versions, narrows(selection) ? selection : { latest: true });
   const assembler = await Assembler.for(store, chosen);
   const readable = chosen.filter((version) => assembler.adapterOf(version));
-  const bundle = await bundleFrom(store, assembler, readable, selection);
+  const bundle = await sourceFrom(store, assembler, readable, selection);
   const entries = entriesFor(assembler, versions, readable);
   await inspect(bundle, { ...selection, read: (_, content) => read(entries, content) }).finally(bundle.close);
 }

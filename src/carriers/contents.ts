@@ -1,11 +1,28 @@
 import { isAbsolute, join } from 'node:path';
-import { entriesOf, realPath } from '../../base/disk.ts';
-import { workTreeOf } from '../../base/git.ts';
-import type { Host } from '../../base/host.ts';
-import type { ManifestRoot } from '../../bundle/manifest.ts';
-import { cleanPath, evidentHome, joinPath, movePath, osOfPath, type Root, tailOf } from '../../rewrite/index.ts';
-import type { Adapter } from '../../session/adapter.ts';
-import type { Contents } from './contents.ts';
+import { entriesOf, realPath } from '../base/disk.ts';
+import { workTreeOf } from '../base/git.ts';
+import type { Host, Os } from '../base/host.ts';
+import type { ManifestRoot } from '../bundle/manifest.ts';
+import { cleanPath, evidentHome, joinPath, movePath, osOfPath, type Root, tailOf } from '../rewrite/index.ts';
+import type { Adapter, Session, SessionFile } from '../session/adapter.ts';
+import type { ExtraFile } from '../session/extras/read.ts';
+
+/** What is to go into a bundle. Nothing has been read yet. */
+export interface Contents {
+  /** A share holds only conversations. An export also holds the state that its owner may want back. */
+  kind: 'share' | 'export';
+  sessions: { adapter: Adapter; session: Session; files(): SessionFile[] }[];
+  extras: ExtraFile[];
+  /** What is left out, in sentences. */
+  notes: string[];
+  /** The machine that the paths are from, if it is not this one. */
+  origin?: {
+    os: Os;
+    home?: string;
+    /** Another spelling of a project, by its path. */
+    aliases?: Map<string, string>;
+  };
+}
 
 export interface Roots {
   roots: ManifestRoot[];

@@ -7,7 +7,6 @@ import { freeBytes, requireSpace } from '../base/disk.ts';
 import { BatonError } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
 import type { Controls } from '../base/progress.ts';
-import type { Bundle } from '../bundle/archive.ts';
 import { DamagedBundleError } from '../bundle/damage.ts';
 import { parseDocument, validate } from '../bundle/manifest.ts';
 import { MANIFEST } from '../bundle/names.ts';
@@ -18,10 +17,11 @@ import { isAbsolutePath } from '../rewrite/index.ts';
 import { type Adapter, type Session, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../session/adapter.ts';
 import type { ExtraFile } from '../session/extras/read.ts';
 import { fileAt } from '../session/files.ts';
-import { bundleOf } from './open.ts';
-import type { Contents } from './pack/contents.ts';
+import type { Contents } from './contents.ts';
+import { sourceOfContents } from './loose.ts';
+import type { Source } from './source.ts';
 
-// entangle's bundles (schema versions 1 and 2) are repacked as baton's, so that the same rules apply to them.
+// entangle's bundles (schema versions 1 and 2) are read as loose files, to which the same rules apply as to baton's.
 
 const NEWEST_SCHEMA = 2;
 
@@ -41,7 +41,7 @@ type EntangleManifest = v.InferOutput<typeof manifestSchema>;
 /** The archive's files that have not been placed yet, from their names to where they were unpacked. */
 type Unpacked = Map<string, string>;
 
-export async function openEntangleBundle(host: Host, descriptor: number, controls: Controls): Promise<Bundle> {
+export async function openEntangleBundle(host: Host, descriptor: number, controls: Controls): Promise<Source> {
   const stage = new Stage(host, { dryRun: true });
   try {
     const files = await unpack(descriptor, stage, controls);
@@ -58,15 +58,16 @@ export async function openEntangleBundle(host: Host, descriptor: number, control
     const adapter = await loadAdapter(manifest.agent || 'claude');
     if (adapter.name === 'claude') addClaude(contents, adapter, manifest, files);
     else addSingleFile(host, contents, adapter, manifest, files);
-    const bundle = await bundleOf(host, contents, { ...controls, redact: false });
+    const source = sourceOfContents(host, contents, () => stage.discard());
     return {
-      ...bundle,
-      manifest: { ...bundle.manifest, createdAt: manifest.createdAt ?? bundle.manifest.createdAt },
+      ...source,
+      manifest: { ...source.manifest, createdAt: manifest.createdAt ?? source.manifest.createdAt },
       bytes: fstatSync(descriptor).size,
-      leftOut: { ...bundle.leftOut, ...(files.size > 0 && { 'other files': files.size }) },
+      leftOut: { ...source.leftOut, 'other files': files.size },
     };
-  } finally {
+  } catch (error) {
     stage.discard();
+    throw error;
   }
 }
 

@@ -2,18 +2,18 @@ import { existsSync } from 'node:fs';
 import { isAgent, loadAdapter } from '../../agents/index.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
-import type { Bundle } from '../../bundle/archive.ts';
 import { DamagedBundleError } from '../../bundle/damage.ts';
 import { type Manifest, type ManifestSession, projectAt } from '../../bundle/manifest.ts';
 import type { Destination, Localising } from '../../bundle/workers/open-task.ts';
+import { plainRoots } from '../../carriers/contents.ts';
+import type { Source } from '../../carriers/source.ts';
 import { osOfPath, type Root, samePath, tailOf } from '../../rewrite/index.ts';
 import { type Adapter, INERT, type Session } from '../../session/adapter.ts';
-import { plainRoots } from '../pack/roots.ts';
 import { type Placement, Placer } from './placement.ts';
 import { Target, type TargetOptions } from './target.ts';
 import type { Wanted } from './unpack.ts';
 
-export interface LayoutOptions extends TargetOptions {
+export interface ArrangeOptions extends TargetOptions {
   /** Where a shared session attaches, instead of the current directory. */
   dir?: string;
   /** The bundle is in this machine's paths already, so its sessions do not attach to the current directory. */
@@ -35,7 +35,7 @@ export interface Placed extends Wanted {
 }
 
 /** Where everything in a bundle goes, decided from its manifest alone. */
-export interface Layout {
+export interface Arrangement {
   adapters: Map<string, Adapter>;
   sessions: Placed[];
   /** By root index, for the projects that are wanted. */
@@ -46,7 +46,7 @@ export interface Layout {
   notes: string[];
 }
 
-export async function layOut(host: Host, { manifest }: Bundle, options: LayoutOptions): Promise<Layout> {
+export async function arrange(host: Host, { manifest }: Source, options: ArrangeOptions): Promise<Arrangement> {
   const target = new Target(host, options);
   const notes: string[] = [];
   const adapters = await adaptersOf(manifest, notes);
@@ -125,7 +125,7 @@ export async function layOut(host: Host, { manifest }: Bundle, options: LayoutOp
 }
 
 /** A mistyped `--map` or `--dir` would otherwise pass unnoticed, and a session stays where it first lands. */
-function choiceNotes({ roots }: Manifest, target: Target, placements: Placement[], { dir }: LayoutOptions): string[] {
+function choiceNotes({ roots }: Manifest, target: Target, placements: Placement[], { dir }: ArrangeOptions): string[] {
   const holdsRoot = (path: string): boolean =>
     roots.some((root) => root.role !== 'folder' && tailOf(root.path, path, root.os));
   const notes = target.maps.flatMap(({ from }) =>
@@ -164,7 +164,7 @@ function projectFilter(
   host: Host,
   manifest: Manifest,
   target: Target,
-  { project, skip = [] }: LayoutOptions,
+  { project, skip = [] }: ArrangeOptions,
 ): (index: number) => boolean {
   const typed = project?.trim().replace(/(?<=.)[\\/]+$/, '');
   const usual =
