@@ -1,9 +1,14 @@
 import { AGENT_NAMES, adaptersOn, loadAdapter } from '../agents/index.ts';
+import type { Adapter } from '../session/adapter.ts';
 import { defineVerb } from './command.ts';
 import { homeRelative, table } from './parts/layout.ts';
 
-/** Every adapter implements the one interface that these go through. */
 const FEATURES = ['list', 'send', 'export', 'import', 'mv', 'convert', 'sync', 'doctor', 'undo'];
+
+function featuresOf({ landing, upkeep }: Adapter): string[] {
+  const lacking = [!landing && 'import', !upkeep && 'mv', !landing && !upkeep && 'undo'];
+  return FEATURES.filter((feature) => !lacking.includes(feature));
+}
 
 export const verb = defineVerb({
   options: {},
@@ -17,7 +22,7 @@ export const verb = defineVerb({
         label,
         store: adapter.store.dataDir(ui.host),
         found: used.has(name),
-        features: FEATURES,
+        features: featuresOf(adapter),
         ...support,
       };
     });
@@ -32,6 +37,10 @@ export const verb = defineVerb({
       ...table([['AGENT', 'NAME', 'VERSION', 'TESTED', 'STORE'], ...rows]),
       '',
       `Supported for each: ${FEATURES.join(', ')}.`,
+      ...agents.flatMap(({ label, features }) => {
+        const lacking = FEATURES.filter((feature) => !features.includes(feature));
+        return lacking.length > 0 ? `Not for ${label}: ${lacking.join(', ')}.` : [];
+      }),
       ...agents.flatMap(({ label, limits }) =>
         limits.length > 0 ? ['', `${label}:`, ...limits.map((limit) => `  ${limit}`)] : [],
       ),

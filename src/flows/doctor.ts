@@ -10,6 +10,7 @@ import { Stage } from '../journal/stage.ts';
 import { osOfPath } from '../rewrite/index.ts';
 import { type Adapter, type Problem, type Session, UNKNOWN_PROJECT } from '../session/adapter.ts';
 import { Drafts } from '../session/extras/drafts.ts';
+import { Scan } from '../session/stores/scan.ts';
 import type { ServerCheck } from '../transfer/index.ts';
 import { DAY_MS, raiseRetention } from './land/retention.ts';
 import { type FlowOptions, hostOf } from './options.ts';
@@ -71,12 +72,21 @@ export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
     const health: AgentHealth = { agent, store: adapter.store.dataDir(host), testedVersion: support.version };
     checkup.agents.push(health);
     await attempt(() => {
-      const { version, problems } = adapter.upkeep?.diagnose(host) ?? { problems: [] };
-      health.version = version;
-      report(problems, agent);
-      const sessions = adapter.store.list(host, () => true);
+      const scan = new Scan();
+      const sessions = adapter.store.list(host, () => true, scan);
       health.sessions = sessions.length;
-      report([...missingDirectories(host, sessions), ...nearingCleanUp(host, adapter, sessions)], agent);
+      const diagnosis = scan.read(health.store, () => adapter.upkeep?.diagnose(host));
+      health.version = diagnosis?.version;
+      const problems = [
+        ...(diagnosis?.problems ?? []),
+        ...missingDirectories(host, sessions, scan),
+        ...nearingCleanUp(host, adapter, sessions),
+      ];
+      // The agent's own diagnosis says more about a file than the listing does.
+      const unnamed = [...scan.skipped].filter(
+        ([path]) => path === health.store || !diagnosis?.problems.some(({ message }) => message.includes(path)),
+      );
+      report([...problems, ...unnamed.map(([path, why]) => ({ message: `${path} cannot be read: ${why}.` }))], agent);
     }, agent);
   }
   const { health, problems } = await diagnoseSync(host, options);
@@ -96,13 +106,13 @@ export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
   return checkup;
 }
 
-function missingDirectories(host: Host, sessions: Session[]): Problem[] {
+function missingDirectories(host: Host, sessions: Session[], scan: Scan): Problem[] {
   const counts = new Map<string, number>();
   for (const { project } of sessions) counts.set(project, (counts.get(project) ?? 0) + 1);
   const isHere = (project: string): boolean =>
     (osOfPath(project) === 'windows') === (host.os === 'windows') && isFolder(project);
   return [...counts].flatMap(([project, count]) => {
-    if (project === UNKNOWN_PROJECT || isHere(project)) return [];
+    if (project === UNKNOWN_PROJECT || scan.read(project, () => isHere(project)) !== false) return [];
     const what = existsSync(project) ? 'is not a directory' : 'is missing';
     const message = `The directory ${project} ${what}, so its ${plural(count, 'session')} cannot be resumed there.`;
     return { message, fix: ['baton', 'mv', '--state-only', project, 'NEW_DIRECTORY'] };

@@ -22,7 +22,7 @@ export interface ListedSession extends Omit<Session, 'updatedAt'> {
 export interface Listing {
   /** Newest first, with secrets masked in their titles. */
   sessions: ListedSession[];
-  /** Agents whose sessions could not be listed, and why. */
+  /** The agents, folders and files that could not be read, and why. */
   problems: string[];
 }
 

@@ -4,6 +4,7 @@ import { workTreeOf } from '../base/git.ts';
 import type { Host } from '../base/host.ts';
 import { osOfPath, samePath, tailOf } from '../rewrite/index.ts';
 import type { Adapter, Session } from '../session/adapter.ts';
+import { Scan } from '../session/stores/scan.ts';
 import { typedFolder, typedPath } from './options.ts';
 
 export interface Selection {
@@ -24,7 +25,7 @@ export interface Stored {
 export interface Found {
   /** Newest first. */
   stored: Stored[];
-  /** Agents whose sessions could not be listed, and why. */
+  /** The agents, folders and files that could not be read, and why. */
   problems: string[];
 }
 
@@ -47,12 +48,14 @@ export async function findSessions(host: Host, { ids = [], project, agent }: Sel
   const isInProject = projectMatcher(host, project);
   const found: Found = { stored: [], problems: [] };
   for (const adapter of await adaptersOn(host, agent)) {
+    const scan = new Scan();
     try {
-      for (const session of adapter.store.list(host, wanted))
+      for (const session of adapter.store.list(host, wanted, scan))
         if (isInProject(session.project)) found.stored.push({ adapter, session });
     } catch (error) {
       found.problems.push(`${adapter.label} could not be read: ${errorMessage(error)}`);
     }
+    found.problems.push(...scan.problems());
   }
   found.stored.sort((a, b) => b.session.updatedAt - a.session.updatedAt);
   return found;

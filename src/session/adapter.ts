@@ -9,6 +9,7 @@ import type { RecordFilter } from '../jsonl/records.ts';
 import type { Conversation, Item } from './conversation.ts';
 import type { Drafts } from './extras/drafts.ts';
 import type { ExtraSource } from './extras/source.ts';
+import type { Scan } from './stores/scan.ts';
 
 /**
  * All that baton knows of one agent's storage. An adapter reads the store and describes changes; it never writes.
@@ -36,10 +37,11 @@ export interface Store<S extends Session = Session> {
   folderName?(project: string): string;
   /** What the agent keeps besides sessions. */
   readonly extras: readonly ExtraSource[];
-  /** Stored sessions whose id is `wanted`, without subagents. Never starts the agent or reads a whole transcript. */
-  list(host: Host, wanted: (id: string) => boolean): S[];
-  /** Files that should hold a session, and that `list` passes over because it cannot read them. */
-  unreadable?(host: Host): string[];
+  /**
+   * Stored sessions whose id is `wanted`, without subagents. Never starts the agent or reads a whole transcript.
+   * Files and folders are read through `scan`, so it throws only if the store as a whole cannot be read.
+   */
+  list(host: Host, wanted: (id: string) => boolean, scan?: Scan): S[];
   /** A session as files, `TRANSCRIPT` first. */
   files(host: Host, session: S): SessionFile[];
   /** A transcript file outside any store, or the agent's own export of a session, if it is this agent's. */
@@ -207,6 +209,8 @@ export interface Arrival<S extends Session = Session> {
 export interface ChangeContext {
   host: Host;
   stage: Stage;
+  /** Is told of the files that a move cannot read, and so leaves unedited. */
+  scan?: Scan;
 }
 
 export interface LandContext extends ChangeContext {

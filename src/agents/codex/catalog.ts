@@ -1,9 +1,10 @@
 import { join, sep } from 'node:path';
-import { entriesOf, unlessMissing } from '../../base/disk.ts';
+import { unlessMissing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
+import { Scan } from '../../session/stores/scan.ts';
 import { type Databases, databasesOf, readThreadRows, type ThreadRow } from './database.ts';
 import { ACTIVE, ARCHIVE, dataDir, NAMES, type Rollout, rolloutAt } from './layout.ts';
 import { type Header, parentIn, readHeader, readStart } from './rollout.ts';
@@ -16,11 +17,13 @@ export class Catalog {
   /** Absent if there is no index, or none that can be read. */
   readonly rows?: Map<string, ThreadRow>;
   readonly indexFault?: BatonError;
+  readonly scan: Scan;
   readonly #headers = new Map<string, Header | undefined>();
   #children?: Map<string, string[]>;
   #names?: Map<string, string>;
 
-  constructor(root: string, paths: string[], databases?: Databases) {
+  constructor(root: string, paths: string[], databases?: Databases, scan = new Scan()) {
+    this.scan = scan;
     this.root = root;
     for (const path of paths) {
       const rollout = rolloutAt(path);
@@ -37,13 +40,13 @@ export class Catalog {
     }
   }
 
-  static of(host: Host): Catalog {
-    return new Catalog(dataDir(host), rolloutPaths(dataDir(host)), databasesOf(host));
+  static of(host: Host, scan?: Scan): Catalog {
+    return new Catalog(dataDir(host), rolloutPaths(dataDir(host), scan), databasesOf(host), scan);
   }
 
   /** For a plan that changes the index, which then has to be readable. */
-  static whole(host: Host): Catalog {
-    const catalog = Catalog.of(host);
+  static whole(host: Host, scan?: Scan): Catalog {
+    const catalog = Catalog.of(host, scan);
     if (catalog.indexFault) throw catalog.indexFault;
     return catalog;
   }
@@ -61,12 +64,12 @@ export class Catalog {
     return path.startsWith(join(this.root, ARCHIVE, sep));
   }
 
-  /** Nothing for a file that has none, or cannot be read as far. */
+  /** Returns undefined for a file that has none, or cannot be read as far. */
   header({ path }: Rollout): Header | undefined {
     if (!this.#headers.has(path))
       this.#headers.set(
         path,
-        unlessUnreadable(() => readHeader(readStart(path))),
+        this.scan.readFile(path, () => readHeader(readStart(path))),
       );
     return this.#headers.get(path);
   }
@@ -82,8 +85,11 @@ export class Catalog {
   /** The rollouts that build on any of these, which they do by byte offset. It reads every header. */
   dependants(rollouts: Rollout[]): Rollout[] {
     const ids = new Set(rollouts.map(({ id }) => id));
+    // A file that is closed to us may be a fork, so that error is not passed over.
+    const headerOf = (rollout: Rollout): Header | undefined =>
+      this.header(rollout) ?? unlessUnreadable(() => readHeader(readStart(rollout.path)));
     return [...this.rollouts.values()].filter(
-      (other) => !ids.has(other.id) && ids.has(this.header(other)?.base?.rollout ?? ''),
+      (other) => !ids.has(other.id) && ids.has(headerOf(other)?.base?.rollout ?? ''),
     );
   }
 
@@ -104,20 +110,20 @@ export class Catalog {
   }
 }
 
-export function rolloutPaths(root: string): string[] {
-  return [ACTIVE, ARCHIVE].flatMap((folder) => pathsBelow(join(root, folder), 3));
+export function rolloutPaths(root: string, scan = new Scan()): string[] {
+  return [ACTIVE, ARCHIVE].flatMap((folder) => pathsBelow(join(root, folder), 3, scan));
 }
 
 /** Follows links, as Codex does, down to the folder of a day. */
-function pathsBelow(folder: string, depth: number): string[] {
-  return entriesOf(folder).flatMap((entry) => {
+function pathsBelow(folder: string, depth: number, scan: Scan): string[] {
+  return scan.entries(folder).flatMap((entry) => {
     const path = `${folder}${sep}${entry.name}`;
     if (entry.name.startsWith('rollout-')) return entry.isDirectory() ? [] : path;
-    return depth > 0 && !entry.isFile() ? pathsBelow(path, depth - 1) : [];
+    return depth > 0 && !entry.isFile() ? pathsBelow(path, depth - 1, scan) : [];
   });
 }
 
-/** One damaged rollout must not hide the others. `doctor` names it. */
+/** Returns undefined for a file that is missing or damaged. */
 export function unlessUnreadable<T>(read: () => T): T | undefined {
   try {
     return unlessMissing(read);
@@ -129,7 +135,7 @@ export function unlessUnreadable<T>(read: () => T): T | undefined {
 
 function readNames(path: string): Map<string, string> {
   const names = new Map<string, string>();
-  unlessMissing(() =>
+  new Scan().readFile(path, () =>
     forEachRecord(readBatches(path), (line) => names.set(line.text('id') ?? '', line.text('thread_name') ?? '')),
   );
   return names;

@@ -40,6 +40,7 @@ export function diagnose(host: Host): Diagnosis {
   for (const id of catalog.threads.keys()) {
     const rollout = catalog.live(id) as Rollout;
     const header = catalog.header(rollout);
+    if (catalog.scan.skipped.has(rollout.path)) continue;
     if (!header) {
       problems.push({
         session: id,

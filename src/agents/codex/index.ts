@@ -5,7 +5,7 @@ import { extras } from './extras.ts';
 import { format } from './format.ts';
 import { exportRollout, land } from './land.ts';
 import { dataDir } from './layout.ts';
-import { type CodexSession, listSessions, openTranscript, sessionFiles, unreadableRollouts } from './list.ts';
+import { type CodexSession, listSessions, openTranscript, sessionFiles } from './list.ts';
 import { move } from './move.ts';
 import { remove } from './remove.ts';
 import { isOpen, isRunningIn } from './running.ts';
@@ -24,7 +24,6 @@ export const adapter: Adapter<CodexSession> = {
     dataDir,
     extras,
     list: listSessions,
-    unreadable: unreadableRollouts,
     files: (_, session) => sessionFiles(session),
     openTranscript,
   },

@@ -1,13 +1,15 @@
 import { statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
+import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { cleanPath, isAbsolutePath } from '../../rewrite/index.ts';
 import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { logOf } from '../../session/files.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
 import { type LogSession, sessionAt } from '../../session/stores/logs.ts';
-import { Catalog, rolloutPaths, unlessUnreadable } from './catalog.ts';
+import { Scan } from '../../session/stores/scan.ts';
+import { Catalog, rolloutPaths } from './catalog.ts';
 import { flatten } from './flatten.ts';
 import { ABOUT, ACTIVE, ARCHIVE, type Rollout, rolloutAt, subagentFile } from './layout.ts';
 import { isSubagent, parentIn, readOpening, readStart } from './rollout.ts';
@@ -18,27 +20,19 @@ export interface CodexSession extends LogSession {
   catalog(): Catalog;
 }
 
-export function listSessions(host: Host, wanted: (id: string) => boolean): CodexSession[] {
-  const catalog = Catalog.of(host);
+export function listSessions(host: Host, wanted: (id: string) => boolean, scan = new Scan()): CodexSession[] {
+  const catalog = Catalog.of(host, scan);
   return [...catalog.threads.keys()].flatMap((id) => {
     const rollout = wanted(id) ? catalog.live(id) : undefined;
-    return (rollout && unlessUnreadable(() => describe(catalog, rollout))) ?? [];
+    return (rollout && scan.readFile(rollout.path, () => describe(catalog, rollout))) ?? [];
   });
 }
 
-export function unreadableRollouts(host: Host): string[] {
-  const catalog = Catalog.of(host);
-  return [...catalog.threads.keys()].flatMap((id) => {
-    const rollout = catalog.rows?.has(id) ? undefined : catalog.live(id);
-    return rollout && !catalog.header(rollout) ? rollout.path : [];
-  });
-}
-
-/** Nothing for a subagent, unless its parent is gone and it would otherwise be lost. */
+/** Returns undefined for a subagent, unless its parent is gone and it would otherwise be lost. */
 function describe(catalog: Catalog, rollout: Rollout): CodexSession | undefined {
   const row = catalog.rows?.get(rollout.thread);
   const { header, prompt } = row ? { header: row, prompt: row.preview } : readOpening(readStart(rollout.path));
-  if (!header) return undefined;
+  if (!header) throw new BatonError('it does not start as a Codex session does');
   if (isSubagent(header.source) && catalog.threads.has(parentIn(header.source) ?? rollout.thread)) return undefined;
   return sessionOf(catalog, rollout, header.cwd, prompt);
 }

@@ -17,9 +17,9 @@ import { Offsets } from './offsets.ts';
 import { kindOf } from './records.ts';
 import { readRollout } from './rollout.ts';
 
-export async function move(project: ProjectMove, { host, stage }: ChangeContext): Promise<Change[]> {
+export async function move(project: ProjectMove, { host, stage, scan }: ChangeContext): Promise<Change[]> {
   const databases = databasesOf(host);
-  const catalog = Catalog.whole(host);
+  const catalog = Catalog.whole(host, scan);
   const isInside = (cwd = ''): boolean => movePath(cwd, project.from, project.to) !== undefined;
   const moving = new Set<string>();
   for (const [id, rollouts] of catalog.threads) {
@@ -78,8 +78,8 @@ function editRollouts(
         yield isCompressed(path) ? zstd.compress(edited) : edited;
       }
     }
-    const staged = stage.write(batches());
-    if (!offsets.isEdited) return;
+    const staged = catalog.scan.readFile(path, () => stage.write(batches()));
+    if (!staged || !offsets.isEdited) return;
     shifted.set(rollout.id, offsets);
     changes.push({ kind: 'replace', path, staged, before, mtimeMs: before.mtimeMs });
   }

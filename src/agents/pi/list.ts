@@ -9,7 +9,12 @@ import { foldersIn, lastInTail, listLogs, sessionAt } from '../../session/stores
 import { isId, type PiSession, projectFolder, sessionsDir, trustFile } from './layout.ts';
 import { textOf } from './read.ts';
 
-export function listSessions(host: Host, wanted: (id: string) => boolean, project = host.cwd): PiSession[] {
+export function listSessions(
+  host: Host,
+  wanted: (id: string) => boolean,
+  _?: unknown,
+  project = host.cwd,
+): PiSession[] {
   const usual = foldersIn(sessionsDir(host));
   // A project may keep its sessions elsewhere. pi asks about any that has settings, so its trust file names most.
   const projects = [host.cwd, project, ...Object.keys(readSettings(trustFile(host)) ?? {})];

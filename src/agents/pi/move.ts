@@ -9,7 +9,7 @@ import { trustFile, usualFolder } from './layout.ts';
 import { listSessions } from './list.ts';
 
 export function move(project: ProjectMove, { host, stage }: ChangeContext): Change[] {
-  const sessions = listSessions(host, () => true, project.from);
+  const sessions = listSessions(host, () => true, undefined, project.from);
   const moved = (path: string): string | undefined => movePath(path, project.from, project.to);
   const newPaths = new Map<string | undefined, string | undefined>();
   for (const { path, project: old } of movingSessions(sessions, project)) {

@@ -17,7 +17,12 @@ const HEAD_RECORDS = 100;
 const TAIL_BYTES = 64 * 1024;
 
 /** A session that the app has deleted keeps its transcript, and is only listed with `deleted`. */
-export function listSessions(host: Host, wanted: (id: string) => boolean, { deleted = false } = {}): LogSession[] {
+export function listSessions(
+  host: Host,
+  wanted: (id: string) => boolean,
+  _?: unknown,
+  { deleted = false } = {},
+): LogSession[] {
   const rows = readCatalogue(host)?.rows;
   return foldersIn(projectsDir(host)).flatMap((folder) =>
     listLogs(folder, (path, id) => {

@@ -20,7 +20,7 @@ function filesOf({ path }: LogSession): string[] {
 }
 
 export function move(project: ProjectMove, { host, stage }: ChangeContext): Change[] {
-  const sessions = listSessions(host, () => true, { deleted: true });
+  const sessions = listSessions(host, () => true, undefined, { deleted: true });
   const logs = movingSessions(sessions, project).flatMap((session) => filesOf(session));
   const catalogue = readCatalogue(host);
   const changes = [

@@ -8,8 +8,9 @@ import type { Change } from '../../journal/changes.ts';
 import { commit, recover } from '../../journal/index.ts';
 import { Stage } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
-import { type Adapter, landingOf, type ProjectMove } from '../../session/adapter.ts';
+import type { Adapter, ProjectMove } from '../../session/adapter.ts';
 import { withParents } from '../../session/stores/moving.ts';
+import { Scan } from '../../session/stores/scan.ts';
 import { type FlowOptions, hostOf } from '../options.ts';
 import { withPlan } from '../plan.ts';
 import { moveDirectory, type PlaceOptions, placesOf, requireSeparate } from './places.ts';
@@ -89,23 +90,31 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
   };
   requireIdle();
 
+  const scan = new Scan();
   const stored = adapters
-    .flatMap((adapter) => adapter.store.list(host, () => true).map((session) => ({ adapter, ...session })))
+    .flatMap((adapter) => adapter.store.list(host, () => true, scan).map((session) => ({ adapter, ...session })))
     .sort((a, b) => b.updatedAt - a.updatedAt);
   const sessions = stored.flatMap(({ adapter, id, agent, project }): MovedSession[] => {
     const place = movePath(project, from, to);
-    return place ? [{ id, agent, project: place, status: 'moved', resume: landingOf(adapter).resumeCommand(id) }] : [];
+    if (!place || !adapter.upkeep) return [];
+    return [{ id, agent, project: place, status: 'moved', resume: adapter.landing?.resumeCommand(id) ?? [] }];
   });
+  const staying = stored.filter(({ adapter, project }) => !adapter.upkeep && movePath(project, from, to));
+  const warnings = [...new Set(staying.map(({ adapter }) => adapter.label))].map(
+    (label) => `baton only reads ${label}'s sessions, so they keep the old path.`,
+  );
   const histories: { agent: string; changes: Change[] }[] = [];
   for (const adapter of adapters) {
-    const changes = (await adapter.upkeep?.move(project, { host, stage })) ?? [];
+    const changes = (await adapter.upkeep?.move(project, { host, stage, scan })) ?? [];
     if (changes.length > 0) histories.push({ agent: adapter.name, changes });
     // Lets a Ctrl-C through.
     await setImmediate();
     signal?.throwIfAborted();
   }
+  for (const [path, reason] of scan.skipped) warnings.push(`The paths in ${path} are not updated: ${reason}.`);
   if (stateOnly && histories.length === 0) {
-    throw new BatonError(`No agent keeps anything under ${from}. "baton sessions" shows the paths that they have.`);
+    const nothing = `No agent keeps anything under ${from}. "baton sessions" shows the paths that they have.`;
+    throw new BatonError([...(staying.length > 0 ? [] : [nothing]), ...warnings].join('\n'));
   }
 
   const checkouts = withParents([from, ...stored.map((session) => session.project)], from);
@@ -118,7 +127,8 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
     sessions,
     agents: histories.map(({ agent, changes }) => ({ agent, paths: [...new Set(changes.flatMap(pathOf))] })),
     notes: [
-      histories.length === 0 && `No agent keeps anything under ${from}, so only the directory moves.`,
+      ...warnings,
+      histories.length + staying.length === 0 && `No agent keeps anything under ${from}, so only the directory moves.`,
       links.length > 0 && 'The links between git and its worktrees are updated too.',
       stateOnly && !isFolder(to) && `${to} is not there yet. The sessions resume once it is.`,
       stateOnly && existsSync(from) && `${from} stays where it is, without its history.`,

@@ -8,7 +8,7 @@ import { entryOf } from '../../journal/files.ts';
 import { isTaken } from '../../journal/steps.ts';
 import { cleanPath, isAbsolutePath, osOfPath } from '../../rewrite/index.ts';
 import type { Adapter, ProjectMove } from '../../session/adapter.ts';
-import { mergeInto } from '../../session/stores/moving.ts';
+import { identityOf, mergeInto } from '../../session/stores/moving.ts';
 import { typedFolder, typedPath } from '../options.ts';
 import { isInside } from '../select.ts';
 
@@ -72,7 +72,17 @@ export function moveDirectory({ from, to }: ProjectMove, merge: boolean): Change
     if (entry?.isSymbolicLink()) throw new BatonError(`${path} is a link. Name the directory that it points to.`);
     if (entry && !entry.isDirectory()) throw new BatonError(`${path} is not a directory. Name one that is.`);
   }
+  if (isTaken(to, from) && identityOf(from) === identityOf(to)) {
+    throw new BatonError(`${from} and ${to} are one directory. To move only the history, add --state-only.`);
+  }
   if (destination && isTaken(to, from) && !merge) {
+    // The shell's `mv` would put the project inside the folder, so that is the likely wish.
+    const inside = join(to, basename(from));
+    if (basename(from) !== basename(to) && !entryOf(inside) && !entryOf(join(to, '.git'))) {
+      throw new BatonError(
+        `${to} already exists. To move the project into it, name its new path in full: ${inside}. If it has been moved there already, add --state-only.`,
+      );
+    }
     throw new BatonError(
       `${to} already exists. Name the project's new path in full, or add --merge to join the two, or --state-only to move only the history.`,
     );

@@ -58,11 +58,6 @@ async function wholeMachine(host: Host, { agent, project, includeTemp }: Content
     notes.push('Left out the settings, instructions, commands and skills, which belong to no one project.');
 
   const adapters = await adaptersOn(host, agent);
-  for (const adapter of project === undefined ? adapters : []) {
-    const hasFailed = found.problems.some((problem) => problem.startsWith(adapter.label));
-    for (const path of hasFailed ? [] : (adapter.store.unreadable?.(host) ?? []))
-      notes.push(`Left out ${path}: it does not start as a ${adapter.label} session does.`);
-  }
   const extras = adapters.flatMap((adapter) =>
     readMachineExtras(host, adapter, {
       projects: projectsOf(stored, adapter),

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { join } from 'node:path';
-import { entriesOf } from '../../base/disk.ts';
+import { existsSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { entriesOf, unlessMissing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Change } from '../../journal/changes.ts';
 import { entryOf, withFile } from '../../journal/files.ts';
@@ -40,11 +41,26 @@ export function editLog(path: string, edit: (record: Json) => void, stage: Stage
   return isChanged ? [{ kind: 'replace', path, staged, before, mtimeMs: before.mtimeMs, shared }] : [];
 }
 
+/** The same for all paths that reach one file or folder, by link or by mount. A missing one is known by its path. */
+export function identityOf(path: string): string {
+  const stats = unlessMissing(() => statSync(path, { bigint: true, throwIfNoEntry: false }));
+  return stats?.ino ? `${stats.dev}:${stats.ino}` : path;
+}
+
+/** Whether removing one of the paths could take the other's data along. Hard links in two folders each stand alone. */
+function isOneFile(a: string, b: string): boolean {
+  // Links that lead nowhere, or in a circle, are no file at all.
+  if (!existsSync(a) || !existsSync(b) || identityOf(a) !== identityOf(b)) return false;
+  const areHardLinks = [entryOf(a), entryOf(b)].every((entry) => entry?.isFile() && entry.nlink > 1);
+  return !areHardLinks || identityOf(dirname(a)) === identityOf(dirname(b));
+}
+
 /** Renames a file or folder if it exists, and refuses to displace another. */
 export function refile(from: string, to: string): Change[] {
   if (from === to || !entryOf(from)) return [];
-  if (isTaken(to, from)) throw conflictError([{ from, to }]);
-  return [{ kind: 'move', from, to }];
+  if (!isTaken(to, from)) return [{ kind: 'move', from, to }];
+  if (isOneFile(from, to)) return [];
+  throw conflictError([{ from, to }]);
 }
 
 /** Like `refile`, but folders that exist on both sides are joined, and a file that is the same on both is kept once. */
@@ -55,6 +71,7 @@ export function mergeInto(from: string, to: string): Change[] {
     const [ours, theirs] = [entryOf(from), entryOf(to)];
     if (!ours || from === to) return;
     if (!theirs || !isTaken(to, from)) changes.push({ kind: 'move', from, to });
+    else if (isOneFile(from, to)) return;
     else if (ours.isDirectory() && theirs.isDirectory()) {
       for (const { name } of entriesOf(from)) merge(join(from, name), join(to, name));
       changes.push({ kind: 'remove-folder', path: from });

@@ -1,0 +1,141 @@
+import { existsSync } from 'node:fs';
+import { basename, join, relative } from 'node:path';
+import { filesBelow, isFolder } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import type { Change } from '../../journal/changes.ts';
+import type { Json } from '../../jsonl/json.ts';
+import {
+  type ChangeContext,
+  type Problem,
+  type ProjectMove,
+  type StagedFile,
+  TRANSCRIPT,
+  UNKNOWN_PROJECT,
+} from '../adapter.ts';
+import { fileAt, filesAt } from '../files.ts';
+import type { LogSession } from './logs.ts';
+import { identityOf, moveFields, refile, removeFiles } from './moving.ts';
+import { type Filed, isBelow, type Refiling, refileProjects } from './refiling.ts';
+import { Scan } from './scan.ts';
+
+/** A session as far as its paths depend on it. It need not be there yet. */
+export type LogPlace = Pick<LogSession, 'id' | 'path'>;
+
+/** What an agent that keeps one log for each session declares. */
+export interface LogLayout<S extends LogSession> {
+  /** The folders that hold sessions. Most agents have one for each project. */
+  folders(host: Host, scan: Scan): string[];
+  /** Where logs lie in such a folder, such as `chats/*.jsonl`. Each part between slashes may have one star. */
+  logs: string[];
+  /**
+   * Makes the reader for one listing. It gets a log's path and what the pattern's last star stood for, and returns
+   * undefined for a log that is not wanted or holds no conversation. If it throws, the log is named as unreadable.
+   */
+  describer(host: Host, wanted: (id: string) => boolean): (path: string, stem: string) => S | undefined;
+  /** The paths of what travels with a log, by name in a bundle. A folder's name ends in `/`, or is empty. */
+  sideFiles?(host: Host, session: LogPlace): Record<string, string>;
+  /** The paths of what stays on this machine, but moves and is removed with a log. */
+  localFiles?(session: LogPlace): string[];
+  /** The folder in which the agent looks for a project's sessions. Absent if it does not file them by project. */
+  projectFolder?(host: Host, project: string): string;
+  /** The members of a record that hold a location, or a function that moves them. */
+  locations: string[] | ((record: Json, move: ProjectMove) => void);
+}
+
+/** Lists, gathers, places, removes and moves the sessions of an agent from its `LogLayout`. */
+export class LogStore<S extends LogSession = LogSession> {
+  readonly #layout: LogLayout<S>;
+
+  constructor(layout: LogLayout<S>) {
+    this.#layout = layout;
+  }
+
+  /** A folder that two paths reach is listed once, under the first. */
+  readonly list = (host: Host, wanted: (id: string) => boolean = () => true, scan = new Scan()): Filed<S>[] => {
+    const describe = this.#layout.describer(host, wanted);
+    const seen = new Set<string>();
+    return this.#layout.folders(host, scan).flatMap((folder) => {
+      const identity = scan.read(folder, () => identityOf(folder));
+      if (identity === undefined || seen.has(identity)) return [];
+      seen.add(identity);
+      const logs = this.#layout.logs.flatMap((pattern) => matches(folder, pattern.split('/'), scan));
+      return logs.flatMap(({ path, stem }) => {
+        const session = scan.readFile(path, () => describe(path, stem));
+        return session ? [{ ...session, folder }] : [];
+      });
+    });
+  };
+
+  readonly files = (host: Host, session: LogPlace): StagedFile[] => {
+    const beside = this.#sideFiles(host, session).flatMap(([name, path]) => {
+      if (isFolderName(name)) return filesAt(name, path);
+      return existsSync(path) ? fileAt(name, path) : [];
+    });
+    return [fileAt(TRANSCRIPT, session.path), ...beside];
+  };
+
+  /** Where a file of the session belongs. Returns undefined for a name that the layout has no place for. */
+  pathOf(host: Host, session: LogPlace, name: string): string | undefined {
+    if (name === TRANSCRIPT) return session.path;
+    const [closest] = this.#sideFiles(host, session)
+      .filter(([side]) => (isFolderName(side) ? name.startsWith(side) : name === side))
+      .sort(([a], [b]) => b.length - a.length);
+    return closest && join(closest[1], name.slice(closest[0].length));
+  }
+
+  readonly remove = (session: LogPlace, { host }: ChangeContext): Change[] => {
+    const files = this.#pathsOf(host, session).flatMap((path) =>
+      isFolder(path) ? filesBelow(path).map((name) => join(path, name)) : path,
+    );
+    return removeFiles([...new Set(files)]);
+  };
+
+  /** Edits the location fields of the project's logs, and re-files them with all else in the project's folders. */
+  readonly move = (move: ProjectMove, context: ChangeContext, particulars: Partial<Refiling<S>> = {}): Change[] => {
+    const { host, scan } = context;
+    const { locations, projectFolder } = this.#layout;
+    return refileProjects(move, context, {
+      sessions: particulars.sessions ?? this.list(host, undefined, scan),
+      folderOf: projectFolder && ((project) => projectFolder(host, project)),
+      pathsOf: (session) => this.#pathsOf(host, session),
+      edit: (record) => (Array.isArray(locations) ? moveFields(record, locations, move) : locations(record, move)),
+      ...particulars,
+    });
+  };
+
+  /** The problem of a session that lies where the agent does not look for it, with its repair. */
+  misfiled(host: Host, session: Filed<S>, label: string, expected?: string): Problem[] {
+    const { id, project, folder } = session;
+    const proper = project === UNKNOWN_PROJECT ? folder : (expected ?? this.#layout.projectFolder?.(host, project));
+    if (proper === undefined || proper === folder || identityOf(proper) === identityOf(folder)) return [];
+    const message = `It is filed under ${basename(folder)}, so ${label} does not list it in ${project}.`;
+    const paths = this.#pathsOf(host, session).filter((path) => isBelow(folder, path));
+    const repair = (): Change[] => paths.flatMap((path) => refile(path, join(proper, relative(folder, path))));
+    return [{ session: id, message, repair }];
+  }
+
+  #sideFiles(host: Host, session: LogPlace): [name: string, path: string][] {
+    return Object.entries(this.#layout.sideFiles?.(host, session) ?? {});
+  }
+
+  /** The files and folders that belong to a session. They need not exist, and none lies in another. */
+  #pathsOf(host: Host, session: LogPlace): string[] {
+    const beside = this.#sideFiles(host, session).map(([, path]) => path);
+    const paths = [...new Set([session.path, ...beside, ...(this.#layout.localFiles?.(session) ?? [])])];
+    return paths.filter((path) => !paths.some((other) => isBelow(other, path)));
+  }
+}
+
+const isFolderName = (name: string): boolean => name === '' || name.endsWith('/');
+
+function matches(path: string, [part, ...rest]: string[], scan: Scan, stem = ''): { path: string; stem: string }[] {
+  if (part === undefined) return [{ path, stem }];
+  const [start, end] = part.split('*');
+  if (end === undefined) return matches(join(path, part), rest, scan, stem);
+  return scan.entries(path).flatMap((entry) => {
+    const { name } = entry;
+    if (!name.startsWith(start) || !name.endsWith(end) || (rest.length > 0 ? entry.isFile() : entry.isDirectory()))
+      return [];
+    return matches(join(path, name), rest, scan, name.slice(start.length, name.length - end.length));
+  });
+}
