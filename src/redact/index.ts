@@ -1,6 +1,20 @@
+import type { Syntax } from '../jsonl/formats.ts';
+import { withoutChance } from './mask/guards.ts';
+import { createScanner as createRuleScanner, type ScannerOptions } from './scan/scanner.ts';
+import type { Scan } from './types.ts';
+
 export { knownSecrets, packageFolders } from './known.ts';
 export { createMasker } from './mask/masker.ts';
 export { countMasks, MASK_PATTERN } from './masks.ts';
-export { createScanner, type ScannerOptions } from './scan/scanner.ts';
+export type { ScannerOptions } from './scan/scanner.ts';
 export { Secrets } from './secrets.ts';
-export type { Finding, KnownSecret, Masked, MaskTable, Scan } from './types.ts';
+export type { Finding, KnownSecret, Masked, MaskTable, Passed, Scan } from './types.ts';
+
+/** The first pass. Packing and `inspect` both scan with it, and it knows an image by the masker's own rules. */
+export function createScanner(options?: ScannerOptions): (bytes: Buffer, syntax: Syntax) => Scan {
+  const scan = createRuleScanner(options);
+  return (bytes, syntax) => {
+    const result = scan(bytes, syntax);
+    return { ...result, findings: withoutChance(result.findings, bytes, syntax === 'json') };
+  };
+}

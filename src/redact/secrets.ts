@@ -57,6 +57,7 @@ export class Secrets {
       return {
         n: this.#highestMask + index + 1,
         kind: found?.kind ?? this.#known.get(value) ?? 'custom',
+        origin: this.#known.get(value) === 'custom' ? 'chosen' : this.#known.has(value) ? 'known' : 'scan',
         value,
         anywhere: this.#known.has(value) || found?.anywhere === true,
         literals: [...(found?.literals.values() ?? [])],

@@ -29,6 +29,8 @@ export interface KnownSecret {
 
 export interface Secret extends Omit<Finding, 'offset'> {
   n: number;
+  /** `chosen` is a text that the user named, `known` one of their own values, and `scan` all others. */
+  origin: 'chosen' | 'known' | 'scan';
 }
 
 /** All that the second pass needs. It holds the secrets, so it stays in memory. */
@@ -40,4 +42,18 @@ export interface MaskTable {
 export interface Masked {
   bytes: Buffer;
   masked: { n: number; kind: string; count: number }[];
+  /** The values that occur in the input in some place that did not get their own mask. */
+  passed: Passed[];
+}
+
+/**
+ * `covered`: another value's mask took its place. `root`: it is part of a protected path.
+ * `format`: it is an ordinary word, or an id, that the agent's format has too. `stuck`: it is the secret, and cannot go.
+ */
+export type Reason = 'covered' | 'root' | 'format' | 'stuck';
+
+export interface Passed {
+  n: number;
+  kind: string;
+  reason: Reason;
 }

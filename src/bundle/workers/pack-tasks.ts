@@ -1,8 +1,17 @@
+import { BatonError } from '../../base/errors.ts';
+import { MAX_RECORD_BYTES } from '../../base/limits.ts';
 import { Scratch } from '../../base/scratch.ts';
 import { totalLength } from '../../base/tally.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
 import { readInto } from '../../jsonl/lines.ts';
-import { createMasker, createScanner, type MaskTable, type Scan, type ScannerOptions } from '../../redact/index.ts';
+import {
+  createMasker,
+  createScanner,
+  type MaskTable,
+  type Passed,
+  type Scan,
+  type ScannerOptions,
+} from '../../redact/index.ts';
 import { createNeutraliser, type Root } from '../../rewrite/index.ts';
 import { encodeFrame } from '../frames.ts';
 import { digestEntry, type EntryDigest, toTar } from '../tar.ts';
@@ -27,7 +36,7 @@ export interface MaskUse {
 
 export interface Sealed {
   frame: Uint8Array;
-  entries: { digest: EntryDigest; masks: MaskUse[] }[];
+  entries: { digest: EntryDigest; masks: MaskUse[]; passed: Passed[] }[];
 }
 
 /** Reads batches from the spool. What it returns is valid until the next batch. */
@@ -49,10 +58,19 @@ export function scan(setup: { spool: number; rules?: ScannerOptions }): (parts: 
   return (parts) => read(parts).map(({ bytes, syntax }) => syntax && scanner(bytes, syntax));
 }
 
-/** Tells which parts the masker would change. */
+/** Tells which parts hold a value. Binary content, which is never changed, counts only if it surely does. */
 export function probe({ spool, table }: { spool: number; table: MaskTable }): (parts: Part[]) => boolean[] {
   const [read, mask] = [reader(spool), createMasker(table)];
-  return (parts) => read(parts).map(({ bytes, syntax }) => !!syntax && mask(bytes, syntax).masked.length > 0);
+  return (parts) =>
+    read(parts).map(({ bytes, syntax }) => {
+      if (!syntax) return stuckIn(mask, bytes).length > 0;
+      const { masked, passed } = mask(bytes, syntax);
+      return masked.length > 0 || passed.some(({ reason }) => reason !== 'format');
+    });
+}
+
+function stuckIn(mask: ReturnType<typeof createMasker>, binary: Buffer): Passed[] {
+  return mask(binary, 'opaque').passed.filter(({ reason }) => reason === 'stuck');
 }
 
 export interface SealSetup {
@@ -65,18 +83,29 @@ export interface SealSetup {
 export async function seal({ spool, table, roots, mtime }: SealSetup): Promise<(parts: Part[]) => Promise<Sealed>> {
   const [read, mask, neutralise] = [reader(spool), createMasker(table), createNeutraliser(roots)];
   const [zstd, scratch] = [await loadZstd(), new Scratch()];
+  let maskRest: typeof mask | undefined;
+
+  function sealPart({ name, syntax, isClean, bytes: plain }: Part & { bytes: Buffer }) {
+    if (!syntax) return { name, bytes: plain, masks: [], passed: stuckIn(mask, plain) };
+    const { bytes, masked, passed } = isClean ? { bytes: plain, masked: [], passed: [] } : mask(plain, syntax);
+    const masks = masked.map((use, index) => withContext(use, index, bytes));
+    const neutral = neutralise(bytes, syntax);
+    if (!passed.some(({ reason }) => reason === 'root')) return { name, bytes: neutral, masks, passed };
+    // What was spared as part of a root, and did not become a token, was no root after all.
+    maskRest ??= createMasker({ ...table, protect: [] }, { isNeutral: true });
+    const rest = maskRest(neutral, syntax);
+    return { name, bytes: rest.bytes, masks: [...masks, ...rest.masked], passed: [...passed, ...rest.passed] };
+  }
+
   return async (parts) => {
-    const entries = read(parts).map(({ name, syntax, isClean, bytes: plain }) => {
-      if (!syntax) return { name, bytes: plain, masks: [] };
-      const { bytes, masked } = isClean ? { bytes: plain, masked: [] } : mask(plain, syntax);
-      return {
-        name,
-        bytes: neutralise(bytes, syntax),
-        masks: masked.map((use, index) => withContext(use, index, bytes)),
-      };
-    });
+    const entries = read(parts).map(sealPart);
+    const oversized = entries.find(({ bytes }) => bytes.length > MAX_RECORD_BYTES);
+    if (oversized) throw new BatonError(`With its masks, a record in ${oversized.name} is past baton's size limit.`);
     const frame = encodeFrame(zstd, await toTar(entries, mtime, { scratch }));
-    return { frame, entries: entries.map((entry) => ({ digest: digestEntry(entry), masks: entry.masks })) };
+    return {
+      frame,
+      entries: entries.map(({ masks, passed, ...entry }) => ({ digest: digestEntry(entry), masks, passed })),
+    };
   };
 }
 

@@ -1,54 +1,105 @@
 import { backslashesBefore } from '../../base/byte-strings.ts';
 import { matchAt, matchEnd } from '../escapes.ts';
-import type { Secret } from '../types.ts';
-import { isRandom, RECORD_ID, UUID } from '../values.ts';
+import type { Finding, Secret } from '../types.ts';
+import { isRandom, isUnmistakable, RECORD_ID, UUID } from '../values.ts';
 import type { Range } from './spellings.ts';
-import type { JsonString } from './structure.ts';
+import { JsonCursor, type JsonString } from './structure.ts';
 
 const ID_KEY = /^(?:id|uuids?)$|(?:Id|ID|_id|Uuid|UUID|_uuid|Hash)s?$/;
 const VOCABULARY_KEY =
   /^(?:type|subtype|role|kind|status|phase|mode|model|version|timestamp|source|origin|originator|entrypoint|level|operation|provider|api|tool|toolName|finish|effort)$|(?:Type|Role|Mode|Reason|At|_type|_mode|_reason|_at|_provider|_version|_policy)$/;
 const SEALED_KEY = /(?:^s|_s|S)ignature$|^encrypted_?(?:content|index)$|EncryptedContent$/i;
-const DATA_KEY = /^(?:data|base64|blob|bytes|b64_json|result)$/;
+const DATA_KEY = /^(?:data|base64|blob|bytes|b64_json)$/;
+/** How PNG, JPEG, GIF, WebP and PDF files start in base64. */
+const MEDIA = /iVBORw0KGg|\\?\/9j|R0lGOD|UklGR|JVBERi0/y;
 const IDENTIFIER = /^[\w$@][\w.:+|-]{0,199}$/;
 /** What follows the name of a tool in a call or a result. */
 const TOOL_MEMBER = /", ?"(?:input|arguments|args|response)":/y;
 const BASE64 = /[A-Za-z\d+/\\=]*/y;
 const OPAQUE = /[\w+/\\=-]*/y;
 const SHORTEST_BLOB = 64;
+const LINE_BREAK = /(?:\\r)?\\n/;
+
+/** Base64 has its padding at the end, and if it is wrapped, lines of one length. Other lines of text do not. */
+function isBlob(text: string, start: number, end: number): boolean {
+  if (end - start < SHORTEST_BLOB || matchEnd(BASE64, text, start) !== end) return false;
+  const lines = text.slice(start, end).replaceAll('\\/', '/').split(LINE_BREAK);
+  const full = lines.slice(0, lines.at(-1) ? -1 : -2);
+  const isWrapped = full.every(({ length }) => length === lines[0].length && length >= 60);
+  return isWrapped && lines.every((line) => !/\\|=[^=]/.test(line));
+}
 
 /** What a string is to the agent that will read it back. */
 export type Role = 'content' | 'vocabulary' | 'id' | 'record-id' | 'data' | 'sealed';
 
-export function roleOf(text: string, { start, end, isKey, key, inPayload }: JsonString): Role {
+function roleOf(text: string, { start, end, isKey, key, inPayload, inToolData }: JsonString): Role {
   const short = text.slice(start, Math.min(end, start + 201));
-  if (isKey) return UUID.test(short) ? 'id' : /^[\w$-]+$/.test(short) ? 'vocabulary' : 'content';
-  if (DATA_KEY.test(key) && end - start >= SHORTEST_BLOB && matchEnd(BASE64, text, start) === end) return 'data';
+  if (isKey) return inToolData || !/^[\w$-]+$/.test(short) ? 'content' : UUID.test(short) ? 'id' : 'vocabulary';
+  const isMedia = matchEnd(MEDIA, text, start) > 0;
+  const mayBeData = DATA_KEY.test(key) ? isMedia || !inPayload : key === 'result' && isMedia;
+  if (mayBeData && isBlob(text, start, end)) return 'data';
   if (inPayload) return 'content';
-  if (SEALED_KEY.test(key) && matchEnd(OPAQUE, text, start) === end) return 'sealed';
+  if (SEALED_KEY.test(key) && end - start >= SHORTEST_BLOB && matchEnd(OPAQUE, text, start) === end) return 'sealed';
   if (!IDENTIFIER.test(short)) return 'content';
   if (key === 'name' && matchEnd(TOOL_MEMBER, text, end) > 0) return 'vocabulary';
-  if (ID_KEY.test(key) && !/secret/i.test(key)) return UUID.test(short) || RECORD_ID.test(short) ? 'record-id' : 'id';
+  if (ID_KEY.test(key) && !/secret/i.test(key))
+    return !inToolData && (UUID.test(short) || RECORD_ID.test(short)) ? 'record-id' : 'id';
   return VOCABULARY_KEY.test(key) ? 'vocabulary' : 'content';
 }
 
-/** Whether a secret may be masked in a string with this role. `whole` is whether it fills the string. */
-export function mayMask(role: Role, secret: Secret, whole: boolean): boolean {
-  if (role === 'content') return true;
-  if (role === 'data') return whole;
-  if (role === 'sealed' || role === 'record-id') return false;
-  // A generated secret cannot be a word of the format, or occur in an id by chance.
-  return isRandom(secret.value, 16) && !UUID.test(secret.value) && (whole || !/^[\d.:TZ-]+$/.test(secret.value));
+/** Whether a value cannot be a word of a format, or stand in an id, a time or an image by chance. */
+export function isDistinctive(value: string): boolean {
+  return isUnmistakable(value) && !/^\d{4}-\d\d-[\d.:TZ-]*$/.test(value);
+}
+
+/** What becomes of a hit in a string with this role. `whole` is whether it fills the string. */
+export function verdictIn(role: Role, secret: Secret, isSure: boolean, whole: boolean): 'mask' | 'format' | 'stuck' {
+  if (role === 'content') return 'mask';
+  if (role === 'data' || role === 'sealed') return whole ? 'mask' : isSure ? 'stuck' : 'format';
+  // An id that the agent made is no secret, even if some text calls it a token.
+  if (secret.origin === 'scan' && UUID.test(secret.value) && role !== 'vocabulary') return 'format';
+  if (role === 'record-id') return isSure ? 'stuck' : 'format';
+  return isSure || (isRandom(secret.value, 16) && isDistinctive(secret.value)) ? 'mask' : 'format';
+}
+
+const BASE64_BEFORE = /(?<=([A-Za-z\d+/]{127}[+/]))[A-Za-z\d]/y;
+
+/** Drops what only looks like a secret: a stretch of an image, of a signature or of other base64. */
+export function withoutChance(findings: Finding[], bytes: Buffer, isJson: boolean): Finding[] {
+  const isSuspect = ({ value }: Finding): boolean => /^[A-Za-z\d+/=]+$/.test(value);
+  if (!findings.some(isSuspect)) return findings;
+  const text = bytes.toString('latin1');
+  const roleAt = roleFinder(text);
+  const cursor = new JsonCursor(text);
+  return findings.filter((finding) => {
+    if (!isSuspect(finding)) return true;
+    const before = matchAt(BASE64_BEFORE, text, finding.offset)?.[1];
+    if (before && isRandom(before, 0) && before.split('/').length < 9) return false;
+    const string = isJson ? cursor.stringAt(finding.offset) : undefined;
+    return !string || string.start === finding.offset || roleAt(string) !== 'data';
+  });
+}
+
+/** `roleOf` for strings in order, each of which may be long and asked about often. */
+export function roleFinder(text: string): (string: JsonString) => Role {
+  let last: { string: JsonString; role: Role } | undefined;
+  return (string) => {
+    if (last?.string !== string) last = { string, role: roleOf(text, string) };
+    return last.role;
+  };
 }
 
 const INSIDE_CODE_UNIT = /(?<=\\(u[\da-fA-F]{0,3}))/y;
 
-/** Fits a range to whole JSON escapes. Gives nothing if it matched only by chance, like `name` in `\name`. */
-export function fitToEscapes(text: string, [start, end]: Range): Range | undefined {
-  const partial = matchAt(INSIDE_CODE_UNIT, text, start);
-  if (partial && backslashesBefore(text, start - partial[1].length) % 2) return undefined;
+/**
+ * Fits a range to whole JSON escapes. One that starts inside an escape, like `name` in `\name`, matched by chance and
+ * gives undefined, unless it is sure to be the secret: then the escape goes with it.
+ */
+export function fitToEscapes(text: string, [start, end]: Range, isSure: boolean): Range | undefined {
+  const partial = matchAt(INSIDE_CODE_UNIT, text, start)?.[1].length ?? 0;
   const escapes = backslashesBefore(text, start);
-  if (escapes % 2 && /\w/.test(text[start])) return undefined;
+  const inEscape = partial ? backslashesBefore(text, start - partial) % 2 : escapes % 2 && /\w/.test(text[start]);
+  if (inEscape) return isSure ? fitToEscapes(text, [start - partial - 1, end], false) : undefined;
   const from = /["\\/]/.test(text[start]) ? start - escapes : start;
   const to = backslashesBefore(text, end) % 2 ? end + (text[end] === '\\' ? 1 : -1) : end;
   return from < to ? [from, to] : undefined;
@@ -63,7 +114,15 @@ export function numberAround(text: string, [start, end]: Range): { range: Range;
   return { range: [start - match[2].length, start + match[0].length], quote: match[1] };
 }
 
-const DATA_URL = /(?<=data:[\w.+\\/;=-]{1,80});base64,[A-Za-z\d+/=]*(?:\\+\/[A-Za-z\d+/=]*){0,100000}/y;
+const BARE_NUMBER = /(?<=(?:^|[\s,:[])(-?[\d.]{0,40}))[\d.]{1,40}(?=$|[\s,}\]])/y;
+
+/** If the range lies in a number outside any string: the whole number. */
+export function bareNumberAround(text: string, [start, end]: Range): Range | undefined {
+  const match = matchAt(BARE_NUMBER, text, start);
+  return match && start + match[0].length >= end ? [start - match[1].length, start + match[0].length] : undefined;
+}
+
+const DATA_URL = /(?<=data:(?!text)[\w.+\\/;=-]{1,80});base64,[A-Za-z\d+/=]*(?:\\+\/[A-Za-z\d+/=]*){0,100000}/y;
 
 export function* findDataUrls(text: string): Generator<Range> {
   for (let at = text.indexOf(';base64,'); at >= 0; at = text.indexOf(';base64,', at + 1)) {

@@ -2,16 +2,27 @@ import type { Syntax } from '../../jsonl/formats.ts';
 import { matchEnd } from '../escapes.ts';
 import { findMasks, formatMask } from '../masks.ts';
 import { piecesOf } from '../pieces.ts';
-import type { Masked, MaskTable, Secret } from '../types.ts';
-import { findDataUrls, fitToEscapes, mayMask, numberAround, type Role, roleOf } from './guards.ts';
+import type { Masked, MaskTable, Passed, Reason, Secret } from '../types.ts';
+import {
+  bareNumberAround,
+  findDataUrls,
+  fitToEscapes,
+  isDistinctive,
+  numberAround,
+  roleFinder,
+  verdictIn,
+} from './guards.ts';
+import { caseVariants, foldCase } from './letter-case.ts';
 import { createNeedleSearch, type Search } from './needles.ts';
 import { exactly, fragmentsOf, type Range, type Spelling, spellingsOf, type Taken } from './spellings.ts';
-import { JsonCursor, type JsonString } from './structure.ts';
+import { JsonCursor } from './structure.ts';
 
 interface Target extends Spelling {
   secret: Secret;
   /** Whether it is a secret only after its context, and then only as a whole word. */
   inContext: boolean;
+  /** Whether a hit is the secret itself wherever it stands, and never there by chance. */
+  isSure: boolean;
 }
 
 interface Edit {
@@ -21,7 +32,14 @@ interface Edit {
   quote?: string;
 }
 
+/** Is told of each hit that gets no mask of its own. */
+type Pass = (edit: Edit, reason: Reason) => void;
+
 const SHORTEST_WRAPPED = 12;
+const SHORTEST_SURE = 8;
+/** A shorter number that the user names could as well be a count of tokens. */
+const SHORTEST_NUMBER = 6;
+const PATH_TOKEN = /\{\{baton#[^\s"{}]{0,4096}\}\}/g;
 const WORD_GOES_ON = /(?<=\w)\w/y;
 const LINE_BREAK = /(?:\r|\\+r)?(?:\n|\\+n)/y;
 
@@ -31,13 +49,27 @@ function targetsOf(secret: Secret, taken: Taken): Target[] {
   if (anywhere && value.length >= SHORTEST_WRAPPED) {
     spellings.push(exactly(Buffer.from(value).toString('base64').replace(/=+$/, '')));
   }
-  if (anywhere && secret.kind !== 'custom' && secret.kind !== 'private-key')
-    spellings.push(...fragmentsOf(value, taken));
-  const targets = spellings.map(({ bytes, locate }) => ({ bytes, locate, secret, inContext: false }));
+  const isSure = anywhere && isDistinctive(value);
+  const targets = spellings.map((spelling) => ({ ...spelling, secret, inContext: false, isSure }));
+  if (anywhere && secret.kind !== 'custom' && secret.kind !== 'private-key') {
+    for (const part of fragmentsOf(value, taken)) targets.push({ ...part, secret, inContext: false, isSure: false });
+  }
   for (const { before, text } of literals) {
-    targets.push({ ...exactly(text, before), secret, inContext: before !== '' });
+    const inContext = before !== '';
+    targets.push({ ...exactly(text, before), secret, inContext, isSure: isSure && text.length >= SHORTEST_SURE });
   }
   return targets;
+}
+
+/** A text that the user named counts in any letter case. These are searched for in text that `foldCase` has been over. */
+function foldedTargetsOf(secret: Secret): Target[] {
+  const isSure = isDistinctive(secret.value);
+  return caseVariants(secret.value)
+    .flatMap((variant) => spellingsOf(variant))
+    .map(({ bytes, locate }) => {
+      const folded = foldCase(Buffer.from(bytes, 'latin1')).toString('latin1');
+      return { bytes: folded, locate, secret, inContext: false, isSure };
+    });
 }
 
 const lettersOf = (text: string): string => text.toLowerCase().replace(/[^a-z\d]/g, '');
@@ -51,35 +83,58 @@ function rootSpellings(root: string): Spelling[] {
 }
 
 /** Drops the edits that lie wholly inside one of the ranges, or else those that touch one at all. Edits are in order. */
-function outside(edits: Edit[], ranges: Range[], drop: 'inside' | 'touching'): Edit[] {
+function outside(edits: Edit[], ranges: Range[], drop: 'inside' | 'touching', onDrop?: (edit: Edit) => void): Edit[] {
   ranges.sort((a, b) => a[0] - b[0]);
   let next = 0;
   let reach = 0;
-  return edits.filter(({ range: [start, end] }) => {
+  return edits.filter((edit) => {
+    const [start, end] = edit.range;
     for (; next < ranges.length && ranges[next][0] <= start; next++) reach = Math.max(reach, ranges[next][1]);
-    return drop === 'inside' ? end > reach : start >= reach && end <= (ranges[next]?.[0] ?? end);
+    const stays = drop === 'inside' ? end > reach : start >= reach && end <= (ranges[next]?.[0] ?? end);
+    if (!stays) onDrop?.(edit);
+    return stays;
   });
 }
 
-function fitToJson(text: string, edits: Edit[]): Edit[] {
+function fitToJson(text: string, edits: Edit[], pass: Pass): Edit[] {
   const cursor = new JsonCursor(text);
-  let known: { string: JsonString; role: Role } | undefined;
-  return edits.flatMap((edit): Edit[] => {
+  const roleAt = roleFinder(text);
+
+  function inString(edit: Edit): Edit | Reason | undefined {
     const { target } = edit;
     const string = cursor.stringAt(edit.range[0]);
-    const number = numberAround(text, edit.range);
-    if (!string) return number && target.inContext ? [{ ...number, target }] : [];
-    const range = fitToEscapes(text, edit.range);
-    if (!range || range[1] > string.end) return [];
-    if (known?.string !== string) known = { string, role: roleOf(text, string) };
+    const range = string && fitToEscapes(text, edit.range, target.isSure);
+    if (!range || range[1] > string.end) return undefined;
     const whole = range[0] === string.start && /^=*$/.test(text.slice(range[1], Math.min(string.end, range[1] + 3)));
-    if (!mayMask(known.role, target.secret, whole)) return [];
-    return [number?.quote.startsWith('\\') ? { ...number, target } : { range, target }];
+    const verdict = verdictIn(roleAt(string), target.secret, target.isSure, whole);
+    if (verdict !== 'mask') return verdict;
+    const number = numberAround(text, edit.range);
+    return number?.quote.startsWith('\\') ? { ...number, target } : { range, target };
+  }
+
+  function elsewhere(edit: Edit): Edit | Reason {
+    const { target } = edit;
+    const [start, end] = edit.range;
+    const range = cursor.stringAt(start) ? undefined : bareNumberAround(text, edit.range);
+    if (range) {
+      const isWhole = range[0] === start && range[1] === end;
+      const isNamed = isWhole && (end - start >= SHORTEST_NUMBER || cursor.zone.inPayload);
+      if (target.isSure || target.inContext || isNamed) return { range, target, quote: '"' };
+    }
+    if (!cursor.isJson) return edit;
+    return target.isSure ? 'stuck' : 'format';
+  }
+
+  return edits.flatMap((edit) => {
+    const outcome = inString(edit) ?? elsewhere(edit);
+    if (typeof outcome !== 'string') return outcome;
+    pass(edit, outcome);
+    return [];
   });
 }
 
 /** Joins edits that overlap, and the lines of one private key. */
-function merge(text: string, edits: Edit[]): Edit[] {
+function merge(text: string, edits: Edit[], pass: Pass): Edit[] {
   const merged: Edit[] = [];
   for (const edit of edits) {
     const last = merged.at(-1);
@@ -88,8 +143,10 @@ function merge(text: string, edits: Edit[]): Edit[] {
       previous.target.secret.kind === 'private-key' &&
       edit.target.secret.kind === 'private-key' &&
       matchEnd(LINE_BREAK, text, previous.range[1]) === start;
-    if (last && (start < last.range[1] || nextLine(last))) last.range[1] = Math.max(last.range[1], end);
-    else merged.push(edit);
+    if (last && (start < last.range[1] || nextLine(last))) {
+      last.range = [Math.min(last.range[0], start), Math.max(last.range[1], end)];
+      if (last.target.secret !== edit.target.secret) pass(edit, 'covered');
+    } else merged.push(edit);
   }
   return merged;
 }
@@ -116,35 +173,60 @@ function createRootFinder(roots: string[]): (bytes: Buffer, text: string, edits:
   };
 }
 
-/** The second pass. Its function returns the very same Buffer when there is nothing to mask. */
-export function createMasker(table: MaskTable): (bytes: Buffer, syntax: Syntax) => Masked {
+function hitsOf(search: Search<Target>, bytes: Buffer): Edit[] {
+  let text = '';
+  const found: Edit[] = [];
+  search(bytes, (target, at) => {
+    text ||= bytes.toString('latin1');
+    const range = target.locate(text, at);
+    if (range && !(target.inContext && matchEnd(WORD_GOES_ON, text, range[1]) > 0)) found.push({ range, target });
+    return range?.[1];
+  });
+  return found;
+}
+
+/**
+ * The second pass. Its function returns the very same Buffer when there is nothing to mask, and accounts for every
+ * hit that it leaves. `isNeutral` says that the input has tokens for its roots, which then stay. Nothing is
+ * changed in `opaque` input.
+ */
+export function createMasker(
+  table: MaskTable,
+  { isNeutral = false } = {},
+): (bytes: Buffer, syntax: Syntax | 'opaque') => Masked {
   const taken: Taken = new Set();
   const findTargets = createNeedleSearch(table.secrets.flatMap((secret) => targetsOf(secret, taken)));
+  const folded = table.secrets.filter(({ origin }) => origin === 'chosen').flatMap(foldedTargetsOf);
+  const findFolded = folded.length > 0 ? createNeedleSearch(folded) : undefined;
   const findRoots = createRootFinder(table.protect);
 
-  function editsOf(bytes: Buffer, syntax: Syntax): Edit[] {
-    let text = '';
-    const found: Edit[] = [];
-    findTargets(bytes, (target, at) => {
-      text ||= bytes.toString('latin1');
-      const range = target.locate(text, at);
-      if (range && !(target.inContext && matchEnd(WORD_GOES_ON, text, range[1]) > 0)) found.push({ range, target });
-      return range?.[1];
-    });
+  function editsOf(bytes: Buffer, syntax: Syntax | 'opaque', pass: Pass): Edit[] {
+    const found = hitsOf(findTargets, bytes).concat(findFolded ? hitsOf(findFolded, foldCase(bytes)) : []);
     if (found.length === 0) return found;
     found.sort((a, b) => a.range[0] - b.range[0] || b.range[1] - a.range[1]);
+    const text = bytes.toString('latin1');
     const masks = [...findMasks(bytes)].map(({ start, end }): Range => [start, end]);
-    const spared = [...findRoots(bytes, text, found), ...findDataUrls(text)];
-    const edits = outside(outside(found, spared, 'inside'), masks, 'touching');
-    return merge(text, syntax === 'json' ? fitToJson(text, edits) : edits);
+    const tokens = (isNeutral ? [...text.matchAll(PATH_TOKEN)] : []).map(
+      ({ 0: token, index }): Range => [index, index + token.length],
+    );
+    let edits = outside(found, [...masks, ...tokens], 'touching');
+    edits = outside(edits, findRoots(bytes, text, edits), 'inside', (edit) => pass(edit, 'root'));
+    edits = outside(edits, syntax === 'opaque' ? [[0, text.length]] : [...findDataUrls(text)], 'inside', (edit) =>
+      pass(edit, edit.target.isSure ? 'stuck' : 'format'),
+    );
+    return merge(text, syntax === 'json' ? fitToJson(text, edits, pass) : edits, pass);
   }
 
   return (bytes, syntax) => {
     const counts = new Map<Secret, number>();
+    const passed = new Map<string, Passed>();
+    const pass: Pass = ({ target: { secret } }, reason) => {
+      passed.set(`${secret.n} ${reason}`, { n: secret.n, kind: secret.kind, reason });
+    };
     const output: Buffer[] = [];
     let copied = 0;
-    for (const { piece, offset } of piecesOf(bytes, syntax)) {
-      for (const { range, target, quote = '' } of editsOf(piece, syntax)) {
+    for (const { piece, offset } of piecesOf(bytes, syntax === 'json' ? 'json' : 'text')) {
+      for (const { range, target, quote = '' } of editsOf(piece, syntax, pass)) {
         const { secret } = target;
         output.push(
           bytes.subarray(copied, offset + range[0]),
@@ -157,6 +239,7 @@ export function createMasker(table: MaskTable): (bytes: Buffer, syntax: Syntax) 
     return {
       bytes: output.length > 0 ? Buffer.concat([...output, bytes.subarray(copied)]) : bytes,
       masked: [...counts].map(([{ n, kind }, count]) => ({ n, kind, count })),
+      passed: [...passed.values()],
     };
   };
 }
