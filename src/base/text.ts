@@ -19,3 +19,9 @@ export function formatBytes(bytes: number): string {
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
+
+/** Spells out every character that cannot be seen, for text that someone has to judge. Lines and tabs stay. */
+export function revealed(text: string): string {
+  const unseen = /(?![\n\t])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+  return text.replaceAll('\r\n', '\n').replace(unseen, (each) => `\\u{${each.codePointAt(0)?.toString(16)}}`);
+}

@@ -12,19 +12,23 @@ import { Stage } from '../journal/stage.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { countDamage } from '../jsonl/records.ts';
 import { Secrets } from '../redact/index.ts';
-import { type Adapter, INERT, type SessionFile } from '../session/adapter.ts';
+import { EXPOSED } from '../redact/masks.ts';
+import { INERT, type SessionFile } from '../session/adapter.ts';
 import type { Grant } from '../session/extras/grants.ts';
-import { CONSENT, classifyExtra, type IncomingExtra } from '../session/extras/incoming.ts';
+import { classifyExtra, type IncomingExtra } from '../session/extras/incoming.ts';
 import { fileAt } from '../session/files.ts';
+import type { Readable, ReadableSession } from '../session/readable.ts';
+import { type SessionState, statesOf } from '../session/state.ts';
 import { adaptersOf } from './land/arrangement.ts';
-import { maskShownText } from './land/index.ts';
 import { type Unpacked, unpack } from './land/unpack.ts';
 import type { MaskOptions } from './masking.ts';
 import { type BundleSource, type OpenOptions, withSource } from './open.ts';
 import { hostOf } from './options.ts';
 import { type ContentOptions, gatherContents } from './pack/contents.ts';
 import { placeOf } from './pack/summary.ts';
-import { EXPOSED, maskerFor } from './shown-files.ts';
+import { maskerFor, maskShownText } from './shown-files.ts';
+
+export type { Readable, ReadableSession };
 
 /** What a bundle really holds, counted from its entries after every hash has been checked. */
 export interface Inspection {
@@ -35,15 +39,7 @@ export interface Inspection {
   /** Of the file. */
   bytes: number;
   roots: Exclude<ManifestRoot, { role: 'folder' }>[];
-  sessions: {
-    id: string;
-    agent: string;
-    project: string;
-    title: string;
-    updatedAt: string;
-    turns: number;
-    bytes: number;
-  }[];
+  sessions: ReadableSession['summary'][];
   /** By kind. */
   masks: Record<string, number>;
   /** Secrets that are still in it. */
@@ -56,25 +52,14 @@ export interface Inspection {
     agent?: string;
     name: string;
     /** What the receiver must give for it to land: nothing, `--with-context` or `--trust`, `--trust`, or it never does. */
-    needs: 'none' | 'context' | 'trust' | 'never';
+    needs: IncomingExtra['needs'];
     grants: Grant[];
   }[];
+  /** What `--trust` would land in its sessions besides the conversation. */
+  state: SessionState[];
   notes: string[];
   /** Only for sessions of this machine: what packing leaves out of them. */
   leftOut?: Record<string, number>;
-}
-
-/** A session of an inspected bundle, as it would land without `--trust` but in the sender's paths. */
-export interface ReadableSession {
-  summary: Inspection['sessions'][number];
-  adapter: Adapter;
-  files: SessionFile[];
-}
-
-/** A secret that is still in the bundle reads as a mask whose kind starts with `exposed-`. */
-export interface Readable {
-  sessions: ReadableSession[];
-  extras: SessionFile[];
 }
 
 export interface InspectOptions extends OpenOptions {
@@ -154,6 +139,13 @@ async function examine(
     onProgress,
   });
 
+  // What the inert filter took out is read again, as `--trust` would land it.
+  const trusted = unpacked.sessions.flatMap(({ entry, adapter, wasFiltered }) =>
+    wasFiltered ? { entry, adapter, policy: { state: true, reasoning: true } } : [],
+  );
+  const whole =
+    trusted.length > 0 ? await unpack(bundle, { localising, sessions: trusted, stage, signal, onProgress }) : undefined;
+
   const unscanned = new Tally();
   for (const { counts, files } of unpacked.sessions) {
     // Damage inside a string passes the filter, and shows only to a reader.
@@ -184,9 +176,10 @@ async function examine(
     unscanned: unscanned.toJSON(),
     notConversation: unpacked.leftOut.toJSON(),
     extras: unpacked.extras.map(({ entry, path }) => {
-      const { kind, grants } = classifyExtra(entry, path, adapters);
-      return { kind, agent: entry.agent, name: entry.name, needs: CONSENT[kind], grants };
+      const { kind, needs, grants } = classifyExtra(entry, path, adapters);
+      return { kind, agent: entry.agent, name: entry.name, needs, grants };
     }),
+    state: statesOf(whole?.sessions ?? []),
     notes,
     leftOut,
   };

@@ -3,6 +3,9 @@ export const MASK_START = '[REDACTED:';
 /** Matches one mask. The groups are its kind and its number. It has no flags, so it keeps no state. */
 export const MASK_PATTERN = /\[REDACTED:(?<kind>[a-z0-9][a-z0-9-]{0,63})#(?<n>\d{1,15})\]/;
 
+/** Starts the kind of a mask that only a view has: the bundle holds the secret itself. */
+export const EXPOSED = 'exposed-';
+
 const LONGEST_MASK = 91;
 
 export function formatMask(kind: string, n: number): string {

@@ -57,6 +57,11 @@ export interface Format {
    * of the conversation. A name survives masking, path rewriting, landing and forking.
    */
   identify(): (record: Json) => string | undefined;
+  /**
+   * The stored state that can neither run anything nor give a right, by its `Grant.setting`, and the names of
+   * checkpoint files. All other state is shown before it lands.
+   */
+  readonly harmlessState?: RegExp;
   /** Whether a record that has a name is still being written, in an agent that completes records in place. */
   isUnfinished?(record: Json): boolean;
   /** Reads one log through. Returns undefined if all of it is live. Absent if the agent's logs cannot branch. */

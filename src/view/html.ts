@@ -1,5 +1,4 @@
-import { EXPOSED } from '../flows/shown-files.ts';
-import { MASK_PATTERN } from '../redact/masks.ts';
+import { EXPOSED, MASK_PATTERN } from '../redact/masks.ts';
 
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
 const MASKS = new RegExp(MASK_PATTERN.source, 'g');

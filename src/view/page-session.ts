@@ -1,7 +1,7 @@
-import type { ReadableSession } from '../flows/inspect.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import type { SessionFile } from '../session/adapter.ts';
 import type { Image, Message } from '../session/conversation.ts';
+import type { ReadableSession } from '../session/readable.ts';
 import { clockOf, type Entry, fieldsOf, gistOf, SessionReader, type ToolUse } from './entries.ts';
 import { diffOf, escaped, looksLikeDiff, marked, preformatted } from './html.ts';
 import { rendered } from './markdown.ts';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { formatBytes, plural } from '../base/text.ts';
-import type { Readable } from '../flows/inspect.ts';
+import type { Readable } from '../session/readable.ts';
 import { escaped, marked } from './html.ts';
 import { fileHtml, sessionHtml } from './page-session.ts';
 
@@ -11,6 +11,8 @@ export interface Finding {
   text: string;
   tone?: 'good' | 'warn' | 'bad';
   rows?: string[][];
+  /** Shown whole, with their line breaks. */
+  values?: string[];
 }
 
 /** A longer table in the summary starts folded, unless it is a warning. */
@@ -76,11 +78,12 @@ export function* pageOf(findings: Finding[], { sessions, extras }: Readable): Ge
   yield `${FOOTER}</main><script>${script}</script></body></html>\n`;
 }
 
-function findingHtml({ label, text, tone, rows = [] }: Finding): string {
+function findingHtml({ label, text, tone, rows = [], values = [] }: Finding): string {
   const cells = (row: string[]): string =>
     row.map((cell) => `<td${cell.length <= UNBROKEN_LENGTH ? ' class="short"' : ''}>${escaped(cell)}</td>`).join('');
   const table = rows.length > 0 ? `<table>${rows.map((row) => `<tr>${cells(row)}</tr>`).join('')}</table>` : '';
   const isFolded = rows.length > OPEN_ROWS && tone !== 'bad';
   const detail = isFolded ? `<details><summary>Show all ${rows.length}</summary>${table}</details>` : table;
-  return `<div class="${tone ?? ''}"><dt>${escaped(label)}</dt><dd class="text">${marked(text)}${detail}</dd></div>`;
+  const whole = values.map((value) => `<div class="value">${marked(value)}</div>`).join('');
+  return `<div class="${tone ?? ''}"><dt>${escaped(label)}</dt><dd class="text">${marked(text)}${detail}${whole}</dd></div>`;
 }

@@ -1,7 +1,7 @@
 import { formatBytes, oneLine } from '../base/text.ts';
-import type { ReadableSession } from '../flows/inspect.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import type { Image } from '../session/conversation.ts';
+import type { ReadableSession } from '../session/readable.ts';
 import { clockOf, type Entry, fieldsOf, SessionReader, type ToolUse } from './entries.ts';
 
 const STEP = '  ';

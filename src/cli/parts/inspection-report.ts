@@ -1,7 +1,8 @@
 import { formatBytes, plural } from '../../base/text.ts';
 import type { Inspection } from '../../flows/inspect.ts';
+import type { Grant } from '../../session/extras/grants.ts';
 import type { Finding } from '../../view/page.ts';
-import { grantLines, nameOf } from './landing-report.ts';
+import { grantText, groupState, nameOf } from './landing-report.ts';
 import { abridged, clip, counted, labelled, table } from './layout.ts';
 
 type Extra = Inspection['extras'][number];
@@ -35,7 +36,8 @@ export function findingsOf(inspection: Inspection): Finding[] {
     { label: 'Not scanned', text: counted(inspection.unscanned), tone: 'warn' },
     { label: 'Left out', text: counted(leftOut) },
     { label: 'Held back', text: heldBack && `${heldBack} (dropped on landing, without --trust)`, tone: 'warn' },
-    ...granting.map(grantFinding),
+    ...granting.map((extra) => grantFinding(`${nameOf(extra)}: ${FATES[extra.needs]}`, extra.grants)),
+    ...groupState(inspection.state).map(({ owner, grants }) => grantFinding(`${owner}: ${FATES.trust}`, grants)),
     {
       label: 'Also',
       text: plain.length > 0 ? plural(plain.length, 'file') : '',
@@ -50,8 +52,8 @@ export function findingsOf(inspection: Inspection): Finding[] {
 }
 
 export function inspectionLines(inspection: Inspection): string[] {
-  return findingsOf(inspection).flatMap(({ label, text, tone, rows = [] }) => {
-    const lines = table(rows, '  ');
+  return findingsOf(inspection).flatMap(({ label, text, tone, rows = [], values = [] }) => {
+    const lines = table(rows, '  ').concat(values.map((value) => value.replace(/^/gm, '  ')));
     return [...labelled(label, text), ...(tone === 'bad' || tone === 'warn' ? lines : abridged(lines, SHOWN_ROWS))];
   });
 }
@@ -62,9 +64,8 @@ function originOf({ kind, bytes, os, createdAt, leftOut }: Inspection): string {
   return `${what}, made on ${os} at ${createdAt.replace(/T(\d\d:\d\d)[\d:.]*Z/, ' $1 UTC')}; verified`;
 }
 
-function grantFinding(extra: Extra): Finding {
-  const rows = grantLines(extra.grants).map((line) => [line.trim()]);
-  return { label: 'Grants', text: `${nameOf(extra)}: ${FATES[extra.needs]}`, tone: 'bad', rows };
+function grantFinding(text: string, grants: Grant[]): Finding {
+  return { label: 'Grants', text, tone: 'bad', values: grants.map(grantText) };
 }
 
 function sessionFinding({ sessions }: Inspection): Finding {

@@ -1,10 +1,11 @@
 import type { Host } from '../../base/host.ts';
 import { Tally } from '../../base/tally.ts';
-import { oneLine } from '../../base/text.ts';
+import { oneLine, plural, revealed } from '../../base/text.ts';
 import type { LandReport, LandResult } from '../../flows/land/index.ts';
 import type { LandedSession } from '../../flows/land/sessions.ts';
 import type { Grant } from '../../session/extras/grants.ts';
 import type { ExtraOutcome } from '../../session/extras/land.ts';
+import type { SessionState } from '../../session/state.ts';
 import { abridged, commandLine, counted, labelled, table } from './layout.ts';
 
 const EXTRA_STATUS: Record<ExtraOutcome['status'], string> = {
@@ -15,28 +16,38 @@ const EXTRA_STATUS: Record<ExtraOutcome['status'], string> = {
   withheld: 'left out',
 };
 
-export function planLines({ sessions, projects, extras, leftOut, cleanUps, notes }: LandReport): string[] {
+export function planLines({ sessions, projects, extras, state = [], leftOut, cleanUps, notes }: LandReport): string[] {
   const places = projects.map(({ from, to, reason }) =>
     from === to ? [to] : [from, '→', to, reason === 'remote' ? '(found by its remote)' : ''],
   );
-  const rows = sessions.map(({ status, agent, id, turns, title }) => [
-    status,
-    agent,
-    id,
-    `${turns} turn${turns === 1 ? '' : 's'}`,
-    title.slice(0, 60),
-  ]);
+  const rows = sessions.map(({ status, agent, id, turns, title, project }) => {
+    return [
+      status,
+      agent,
+      id,
+      plural(turns, 'turn'),
+      title.slice(0, 60),
+      status === 'updated' ? `(yours, in ${project})` : '',
+    ];
+  });
+  const lines = table(rows, '  ');
+  const where = (isOwn: boolean): string[] => lines.filter((_, at) => (sessions[at].status === 'updated') === isOwn);
   const whose = ({ project }: ExtraOutcome): string => (project && projects.length > 1 ? ` of ${project}` : '');
   return [
-    ...section('Sessions', abridged(table(rows, '  '))),
+    // A change to one of the user's own sessions is never abridged.
+    ...section('Sessions', [...where(true), ...abridged(where(false))]),
     ...section('Projects', abridged(table(places, '  '), 40)),
     // Never abridged: this is what the user agrees to run.
     ...section(
       'Also',
       extras.flatMap((extra) => [
         `  ${oneLine(`${nameOf(extra)}${whose(extra)}: ${statusOf(extra)}`)}`,
-        ...grantLines(extra.grants),
+        ...grantLines(extra.status === 'withheld' ? [] : extra.grants),
       ]),
+    ),
+    ...section(
+      'Stored state, which takes effect on resume',
+      groupState(state).flatMap(({ owner, grants }) => [`  ${owner}`, ...grantLines(grants)]),
     ),
     ...labelled('Left out', counted(leftOut)),
     ...cleanUps.flatMap(({ agent, deletesOn, setting }) =>
@@ -58,13 +69,39 @@ export function nameOf({ agent, name }: { agent?: string; name: string }): strin
 }
 
 export function grantLines(grants: Grant[]): string[] {
-  return grants.map(({ kind, setting, value }) => `    ${oneLine(`${kind} ${setting}: ${value}`)}`);
+  return grants.flatMap((grant) => grantText(grant).split('\n')).map((line) => `    ${line}`);
 }
 
-function statusOf({ status, kind, kept = [] }: ExtraOutcome): string {
+/** The whole value. Its lines are set off by a bar, so that none can pass for a line of the plan. */
+export function grantText({ kind, setting, value }: Grant): string {
+  const heading = `${kind === 'unshown' ? 'not shown:' : kind} ${revealed(setting).replaceAll('\n', '\\n')}:`;
+  const lines = revealed(value).split('\n');
+  if (lines.length === 1) return `${heading} ${lines[0]}`;
+  if (lines.at(-1) === '') lines.pop();
+  return [heading, ...lines.map((line) => `  | ${line}`)].join('\n');
+}
+
+/** Lists a value once, under the session that has it or the number of those that do. */
+export function groupState(state: SessionState[]): { owner: string; grants: Grant[] }[] {
+  const values = new Map<string, { agent: string; ids: string[]; grant: Grant }>();
+  for (const { agent, id, grants } of state) {
+    for (const grant of grants) {
+      const key = `${agent} ${grant.setting}\n${grant.value}`;
+      if (!values.get(key)?.ids.push(id)) values.set(key, { agent, ids: [id], grant });
+    }
+  }
+  const groups = new Map<string, Grant[]>();
+  for (const { agent, ids, grant } of values.values()) {
+    const owner = oneLine(ids.length === 1 ? `${agent} session ${ids[0]}` : `${agent}, each in ${ids.length} sessions`);
+    if (!groups.get(owner)?.push(grant)) groups.set(owner, [grant]);
+  }
+  return [...groups].map(([owner, grants]) => ({ owner, grants }));
+}
+
+function statusOf({ status, needs, kept = [] }: ExtraOutcome): string {
   if (status !== 'withheld') return EXTRA_STATUS[status] + (kept.length > 0 ? `, keeping your ${kept.join(', ')}` : '');
-  if (kind === 'unknown') return 'left out; baton never lands it';
-  return `left out; ${kind === 'memory' ? '--with-context or --trust' : '--trust'} lands it`;
+  if (needs === 'never') return 'left out; baton never lands it';
+  return `left out; ${needs === 'context' ? '--with-context or --trust' : '--trust'} lands it`;
 }
 
 export function outcomeLines({ sessions, extras, operation }: LandResult, host: Host): string[] {

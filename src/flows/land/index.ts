@@ -10,10 +10,11 @@ import type { Adapter } from '../../session/adapter.ts';
 import { Drafts } from '../../session/extras/drafts.ts';
 import { classifyExtra } from '../../session/extras/incoming.ts';
 import { type ExtraLanding, type ExtraOutcome, landExtra } from '../../session/extras/land.ts';
-import { maskTexts, shortTitle } from '../masking.ts';
+import { type SessionState, statesOf } from '../../session/state.ts';
 import { type BundleSource, type OpenOptions, withSource } from '../open.ts';
 import { hostOf } from '../options.ts';
 import { withPlan } from '../plan.ts';
+import { maskShownText } from '../shown-files.ts';
 import { type Arrangement, type ArrangeOptions, arrange } from './arrangement.ts';
 import { compareCheckout } from './checkouts.ts';
 import type { Placement } from './placement.ts';
@@ -45,6 +46,10 @@ export interface LandReport {
   sessions: LandedSession[];
   projects: Placement[];
   extras: ExtraOutcome[];
+  /** What lands in sessions besides the conversation, which only `trust` allows. */
+  state?: SessionState[];
+  /** How many of the bundle's sessions and other files do not land now: pending, withheld or not chosen. */
+  remaining?: { sessions: number; files: number };
   leftOut: Record<string, number>;
   cleanUps: CleanUp[];
   notes: string[];
@@ -111,11 +116,18 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
   ]);
   for (const { counts } of unpacked.sessions) unpacked.leftOut.addAll(counts.leftOut.toJSON());
 
+  const native = new Set(written.flatMap((each) => (each.convertedFrom ? [] : (each.forkedFrom ?? each.id))));
+  const { manifest } = source;
   const report: LandReport = {
-    kind: source.manifest.kind,
+    kind: manifest.kind,
     sessions,
     projects: [...arrangement.placements.values()],
     extras,
+    state: statesOf(unpacked.sessions.filter(({ entry, policy }) => policy.state && native.has(entry.id))),
+    remaining: {
+      sessions: manifest.sessions.length - sessions.filter(({ status }) => status !== 'pending').length,
+      files: manifest.extras.length - extras.filter(({ status }) => status !== 'withheld').length,
+    },
     leftOut: unpacked.leftOut.toJSON(),
     cleanUps: options.keep ? [] : cleanUps.map(([cleanUp]) => cleanUp),
     notes: [
@@ -176,23 +188,4 @@ async function checkoutNotes(host: Host, { manifest }: Source, { placements }: A
       notes.push(`The sender's project is checked out at ${suggestion}; --dir would attach the session there.`);
   }
   return notes;
-}
-
-/** A bundle packed with `--no-redact` holds secrets, and they still must not be printed. */
-export function maskShownText(
-  host: Host,
-  { sessions, extras }: { sessions: { title: string }[]; extras: Pick<ExtraOutcome, 'grants'>[] },
-): void {
-  const grants = extras.flatMap((extra) => extra.grants);
-  const texts = maskTexts(host, [
-    ...sessions.map(({ title }) => title),
-    ...grants.map(({ setting, value }) => `${setting}=${value}`),
-  ]);
-  sessions.forEach((session, index) => {
-    session.title = shortTitle(texts[index]);
-  });
-  grants.forEach((grant, index) => {
-    const text = texts[sessions.length + index];
-    grant.value = text.slice(text.startsWith(grant.setting) ? grant.setting.length + 1 : 0);
-  });
 }

@@ -45,6 +45,8 @@ export interface UnpackedSession extends Wanted {
   bytes: number;
   /** Whether some path in it is not what the sender had. Known only where its reasoning could land. */
   hasMoved: boolean;
+  /** False if the filter is known to have passed all of it as it was. */
+  wasFiltered: boolean;
 }
 
 export interface Unpacked {
@@ -106,7 +108,15 @@ class Router {
     const localiserFor = localisers(options.localising);
     const sessions = options.sessions.map((wanted): UnpackedSession => {
       const [title] = fromTextLines(localiserFor(wanted.entry.folder)(toTextLines([wanted.entry.title]), 'json'));
-      return { ...wanted, title, files: [], counts: filterContext(wanted.policy), bytes: 0, hasMoved: false };
+      return {
+        ...wanted,
+        title,
+        files: [],
+        counts: filterContext(wanted.policy),
+        bytes: 0,
+        hasMoved: false,
+        wasFiltered: false,
+      };
     });
     for (const session of sessions) this.#sessions.set(session.entry.folder, { session });
     this.result = { sessions, extras: [], leftOut: new Tally(), binaryFiles: 0 };
@@ -119,8 +129,10 @@ class Router {
       this.#sink = this.#sinkFor(file);
     }
     const { sieve, session } = this.#sink;
+    const kept = sieve?.add(bytes);
     if (session) session.hasMoved ||= hasMoved;
-    if (sieve) this.#store(sieve.add(bytes));
+    if (session) session.wasFiltered ||= kept !== bytes;
+    if (kept) this.#store(kept);
   }
 
   finishFile(): void {
@@ -157,7 +169,7 @@ class Router {
     const { session } = owner;
     owner.decide ??= session.adapter.format.filter(session.counts);
     const keep = owner.decide(name);
-    if (!keep) return { file };
+    if (!keep) return { file, session };
     const sink = { file, session, sieve: sieveFor(name, keep, session.counts.leftOut, this.#scratch) };
     if (countOnly) return sink;
     const path = stage.path();

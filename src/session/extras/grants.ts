@@ -1,44 +1,75 @@
-import { isSettings } from '../../base/settings/documents.ts';
+import { isSettings, type Settings } from '../../base/settings/documents.ts';
+import { formatBytes } from '../../base/text.ts';
 
-/** A setting that runs something or gives a right. */
+/** Something that a bundle would add, and that is not known to be harmless. */
 export interface Grant {
-  kind: 'hook' | 'MCP server' | 'command' | 'permission' | 'environment';
-  /** The path of keys that leads to it. */
+  /** Only a label: a value is listed whatever its kind. `unshown` is content of which only the size is given. */
+  kind: 'hook' | 'MCP server' | 'command' | 'permission' | 'environment' | 'setting' | 'file' | 'state' | 'unshown';
+  /** The path of keys that leads to it, or a file's name. */
   setting: string;
   value: string;
 }
 
-const PERMISSION =
-  /permission|allow|trust|approv|sandbox|writable|additionalDirectories|^enable(d|All)|yolo|autoAccept|dangerous|^plugins?$|marketplace/i;
-const COMMAND = /^(command|notify|shell)$|(helper|command|refresh|CredentialExport)$/i;
-const ENVIRONMENT = /^env(ironment)?$|base_?url/i;
-
-/** Agents name these things alike, so they are found by the keys above them. */
+/** Every value in a settings document, except the few that are known to be harmless. */
 export function grantsIn(value: unknown, path: string[] = []): Grant[] {
-  const setting = path.join('.');
-  const key = path.at(-1) ?? '';
-  const grant = (kind: Grant['kind'], shown: unknown): Grant[] => [{ kind, setting, value: wordsOf(shown) }];
-  if (isSettings(value) && /^mcp(_?servers)?$/i.test(path.at(-2) ?? '')) {
-    return grant('MCP server', [value.command ?? value.url ?? value.httpUrl ?? [], value.args ?? []].flat());
-  }
-  if (isSettings(value) && path.includes('hooks')) {
-    const action = value.command ?? value.url ?? value.prompt;
-    if (action !== undefined) return grant('hook', action);
-  }
-  if (isSettings(value) || (Array.isArray(value) && value.some(isSettings))) {
-    return Object.entries(value).flatMap(([name, member]) => grantsIn(member, [...path, name]));
-  }
-  if (value === false || value === null || wordsOf(value) === '') return [];
-  if (COMMAND.test(key)) return grant('command', value);
-  // A project's path is not a name that an agent chose.
-  const names = path.filter((name) => !/[\\/]/.test(name));
-  if (names.some((name) => ENVIRONMENT.test(name))) return grant('environment', value);
-  return names.some((name) => PERMISSION.test(name)) ? grant('permission', value) : [];
+  if (isHarmless(value, path)) return [];
+  const grant = (shown: unknown): Grant => ({ kind: kindOf(path), setting: path.join('.'), value: spell(shown) });
+  if (!hasMembers(value)) return [grant(value)];
+  const below = (members: object): Grant[] =>
+    Object.entries(members).flatMap(([key, member]) => grantsIn(member, [...path, key]));
+  // A program reads best on one line with its arguments.
+  const { command, args = [], ...rest } = value;
+  const words = [command, args].flat();
+  if (path.length === 0 || !words.every((word) => typeof word === 'string')) return below(value);
+  return [grant(words.length === 1 ? words[0] : words), ...below(rest)];
 }
 
-function wordsOf(value: unknown): string {
-  return [value]
-    .flat()
-    .map((item) => (typeof item === 'string' ? item : JSON.stringify(item)))
-    .join(' ');
+export function fileGrant(name: string, content: Buffer): Grant {
+  if (!content.includes(0)) return { kind: 'file', setting: name, value: content.toString() };
+  return { kind: 'unshown', setting: name, value: `a binary file of ${formatBytes(content.length)}` };
+}
+
+/** False for a scalar, a list of scalars and an empty object, each of which is shown as one value. */
+export function hasMembers(value: unknown): value is Settings {
+  if (Array.isArray(value)) return value.some((item) => typeof item === 'object' && item !== null);
+  return isSettings(value) && Object.keys(value).length > 0;
+}
+
+/** A list is spelled so that one can tell where each item ends. */
+export function spell(value: unknown): string {
+  if (typeof value === 'string' && value !== '') return value;
+  if (!Array.isArray(value) || value.length === 0) return JSON.stringify(value);
+  return value.map((item) => (/[\s"]/.test(String(item)) ? `"${item.replaceAll('"', '\\"')}"` : spell(item))).join(' ');
+}
+
+const APPEARANCE = /^(theme|editorMode|verbose|spinnerTipsEnabled|showTurnDuration|preferredNotifChannel)$/;
+const PROJECT_STATISTIC = /^(last[A-Z]\w*|exampleFiles\w*|projectOnboardingSeenCount|hasCompletedProjectOnboarding)$/;
+/** These only say how to read the values beside them, which are shown. */
+const TYPES: unknown[] = ['command', 'stdio', 'local'];
+
+function isHarmless(value: unknown, path: string[]): boolean {
+  const key = path.at(-1) ?? '';
+  const isWord = typeof value !== 'object' && /^[\w.-]*$/.test(String(value));
+  if (path.length === 0) return !hasMembers(value);
+  if (path.length === 1) return isWord && APPEARANCE.test(key);
+  if (path[0] === 'projects' && path.length >= 3) {
+    if (PROJECT_STATISTIC.test(path[2]) && isWord) return true;
+    if (path.length === 3 && typeof value === 'object' && Object.keys(value ?? {}).length === 0) return true;
+  }
+  return (key === 'type' && TYPES.includes(value)) || (key === 'matcher' && value === '');
+}
+
+/** Agents name these things alike. The first that fits a key of the path gives the label. */
+const KINDS: [Grant['kind'], RegExp][] = [
+  ['environment', /^env(ironment)?$|base_?url/i],
+  ['hook', /^hooks$/],
+  ['MCP server', /^mcp(_?servers)?$/i],
+  ['command', /^(command|notify|shell|statusLine)$|(helper|command|refresh|CredentialExport)$/i],
+  ['permission', /permission|allow|trust|approv|sandbox|writable|additionalDirectories|^enable|yolo|dangerous|plugin/i],
+];
+
+function kindOf(path: string[]): Grant['kind'] {
+  // A project's path is not a name that an agent chose.
+  const names = path.filter((name) => !/[\\/]/.test(name));
+  return KINDS.find(([, pattern]) => names.some((name) => pattern.test(name)))?.[0] ?? 'setting';
 }

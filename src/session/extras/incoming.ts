@@ -3,7 +3,7 @@ import { parseSettings, type Settings } from '../../base/settings/documents.ts';
 import type { ManifestExtra } from '../../bundle/manifest.ts';
 import { isSafeName } from '../../bundle/names.ts';
 import type { Adapter } from '../adapter.ts';
-import { type Grant, grantsIn } from './grants.ts';
+import { fileGrant, type Grant, grantsIn } from './grants.ts';
 import { allowedSettings, type ExtraKind } from './read.ts';
 import type { ExtraSource, Login } from './source.ts';
 
@@ -13,22 +13,12 @@ export interface IncomingExtra {
   /** In the stage. */
   path: string;
   kind: ExtraKind | 'unknown';
+  /** What the user must give for it to land: nothing, `--with-context` or `--trust`, `--trust`, or it never does. */
+  needs: 'none' | 'context' | 'trust' | 'never';
   source?: Exclude<ExtraSource, Login>;
   settings?: Settings;
   grants: Grant[];
 }
-
-/** What a user must say for each kind to land. */
-export const CONSENT: Record<IncomingExtra['kind'], 'none' | 'context' | 'trust' | 'never'> = {
-  history: 'none',
-  changes: 'none',
-  memory: 'context',
-  settings: 'trust',
-  instructions: 'trust',
-  commands: 'trust',
-  skills: 'trust',
-  unknown: 'never',
-};
 
 export function classifyExtra(
   entry: ManifestExtra,
@@ -36,13 +26,19 @@ export function classifyExtra(
   adapters: ReadonlyMap<string, Adapter>,
 ): IncomingExtra {
   const { agent, name, project } = entry;
-  const unknown: IncomingExtra = { entry, path, kind: 'unknown', grants: [] };
-  if (agent === undefined) return project === undefined ? unknown : { ...unknown, kind: 'changes' };
+  const unknown: IncomingExtra = { entry, path, kind: 'unknown', needs: 'never', grants: [] };
+  if (agent === undefined) return project === undefined ? unknown : { ...unknown, kind: 'changes', needs: 'none' };
   const source = adapters.get(agent)?.store.extras.find((known): known is Exclude<ExtraSource, Login> => {
     return known.kind !== 'login' && (known.name.endsWith('/') ? name.startsWith(known.name) : name === known.name);
   });
   if (!source || !isSafeName(name) || (source.kind === 'memory') !== (project !== undefined)) return unknown;
-  if (source.kind !== 'settings') return { ...unknown, kind: source.kind, source };
+  const known = { ...unknown, kind: source.kind, source };
+  if (source.kind === 'history') return { ...known, needs: 'none' };
+  if (source.kind !== 'settings') {
+    // Anything but Markdown in a memory folder could be a script.
+    const needs = source.kind === 'memory' && /\.md$/i.test(name) ? 'context' : 'trust';
+    return { ...known, needs, grants: [fileGrant(name, readFileSync(path))] };
+  }
   const settings = allowedSettings(parseSettings(readFileSync(path, 'utf8'), `The bundle's ${entry.file}`), source);
-  return { entry, path, kind: source.kind, source, settings, grants: grantsIn(settings) };
+  return { ...known, needs: 'trust', settings, grants: grantsIn(settings) };
 }

@@ -13,8 +13,8 @@ import { readBatches } from '../../jsonl/lines.ts';
 import { filterRecords, mapRecords } from '../../jsonl/records.ts';
 import { MASK_PATTERN } from '../../redact/index.ts';
 import type { Drafts } from './drafts.ts';
-import type { Grant } from './grants.ts';
-import { CONSENT, type IncomingExtra } from './incoming.ts';
+import { fileGrant, type Grant, grantsIn } from './grants.ts';
+import type { IncomingExtra } from './incoming.ts';
 import { isSameUnmasked, mergeMarkdown, mergeSettings } from './merge.ts';
 import { isWantedPrompt, type MachineScope } from './read.ts';
 import type { PromptHistory } from './source.ts';
@@ -25,9 +25,11 @@ export interface ExtraOutcome {
   name: string;
   /** `kept`: the receiver has a different one, which stays. `withheld`: it needs consent that was not given. */
   status: 'new' | 'merged' | 'unchanged' | 'kept' | 'withheld';
+  needs: IncomingExtra['needs'];
   path?: string;
   /** The receiver's folder, for memory or a patch. */
   project?: string;
+  /** What it adds, or would add if it were not withheld. */
   grants: Grant[];
   /** Settings in which the receiver's own value stays. */
   kept?: string[];
@@ -46,14 +48,14 @@ export interface ExtraLanding extends Pick<MachineScope, 'wantsProject' | 'sessi
   notes: string[];
 }
 
-type Result = Pick<ExtraOutcome, 'status' | 'kept' | 'toFill'>;
+type Result = Pick<ExtraOutcome, 'status' | 'kept' | 'toFill' | 'grants'>;
 
 /** `project` is the receiver's path, for an extra that belongs to one. */
 export function landExtra(extra: IncomingExtra, project: string | undefined, landing: ExtraLanding): ExtraOutcome {
-  const { entry, kind, source, grants } = extra;
+  const { entry, kind, needs, source, grants } = extra;
   const { host, trust, withContext } = landing;
-  const outcome = { kind, agent: entry.agent, name: entry.name, project, grants };
-  const isAllowed = { none: true, context: trust || withContext, trust, never: false }[CONSENT[kind]];
+  const outcome = { kind, needs, agent: entry.agent, name: entry.name, project, grants };
+  const isAllowed = { none: true, context: trust || withContext, trust, never: false }[needs];
   if (!isAllowed) return { ...outcome, status: 'withheld' };
 
   if (!source) {
@@ -70,33 +72,40 @@ export function landExtra(extra: IncomingExtra, project: string | undefined, lan
   return { ...outcome, path, ...(source.kind === 'settings' ? landSettings : landFile)(extra, path, landing) };
 }
 
-function landFile({ entry, kind, path: staged }: IncomingExtra, path: string, { drafts }: ExtraLanding): Result {
+function landFile(
+  { entry, kind, needs, grants, path: staged }: IncomingExtra,
+  path: string,
+  { drafts }: ExtraLanding,
+): Result {
   const [ours, theirs] = [drafts.read(path), readFileSync(staged)];
   const toFill = (text: string): string[] | undefined =>
     MASK_PATTERN.test(text) && kind !== 'memory' ? ['its text'] : undefined;
   if (!ours) {
-    drafts.write(path, theirs, entry.executable ? 0o700 : undefined);
-    return { status: 'new', toFill: toFill(theirs.toString()) };
+    drafts.write(path, theirs, entry.executable && needs === 'trust' ? 0o700 : undefined);
+    return { status: 'new', grants, toFill: toFill(theirs.toString()) };
   }
-  if (ours.equals(theirs) || isSameUnmasked(ours.toString(), theirs.toString())) return { status: 'unchanged' };
-  if ((kind !== 'memory' && kind !== 'instructions') || !entry.name.endsWith('.md')) return { status: 'kept' };
+  if (ours.equals(theirs) || isSameUnmasked(ours.toString(), theirs.toString()))
+    return { status: 'unchanged', grants: [] };
+  if ((kind !== 'memory' && kind !== 'instructions') || !entry.name.endsWith('.md'))
+    return { status: 'kept', grants: [] };
   const added = mergeMarkdown(ours.toString(), theirs.toString()).slice(ours.toString().length);
-  if (added === '') return { status: 'unchanged' };
+  if (added === '') return { status: 'unchanged', grants: [] };
   drafts.write(path, Buffer.concat([ours, Buffer.from(added)]));
-  return { status: 'merged', toFill: toFill(added) };
+  return { status: 'merged', grants: [fileGrant(entry.name, Buffer.from(added))], toFill: toFill(added) };
 }
 
 function landSettings({ settings = {} }: IncomingExtra, path: string, { drafts, notes }: ExtraLanding): Result {
   const ours = drafts.read(path)?.toString();
   try {
     const { edits, kept, toFill } = mergeSettings(parseSettings(ours ?? '', path), settings);
-    if (edits.length === 0) return { status: 'unchanged', kept };
+    if (edits.length === 0) return { status: 'unchanged', grants: [], kept };
     drafts.write(path, editSettings(ours ?? '', path, edits));
-    return { status: ours === undefined ? 'new' : 'merged', kept, toFill };
+    const grants = edits.flatMap((edit) => grantsIn('value' in edit ? edit.value : edit.append, edit.path));
+    return { status: ours === undefined ? 'new' : 'merged', grants, kept, toFill };
   } catch (error) {
     if (!(error instanceof BatonError)) throw error;
     notes.push(`Settings were not merged. ${error.message}`);
-    return { status: 'kept' };
+    return { status: 'kept', grants: [] };
   }
 }
 
@@ -116,8 +125,8 @@ function landHistory(extra: IncomingExtra, source: PromptHistory, path: string, 
   const added = [...readBatches(extra.path)]
     .map((batch) => filterRecords(batch, isNew))
     .filter(({ length }) => length > 0);
-  if (added.length === 0) return { status: 'unchanged' };
+  if (added.length === 0) return { status: 'unchanged', grants: [] };
   const exists = stampOf(path) !== undefined;
   landing.changes.push({ kind: 'append', path, staged: landing.stage.write(added) });
-  return { status: exists ? 'merged' : 'new' };
+  return { status: exists ? 'merged' : 'new', grants: [] };
 }

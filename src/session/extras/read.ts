@@ -74,7 +74,7 @@ export function readMachineExtras(host: Host, adapter: Adapter, scope: MachineSc
 function scriptsLeftOut(host: Host, adapter: Adapter, files: ExtraFile[]): string[] {
   const commands = files
     .flatMap((file) => (file.kind === 'settings' ? grantsIn(JSON.parse([...file.read()].join(''))) : []))
-    .flatMap(({ kind, value }) => (kind === 'permission' ? [] : value.replaceAll('\\', '/')));
+    .flatMap(({ kind, value }) => (kind === 'permission' || kind === 'setting' ? [] : value.replaceAll('\\', '/')));
   const folder = adapter.store.dataDir(host);
   const named = commands.flatMap((command) => command.split(`/${basename(folder)}/`).slice(1));
   const names = new Set(named.map((rest) => rest.split(/[\s/"';]/, 1)[0]));
