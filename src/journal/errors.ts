@@ -2,8 +2,26 @@ import { BatonError, errorCode, errorMessage } from '../base/errors.ts';
 
 /** What the plan saw has changed. Nothing was done and the stage is intact, so the caller can plan again. */
 export class StalePlanError extends BatonError {
+  override readonly code = 'BATON_STALE_PLAN';
+
   constructor(what: string) {
     super(`${what} while baton was working. Nothing was changed: run the command again.`);
+  }
+}
+
+/** An operation failed, and its rollback left alone the paths that something else had used in the meantime. */
+export class PartlyRolledBackError extends BatonError {
+  override readonly code = 'BATON_PARTLY_ROLLED_BACK';
+  readonly kept: string[];
+
+  constructor(kind: string, kept: string[], cause: unknown) {
+    const reason = errorMessage(cause).replace(/\.? Nothing was changed.*|\.$/s, '');
+    super(
+      `The ${kind} stopped: ${reason}. It was rolled back, except for what has been used since: ${kept.join(', ')}. ` +
+        'Look at that before you try again.',
+      { cause },
+    );
+    this.kept = kept;
   }
 }
 

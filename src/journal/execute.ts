@@ -5,12 +5,12 @@ import { BusyError } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
 import { DatabaseError, SQLITE_FULL } from '../base/sqlite.ts';
 import type { Change, RowChange } from './changes.ts';
-import { RowConflictError, StalePlanError } from './errors.ts';
-import { PRIVATE_FILE, PRIVATE_FOLDER, removeTree, syncFiles, tidy } from './files.ts';
+import { PartlyRolledBackError, RowConflictError, StalePlanError } from './errors.ts';
+import { PRIVATE_FILE, PRIVATE_FOLDER, removeTree, syncFiles, syncFolders, tidy } from './files.ts';
 import { type Header, prune, record, writeJournal } from './journal.ts';
 import { type DatabaseJob, Preparation, WORK_FOLDER } from './prepare.ts';
 import { revertRows } from './revert-rows.ts';
-import { isBarrier, PROGRESS, rollBack, setProgress, syncParents, workplace } from './rollback.ts';
+import { isBarrier, PROGRESS, parentsOf, rollBack, setProgress, workplace } from './rollback.ts';
 import { RowTransaction } from './rows.ts';
 import { readSpool } from './spool.ts';
 import { applyStep, type Step, type Workplace } from './steps.ts';
@@ -23,10 +23,12 @@ export interface CommitOptions {
 
 const TURN_MS = 25;
 
-/** Makes all of the changes or none. The caller holds the lock. In an undo, staged rows are a log to revert. */
+/**
+ * Makes all of the changes or none, and returns once they are on the disk. The caller holds the lock.
+ * In an undo, staged rows are a log to revert.
+ */
 export async function execute(host: Host, header: Header, changes: Change[], options: CommitOptions): Promise<void> {
-  const onlyAdds = ['import', 'restore'].includes(header.kind) && !changes.some(({ kind }) => kind === 'remove');
-  const execution = new Execution(header, workplace(host, header, !onlyAdds), options);
+  const execution = new Execution(header, workplace(host, header), options);
   try {
     try {
       await execution.apply(await execution.prepare(changes));
@@ -35,8 +37,8 @@ export async function execute(host: Host, header: Header, changes: Change[], opt
     }
     record(host, header);
   } catch (error) {
-    rollBack(host, execution.attempted);
-    throw error;
+    const kept = rollBack(host, execution.attempted)?.kept ?? [];
+    throw kept.length > 0 ? new PartlyRolledBackError(header.kind, kept, error) : error;
   }
   tidy(() => prune(host));
 }
@@ -66,7 +68,7 @@ class Execution {
     await this.#each(changes, (change) => preparation.add(change));
     const jobs = [...preparation.databases.values()];
     for (const job of jobs) await this.#changeRows(job);
-    await syncFiles(preparation.filesToSync());
+    await syncFiles(preparation.filesToSync(), this.#options.signal);
     preparation.seal();
     // Databases commit last, so that no index names a file before it is there.
     const steps = [...preparation.steps, ...jobs.map(({ step }) => step)];
@@ -75,25 +77,33 @@ class Execution {
   }
 
   async apply(steps: Step[]): Promise<void> {
-    await this.#each(steps, (step) => {
-      setProgress(this.#progress, this.attempted + 1, { flush: isBarrier(step) });
-      this.attempted++;
-      try {
-        if (step.kind === 'rows') this.#transactions.get(step)?.commit();
-        else applyStep(step, this.#place);
-      } catch (error) {
-        if (leftNoTrace(error)) this.attempted--;
-        throw error;
-      }
-      this.#options.onProgress?.(this.attempted, steps.length);
-    });
-    syncParents(steps, this.#place);
+    for (const stretch of splitAtBarriers(steps)) {
+      await this.#each(stretch, (step) => {
+        this.#take(step);
+        this.#options.onProgress?.(this.attempted, steps.length);
+      });
+      // A move would take these paths away, and a database's rows may name them.
+      await syncFiles(this.#place.unflushed.splice(0));
+      await syncFolders(parentsOf(stretch));
+    }
     removeTree(join(this.#place.folder, WORK_FOLDER));
   }
 
   close(): void {
     for (const transaction of this.#transactions.values()) tidy(() => transaction.close());
     if (this.#progress >= 0) closeSync(this.#progress);
+  }
+
+  #take(step: Step): void {
+    setProgress(this.#progress, this.attempted + 1, { flush: isBarrier(step) });
+    this.attempted++;
+    try {
+      if (step.kind === 'rows') this.#transactions.get(step)?.commit();
+      else applyStep(step, this.#place);
+    } catch (error) {
+      if (leftNoTrace(error)) this.attempted--;
+      throw error;
+    }
   }
 
   async #changeRows({ step, file, staged }: DatabaseJob): Promise<void> {
@@ -122,6 +132,15 @@ class Execution {
       work(item);
     }
   }
+}
+
+function splitAtBarriers(steps: Step[]): Step[][] {
+  const stretches: Step[][] = [[]];
+  for (const step of steps) {
+    if (isBarrier(step)) stretches.push([]);
+    stretches[stretches.length - 1].push(step);
+  }
+  return stretches;
 }
 
 /** Rollback must not visit such a step: its path is now someone else's, or its database would refuse again. */

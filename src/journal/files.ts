@@ -4,6 +4,7 @@ import {
   constants,
   copyFileSync,
   existsSync,
+  fsync,
   fsyncSync,
   linkSync,
   lstatSync,
@@ -18,8 +19,8 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
-import { open } from 'node:fs/promises';
 import { dirname, sep } from 'node:path';
+import { promisify } from 'node:util';
 import { unlessMissing } from '../base/disk.ts';
 import { BusyError, errorCode } from '../base/errors.ts';
 import type { FileStamp } from './changes.ts';
@@ -27,6 +28,7 @@ import type { FileStamp } from './changes.ts';
 export const PRIVATE_FILE = 0o600;
 export const PRIVATE_FOLDER = 0o700;
 
+const FLUSHES_AT_ONCE = 16;
 const WINDOWS = process.platform === 'win32';
 
 /** Runs `work`, and gives undefined if it fails with one of these codes. */
@@ -79,9 +81,14 @@ export function isUnchanged(path: string, expected: FileStamp): boolean {
   return matches(statOf(path), expected) && !(/\.(db|sqlite3?|vscdb)$/.test(path) && statOf(`${path}-wal`)?.size);
 }
 
+/**
+ * Node cuts a time off at the microsecond, after a division that can leave it just below one. Aiming at the middle of
+ * the microsecond gives a copy of a copy the same time, which rollback and undo need in order to know the file.
+ */
 export function setMtime(path: string, mtimeMs: number): void {
-  // The fraction is cut off at the microsecond, so aim a little above one.
-  utimesSync(path, Date.now() / 1000, mtimeMs / 1000 + (Number.isInteger(mtimeMs) ? 5e-7 : 0));
+  const nearest = Math.round(mtimeMs * 1000);
+  const microseconds = nearest / 1000 > mtimeMs ? nearest - 1 : nearest;
+  utimesSync(path, Date.now() / 1000, (microseconds + 0.5) / 1e6);
 }
 
 /** Filesystems without modes refuse to set one. */
@@ -112,23 +119,39 @@ export function writeDurably(path: string, data: string | Uint8Array): void {
 /** Windows only flushes a file that is open for writing. */
 const SYNC_FLAGS = WINDOWS ? 'r+' : 'r';
 
-/** Flushes several files at a time, which lets the filesystem serve them with one write of its journal. */
-export async function syncFiles(paths: string[]): Promise<void> {
+/** What a flush says of a folder that has since been moved, that we may not read, or whose filesystem flushes none. */
+const FOLDER_NOT_FLUSHED = ['ENOENT', 'EACCES', 'EINVAL', 'ENOTSUP'];
+
+export function syncFiles(paths: string[], signal?: AbortSignal): Promise<void> {
+  return syncTogether(paths, [], signal);
+}
+
+/** Windows cannot flush a folder, and NTFS has no need. */
+export async function syncFolders(paths: string[]): Promise<void> {
+  if (!WINDOWS) await syncTogether(paths, FOLDER_NOT_FLUSHED);
+}
+
+export function syncFolder(path: string): void {
+  if (!WINDOWS) unless(FOLDER_NOT_FLUSHED, () => withFile(path, 'r', fsyncSync));
+}
+
+/** Flushes several at a time, which lets the filesystem serve them with one write of its journal. */
+async function syncTogether(paths: string[], ignoredCodes: string[], signal?: AbortSignal): Promise<void> {
   const queue = paths.values();
   const worker = async (): Promise<void> => {
     for (const path of queue) {
-      const file = await open(path, SYNC_FLAGS);
-      await file.sync().finally(() => file.close());
+      signal?.throwIfAborted();
+      try {
+        const fd = openSync(path, SYNC_FLAGS);
+        await promisify(fsync)(fd).finally(() => closeSync(fd));
+      } catch (error) {
+        if (!ignoredCodes.includes(errorCode(error) ?? '')) throw error;
+      }
     }
   };
-  for (const result of await Promise.allSettled(Array.from({ length: 8 }, worker))) {
+  for (const result of await Promise.allSettled(Array.from({ length: FLUSHES_AT_ONCE }, worker))) {
     if (result.status === 'rejected') throw result.reason;
   }
-}
-
-/** Windows cannot flush a folder, and NTFS has no need. Some other filesystems refuse too. */
-export function syncFolder(path: string): void {
-  if (!WINDOWS) unless(['EINVAL', 'ENOTSUP'], () => withFile(path, 'r', fsyncSync));
 }
 
 /** Windows refuses to rename or delete what is open elsewhere, which for a virus scanner lasts only a moment. */
@@ -186,8 +209,8 @@ export function copy(from: string, to: string, { durable }: { durable: boolean }
   setMode(to, permissions(original));
 }
 
-export function linkOrCopy(from: string, to: string, options: { durable: boolean }): void {
-  if (!tryLink(from, to)) copy(from, to, options);
+export function linkOrCopy(from: string, to: string): void {
+  if (!tryLink(from, to)) copy(from, to, { durable: true });
 }
 
 /** Runs `make`, which puts something in `folder`. The result removes the folders made for it, if they are empty. */

@@ -98,12 +98,19 @@ export function readSteps(folder: string): Step[] {
   return steps;
 }
 
-/** Commits the pending operation. One rename does it, also for an undo. */
+/** Commits the pending operation. One rename does it, also for an undo. It stays pending if this throws. */
 export function record(host: Host, { id, kind }: Pick<Header, 'id' | 'kind'>): void {
   const target = kind === 'undo' ? join(operationFolder(host, id), UNDONE) : operationFolder(host, id);
   mkdirSync(historyFolder(host), { recursive: true, mode: PRIVATE_FOLDER });
   rename(pendingFolder(host), target);
-  tidy(() => syncFolder(dirname(target)));
+  try {
+    syncFolder(dirname(target));
+    syncFolder(stateDir(host));
+  } catch (error) {
+    // A power cut could take back a rename that is not on the disk, and recovery would then remove what landed.
+    rename(target, pendingFolder(host));
+    throw error;
+  }
 }
 
 /** Keeps what is left of a rolled back operation, whose folder may hold the only copy of a file's earlier content. */

@@ -80,16 +80,16 @@ export class Preparation {
     else this.#removeFolder(resolve(change.path));
   }
 
-  /** The files that must be on disk before they take the place of existing data. */
+  /** What the steps will write. It must be on the disk before it gets a name in the user's folders. */
   filesToSync(): string[] {
-    return this.#contents.filter(({ step }) => step.kind !== 'create' || this.#place.durable).map(({ file }) => file);
+    return this.#contents.map(({ file }) => file);
   }
 
   /** Gives the new files their modes and times, by which rollback and undo will know them. */
   seal(): void {
     for (const { step, file, mode, mtimeMs } of this.#contents) {
       if (step.kind === 'append') {
-        linkOrCopy(file, join(this.#place.folder, step.saved), { durable: true });
+        linkOrCopy(file, join(this.#place.folder, step.saved));
         continue;
       }
       if (step.kind === 'replace' && step.savedEdit) {
@@ -206,7 +206,7 @@ export class Preparation {
       throw new BatonError(`${path} is not an ordinary file, so baton leaves it to you. Nothing was changed.`);
     }
     const saved = this.#name();
-    linkOrCopy(source, join(this.#place.folder, saved), { durable: true });
+    linkOrCopy(source, join(this.#place.folder, saved));
     return { source, saved };
   }
 

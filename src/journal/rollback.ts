@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { BatonError, BusyError, errorMessage } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
 import { StalePlanError } from './errors.ts';
-import { statOf, syncFolder, unless, withFile } from './files.ts';
+import { statOf, syncFolder, withFile } from './files.ts';
 import { forget, type Header, pendingFolder, readHeader, readSteps, recordInterrupted } from './journal.ts';
 import { revertAlone } from './revert-rows.ts';
 import { type RowsStep, rollBackStep, type Step, type Workplace } from './steps.ts';
@@ -16,8 +16,8 @@ export interface Recovery extends Header {
   kept: string[];
 }
 
-export function workplace(host: Host, { at }: Header, durable: boolean): Workplace {
-  return { folder: pendingFolder(host), tempName: `.baton-${Date.parse(at)}.tmp`, durable };
+export function workplace(host: Host, { at }: Header): Workplace {
+  return { folder: pendingFolder(host), tempName: `.baton-${Date.parse(at)}.tmp`, unflushed: [] };
 }
 
 /**
@@ -33,13 +33,13 @@ export function setProgress(fd: number, begun: number, { flush }: { flush: boole
   if (flush) fsyncSync(fd);
 }
 
-/** Flushes the folders in which steps put back or swapped data, before the journal lets go of the other copy. */
-export function syncParents(steps: Step[], { durable }: Pick<Workplace, 'durable'>): void {
+/** The folders whose entries the steps change. They are flushed before the journal lets go of the operation. */
+export function parentsOf(steps: Step[]): string[] {
   const parents = steps.flatMap((step) => {
     if (step.kind === 'move') return [dirname(step.from), dirname(step.to)];
-    return step.kind === 'replace' || (durable && step.kind !== 'rows') ? [dirname(step.path)] : [];
+    return step.kind === 'rows' ? [] : [dirname(step.path)];
   });
-  for (const parent of new Set(parents)) unless(['ENOENT', 'EACCES'], () => syncFolder(parent));
+  return [...new Set(parents)];
 }
 
 /** Rolls back the pending operation, if there is one. `attempted` is given by the process that ran it. */
@@ -48,7 +48,7 @@ export function rollBack(host: Host, attempted?: number): Recovery | undefined {
   if (!existsSync(folder)) return undefined;
   const header = readHeader(folder);
   try {
-    const kept = header ? rollBackSteps(readSteps(folder), workplace(host, header, true), attempted) : [];
+    const kept = header ? rollBackSteps(readSteps(folder), workplace(host, header), attempted) : [];
     if (kept.length > 0) recordInterrupted(host, kept);
     else forget(folder);
     return header && { ...header, kept };
@@ -74,7 +74,7 @@ function rollBackSteps(steps: Step[], place: Workplace, attempted?: number): str
       if (!undone && index < begun) kept.push(step.kind === 'move' ? step.to : step.path);
       if (isBarrier(step)) setProgress(progress, index, { flush: true });
     }
-    syncParents(steps.slice(0, end), place);
+    for (const parent of parentsOf(steps.slice(0, end))) syncFolder(parent);
     return kept;
   });
 }

@@ -58,6 +58,8 @@ export class RowTransaction {
     this.path = path;
     this.#database = openForChanges(path);
     try {
+      // By default a commit to a write-ahead log is not flushed. These settings last only for this connection.
+      this.#database.exec('PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON');
       this.#database.exec('BEGIN IMMEDIATE; PRAGMA defer_foreign_keys = ON');
       if (logPath) this.#log = new SpoolWriter(logPath);
     } catch (error) {

@@ -8,6 +8,7 @@ import {
   entryOf,
   isUnchanged,
   linkOrCopy,
+  PRIVATE_FILE,
   PRIVATE_FOLDER,
   permissions,
   removeFile,
@@ -79,8 +80,8 @@ export interface Workplace {
   folder: string;
   /** The name under which a file waits beside its destination. */
   tempName: string;
-  /** Whether new files must reach the disk, because the operation also takes data away. */
-  durable: boolean;
+  /** Files that steps have written in place, and that are yet to be flushed. */
+  unflushed: string[];
 }
 
 /** Each step looks once more just before it acts, since agents do not take baton's lock. */
@@ -97,7 +98,7 @@ export function applyStep(step: PathStep, place: Workplace): void {
       break;
     case 'replace':
       swapIn(step.path, place, (temp) => {
-        linkOrCopy(step.staged, temp, { durable: true });
+        linkOrCopy(step.staged, temp);
         expectUnchanged(step.path, step.before);
       });
       break;
@@ -108,6 +109,7 @@ export function applyStep(step: PathStep, place: Workplace): void {
     case 'append':
       if (!step.shared) expectUnchanged(step.path, step.before);
       appendLines(step.path, join(place.folder, step.saved));
+      place.unflushed.push(step.path);
       break;
     case 'move':
       if (isTaken(step.to, step.from)) throw appeared(step.to);
@@ -174,10 +176,13 @@ function createFile({ path, staged }: CreateStep, place: Workplace): void {
   } catch (error) {
     throw errorCode(error) === 'EEXIST' ? appeared(path) : error;
   }
+  // Flushing many files together is quicker, but has to open each one again.
+  const canReopen = (statSync(staged).mode & PRIVATE_FILE) === PRIVATE_FILE;
   swapIn(path, place, (temp) => {
-    copy(staged, temp, place);
+    copy(staged, temp, { durable: !canReopen });
     if (entryOf(path)) throw appeared(path);
   });
+  if (canReopen) place.unflushed.push(path);
 }
 
 function tempBeside(path: string, { tempName }: Workplace): string {
