@@ -1,7 +1,10 @@
-export { BatonError, BusyError, UsageError } from './base/errors.ts';
+export { BatonError, BusyError, ChoiceError, UnreadableDataError, UsageError } from './base/errors.ts';
 export type { Checkout } from './base/git.ts';
 export { currentHost, type Host, type Os, type StoreChoice } from './base/host.ts';
 export type { Controls, Progress } from './base/progress.ts';
+export { DatabaseError } from './base/sqlite.ts';
+export { DamagedBundleError } from './bundle/damage.ts';
+export { UnreachableError } from './carriers/git/exchange.ts';
 export {
   type Conversion,
   type ConvertOptions,
@@ -54,5 +57,13 @@ export {
 } from './flows/sync/status.ts';
 export { checkServers, type TransferChoices } from './flows/transfer.ts';
 export { listOperations, type UndoOptions, type UndoResult, undoOperation } from './flows/undo.ts';
+export { PartlyRolledBackError, StalePlanError } from './journal/errors.ts';
 export type { Item } from './session/conversation.ts';
-export { PeerError, type SendOutcome, type ServerCheck, type TransferEvent, WrongCodeError } from './transfer/index.ts';
+export {
+  PeerError,
+  type SendOutcome,
+  type ServerCheck,
+  TransferError,
+  type TransferEvent,
+  WrongCodeError,
+} from './transfer/index.ts';

@@ -1,16 +1,25 @@
 /** A failure that the user can act on. The message names the cause and the next step. */
 export class BatonError extends Error {
+  /** Names the kind of failure for programs. Unlike the message, it stays the same from release to release. */
+  readonly code: string = 'BATON_FAILED';
   readonly exitCode: number = 1;
 }
 
 /** The command or call was put together wrongly. */
 export class UsageError extends BatonError {
+  override readonly code: string = 'BATON_USAGE';
   override readonly exitCode = 2;
 }
 
 /** An agent is using the data that baton would change. */
 export class BusyError extends BatonError {
+  override readonly code = 'BATON_BUSY';
   override readonly exitCode = 3;
+}
+
+/** One of an agent's files is damaged, or is not in a form that baton knows. */
+export class UnreadableDataError extends BatonError {
+  override readonly code = 'BATON_UNREADABLE_DATA';
 }
 
 /** The `code` of a system error, such as `ENOENT`. */
@@ -24,6 +33,7 @@ export function errorMessage(error: unknown): string {
 
 /** A flag that had to be given, and its possible values. On a terminal, the user is asked instead. */
 export class ChoiceError extends UsageError {
+  override readonly code = 'BATON_CHOICE_NEEDED';
   readonly question: string;
   readonly flag: string;
   readonly choices: string[];

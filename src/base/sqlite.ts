@@ -27,6 +27,7 @@ export interface Statement {
 
 /** SQLite failed for a reason other than a lock. */
 export class DatabaseError extends BatonError {
+  override readonly code = 'BATON_DATABASE';
   /** SQLite's extended result code, and its words for what happened. */
   readonly errcode: number;
   readonly reason: string;

@@ -11,7 +11,7 @@ import type { Link } from './link.ts';
 import type { Outcome } from './messages.ts';
 import { type Context, ENTANGLE, makeContext, progressMeter, type TransferOptions, WORMHOLE } from './options.ts';
 import { Transit } from './transit.ts';
-import { loadCrypto, Refusal, type Wormhole } from './wormhole.ts';
+import { loadCrypto, TransferError, type Wormhole } from './wormhole.ts';
 
 const NO_ROOM = 'not enough free disk space';
 
@@ -104,7 +104,7 @@ async function awaitOffer(directory: string, wormhole: Wormhole, { timeouts }: C
   const { file } = await wormhole.expect('offer', timeouts.decision);
   if (!file) {
     const message = 'The sender offered text or a folder, not a file. Ask for a bundle, or use the wormhole program.';
-    throw new Refusal(message, 'baton receives only a single file');
+    throw new TransferError(message, 'baton receives only a single file');
   }
   const free = freeBytes(directory);
   if (file.filesize > free) {
@@ -113,8 +113,8 @@ async function awaitOffer(directory: string, wormhole: Wormhole, { timeouts }: C
   return file.filesize;
 }
 
-function noRoom(cause: string): Refusal {
-  return new Refusal(`${cause} Free some space, then ask for a new code.`, NO_ROOM);
+function noRoom(cause: string): TransferError {
+  return new TransferError(`${cause} Free some space, then ask for a new code.`, NO_ROOM);
 }
 
 /** Fills and closes the file, then gives the sender its receipt. */

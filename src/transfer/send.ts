@@ -7,7 +7,7 @@ import { type Link, RECORD_BYTES } from './link.ts';
 import { type Outcome, Position, Receipt } from './messages.ts';
 import { type Context, makeContext, progressMeter, type TransferOptions, WORMHOLE } from './options.ts';
 import { Transit } from './transit.ts';
-import { PeerError, Refusal, Wormhole } from './wormhole.ts';
+import { PeerError, TransferError, Wormhole } from './wormhole.ts';
 
 /** What the stock clients say when their user turns the file down. */
 const STOCK_REJECTION = 'transfer rejected';
@@ -87,7 +87,7 @@ async function deliver(source: Source, wormhole: Wormhole, context: Context): Pr
 
 async function awaitAcceptance(wormhole: Wormhole, { timeouts }: Context): Promise<void> {
   const bothSending = wormhole.message('offer').then(() => {
-    throw new Refusal(
+    throw new TransferError(
       'The other side is sending too. One of you must receive, with a new code.',
       'both sides are sending',
     );

@@ -6,7 +6,7 @@ import type { Context } from './options.ts';
 import { Listener, type Path, Race } from './race.ts';
 import { type Scope, scope, spellDuration, until, within } from './waits.ts';
 import { type Wire, WireError } from './wire.ts';
-import { Refusal, type Wormhole } from './wormhole.ts';
+import { TransferError, type Wormhole } from './wormhole.ts';
 
 const ABILITIES = [{ type: 'direct-tcp-v1' }, { type: 'relay-v1' }];
 const MAX_FRUITLESS_CONNECTIONS = 4;
@@ -56,7 +56,7 @@ export class Transit {
         fruitless = position() > before ? 0 : fruitless + 1;
         if (!this.#wormhole.peerIsBaton || fruitless >= MAX_FRUITLESS_CONNECTIONS) {
           const advice = 'Start over with a new code, on another relay or network if it happens again.';
-          throw new Refusal(`The transfer through ${address} failed: ${error.message}. ${advice}`, error.message);
+          throw new TransferError(`The transfer through ${address} failed: ${error.message}. ${advice}`, error.message);
         }
         emit({ event: 'reconnecting', to: 'peer' });
       }
@@ -98,7 +98,7 @@ export class Transit {
         `${what} in ${spellDuration(limit)}. ${race.explain()}\nStart over with a new code. Where only web ports ` +
         'are open, use a WebSocket relay (--relay wss://HOST) or set HTTPS_PROXY; on a shared network, use --local.';
       // Another baton is about to time out too, and its own account names the paths that it tried.
-      return new Refusal(message, peerIsBaton ? undefined : 'no connection could be made');
+      return new TransferError(message, peerIsBaton ? undefined : 'no connection could be made');
     };
     return within(limit, this.#dialling.signal, late, (signal) => race.run(signal));
   }

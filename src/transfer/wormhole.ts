@@ -11,6 +11,8 @@ type Topics = Required<Omit<PeerMessage, 'error'>>;
 
 /** The two sides did not have the same code, which is now used up. */
 export class WrongCodeError extends BatonError {
+  override readonly code = 'BATON_WRONG_CODE';
+
   constructor() {
     super(
       'The code did not match: it was mistyped, or someone else tried to guess it. Nothing was transferred. ' +
@@ -21,6 +23,7 @@ export class WrongCodeError extends BatonError {
 
 /** The other side ended the transfer and said why. */
 export class PeerError extends BatonError {
+  override readonly code = 'BATON_PEER';
   readonly reason: string;
 
   constructor(reason: string) {
@@ -30,7 +33,8 @@ export class PeerError extends BatonError {
 }
 
 /** A failure whose cause the other side may be told. Other messages can hold paths, and stay on this machine. */
-export class Refusal extends BatonError {
+export class TransferError extends BatonError {
+  override readonly code = 'BATON_TRANSFER';
   readonly told: string | undefined;
 
   constructor(message: string, told: string | undefined) {
@@ -104,7 +108,7 @@ export class Wormhole {
     if (verify || this.#peer?.verify) emit({ event: 'verifier', verifier });
     if (verify && !(await until(Promise.resolve(verify(verifier, this.signal)), this.signal))) {
       const told = 'the verifier was not confirmed';
-      throw new Refusal(`Nothing was transferred, because ${told}. Start over with a new code.`, told);
+      throw new TransferError(`Nothing was transferred, because ${told}. Start over with a new code.`, told);
     }
   }
 
@@ -129,7 +133,11 @@ export class Wormhole {
   /** Tells the other side that this one has failed, unless it knows, and closes. */
   async abandon(error: unknown): Promise<void> {
     const told =
-      error instanceof Refusal ? error.told : this.#context.signal.aborted ? 'cancelled' : 'an error on that side';
+      error instanceof TransferError
+        ? error.told
+        : this.#context.signal.aborted
+          ? 'cancelled'
+          : 'an error on that side';
     if (told && !(error instanceof PeerError)) this.send({ error: told });
     await this.mailbox.close('errory');
   }

@@ -1,7 +1,7 @@
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
-import { BatonError } from '../../base/errors.ts';
+import { UnreadableDataError } from '../../base/errors.ts';
 
-export class UndecodableError extends BatonError {}
+export class UndecodableError extends UnreadableDataError {}
 
 type Scalar = number | string | Uint8Array;
 /** By field number. A list is a repeated field. */

@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync } from 'node:fs';
 import { decompress } from 'fzstd';
-import { BatonError } from '../../base/errors.ts';
+import { UnreadableDataError } from '../../base/errors.ts';
 import type { Zstd } from '../../bundle/zstd.ts';
 import { asBuffer, readAt, readBatches, toBatches } from '../../jsonl/lines.ts';
 import { frameChecksum } from './checksum.ts';
@@ -15,7 +15,7 @@ const FOUR_BYTE_SIZE = 0x80;
 const BLOCK_BYTES = 128 * 1024;
 const REPEATED_BYTE = 1;
 
-export class DamagedLogError extends BatonError {
+export class DamagedLogError extends UnreadableDataError {
   constructor(path: string) {
     super(`${path} is damaged: a part of it does not unpack. Restore it from a backup.`);
   }

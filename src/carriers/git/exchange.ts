@@ -8,7 +8,9 @@ import { FETCHED, gitWords, HEAD, type TreeEntry } from './repository.ts';
 import { committerOf, type SyncStore } from './store.ts';
 
 /** The remote did not answer, or would not be read. */
-export class UnreachableError extends BatonError {}
+export class UnreachableError extends BatonError {
+  override readonly code = 'BATON_UNREACHABLE';
+}
 
 type Remote = Pick<SyncStore, 'project' | 'repository' | 'local' | 'signal'>;
 
