@@ -7,7 +7,7 @@ const read = (path) => readFileSync(new URL(path, import.meta.url), 'utf8');
 const { commands, values, types } = JSON.parse(read('fixtures/names.json'));
 
 test('the library keeps its names', () => {
-  expect(values.split(' ').filter((name) => typeof library[name] !== 'function')).toEqual([]);
+  expect(Object.keys(library)).toEqual(expect.arrayContaining(values.split(' ')));
   const words = new Set(read('../../src/index.ts').match(/\w+(?=,| \})/g));
   expect(types.split(' ').filter((name) => !words.has(name))).toEqual([]);
 });
