@@ -7,12 +7,17 @@ const builtWorker = {
     id.endsWith('/pool.ts') ? code.replace('./worker.js', '../../../dist/worker.js') : undefined,
 };
 
-export default defineConfig({
+/** What `npm run test:fast` leaves out, besides the tests that need other programs. */
+const SLOW = ['test/{cli,journal}/faults.test.js', 'test/agents/workbuddy/engine.test.js'];
+
+export default defineConfig(({ mode }) => ({
   plugins: [builtWorker],
   test: {
     include: ['test/**/*.test.js'],
+    ...(mode === 'fast' && { exclude: SLOW, env: { BATON_TEST_FAST: '1' } }),
+    reporters: ['default', './test/support/skipped-reporter.js'],
     globalSetup: 'test/support/build.js',
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },
-});
+}));
