@@ -4,7 +4,7 @@ import { BlockList, isIP, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { UsageError } from '../src/base/errors.ts';
 import { type Limits, overLimit, Refusal } from './limits.ts';
-import { type Row, SetMap, type Store, type Table } from './table.ts';
+import { type Backend, type Row, SetMap, type Table } from './table.ts';
 
 /** An address may spend this many seconds of its rate at once. */
 const BURST_SECONDS = 10;
@@ -22,11 +22,11 @@ export class Gate {
   /** For each address, the time at which its allowance will be whole again. */
   readonly #restedAt = new Map<string, number>();
 
-  constructor(store: Store, limits: Limits, token: string | undefined, proxies: BlockList | undefined) {
+  constructor(backend: Backend, limits: Limits, token: string | undefined, proxies: BlockList | undefined) {
     this.#limits = limits;
     this.#tokenHash = token === undefined ? undefined : sha256(token);
     this.#proxies = proxies;
-    this.#passes = store.table('passes');
+    this.#passes = backend.table('passes');
   }
 
   /** The client's address. X-Forwarded-For is believed from its end, for as long as trusted proxies wrote it. */

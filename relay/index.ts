@@ -1,14 +1,14 @@
 import { createServer, type Server } from 'node:net';
 import { UsageError } from '../src/base/errors.ts';
-import { Clients } from './clients.ts';
 import type { Context } from './context.ts';
+import { Clients } from './context.ts';
 import { Gate, parseProxies } from './gate.ts';
 import { type Limits, resolveLimits } from './limits.ts';
 import { type Endpoint, SOCKET_OPTIONS } from './link.ts';
 import { Listeners, reachableHost } from './listeners.ts';
 import { type LogEntry, Monitor } from './monitor.ts';
 import { Rendezvous } from './rendezvous.ts';
-import { memoryStore } from './table.ts';
+import { memoryBackend } from './table.ts';
 import { Transit } from './transit.ts';
 import { type Certificate, createWebServer } from './web.ts';
 
@@ -51,7 +51,7 @@ export async function startRelay(options: RelayOptions = {}): Promise<Relay> {
   // To Node an empty host means every address.
   if (!host) throw new UsageError('--host is empty. Give an address, or 0.0.0.0 for all.');
   const context = await createContext(options);
-  const { store, gate, clients, limits } = context;
+  const { backend, gate, clients, limits } = context;
   const transit = new Transit(context);
   const listeners = new Listeners(context);
   let port: number;
@@ -75,7 +75,7 @@ export async function startRelay(options: RelayOptions = {}): Promise<Relay> {
     port = await listeners.open(web, host, options.port ?? 0, '--host or --port');
   } catch (error) {
     await listeners.close();
-    store.close();
+    backend.close();
     throw error;
   }
 
@@ -84,7 +84,7 @@ export async function startRelay(options: RelayOptions = {}): Promise<Relay> {
     const now = performance.now();
     for (const client of clients) client.tick(now);
     gate.sweep(now);
-    store.sweep();
+    backend.sweep();
   }, tickMs);
 
   let deadline = Number.POSITIVE_INFINITY;
@@ -95,7 +95,7 @@ export async function startRelay(options: RelayOptions = {}): Promise<Relay> {
     clearInterval(clock);
     await listeners.close();
     context.monitor.stopped = true;
-    store.close();
+    backend.close();
   }
   return {
     port,
@@ -119,13 +119,13 @@ async function createContext({ token, redis, ...options }: RelayOptions): Promis
   const proxies = parseProxies(options.trustProxy ?? []);
   const monitor = new Monitor(options.log);
   const lifetimeMs = limits.idleSeconds * 1000;
-  const store =
+  const backend =
     redis === undefined
-      ? memoryStore(lifetimeMs)
-      : await (await import('./redis.ts')).redisStore(redis, lifetimeMs, monitor.fault);
-  const gate = new Gate(store, limits, token, proxies);
-  const rendezvous = new Rendezvous(store, limits);
-  return { limits, store, gate, rendezvous, monitor, clients: new Clients(), stopping: false };
+      ? memoryBackend(lifetimeMs)
+      : await (await import('./redis.ts')).redisBackend(redis, lifetimeMs, monitor.fault);
+  const gate = new Gate(backend, limits, token, proxies);
+  const rendezvous = new Rendezvous(backend, limits);
+  return { limits, backend, gate, rendezvous, monitor, clients: new Clients(), stopping: false };
 }
 
 function createTcpServer({ gate }: Context, transit: Transit): Server {

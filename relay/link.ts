@@ -15,7 +15,7 @@ export const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitial
 const MAX_LINE_BYTES = 128;
 const DIAL_TIMEOUT_MS = 3000;
 
-/** The first line, or nothing if the stream closes first. Leaves the stream paused, with any later bytes unread. */
+/** The first line, or undefined if the stream closes first. Leaves the stream paused, with any later bytes unread. */
 export function readLine(stream: Duplex): Promise<string | undefined> {
   return new Promise((resolve, reject) => {
     let seen = Buffer.alloc(0);
@@ -33,7 +33,7 @@ export function readLine(stream: Duplex): Promise<string | undefined> {
   });
 }
 
-/** A byte stream to the connection that waits at a replica under `ticket`, or nothing if that has gone. */
+/** A byte stream to the connection that waits at a replica under `ticket`, or undefined if that has gone. */
 export async function dialReplica(replica: Endpoint, ticket: string): Promise<Duplex | undefined> {
   const socket = connect({ ...replica, ...SOCKET_OPTIONS });
   let failure: unknown;

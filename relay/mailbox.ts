@@ -1,9 +1,8 @@
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import { errorCode } from '../src/base/errors.ts';
-import type { Client } from './clients.ts';
 import { type Command, idOf, malformed, parseCommand, textOf } from './commands.ts';
-import type { Context } from './context.ts';
+import type { Client, Context } from './context.ts';
 import { overLimit, Refusal } from './limits.ts';
 import { type Mailbox, mailboxGone, type Party } from './rendezvous.ts';
 
@@ -12,7 +11,7 @@ const GOING_AWAY = 1001;
 const POLICY_VIOLATION = 1008;
 const TRY_AGAIN_LATER = 1013;
 
-/** Reading pauses while this many commands wait for the store. */
+/** Reading pauses while this many commands wait for the backend. */
 const MAX_QUEUED = 16;
 /** Room for answers that a client has not read, beyond a replay of its whole mailbox. */
 const MAX_UNREAD_BYTES = 1024 * 1024;
@@ -88,7 +87,7 @@ export class MailboxClient implements Client {
     await this.#context.gate.grantPass(this.#address);
     const mailbox = this.#mailbox;
     if (!this.#party || !mailbox || (await this.#context.rendezvous.keep(this.#party, mailbox))) return;
-    // The store has lost it, and nobody should go on waiting with a dead code.
+    // The backend has lost it, and nobody should go on waiting with a dead code.
     if (this.#mailbox === mailbox) this.#expel(mailboxGone());
   }
 
@@ -110,9 +109,9 @@ export class MailboxClient implements Client {
       try {
         await step();
       } catch (error) {
-        // Clients give up on an error message but reconnect after a close, which is right when the store is down.
+        // Clients give up on an error message but reconnect after a close, which is right when the backend is down.
         this.#context.monitor.fault(error);
-        this.#ws.close(TRY_AGAIN_LATER, 'the relay cannot reach its store');
+        this.#ws.close(TRY_AGAIN_LATER, 'the relay cannot reach its backend');
       }
       if (this.#queued-- === MAX_QUEUED) this.#ws.resume();
     });
@@ -194,7 +193,7 @@ export class MailboxClient implements Client {
 
   async #add(party: Party, command: Command): Promise<void> {
     if (!this.#unwatch || !this.#mailbox) throw malformed('must open mailbox before adding');
-    const message = frame('message', {
+    const message = encodeAnswer('message', {
       side: party.side,
       phase: textOf(command, 'phase'),
       body: textOf(command, 'body'),
@@ -232,7 +231,7 @@ export class MailboxClient implements Client {
   }
 
   #answer(type: string, fields?: object): void {
-    this.#send(frame(type, fields));
+    this.#send(encodeAnswer(type, fields));
   }
 
   #send(text: string): void {
@@ -251,6 +250,6 @@ export class MailboxClient implements Client {
   }
 }
 
-function frame(type: string, fields?: object): string {
+function encodeAnswer(type: string, fields?: object): string {
   return JSON.stringify({ type, ...fields, server_tx: Date.now() / 1000 });
 }

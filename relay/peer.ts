@@ -1,6 +1,5 @@
 import type { Duplex } from 'node:stream';
-import type { Client } from './clients.ts';
-import type { Context } from './context.ts';
+import type { Client, Context } from './context.ts';
 import { Refusal } from './limits.ts';
 
 /** For a request line to arrive, and for a connection to close once it has been sent everything. */

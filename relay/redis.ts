@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { createClient } from '@redis/client';
 import { BatonError, errorMessage, UsageError } from '../src/base/errors.ts';
-import { type Row, SetMap, type Store, type Table } from './table.ts';
+import { type Backend, type Row, SetMap, type Table } from './table.ts';
 
 const PREFIX = 'baton';
 const TIMEOUT_MS = 5000;
@@ -58,7 +58,11 @@ function createConnection(url: string, disableOfflineQueue: boolean, shouldRetry
 }
 
 /** Fails if Redis does not answer now. Later outages are reported once each, and waited out. */
-export async function redisStore(url: string, lifetimeMs: number, onError: (error: unknown) => void): Promise<Store> {
+export async function redisBackend(
+  url: string,
+  lifetimeMs: number,
+  onError: (error: unknown) => void,
+): Promise<Backend> {
   if (!/^rediss?:\/\//.test(url) || !URL.canParse(url)) {
     throw new UsageError('--redis takes a URL such as redis://HOST:6379 or rediss://:PASSWORD@HOST.');
   }

@@ -1,6 +1,6 @@
 import { randomInt, randomUUID } from 'node:crypto';
 import { type Limits, overLimit, Refusal } from './limits.ts';
-import { type Row, renew, type Store, type Table } from './table.ts';
+import { type Backend, type Row, renew, type Table } from './table.ts';
 
 /** One end of an exchange. It stays the same party when it reconnects with the same side. */
 export interface Party {
@@ -34,9 +34,9 @@ export class Rendezvous {
   readonly #mailboxes: Table<Mailbox>;
   readonly #limits: Limits;
 
-  constructor(store: Store, limits: Limits) {
-    this.#nameplates = store.table('nameplates');
-    this.#mailboxes = store.table('mailboxes');
+  constructor(backend: Backend, limits: Limits) {
+    this.#nameplates = backend.table('nameplates');
+    this.#mailboxes = backend.table('mailboxes');
     this.#limits = limits;
   }
 
@@ -154,7 +154,7 @@ function seat<T extends Seats>(row: T, { side }: Party): T {
   return { ...row, sides: [...row.sides, side] };
 }
 
-/** Nothing remains once every side has left. */
+/** Returns undefined once every side has left. */
 function leave<T extends Seats>(row: T, { side }: Party): T | undefined {
   if (!row.sides.includes(side) || row.left.includes(side)) return row;
   return row.left.length + 1 === row.sides.length ? undefined : { ...row, left: [...row.left, side] };

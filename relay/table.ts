@@ -4,11 +4,11 @@ export interface Row {
   readonly group: string;
 }
 
-/** Rows by key. A row expires when no update has visited it for the store's lifetime. */
+/** Rows by key. A row expires when no update has visited it for the backend's lifetime. */
 export interface Table<T extends Row> {
   get(key: string): Promise<T | undefined>;
   /**
-   * Replaces a row atomically, or deletes it when `change` returns nothing. `change` may run more than once, and may
+   * Replaces a row atomically, or deletes it when `change` returns undefined. `change` may run more than once, and may
    * throw to leave the row alone. Returning the same row only renews it.
    */
   update<Next extends T | undefined>(key: string, change: (row: T | undefined) => Next): Promise<Next>;
@@ -19,10 +19,10 @@ export interface Table<T extends Row> {
 }
 
 /** All state that replicas share. The rules are written once, on top of this. */
-export interface Store {
+export interface Backend {
   table<T extends Row>(name: string): Table<T>;
   healthy(): boolean;
-  /** Frees expired rows, where the store does not do so itself. */
+  /** Frees expired rows, where the backend does not do so itself. */
   sweep(): void;
   close(): void;
 }
@@ -31,7 +31,7 @@ export function renew<T extends Row>(table: Table<T>, key: string): Promise<T | 
   return table.update(key, (row) => row);
 }
 
-export function memoryStore(lifetimeMs: number): Store {
+export function memoryBackend(lifetimeMs: number): Backend {
   const tables: { sweep(): void }[] = [];
   return {
     table<T extends Row>(): Table<T> {

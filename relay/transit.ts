@@ -12,7 +12,7 @@ const REQUEST = /^please relay (\w{64})(?: for side (\w{16}))?$/;
 const MAX_WAITERS = 16;
 
 interface Waiter {
-  /** Random and known only to the store, so it also proves that a caller is a replica. */
+  /** Random and known only to the backend, so it also proves that a caller is a replica. */
   readonly ticket: string;
   readonly side: string;
   readonly replica?: Endpoint;
@@ -32,7 +32,7 @@ export class Transit {
 
   constructor(context: Context) {
     this.#context = context;
-    this.#channels = context.store.table('channels');
+    this.#channels = context.backend.table('channels');
   }
 
   /** `admit` throws to turn the client away. `ping` keeps proxies from closing a quiet connection. */

@@ -102,9 +102,9 @@ async function respond(context: Context, request: IncomingMessage, response: Ser
   reply(response, path === '/' ? 200 : 404, 'This is a baton relay. Its mailbox is a WebSocket at /v1.\n');
 }
 
-function troubleOf({ stopping, store }: Context): string | undefined {
+function troubleOf({ stopping, backend }: Context): string | undefined {
   if (stopping) return 'the relay is stopping';
-  return store.healthy() ? undefined : 'the relay cannot reach Redis';
+  return backend.healthy() ? undefined : 'the relay cannot reach Redis';
 }
 
 /** Answering 503 makes a load balancer try the next replica. */

@@ -39,7 +39,7 @@ export async function runGit(host: Host, folder: string, args: string[], signal?
   });
 }
 
-/** What git prints, or nothing if it fails or is not installed. */
+/** What git prints, or undefined if it fails or is not installed. */
 export async function askGit(host: Host, folder: string, args: string[]): Promise<string | undefined> {
   const result = await runGit(host, folder, args).catch(() => undefined);
   return result?.status === 0 ? result.stdout.toString().trim() : undefined;

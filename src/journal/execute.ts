@@ -11,8 +11,8 @@ import { type Header, prune, record, writeJournal } from './journal.ts';
 import { type DatabaseJob, Preparation, WORK_FOLDER } from './prepare.ts';
 import { revertRows } from './revert-rows.ts';
 import { isBarrier, PROGRESS, parentsOf, rollBack, setProgress, workplace } from './rollback.ts';
+import { readRowFile } from './row-file.ts';
 import { RowTransaction } from './rows.ts';
-import { readSpool } from './spool.ts';
 import { applyStep, type Step, type Workplace } from './steps.ts';
 
 export interface CommitOptions {
@@ -111,7 +111,7 @@ class Execution {
     this.#transactions.set(step, transaction);
     for (const path of staged) {
       if (this.#header.kind === 'undo') await this.#each(revertOrRefuse(transaction, path), () => {});
-      else await this.#each(readSpool<RowChange>(path), (change) => transaction.apply(change));
+      else await this.#each(readRowFile<RowChange>(path), (change) => transaction.apply(change));
     }
     transaction.seal();
     if (step.fresh) {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Dependant } from './changes.ts';
+import { readRowFile } from './row-file.ts';
 import {
   type Counted,
   type Deleted,
@@ -10,7 +11,6 @@ import {
   RowTransaction,
   type Updated,
 } from './rows.ts';
-import { readSpool } from './spool.ts';
 import { type Cells, pick, type Table, withoutPosition } from './table.ts';
 
 interface Link {
@@ -27,7 +27,7 @@ interface Link {
 export function* revertRows(transaction: RowTransaction, logPath: string): Generator<void, string[]> {
   const conflicts: string[] = [];
   let waiting: Inserted[] = [];
-  for (const event of readSpool<RowEvent>(logPath, { backwards: true })) {
+  for (const event of readRowFile<RowEvent>(logPath, { backwards: true })) {
     transaction.unlessClashing(() => {
       const table = transaction.table(event.table);
       if (event.was === 'counted') conflicts.push(...checkCount(table, event));

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Database, DatabaseError, openForChanges } from '../base/sqlite.ts';
 import type { DeleteRow, Dependant, InsertRow, RowChange, UpdateRow } from './changes.ts';
 import { StalePlanError } from './errors.ts';
-import { SpoolWriter } from './spool.ts';
+import { RowFileWriter } from './row-file.ts';
 import { type Cells, isEncoded, pick, type Reference, Table } from './table.ts';
 
 /** One entry of the log from which row changes are taken back. */
@@ -48,7 +48,7 @@ const CLASHES = [SQLITE_CONSTRAINT_UNIQUE, SQLITE_CONSTRAINT_PRIMARYKEY, SQLITE_
 export class RowTransaction {
   readonly path: string;
   readonly #database: Database;
-  readonly #log?: SpoolWriter<RowEvent>;
+  readonly #log?: RowFileWriter<RowEvent>;
   readonly #tables = new Map<string, Table>();
   readonly #watched: Pick<Counted, 'table' | 'where'>[] = [];
   /** The rows whose deletion is under way, since foreign keys can form a ring. */
@@ -61,7 +61,7 @@ export class RowTransaction {
       // By default a commit to a write-ahead log is not flushed. These settings last only for this connection.
       this.#database.exec('PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON');
       this.#database.exec('BEGIN IMMEDIATE; PRAGMA defer_foreign_keys = ON');
-      if (logPath) this.#log = new SpoolWriter(logPath);
+      if (logPath) this.#log = new RowFileWriter(logPath);
     } catch (error) {
       this.#database.close();
       throw error;

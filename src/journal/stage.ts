@@ -6,7 +6,7 @@ import type { RowChange } from './changes.ts';
 import { explainFailure } from './errors.ts';
 import { makeIn, PRIVATE_FOLDER, removeTree, tidy, withFile } from './files.ts';
 import { ownedName, sweep } from './owner.ts';
-import { SpoolWriter } from './spool.ts';
+import { RowFileWriter } from './row-file.ts';
 
 export { stampOf } from './files.ts';
 
@@ -54,12 +54,12 @@ export class Stage {
   rows(changes: Iterable<RowChange>): string {
     const path = this.path();
     explained(() => {
-      const spool = new SpoolWriter<RowChange>(path);
+      const writer = new RowFileWriter<RowChange>(path);
       try {
-        for (const change of changes) spool.add(change);
-        spool.flush();
+        for (const change of changes) writer.add(change);
+        writer.flush();
       } finally {
-        spool.close();
+        writer.close();
       }
     });
     return path;

@@ -18,7 +18,7 @@ import { Wire, WireError } from './wire.ts';
 const HEAD_START_MS = 200;
 const REDIAL_DELAY_MS = 500;
 const MAX_CALLERS = 32;
-const MAX_FRAME_BYTES = 16 * MIB;
+const MAX_WEBSOCKET_MESSAGE_BYTES = 16 * MIB;
 
 export interface Path {
   wire: Wire;
@@ -163,6 +163,9 @@ export async function openWire(endpoint: Endpoint, context: Context, signal: Abo
   if (endpoint.url.protocol === 'tcp:') return new Wire(await dialTcp(endpoint, context, signal));
   // Masking keeps a web page from choosing the bytes on the wire. Ours are ciphertext, and a zero mask saves a pass.
   const generateMask = (mask: Buffer): void => void mask.fill(0);
-  const socket = await dialWebSocket(endpoint, context, signal, { maxPayload: MAX_FRAME_BYTES, generateMask });
+  const socket = await dialWebSocket(endpoint, context, signal, {
+    maxPayload: MAX_WEBSOCKET_MESSAGE_BYTES,
+    generateMask,
+  });
   return new Wire(createWebSocketStream(socket));
 }

@@ -127,7 +127,7 @@ async function download(
 ): Promise<void> {
   // Between batons the records' own authentication and the offered size already settle every byte.
   const hash = wormhole.peerIsBaton ? undefined : createHash('sha256');
-  const writer = new BatchWriter(file);
+  const writer = new DownloadWriter(file);
   const report = progressMeter(context, size);
   let have = 0;
   const work = async (link: Link): Promise<void> => {
@@ -157,10 +157,10 @@ function keepTelling(link: Link, message: () => object, interval: number): void 
   tell();
 }
 
-/** Writes one batch to disk while the next comes in from the network. */
-class BatchWriter {
+/** Writes to disk while more comes in from the network. */
+class DownloadWriter {
   readonly #file: FileHandle;
-  #batch: Uint8Array[] = [];
+  #chunks: Uint8Array[] = [];
   #bytes = 0;
   #writing: Promise<void> = Promise.resolve();
 
@@ -169,7 +169,7 @@ class BatchWriter {
   }
 
   add(part: Uint8Array): void {
-    this.#batch.push(part);
+    this.#chunks.push(part);
     this.#bytes += part.length;
   }
 
@@ -187,7 +187,7 @@ class BatchWriter {
     await this.#writing;
     const bytes = this.#bytes;
     this.#bytes = 0;
-    this.#writing = this.#file.writev(this.#batch.splice(0)).then(({ bytesWritten }) => {
+    this.#writing = this.#file.writev(this.#chunks.splice(0)).then(({ bytesWritten }) => {
       // A write that fills the disk part of the way through reports a short count, not an error.
       if (bytesWritten < bytes) throw Object.assign(new Error(NO_ROOM), { code: 'ENOSPC' });
     });

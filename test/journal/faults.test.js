@@ -19,7 +19,7 @@ let child;
 beforeAll(() => {
   // Below node_modules, so that the bundle finds SQLite.
   mkdirSync(here('../../node_modules/.cache'), { recursive: true });
-  const folder = mkdtempSync(here('../../node_modules/.cache/store-'));
+  const folder = mkdtempSync(here('../../node_modules/.cache/journal-'));
   child = join(folder, 'child.mjs');
   buildSync({ entryPoints: [here('child.js')], outfile: child, bundle: true, format: 'esm', platform: 'node' });
   return () => rmSync(folder, { recursive: true });

@@ -34,7 +34,7 @@ test('values arrive with their type and all their bytes, and come back so after 
   expect(stored()).toEqual(expected);
 });
 
-test('many rows, in more frames than one', async () => {
+test('many rows, in more blocks than one', async () => {
   const home = withDatabase();
   const before = home.snapshot();
   const data = 'x'.repeat(200);

@@ -4,6 +4,8 @@ export default class SkippedReporter {
     const skipped = files.flatMap((file) => [...file.children.allTests('skipped')]);
     const count = skipped.filter(({ fullName }) => /\bthe real /i.test(fullName)).length;
     if (count === 0) return;
-    console.log(`This run skipped ${count} of the tests with real agents. .ci/run installs them and runs everything.\n`);
+    console.log(
+      `This run skipped ${count} of the tests with real agents. .ci/run installs them and runs everything.\n`,
+    );
   }
 }

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { BatonError, BusyError, errorMessage } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import type { Change, RowChange } from '../../journal/changes.ts';
-import { readSpool } from '../../journal/spool.ts';
+import { readRowFile } from '../../journal/row-file.ts';
 import { type Adapter, type ChangeContext, required, type Session } from '../../session/adapter.ts';
 import type { Item } from '../../session/conversation.ts';
 import { digestOf } from '../../session/lineage.ts';
@@ -114,7 +114,7 @@ function removalOf({ state }: Job, source: Source | undefined, context: ChangeCo
 /** The files, and the rows that hold a whole index, to which a change gives a content made from their present one. */
 function setOnce(change: Change): string[] {
   if (change.kind !== 'rows') return change.kind === 'replace' || change.kind === 'remove' ? [change.path] : [];
-  return [...readSpool<RowChange>(change.staged)].flatMap(({ op, table, key }) =>
+  return [...readRowFile<RowChange>(change.staged)].flatMap(({ op, table, key }) =>
     op === 'update' ? JSON.stringify([change.database, table, key]) : [],
   );
 }

@@ -2,16 +2,16 @@ import { closeSync, fstatSync, fsyncSync, openSync, readSync, writeFileSync } fr
 import { deserialize, serialize } from 'node:v8';
 import { PRIVATE_FILE } from './files.ts';
 
-const FRAME_BYTES = 256 * 1024;
+const BLOCK_BYTES = 256 * 1024;
 const LENGTH_BYTES = 4;
 
 /**
- * A file of values, written and read in bounded memory. Each frame is a length and a batch in V8's serialisation,
+ * A file of row changes or of their log, written and read in bounded memory. Each block is a length and an array in V8's serialisation,
  * which copies strings and blobs as they are, where JSON would escape them.
  */
-export class SpoolWriter<T extends object> {
+export class RowFileWriter<T extends object> {
   readonly #fd: number;
-  #batch: T[] = [];
+  #waiting: T[] = [];
   #bytes = 0;
 
   constructor(path: string) {
@@ -19,19 +19,19 @@ export class SpoolWriter<T extends object> {
   }
 
   add(value: T): void {
-    this.#batch.push(value);
+    this.#waiting.push(value);
     this.#bytes += roughSize(value);
-    if (this.#bytes >= FRAME_BYTES) this.flush();
+    if (this.#bytes >= BLOCK_BYTES) this.flush();
   }
 
   flush({ durable = false } = {}): void {
-    if (this.#batch.length > 0) {
-      const frame = serialize(this.#batch);
+    if (this.#waiting.length > 0) {
+      const block = serialize(this.#waiting);
       const length = Buffer.alloc(LENGTH_BYTES);
-      length.writeUInt32LE(frame.length);
+      length.writeUInt32LE(block.length);
       writeFileSync(this.#fd, length);
-      writeFileSync(this.#fd, frame);
-      this.#batch = [];
+      writeFileSync(this.#fd, block);
+      this.#waiting = [];
       this.#bytes = 0;
     }
     if (durable) fsyncSync(this.#fd);
@@ -42,18 +42,18 @@ export class SpoolWriter<T extends object> {
   }
 }
 
-export function* readSpool<T>(path: string, { backwards = false } = {}): Generator<T> {
+export function* readRowFile<T>(path: string, { backwards = false } = {}): Generator<T> {
   const fd = openSync(path, 'r');
   try {
-    const frames = [];
+    const blocks = [];
     for (let start = 0, end = fstatSync(fd).size; start < end; ) {
       const length = read(fd, start, LENGTH_BYTES).readUInt32LE();
-      frames.push({ start: start + LENGTH_BYTES, length });
+      blocks.push({ start: start + LENGTH_BYTES, length });
       start += LENGTH_BYTES + length;
     }
-    for (const { start, length } of backwards ? frames.reverse() : frames) {
-      const batch: T[] = deserialize(read(fd, start, length));
-      yield* backwards ? batch.reverse() : batch;
+    for (const { start, length } of backwards ? blocks.reverse() : blocks) {
+      const values: T[] = deserialize(read(fd, start, length));
+      yield* backwards ? values.reverse() : values;
     }
   } finally {
     closeSync(fd);
