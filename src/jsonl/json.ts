@@ -1,4 +1,5 @@
 import type { Edits } from './edits.ts';
+import { stringify } from './spelling.ts';
 import { END, KEY_END, KEY_START, NEXT, OPEN_ARRAY, OPEN_OBJECT, QUOTE, SLOT, START, type Tape } from './tape.ts';
 
 /**
@@ -71,7 +72,7 @@ export class Json {
   /** Replaces or adds a member of an object. */
   set(key: string, value: unknown): void {
     if (!this.isObject) return;
-    const json = JSON.stringify(value);
+    const json = stringify(value);
     const slot = this.#find(key);
     if (slot < 0) this.#edits.add(this.#slot, key, json);
     else if (!this.#child(slot).raw.equals(Buffer.from(json))) this.#edits.replace(slot, json);

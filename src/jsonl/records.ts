@@ -2,6 +2,7 @@ import type { Scratch } from '../base/scratch.ts';
 import { Edits } from './edits.ts';
 import { Json } from './json.ts';
 import { LINE_FEED } from './lines.ts';
+import { dropRepeatedKeys, withPlainLineEnds } from './spelling.ts';
 import { END, START, Tape } from './tape.ts';
 
 /** Edits a record if need be, and says whether it stays. */
@@ -102,18 +103,23 @@ export function countDamage(batches: Iterable<Buffer>): number {
 }
 
 /**
- * The records that `keep` accepts, with its edits, one to a line. All other bytes of a record stay as they were,
- * and a batch that needs no change is not copied.
+ * The records that `keep` accepts, with its edits, one to a line, spelled so that all parsers read them alike.
+ * An ordinary record keeps its other bytes, and a batch that needs no change is not copied.
  */
 export function filterRecords(
-  bytes: Buffer,
+  batch: Buffer,
   keep: RecordFilter,
   onDamage?: (lines: number) => void,
   scratch?: Scratch,
 ): Buffer {
+  const bytes = withPlainLineEnds(batch);
   const cursor = new Cursor(bytes, keep.onDamage);
   const output = new Runs(bytes);
-  while (cursor.advance()) if (cursor.read(keep)) copyRecord(cursor, output);
+  function judge(record: Json): boolean {
+    dropRepeatedKeys(cursor.tape, cursor.edits);
+    return keep(record);
+  }
+  while (cursor.advance()) if (cursor.read(judge)) copyRecord(cursor, output);
   if (cursor.damaged > 0) onDamage?.(cursor.damaged);
   return output.finish(scratch);
 }
@@ -148,7 +154,7 @@ export function editRecords(bytes: Buffer, edit: (record: Json) => void): Buffer
 }
 
 /** Writes up to the end of the current record's last edit, and returns where the source goes on. */
-function copyEdits({ edits, tape }: Cursor, output: Runs, position: number): number {
+function copyEdits({ edits, tape }: Pick<Cursor, 'edits' | 'tape'>, output: Runs, position: number): number {
   if (edits.isEmpty) return position;
   let from = position;
   for (const { start, end, text } of edits.splices(tape)) {
@@ -162,8 +168,32 @@ function copyEdits({ edits, tape }: Cursor, output: Runs, position: number): num
 
 /** Filters a file that is one JSON object, on however many lines. Empty if it is rejected or is not one. */
 export function filterDocument(bytes: Buffer, keep: RecordFilter, onDamage?: (lines: number) => void): Buffer {
-  const oneLine = Buffer.from(bytes.map((byte) => (byte === LINE_FEED || byte === 0x0d ? 0x20 : byte)));
+  const oneLine = Buffer.from(bytes.map((byte) => (byte === LINE_FEED ? 0x20 : byte)));
   return filterRecords(oneLine, keep, onDamage);
+}
+
+/**
+ * A document, or a batch of a log, that no filter reads, spelled so that all parsers read it alike.
+ * It keeps its layout, and whatever in it is not JSON.
+ */
+export function respell(source: Buffer, format: 'json' | 'log'): Buffer {
+  const bytes = withPlainLineEnds(source);
+  const [tape, edits, output] = [new Tape(bytes), new Edits(), new Runs(bytes)];
+  let from = 0;
+  for (let start = bytes[0] === 0xef && bytes[1] === 0xbb ? 3 : 0; start < bytes.length; ) {
+    const lineFeed = format === 'log' ? bytes.indexOf(LINE_FEED, start) : -1;
+    const end = lineFeed < 0 ? bytes.length : lineFeed;
+    try {
+      if (tape.load(start, end)) dropRepeatedKeys(tape, edits);
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) throw error;
+    }
+    from = copyEdits({ tape, edits }, output, from);
+    edits.clear();
+    start = end + 1;
+  }
+  output.copy(from, bytes.length);
+  return output.finish();
 }
 
 /** Joins neighbouring stretches of the source, so that they are copied in one go. */

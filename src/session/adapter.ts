@@ -66,6 +66,11 @@ export interface Format {
   isUnfinished?(record: Json): boolean;
   /** Reads one log through. Returns undefined if all of it is live. Absent if the agent's logs cannot branch. */
   findDeadBranches?(log: SessionFile): DeadBranches | undefined;
+  /**
+   * For a file that one turn made, such as a subagent's log: texts of which the log with that turn holds at least one.
+   * Returns undefined for a file of the whole session. `files` are all of the session's.
+   */
+  referencesTo?(file: SessionFile, files: SessionFile[]): string[] | undefined;
   /** The live branch of one log: `TRANSCRIPT` or a subagent's. Prompts that are off it are counted in `leftOut`. */
   readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item>;
   /** A conversation from another agent as files that `filter` and `land` accept. Absent if the agent is only read. */

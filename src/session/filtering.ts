@@ -3,7 +3,7 @@ import { MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
 import type { Scratch } from '../base/scratch.ts';
 import { Tally } from '../base/tally.ts';
 import { formatOf } from '../jsonl/formats.ts';
-import { filterDocument, filterRecords, type RecordFilter } from '../jsonl/records.ts';
+import { filterDocument, filterRecords, type RecordFilter, respell } from '../jsonl/records.ts';
 import { type Adapter, type FilterContext, INERT, type Policy, type SessionFile } from './adapter.ts';
 import { deadBranchesOf, pruned } from './pruning.ts';
 
@@ -19,11 +19,16 @@ export interface Sieve {
 
 const NOTHING = Buffer.alloc(0);
 
-/** With `scratch`, what it gives back is valid only until the next batch. */
+/** Lets every byte through. */
+export const OPEN_SIEVE: Sieve = { add: (batch) => batch, finish: () => NOTHING };
+
+/** For one file of a session. With `scratch`, what it gives back is valid only until the next batch. */
 export function sieveFor(name: string, keep: true | RecordFilter, leftOut: Tally, scratch?: Scratch): Sieve {
-  if (keep === true) return { add: (batch) => batch, finish: () => NOTHING };
+  const format = formatOf(name);
+  if (keep === true && format !== 'json')
+    return format === 'log' ? { ...OPEN_SIEVE, add: (batch) => respell(batch, format) } : OPEN_SIEVE;
   const onDamage = (lines: number): void => leftOut.add('damaged lines', lines);
-  if (formatOf(name) === 'log')
+  if (keep !== true && format === 'log')
     return { add: (batch) => filterRecords(batch, keep, onDamage, scratch), finish: () => NOTHING };
   const held: Buffer[] = [];
   let heldBytes = 0;
@@ -35,7 +40,8 @@ export function sieveFor(name: string, keep: true | RecordFilter, leftOut: Tally
       if (heldBytes <= MAX_RECORD_BYTES) return NOTHING;
       throw new BatonError(`${name} is a document over ${MAX_RECORD_BYTES / MIB} MiB, which is past baton's limit.`);
     },
-    finish: () => filterDocument(Buffer.concat(held), keep, onDamage),
+    finish: () =>
+      keep === true ? respell(Buffer.concat(held), 'json') : filterDocument(Buffer.concat(held), keep, onDamage),
   };
 }
 

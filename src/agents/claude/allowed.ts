@@ -41,6 +41,7 @@ export const UNCHAINED_KEYS: ReadonlyMap<string, ReadonlySet<string>> = new Map(
 
 /** Claude Code's own check on a session from another account rests on these. */
 export const ACCOUNT_RECORDS = words('session-owner credential_org history-suppression');
+export const ACCOUNT_KEYS = words('type sessionId accountUuid organizationUuid vetoedAgainstAccountUuid cause ts');
 
 export const SUBAGENT_KEYS = words('agentType description toolUseId spawnDepth finished isBuiltIn');
 

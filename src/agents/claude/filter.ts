@@ -3,7 +3,6 @@ import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { Chain } from '../../session/chain.ts';
 import * as allowed from './allowed.ts';
-import { mendCompaction } from './chain.ts';
 import { isPrompt } from './records.ts';
 
 export function filterSession(context: FilterContext): FileFilter {
@@ -36,6 +35,8 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
     } else {
       reduceToLink(record);
     }
+    // Claude Code makes the path of the session's plan from it.
+    if (!/^[\w-]+$/.test(record.text('slug') ?? '')) record.delete('slug');
     chain.keep(record);
     mendCompaction(record, chain);
     return isMessage || record.get('leafUuid') === undefined || chain.repoint(record, 'leafUuid') !== null;
@@ -90,15 +91,21 @@ function keepInert(record: Json, type: string, kind: string): boolean {
     record.keepKeys(keys);
     return type !== 'last-prompt' || record.text('leafUuid') !== undefined;
   }
-  if (allowed.ACCOUNT_RECORDS.has(type)) return true;
+  if (allowed.ACCOUNT_RECORDS.has(type)) {
+    record.keepKeys(allowed.ACCOUNT_KEYS);
+    return true;
+  }
   const attachment = type === 'attachment' ? record.get('attachment') : undefined;
   // What a person types while the model works is stored as an attachment.
   const isQueuedPrompt = kind === 'queued_command' && (attachment?.text('commandMode') ?? 'prompt') === 'prompt';
   if (isQueuedPrompt) attachment?.keepKeys(allowed.QUEUED_PROMPT_KEYS);
+  else attachment?.keepKeys(allowed.ACCOUNT_KEYS);
   const stays = attachment
     ? isQueuedPrompt || allowed.ACCOUNT_RECORDS.has(kind)
     : type === 'system' && allowed.SYSTEM_SUBTYPES.has(record.text('subtype') ?? 'informational');
   if (stays) keepConversationKeys(record);
+  if (!attachment) record.delete('attachment');
+  for (const key of ['message', 'toolUseResult']) record.delete(key);
   return stays;
 }
 
@@ -113,4 +120,25 @@ function reduceToLink(record: Json): void {
   record.set('type', 'system');
   record.set('subtype', 'informational');
   record.set('content', '');
+}
+
+/** Re-links a compaction around dropped records. One missing id among the messages that it preserves loses them all. */
+function mendCompaction(record: Json, chain: Chain): void {
+  const metadata = record.get('compactMetadata');
+  if (!metadata) return;
+  chain.repoint(record, 'logicalParentUuid');
+  const stays = (uuid: Json): boolean => !chain.gapAt(uuid.string());
+  const preserved = metadata.get('preservedMessages');
+  preserved?.get('allUuids')?.keepItems(stays);
+  const uuids = preserved?.get('uuids');
+  const isEmptied = uuids !== undefined && uuids.items().length > 0 && uuids.keepItems(stays) === 0;
+  const segment = metadata.get('preservedSegment');
+  const head = chain.gapAt(segment?.text('headUuid'));
+  if (isEmptied || (head && head === chain.gapAt(segment?.text('tailUuid')))) {
+    metadata.delete('preservedMessages');
+    metadata.delete('preservedSegment');
+  } else if (segment) {
+    if (head) segment.set('headUuid', head.next);
+    chain.repoint(segment, 'tailUuid');
+  }
 }

@@ -90,10 +90,15 @@ export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
     const uuid = record.text('uuid') ?? record.text('leafUuid');
     return uuid === undefined || uuids.has(uuid) || subagents.has(uuid) || preserved.has(uuid);
   }
-  const prompts = mapRecords(log.read(), (record) =>
-    !isLive(record) && isPrompt(record) && record.value('isSidechain') !== true ? record.text('uuid') : undefined,
-  );
-  return { turns: new Set(prompts).size, prune: () => isLive };
+  const prompts = new Set<string | undefined>();
+  let hasDead = false;
+  forEachRecord(log.read(), (record) => {
+    if (isLive(record)) return;
+    // Bookkeeping hangs beside the branch in any session.
+    hasDead ||= ['message', 'content', 'summary'].some((key) => record.get(key)) || itemsOf(record, []).length > 0;
+    if (isPrompt(record) && record.value('isSidechain') !== true) prompts.add(record.text('uuid'));
+  });
+  return hasDead ? { turns: prompts.size, prune: () => isLive } : undefined;
 }
 
 function preservedBy(record: Json): string[] {

@@ -53,7 +53,7 @@ function filterRollout(isTranscript: boolean, context: FilterContext): RecordFil
 }
 
 function leaveOut(kind: string, { leftOut }: FilterContext): false {
-  leftOut.add(allowed.reasonFor(kind));
+  leftOut.add(kind === 'undone' ? 'rewound turns' : allowed.reasonFor(kind));
   return false;
 }
 

@@ -30,10 +30,21 @@ export function* flatten(catalog: Catalog, live: Rollout, read: Reader = readRol
   };
   yield* recordsWhile(readStart(live.path), opening, { marksDamage: false });
   for (const { rollout, end } of parts) {
-    yield* recordsWhile(read(rollout.path), (record, index) =>
-      Number(record.value('ordinal')) >= end ? undefined : index > 0,
-    );
+    // What a fork's parent went on to say was never this thread's.
+    const isRevert = rollout.thread === live.thread;
+    yield* recordsWhile(read(rollout.path), (record, index) => {
+      if (!(Number(record.value('ordinal')) >= end)) return index > 0;
+      return isRevert ? markUndone(record) : undefined;
+    });
   }
+}
+
+/** Leaves nothing of an undone prompt but a mark, for the filter to count. Other undone records go. */
+function markUndone(record: Json): boolean {
+  if (promptIn(record) === undefined) return false;
+  record.keepKeys(new Set(['type']));
+  record.set('type', 'undone');
+  return true;
 }
 
 /** The records that `keep` accepts, up to the first for which it has no answer. */
@@ -69,9 +80,9 @@ function withoutRollbacks(path: string): Iterable<Buffer> {
     if (!batch.includes(`"${ROLLBACK}"`)) continue;
     const undone = undoneRanges(path);
     let next = 0;
-    return recordsWhile(readRollout(path), (_, index) => {
+    return recordsWhile(readRollout(path), (record, index) => {
       while (next < undone.length && index > undone[next].last) next++;
-      return next === undone.length || index < undone[next].first;
+      return next === undone.length || index < undone[next].first || markUndone(record);
     });
   }
   return readRollout(path);

@@ -1,4 +1,5 @@
 import type { Format } from '../../session/adapter.ts';
+import { referencesByName } from '../../session/pruning.ts';
 import { filterSession } from './filter.ts';
 import { identify } from './log.ts';
 import { findDeadBranches, readConversation } from './read.ts';
@@ -8,6 +9,7 @@ export const format: Format = {
   filter: filterSession,
   identify,
   findDeadBranches,
+  referencesTo: referencesByName,
   readConversation,
   writeConversation,
 };

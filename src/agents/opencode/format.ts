@@ -1,4 +1,5 @@
 import type { Format } from '../../session/adapter.ts';
+import { findUndone, referencesByName } from '../../session/pruning.ts';
 import { filterSession } from './filter.ts';
 import { originalId } from './ids.ts';
 import { readConversation } from './read.ts';
@@ -9,6 +10,8 @@ export const format: Format = {
   identify: () => (record) => (record.text('type') === 'message' ? originalId(record.text('id') ?? '') : undefined),
   isUnfinished: (record) =>
     record.get('data')?.text('role') === 'assistant' && !record.get('data')?.get('time')?.get('completed'),
+  findDeadBranches: findUndone,
+  referencesTo: referencesByName,
   readConversation,
   writeConversation,
 };

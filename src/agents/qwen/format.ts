@@ -1,5 +1,6 @@
 import type { Format } from '../../session/adapter.ts';
 import { identifyLinked } from '../../session/chain.ts';
+import { referencesByName } from '../../session/pruning.ts';
 import { filterSession, isTitle } from './filter.ts';
 import { LINKS } from './layout.ts';
 import { findDeadBranches, readConversation } from './read.ts';
@@ -9,6 +10,7 @@ export const format: Format = {
   filter: filterSession,
   identify: () => identifyLinked(LINKS, isTitle),
   findDeadBranches,
+  referencesTo: referencesByName,
   readConversation,
   writeConversation,
 };

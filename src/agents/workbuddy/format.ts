@@ -1,4 +1,5 @@
 import type { Format } from '../../session/adapter.ts';
+import { referencesByName } from '../../session/pruning.ts';
 import { findDeadBranches, readConversation, writeConversation } from './conversation.ts';
 import { filterSession } from './filter.ts';
 import { isConversation } from './records.ts';
@@ -8,6 +9,7 @@ export const format: Format = {
   identify: () => (record) =>
     isConversation(record) ? ['type', 'id', 'callId'].map((key) => record.text(key)).join('/') : undefined,
   findDeadBranches,
+  referencesTo: referencesByName,
   readConversation,
   writeConversation,
 };

@@ -21,7 +21,7 @@ import {
   TRANSCRIPT,
 } from '../../session/adapter.ts';
 import { fileAt } from '../../session/files.ts';
-import { filterContext, type Sieve, sieveFor } from '../../session/filtering.ts';
+import { filterContext, OPEN_SIEVE, type Sieve, sieveFor } from '../../session/filtering.ts';
 
 export interface Wanted {
   entry: ManifestSession;
@@ -157,7 +157,7 @@ class Router {
     if (entry) {
       const path = stage.path();
       this.result.extras.push({ entry, path });
-      return { file, sieve: sieveFor(file, true, this.result.leftOut), descriptor: openSync(path, 'wx', 0o600) };
+      return { file, sieve: OPEN_SIEVE, descriptor: openSync(path, 'wx', 0o600) };
     }
     const { folder, name } = splitSessionFile(file);
     const owner = this.#sessions.get(folder);

@@ -136,7 +136,7 @@ test('a legacy thread loses the turns that were rolled back', () => {
   ];
   const text = transcript(alex, writeRollout(alex, records, { legacy: true }).id);
   expect(markers(text)).toEqual(['KEPT-1', 'KEPT-2']);
-  expect(parseLines(text)).toHaveLength(1 + legacy('', '').length);
+  expect(parseLines(text).filter(({ type }) => type !== 'undone')).toHaveLength(1 + legacy('', '').length);
 });
 
 test('a fork whose parent is gone shares its own turns, and says what is missing', async () => {
