@@ -91,7 +91,7 @@ describe('filtering', () => {
     expect(filter(text, (record) => record.delete('x'))).toBe(
       '{ "n" : 1.0e2, "s":"\\u00e9\\/" ,"big":12345678901234567890}\n',
     );
-    const bytes = Buffer.from(text);
+    const bytes = Buffer.from(text.replace('"x":1,', ''));
     expect(filterRecords(bytes, () => true)).toBe(bytes);
   });
 
