@@ -19,7 +19,7 @@ export interface UndoOptions extends FlowOptions {
   dryRun?: boolean;
   /** Sees the plans, newest first, before anything changes, and may throw. `kept` is a part that has to stay. */
   review?(plans: UndoPlan[], kept?: UndoPlan): Promise<void>;
-  /** `review` will not ask, so rows that are in the way need not be found before it. The undo still refuses. */
+  /** @internal `review` will not ask, so rows that are in the way need not be found before it. The undo still refuses. */
   confirmed?: boolean;
 }
 
