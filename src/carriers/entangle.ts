@@ -62,6 +62,8 @@ export async function openEntangleBundle(host: Host, descriptor: number, control
     return {
       ...source,
       manifest: { ...source.manifest, createdAt: manifest.createdAt ?? source.manifest.createdAt },
+      // Unlike baton, entangle leaves a session's stored state in a share.
+      isInert: kind === 'share',
       bytes: fstatSync(descriptor).size,
       leftOut: { ...source.leftOut, 'other files': files.size },
     };

@@ -16,6 +16,8 @@ export interface Source {
   bytes: number;
   /** Of its files, where that is known before they are read. */
   plainBytes?: number;
+  /** Only the conversation lands, even with `--trust`. */
+  isInert?: boolean;
   /** What the carrier held that has no place in the manifest. */
   leftOut?: Record<string, number>;
   /** Its files in the receiver's paths, each piece named by its file. Nothing is verified until this has ended. */

@@ -1,4 +1,5 @@
 import { BatonError, UsageError } from '../base/errors.ts';
+import { oneLine } from '../base/text.ts';
 import type { SyncSelection } from '../flows/sync/log.ts';
 import { type Args, defineVerb, SOURCE_PROFILE, TARGET_PROFILE } from './command.ts';
 import { AGENT_SETTINGS, agentSettings, LAND_OPTIONS, planAndLand, printLanding } from './parts/landing.ts';
@@ -106,6 +107,7 @@ async function push({ project, agent, message, mask, dryRun = false }: SyncArgs,
   const prepared = await preparePush({ ...ui.controls, project, agent, message, mask });
   try {
     const { preview, result, unsent } = prepared;
+    if (!preview) ui.warn(...result.notes.map(oneLine));
     if (unsent) ui.show([`${result.remote} lacks earlier pushes that are stored here, so they are sent too.`]);
     if (dryRun) {
       ui.show(preview ? previewLines(preview.summary) : ['Nothing is new.']);

@@ -8,6 +8,7 @@ import { askGit } from '../../base/git.ts';
 import { type Host, stateDir } from '../../base/host.ts';
 import { rename, writeDurably } from '../../journal/files.ts';
 import { ownedName } from '../../journal/owner.ts';
+import { SPELLING_NAMES } from '../../redact/fingerprints.ts';
 import { type Cipher, cipherFor } from './cipher.ts';
 import { HistoryFault, readVersions, type Version } from './history.ts';
 import { type Project, rootCommitOf } from './project.ts';
@@ -16,18 +17,35 @@ import { Repository } from './repository.ts';
 /** What only this machine knows of a store. It lies in the repository's folder, and is never pushed. */
 export const LOCAL = 'baton-local.json';
 
+/** The fingerprints of what was masked in `pushes`. */
+const maskedSchema = v.object({
+  salt: v.string(),
+  pushes: v.array(v.string()),
+  prints: v.array(
+    v.object({
+      kind: v.string(),
+      spelling: v.picklist(SPELLING_NAMES),
+      length: v.number(),
+      anchor: v.number(),
+      digest: v.string(),
+    }),
+  ),
+});
+
 const localSchema = v.object({
   /** As the user gave it, with any credentials. */
   remote: v.optional(v.string()),
   /** The key of an encrypted store. */
   identity: v.optional(v.string()),
-  /** Texts that the user had masked in a push. Later ones mask them too. */
+  /** Texts that the user had masked, as the first release kept them. The next push turns them into fingerprints. */
   masks: v.optional(v.array(v.string())),
+  masked: v.optional(maskedSchema),
   /** By these two the store is found again once the project's remote changes. */
   checkout: v.string(),
   rootCommit: v.optional(v.string()),
 });
 
+export type Masked = v.InferOutput<typeof maskedSchema>;
 export type Local = v.InferOutput<typeof localSchema>;
 
 /** One project's sidecar repository on this machine. */
@@ -84,11 +102,10 @@ export async function versionsOf({ repository, cipher }: SyncStore, agent?: stri
   }
 }
 
-export function rememberMasks({ repository, local }: SyncStore, texts: string[]): void {
-  if (texts.length === 0) return;
+/** Changes what is on the disk now, which another command may have written since the sync store was opened. */
+export function updateLocal({ repository, local }: SyncStore, change: (now: Local) => Local): void {
   const path = join(repository.path, LOCAL);
-  const now = readPrivate(path, localSchema) ?? local;
-  writePrivate(path, { ...now, masks: [...new Set([...(now.masks ?? []), ...texts])] });
+  writePrivate(path, change(readPrivate(path, localSchema) ?? local));
 }
 
 const NOBODY = 'baton <baton@localhost>';
@@ -109,7 +126,7 @@ export function readPrivate<Schema extends v.GenericSchema>(
 }
 
 export function writePrivate(path: string, value: unknown): void {
-  const draft = ownedName(`${path}.`);
-  writeDurably(draft, JSON.stringify(value));
-  rename(draft, path);
+  const temporary = ownedName(`${path}.`);
+  writeDurably(temporary, JSON.stringify(value));
+  rename(temporary, path);
 }

@@ -46,7 +46,11 @@ export interface Arrangement {
   notes: string[];
 }
 
-export async function arrange(host: Host, { manifest }: Source, options: ArrangeOptions): Promise<Arrangement> {
+export async function arrange(
+  host: Host,
+  { manifest, isInert }: Source,
+  options: ArrangeOptions,
+): Promise<Arrangement> {
   const target = new Target(host, options);
   const notes: string[] = [];
   const adapters = await adaptersOf(manifest, notes);
@@ -95,7 +99,7 @@ export async function arrange(host: Host, { manifest }: Source, options: Arrange
         );
       localising.exceptions.set(entry.folder, pinned.get(key) as number);
     }
-    const policy = options.trust ? { state: true, reasoning: project === from } : INERT;
+    const policy = options.trust && !isInert ? { state: true, reasoning: project === from } : INERT;
     return {
       entry,
       adapter: adapters.get(entry.agent) as Adapter,

@@ -26,6 +26,12 @@ interface Segment {
   records?: number;
 }
 
+interface Assembly {
+  assembled: Map<Version, SessionFile[]>;
+  /** What is wrong with each of the others, in words that follow "is damaged:". */
+  damaged: Map<Version, string>;
+}
+
 /** Reads stored versions back, in this machine's paths. */
 export class Assembler {
   readonly #store: SyncStore;
@@ -33,7 +39,8 @@ export class Assembler {
   readonly #localisers = new Map<Push, Rewriter>();
 
   private constructor(store: SyncStore, adapters: Map<string, Adapter>) {
-    [this.#store, this.#adapters] = [store, adapters];
+    this.#store = store;
+    this.#adapters = adapters;
   }
 
   static async for(store: SyncStore, versions: Version[]): Promise<Assembler> {
@@ -42,7 +49,7 @@ export class Assembler {
     return new Assembler(store, new Map(adapters.map((adapter) => [adapter.name, adapter])));
   }
 
-  /** Nothing for an agent that only a newer baton knows. */
+  /** Returns undefined for an agent that only a newer baton knows. */
   adapterOf({ session }: Version): Adapter | undefined {
     return this.#adapters.get(session.agent);
   }
@@ -55,45 +62,57 @@ export class Assembler {
     return fromTextLines(this.#localiserOf(push)(toTextLines([session.title]), 'json'))[0];
   }
 
-  /** Each version's whole files, which last as long as the spool. */
-  async assemble(versions: Version[], spool: Spool, { onProgress }: Controls = {}): Promise<SessionFile[][]> {
+  /** Each version's whole files, which last as long as the spool. A damaged version costs no other. */
+  async assemble(versions: Version[], spool: Spool, { onProgress }: Controls = {}): Promise<Assembly> {
     const { repository, cipher } = this.#store;
     const links = new Map(versions.flatMap(chainOf).map((link) => [link, new Map<string, Extent[]>()]));
-    const frames = [...links].flatMap(([{ push, session }, files]) =>
-      session.frames.map((name) => ({ ...(push.files.get(name) as TreeEntry), name, push, files })),
+    const frames = [...links].flatMap(([link, files]) =>
+      link.session.frames.map((name) => ({ ...(link.push.files.get(name) as TreeEntry), name, link, files })),
     );
     const zstd = await loadZstd();
     const total = [...links.keys()].reduce((sum, { session }) => sum + session.bytes, 0);
-    for await (const [{ path, name, push, files }, stored] of repository.blobs(frames)) {
-      if (frameName(stored) !== name) throw repository.damaged(`${path} does not match its hash`);
+    const faults = new Map<Version, string>();
+    for await (const [{ path, name, link, files }, stored] of repository.blobs(frames)) {
+      if (frameName(stored) !== name) {
+        faults.set(link, `${path} does not match its hash`);
+        continue;
+      }
       try {
         const labelled = await cipher.unlock(stored).catch(() => Buffer.alloc(0));
         for await (const piece of fromTar([decodeFrame(zstd, labelled)])) {
           const file = splitSessionFile(parseEntryName(piece.name).file).name;
           const syntax = syntaxOf(file);
-          const bytes = syntax ? this.#localiserOf(push)(piece.bytes, syntax) : piece.bytes;
+          const bytes = syntax ? this.#localiserOf(link.push)(piece.bytes, syntax) : piece.bytes;
           files.set(file, [...(files.get(file) ?? []), ...spool.add([bytes])]);
         }
       } catch (error) {
-        throw error instanceof DamagedBundleError ? repository.damaged(`${path} cannot be unpacked`) : error;
+        if (!(error instanceof DamagedBundleError)) throw error;
+        faults.set(link, `${path} cannot be unpacked`);
       }
       onProgress?.({ phase: 'unpacking', done: spool.size, total: Math.max(spool.size, total) });
     }
 
-    return versions.map((version) => {
+    const assembly: Assembly = { assembled: new Map(), damaged: new Map() };
+    for (const version of versions) {
       const files = new Map<string, Segment[]>([[TRANSCRIPT, []]]);
+      let fault: string | undefined;
       for (const link of chainOf(version)) {
+        fault ??= faults.get(link);
         for (const { name, log, continues } of link.session.files) {
           const extents = links.get(link)?.get(name);
           const earlier = continues ? files.get(name) : [];
-          if (!extents || !earlier) throw repository.damaged(`${link.push.id} lacks a part of ${name}`);
-          earlier.push({ extents, records: log?.records });
-          files.set(name, earlier);
+          if (extents && earlier) earlier.push({ extents, records: log?.records });
+          else fault ??= `${link.push.id} lacks a part of ${name}`;
+          files.set(name, earlier ?? []);
         }
       }
       const adapter = this.adapterOf(version) as Adapter;
-      return [...files].map(([name, segments]) => ({ name, read: () => joined(adapter, segments, spool) }));
-    });
+      if (adapter.landing?.isId(version.session.id) === false) fault ??= `${version.push.id} lists an id that is none`;
+      const whole = [...files].map(([name, segments]) => ({ name, read: () => joined(adapter, segments, spool) }));
+      if (fault) assembly.damaged.set(version, fault);
+      else assembly.assembled.set(version, whole);
+    }
+    return assembly;
   }
 
   #placeOf(push: Push, index: number): string {

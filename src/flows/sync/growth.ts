@@ -1,28 +1,39 @@
-import { type LogMark, markOf, namesStartWith, type StoredFile } from '../../carriers/git/format.ts';
-import { chainOf, type Version } from '../../carriers/git/history.ts';
+import {
+  type LogMark,
+  markOf,
+  namesStartWith,
+  type StoredFile,
+  type StoredSession,
+} from '../../carriers/git/format.ts';
+import { chainOf } from '../../carriers/git/history.ts';
+import type { Seen } from '../../carriers/git/seen.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import { recordsAfter } from '../../session/lineage.ts';
 import type { Packing, Spooled, SpooledFile } from '../pack/packing.ts';
-import { namesIn } from './survey.ts';
+import { namesIn, type Outgoing } from './survey.ts';
 
+/** What a push adds of one session. */
 export interface Growth {
-  /** Absent if the session is stored whole. */
-  base?: Version;
+  outgoing: Outgoing;
+  spooled: Spooled;
   transcript: LogMark;
-  files: StoredFile[];
+  /** Its entry in the index, as far as masking does not decide it. */
+  stored: Omit<StoredSession, 'title' | 'turns' | 'bytes' | 'frames'>;
 }
 
 /**
- * Cuts a session in a packing down to what `base` lacks. All of it was scanned, so a secret from an old turn is also
- * masked where it stands bare in a new one.
+ * Cuts each session of a packing down to what the sync store lacks. All of it was scanned, so a secret from an old
+ * turn is also masked where it stands bare in a new one.
  */
-export function keepGrowth(
-  packing: Packing,
-  item: Spooled,
-  proposed: Version | undefined,
-  isUnchanged: (name: string) => boolean,
-): Growth {
+export function keepGrowths(packing: Packing, outgoing: Outgoing[], seen: Seen): Growth[] {
+  const bySession = new Map(outgoing.map((each) => [each.session, each]));
+  return packing.sessions.map((item) => keepGrowth(packing, item, bySession.get(item.session) as Outgoing, seen));
+}
+
+function keepGrowth(packing: Packing, item: Spooled, outgoing: Outgoing, seen: Seen): Growth {
+  const { base: proposed, session, sides } = outgoing;
+  const knownSides = new Set(seen.get(session)?.sides);
   const { adapter, folder } = item;
   const sources = packing.filesOf(item);
   const turns = sources[0]?.name === TRANSCRIPT ? namesIn(adapter, sources[0]) : [];
@@ -36,7 +47,7 @@ export function keepGrowth(
     const { name } = source;
     const before = stored.get(name);
     if (formatOf(name) !== 'log') {
-      if (before && isUnchanged(name)) return [];
+      if (before && knownSides.has(sides.get(name) ?? '')) return [];
       files.push({ name });
       return item.files[index];
     }
@@ -49,5 +60,13 @@ export function keepGrowth(
     const path = `${folder}/${name}`;
     return { name: path, parts: [...packing.addFile(path, recordsAfter(adapter, source, start.records))] };
   });
-  return { base, transcript: markOf(turns), files };
+  const { agent, id } = session;
+  const updatedAt = Math.max(0, Math.round(session.updatedAt) || 0);
+  const from = base && { push: base.push.id, session: base.position };
+  return {
+    outgoing,
+    spooled: item,
+    transcript: markOf(turns),
+    stored: { agent, id, project: item.project, updatedAt, base: from, files },
+  };
 }

@@ -1,19 +1,25 @@
+import { loadAdapter } from '../../agents/index.ts';
+import { BatonError } from '../../base/errors.ts';
 import { askGit, type Checkout, describeCheckout } from '../../base/git.ts';
+import { groupBy } from '../../base/groups.ts';
+import { totalLength } from '../../base/tally.ts';
 import { oneLine, plural } from '../../base/text.ts';
 import { type Extent, inBatches, Spool } from '../../bundle/workers/spool.ts';
 import { hasUnsent, pull, shownRemote, UnreachableError, upload } from '../../carriers/git/exchange.ts';
 import { frameName, INDEX, newPushId, type PushIndex } from '../../carriers/git/format.ts';
-import { sideFiles } from '../../carriers/git/seen.ts';
-import { committerOf, rememberMasks, type SyncStore } from '../../carriers/git/store.ts';
+import type { Version } from '../../carriers/git/history.ts';
+import { committerOf, type SyncStore, versionsOf } from '../../carriers/git/store.ts';
 import { withLock } from '../../journal/lock.ts';
-import { asBuffer } from '../../jsonl/lines.ts';
+import { asBuffer, toTextLines } from '../../jsonl/lines.ts';
+import type { MaskTable } from '../../redact/index.ts';
 import { tailOf } from '../../rewrite/index.ts';
 import { storedContents } from '../pack/contents.ts';
 import type { Reviewable } from '../pack/index.ts';
-import { Packing } from '../pack/packing.ts';
+import { Packing, type Revision } from '../pack/packing.ts';
 import { beginSeal, neutralTitles, type Sealing, sealBatches, sealingOf } from '../pack/seal.ts';
 import type { PackSummary } from '../pack/summary.ts';
-import { type Growth, keepGrowth } from './growth.ts';
+import { type Growth, keepGrowths } from './growth.ts';
+import { MaskedBefore } from './masked.ts';
 import { type SyncOptions, storeFor } from './open.ts';
 import { type Difference, type Outgoing, Survey } from './survey.ts';
 
@@ -36,6 +42,8 @@ export interface SyncPushResult {
   remote?: string;
   /** Whether the remote was sent anything, an earlier push that had failed included. */
   sent: boolean;
+  /** Names what was left out. */
+  notes: string[];
 }
 
 /** A push that is masked and packed, but not yet stored. It must be closed. */
@@ -63,158 +71,178 @@ export async function syncPush(options: SyncPushOptions = {}): Promise<SyncPushR
 
 export async function preparePush(options: SyncPushOptions = {}): Promise<PreparedPush> {
   const store = await storeFor(options);
-  const { host, local } = store;
   // So that nothing is stored twice. Without the remote, the push is still kept here.
-  if (local.remote) await pull(store).catch((error) => (error instanceof UnreachableError ? 0 : Promise.reject(error)));
-  const survey = await Survey.of(store, options.agent);
-  const outgoing = await survey.outgoing();
+  if (store.local.remote)
+    await pull(store).catch((error) => (error instanceof UnreachableError ? 0 : Promise.reject(error)));
+  // Masks are numbered and remembered across all agents, so `agent` narrows only what goes.
+  const survey = await Survey.of(store);
+  const agent = options.agent === undefined ? undefined : (await loadAdapter(options.agent)).name;
+  const outgoing = await survey.outgoing(agent);
   survey.seen.save();
-  const unsent = await hasUnsent(store);
-  const send = async (result: SyncPushResult): Promise<SyncPushResult> => ({
-    ...result,
-    sent: local.remote !== undefined && (await upload(store)),
-  });
-  if (outgoing.length === 0) {
-    const result = { sessions: [], masked: [], bytes: 0, remote: shownRemote(store), sent: false };
-    const commit = (): Promise<SyncPushResult> => {
-      rememberMasks(store, options.mask ?? []);
-      return send(result);
-    };
-    return { result, unsent, commit, close: async () => {} };
-  }
-
-  const sides = outgoing.map(({ adapter, session }) => sideFiles(store, adapter, session));
-  const contents = { sessions: storedContents(host, outgoing), extras: [], notes: survey.problems };
-  const mask = [...(local.masks ?? []), ...(options.mask ?? [])];
-  const packing = await Packing.read(host, { kind: 'share', ...contents }, { ...options, mask, redact: true });
-  const spool = new Spool();
-  const close = (): Promise<void> => packing.close().finally(() => spool.close());
+  const push = new NewPush(survey, options, await hasUnsent(store));
   try {
-    const growths = packing.sessions.map((item, index) => {
-      const known = new Set(survey.seen.get(item.session)?.sides);
-      return keepGrowth(packing, item, outgoing[index].base, (name) => known.has(sides[index].get(name) ?? ''));
-    });
-    const parts = { survey, outgoing, packing, growths, spool };
-    let packed = await packPush(parts, options);
-    const preview: Reviewable = {
-      ...packed.sealing,
-      async revise(revision) {
-        packing.revise(revision);
-        mask.push(...(revision.mask ?? []));
-        packed = await packPush(parts, options);
-        Object.assign(preview, packed.sealing);
-      },
-    };
-    async function commit(): Promise<SyncPushResult> {
-      rememberMasks(store, mask);
-      await commitPush(store, packed, spool);
-      prepared.isStored = true;
-      outgoing.forEach(({ session }, index) => {
-        survey.seen.note(session, { transcript: growths[index].transcript, sides: [...sides[index].values()] });
-      });
-      survey.seen.save();
-      return send(packed.result);
-    }
-    const prepared: PreparedPush = { preview, result: packed.result, unsent, commit, close };
-    return prepared;
+    if (outgoing.length > 0) await push.prepare(outgoing);
+    return push;
   } catch (error) {
-    await close();
+    await push.close();
     throw error;
   }
 }
 
-interface PushParts {
-  survey: Survey;
-  outgoing: Outgoing[];
-  packing: Packing;
-  growths: Growth[];
-  /** Holds the frames as they will be stored. */
-  spool: Spool;
-}
-
-interface Packed {
+/** A push as it will be stored. */
+interface Sealed {
   index: PushIndex;
+  /** By name, where each frame lies in the spool. */
   frames: Map<string, Extent>;
-  sealing: Sealing;
+  table: MaskTable;
+}
+
+class NewPush implements PreparedPush {
+  preview?: Reviewable;
   result: SyncPushResult;
-}
+  isStored = false;
+  readonly unsent: boolean;
+  readonly #survey: Survey;
+  readonly #store: SyncStore;
+  readonly #options: SyncPushOptions;
+  readonly #masked: MaskedBefore;
+  /** New masks are numbered above this, so that none stands for two values. */
+  readonly #highestMask: number;
+  readonly #spool = new Spool();
+  #packing?: Packing;
+  #growths: Growth[] = [];
+  #sealed?: Sealed;
 
-async function packPush(
-  { survey, outgoing, packing, growths, spool }: PushParts,
-  options: SyncPushOptions,
-): Promise<Packed> {
-  const { store, workTrees } = survey;
-  const { host, project, cipher } = store;
-  const described = packing.roots.find((root) => root.role === 'project' && root.path === project.root);
-  const [state, name] = await Promise.all([
-    (described?.role === 'project' && described.git) || describeCheckout(host, project.root),
-    askGit(host, project.root, ['config', 'user.name']),
-  ]);
-  // Each part numbers its masks above those of the parts before it.
-  const floor = growths.reduce((most, { base }) => Math.max(most, base?.push.highestMask ?? 0), 0);
-  packing.masking.secrets.add({ findings: [], highestMask: floor });
-  const context = beginSeal(packing, [options.message ?? '', name ?? '', state?.branch ?? '']);
-  const [message, author, branch] = context.remarks.map((text) => text.trim() || undefined);
-  const checkout = { branch, commit: state?.commit, dirty: state?.dirty === true };
-
-  // No frame spans two sessions, so that one can be restored without reading the others.
-  const batches = packing.sessions.flatMap(({ files }, owner) =>
-    [...inBatches(files.flatMap(({ parts }) => parts))].map((parts) => ({ owner, parts })),
-  );
-  const names: string[][] = packing.sessions.map(() => []);
-  const frames = new Map<string, Extent>();
-  let [position, bytes] = [0, 0];
-  const parts = batches.map((batch) => batch.parts);
-  for await (const { frame } of sealBatches(packing, context, parts, options)) {
-    const stored = await cipher.lock(asBuffer(frame));
-    const name = frameName(stored);
-    names[batches[position++].owner].push(name);
-    frames.set(name, [...spool.add([stored])][0]);
-    bytes += stored.length;
+  constructor(survey: Survey, options: SyncPushOptions, unsent: boolean) {
+    this.unsent = unsent;
+    this.#survey = survey;
+    this.#store = survey.store;
+    this.#options = options;
+    this.#masked = new MaskedBefore(survey.store);
+    this.#masked.addTexts(options.mask ?? []);
+    this.#highestMask = highestMaskIn(survey.versions);
+    const remote = shownRemote(survey.store);
+    this.result = { sessions: [], masked: [], bytes: 0, remote, sent: false, notes: survey.problems };
   }
 
-  const titles = neutralTitles(context);
-  const sealing = sealingOf(packing, context, bytes);
-  const index: PushIndex = {
-    createdAt: new Date(context.now).toISOString(),
-    message,
-    author,
-    checkout,
-    workTrees: workTrees.filter((tree) => outgoing.some(({ session }) => tailOf(session.project, tree, host.os))),
-    roots: context.roots.map((root) => ({ ...root, git: undefined })),
-    highestMask: [...context.log.values.keys()].reduce((most, n) => Math.max(most, n), floor),
-    sessions: packing.sessions.map(({ session: { agent, id, updatedAt }, project }, at) => {
-      const { base, files } = growths[at];
-      const from = base && { push: base.push.id, session: base.position };
-      const { turns, bytes } = sealing.summary.sessions[at];
-      return { agent, id, project, title: titles[at], updatedAt, turns, bytes, base: from, files, frames: names[at] };
-    }),
-  };
-  const sessions = sealing.summary.sessions.map((session, at) => ({ ...session, status: outgoing[at].difference }));
-  const { masked } = sealing.summary;
-  return {
-    index,
-    frames,
-    sealing,
-    result: { sessions, masked, checkout, bytes, remote: shownRemote(store), sent: false },
-  };
-}
-
-async function commitPush(store: SyncStore, { index, frames }: Packed, spool: Spool): Promise<void> {
-  const { host, signal, repository, cipher } = store;
-  const id = newPushId(Date.parse(index.createdAt));
-  const lockedIndex = await cipher.lock(Buffer.from(`${JSON.stringify(index)}\n`));
-  function* files(): Generator<{ path: string; bytes: Buffer }> {
-    yield { path: `${id}/${INDEX}${cipher.suffix}`, bytes: lockedIndex };
-    for (const [name, extent] of frames)
-      for (const bytes of spool.read([extent])) yield { path: `${id}/${name}${cipher.suffix}`, bytes };
+  async prepare(outgoing: Outgoing[]): Promise<void> {
+    const { host, local } = this.#store;
+    await this.#masked.catchUp(this.#survey);
+    const contents = { sessions: storedContents(host, outgoing), extras: [], notes: this.result.notes };
+    const mask = [...(local.masks ?? []), ...(this.#options.mask ?? [])];
+    const packing = await Packing.read(host, { kind: 'share', ...contents }, { ...this.#options, mask, redact: true });
+    this.#packing = packing;
+    this.#growths = keepGrowths(packing, outgoing, this.#survey.seen);
+    if (this.#growths.length === 0) return;
+    packing.masking.secrets.add({ findings: [], highestMask: this.#highestMask });
+    const { checkout, remarks } = await this.#describe(packing);
+    const names = [...packing.sessions.map(({ session }) => session.title), ...packing.files.map(({ name }) => name)];
+    this.#masked.recall(packing, toTextLines([...remarks, ...names]));
+    const seal = (): Promise<Sealing> => this.#seal(packing, checkout, remarks);
+    const revise = async (revision: Revision): Promise<void> => {
+      packing.revise(revision);
+      this.#masked.addTexts(revision.mask ?? []);
+      Object.assign(this.preview ?? {}, await seal());
+    };
+    this.preview = { ...(await seal()), revise };
   }
-  const message = cipher.suffix
-    ? 'Push'
-    : oneLine(index.message ?? `Store ${plural(index.sessions.length, 'session')}`);
-  const author = await committerOf(store);
-  await withLock(host, signal, async () => {
-    const { head } = await repository.tips();
+
+  async commit(): Promise<SyncPushResult> {
+    const { host, signal, local } = this.#store;
+    await withLock(host, signal, async () => (this.#sealed ? this.#write(this.#sealed) : this.#masked.save()));
+    this.isStored = this.#sealed !== undefined;
+    const { seen } = this.#survey;
+    for (const { outgoing, transcript } of this.#growths)
+      seen.note(outgoing.session, { transcript, sides: [...outgoing.sides.values()] });
+    seen.save();
+    return { ...this.result, sent: local.remote !== undefined && (await upload(this.#store)) };
+  }
+
+  async close(): Promise<void> {
+    this.#spool.close();
+    await this.#packing?.close();
+  }
+
+  /** The state of the code, and the push's free text: its message, author and branch. */
+  async #describe({ roots }: Packing): Promise<{ checkout?: Checkout; remarks: string[] }> {
+    const { host, project } = this.#store;
+    const described = roots.find((root) => root.role === 'project' && root.path === project.root);
+    const [checkout, author] = await Promise.all([
+      (described?.role === 'project' && described.git) || describeCheckout(host, project.root),
+      askGit(host, project.root, ['config', 'user.name']),
+    ]);
+    return { checkout, remarks: [this.#options.message ?? '', author ?? '', checkout?.branch ?? ''] };
+  }
+
+  async #seal(packing: Packing, state: Checkout | undefined, remarks: string[]): Promise<Sealing> {
+    const context = beginSeal(packing, remarks);
+    const [message, author, branch] = context.remarks.map((text) => text.trim() || undefined);
+    const checkout = { branch, commit: state?.commit, dirty: state?.dirty === true };
+
+    // No frame spans two sessions, so that one can be restored without reading the others.
+    const batches = this.#growths.flatMap((growth) =>
+      [...inBatches(growth.spooled.files.flatMap(({ parts }) => parts))].map((parts) => ({ growth, parts })),
+    );
+    const frames: (Extent & { name: string; growth: Growth })[] = [];
+    const parts = batches.map((batch) => batch.parts);
+    for await (const { frame } of sealBatches(packing, context, parts, this.#options)) {
+      const stored = await this.#store.cipher.lock(asBuffer(frame));
+      const [extent] = [...this.#spool.add([stored])];
+      frames.push({ ...extent, name: frameName(stored), growth: batches[frames.length].growth });
+    }
+
+    const sealing = sealingOf(packing, context, totalLength(frames));
+    const { sessions, masked, bytes } = sealing.summary;
+    const titles = neutralTitles(context);
+    const framesOf = groupBy(frames, ({ growth }) => growth);
+    const index: PushIndex = {
+      createdAt: new Date(context.now).toISOString(),
+      message,
+      author,
+      checkout,
+      workTrees: this.#survey.workTrees.filter((tree) =>
+        packing.sessions.some(({ session }) => tailOf(session.project, tree, packing.os)),
+      ),
+      roots: context.roots.map((root) => ({ ...root, git: undefined })),
+      highestMask: masked.reduce((most, { n }) => Math.max(most, n), this.#highestMask),
+      sessions: this.#growths.map((growth, at) => ({
+        ...growth.stored,
+        title: titles[at],
+        turns: sessions[at].turns,
+        bytes: sessions[at].bytes,
+        frames: (framesOf.get(growth) ?? []).map(({ name }) => name),
+      })),
+    };
+    this.#sealed = { index, frames: new Map(frames.map((frame) => [frame.name, frame])), table: context.table };
+    const pushed = this.#growths.map(({ outgoing }, at) => ({ ...sessions[at], status: outgoing.difference }));
+    this.result = { ...this.result, sessions: pushed, masked, checkout, bytes };
+    return sealing;
+  }
+
+  /** The fingerprints go first, so that no push is ever stored without them. */
+  async #write({ index, frames, table }: Sealed): Promise<void> {
+    const { repository, cipher } = this.#store;
+    const id = newPushId(Date.parse(index.createdAt));
+    if (this.result.masked.length > 0 && highestMaskIn(await versionsOf(this.#store)) > this.#highestMask)
+      throw new BatonError('Another push has used the same mask numbers meanwhile. Push again.');
+    this.#masked.addUsed(table, new Set(this.result.masked.map(({ n }) => n)));
+    this.#masked.save(index.highestMask > 0 ? id : undefined);
+
+    const spool = this.#spool;
+    const lockedIndex = await cipher.lock(Buffer.from(`${JSON.stringify(index)}\n`));
+    function* files(): Generator<{ path: string; bytes: Buffer }> {
+      yield { path: `${id}/${INDEX}${cipher.suffix}`, bytes: lockedIndex };
+      for (const [name, extent] of frames)
+        for (const bytes of spool.read([extent])) yield { path: `${id}/${name}${cipher.suffix}`, bytes };
+    }
+    const message = cipher.suffix
+      ? 'Push'
+      : oneLine(index.message ?? `Store ${plural(index.sessions.length, 'session')}`);
+    const [author, { head }] = await Promise.all([committerOf(this.#store), repository.tips()]);
     await repository.commit({ parents: head ? [head] : [], message, author, files: files() });
-  });
+  }
+}
+
+function highestMaskIn(versions: Version[]): number {
+  return versions.reduce((most, { push }) => Math.max(most, push.highestMask), 0);
 }

@@ -1,4 +1,5 @@
 import { BatonError, UsageError } from '../../base/errors.ts';
+import { groupBy } from '../../base/groups.ts';
 import type { Controls } from '../../base/progress.ts';
 import { Spool } from '../../bundle/workers/spool.ts';
 import { chainOf, sessionKey, turnsKey, type Version } from '../../carriers/git/history.ts';
@@ -15,13 +16,13 @@ import { findSessions, type Stored } from '../select.ts';
 import type { Assembler } from './assemble.ts';
 import { narrows, type SyncSelection, selectVersions } from './log.ts';
 import { storeFor } from './open.ts';
-import { addTo, longestFirst, Survey } from './survey.ts';
+import { longestFirst, Survey } from './survey.ts';
 
 export interface SyncRestoreOptions extends SyncSelection, Pick<LandOptions, 'dryRun' | 'keep' | 'settings'> {
   all?: boolean;
 }
 
-export type Lander = (bundle: Source, options: LandOptions) => Promise<LandResult>;
+export type Lander = (source: Source, options: LandOptions) => Promise<LandResult>;
 
 /** Lands stored sessions as an import does. `lander` is for a caller that shows the plan and asks. */
 export async function syncRestore(options: SyncRestoreOptions, lander: Lander = land): Promise<LandResult> {
@@ -37,17 +38,20 @@ export async function syncRestore(options: SyncRestoreOptions, lander: Lander = 
   const unchanged = [...holders].flatMap(([version, holder]) =>
     holder ? alreadyHere(assembler, version, holder) : [],
   );
-  const wanted = chosen.filter((version) => assembler.adapterOf(version) && !holders.get(version));
+  const wanted = chosen.filter(
+    (version) => assembler.adapterOf(version) && !holders.get(version) && !survey.isUnreadableHere(version),
+  );
+  notes.push(...survey.problems);
   survey.seen.save();
   if (wanted.length === 0)
     return { kind: 'share', sessions: unchanged, projects: [], extras: [], leftOut: {}, cleanUps: [], notes };
 
   notes.push(...(await compareCheckout(store.host, store.project.root, wanted[0].push.checkout)));
   const { dryRun, keep, settings, signal, onProgress } = options;
-  const bundle = await sourceFrom(store, assembler, wanted.sort(longestFirst), options);
+  const source = await sourceFrom(store, assembler, wanted.sort(longestFirst), { onProgress, notes });
   const landing = { host: store.host, dryRun, keep, settings, signal, onProgress, notes };
-  const result = await lander(bundle, { ...landing, inPlace: true, operation: 'restore' }).finally(() =>
-    bundle.close(),
+  const result = await lander(source, { ...landing, inPlace: true, operation: 'restore' }).finally(() =>
+    source.close(),
   );
   if (!dryRun) await remember(survey, wanted, result.sessions);
   return { ...result, sessions: [...result.sessions, ...unchanged] };
@@ -62,21 +66,25 @@ export async function furthestOf(store: SyncStore, versions: Version[], selectio
   throw new BatonError('No stored session fits. "baton sync pull" fetches them, and "baton sync log" lists them.');
 }
 
-/** Stored versions as a source in this machine's paths. It must be closed. */
+/** Stored versions as a source in this machine's paths. Damaged ones are named in `notes`, unless all of them are. */
 export async function sourceFrom(
-  { host }: SyncStore,
+  { host, repository }: SyncStore,
   assembler: Assembler,
   versions: Version[],
-  { onProgress }: Controls,
+  { onProgress, notes }: Controls & { notes?: string[] },
 ): Promise<Source> {
   const spool = new Spool();
   try {
-    const assembled = await assembler.assemble(versions, spool, { onProgress });
-    const sessions = versions.map((version, index) => {
-      const { id, agent, updatedAt } = version.session;
+    const { assembled, damaged } = await assembler.assemble(versions, spool, { onProgress });
+    for (const [{ session }, fault] of damaged) {
+      if (!notes || assembled.size === 0) throw repository.damaged(fault);
+      notes.push(`Left out ${session.agent} session ${session.id}, which is damaged in the sync store: ${fault}.`);
+    }
+    const sessions = [...assembled].map(([version, files]) => {
+      const { id, agent, updatedAt, bytes } = version.session;
       const [project, title] = [assembler.projectOf(version), assembler.titleOf(version)];
-      const session = { id, agent, project, title, updatedAt, bytes: spool.size / versions.length };
-      return { adapter: assembler.adapterOf(version) as Adapter, session, files: () => assembled[index] };
+      const session = { id, agent, project, title, updatedAt, bytes };
+      return { adapter: assembler.adapterOf(version) as Adapter, session, files: () => files };
     });
     const contents = { sessions, extras: [], notes: [], origin: { os: host.os, home: host.home } };
     return sourceOfContents(host, { kind: 'share', ...contents }, () => spool.close());
@@ -96,8 +104,7 @@ function alreadyHere(assembler: Assembler, version: Version, { adapter, session 
 async function remember({ store, seen }: Survey, versions: Version[], landed: LandedSession[]): Promise<void> {
   const { stored } = await findSessions(store.host, {});
   const here = new Map(stored.map((item) => [`${sessionKey(item.session)} ${item.session.project}`, item]));
-  const sources = new Map<string, Version[]>();
-  for (const version of versions) addTo(sources, sessionKey(version.session), version);
+  const sources = groupBy(versions, ({ session }) => sessionKey(session));
   for (const { agent, id, project, status, forkedFrom } of landed) {
     const item = here.get(`${sessionKey({ agent, id })} ${project}`);
     if (!item || status === 'pending') continue;

@@ -15,7 +15,7 @@ export async function syncShow(
   const chosen = await furthestOf(store, versions, narrows(selection) ? selection : { latest: true });
   const assembler = await Assembler.for(store, chosen);
   const readable = chosen.filter((version) => assembler.adapterOf(version));
-  const bundle = await sourceFrom(store, assembler, readable, selection);
+  const source = await sourceFrom(store, assembler, readable, selection);
   const entries = entriesFor(assembler, versions, readable);
-  await inspect(bundle, { ...selection, read: (_, content) => read(entries, content) }).finally(bundle.close);
+  await inspect(source, { ...selection, read: (_, content) => read(entries, content) }).finally(source.close);
 }

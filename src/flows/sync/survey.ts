@@ -1,9 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
+import { errorMessage } from '../../base/errors.ts';
+import { groupBy } from '../../base/groups.ts';
 import { Spool } from '../../bundle/workers/spool.ts';
 import { isSameMark, type LogMark, markOf, namesStartWith } from '../../carriers/git/format.ts';
 import { chainOf, sessionKey, type Version } from '../../carriers/git/history.ts';
 import { belongsTo, workTreesOf } from '../../carriers/git/project.ts';
-import { Seen } from '../../carriers/git/seen.ts';
+import { Seen, sideFiles } from '../../carriers/git/seen.ts';
 import { type SyncStore, versionsOf } from '../../carriers/git/store.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import { type Adapter, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
@@ -18,6 +20,8 @@ export interface Outgoing extends Stored {
   difference: Difference;
   /** The longest stored version that it continues. */
   base?: Version;
+  /** What its side files held before they were read for the push. */
+  sides: Map<string, string>;
 }
 
 export interface Incoming {
@@ -49,18 +53,26 @@ export class Survey {
   /** The project's sessions on this machine. */
   readonly own: Stored[];
   readonly problems: string[];
-  readonly #stored = new Map<string, Version[]>();
+  readonly #stored: Map<string, Version[]>;
   /** By the key of a stored session: the same one here, wherever it is, and the forks that restores made of it. */
-  readonly #locals = new Map<string, Stored[]>();
+  readonly #locals: Map<string, Stored[]>;
+  readonly #unreadable = new Set<Stored>();
   #lastRead?: { item: Stored; names: string[] };
 
   private constructor(store: SyncStore, parts: Pick<Survey, 'versions' | 'workTrees' | 'assembler'>, found: Found) {
-    ({ versions: this.versions, workTrees: this.workTrees, assembler: this.assembler } = parts);
-    [this.store, this.seen, this.problems] = [store, new Seen(store), found.problems];
+    this.store = store;
+    this.versions = parts.versions;
+    this.workTrees = parts.workTrees;
+    this.assembler = parts.assembler;
+    this.seen = new Seen(store);
+    this.problems = found.problems;
     const belongs = belongsTo(store.host, this.workTrees);
     this.own = found.stored.filter(({ session }) => belongs(session.project));
-    for (const version of this.versions) addTo(this.#stored, sessionKey(version.session), version);
-    for (const item of found.stored) for (const key of this.#keysOf(item)) addTo(this.#locals, key, item);
+    this.#stored = groupBy(this.versions, ({ session }) => sessionKey(session));
+    const keyed = found.stored.flatMap((item) => this.#keysOf(item).map((key) => ({ key, item })));
+    this.#locals = new Map(
+      [...groupBy(keyed, ({ key }) => key)].map(([key, group]) => [key, group.map(({ item }) => item)]),
+    );
   }
 
   static async of(store: SyncStore, agent?: string): Promise<Survey> {
@@ -72,14 +84,17 @@ export class Survey {
     return new Survey(store, { versions, workTrees, assembler: await Assembler.for(store, versions) }, found);
   }
 
-  /** The project's sessions that hold something which the store lacks. */
-  async outgoing(): Promise<Outgoing[]> {
+  /** The project's sessions that hold something which the sync store lacks. */
+  async outgoing(agent?: string): Promise<Outgoing[]> {
     const outgoing: Outgoing[] = [];
     for (const item of this.own) {
+      if (agent !== undefined && item.adapter.name !== agent) continue;
       const [versions, relatives = []] = this.#keysOf(item).map((key) => this.#stored.get(key) ?? []);
-      if (await this.#isWithin(item, [...versions, ...relatives])) continue;
+      if ((await this.#isWithin(item, [...versions, ...relatives])) || this.#unreadable.has(item)) continue;
       const base = versions.toSorted(longestFirst).find((version) => this.#holds(item, version));
-      outgoing.push({ ...item, base, difference: versions.length === 0 ? 'new' : base?.isTip ? 'grown' : 'diverged' });
+      const difference = versions.length === 0 ? 'new' : base?.isTip ? 'grown' : 'diverged';
+      const sides = this.#reading(item, () => sideFiles(this.store, item.adapter, item.session));
+      if (sides && !this.#unreadable.has(item)) outgoing.push({ ...item, base, difference, sides });
     }
     return outgoing;
   }
@@ -100,6 +115,11 @@ export class Survey {
   /** The session here that has all of a version's turns. */
   holderOf(version: Version): Stored | undefined {
     return this.#locals.get(sessionKey(version.session))?.find((item) => this.#holds(item, version));
+  }
+
+  /** Whether the session here that a version would add to was found to be unreadable. */
+  isUnreadableHere(version: Version): boolean {
+    return this.#locals.get(sessionKey(version.session))?.some((item) => this.#unreadable.has(item)) === true;
   }
 
   #keysOf({ session }: Stored): string[] {
@@ -129,8 +149,8 @@ export class Survey {
     if (longer.length === 0) return false;
     const spool = new Spool();
     try {
-      const assembled = await this.assembler.assemble(longer, spool);
-      return assembled.some(([transcript]) => namesStartWith(namesIn(item.adapter, transcript), ours));
+      const { assembled } = await this.assembler.assemble(longer, spool);
+      return [...assembled.values()].some(([transcript]) => namesStartWith(namesIn(item.adapter, transcript), ours));
     } finally {
       spool.close();
     }
@@ -140,25 +160,34 @@ export class Survey {
     const known = this.seen.markOf(item.session);
     if (known) return known;
     const transcript = markOf(this.#namesOf(item));
-    this.seen.note(item.session, { transcript });
+    if (!this.#unreadable.has(item)) this.seen.note(item.session, { transcript });
     return transcript;
   }
 
   #namesOf(item: Stored): string[] {
     if (this.#lastRead?.item === item) return this.#lastRead.names;
     const { adapter, session } = item;
-    const transcript = adapter.store.files(this.store.host, session).find(({ name }) => name === TRANSCRIPT);
-    this.#lastRead = { item, names: transcript ? namesIn(adapter, filtered(adapter, transcript)) : [] };
+    const names = this.#reading(item, () => {
+      const transcript = adapter.store.files(this.store.host, session).find(({ name }) => name === TRANSCRIPT);
+      return transcript && namesIn(adapter, filtered(adapter, transcript));
+    });
+    this.#lastRead = { item, names: names ?? [] };
     return this.#lastRead.names;
+  }
+
+  /** Returns undefined if the session cannot be read. It is then named once, and costs no other. */
+  #reading<T>(item: Stored, read: () => T): T | undefined {
+    if (this.#unreadable.has(item)) return undefined;
+    try {
+      return read();
+    } catch (error) {
+      this.#unreadable.add(item);
+      this.problems.push(`Left out ${item.adapter.label} session ${item.session.id}: ${errorMessage(error)}`);
+      return undefined;
+    }
   }
 }
 
 export function longestFirst(a: Version, b: Version): number {
   return b.transcript.records - a.transcript.records;
-}
-
-export function addTo<T>(groups: Map<string, T[]>, key: string, item: T): void {
-  const group = groups.get(key);
-  if (group) group.push(item);
-  else groups.set(key, [item]);
 }
