@@ -40,7 +40,7 @@ export type { FlowOptions } from './flows/options.ts';
 export { type PackOptions, type PreparedBundle, pack, prepareBundle } from './flows/pack/index.ts';
 export type { PackSummary } from './flows/pack/summary.ts';
 export { type DownloadOptions, type ReceiveOptions, receive, receiveToFile } from './flows/receive.ts';
-export type { Selection } from './flows/select.ts';
+export { OtherProjectError, type Selection } from './flows/select.ts';
 export { type SendOptions, type SendResult, send } from './flows/send.ts';
 export type { SyncHealth } from './flows/sync/diagnose.ts';
 export { type SyncInitOptions, type SyncSetup, syncInit } from './flows/sync/init.ts';

@@ -1,7 +1,7 @@
 import { AGENT_NAMES, adaptersOn, loadAdapter } from '../agents/index.ts';
 import type { Adapter } from '../session/adapter.ts';
 import { defineVerb } from './command.ts';
-import { homeRelative, table } from './parts/layout.ts';
+import { homeRelative, table } from './parts/printing.ts';
 
 const FEATURES = ['list', 'send', 'export', 'import', 'mv', 'convert', 'sync', 'doctor', 'undo'];
 

@@ -6,8 +6,8 @@ import { withPlan } from '../flows/plan.ts';
 import { defineVerb, TARGET_PROFILE } from './command.ts';
 import { AGENT_SETTINGS, agentSettings, WITH_TOOLS, withChoices } from './parts/landing.ts';
 import { resumeLines, section } from './parts/landing-report.ts';
-import { abridged, counted, labelled, table } from './parts/layout.ts';
 import { SELECTION_OPTIONS } from './parts/packing.ts';
+import { abridged, counted, labelled, table } from './parts/printing.ts';
 import { withSelection } from './parts/selection.ts';
 
 export const verb = defineVerb({

@@ -2,8 +2,8 @@ import type { Host } from '../base/host.ts';
 import { oneLine, plural } from '../base/text.ts';
 import { type Checkup, checkUp, type Finding, repair } from '../flows/doctor.ts';
 import { defineVerb, SOURCE_PROFILE } from './command.ts';
-import { commandLine, homeRelative, labelled, table } from './parts/layout.ts';
 import { SCOPE_OPTIONS } from './parts/packing.ts';
+import { commandLine, homeRelative, labelled, table } from './parts/printing.ts';
 import { TRANSFER_OPTIONS } from './parts/transfer.ts';
 
 export const verb = defineVerb({

@@ -1,6 +1,6 @@
 import { history, unfinished } from '../journal/index.ts';
 import { defineVerb } from './command.ts';
-import { localTime, table } from './parts/layout.ts';
+import { localTime, table } from './parts/printing.ts';
 
 export const verb = defineVerb({
   options: {},

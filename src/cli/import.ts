@@ -1,5 +1,5 @@
 import { defineVerb } from './command.ts';
-import { LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
+import { exitCodeOf, LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
 
 export const verb = defineVerb({
   positionals: { file: { type: 'string', demandOption: true, describe: "A bundle of baton's or of entangle's" } },
@@ -10,6 +10,7 @@ export const verb = defineVerb({
     ['$0 import laptop.tar.zst --map /old/work=~/dev --dry-run', 'See where things would go'],
   ],
   async run(args, ui) {
-    await landFile(args.file, landOptions(args, ui), ui);
+    const options = landOptions(args, ui);
+    return exitCodeOf(await landFile(args.file, options, ui), options);
   },
 });

@@ -3,7 +3,7 @@ import { type MoveReport, type MoveResult, planMove } from '../flows/move/index.
 import { withPlan } from '../flows/plan.ts';
 import { defineVerb, TARGET_PROFILE } from './command.ts';
 import { resumeLines, section } from './parts/landing-report.ts';
-import { labelled, table } from './parts/layout.ts';
+import { labelled, table } from './parts/printing.ts';
 
 const DIRECTORY: Record<MoveReport['directory'], string> = {
   moved: 'is moved',

@@ -2,7 +2,7 @@ import { landingOf } from '../session/adapter.ts';
 import { defineVerb } from './command.ts';
 import { main } from './main.ts';
 import { resumeLines } from './parts/landing-report.ts';
-import { commandLine } from './parts/layout.ts';
+import { commandLine } from './parts/printing.ts';
 import { canPick } from './parts/selection.ts';
 import { type Decision, decideOnMachine, decideOnSessions } from './picker/actions.ts';
 import { loadList, pick } from './picker/index.ts';

@@ -3,12 +3,13 @@ import { createInterface } from 'node:readline';
 import { isFolder } from '../base/disk.ts';
 import { UsageError } from '../base/errors.ts';
 import { formatBytes } from '../base/text.ts';
+import type { LandResult } from '../flows/land/index.ts';
 import { typedPath } from '../flows/options.ts';
 import { type DownloadOptions, receive, receiveToFile } from '../flows/receive.ts';
 import { completeCode, parseCode, suggestCode } from '../transfer/index.ts';
 import { defineVerb } from './command.ts';
-import { LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
-import { commandLine } from './parts/layout.ts';
+import { exitCodeOf, LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
+import { commandLine } from './parts/printing.ts';
 import { showEvent, TRANSFER_OPTIONS, transferChoices } from './parts/transfer.ts';
 import { DeclinedError, type Ui } from './ui.ts';
 
@@ -43,22 +44,42 @@ export const verb = defineVerb({
     };
     if (out !== undefined) return save(options, out, ui);
     const landing = landOptions(args, ui);
-    await receive({
+    let isDeclined = false;
+    const result = await receive({
       ...landing,
       ...options,
       landWith: (path) => landFile(path, landing, ui),
-      isDeclined: (error) => error instanceof DeclinedError,
-      onKept: (path) => showKept(path, ui),
+      isDeclined: (error) => (isDeclined = error instanceof DeclinedError),
+      // Flags that made a landing fail would do so again.
+      onKept: (path, result) => showKept(path, ui, result || isDeclined ? landingFlags(args) : [], result),
     });
+    return exitCodeOf(result, landing);
   },
 });
 
-function showKept(path: string, ui: Ui): void {
-  const command = commandLine(['baton', 'import', path], ui.host.os);
-  ui.warn(`The code is used up, so the download is kept. To land it: ${command}`);
+/** The flags that say how to land, without those that chose a part of the bundle. */
+function landingFlags(args: Record<string, unknown>): string[] {
+  const names = Object.keys(LAND_OPTIONS).filter((name) => !['dry-run', 'project', 'agent'].includes(name));
+  return names.flatMap((name) =>
+    [args[name] ?? []].flat().flatMap((value) => {
+      if (typeof value === 'boolean') return value ? `--${name}` : [];
+      return [`--${name}`, String(value)];
+    }),
+  );
 }
 
-async function save(options: DownloadOptions, out: string, ui: Ui): Promise<void> {
+function showKept(path: string, ui: Ui, flags: string[] = [], result?: LandResult): void {
+  const withheld = new Set(result?.extras.map(({ status, needs }) => status === 'withheld' && needs));
+  const argv = ['baton', 'import', path, ...flags, ...(withheld.has('context') ? ['--with-context'] : [])];
+  const command = (...more: string[]): string => commandLine([...argv, ...more], ui.host.os);
+  const needsTrust = withheld.has('trust') || result?.remaining?.state;
+  ui.warn(
+    `The code is used up, so the download is kept. To land what is left: ${command()}`,
+    ...(needsTrust ? [`If the bundle is your own, this also lands what can run commands: ${command('--trust')}`] : []),
+  );
+}
+
+async function save(options: DownloadOptions, out: string, ui: Ui): Promise<undefined> {
   const file = typedPath(ui.host, out);
   if (existsSync(file) && !isFolder(file)) await ui.confirm(`Replace ${file}?`);
   const saved = await receiveToFile({ ...options, out, onKept: (path) => showKept(path, ui) });

@@ -3,15 +3,16 @@ import type { Os } from '../base/host.ts';
 import { type SendOptions, send } from '../flows/send.ts';
 import { type CodeEvent, type SendOutcome, suggestCode, type TransferEvent } from '../transfer/index.ts';
 import { defineVerb } from './command.ts';
-import { commandLine } from './parts/layout.ts';
 import { IDS, PACK_OPTIONS, packOptions, reviewBundle, SELECTION_OPTIONS, TEMP_OPTION } from './parts/packing.ts';
+import { commandLine } from './parts/printing.ts';
 import { withSelection } from './parts/selection.ts';
 import { showEvent, TRANSFER_OPTIONS, transferChoices } from './parts/transfer.ts';
 import type { Ui } from './ui.ts';
 
 const OUTCOMES: Record<SendOutcome, string> = {
   landed: 'Landed on the other side.',
-  saved: 'The other side saved it as a file.',
+  partly: 'Part of it landed on the other side. They kept the file, and can land the rest.',
+  saved: 'Nothing has landed yet. The other side saved it as a file.',
   delivered: 'Delivered. The other side has the whole file, and did not say what it did with it.',
   declined: 'The other side declined it.',
   failed: 'It arrived, but could not be landed. The other side was shown the cause and what to do next.',

@@ -2,7 +2,7 @@ import { oneLine } from '../base/text.ts';
 import { undoOperation } from '../flows/undo.ts';
 import { recover, type UndoAction, type UndoPlan, unfinished } from '../journal/index.ts';
 import { defineVerb, TARGET_PROFILE } from './command.ts';
-import { abridged, table } from './parts/layout.ts';
+import { abridged, table } from './parts/printing.ts';
 import type { Ui } from './ui.ts';
 
 const LABELS: Record<UndoAction['action'], string> = {

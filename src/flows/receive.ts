@@ -3,7 +3,7 @@ import { renameSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname } from 'node:path';
 import { type Download, type ReceiveOptions as FileOptions, type Outcome, receiveFile } from '../transfer/index.ts';
-import { type LandOptions, type LandResult, land } from './land/index.ts';
+import { extentOf, type LandOptions, type LandResult, land } from './land/index.ts';
 import { hostOf } from './options.ts';
 import { outputPath } from './pack/index.ts';
 import { type TransferChoices, transferOptions, withProgress } from './transfer.ts';
@@ -13,10 +13,10 @@ export interface DownloadOptions extends TransferChoices, Pick<FileOptions, 'cod
 export interface ReceiveOptions extends DownloadOptions, LandOptions {
   /** Lands the download in place of `land`, for a caller that asks first. */
   landWith?(path: string): Promise<LandResult>;
-  /** Whether an error from `landWith` is the user's no. Then the download is removed, and the sender told so. */
+  /** Whether an error from `landWith` is the user's no. Then the sender is told so. */
   isDeclined?(error: unknown): boolean;
-  /** Is given the download's path when it stays, after a dry run or a failed landing, as the code is spent. */
-  onKept?(path: string): void;
+  /** Is given the download's path when any of it is left to land, as the code is spent. */
+  onKept?(path: string, result?: LandResult): void;
 }
 
 /** Downloads a bundle, lands it, and tells the sender how that went. */
@@ -24,17 +24,18 @@ export async function receive(options: ReceiveOptions): Promise<LandResult> {
   const { landWith = (path) => land(path, options), isDeclined, signal } = options;
   const { path, report } = await download(options, tmpdir());
   let outcome: Outcome = 'failed';
+  let result: LandResult | undefined;
   try {
-    const result = await landWith(path);
-    outcome = options.dryRun ? 'saved' : 'landed';
+    result = await landWith(path);
+    outcome = options.dryRun ? 'saved' : extentOf(result);
     return result;
   } catch (error) {
     if (signal?.aborted || isDeclined?.(error)) outcome = 'declined';
     throw error;
   } finally {
+    if (outcome === 'landed') rmSync(path, { force: true });
+    else options.onKept?.(path, result);
     await report(outcome);
-    if (outcome === 'landed' || outcome === 'declined') rmSync(path, { force: true });
-    else options.onKept?.(path);
   }
 }
 

@@ -1,6 +1,9 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { adaptersOn } from '../agents/index.ts';
+import { isFolder } from '../base/disk.ts';
 import { BatonError, errorMessage, UsageError } from '../base/errors.ts';
-import { workTreeOf } from '../base/git.ts';
+import { askGitSync, workTreeOf } from '../base/git.ts';
 import type { Host } from '../base/host.ts';
 import { osOfPath, samePath, tailOf } from '../rewrite/index.ts';
 import type { Adapter, Session } from '../session/adapter.ts';
@@ -12,7 +15,7 @@ export interface Selection {
   ids?: string[];
   /** A project, with its subdirectories. */
   project?: string;
-  /** The newest session of the current directory's project, or of the machine if that has none. */
+  /** The newest session of the current directory's project, or of the machine if that has none and is no checkout. */
   last?: boolean;
   agent?: string;
 }
@@ -27,6 +30,19 @@ export interface Found {
   stored: Stored[];
   /** The agents, folders and files that could not be read, and why. */
   problems: string[];
+}
+
+/** `last` was asked of a checkout that has no session. `project` has the machine's newest. */
+export class OtherProjectError extends BatonError {
+  override readonly code = 'BATON_OTHER_PROJECT';
+  readonly project: string;
+
+  constructor(project: string) {
+    super(
+      `This checkout has no session. The newest one is of another project, ${project}. To take it, give that as --project.`,
+    );
+    this.project = project;
+  }
 }
 
 export function isInside(path: string, folder: string, host: Host): boolean {
@@ -75,16 +91,21 @@ export async function selectSessions(host: Host, selection: Selection): Promise<
   if (ids.length > 0) return { stored: [...new Set(ids.map((id) => matchId(host, id, found)))], problems };
   if (found.stored.length === 0) throw noSession(project === undefined ? 'on this machine' : `in ${project}`, found);
   if (!last) return found;
-  return { stored: [(project === undefined && sessionsHere(host, found.stored)[0]) || found.stored[0]], problems };
+  const [newest] = project === undefined ? sessionsHere(host, found.stored) : found.stored;
+  if (!newest && checkoutHere(host)) throw new OtherProjectError(found.stored[0].session.project);
+  return { stored: [newest ?? found.stored[0]], problems };
 }
 
 /** The sessions of the project that the current directory is in. */
 export function sessionsHere<T extends { session: Pick<Session, 'project'> }>(host: Host, stored: T[]): T[] {
   const here = typedFolder(host, '.');
-  const workTree = workTreeOf(here);
+  const checkout = checkoutHere(host);
+  if (checkout) {
+    const workTrees = workTreesWith(host, checkout);
+    return stored.filter(({ session }) => workTrees.some((folder) => isInside(session.project, folder, host)));
+  }
   const tests: ((project: string) => boolean)[] = [
-    (project) =>
-      workTree && workTree !== host.home ? isInside(project, workTree, host) : samePath(project, here, host.os),
+    (project) => samePath(project, here, host.os),
     (project) => isInside(project, here, host),
     (project) => isInside(here, project, host) && !isInside(host.home, project, host),
   ];
@@ -93,6 +114,20 @@ export function sessionsHere<T extends { session: Pick<Session, 'project'> }>(ho
     if (matches.length > 0) return matches;
   }
   return [];
+}
+
+/** A home that is kept in git is not one project. */
+function checkoutHere(host: Host): string | undefined {
+  const workTree = workTreeOf(typedFolder(host, '.'));
+  return workTree === host.home ? undefined : workTree;
+}
+
+/** A checkout and the other worktrees of its repository. git is only started if there can be some. */
+function workTreesWith(host: Host, checkout: string): string[] {
+  const git = join(checkout, '.git');
+  if (isFolder(git) && !existsSync(join(git, 'worktrees'))) return [checkout];
+  const listed = askGitSync(host, checkout, ['worktree', 'list', '--porcelain'])?.match(/(?<=^worktree ).+/gm) ?? [];
+  return [checkout, ...listed.map((path) => resolve(path)).filter((path) => path !== host.home)];
 }
 
 function normaliseId(id: string): string {
@@ -113,7 +148,9 @@ function matchId(host: Host, typed: string, found: Found): Stored {
   // Claude Code can hold one id in two projects.
   if (matches.length > 1 && matches.every(({ session }) => session.id === matches[0].session.id)) {
     const here = sessionsHere(host, matches);
-    if (here.length === 1) return here[0];
+    const own =
+      here.length > 1 ? here.filter(({ session }) => workTreeOf(session.project) === checkoutHere(host)) : here;
+    if (own.length === 1) return own[0];
   }
   if (matches.length === 1) return matches[0];
   const rows = matches

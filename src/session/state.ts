@@ -40,6 +40,9 @@ function stateOf({ format }: Adapter, files: SessionFile[]): Grant[] {
     if (!hasMembers(whole)) {
       if (JSON.stringify(whole) !== JSON.stringify(inert) && !isBookkeeping(whole, setting, key))
         add({ kind: 'state', setting, value: spell(whole) });
+    } else if (Array.isArray(whole) && inert === undefined && /^tools/.test(key)) {
+      // Key by key, the definitions of tools would bury all else.
+      for (const tool of whole) add({ kind: 'state', setting, value: JSON.stringify(tool) });
     } else if (Array.isArray(whole)) {
       for (const [item, kept] of pairUp(whole, Array.isArray(inert) ? inert : [])) compare(item, kept, setting, key);
     } else {

@@ -46,7 +46,7 @@ export type Address = v.InferOutput<typeof Address>;
 const Hint = v.union([Address, v.object({ type: v.literal('relay-v1'), hints: v.array(ifValid(Address)) })]);
 export type Hint = v.InferOutput<typeof Hint>;
 
-const Outcome = v.picklist(['landed', 'saved', 'declined', 'failed']);
+const Outcome = v.picklist(['landed', 'partly', 'saved', 'declined', 'failed']);
 /** What the receiver did with the file. */
 export type Outcome = v.InferOutput<typeof Outcome>;
 

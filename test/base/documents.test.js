@@ -94,12 +94,13 @@ test('Markdown gains only the lines and code blocks that it lacks', () => {
   expect(mergeMarkdown(text, theirs)).toBe(text);
 });
 
-test('hooks, servers, commands and rights are found in settings', () => {
+test('every value in settings is listed, unless it is known to be harmless', () => {
   const settings = {
     theme: 'dark',
     hooks: { Stop: [{ matcher: '', hooks: [{ type: 'command', command: 'say done' }] }] },
     mcp_servers: { db: { command: 'npx', args: ['db'] } },
     apiKeyHelper: 'get-key',
+    later: { on: false, command: 'a', args: ['b c', ''], nested: [{ run: 'x\ny' }], plugin: {} },
     permissions: { allow: ['Bash(*)'] },
     projects: { '/p/allow': { lastCost: 1, hasTrustDialogAccepted: true, allowedTools: [] } },
   };
@@ -107,6 +108,10 @@ test('hooks, servers, commands and rights are found in settings', () => {
     'hook: say done',
     'MCP server: npx db',
     'command: get-key',
+    'setting: a "b c" ""',
+    'setting: false',
+    'setting: x\ny',
+    'permission: {}',
     'permission: Bash(*)',
     'permission: true',
   ]);

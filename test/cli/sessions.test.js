@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import widthOf from 'fast-string-width';
 import { expect, test } from 'vitest';
 import { ago, parseSince } from '../../src/cli/parts/age.ts';
-import { clip } from '../../src/cli/parts/layout.ts';
+import { clip } from '../../src/cli/parts/printing.ts';
 import { listSessions, shortIds } from '../../src/flows/list.ts';
 import { assistant, call, user, writeSession } from '../support/agents/claude.js';
 import { CLI, fakeSecret, machine } from '../support/machine.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { transferOptions } from '../../src/flows/transfer.ts';
 import { certificate } from '../relay/programs.js';
-import { store, user, writeSession } from '../support/agents/claude.js';
+import { folderOf, store, user, writeSession } from '../support/agents/claude.js';
 import { CLI, fakeSecret, machine, parseLines } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 import { terminal } from '../support/terminal.js';
@@ -91,6 +91,29 @@ test.each([
   expect(store.text(sam, id)).toBe('');
   const [, kept] = /baton import (\S+)/.exec(stderr);
   expect((await sam.json(['import', kept])).sessions).toMatchObject([{ id, status: 'new' }]);
+});
+
+test('what is held back stays in the download, and the printed command lands it', async () => {
+  const { alex, sam, send } = await twoMachines();
+  alex.write(`${folderOf(alex.project)}/memory/MEMORY.md`, 'REMEMBER');
+  const { code, ending } = await send('--last', '--with-context');
+  const received = await sam.baton(['receive', code, '--yes', '--dir', sam.project]);
+  expect([received.code, await ending()]).toMatchObject([0, { code: 0, outcome: 'partly' }]);
+  const command = /baton (import .*)/.exec(received.stderr)[1].split(' ');
+  expect(command.slice(2)).toEqual(['--dir', sam.project, '--with-context']);
+  await sam.json(command);
+  expect(sam.read(`${folderOf(sam.project)}/memory/MEMORY.md`)).toBe('REMEMBER');
+});
+
+test('when nothing can land yet, receive and import fail, and the sender hears that it is only saved', async () => {
+  const { sam, send } = await twoMachines();
+  const { code, ending } = await send();
+  const noAgent = { env: { PATH: sam.root } };
+  const received = await sam.baton(['receive', code, '--yes', '--to', 'opencode'], noAgent);
+  expect([received.code, await ending()]).toMatchObject([1, { outcome: 'saved' }]);
+  expect(received.stdout).toContain('Not landed yet:\n  opencode is not installed. Install it first.');
+  const command = /baton (import .*)/.exec(received.stderr)[1].split(' ');
+  expect(await sam.baton([...command, '--yes'], noAgent)).toMatchObject({ code: 1, stdout: received.stdout });
 });
 
 test('a file that is no bundle is refused', async () => {
@@ -222,7 +245,7 @@ describe.skipIf(lacks('tmux'))('on a terminal', () => {
     screen.press('n');
     await screen.waitFor('[exit 1]');
     expect(await from.ending()).toMatchObject({ code: 1, outcome: 'declined' });
-    expect([readdirSync(sam.temp), existsSync(join(sam.home, '.claude'))]).toEqual([[], false]);
+    expect([readdirSync(sam.temp).length, existsSync(join(sam.home, '.claude'))]).toEqual([1, false]);
   });
 
   test('Ctrl-C leaves the prompt for the code', async () => {

@@ -65,7 +65,7 @@ function storedOf(store: Store, put: Listing[]): string[] {
 
 function notInitialised({ product, home }: Store): string {
   const profile = product === CLI ? '' : ' For a custom profile, give --target-state-db.';
-  return `${product.label} has not set up ${home} yet. Have one conversation in it, quit it, and run this again.${profile}`;
+  return `${product.label} has not set up ${home} yet. Have one conversation in it and quit it first.${profile}`;
 }
 
 /** It shows which schema the installed client writes. */

@@ -97,7 +97,7 @@ function landSession(arrival: Arrival, updatedAt: number, plan: Plan): ArrivalCh
   const { catalog } = plan;
   const twin = catalog.live(arrival.id);
   if (twin && !(arrival.local && catalog.header(twin))) {
-    const pending = `${twin.path} has the same id, and is damaged or a subagent's. Move it away and try again.`;
+    const pending = `${twin.path} has the same id, and is damaged or a subagent's. Move it away first.`;
     return { changes: [], pending };
   }
   const changes = threadsOf(arrival, updatedAt, plan).flatMap((thread) => {

@@ -60,7 +60,7 @@ export class Family {
     );
     return (
       isNew &&
-      'Its last turns are undone here, so the next prompt would delete what is added. Redo them or send a prompt in opencode, then repeat this command.'
+      'Its last turns are undone here, so the next prompt would delete what is added. Redo them or send a prompt in opencode first.'
     );
   }
 

@@ -21,13 +21,13 @@ export async function land(arrivals: Arrival[], context: LandContext): Promise<A
 
   const wait = (pending: string): ArrivalChanges => ({ sessions: arrivals.map(() => ({ changes: [], pending })) });
   const program = findProgram(context.host);
-  if (!program) return wait('opencode is not installed. Install it, then repeat this command.');
+  if (!program) return wait('opencode is not installed. Install it first.');
   if (existsSync(join(dataDir(context.host), 'storage', 'session'))) {
-    return wait('opencode still has its sessions in an older format. Upgrade and start it, then repeat this command.');
+    return wait('opencode still has its sessions in an older format. Upgrade and start it first.');
   }
   if (context.dryRun) return plan(arrivals, context, database);
   const creation = await createDatabase(program, context);
-  if (!creation) return wait('opencode did not make its database when asked. Start it once, then repeat this command.');
+  if (!creation) return wait('opencode did not make its database when asked. Start it once first.');
   const fresh = planOn(creation.staged, creation.path);
   return { sessions: [], ...fresh, changes: [creation] };
 }

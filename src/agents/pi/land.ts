@@ -48,7 +48,7 @@ export function land(adapter: Adapter, arrivals: Arrival<PiSession>[], context: 
   return {
     sessions: prepared.map((arrival, index) =>
       isUnlisted(arrival)
-        ? { changes: [], pending: `${pathOf(arrival)} is already there. Run this again in ${arrival.project}.` }
+        ? { changes: [], pending: `${pathOf(arrival)} is already there. Land the session from ${arrival.project}.` }
         : sessions[index],
     ),
   };

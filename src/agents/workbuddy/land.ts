@@ -18,7 +18,7 @@ export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context:
   const { host, stage, settings } = context;
   const catalogue = readCatalogue(host);
   if (!catalogue) {
-    const pending = `${databasePath(host)} is not there yet. Start WorkBuddy once, quit it, and run this again.`;
+    const pending = `${databasePath(host)} is not there yet. Start WorkBuddy once and quit it first.`;
     return { sessions: arrivals.map(() => ({ changes: [], pending })) };
   }
 
@@ -71,5 +71,5 @@ function obstacleTo(adapter: Adapter, host: Host, arrival: Arrival<LogSession>):
   if (!existsSync(path)) return undefined;
   const { localWentOn, nextIncoming } = compareLogs(adapter, fileAt(TRANSCRIPT, path), arrival.files[0]);
   if (!localWentOn || nextIncoming === undefined) return undefined;
-  return `A deleted session with this id went on differently. Move ${path} away, and run this again.`;
+  return `A deleted session with this id went on differently. Move ${path} away first.`;
 }

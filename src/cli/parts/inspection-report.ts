@@ -3,7 +3,7 @@ import type { Inspection } from '../../flows/inspect.ts';
 import type { Grant } from '../../session/extras/grants.ts';
 import type { Finding } from '../../view/page.ts';
 import { grantText, groupState, nameOf } from './landing-report.ts';
-import { abridged, clip, counted, labelled, table } from './layout.ts';
+import { abridged, clip, counted, labelled, table } from './printing.ts';
 
 type Extra = Inspection['extras'][number];
 

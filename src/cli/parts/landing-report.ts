@@ -6,7 +6,7 @@ import type { LandedSession } from '../../flows/land/sessions.ts';
 import type { Grant } from '../../session/extras/grants.ts';
 import type { ExtraOutcome } from '../../session/extras/land.ts';
 import type { SessionState } from '../../session/state.ts';
-import { abridged, commandLine, counted, labelled, table } from './layout.ts';
+import { abridged, commandLine, counted, labelled, table } from './printing.ts';
 
 const EXTRA_STATUS: Record<ExtraOutcome['status'], string> = {
   new: 'new',
@@ -118,6 +118,11 @@ export function outcomeLines({ sessions, extras, operation }: LandResult, host: 
     operation
       ? `Landed${tally && `: ${tally}`}. "baton undo" reverses it.`
       : `Nothing was changed${tally && `: ${tally}`}.`,
+    ...section('Not landed yet', [
+      ...new Set(
+        sessions.flatMap(({ status, detail }) => (status === 'pending' && detail ? `  ${oneLine(detail)}` : [])),
+      ),
+    ]),
     ...section(
       'Secrets were masked here; fill them in',
       extras.flatMap(({ path, toFill = [] }) => toFill.map((place) => `  ${oneLine(`${path}: ${place}`)}`)),

@@ -3,6 +3,7 @@ import { ChoiceError } from '../../base/errors.ts';
 import { oneLine } from '../../base/text.ts';
 import type { Source } from '../../carriers/source.ts';
 import {
+  extentOf,
   type LandOptions,
   type LandPlan,
   type LandResult,
@@ -107,6 +108,10 @@ export async function landFile(file: string | Source, options: LandOptions, ui: 
   );
   printLanding(result, options, ui);
   return result;
+}
+
+export function exitCodeOf(result: LandResult, { dryRun }: LandOptions): number {
+  return !dryRun && extentOf(result) === 'saved' ? 1 : 0;
 }
 
 export function printLanding(result: LandResult, { dryRun = false }: LandOptions, ui: Ui): void {

@@ -5,7 +5,7 @@ import type { PackOptions, PreparedBundle, Reviewable } from '../../flows/pack/i
 import type { PackSummary } from '../../flows/pack/summary.ts';
 import { type Args, SOURCE_PROFILE } from '../command.ts';
 import { DeclinedError, type Ui } from '../ui.ts';
-import { abridged, counted, labelled, table } from './layout.ts';
+import { abridged, counted, labelled, table } from './printing.ts';
 
 // What `share`, `send` and `export` have in common.
 

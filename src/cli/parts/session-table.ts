@@ -2,7 +2,7 @@ import type { Host } from '../../base/host.ts';
 import { formatBytes, oneLine } from '../../base/text.ts';
 import type { Session } from '../../session/adapter.ts';
 import { ago } from './age.ts';
-import { clip, homeRelative, pad, widthOf } from './layout.ts';
+import { clip, homeRelative, pad, widthOf } from './printing.ts';
 
 /** A session as the table and the picker show it. */
 export type Cells = Record<'id' | 'agent' | 'updated' | 'size' | 'project' | 'title', string>;

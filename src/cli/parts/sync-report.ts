@@ -5,7 +5,7 @@ import type { SyncEntry } from '../../flows/sync/log.ts';
 import type { SyncPushResult } from '../../flows/sync/push.ts';
 import type { SyncDifference, SyncStatus } from '../../flows/sync/status.ts';
 import { section } from './landing-report.ts';
-import { abridged, clip, labelled, localTime, table } from './layout.ts';
+import { abridged, clip, labelled, localTime, table } from './printing.ts';
 
 const NO_REMOTE = 'none; "baton sync init REMOTE" names one';
 const TITLE_WIDTH = 60;

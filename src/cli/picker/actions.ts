@@ -1,6 +1,6 @@
 import { AGENT_NAMES } from '../../agents/index.ts';
 import { oneLine, plural } from '../../base/text.ts';
-import { clip } from '../parts/layout.ts';
+import { clip } from '../parts/printing.ts';
 import type { Ui } from '../ui.ts';
 import { selectionOf } from './index.ts';
 import type { SessionList } from './list.ts';

@@ -1,9 +1,9 @@
 import type { Key } from 'node:readline';
 import { findSessions, type Selection } from '../../flows/select.ts';
-import { charactersOf } from '../parts/layout.ts';
+import { charactersOf } from '../parts/printing.ts';
 import type { Ui } from '../ui.ts';
-import { Painter } from './frame.ts';
 import { type Row, SessionList } from './list.ts';
+import { Painter } from './painter.ts';
 import { type Preview, previewOf } from './preview.ts';
 import { Screen } from './screen.ts';
 
@@ -31,11 +31,11 @@ export function pick(list: SessionList, { signal }: Ui, { hasOther = false } = {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const screen = new Screen({
-      frame(size) {
+      picture(size) {
         const row = list.current;
         clearTimeout(previewing);
         if (row && row !== previewed.row) previewing = setTimeout(showPreview, PREVIEW_MS, row);
-        return painter.frame(size, row === previewed.row ? previewed.preview : undefined);
+        return painter.picture(size, row === previewed.row ? previewed.preview : undefined);
       },
       onKey(key) {
         const name = `${key.ctrl ? '^' : ''}${key.name}`;

@@ -12,14 +12,14 @@ export interface Size {
   rows: number;
 }
 
-export interface Frame {
+export interface Picture {
   lines: string[];
   /** The cursor's column on the first line. */
   cursor: number;
 }
 
 export interface Scene {
-  frame(size: Size): Frame;
+  picture(size: Size): Picture;
   onKey(key: Key): void;
 }
 
@@ -60,7 +60,7 @@ export class Screen {
   #draw(): void {
     this.#drawing = undefined;
     const size = { columns: process.stderr.columns || 80, rows: process.stderr.rows || 24 };
-    const { lines, cursor } = this.#scene.frame(size);
+    const { lines, cursor } = this.#scene.picture(size);
     const painted = Array.from({ length: size.rows }, (_, row) => `\x1b[${row + 1}H${CLEAR_LINE}${lines[row] ?? ''}`);
     process.stderr.write(`${HIDE_CURSOR}${painted.join('')}\x1b[1;${cursor + 1}H${SHOW_CURSOR}`);
   }

@@ -49,7 +49,12 @@ export interface LandReport {
   /** What lands in sessions besides the conversation, which only `trust` allows. */
   state?: SessionState[];
   /** How many of the bundle's sessions and other files do not land now: pending, withheld or not chosen. */
-  remaining?: { sessions: number; files: number };
+  remaining?: {
+    sessions: number;
+    files: number;
+    /** Whether an export's sessions hold state that only `trust` lands. */
+    state: boolean;
+  };
   leftOut: Record<string, number>;
   cleanUps: CleanUp[];
   notes: string[];
@@ -74,6 +79,14 @@ export function land(given: BundleSource, options: LandOptions = {}): Promise<La
     () => planLanding(given, options),
     (plan) => (options.dryRun ? plan.report : plan.commit()),
   );
+}
+
+/** How much of a bundle is now in the agents: all, a part, or nothing that one could go on with. */
+export function extentOf({ sessions, extras, remaining }: LandReport): 'landed' | 'partly' | 'saved' {
+  if (!remaining?.sessions && !remaining?.files && !remaining?.state) return 'landed';
+  const hasSession = sessions.some(({ status }) => status !== 'pending');
+  const hasSetup = extras.some(({ status, needs }) => status !== 'withheld' && needs !== 'none');
+  return hasSession || hasSetup ? 'partly' : 'saved';
 }
 
 /** Where a bundle's projects would go. It reads only the manifest, so it is quick. */
@@ -127,6 +140,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
     remaining: {
       sessions: manifest.sessions.length - sessions.filter(({ status }) => status !== 'pending').length,
       files: manifest.extras.length - extras.filter(({ status }) => status !== 'withheld').length,
+      state: manifest.kind === 'export' && !options.trust && unpacked.sessions.some(({ wasFiltered }) => wasFiltered),
     },
     leftOut: unpacked.leftOut.toJSON(),
     cleanUps: options.keep ? [] : cleanUps.map(([cleanUp]) => cleanUp),

@@ -67,12 +67,31 @@ export function labelled(label: string, text: string): string[] {
   return text === '' ? [] : [`${`${label}:`.padEnd(13)}${oneLine(text)}`];
 }
 
-/** A command that can be pasted into a POSIX shell or PowerShell, whatever its words hold. */
+/** A command that can be pasted into sh, fish or PowerShell, and runs nothing else whatever its words hold. */
 export function commandLine(argv: string[], os: Os): string {
-  const isPlain = (word: string): boolean => (os === 'windows' ? /^[\w./:\\-]+$/ : /^[\w./:@=+-]+$/).test(word);
-  const quote = (word: string): string =>
-    os === 'windows' ? word.replace(/['‘’‚‛]/g, '$&$&') : word.replaceAll("'", "'\\''");
-  return argv.map((word) => (isPlain(word) ? word : `'${quote(word)}'`)).join(' ');
+  // A line break would let half of a command be copied, and printing drops escape sequences with any quote in them.
+  const words = argv.map((word) => word.replace(/[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]/gu, '\uFFFD'));
+  return words.map(os === 'windows' ? quoteOnWindows : quote).join(' ');
+}
+
+/** PowerShell also ends a string at a typographic quote, and fish reads a backslash even in single quotes. */
+function quote(word: string): string {
+  if (/^[\w./:+-][\w./:@=+-]*$/.test(word)) return word;
+  if (!/['‘-‛\\]/.test(word)) return `'${word}'`;
+  if (!/["“-„$`\\!]/.test(word)) return `"${word}"`;
+  const spelled = word.replace(/(['‘-‛\\]+)|[^'‘-‛\\]+/g, (run, isSpecial) =>
+    isSpecial ? `"${run.replaceAll('\\', '\\\\')}"` : `'${run}'`,
+  );
+  // PowerShell joins such runs into one word only if the word starts unquoted.
+  return spelled.replace(/^'([\w/])/, "$1'").replace(/^(.)''/, '$1');
+}
+
+/** Windows takes either slash, so no backslash has to stand where sh or fish would read it as an escape. */
+function quoteOnWindows(word: string): string {
+  const safe = word.replace(/\\+/g, (run, at) =>
+    /^'?$/.test(word.charAt(at + run.length)) ? '/'.repeat(run.length) : run,
+  );
+  return /^[\w./:\\-]+$/.test(safe) ? safe : `'${safe.replace(/['‘-‛]/g, '$&$&')}'`;
 }
 
 /** Swedish dates are written as ISO's, here in the local time zone. */

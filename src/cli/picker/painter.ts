@@ -1,9 +1,9 @@
 import { oneLine } from '../../base/text.ts';
-import { charactersOf, clip, pad, widthOf } from '../parts/layout.ts';
+import { charactersOf, clip, pad, widthOf } from '../parts/printing.ts';
 import { rowLayout } from '../parts/session-table.ts';
 import type { Row, SessionList } from './list.ts';
 import type { Preview, Said } from './preview.ts';
-import type { Frame, Size } from './screen.ts';
+import type { Picture, Size } from './screen.ts';
 
 const STYLES = { plain: '', faint: '2', strong: '1', accent: '36', chosen: '7' };
 const PROMPT = 'Search: ';
@@ -27,7 +27,7 @@ export class Painter {
     this.#hints = hints;
   }
 
-  frame({ columns, rows }: Size, preview: Preview | undefined): Frame {
+  picture({ columns, rows }: Size, preview: Preview | undefined): Picture {
     // With wrapping off, a wide character in the last column would be lost.
     const width = Math.max(1, columns - 1);
     const previewRows = rows < PREVIEW_MIN_ROWS ? 0 : Math.floor(rows * PREVIEW_SHARE);
