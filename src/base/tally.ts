@@ -1,16 +1,16 @@
 /** Counts by kind. */
-export class Tally {
+export class Tally<Kind extends string = string> {
   readonly #counts = new Map<string, number>();
 
-  add(kind: string, count = 1): void {
+  add(kind: Kind, count = 1): void {
     if (count > 0) this.#counts.set(kind, this.of(kind) + count);
   }
 
   addAll(counts: Record<string, number>): void {
-    for (const [kind, count] of Object.entries(counts)) this.add(kind, count);
+    for (const [kind, count] of Object.entries(counts)) this.add(kind as Kind, count);
   }
 
-  of(kind: string): number {
+  of(kind: Kind): number {
     return this.#counts.get(kind) ?? 0;
   }
 

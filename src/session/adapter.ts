@@ -7,6 +7,7 @@ import type { Stage } from '../journal/stage.ts';
 import type { Json } from '../jsonl/json.ts';
 import type { RecordFilter } from '../jsonl/records.ts';
 import type { Conversation, Item } from './conversation.ts';
+import type { FilterContext, Kept, Policy } from './counts.ts';
 import type { Drafts } from './extras/drafts.ts';
 import type { ExtraSource } from './extras/source.ts';
 import type { Scan } from './stores/scan.ts';
@@ -168,26 +169,11 @@ export interface SessionFile {
   read(scratch?: Scratch): Iterable<Buffer>;
 }
 
-/** What a filter keeps besides the conversation. */
-export interface Policy {
-  /** Stored state that takes effect on resume, and checkpoints. */
-  state: boolean;
-  /** Reasoning that the vendor signs or encrypts. */
-  reasoning: boolean;
-  /** Leaves out dead branches. That takes a look ahead, so `filtered` does it, and a filter alone does not. */
-  liveOnly?: boolean;
-}
+export type { FilterContext, Policy };
 
 export const INERT: Policy = { state: false, reasoning: false };
 /** What goes to someone else. */
 export const LIVE: Policy = { ...INERT, liveOnly: true };
-
-export interface FilterContext extends Policy {
-  /** Count `turns` (typed prompts in `TRANSCRIPT`), `images` and `reasoning` (blocks) as they are kept. */
-  kept: Tally;
-  /** Count by a short plural phrase, such as `reasoning blocks`. */
-  leftOut: Tally;
-}
 
 /**
  * Decides on each of a session's files, in order: `false` rejects it, `true` takes it whole, and a function filters
@@ -210,7 +196,7 @@ export interface Arrival<S extends Session = Session> {
   updatedAt: number;
   policy: Policy;
   /** What the filter counted. */
-  kept: Tally;
+  kept: Tally<Kept>;
   files: StagedFile[];
   /** The session with this id that is already here. One of the two transcripts continues the other. */
   local?: S;

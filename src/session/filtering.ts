@@ -1,15 +1,14 @@
 import { BatonError } from '../base/errors.ts';
 import { MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
 import type { Scratch } from '../base/scratch.ts';
-import { Tally } from '../base/tally.ts';
+import type { Tally } from '../base/tally.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { filterDocument, filterRecords, type RecordFilter, respell } from '../jsonl/records.ts';
-import { type Adapter, type FilterContext, INERT, type Policy, type SessionFile } from './adapter.ts';
+import { type Adapter, INERT, type Policy, type SessionFile } from './adapter.ts';
+import { filterContext, type LeftOut } from './counts.ts';
 import { deadBranchesOf, pruned } from './pruning.ts';
 
-export function filterContext(policy: Policy): FilterContext {
-  return { ...policy, kept: new Tally(), leftOut: new Tally() };
-}
+export { filterContext };
 
 /** Takes a file batch by batch and gives back what may pass. */
 export interface Sieve {
@@ -23,7 +22,7 @@ const NOTHING = Buffer.alloc(0);
 export const OPEN_SIEVE: Sieve = { add: (batch) => batch, finish: () => NOTHING };
 
 /** For one file of a session. With `scratch`, what it gives back is valid only until the next batch. */
-export function sieveFor(name: string, keep: true | RecordFilter, leftOut: Tally, scratch?: Scratch): Sieve {
+export function sieveFor(name: string, keep: true | RecordFilter, leftOut: Tally<LeftOut>, scratch?: Scratch): Sieve {
   const format = formatOf(name);
   if (keep === true && format !== 'json')
     return format === 'log' ? { ...OPEN_SIEVE, add: (batch) => respell(batch, format) } : OPEN_SIEVE;

@@ -4,6 +4,7 @@ import type { Tally } from '../base/tally.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { dropRecords, filterDocument, firstRecord } from '../jsonl/records.ts';
 import { type DeadBranches, type Format, type SessionFile, TRANSCRIPT } from './adapter.ts';
+import type { LeftOut } from './counts.ts';
 import { titleFrom } from './files.ts';
 
 export function deadBranchesOf(format: Format, file: SessionFile): DeadBranches | undefined {
@@ -26,7 +27,7 @@ export function pruned(log: SessionFile, dead: DeadBranches | undefined): Sessio
 export function liveSession(
   format: Format,
   stored: { title: string; files: SessionFile[] },
-  leftOut: Tally,
+  leftOut: Tally<LeftOut>,
 ): { title: string; files: SessionFile[] } {
   const cut = new Set<string>();
   const files = stored.files.map((file) => {

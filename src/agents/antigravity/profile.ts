@@ -1,6 +1,6 @@
 import { isSettings } from '../../base/settings/documents.ts';
 import type { RowChange, SqlValue } from '../../journal/changes.ts';
-import { inputOf } from '../../session/calls.ts';
+import { inputOf } from '../../session/content.ts';
 import { columnsOf, readDatabase, requireColumns, unknownSchema } from '../../session/stores/tables.ts';
 import { ifDecodable, Message } from './protobuf.ts';
 import { type Revision, reviseList, summariesIn } from './summaries.ts';

@@ -1,4 +1,4 @@
-import { inputOf } from '../../session/calls.ts';
+import { inputOf } from '../../session/content.ts';
 import { encode, ifDecodable, Message, timestamp } from './protobuf.ts';
 
 // A conversation is a table of protobuf steps. What baton can decode of them travels as JSON, and nothing else does.

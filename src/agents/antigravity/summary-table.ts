@@ -1,7 +1,7 @@
 import type { Row, RowChange } from '../../journal/changes.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ProjectMove } from '../../session/adapter.ts';
-import { inputOf } from '../../session/calls.ts';
+import { inputOf } from '../../session/content.ts';
 import { titleFrom } from '../../session/files.ts';
 import {
   type Columns,

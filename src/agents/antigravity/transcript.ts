@@ -2,11 +2,10 @@ import { isSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
-import { inputOf } from '../../session/calls.ts';
+import { inputOf, NO_IMAGE } from '../../session/content.ts';
 import type { Conversation, Item } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { NO_IMAGE } from '../../session/images.ts';
 import type { Step } from './steps.ts';
 
 // A conversation on its way: one decoded step to a line.
@@ -14,7 +13,7 @@ import type { Step } from './steps.ts';
 export const ARTIFACTS = 'artifacts/';
 
 const STEP_KEYS = new Set(['type', 'time', 'text', 'messageId', 'calls', 'input', 'failed']);
-const WITHHELD = { steps: 'undecodable steps', fields: 'undecodable fields', reasoning: 'reasoning blocks' };
+const WITHHELD = { steps: 'undecodable steps', fields: 'undecodable fields', reasoning: 'reasoning blocks' } as const;
 
 export function isStep(record: Json): boolean {
   return /^(user|reply|tool)$/.test(record.text('type') ?? '');

@@ -1,3 +1,4 @@
+import { reasons } from '../../session/counts.ts';
 import { words } from '../../session/filtering.ts';
 
 // What counts as the conversation in Claude Code 2.1.358. Whatever is not named here is left out.
@@ -45,14 +46,11 @@ export const ACCOUNT_KEYS = words('type sessionId accountUuid organizationUuid v
 
 export const SUBAGENT_KEYS = words('agentType description toolUseId spawnDepth finished isBuiltIn');
 
-const REASONS: [kind: RegExp, reason: string][] = [
+export const reasonFor = reasons(
+  'context and bookkeeping records',
   [/^(permission-mode|mode|agent-setting|worktree-state)$/, 'permission and mode settings'],
   [/^(session_cron_carry|goal_status|hook_deferred_tool|queue-operation)$/, 'schedules, goals and queued work'],
   [/^(prompt_snapshot|instructions|nested_memory)$/, 'system prompt and memory copies'],
   [/^api-request/, 'request copies'],
   [/^file-history-/, 'checkpoint records'],
-];
-
-export function reasonFor(kind: string): string {
-  return REASONS.find(([pattern]) => pattern.test(kind))?.[1] ?? 'context and bookkeeping records';
-}
+);

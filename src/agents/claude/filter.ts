@@ -2,6 +2,7 @@ import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { Chain } from '../../session/chain.ts';
+import { dropsReasoning, keepsReasoning, leaveOut } from '../../session/counts.ts';
 import * as allowed from './allowed.ts';
 import { isPrompt } from './records.ts';
 
@@ -17,8 +18,7 @@ export function filterSession(context: FilterContext): FileFilter {
     if (/^(custom-title\.json|tool-results\/.+|tasks\/[\w-]+\.json|plans\/[^/]+\.md)$/.test(name)) return true;
     const isCheckpoint = /^checkpoints\/\w+@v\d+$/.test(name);
     if (isCheckpoint && context.state) return true;
-    context.leftOut.add(isCheckpoint ? 'checkpoint files' : 'other files');
-    return false;
+    return leaveOut(context, isCheckpoint ? 'checkpoint files' : 'other files');
   };
 }
 
@@ -62,22 +62,20 @@ function keepMessage(record: Json, role: string, context: FilterContext): boolea
   return true;
 }
 
-function keepBlock(block: Json, { reasoning, kept, leftOut }: FilterContext): boolean {
+function keepBlock(block: Json, context: FilterContext): boolean {
   const type = block.text('type');
-  if (type === 'thinking' || type === 'redacted_thinking') {
-    if (reasoning) kept.add('reasoning');
-    else leftOut.add('reasoning blocks');
-    return reasoning;
-  }
+  if (type === 'thinking' || type === 'redacted_thinking') return keepsReasoning(context);
   for (const part of type === 'tool_result' ? (block.get('content')?.items() ?? []) : [block]) {
-    if (part.get('source')?.text('type') === 'base64') kept.add('images');
+    if (part.get('source')?.text('type') === 'base64') context.kept.add('images');
   }
   return true;
 }
 
 function keepOther(record: Json, type: string, kind: string, context: FilterContext): boolean {
   // Request copies repeat the reasoning, so they go wherever it goes.
-  const stays = context.state ? context.reasoning || !type.startsWith('api-request') : keepInert(record, type, kind);
+  const stays = context.state
+    ? !dropsReasoning(context) || !type.startsWith('api-request')
+    : keepInert(record, type, kind);
   if (!stays) context.leftOut.add(allowed.reasonFor(kind));
   else if (allowed.ACCOUNT_RECORDS.has(kind)) context.kept.add('account records');
   // The copy of a prompt here is cut short, perhaps in mid-secret, where no rule would know it.

@@ -1,6 +1,7 @@
-// What an inert rollout may hold. All else is left out, whatever a later Codex adds.
+import { reasons } from '../../session/counts.ts';
+import { words } from '../../session/filtering.ts';
 
-const words = (text: string): Set<string> => new Set(text.split(/\s+/));
+// What an inert rollout may hold. All else is left out, whatever a later Codex adds.
 
 export const RECORD_KEYS = words('timestamp ordinal type payload');
 
@@ -32,9 +33,10 @@ export const SHOWN_ITEMS = words(`UserMessage AgentMessage FunctionCallOutput Pl
   FileChange McpToolCall DynamicToolCall CollabAgentToolCall SubAgentActivity WebSearch ImageView Sleep
   ImageGeneration EnteredReviewMode ExitedReviewMode ContextCompaction`);
 
-/** How a record that is left out is counted. */
-export function reasonFor(kind: string): string {
-  if (kind === 'turn_context' || kind === 'thread_settings_applied') return 'permission records';
-  if (kind === 'additional_tools' || kind.startsWith('tool_search')) return 'tool lists';
-  return kind === 'world_state' || kind === 'message' ? 'context records' : 'bookkeeping records';
-}
+export const reasonFor = reasons(
+  'bookkeeping records',
+  [/^(turn_context|thread_settings_applied)$/, 'permission records'],
+  [/^(additional_tools$|tool_search)/, 'tool lists'],
+  [/^(world_state|message)$/, 'context records'],
+  [/^undone$/, 'rewound turns'],
+);

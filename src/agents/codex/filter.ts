@@ -2,6 +2,7 @@ import { isSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { dropsReasoning, keepsReasoning, keepsSignature, leaveOut } from '../../session/counts.ts';
 import * as allowed from './allowed.ts';
 import { ABOUT, subagentOf } from './layout.ts';
 import { isSealedCompaction, isSummaryDraft, LABELS, partKinds } from './records.ts';
@@ -11,10 +12,7 @@ const LABELLED_KEYS = new Set([...allowed.ITEM_KEYS, LABELS]);
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
     if (name === TRANSCRIPT || subagentOf(name)) return filterRollout(name === TRANSCRIPT, context);
-    if (name !== ABOUT) {
-      context.leftOut.add('other files');
-      return false;
-    }
+    if (name !== ABOUT) return leaveOut(context, 'other files');
     return (about) => {
       // Codex refuses to resume an archived thread, so only its owner gets it back as one.
       about.keepKeys(new Set(context.state ? ['name', 'archived'] : ['name']));
@@ -28,33 +26,26 @@ function filterRollout(isTranscript: boolean, context: FilterContext): RecordFil
   return (record) => {
     const type = record.text('type') ?? '';
     const payload = record.get('payload');
-    if (!payload?.isObject) return leaveOut(type, context);
+    if (!payload?.isObject) return leaveOut(context, allowed.reasonFor(type));
     if (type === 'session_meta') {
       // Forks and subagents repeat their parent's header.
-      if (number) return leaveOut(type, context);
+      if (number) return leaveOut(context, allowed.reasonFor(type));
       filterHeader(payload, isTranscript, context);
       number = numbering(payload);
     } else if (!number) {
-      return leaveOut(type, context);
+      return leaveOut(context, allowed.reasonFor(type));
     } else if (type === 'response_item') {
-      if (!context.state && isSummaryDraft(record)) return leaveOut(type, context);
+      if (!context.state && isSummaryDraft(record)) return leaveOut(context, allowed.reasonFor(type));
       if (!keepItem(payload, context, { prompts: isTranscript })) return false;
     } else if (type === 'event_msg') {
       if (!keepEvent(payload, context)) return false;
     } else if (type === 'compacted') {
       if (!keepCompaction(payload, context)) return false;
-    } else if (!context.state) {
-      return leaveOut(type, context);
-    }
+    } else if (!context.state) return leaveOut(context, allowed.reasonFor(type));
     if (!context.state) record.keepKeys(allowed.RECORD_KEYS);
     number(record);
     return true;
   };
-}
-
-function leaveOut(kind: string, { leftOut }: FilterContext): false {
-  leftOut.add(kind === 'undone' ? 'rewound turns' : allowed.reasonFor(kind));
-  return false;
 }
 
 /** Codex refuses a paginated rollout without ordinals, and hides items whose ordinal goes backwards. */
@@ -89,25 +80,21 @@ function filterHeader(header: Json, isTranscript: boolean, { state, leftOut }: F
 
 /** `counting` is absent for the copies inside a compaction. */
 function keepItem(item: Json, context: FilterContext, counting?: { prompts: boolean }): boolean {
-  const { state, reasoning, kept, leftOut } = context;
+  const { state, kept } = context;
   const type = item.text('type') ?? '';
-  const keepSealed = (): boolean => {
-    (reasoning ? kept : leftOut).add(reasoning ? 'reasoning' : 'reasoning blocks');
-    return reasoning;
-  };
-  if (type === 'reasoning' || isSealedCompaction(item)) return keepSealed();
+  if (type === 'reasoning' || isSealedCompaction(item)) return keepsReasoning(context);
   const role = type === 'message' ? item.text('role') : undefined;
   const isAllowed = type === 'message' ? role === 'user' || role === 'assistant' : allowed.ITEM_TYPES.has(type);
-  if (!state && !isAllowed) return leaveOut(type, context);
+  if (!state && !isAllowed) return leaveOut(context, allowed.reasonFor(type));
 
   const kinds = role === 'user' ? partKinds(item) : undefined;
   const isOwn = (_: Json, index: number): boolean => state || kinds?.[index] !== 'context';
   const parts = (item.get('content') ?? item.get('output'))?.keepItems((part, index) => {
     const partType = part.text('type');
     if (partType === 'input_image' && counting) kept.add('images');
-    return partType === 'encrypted_content' ? keepSealed() : isOwn(part, index);
+    return partType === 'encrypted_content' ? keepsReasoning(context) : isOwn(part, index);
   });
-  if (parts === 0 && item.get('content')?.isArray) return leaveOut(type, context);
+  if (parts === 0 && item.get('content')?.isArray) return leaveOut(context, allowed.reasonFor(type));
   if (counting?.prompts && kinds?.includes('typed')) kept.add('turns');
 
   if (!state) {
@@ -115,8 +102,8 @@ function keepItem(item: Json, context: FilterContext, counting?: { prompts: bool
     const labels = kinds && item.get(LABELS);
     labels?.keepKeys(allowed.LABEL_KEYS);
     labels?.get('content_item_kinds')?.keepItems(isOwn);
-  } else if (reasoning) {
-    if (item.get('encrypted_content') ?? item.get('encrypted_function_args')) kept.add('reasoning');
+  } else if (!dropsReasoning(context)) {
+    if (item.get('encrypted_content') ?? item.get('encrypted_function_args')) keepsSignature(context);
   } else {
     // OpenAI refuses an item's id without the reasoning that came with it.
     for (const key of ['id', 'encrypted_content', 'encrypted_function_args']) item.delete(key);
@@ -126,10 +113,9 @@ function keepItem(item: Json, context: FilterContext, counting?: { prompts: bool
 
 function keepCompaction(compaction: Json, context: FilterContext): boolean {
   const history = compaction.get('replacement_history');
-  if (!context.reasoning && history?.items().some(isSealedCompaction)) {
+  if (dropsReasoning(context) && history?.items().some(isSealedCompaction)) {
     // Codex then replays the turns that it stood for.
-    context.leftOut.add('encrypted summaries');
-    return false;
+    return leaveOut(context, 'encrypted summaries');
   }
   const stays: boolean[] = [];
   history?.keepItems((item, index) => {
@@ -155,7 +141,7 @@ function keepEvent(event: Json, context: FilterContext): boolean {
   }
   const isAllowed =
     shown === event ? allowed.SHOWN_EVENTS.has(type) : allowed.SHOWN_ITEMS.has(shown?.text('type') ?? '');
-  if (!shown || !isAllowed) return leaveOut(type, context);
+  if (!shown || !isAllowed) return leaveOut(context, allowed.reasonFor(type));
   shown.delete('memory_citation');
   emptyDeletedFiles(shown.get('changes'), context);
   return true;

@@ -3,8 +3,8 @@ import type { Json } from '../../jsonl/json.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
 import { timed } from '../../session/branch.ts';
+import { fromDataUrl, inputOf, textOf } from '../../session/content.ts';
 import type { Item, ToolResult } from '../../session/conversation.ts';
-import { fromDataUrl } from '../../session/images.ts';
 import { subagentFile } from './layout.ts';
 import { isImageTag, isSealedCompaction, isSummaryDraft, partKinds } from './records.ts';
 
@@ -50,7 +50,8 @@ function itemsOf(item: Json, outcomes: Map<string, Outcome>): Item[] {
     return [{ kind: 'note', label: `message from ${item.text('author')}`, text: textOf(item.get('content')) }];
   }
   if (type.endsWith('_call')) {
-    const input = parsed(item.text('arguments')) ?? item.value('input') ?? item.value('action') ?? {};
+    const json = item.text('arguments');
+    const input = (json === undefined ? json : inputOf(json)) ?? item.value('input') ?? item.value('action') ?? {};
     return [{ kind: 'call', id, name: item.text('name') ?? type.slice(0, -'_call'.length), input }];
   }
   if (!type.endsWith('_output')) return [];
@@ -117,23 +118,7 @@ function diffOf(changes: unknown): string | undefined {
   return files.join('\n');
 }
 
-/** Of a string, or of a list of strings or parts. */
-function textOf(content: Json | undefined): string {
-  return (
-    content?.string() ?? (content?.items() ?? []).flatMap((part) => part.string() ?? part.text('text') ?? []).join('\n')
-  );
-}
-
 function imageIn(part: Json, role: 'user' | 'tool'): Item[] {
   const image = fromDataUrl(part.text('image_url'));
   return image ? [{ kind: 'image', role, ...image }] : [];
-}
-
-/** A model's arguments are not always JSON. */
-function parsed(text: string | undefined): unknown {
-  try {
-    return text === undefined ? undefined : JSON.parse(text);
-  } catch {
-    return text;
-  }
 }

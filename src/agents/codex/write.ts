@@ -1,8 +1,8 @@
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { toDataUrl } from '../../session/content.ts';
 import type { Conversation, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { toDataUrl } from '../../session/images.ts';
 import { ABOUT } from './layout.ts';
 import { LABELS } from './records.ts';
 

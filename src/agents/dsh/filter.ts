@@ -1,8 +1,9 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { NO_IMAGE } from '../../session/content.ts';
+import { keepsSignature, leaveOut, reasons } from '../../session/counts.ts';
 import { words } from '../../session/filtering.ts';
-import { NO_IMAGE } from '../../session/images.ts';
 import { blocksOf, isConversation, isPrompt, messageOf, sourceOf } from './events.ts';
 import { Renumbering } from './surface.ts';
 
@@ -16,18 +17,18 @@ const SUMMARY_KEYS = words(
 );
 const TEXT_KEYS = words('type text');
 
-const REASONS: [types: RegExp, reason: string][] = [
+const reasonFor = reasons(
+  'other records',
   [/^(approval|sandbox|permission)\//, 'permission records'],
   [/^(system|developer|user)\/message$/, 'injected messages'],
   [/^request\//, 'request copies'],
-];
+);
 
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
     const isSubagent = /^subagents\/[^/]+\.jsonl$/.test(name);
     if (name === TRANSCRIPT || (isSubagent && context.state)) return filterLog(name, context);
-    context.leftOut.add(isSubagent ? 'subagent logs' : 'other files');
-    return false;
+    return leaveOut(context, isSubagent ? 'subagent logs' : 'other files');
   };
 }
 
@@ -53,16 +54,14 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
   };
 }
 
-function keepBlocks(message: Json | undefined, { reasoning, kept, leftOut }: FilterContext): void {
+function keepBlocks(message: Json | undefined, context: FilterContext): void {
+  const { kept, leftOut } = context;
   // DeepSeek's own reasoning is plain text. Other vendors' signatures are kept in the replay state.
-  const isSigned = message?.get('source')?.get('replayState') !== undefined;
-  if (isSigned && reasoning) kept.add('reasoning');
-  else message?.get('source')?.delete('replayState');
+  const source = message?.get('source');
+  const losesSignature = source?.get('replayState') !== undefined && !keepsSignature(context);
+  if (losesSignature) source.delete('replayState');
   message?.get('content')?.keepItems((block) => {
-    if (block.text('type') === 'reasoning' && isSigned && !reasoning) {
-      leftOut.add('reasoning blocks');
-      return false;
-    }
+    if (losesSignature && block.text('type') === 'reasoning') return leaveOut(context, 'reasoning blocks');
     const attachment = block.get('attachment');
     if (attachment?.get('data')?.isString) kept.add('images');
     else if (attachment) {
@@ -116,7 +115,7 @@ function inertFilter({ leftOut }: FilterContext): RecordFilter {
       return true;
     }
     if (!stays(event, type, event.get('data'))) {
-      leftOut.add(REASONS.find(([types]) => types.test(type))?.[1] ?? 'other records');
+      leftOut.add(reasonFor(type));
       renumbering.skip(event);
       return false;
     }

@@ -1,7 +1,7 @@
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
-import { inputOf } from '../../session/calls.ts';
+import { inputOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
 import { blocksOf, messageOf, seqOf, sourceOf, textOf } from './events.ts';
 import { Surface } from './surface.ts';

@@ -1,8 +1,8 @@
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { NO_IMAGE } from '../../session/content.ts';
 import type { Conversation, Image, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { NO_IMAGE } from '../../session/images.ts';
 import { measure } from './attachments.ts';
 import { FORMAT } from './layout.ts';
 

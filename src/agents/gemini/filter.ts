@@ -1,7 +1,8 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
-import { filterContext, words } from '../../session/filtering.ts';
+import { countedApart, keepsReasoning, keepsSignature, leaveOut } from '../../session/counts.ts';
+import { words } from '../../session/filtering.ts';
 import { isLog, operationOf } from './log.ts';
 import { dropFileCopies, keepParts, partsOf } from './parts.ts';
 
@@ -43,8 +44,7 @@ export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
     if (isLog(name)) return filterLog(name, context);
     if (/^(tool-outputs\/[^/]+|plans\/[^/]+\.md)$/.test(name)) return true;
-    context.leftOut.add('other files');
-    return false;
+    return leaveOut(context, 'other files');
   };
 }
 
@@ -54,7 +54,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
   const types = new Map<string, string>();
   // A message is written again whenever it changes, and is counted only the first time.
   const seen = new Set<string>();
-  const uncounted = filterContext(context);
+  const uncounted = countedApart(context);
   let hasHeader = false;
 
   function keepMessage(message: Json, id: string): boolean {
@@ -67,18 +67,15 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
     seen.add(id);
     if (!state) message.keepKeys(MESSAGE_KEYS);
     const thoughts = message.get('thoughts')?.items().length ?? 0;
-    if (context.reasoning) counts.kept.add('reasoning', thoughts);
-    else if (thoughts > 0) {
-      counts.leftOut.add('reasoning blocks', thoughts);
-      message.set('thoughts', []);
-    }
+    const hasThoughts = thoughts > 0 && keepsReasoning(counts, thoughts);
+    if (thoughts > 0 && !hasThoughts) message.set('thoughts', []);
     const calls = message.get('toolCalls')?.items() ?? [];
     for (const call of state ? [] : calls) {
       call.keepKeys(CALL_KEYS);
       dropFileCopies(call.get('resultDisplay'), context);
     }
     const hasContent = keepContent(message, type, counts);
-    if (!hasContent && calls.length === 0 && !(context.reasoning && thoughts > 0)) return false;
+    if (!hasContent && calls.length === 0 && !hasThoughts) return false;
     if (name === TRANSCRIPT && !types.has(id) && isPrompt(message)) kept.add('turns');
     types.set(id, type);
     return true;
@@ -89,8 +86,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
     const updates = patch.get('updates')?.keepItems((update) => {
       const type = types.get(update.text('id') ?? '');
       update.keepKeys(UPDATE_KEYS);
-      // A signature may stand nowhere but here.
-      if (context.reasoning && update.raw.includes('"thoughtSignature"')) kept.add('reasoning');
+      if (update.get('toolCalls')?.raw.includes('"thoughtSignature"')) keepsSignature(uncounted);
       return type !== undefined && (update.get('content') === undefined || keepContent(update, type, uncounted));
     });
     const removed = patch.get('removeIds')?.keepItems((id) => types.delete(id.string() ?? ''));
@@ -99,6 +95,13 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
   }
 
   return (record) => {
+    const stays = keep(record);
+    // Reasoning may stand nowhere but in a patch, or in a later copy of a message.
+    if (uncounted.kept.of('reasoning') > 0 && kept.of('reasoning') === 0) keepsSignature(context);
+    return stays;
+  };
+
+  function keep(record: Json): boolean {
     const operation = operationOf(record);
     if (!hasHeader) {
       hasHeader = operation === 'header';
@@ -114,7 +117,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
     if (!state && body.get('directories')) leftOut.add('workspace directories');
     body.keepKeys(allowed);
     return [...allowed].some((key) => body.get(key));
-  };
+  }
 }
 
 /** On resume Gemini CLI takes a prompt that starts with `/` or `?` for a command and drops it, so it is quoted. */

@@ -1,6 +1,7 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { FilterContext } from '../../session/adapter.ts';
 import type { Item, PortableItem } from '../../session/conversation.ts';
+import { keepsReasoning, keepsSignature } from '../../session/counts.ts';
 
 // Messages in the form of the Gemini API, which Gemini CLI and Qwen Code store: a string, a part or a list of either.
 
@@ -18,18 +19,14 @@ export function textOf(content: Json | undefined): string {
 }
 
 /** Takes out what the policy leaves out, and says whether anything is left. */
-export function keepParts(content: Json | undefined, { reasoning, kept, leftOut }: FilterContext): boolean {
+export function keepParts(content: Json | undefined, context: FilterContext): boolean {
   function keep(part: Json): boolean {
     for (const each of [part, ...partsOf(part.get('functionResponse')?.get('parts'))]) {
-      if (each.get('inlineData')) kept.add('images');
+      if (each.get('inlineData')) context.kept.add('images');
     }
-    if (reasoning) {
-      if (isThought(part) || part.get('thoughtSignature')) kept.add('reasoning');
-      return true;
-    }
-    if (isThought(part)) leftOut.add('reasoning blocks');
-    part.delete('thoughtSignature');
-    return !isThought(part);
+    if (isThought(part)) return keepsReasoning(context);
+    if (part.get('thoughtSignature') && !keepsSignature(context)) part.delete('thoughtSignature');
+    return true;
   }
   if (content?.isArray) return content.keepItems(keep) > 0;
   return partsOf(content).some((part) => keep(part) && part.raw.length > '""'.length);

@@ -1,6 +1,7 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { dropsReasoning, keepsSignature, type LeftOut, leaveOut, reasons } from '../../session/counts.ts';
 import * as allowed from './allowed.ts';
 import { isMessageId, isPartId, isSessionId } from './ids.ts';
 import { CHILD_LOG, SIDE_FILE } from './layout.ts';
@@ -9,15 +10,15 @@ import { isSpoken } from './records.ts';
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
     if (name === TRANSCRIPT || CHILD_LOG.test(name)) return filterLog(name, context);
-    if (!SIDE_FILE.test(name)) context.leftOut.add('other files');
-    return SIDE_FILE.test(name);
+    return SIDE_FILE.test(name) || leaveOut(context, 'other files');
   };
 }
 
-const REASONS = new Map([
-  ['undone', 'undone messages'],
-  ['v2', "records of opencode's newer session model"],
-]);
+const reasonFor = reasons(
+  'unknown records',
+  [/^undone$/, 'undone messages'],
+  [/^v2$/, "records of opencode's newer session model"],
+);
 
 function filterLog(name: string, context: FilterContext): RecordFilter {
   let hasSession = false;
@@ -51,8 +52,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
       record.keepKeys(allowed.TODO_KEYS);
       return true;
     }
-    context.leftOut.add(REASONS.get(type) ?? 'unknown records');
-    return false;
+    return leaveOut(context, reasonFor(type));
   };
 }
 
@@ -76,10 +76,7 @@ export function keepMessage(message: Json, { state, leftOut }: FilterContext): b
 export function keepPart(part: Json, context: FilterContext): boolean {
   const type = part.text('type') ?? '';
   const reason = reasonToDrop(part, type, context);
-  if (reason) {
-    context.leftOut.add(reason);
-    return false;
-  }
+  if (reason) return leaveOut(context, reason);
   // One that has no answer yet would run as a subagent.
   if (type === 'subtask') {
     part.keepKeys(allowed.TEXT_KEYS);
@@ -87,10 +84,7 @@ export function keepPart(part: Json, context: FilterContext): boolean {
     part.set('text', part.text('prompt') ?? '');
     return true;
   }
-  if (isSealed(part)) {
-    if (context.reasoning) context.kept.add('reasoning');
-    else part.get('metadata')?.keepKeys(allowed.OWN_METADATA_KEYS);
-  }
+  if (isSealed(part) && !keepsSignature(context)) part.get('metadata')?.keepKeys(allowed.OWN_METADATA_KEYS);
   if (type === 'file') keepAttachment(part, context);
   if (type === 'tool') keepResult(part.get('state'), context);
   const keys = allowed.PART_KEYS.get(type);
@@ -99,11 +93,11 @@ export function keepPart(part: Json, context: FilterContext): boolean {
   return true;
 }
 
-function reasonToDrop(part: Json, type: string, { state, reasoning }: FilterContext): string | undefined {
+function reasonToDrop(part: Json, type: string, context: FilterContext): LeftOut | undefined {
   // Snapshots cannot travel, and without its snapshot an undo deletes every file that a patch names.
   if (type === 'patch' || type === 'snapshot') return 'checkpoint records';
-  if (type === 'reasoning' && !reasoning && isSealed(part)) return 'reasoning blocks';
-  if (state) return undefined;
+  if (type === 'reasoning' && dropsReasoning(context) && isSealed(part)) return 'reasoning blocks';
+  if (context.state) return undefined;
   if (type === 'file' && isFetched(part)) return 'links to attachments';
   return allowed.PART_KEYS.has(type) || type === 'subtask' ? undefined : 'context and bookkeeping records';
 }

@@ -1,7 +1,7 @@
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { toDataUrl } from '../../session/content.ts';
 import type { Conversation, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
-import { toDataUrl } from '../../session/images.ts';
 import { rowIdsFor } from './ids.ts';
 import { parseModel } from './model.ts';
 import { CONVERTED, VERSION } from './records.ts';

@@ -2,6 +2,7 @@ import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { Chain, identifyLinked } from '../../session/chain.ts';
+import { dropsReasoning, keepsReasoning, keepsSignature, type LeftOut, leaveOut } from '../../session/counts.ts';
 import { words } from '../../session/filtering.ts';
 import { LINKS } from './layout.ts';
 
@@ -38,8 +39,7 @@ const LINK = 'baton.link';
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
     if (name === TRANSCRIPT) return filterLog(context);
-    context.leftOut.add('other files');
-    return false;
+    return leaveOut(context, 'other files');
   };
 }
 
@@ -110,21 +110,17 @@ function keepInert(record: Json, type: string, message: Json | undefined, { left
   return true;
 }
 
-function reasonFor(type: string, role: string): string {
+function reasonFor(type: string, role: string): LeftOut {
   if (role === 'system') return 'system prompts and tool lists';
   if (role === 'bashExecution') return 'commands hidden from the model';
   return type.endsWith('_change') ? 'model settings' : 'context and bookkeeping records';
 }
 
-function keepBlock(block: Json, { reasoning, kept, leftOut }: FilterContext): boolean {
+function keepBlock(block: Json, context: FilterContext): boolean {
   const type = block.text('type');
-  if (type === 'image') kept.add('images');
-  if (reasoning) {
-    if (type === 'thinking' || block.get('thoughtSignature')) kept.add('reasoning');
-    return true;
-  }
-  if (type === 'thinking') leftOut.add('reasoning blocks');
-  block.delete('thoughtSignature');
-  block.delete('textSignature');
-  return type !== 'thinking';
+  if (type === 'thinking') return keepsReasoning(context);
+  if (type === 'image') context.kept.add('images');
+  if (block.get('thoughtSignature') && !keepsSignature(context)) block.delete('thoughtSignature');
+  if (dropsReasoning(context)) block.delete('textSignature');
+  return true;
 }

@@ -2,6 +2,7 @@ import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { Chain } from '../../session/chain.ts';
+import { leaveOut, reasons } from '../../session/counts.ts';
 import { words } from '../../session/filtering.ts';
 import { dropFileCopies, keepParts } from '../gemini/parts.ts';
 import { LINKS, PLAN } from './layout.ts';
@@ -19,12 +20,13 @@ const SYSTEM_PAYLOAD_KEYS = new Map([
   ['custom_title', words('customTitle titleSource')],
 ]);
 
-const REASONS: [subtype: RegExp, reason: string][] = [
+const reasonFor = reasons(
+  'context and bookkeeping records',
   [/^goal_/, 'schedules, goals and queued work'],
   [/^session_model$/, 'model settings'],
   [/^agent_bootstrap$/, 'system prompts and tool lists'],
   [/^file_history_/, 'checkpoint records'],
-];
+);
 
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
@@ -34,8 +36,7 @@ export function filterSession(context: FilterContext): FileFilter {
     // From this file Qwen Code would revive a background agent, with the approval mode that it had.
     const isAgentState = /^subagents\/agent-[\w.-]+\.meta\.json$/.test(name);
     if (context.state && (isCheckpoint || isAgentState)) return true;
-    context.leftOut.add(isCheckpoint ? 'checkpoint files' : 'other files');
-    return false;
+    return leaveOut(context, isCheckpoint ? 'checkpoint files' : 'other files');
   };
 }
 
@@ -97,11 +98,7 @@ function keepSystem(record: Json, context: FilterContext): boolean {
   const payload = record.get('systemPayload');
   if (!context.state) {
     const allowed = record.text('type') === 'system' ? SYSTEM_PAYLOAD_KEYS.get(subtype) : undefined;
-    if (!allowed) {
-      const reason = REASONS.find(([pattern]) => pattern.test(subtype))?.[1] ?? 'context and bookkeeping records';
-      if (subtype !== 'rewind') context.leftOut.add(reason);
-      return false;
-    }
+    if (!allowed) return subtype !== 'rewind' && leaveOut(context, reasonFor(subtype));
     record.keepKeys(SYSTEM_KEYS);
     payload?.keepKeys(allowed);
   }

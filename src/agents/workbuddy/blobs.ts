@@ -5,8 +5,7 @@ import { isSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { editRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
-import { inputOf } from '../../session/calls.ts';
-import { imageEnding, NO_IMAGE, toDataUrl } from '../../session/images.ts';
+import { imageEnding, inputOf, NO_IMAGE, toDataUrl } from '../../session/content.ts';
 import { RESULTS, textOf } from './records.ts';
 
 // The engine moves images into files and leaves references, but it reads them inline just as well.

@@ -3,11 +3,10 @@ import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
 import { type DeadBranches, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { ancestry, bridge, countRewound, offBranch, readBranch } from '../../session/branch.ts';
-import { inputOf } from '../../session/calls.ts';
+import { fromDataUrl, inputOf, toDataUrl } from '../../session/content.ts';
 import type { Conversation, Item, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { fromDataUrl, toDataUrl } from '../../session/images.ts';
 import { resultParts } from './blobs.ts';
 import {
   isConversation,

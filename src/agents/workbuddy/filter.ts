@@ -2,6 +2,7 @@ import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { Chain } from '../../session/chain.ts';
+import { keepsReasoning, keepsSignature, leaveOut } from '../../session/counts.ts';
 import { replaceReferences } from './blobs.ts';
 import { isConversation, isPrompt, isSeparator, LINKS, TITLE_KEYS } from './records.ts';
 
@@ -25,8 +26,7 @@ export function filterSession(context: FilterContext): FileFilter {
     if (/^tool-results\/[^/]+$/.test(name)) return true;
     const isState = /^(meta\.json|rollback\.jsonl|subagents\/agent-[\w-]+\.meta\.json)$/.test(name);
     if (isState && context.state) return true;
-    context.leftOut.add(isState ? 'state files' : 'other files');
-    return false;
+    return leaveOut(context, isState ? 'state files' : 'other files');
   };
 }
 
@@ -50,12 +50,9 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
   });
 }
 
-function keepRecord(record: Json, type: string, { state, reasoning, kept, leftOut }: FilterContext): boolean {
-  if (type === 'reasoning') {
-    if (reasoning) kept.add('reasoning');
-    else leftOut.add('reasoning blocks');
-    return reasoning;
-  }
+function keepRecord(record: Json, type: string, context: FilterContext): boolean {
+  if (type === 'reasoning') return keepsReasoning(context);
+  const { state, kept, leftOut } = context;
   const isSpoken = type !== 'message' || /^(user|assistant)$/.test(record.text('role') ?? '');
   if (!isConversation(record) || !(isSpoken || isSeparator(record))) {
     if (!state) leftOut.add(type === 'file-history-snapshot' ? 'checkpoint records' : 'other records');
@@ -66,7 +63,7 @@ function keepRecord(record: Json, type: string, { state, reasoning, kept, leftOu
   replaceReferences(record, () => void leftOut.add('missing images'));
   kept.add('images', imageCount(record));
   const data = record.get('providerData');
-  if (!reasoning) data?.delete('reasoning');
+  if (data?.get('reasoning') && !keepsSignature(context)) data.delete('reasoning');
   if (state) return true;
   record.keepKeys(RECORD_KEYS);
   if (!isSpoken) record.set('content', []);

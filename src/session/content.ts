@@ -1,3 +1,22 @@
+import type { Json } from '../jsonl/json.ts';
+
+// What messages hold, in the forms that several agents share.
+
+/** The text of a string, or of a list of strings and blocks. */
+export function textOf(content: Json | undefined): string {
+  const texts = (content?.items() ?? []).flatMap((block) => block.string() ?? block.text('text') ?? []);
+  return content?.string() ?? texts.join('\n');
+}
+
+/** The input of a tool call that is stored as JSON text. A model can write broken JSON, which stays text. */
+export function inputOf(json: string | undefined): unknown {
+  try {
+    return JSON.parse(json ?? '{}');
+  } catch {
+    return json;
+  }
+}
+
 const TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
 
 /** Stands where an image was, if its file is gone or the agent cannot take it. */
