@@ -27,6 +27,19 @@ export const SECRET_TEXTS = [
   'https://acme.quiknode.pro/«{h:40}»/ https://rpc.ankr.com/eth/«{h:64}»',
   'https://maker.ifttt.com/trigger/x/with/key/«{a:22}» https://hook.eu1.make.com/«{l:32}»',
   'https://api.netlify.com/build_hooks/«{h:24}» https://api.vercel.com/v1/integrations/deploy/prj_{a:28}/«{a:10}»',
+  // Addresses that are credentials
+  'curl https://uptime.betterstack.com/api/v1/heartbeat/«{a:24}»/fail',
+  'curl -fsS https://hc-ping.com/«{uuid}»/start https://hc-ping.com/«{a:22}»/nightly-backup',
+  'https://cronitor.link/p/«{h:32}»/nightly?state=run https://nosnch.in/«c2{h:8}»',
+  'https://status.example.org/api/push/«{a:32}»?status=up https://heartbeat.uptimerobot.com/«m{d:9}-{h:32}»',
+  'https://chat.example.org/hooks/«{l:26}» http://n8n.local:5678/webhook/«{uuid}»',
+  'https://events.pagerduty.com/integration/«{h:32}»/enqueue https://api.render.com/deploy/srv-{l:20}?key=«{a:11}»',
+  // Tokens that a terminal wrapped
+  'the value that was saved is {"access_token": "«{a:34}»\n«{a:60}»\n«ab»"} and so on',
+  'export ANTHROPIC_API_KEY=«sk-ant-api03-{a:42}»\r\n«Q7x{a:48}»\r\nDone',
+  '│ the key for the staging cluster is «ghp_Q7{a:9}» │\n│ «Q7x{a:22}» and more │',
+  'export SOME_SERVICE_TOKEN=«ghp_{a:36}»\n{h:40}\n',
+  'export SOME_SERVICE_TOKEN=«ghp_{a:36}»\nBUILD_42X=1\n',
   // Shell and environment
   'STORAGE_KEY=«{b:86}==»\nFB_PAGE_TOKEN=«{a:60}»\npagerduty_routing_key: «{h:32}»',
   'BW_SESSION="«{b:86}==»" TOTP_SEED=«{U:32}» ADMIN_PIN=«{d:6}»',
@@ -309,6 +322,8 @@ export const SECRET_TEXTS = [
 ];
 
 export const HARMLESS_TEXTS = [
+  'https://api.example.org/v1/webhooks/{uuid} https://example.org/docs/webhooks/getting-started-v2',
+  'http://localhost:5173/src/hooks/useI18nV2Ctx.ts https://hc-ping.com/your-uuid-here src/hooks/{a:20}',
   '  secretKey: Fn.toBytes(skS),\n  password: /^[a-zA-Z0-9]{8,}$/\nDB_PASSWORD=${A}:${b}@${C}\n',
   'class FastPass1(TestPass1): pass',
   'fields = { password: "password1", newPassword: "new_password2" }',

@@ -32,9 +32,9 @@ const TOKEN_CHARS = tableOf(/[\w+/=.~:|!$*@#^&%-]/);
 const SHORTEST_HINTED = 16;
 const HINT_REACH = 80;
 // Most credential words are in counters, code and prose. These two turn them away before the name is read.
-const MAY_LINK = tableOf(/[^.;}{/#&@\x80-\xc1]/);
+const MAY_LINK = tableOf(/[^.}{/#&@\x80-\xc1]/);
 const NO_VALUE =
-  /(?:\\*")?: ?(?:\d{1,3}[,}]|true\b|false\b|null\b|\{\W)|(?<=okens)\\*": ?\d|[,)(]?\)?(?:;|\)(?! ?(?:VALUES|values)))|[,)]\\+n|\) ?\{|:[?+]|(?<=\d{12}:secret):/y;
+  /(?:\\*")?: ?(?:\d{1,3}[,}]|true\b|false\b|null\b|\{\W)|(?<=okens)\\*": ?\d|[,)(]?\)?(?:;(?![A-Za-z])|\)(?!(?:\s|\\+[nr]){0,40}(?:VALUES|[Vv]alues|FROM stdin)))|,\\+n(?![^;{}]{0,1000}\)(?:\s|\\+n){0,40}(?:VALUES|values))|\) ?\{|:[?+]|(?<=\d{12}:secret):/y;
 const OPENS_ESCAPE = tableOf(/[\\[;]/);
 const ESCAPE_TAIL = sticky(String.raw`(?<=\\)(?:[nrt]|u[\da-f]{4})|(?<=[[;])\d{1,3}m`);
 const EARLIER_WORD = sticky(
@@ -230,10 +230,12 @@ function ownedValue(page: Page, name: Name): Value | undefined {
 }
 
 /** Values that lie far from their name: under it in a table, or before it. */
-function distantValues({ text }: Page, { end, credential: { strength } }: Name): Value[] {
+function distantValues(page: Page, name: Name): Value[] {
+  const { text } = page;
+  const { strength } = name.credential;
   if (strength === 'hint') return [];
-  const first = matchAt(VALUE_FIRST, text, end)?.indices?.[1];
-  if (!first) return columnValues(text, end, (cell) => isSecret(cell, strength, 'adjacent'));
+  const first = matchAt(VALUE_FIRST, text, name.end)?.indices?.[1];
+  if (!first) return columnValues(page, name, strength);
   return [valueBetween(text, ...first, true)].filter((found) => isSecret(found, strength, 'assigned'));
 }
 

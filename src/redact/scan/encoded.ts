@@ -1,5 +1,6 @@
 import { backslashesBefore, fromBytes } from '../../base/byte-strings.ts';
 import { matchAt, matchEnd, resolveEscapes } from '../escapes.ts';
+import { rewrite } from '../readings.ts';
 import { isUnmistakable } from '../values.ts';
 import { joinLines, readLines, runEnd } from './base64-lines.ts';
 import { ESCAPE, LONGEST, type Page, type Rule, type Span, sticky, WORD_START } from './rule.ts';
@@ -34,25 +35,7 @@ const escapedLines: Rule = {
     while (start > Math.max(0, at - LOOK_BACK, page.skipTo) && !endsLine(page, start - 1)) start--;
     while (end < Math.min(text.length, at + LONGEST_LINE) && !endsLine(page, end)) end++;
 
-    // Each entry is an offset in the decoded line and the number of bytes that decoding had removed by then.
-    const shifts: [at: number, removed: number][] = [[0, 0]];
-    const line = text.slice(start, end);
-    let decoded = '';
-    let read = 0;
-    for (const match of line.matchAll(ALL_ENCODED)) {
-      decoded += line.slice(read, match.index) + decodeChar(match);
-      read = match.index + match[0].length;
-      shifts.push([decoded.length, read - decoded.length]);
-    }
-    decoded += line.slice(read);
-
-    const place = (offset: number): number => {
-      let low = 0;
-      for (let step = 1 << Math.log2(shifts.length); step > 0; step >>= 1) {
-        if (shifts[low + step]?.[0] <= offset) low += step;
-      }
-      return start + offset + shifts[low][1];
-    };
+    const { text: decoded, startOf: place } = rewrite(text.slice(start, end), ALL_ENCODED, decodeChar, start);
     const placed = (span: Span): Span => ({
       start: place(span.start),
       end: place(span.end),

@@ -1,7 +1,8 @@
 import { matchAt, matchEnd } from '../escapes.ts';
 import { isPlaceholder, isSlug, isWords } from '../values.ts';
-import { type Rule, SLASH, sticky, tableOf, WORD_START } from './rule.ts';
+import { type Rule, type Sighting, SLASH, type Span, sticky, tableOf, WORD_START } from './rule.ts';
 import { FORMATS, type Format } from './vendors.ts';
+import { laterPieces } from './wrapped-tokens.ts';
 
 const TOKEN_RUN = /[\w-]*/y;
 
@@ -22,6 +23,16 @@ function isShortWord(text: string, at: number): boolean {
   return end < at + SHORTEST_TOKEN;
 }
 
+/** A token whose first line holds too little of it to show its format. */
+function wrappedToken(text: string, first: Span, format: RegExp): Omit<Sighting, 'kind'> | undefined {
+  const later = laterPieces(text, first);
+  if (later.length === 0) return undefined;
+  const lines = [{ ...first, context: Math.max(0, first.start - 6) }, ...later];
+  const value = lines.map(({ start, end }) => text.slice(start, end)).join('');
+  if (matchEnd(format, value, 0) !== value.length || isName(value)) return undefined;
+  return { start: first.start, end: lines[lines.length - 1].end, value, lines };
+}
+
 function formatRule([kind, markers, tail, head = '']: Format): Rule {
   const triggers = markers.split(' ');
   let pattern: RegExp | undefined;
@@ -38,7 +49,13 @@ function formatRule([kind, markers, tail, head = '']: Format): Rule {
       if (!head && isShortWord(text, at)) return at + 1;
       pattern ??= compile();
       const match = matchAt(pattern, text, at);
-      if (!match) return /[A-Za-z\d]/.test(text[at - 1] ?? '') ? at + 1 : matchEnd(TOKEN_RUN, text, at + 1);
+      if (!match) {
+        if (/[A-Za-z\d]/.test(text[at - 1] ?? '')) return at + 1;
+        const first = { start: at, end: matchEnd(TOKEN_RUN, text, at + 1) };
+        const wrapped = head ? undefined : wrappedToken(text, first, pattern);
+        if (wrapped) sightings.push({ ...wrapped, kind });
+        return first.end;
+      }
       const end = at + match[0].length;
       const body = match[3] ?? match[2] + match[0].slice(match[1].length);
       if (!isPlaceholder(body) && (match[3] !== undefined || !isName(body))) {

@@ -29,6 +29,12 @@ const PHRASES: Phrase[] = [
   ],
   ['password', ':5432:', String.raw`:5432:[\w*-]{1,64}:[\w.*-]{1,64}:`, password],
   ['signature', 'sig=|signature=', `${QUERY}[Ss]ig(?:nature)?=`, generated],
+  [
+    'webhook-url',
+    'api.render.com',
+    String.raw`api\.render\.com${SLASH}deploy${SLASH}[\w-]{1,64}\?key=([\w-]{8,64})`,
+    () => true,
+  ],
   ['token', 'code=|appid=|ticket=', `${QUERY}(?:code|appid|ticket)=`, notAnId],
   [
     'cookie',

@@ -2,6 +2,7 @@ import { fromBytes } from '../../base/byte-strings.ts';
 import { matchAt, matchEnd, resolveEscapes, resolvePercents } from '../escapes.ts';
 import { LONGEST, type Page, sticky } from './rule.ts';
 
+/** What a rule has read and may take for a secret. */
 export interface Value {
   start: number;
   end: number;

@@ -2,8 +2,9 @@ import { fromBytes } from '../../base/byte-strings.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
 import { resolveEscapes } from '../escapes.ts';
 import { piecesOf } from '../pieces.ts';
+import { readingsOf } from '../readings.ts';
 import type { Finding, Literal, Scan } from '../types.ts';
-import { isUnmistakable } from '../values.ts';
+import { isUnmistakable, isWords } from '../values.ts';
 import { assignments } from './assignments.ts';
 import { type CustomPattern, compilePatterns } from './custom.ts';
 import { encodedRules } from './encoded.ts';
@@ -13,7 +14,9 @@ import { opaqueRules } from './opaque.ts';
 import { phraseRules } from './phrases.ts';
 import { privateKeyRules } from './private-keys.ts';
 import type { Page, Sighting, Span } from './rule.ts';
+import { urlRules } from './secret-urls.ts';
 import { createRuleRunner } from './triggers.ts';
+import { withLaterPieces } from './wrapped-tokens.ts';
 
 export interface ScannerOptions {
   /** Extra regular expressions. The first group, if there is one, is the secret. */
@@ -33,6 +36,7 @@ function readPage(bytes: Buffer, syntax: Syntax, layers = 0): Page {
     ...opaqueRules,
     ...privateKeyRules,
     ...formatRules(),
+    ...urlRules,
     ...encodedRules,
     ...phraseRules(),
     ...listRules,
@@ -65,7 +69,7 @@ function outermost(sightings: Sighting[]): Sighting[] {
   });
 }
 
-function toFinding(bytes: Buffer, offset: number, sighting: Sighting): Finding {
+function toFinding(bytes: Buffer, sighting: Sighting): Finding {
   const { kind, start, end, context, lines } = sighting;
   // Slices of the page's text would keep all of it alive.
   const copy = (from: number, to: number): string => bytes.toString('latin1', from, to);
@@ -77,7 +81,20 @@ function toFinding(bytes: Buffer, offset: number, sighting: Sighting): Finding {
   const anywhere = context === undefined || isUnmistakable(value);
   const spans = lines ?? [anywhere ? { start, end } : sighting];
   const literals = spans.map(literal).filter(({ before, text }) => before || text !== value || /\P{ASCII}/u.test(text));
-  return { kind, value, offset: offset + start, anywhere, literals };
+  return { kind, value, offset: start, anywhere, literals };
+}
+
+function findingsOf({ bytes, text, sightings }: Page): Finding[] {
+  return outermost(sightings).map((sighting, index, all) =>
+    toFinding(bytes, withLaterPieces(text, sighting, all[index + 1])),
+  );
+}
+
+/** Without its colour codes, a token runs into the word that was printed after it. That makes no other secret. */
+function isNew({ value }: Finding, asWritten: Finding | undefined): boolean {
+  if (!asWritten || !value.startsWith(asWritten.value)) return true;
+  const rest = value.slice(asWritten.value.length);
+  return rest !== '' && !(/^[A-Z]?[a-z]{3,}$/.test(rest) && isWords(rest));
 }
 
 /** The first pass. Its function finds the secrets in bytes that were cut after a line feed. */
@@ -93,7 +110,19 @@ export function createScanner(options: ScannerOptions = {}): (bytes: Buffer, syn
     for (const { piece, offset } of piecesOf(bytes, syntax)) {
       const page = readPage(piece, syntax);
       highestMask = Math.max(highestMask, page.highestMask);
-      for (const sighting of outermost(page.sightings)) findings.push(toFinding(piece, offset, sighting));
+      const asWritten = new Map<number, Finding>();
+      for (const finding of findingsOf(page)) {
+        asWritten.set(finding.offset, finding);
+        findings.push({ ...finding, offset: offset + finding.offset });
+      }
+      for (const reading of readingsOf(page.text, syntax)) {
+        const other = readPage(Buffer.from(reading.text, 'latin1'), syntax);
+        highestMask = Math.max(highestMask, other.highestMask);
+        for (const finding of findingsOf(other)) {
+          const start = reading.startOf(finding.offset);
+          if (isNew(finding, asWritten.get(start))) findings.push({ ...finding, offset: offset + start });
+        }
+      }
     }
     return { findings: findings.filter(counts).sort((a, b) => a.offset - b.offset), highestMask };
   };
