@@ -16,11 +16,11 @@ import type { Wanted } from './unpack.ts';
 export interface ArrangeOptions extends TargetOptions {
   /** Where a shared session attaches, instead of the current directory. */
   dir?: string;
-  /** The bundle is in this machine's paths already, so its sessions do not attach to the current directory. */
+  /** @internal The bundle is in this machine's paths already, so its sessions do not attach to the current directory. */
   inPlace?: boolean;
   /** Only this project, with its subdirectories: its path on either machine, or its folder's name. */
   project?: string;
-  /** Projects to leave out, by the sender's path. */
+  /** @internal Projects to leave out, by the sender's path. */
   skip?: string[];
   agent?: string;
   /** The bundle is the user's own, so that what can run commands or grant rights may land too. */
