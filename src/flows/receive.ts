@@ -13,9 +13,9 @@ export interface DownloadOptions extends TransferChoices, Pick<FileOptions, 'cod
 export interface ReceiveOptions extends DownloadOptions, LandOptions {
   /** Lands the download in place of `land`, for a caller that asks first. */
   landWith?(path: string): Promise<LandResult>;
-  /** Whether an error from `landWith` is the user's no. Then the sender is told so. */
+  /** @internal Whether an error from `landWith` is the user's no. Then the sender is told so. */
   isDeclined?(error: unknown): boolean;
-  /** Is given the download's path when any of it is left to land, as the code is spent. */
+  /** @internal Is given the download's path when any of it is left to land, as the code is spent. */
   onKept?(path: string, result?: LandResult): void;
 }
 
