@@ -6,13 +6,20 @@ import { DamagedBundleError } from './damage.ts';
 export const FORMAT = 'baton';
 export const FORMAT_VERSION = 1;
 
+const LATEST_TIME = 8e15;
+
+export function isRootPath(text: string): boolean {
+  return text.length <= 4096 && isAbsolutePath(text) && !text.includes('\0');
+}
+
+/** The nearest time that a manifest can hold. */
+export function storableTime(time: number): number {
+  return Math.min(Math.max(time, 0), LATEST_TIME) || 0;
+}
+
 const index = v.pipe(v.number(), v.integer(), v.minValue(0));
 const os = v.picklist(['linux', 'darwin', 'windows']);
-const path = v.pipe(
-  v.string(),
-  v.maxLength(4096),
-  v.check((text) => isAbsolutePath(text) && !text.includes('\0'), 'not an absolute path'),
-);
+const path = v.pipe(v.string(), v.check(isRootPath, 'not an absolute path'));
 const folder = { path, os, aliases: v.optional(v.array(path)) };
 
 export const checkoutSchema = v.object({
@@ -52,7 +59,7 @@ const manifestSchema = v.object({
       folder: v.string(),
       project: index,
       title: v.string(),
-      updatedAt: v.pipe(v.number(), v.minValue(0), v.maxValue(8e15)),
+      updatedAt: v.pipe(v.number(), v.minValue(0), v.maxValue(LATEST_TIME)),
     }),
   ),
   /** What travels besides sessions. One with no agent is a project's uncommitted changes. */

@@ -2,7 +2,7 @@ import { isAbsolute, join } from 'node:path';
 import { entriesOf, realPath } from '../base/disk.ts';
 import { workTreeOf } from '../base/git.ts';
 import type { Host, Os } from '../base/host.ts';
-import type { ManifestRoot } from '../bundle/manifest.ts';
+import { isRootPath, type ManifestRoot } from '../bundle/manifest.ts';
 import { cleanPath, evidentHome, joinPath, movePath, osOfPath, type Root, tailOf } from '../rewrite/index.ts';
 import type { Adapter, Session, SessionFile } from '../session/adapter.ts';
 import type { ExtraFile } from '../session/extras/read.ts';
@@ -42,9 +42,10 @@ export function findRoots(host: Host, { sessions, extras, origin }: Contents): R
   }
   function folder(path: string): { path: string; os: Host['os']; aliases?: string[] } {
     const os = osOfPath(path, origin?.os ?? host.os);
-    const real = !origin && isAbsolute(path) ? realPath(path) : path;
+    const real = !origin && isAbsolute(path) ? resolved(path) : path;
     const aliases = new Set([real, ...links.flatMap(([link, target]) => movePath(real, target, link) ?? [])]);
     aliases.add(origin?.aliases?.get(path) ?? path).delete(path);
+    for (const alias of aliases) if (!isRootPath(alias)) aliases.delete(alias);
     return { path, os, aliases: aliases.size > 0 ? [...aliases] : undefined };
   }
   function indexOf(project: string): number {
@@ -98,14 +99,18 @@ function linksOn({ home, env, os }: Host): [link: string, target: string][] {
     ...(os === 'darwin' ? ['/tmp', '/var'] : []),
   ];
   return candidates.flatMap((link): [string, string][] => {
-    try {
-      const target = realPath(link);
-      return target === link ? [] : [[link, target]];
-    } catch {
-      // A link that loops, or leads where the user may not look, leads to no project.
-      return [];
-    }
+    const target = resolved(link);
+    return target === link ? [] : [[link, target]];
   });
+}
+
+/** A path that loops, or leads where the user may not look, has no other spelling. */
+function resolved(path: string): string {
+  try {
+    return realPath(path);
+  } catch {
+    return path;
+  }
 }
 
 /** As the path rewriter takes them. */

@@ -9,6 +9,7 @@ export { countMasks, MASK_PATTERN } from './masks.ts';
 export type { ScannerOptions } from './scan/scanner.ts';
 export { Secrets } from './secrets.ts';
 export type { Finding, KnownSecret, Masked, MaskTable, Passed, Scan } from './types.ts';
+export { UUID } from './values.ts';
 
 /** The first pass. Packing and `inspect` both scan with it, and it knows an image by the masker's own rules. */
 export function createScanner(options?: ScannerOptions): (bytes: Buffer, syntax: Syntax) => Scan {

@@ -58,19 +58,19 @@ export function scan(setup: { spool: number; rules?: ScannerOptions }): (parts: 
   return (parts) => read(parts).map(({ bytes, syntax }) => syntax && scanner(bytes, syntax));
 }
 
+/** `spared` holds a value only as a word of its format. */
+export type Probed = 'clean' | 'spared' | 'secret';
+
 /** Tells which parts hold a value. Binary content, which is never changed, counts only if it surely does. */
-export function probe({ spool, table }: { spool: number; table: MaskTable }): (parts: Part[]) => boolean[] {
+export function probe({ spool, table }: { spool: number; table: MaskTable }): (parts: Part[]) => Probed[] {
   const [read, mask] = [reader(spool), createMasker(table)];
   return (parts) =>
     read(parts).map(({ bytes, syntax }) => {
-      if (!syntax) return stuckIn(mask, bytes).length > 0;
-      const { masked, passed } = mask(bytes, syntax);
-      return masked.length > 0 || passed.some(({ reason }) => reason !== 'format');
+      const { masked, passed } = mask(bytes, syntax ?? 'opaque');
+      if (masked.length > 0 || passed.some(({ reason }) => reason === 'stuck')) return 'secret';
+      if (passed.length === 0) return 'clean';
+      return syntax && passed.some(({ reason }) => reason === 'root') ? 'secret' : 'spared';
     });
-}
-
-function stuckIn(mask: ReturnType<typeof createMasker>, binary: Buffer): Passed[] {
-  return mask(binary, 'opaque').passed.filter(({ reason }) => reason === 'stuck');
 }
 
 export interface SealSetup {
@@ -86,7 +86,7 @@ export async function seal({ spool, table, roots, mtime }: SealSetup): Promise<(
   let maskRest: typeof mask | undefined;
 
   function sealPart({ name, syntax, isClean, bytes: plain }: Part & { bytes: Buffer }) {
-    if (!syntax) return { name, bytes: plain, masks: [], passed: stuckIn(mask, plain) };
+    if (!syntax) return { name, bytes: plain, masks: [], passed: mask(plain, 'opaque').passed };
     const { bytes, masked, passed } = isClean ? { bytes: plain, masked: [], passed: [] } : mask(plain, syntax);
     const masks = masked.map((use, index) => withContext(use, index, bytes));
     const neutral = neutralise(bytes, syntax);

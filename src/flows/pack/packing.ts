@@ -3,13 +3,12 @@ import { describeCheckout, workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
 import type { Controls } from '../../base/progress.ts';
 import { Scratch } from '../../base/scratch.ts';
-import type { ManifestExtra, ManifestRoot } from '../../bundle/manifest.ts';
-import { entryName, isSafeName, splitSessionFile } from '../../bundle/names.ts';
+import { isRootPath, type ManifestExtra, type ManifestRoot } from '../../bundle/manifest.ts';
+import { entryName, isSafeName, parseEntryName, splitSessionFile } from '../../bundle/names.ts';
 import type { Part } from '../../bundle/workers/pack-tasks.ts';
 import { Pool } from '../../bundle/workers/pool.ts';
 import { inBatches, Spool } from '../../bundle/workers/spool.ts';
-import type { Contents } from '../../carriers/contents.ts';
-import { findRoots, type Roots, rootPaths } from '../../carriers/contents.ts';
+import { type Contents, findRoots, type Roots, rootPaths } from '../../carriers/contents.ts';
 import { syntaxOf } from '../../jsonl/formats.ts';
 import {
   type Adapter,
@@ -43,6 +42,9 @@ export interface Spooled {
   counts: FilterContext;
 }
 
+/** Every session was left out. The message says why. */
+export class NothingToPackError extends BatonError {}
+
 /** A bundle after the first pass: read, filtered and scanned, but not yet masked. It must be closed. */
 export class Packing {
   readonly host: Host;
@@ -50,14 +52,17 @@ export class Packing {
   readonly os: Host['os'];
   readonly roots: ManifestRoot[];
   readonly masking: Masking;
+  /** The texts that the user named for this bundle. */
+  readonly chosen: string[] = [];
   readonly notes: string[];
   readonly sessions: Spooled[] = [];
-  readonly extras: { entry: ManifestExtra; kind: ExtraKind; file: SpooledFile }[] = [];
+  extras: { entry: ManifestExtra; kind: ExtraKind; file: SpooledFile }[] = [];
   /** The names of the parts in which the scan found something. */
   readonly withFindings = new Set<string>();
   readonly spool: Spool;
   readonly pool: Pool;
   readonly #indexOf: Roots['indexOf'];
+  readonly #extraPaths = new Set<string>();
   readonly #scratch = { read: new Scratch(), filtered: new Scratch() };
 
   private constructor(host: Host, contents: Contents, roots: Roots, masking: Masking, options: Controls) {
@@ -72,14 +77,31 @@ export class Packing {
     this.pool = new Pool(sizeOf(contents), options.signal);
   }
 
-  static async read(host: Host, contents: Contents, options: MaskOptions & Controls): Promise<Packing> {
+  /** `remembered` are texts to mask that were named earlier, and need not stand in these contents. */
+  static async read(
+    host: Host,
+    given: Contents,
+    options: MaskOptions & Controls,
+    remembered: string[] = [],
+  ): Promise<Packing> {
+    const contents = withoutMisfits(given);
+    const { mask = [] } = options;
     const found = findRoots(host, contents);
     const projects = found.roots.flatMap((root) => (root.role === 'project' ? root.path : []));
     const adapters = [...contents.sessions, ...contents.extras].flatMap(({ adapter }) => adapter ?? []);
-    const masking = await prepareFullMasking(host, { adapters, projects, protect: rootPaths(found.roots) }, options);
+    const masking = await prepareFullMasking(
+      host,
+      { adapters, projects, protect: rootPaths(found.roots) },
+      { ...options, mask: [...remembered, ...mask] },
+    );
     const packing = new Packing(host, contents, found, masking, options);
+    packing.chosen.push(...mask);
     try {
       await Promise.all([contents.origin ? undefined : packing.#describeCheckouts(), packing.#scan(contents, options)]);
+      await packing.#leaveOutBinarySecrets();
+      const isEmpty = packing.sessions.length === 0 && (contents.kind === 'share' || packing.extras.length === 0);
+      if (isEmpty && given.sessions.length > 0)
+        throw new NothingToPackError(['No session could be packed.', ...packing.notes].join('\n'));
       return packing;
     } catch (error) {
       await packing.close();
@@ -104,6 +126,7 @@ export class Packing {
     const { secrets } = this.masking;
     for (const { n, value } of secrets.describe()) if (keep.includes(n)) secrets.keep(value);
     for (const text of mask) secrets.addValue(text, 'custom');
+    this.chosen.push(...mask);
   }
 
   async close(): Promise<void> {
@@ -114,9 +137,11 @@ export class Packing {
   /** Spools the files that the adapter's filter lets through. */
   *addSession(item: Spooled, files: SessionFile[]): Generator<Part> {
     const decide = item.adapter.format.filter(item.counts);
+    const names = new Set<string>();
     for (const { name, read } of files) {
-      const keep = decide(name);
+      const keep = !names.has(name) && decide(name);
       if (!keep) continue;
+      names.add(name);
       try {
         const file = yield* this.addFile(
           `${item.folder}/${name}`,
@@ -124,10 +149,13 @@ export class Packing {
         );
         if (file) item.files.push(file);
       } catch (error) {
+        if (name === TRANSCRIPT) throw error;
         // An agent's clean-up may take a side file at any moment.
-        if (name === TRANSCRIPT || errorCode(error) !== 'ENOENT') throw error;
+        if (errorCode(error) !== 'ENOENT') this.#leaveOut(`${name} of ${labelOf(item)}`, error);
       }
     }
+    if (!item.files.some(({ name }) => name === `${item.folder}/${TRANSCRIPT}`))
+      throw new BatonError('it has no transcript that a bundle can hold.');
   }
 
   async #scan(contents: Contents, { onProgress }: Controls): Promise<void> {
@@ -164,7 +192,7 @@ export class Packing {
         yield* this.addSession(item, files());
         this.sessions.push(item);
       } catch (error) {
-        this.#leaveOut(`${adapter.label} session ${session.id}`, error);
+        this.#leaveOut(labelOf(item), error);
       }
     }
     for (const extra of extras) yield* this.#addExtra(extra);
@@ -173,6 +201,8 @@ export class Packing {
   *#addExtra({ kind, name, adapter, project, executable, read }: ExtraFile): Generator<Part> {
     const index = project === undefined ? undefined : this.#indexOf(project);
     const path = [index === undefined ? 'setup' : `projects/${index}`, adapter?.name ?? [], name].flat().join('/');
+    if (this.#extraPaths.has(path)) return void this.notes.push(`Left out a second file named ${path}.`);
+    this.#extraPaths.add(path);
     try {
       const file = yield* this.addFile(path, read());
       if (file)
@@ -183,7 +213,7 @@ export class Packing {
   }
 
   *addFile(name: string, batches: Iterable<Buffer>): Generator<Part, SpooledFile | undefined> {
-    if (!isSafeName(name)) {
+    if (!isSafeName(entryName(name, 0, false)) || !isSafeName(name)) {
       this.notes.push(`Left out ${name}: some systems cannot hold a file of that name.`);
       return undefined;
     }
@@ -198,9 +228,24 @@ export class Packing {
 
   /** One unreadable session must not cost someone all the others. A full disk is another matter. */
   #leaveOut(what: string, error: unknown): void {
-    const isUnreadable = error instanceof BatonError || ['ENOENT', 'EACCES'].includes(errorCode(error) ?? '');
-    if (this.kind !== 'export' || !isUnreadable) throw error;
+    if (OUT_OF_RESOURCES.has(errorCode(error) ?? '')) throw error;
     this.notes.push(`Left out ${what}: ${errorMessage(error)}`);
+  }
+
+  /** A binary file cannot take a mask, so one in which a value stands does not travel. */
+  async #leaveOutBinarySecrets(): Promise<void> {
+    const parts = this.files.flatMap((file) => (syntaxOf(file.name) ? [] : file.parts));
+    if (parts.length === 0) return;
+    const setup = { spool: this.spool.descriptor, table: this.masking.secrets.table() };
+    const holding = new Set<string>();
+    for await (const [batch, hits] of this.pool.map('probe', setup, inBatches(parts))) {
+      for (const { name } of batch.filter((_, index) => hits[index] === 'secret'))
+        holding.add(parseEntryName(name).file);
+    }
+    for (const name of holding)
+      this.notes.push(`Left out ${name}: a binary file cannot be masked, and it holds a secret.`);
+    for (const item of this.sessions) item.files = item.files.filter(({ name }) => !holding.has(name));
+    this.extras = this.extras.filter(({ file }) => !holding.has(file.name));
   }
 
   async #describeCheckouts(): Promise<void> {
@@ -216,6 +261,30 @@ export class Packing {
 }
 
 const CONCURRENT_CHECKOUTS = 4;
+const OUT_OF_RESOURCES = new Set(['ENOSPC', 'EDQUOT', 'EFBIG', 'EMFILE', 'ENFILE', 'ENOMEM']);
+
+function labelOf({ adapter, session }: Pick<Spooled, 'adapter' | 'session'>): string {
+  return `${adapter.label} session ${session.id}`;
+}
+
+/** Leaves out, and names, what an import would refuse the whole bundle for. */
+function withoutMisfits(contents: Contents): Contents {
+  const fits = (what: string, fault: string | false): boolean => {
+    if (fault) contents.notes.push(`Left out ${what}: ${fault}.`);
+    return !fault;
+  };
+  const projectFault = (project: string): string | false =>
+    !isRootPath(project) && `its directory ${JSON.stringify(project.slice(0, 200))} is not an absolute path`;
+  const sessions = contents.sessions.filter((item) => {
+    const { id, project } = item.session;
+    const idFault = item.adapter.landing?.isId(id) === false && 'its id is not one that the agent makes';
+    return fits(labelOf(item), idFault || projectFault(project));
+  });
+  const extras = contents.extras.filter(
+    ({ name, project }) => project === undefined || fits(name, projectFault(project)),
+  );
+  return { ...contents, sessions, extras };
+}
 
 function sizeOf({ sessions }: Contents): number {
   return sessions.reduce((sum, { session }) => sum + session.bytes, 0);

@@ -28,8 +28,8 @@ export async function checkReasoning(packing: Packing, table: MaskTable): Promis
   );
   for await (const [parts, hits] of probes) {
     for (const [index, part] of parts.entries()) {
-      if (hits[index]) masked.add(splitSessionFile(part.name).folder);
-      else clean.add(part);
+      if (hits[index] === 'secret') masked.add(splitSessionFile(part.name).folder);
+      else if (hits[index] === 'clean') clean.add(part);
     }
   }
   return { losing: new Set(withReasoning.filter(({ folder }) => masked.has(folder))), clean };

@@ -1,23 +1,21 @@
-import { BatonError } from '../../base/errors.ts';
+import { BatonError, errorMessage } from '../../base/errors.ts';
 import { MAX_MANIFEST_BYTES } from '../../base/limits.ts';
 import type { Controls } from '../../base/progress.ts';
 import { totalLength } from '../../base/tally.ts';
 import { VERSION } from '../../base/version.ts';
 import { encodeFrame, OPENING } from '../../bundle/frames.ts';
 import { inventoryOf } from '../../bundle/inventory.ts';
-import { FORMAT, FORMAT_VERSION, type Manifest, type ManifestRoot } from '../../bundle/manifest.ts';
+import { FORMAT, FORMAT_VERSION, type Manifest, parseManifest, storableTime } from '../../bundle/manifest.ts';
 import { MANIFEST } from '../../bundle/names.ts';
 import { digestEntry, type Entry, toTar } from '../../bundle/tar.ts';
 import type { Part, Sealed } from '../../bundle/workers/pack-tasks.ts';
 import { inBatches } from '../../bundle/workers/spool.ts';
 import { loadZstd } from '../../bundle/zstd.ts';
 import { plainRoots } from '../../carriers/contents.ts';
-import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
-import { createMasker, createScanner, type MaskTable } from '../../redact/index.ts';
-import { createNeutraliser } from '../../rewrite/index.ts';
+import { SealContext } from './context.ts';
 import type { Packing } from './packing.ts';
 import { checkReasoning, withoutReasoning } from './reasoning.ts';
-import { MaskLog, type PackSummary, summarise } from './summary.ts';
+import { type PackSummary, summarise } from './summary.ts';
 
 export interface Sealing {
   summary: PackSummary;
@@ -30,7 +28,7 @@ export async function seal(
   write: (bytes: AsyncIterable<Uint8Array>) => Promise<number>,
   controls: Controls,
 ): Promise<Sealing> {
-  const context = beginSeal(packing);
+  const context = new SealContext(packing);
   const { losing, clean } = await checkReasoning(packing, context.table);
   const manifest = manifestOf(packing, context);
 
@@ -50,77 +48,51 @@ export async function seal(
       for (const { digest } of entries) digests.push(digest);
       yield frame;
     }
+    context.requireGone(digests.map(({ name }) => name).join('\n'), 'the name of a file');
     yield encodeFrame(zstd, await toTar([inventoryOf(digests)], context.now, { isLast: true }));
   }
 
   return sealingOf(packing, context, await write(frames()));
 }
 
-/** Makes one frame of each batch. */
+/** Makes one frame of each batch. Throws at the end if any of them holds a value that could not be masked. */
 export async function* sealBatches(
   packing: Packing,
-  { table, roots, now, log }: SealContext,
+  context: SealContext,
   batches: Iterable<Part[]>,
   { onProgress }: Controls,
 ): AsyncGenerator<Sealed> {
+  const { table, now, log } = context;
   const total = totalLength(packing.files.flatMap(({ parts }) => parts));
-  const setup = { spool: packing.spool.descriptor, table, roots: plainRoots(roots), mtime: now };
+  const setup = { spool: packing.spool.descriptor, table, roots: plainRoots(packing.roots), mtime: now };
+  function* renamed(): Generator<Part[]> {
+    for (const batch of batches) yield batch.map((part) => ({ ...part, name: context.nameOf(part.name) }));
+  }
   let done = 0;
-  for await (const [batch, sealed] of packing.pool.map('seal', setup, batches)) {
-    for (const { digest, masks } of sealed.entries) log.add(digest.name, masks);
+  for await (const [batch, sealed] of packing.pool.map('seal', setup, renamed())) {
+    for (const { digest, masks, passed } of sealed.entries) log.add(digest.name, masks, passed);
     yield sealed;
     for (const { length } of batch) done += length;
     onProgress?.({ phase: 'packing', done, total });
   }
+  log.requireNoneStuck();
 }
 
-export function sealingOf(packing: Packing, { roots, titles, log }: SealContext, bytes: number): Sealing {
-  const checkouts = roots.flatMap((root) =>
-    root.role === 'project' && root.git ? { project: root.path, ...root.git } : [],
-  );
-  return { summary: summarise(packing, bytes, titles, checkouts, log), contexts: log.contexts };
+export function sealingOf(packing: Packing, context: SealContext, bytes: number): Sealing {
+  return { summary: summarise(packing, context, bytes), contexts: context.log.contexts };
 }
 
-/** What is settled before any entry is sealed. */
-export interface SealContext {
-  table: MaskTable;
-  roots: ManifestRoot[];
-  /** Masked, one for each session. */
-  titles: string[];
-  /** The caller's own texts, masked. */
-  remarks: string[];
-  now: number;
-  log: MaskLog;
-}
-
-/** The manifest's own free text is titles, remotes and branches. It is scanned and masked with the rest. */
+/** For a sync store's index, which has texts of its own. */
 export function beginSeal(packing: Packing, remarks: string[] = []): SealContext {
-  const { rules, secrets } = packing.masking;
-  const roots = structuredClone(packing.roots);
-  const checkouts = roots.flatMap((root) => (root.role === 'project' && root.git) || []);
-  const lines = toTextLines([
-    ...checkouts.flatMap(({ remote = '', branch = '' }) => [remote, branch]),
-    ...packing.sessions.map(({ session }) => session.title),
-    ...remarks,
-  ]);
-  if (rules) secrets.add(createScanner(rules)(lines, 'json'));
-  const table = secrets.table();
-  const { bytes, masked } = createMasker(table)(lines, 'json');
-  const log = new MaskLog();
-  log.add(MANIFEST, masked);
-  const texts = fromTextLines(bytes);
-  for (const checkout of checkouts)
-    [checkout.remote, checkout.branch] = texts.splice(0, 2).map((text) => text || undefined);
-  return { table, roots, titles: texts.splice(0, packing.sessions.length), remarks: texts, now: Date.now(), log };
+  return new SealContext(packing, remarks);
 }
 
-export function neutralTitles({ roots, titles }: SealContext): string[] {
-  return fromTextLines(createNeutraliser(plainRoots(roots))(toTextLines(titles), 'json'));
+export function neutralTitles(context: SealContext): string[] {
+  return context.neutralTitles;
 }
 
 function manifestOf(packing: Packing, context: SealContext): Entry {
-  const { roots, now } = context;
-  const titles = neutralTitles(context);
+  const { roots, now, neutralTitles: titles } = context;
   const manifest: Manifest = {
     format: FORMAT,
     version: FORMAT_VERSION,
@@ -130,11 +102,30 @@ function manifestOf(packing: Packing, context: SealContext): Entry {
     os: packing.os,
     roots,
     sessions: packing.sessions.map(({ session: { agent, id, updatedAt }, folder, project }, index) => {
-      return { agent, id, folder, project, title: titles[index], updatedAt };
+      return { agent, id, folder, project, title: titles[index], updatedAt: storableTime(updatedAt) };
     }),
-    extras: packing.extras.map(({ entry }) => entry),
+    extras: packing.extras.map(({ entry }) => ({
+      ...entry,
+      file: context.nameOf(entry.file),
+      name: context.nameIn(entry.file.slice(0, -entry.name.length), entry.name),
+    })),
   };
-  const bytes = Buffer.from(`${JSON.stringify(manifest, null, 1)}\n`);
-  if (bytes.length <= MAX_MANIFEST_BYTES) return { name: MANIFEST, bytes };
-  throw new BatonError('These are too many sessions for one bundle. Pack them in parts, with --project or --agent.');
+  const text = `${JSON.stringify(manifest, null, 1)}\n`;
+  const bytes = Buffer.from(text);
+  if (bytes.length > MAX_MANIFEST_BYTES)
+    throw new BatonError('These are too many sessions for one bundle. Pack them in parts, with --project or --agent.');
+  context.requireGone(text, MANIFEST);
+  requireReadable(bytes);
+  return { name: MANIFEST, bytes };
+}
+
+/** Better to fail here than on a machine that no longer has the sessions. */
+function requireReadable(manifest: Buffer): void {
+  try {
+    parseManifest(manifest);
+  } catch (error) {
+    throw new BatonError(
+      `No bundle was written, because an import would say: "${errorMessage(error)}" Pack fewer sessions, with --project or --agent.`,
+    );
+  }
 }

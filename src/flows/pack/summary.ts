@@ -1,8 +1,11 @@
+import { BatonError } from '../../base/errors.ts';
 import type { Checkout } from '../../base/git.ts';
 import { Tally, totalLength } from '../../base/tally.ts';
+import type { ManifestRoot } from '../../bundle/manifest.ts';
 import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';
 import type { MaskUse } from '../../bundle/workers/pack-tasks.ts';
 import { formatOf } from '../../jsonl/formats.ts';
+import { type Passed, UUID } from '../../redact/index.ts';
 import type { ExtraKind } from '../../session/extras/read.ts';
 import { shortTitle } from '../masking.ts';
 import type { Packing } from './packing.ts';
@@ -18,6 +21,8 @@ export interface PackSummary {
   extras: { kind: ExtraKind; agent?: string; name: string }[];
   /** One for each distinct value. */
   masked: MaskedValue[];
+  /** The texts given to mask that stand nowhere, by their place in that list, counted from 1. */
+  unmatchedMasks: number[];
   leftOut: Record<string, number>;
   /** Content that cannot be scanned for secrets. */
   unscanned: Record<string, number>;
@@ -39,9 +44,31 @@ export class MaskLog {
   /** The masked text that leads up to each value, by which a person can tell a false alarm. */
   readonly contexts = new Map<number, string>();
 
-  add(entry: string, uses: MaskUse[]): void {
+  /** The numbers of all values that stand anywhere. */
+  readonly seen = new Set<number>();
+  /** The masks of the values that stay in some id or field name, by number. */
+  readonly spared = new Map<number, string>();
+  readonly #stuck = new Set<string>();
+
+  /** Found means gone, or else nothing leaves. */
+  requireNoneStuck(): void {
+    if (this.#stuck.size === 0) return;
+    const places = [...this.#stuck].slice(0, PLACES_PER_VALUE).join('; ');
+    throw new BatonError(
+      `A secret stands where no mask can go, as in an id, a signature or an image: ${places}. Nothing was packed. ` +
+        'Leave that session or file out. If the value is no secret, add it to secrets.allow in the config file, or take it out of --mask.',
+    );
+  }
+
+  add(entry: string, uses: MaskUse[], passed: Passed[]): void {
+    for (const { n, kind, reason } of passed) {
+      this.seen.add(n);
+      if (reason === 'format') this.spared.set(n, `${kind}#${n}`);
+      if (reason === 'stuck') this.#stuck.add(`${kind}#${n} in ${placeOf(entry)}`);
+    }
     for (const { n, kind, count, before } of uses) {
       const value = this.values.get(n) ?? { n, kind, count: 0, places: [] };
+      this.seen.add(n);
       this.values.set(n, value);
       value.count += count;
       const place = placeOf(entry);
@@ -59,13 +86,42 @@ export function placeOf(entry: string): string {
   return `${folder.split('/')[2].slice(0, 13)} ${name}`;
 }
 
-export function summarise(
-  packing: Packing,
-  bytes: number,
-  titles: string[],
-  checkouts: PackSummary['checkouts'],
-  log: MaskLog,
-): PackSummary {
+/** What `summarise` needs of a `SealContext`. */
+interface Masked {
+  roots: ManifestRoot[];
+  titles: string[];
+  log: MaskLog;
+  shown(texts: string[]): string[];
+  nameOf(entry: string): string;
+}
+
+/** What the user should know about the texts that they named, and about masks in paths. None of it repeats a text. */
+function maskNotes(packing: Packing, { roots, log }: Masked): { unmatchedMasks: number[]; notes: string[] } {
+  const numbers = new Map(packing.masking.secrets.describe().map(({ value, n }) => [value, n]));
+  const chosen = packing.chosen.map((text) => (text.trim() ? numbers.get(text.trim()) : 0));
+  const unmatchedMasks = chosen.flatMap((n, index) => (n === undefined || log.seen.has(n) ? [] : index + 1));
+  const which = (place: number): string => (chosen.length > 1 ? `Text ${place} of ${chosen.length}` : 'The text');
+  const ids = new Set([...numbers].flatMap(([value, n]) => (UUID.test(value) ? n : [])));
+  const spared = [...log.spared].flatMap(([n, mask]) => (chosen.includes(n) || ids.has(n) ? mask : []));
+  const paths = roots.flatMap((root, index) => {
+    const original = packing.roots[index];
+    return root.role === 'project' && original.role === 'project' && root.path !== original.path ? root.path : [];
+  });
+  const notes = [
+    ...unmatchedMasks.map((place) => `${which(place)} given to --mask matches nothing. Check its spelling.`),
+    ...spared.map(
+      (mask) => `${mask} stays where it is part of an id, a field's name or other data that the agent needs.`,
+    ),
+    ...(packing.kind === 'export' ? paths : []).map(
+      (path) => `The path ${path} holds a mask. When you import, give the project's place with --map.`,
+    ),
+  ];
+  return { unmatchedMasks, notes };
+}
+
+export function summarise(packing: Packing, context: Masked, bytes: number): PackSummary {
+  const { roots, titles, log } = context;
+  const { unmatchedMasks, notes } = maskNotes(packing, context);
   const [leftOut, unscanned] = [new Tally(), new Tally()];
   for (const { counts } of packing.sessions) {
     leftOut.addAll(counts.leftOut.toJSON());
@@ -85,11 +141,18 @@ export function summarise(
       turns: counts.kept.of('turns'),
       bytes: totalLength(files.flatMap(({ parts }) => parts)),
     })),
-    checkouts,
-    extras: packing.extras.map(({ kind, entry: { agent, name } }) => ({ kind, agent, name })),
+    checkouts: roots.flatMap((root) =>
+      root.role === 'project' && root.git ? { project: root.path, ...root.git } : [],
+    ),
+    extras: packing.extras.map(({ kind, entry: { agent, name, file } }) => ({
+      kind,
+      agent,
+      name: context.nameOf(file).slice(file.length - name.length),
+    })),
     masked: [...log.values.values()].sort((a, b) => a.n - b.n),
+    unmatchedMasks,
     leftOut: leftOut.toJSON(),
     unscanned: unscanned.toJSON(),
-    notes: packing.notes,
+    notes: [...context.shown(packing.notes), ...notes],
   };
 }

@@ -40,15 +40,19 @@ function roleOf(text: string, { start, end, isKey, key, inPayload, inToolData }:
   if (mayBeData && isBlob(text, start, end)) return 'data';
   if (inPayload) return 'content';
   if (SEALED_KEY.test(key) && end - start >= SHORTEST_BLOB && matchEnd(OPAQUE, text, start) === end) return 'sealed';
-  if (!IDENTIFIER.test(short)) return 'content';
+  if (!IDENTIFIER.test(short) || (inToolData && UUID.test(short))) return 'content';
   if (key === 'name' && matchEnd(TOOL_MEMBER, text, end) > 0) return 'vocabulary';
   if (ID_KEY.test(key) && !/secret/i.test(key))
     return !inToolData && (UUID.test(short) || RECORD_ID.test(short)) ? 'record-id' : 'id';
   return VOCABULARY_KEY.test(key) ? 'vocabulary' : 'content';
 }
 
-/** Whether a value cannot be a word of a format, or stand in an id, a time or an image by chance. */
-export function isDistinctive(value: string): boolean {
+/**
+ * Whether a value cannot be a word of a format, or stand in an id, a time or an image by chance.
+ * A UUID that only some text calls a token can: where the agent uses it as an id, the agent made it.
+ */
+export function isDistinctive({ value, origin }: Secret): boolean {
+  if (origin === 'scan' && UUID.test(value)) return false;
   return isUnmistakable(value) && !/^\d{4}-\d\d-[\d.:TZ-]*$/.test(value);
 }
 
@@ -56,10 +60,8 @@ export function isDistinctive(value: string): boolean {
 export function verdictIn(role: Role, secret: Secret, isSure: boolean, whole: boolean): 'mask' | 'format' | 'stuck' {
   if (role === 'content') return 'mask';
   if (role === 'data' || role === 'sealed') return whole ? 'mask' : isSure ? 'stuck' : 'format';
-  // An id that the agent made is no secret, even if some text calls it a token.
-  if (secret.origin === 'scan' && UUID.test(secret.value) && role !== 'vocabulary') return 'format';
   if (role === 'record-id') return isSure ? 'stuck' : 'format';
-  return isSure || (isRandom(secret.value, 16) && isDistinctive(secret.value)) ? 'mask' : 'format';
+  return isSure || (isRandom(secret.value, 16) && isDistinctive(secret)) ? 'mask' : 'format';
 }
 
 const BASE64_BEFORE = /(?<=([A-Za-z\d+/]{127}[+/]))[A-Za-z\d]/y;

@@ -49,7 +49,7 @@ function targetsOf(secret: Secret, taken: Taken): Target[] {
   if (anywhere && value.length >= SHORTEST_WRAPPED) {
     spellings.push(exactly(Buffer.from(value).toString('base64').replace(/=+$/, '')));
   }
-  const isSure = anywhere && isDistinctive(value);
+  const isSure = anywhere && isDistinctive(secret);
   const targets = spellings.map((spelling) => ({ ...spelling, secret, inContext: false, isSure }));
   if (anywhere && secret.kind !== 'custom' && secret.kind !== 'private-key') {
     for (const part of fragmentsOf(value, taken)) targets.push({ ...part, secret, inContext: false, isSure: false });
@@ -63,7 +63,7 @@ function targetsOf(secret: Secret, taken: Taken): Target[] {
 
 /** A text that the user named counts in any letter case. These are searched for in text that `foldCase` has been over. */
 function foldedTargetsOf(secret: Secret): Target[] {
-  const isSure = isDistinctive(secret.value);
+  const isSure = isDistinctive(secret);
   return caseVariants(secret.value)
     .flatMap((variant) => spellingsOf(variant))
     .map(({ bytes, locate }) => {
