@@ -76,18 +76,18 @@ export function inspect(source: BundleSource, options: InspectOptions = {}): Pro
 export async function inspectSessions(options: InspectOptions & ContentOptions & MaskOptions): Promise<Inspection> {
   const host = hostOf(options);
   const contents = await gatherContents(host, options);
-  const { leftOut, ...bundle } = await packed(host, contents, options);
-  return withStage(bundle, options, { notes: contents.notes, leftOut: leftOut ?? {} }).finally(bundle.close);
+  const { leftOut, notes, ...bundle } = await packed(host, contents, options);
+  return withStage(bundle, options, { notes, leftOut }).finally(bundle.close);
 }
 
 /** Packs contents into a temporary bundle. */
-async function packed(host: Host, contents: Contents, options: InspectOptions & MaskOptions): Promise<Source> {
+async function packed(host: Host, contents: Contents, options: InspectOptions & MaskOptions): Promise<Source & Packed> {
   const [{ Packing }, { seal }] = await Promise.all([import('./pack/packing.ts'), import('./pack/seal.ts')]);
   const packing = await Packing.read(host, contents, options);
   const descriptor = openTemporary();
   try {
     const { summary } = await seal(packing, (bytes) => writeAll(descriptor, bytes), options);
-    return { ...sourceOfBundle(await readBundle(descriptor)), leftOut: summary.leftOut };
+    return { ...sourceOfBundle(await readBundle(descriptor)), leftOut: summary.leftOut, notes: summary.notes };
   } catch (error) {
     closeSync(descriptor);
     throw error;
@@ -96,9 +96,9 @@ async function packed(host: Host, contents: Contents, options: InspectOptions & 
   }
 }
 
-type Packing = Pick<Inspection, 'notes' | 'leftOut'>;
+type Packed = Pick<Inspection, 'notes' | 'leftOut'>;
 
-function withStage(bundle: Source, options: InspectOptions, packing: Packing): Promise<Inspection> {
+function withStage(bundle: Source, options: InspectOptions, packing: Packed): Promise<Inspection> {
   const host = hostOf(options);
   const stage = new Stage(host, { dryRun: true });
   return examine(host, bundle, stage, options, packing).finally(() => stage.discard());
@@ -109,7 +109,7 @@ async function examine(
   bundle: Source,
   stage: Stage,
   { read, signal, onProgress }: InspectOptions,
-  { notes, leftOut }: Packing,
+  { notes, leftOut }: Packed,
 ): Promise<Inspection> {
   const { manifest } = bundle;
   const adapters = await adaptersOf(manifest, notes);

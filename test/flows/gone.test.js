@@ -78,14 +78,18 @@ test('a value goes from loose JSON, numbers, file names and the paths in the man
   const { path, notes } = await packed(sender, { all: true, includeTemp: true, mask: ['acmecorp', pin] });
   const bytes = plainTar(path).toString().toLowerCase();
   for (const value of [password, token, pin, 'acmecorp']) expect(bytes).not.toContain(value.toLowerCase());
-  expect(notes.join('\n')).toMatch(/a\.pyc: a binary file cannot be masked[^]*holds a mask/);
+  expect(notes.join()).toMatch(/a\.pyc: a binary file cannot be masked.*holds a mask/);
 
   const receiver = machine('sam');
   await receiver.json(['import', path, '--trust']);
-  const landed = filesAndFolders(receiver.home).filter(({ isFile }) => isFile);
-  expect(
-    landed.filter((file) => /skills\/REDACTED-custom-\d+-?\/a\.json|REDACTED-github/.test(file.path)),
-  ).toHaveLength(3);
+  const landed = filesAndFolders(receiver.home).flatMap(
+    (file) => /REDACTED-(?:custom|github).*\.\w+$/.exec(file.path)?.[0] ?? [],
+  );
+  expect(landed.map((name) => name.replace(/\d+/, 'N')).sort()).toEqual([
+    'REDACTED-custom-N/a-.json',
+    'REDACTED-custom-N/a.json',
+    'REDACTED-github-token-N.txt',
+  ]);
 });
 
 test.each([

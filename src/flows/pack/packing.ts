@@ -42,9 +42,6 @@ export interface Spooled {
   counts: FilterContext;
 }
 
-/** Every session was left out. The message says why. */
-export class NothingToPackError extends BatonError {}
-
 /** A bundle after the first pass: read, filtered and scanned, but not yet masked. It must be closed. */
 export class Packing {
   readonly host: Host;
@@ -99,9 +96,6 @@ export class Packing {
     try {
       await Promise.all([contents.origin ? undefined : packing.#describeCheckouts(), packing.#scan(contents, options)]);
       await packing.#leaveOutBinarySecrets();
-      const isEmpty = packing.sessions.length === 0 && (contents.kind === 'share' || packing.extras.length === 0);
-      if (isEmpty && given.sessions.length > 0)
-        throw new NothingToPackError(['No session could be packed.', ...packing.notes].join('\n'));
       return packing;
     } catch (error) {
       await packing.close();

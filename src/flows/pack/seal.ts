@@ -28,6 +28,8 @@ export async function seal(
   write: (bytes: AsyncIterable<Uint8Array>) => Promise<number>,
   controls: Controls,
 ): Promise<Sealing> {
+  if (packing.sessions.length === 0 && (packing.kind === 'share' || packing.extras.length === 0))
+    throw new BatonError(['No session could be packed.', ...packing.notes].join('\n'));
   const context = new SealContext(packing);
   const { losing, clean } = await checkReasoning(packing, context.table);
   const manifest = manifestOf(packing, context);
@@ -80,15 +82,6 @@ export async function* sealBatches(
 
 export function sealingOf(packing: Packing, context: SealContext, bytes: number): Sealing {
   return { summary: summarise(packing, context, bytes), contexts: context.log.contexts };
-}
-
-/** For a sync store's index, which has texts of its own. */
-export function beginSeal(packing: Packing, remarks: string[] = []): SealContext {
-  return new SealContext(packing, remarks);
-}
-
-export function neutralTitles(context: SealContext): string[] {
-  return context.neutralTitles;
 }
 
 function manifestOf(packing: Packing, context: SealContext): Entry {

@@ -14,9 +14,10 @@ import { asBuffer, toTextLines } from '../../jsonl/lines.ts';
 import type { MaskTable } from '../../redact/index.ts';
 import { tailOf } from '../../rewrite/index.ts';
 import { storedContents } from '../pack/contents.ts';
+import { SealContext } from '../pack/context.ts';
 import type { Reviewable } from '../pack/index.ts';
 import { Packing, type Revision } from '../pack/packing.ts';
-import { beginSeal, neutralTitles, type Sealing, sealBatches, sealingOf } from '../pack/seal.ts';
+import { type Sealing, sealBatches, sealingOf } from '../pack/seal.ts';
 import type { PackSummary } from '../pack/summary.ts';
 import { type Growth, keepGrowths } from './growth.ts';
 import { MaskedBefore } from './masked.ts';
@@ -35,6 +36,8 @@ export interface SyncPushOptions extends SyncOptions {
 export interface SyncPushResult {
   sessions: (PackSummary['sessions'][number] & { status: Difference })[];
   masked: PackSummary['masked'];
+  /** Absent if nothing is new. */
+  unmatchedMasks?: PackSummary['unmatchedMasks'];
   /** What the sessions are bound to. */
   checkout?: Checkout;
   /** Of the new files in the store. */
@@ -129,8 +132,8 @@ class NewPush implements PreparedPush {
     const { host, local } = this.#store;
     await this.#masked.catchUp(this.#survey);
     const contents = { sessions: storedContents(host, outgoing), extras: [], notes: this.result.notes };
-    const mask = [...(local.masks ?? []), ...(this.#options.mask ?? [])];
-    const packing = await Packing.read(host, { kind: 'share', ...contents }, { ...this.#options, mask, redact: true });
+    const options = { ...this.#options, redact: true };
+    const packing = await Packing.read(host, { kind: 'share', ...contents }, options, local.masks);
     this.#packing = packing;
     this.#growths = keepGrowths(packing, outgoing, this.#survey.seen);
     if (this.#growths.length === 0) return;
@@ -175,9 +178,15 @@ class NewPush implements PreparedPush {
   }
 
   async #seal(packing: Packing, state: Checkout | undefined, remarks: string[]): Promise<Sealing> {
-    const context = beginSeal(packing, remarks);
+    const context = new SealContext(packing, remarks);
     const [message, author, branch] = context.remarks.map((text) => text.trim() || undefined);
-    const checkout = { branch, commit: state?.commit, dirty: state?.dirty === true };
+    const commit = state?.commit && context.maskTexts([state.commit])[0] === state.commit ? state.commit : undefined;
+    const workTrees = context.maskTexts(
+      this.#survey.workTrees.filter((tree) =>
+        packing.sessions.some(({ session }) => tailOf(session.project, tree, packing.os)),
+      ),
+    );
+    const checkout = { branch, commit, dirty: state?.dirty === true };
 
     // No frame spans two sessions, so that one can be restored without reading the others.
     const batches = this.#growths.flatMap((growth) =>
@@ -192,30 +201,32 @@ class NewPush implements PreparedPush {
     }
 
     const sealing = sealingOf(packing, context, totalLength(frames));
-    const { sessions, masked, bytes } = sealing.summary;
-    const titles = neutralTitles(context);
+    const { sessions, masked, unmatchedMasks, notes, bytes } = sealing.summary;
     const framesOf = groupBy(frames, ({ growth }) => growth);
     const index: PushIndex = {
       createdAt: new Date(context.now).toISOString(),
       message,
       author,
       checkout,
-      workTrees: this.#survey.workTrees.filter((tree) =>
-        packing.sessions.some(({ session }) => tailOf(session.project, tree, packing.os)),
-      ),
+      workTrees,
       roots: context.roots.map((root) => ({ ...root, git: undefined })),
       highestMask: masked.reduce((most, { n }) => Math.max(most, n), this.#highestMask),
       sessions: this.#growths.map((growth, at) => ({
         ...growth.stored,
-        title: titles[at],
+        files: growth.stored.files.map((file) => ({
+          ...file,
+          name: context.nameIn(`${growth.spooled.folder}/`, file.name),
+        })),
+        title: context.neutralTitles[at],
         turns: sessions[at].turns,
         bytes: sessions[at].bytes,
         frames: (framesOf.get(growth) ?? []).map(({ name }) => name),
       })),
     };
+    context.requireGone(JSON.stringify(index), "the push's index");
     this.#sealed = { index, frames: new Map(frames.map((frame) => [frame.name, frame])), table: context.table };
     const pushed = this.#growths.map(({ outgoing }, at) => ({ ...sessions[at], status: outgoing.difference }));
-    this.result = { ...this.result, sessions: pushed, masked, checkout, bytes };
+    this.result = { ...this.result, sessions: pushed, masked, unmatchedMasks, checkout, bytes, notes };
     return sealing;
   }
 

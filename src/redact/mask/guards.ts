@@ -21,8 +21,8 @@ const SHORTEST_BLOB = 64;
 const LINE_BREAK = /(?:\\r)?\\n/;
 
 /** Base64 has its padding at the end, and if it is wrapped, lines of one length. Other lines of text do not. */
-function isBlob(text: string, start: number, end: number): boolean {
-  if (end - start < SHORTEST_BLOB || matchEnd(BASE64, text, start) !== end) return false;
+function isBlob(text: string, start: number, end: number, alphabet: RegExp): boolean {
+  if (end - start < SHORTEST_BLOB || matchEnd(alphabet, text, start) !== end) return false;
   const lines = text.slice(start, end).replaceAll('\\/', '/').split(LINE_BREAK);
   const full = lines.slice(0, lines.at(-1) ? -1 : -2);
   const isWrapped = full.every(({ length }) => length === lines[0].length && length >= 60);
@@ -37,9 +37,9 @@ function roleOf(text: string, { start, end, isKey, key, inPayload, inToolData }:
   if (isKey) return inToolData || !/^[\w$-]+$/.test(short) ? 'content' : UUID.test(short) ? 'id' : 'vocabulary';
   const isMedia = matchEnd(MEDIA, text, start) > 0;
   const mayBeData = DATA_KEY.test(key) ? isMedia || !inPayload : key === 'result' && isMedia;
-  if (mayBeData && isBlob(text, start, end)) return 'data';
+  if (mayBeData && isBlob(text, start, end, BASE64)) return 'data';
   if (inPayload) return 'content';
-  if (SEALED_KEY.test(key) && end - start >= SHORTEST_BLOB && matchEnd(OPAQUE, text, start) === end) return 'sealed';
+  if (SEALED_KEY.test(key) && isBlob(text, start, end, OPAQUE)) return 'sealed';
   if (!IDENTIFIER.test(short) || (inToolData && UUID.test(short))) return 'content';
   if (key === 'name' && matchEnd(TOOL_MEMBER, text, end) > 0) return 'vocabulary';
   if (ID_KEY.test(key) && !/secret/i.test(key))
