@@ -150,7 +150,7 @@ class NewPush implements PreparedPush {
     this.preview = { ...(await seal()), revise };
   }
 
-  async commit(): Promise<SyncPushResult> {
+  readonly commit = async (): Promise<SyncPushResult> => {
     const { host, signal, local } = this.#store;
     await withLock(host, signal, async () => (this.#sealed ? this.#write(this.#sealed) : this.#masked.save()));
     this.isStored = this.#sealed !== undefined;
@@ -159,12 +159,12 @@ class NewPush implements PreparedPush {
       seen.note(outgoing.session, { transcript, sides: [...outgoing.sides.values()] });
     seen.save();
     return { ...this.result, sent: local.remote !== undefined && (await upload(this.#store)) };
-  }
+  };
 
-  async close(): Promise<void> {
+  readonly close = async (): Promise<void> => {
     this.#spool.close();
     await this.#packing?.close();
-  }
+  };
 
   /** The state of the code, and the push's free text: its message, author and branch. */
   async #describe({ roots }: Packing): Promise<{ checkout?: Checkout; remarks: string[] }> {
