@@ -16,7 +16,9 @@ export class OutFolder {
     if (!target.store.openTranscript) {
       throw new BatonError(`${target.label} has no portable transcript file. Use --target-root instead of --out.`);
     }
-    [this.#folder, this.#target, this.#context] = [folder, target, context];
+    this.#folder = folder;
+    this.#target = target;
+    this.#context = context;
   }
 
   pathOf(id: string): string | undefined {

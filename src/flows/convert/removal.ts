@@ -7,13 +7,13 @@ import { type Adapter, type ChangeContext, required, type Session } from '../../
 import type { Item } from '../../session/conversation.ts';
 import { digestOf } from '../../session/lineage.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
-import type { Job } from './batch.ts';
 import { conversationIn, fingerprints, holdsEveryText, sharedStart } from './compare.ts';
 import type { Lookup } from './converter.ts';
-import { isInStore, type Source } from './sources.ts';
+import { isInStore, type SourceSession } from './sources.ts';
+import type { Job } from './types.ts';
 
 /** What a source holds now. It is removed only while this stays the same. */
-export function stateOf(host: Host, { adapter, session, file }: Source): string {
+export function stateOf(host: Host, { adapter, session, file }: SourceSession): string {
   if (!file && adapter.upkeep?.isOpen(host, session)) {
     throw new BusyError(`${adapter.label} has session ${session.id} open. Close it there, or leave out --move.`);
   }
@@ -77,7 +77,7 @@ export function* removalRounds(all: Job[], context: ChangeContext): Generator<Ro
 }
 
 /** Finds sources as they are stored now, since a session can gain files or be gone. */
-function relister(host: Host, jobs: Job[]): (source: Source) => Source | undefined {
+function relister(host: Host, jobs: Job[]): (source: SourceSession) => SourceSession | undefined {
   const ids = new Set(jobs.map(({ source }) => source.session.id));
   const listed = new Map<Adapter, Map<string, Session>>();
   const keyOf = ({ id, project }: Session): string => `${id} ${project}`;
@@ -98,7 +98,7 @@ function relister(host: Host, jobs: Job[]): (source: Source) => Source | undefin
   };
 }
 
-function removalOf({ state }: Job, source: Source | undefined, context: ChangeContext): Change[] {
+function removalOf({ state }: Job, source: SourceSession | undefined, context: ChangeContext): Change[] {
   if (!source) throw new BatonError('It is no longer where it was.');
   if (source.file && isInStore(context.host, source.adapter, source.file)) {
     throw new BatonError(`It is a part of another session of ${source.adapter.label}.`);

@@ -8,7 +8,7 @@ import type { Adapter } from '../../session/adapter.ts';
 import { typedPath } from '../options.ts';
 import { findSessions, isInside, type Selection, type Stored, selectSessions, sessionsHere } from '../select.ts';
 
-export interface Source extends Stored {
+export interface SourceSession extends Stored {
   /** The transcript, for a session that is in no store. */
   file?: string;
   /** It came with a project or a folder, and was not asked for by name. */
@@ -16,7 +16,7 @@ export interface Source extends Stored {
 }
 
 export interface Sources {
-  sources: Source[];
+  sources: SourceSession[];
   /** Files in a folder that look like transcripts, and are not any agent's. */
   unread: { file: string; detail: string }[];
   problems: string[];
@@ -42,7 +42,7 @@ export async function findSources(host: Host, selection: Selection, target: stri
     found.problems = problems;
   }
   for (const typed of paths) await addPath(host, typedPath(host, typed), agent, found);
-  const keyOf = ({ session, file }: Source): string =>
+  const keyOf = ({ session, file }: SourceSession): string =>
     file ?? JSON.stringify([session.agent, session.id, session.project]);
   return { ...found, sources: [...new Map(found.sources.map((source) => [keyOf(source), source])).values()] };
 }
@@ -116,7 +116,7 @@ async function openAll(
   return found;
 }
 
-async function open(host: Host, file: string, agent: string | undefined): Promise<Source> {
+async function open(host: Host, file: string, agent: string | undefined): Promise<SourceSession> {
   for (const name of agent ? [agent] : AGENT_NAMES) {
     const adapter = await loadAdapter(name);
     const session = adapter.store.openTranscript?.(file);

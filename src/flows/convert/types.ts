@@ -1,0 +1,72 @@
+import type { StoreChoice } from '../../base/host.ts';
+import type { FlowOptions } from '../options.ts';
+import type { Selection } from '../select.ts';
+import type { Converted } from './converter.ts';
+import type { SourceSession } from './sources.ts';
+
+export interface ConvertOptions extends Selection, FlowOptions {
+  /** The agent to continue in. */
+  to: string;
+  /** Keeps tool activity, as short labelled text. */
+  withTools?: boolean;
+  /** Removes each source once its conversion has been read back. */
+  move?: boolean;
+  /** The project to attach to, instead of the source's. */
+  dir?: string;
+  /** Writes portable files to this folder, and registers nothing. */
+  out?: string;
+  /** Other stores than the agents' usual ones. */
+  source?: StoreChoice;
+  target?: StoreChoice;
+  /** Choices that only some agents have, by the name of their flag: `model`, `provider`. */
+  settings?: Record<string, string | undefined>;
+  /** The plan will only be shown. */
+  dryRun?: boolean;
+}
+
+export interface Conversion {
+  /** `skipped`, `failed` and `pending` have their reason in `detail`. */
+  status: Converted['status'] | 'pending' | 'skipped' | 'failed';
+  /** In the target. Absent if skipped or failed. */
+  id?: string;
+  agent: string;
+  project?: string;
+  title: string;
+  /** The command that resumes it, to be run in `project`. */
+  resume: string[];
+  /** The file that `out` holds. */
+  path?: string;
+  forkedFrom?: string;
+  /** `removed` is there only with `move`. In a plan, it is what will be tried. */
+  source: { id?: string; agent?: string; path?: string; removed?: boolean };
+  leftOut: Record<string, number>;
+  detail?: string;
+}
+
+export interface ConvertReport {
+  sessions: Conversion[];
+  leftOut: Record<string, number>;
+  notes: string[];
+}
+
+export interface ConvertResult extends ConvertReport {
+  /** For `undo`. Absent if nothing changed. */
+  operation?: string;
+}
+
+/** A staged conversion. It must be discarded. */
+export interface ConvertPlan {
+  report: ConvertReport;
+  changesNothing: boolean;
+  commit(): Promise<ConvertResult>;
+  discard(): void;
+}
+
+/** One source on its way. */
+export interface Job {
+  entry: Conversion;
+  converted: Converted;
+  source: SourceSession;
+  /** What the source held before it was read, if it is to be removed. */
+  state?: string;
+}
