@@ -63,7 +63,7 @@ export interface Inspection {
 }
 
 export interface InspectOptions extends OpenOptions {
-  /** Is given the content to read. Its files are gone once this has finished. */
+  /** @internal Is given the content to read. Its files are gone once this has finished. */
   read?(inspection: Inspection, content: Readable): void | Promise<void>;
 }
 
