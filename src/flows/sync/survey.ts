@@ -8,7 +8,7 @@ import { belongsTo, workTreesOf } from '../../carriers/git/project.ts';
 import { Seen, sideFiles } from '../../carriers/git/seen.ts';
 import { type SyncStore, versionsOf } from '../../carriers/git/store.ts';
 import { mapRecords } from '../../jsonl/records.ts';
-import { type Adapter, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { type Adapter, INERT, LIVE, type Policy, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { filtered } from '../../session/filtering.ts';
 import { type Found, findSessions, type Stored } from '../select.ts';
 import { Assembler } from './assemble.ts';
@@ -112,9 +112,12 @@ export class Survey {
     return incoming;
   }
 
-  /** The session here that has all of a version's turns. */
+  /** The session here that has all of a version's turns, if only on a branch that was rewound. */
   holderOf(version: Version): Stored | undefined {
-    return this.#locals.get(sessionKey(version.session))?.find((item) => this.#holds(item, version));
+    const locals = this.#locals.get(sessionKey(version.session));
+    const holdsWhole = (item: Stored): boolean =>
+      item.adapter.format.findDeadBranches !== undefined && namesStartWith(this.#readNames(item, INERT), version.transcript);
+    return locals?.find((item) => this.#holds(item, version)) ?? locals?.find(holdsWhole);
   }
 
   /** Whether the session here that a version would add to was found to be unreadable. */
@@ -150,7 +153,9 @@ export class Survey {
     const spool = new Spool();
     try {
       const { assembled } = await this.assembler.assemble(longer, spool);
-      return [...assembled.values()].some(([transcript]) => namesStartWith(namesIn(item.adapter, transcript), ours));
+      // The first release stored dead branches too.
+      const { adapter } = item;
+      return [...assembled.values()].some(([log]) => namesStartWith(namesIn(adapter, filtered(adapter, log, LIVE)), ours));
     } finally {
       spool.close();
     }
@@ -165,14 +170,17 @@ export class Survey {
   }
 
   #namesOf(item: Stored): string[] {
-    if (this.#lastRead?.item === item) return this.#lastRead.names;
+    if (this.#lastRead?.item !== item) this.#lastRead = { item, names: this.#readNames(item, LIVE) };
+    return this.#lastRead.names;
+  }
+
+  #readNames(item: Stored, policy: Policy): string[] {
     const { adapter, session } = item;
     const names = this.#reading(item, () => {
       const transcript = adapter.store.files(this.store.host, session).find(({ name }) => name === TRANSCRIPT);
-      return transcript && namesIn(adapter, filtered(adapter, transcript));
+      return transcript && namesIn(adapter, filtered(adapter, transcript, policy));
     });
-    this.#lastRead = { item, names: names ?? [] };
-    return this.#lastRead.names;
+    return names ?? [];
   }
 
   /** Returns undefined if the session cannot be read. It is then named once, and costs no other. */
