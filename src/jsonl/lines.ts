@@ -1,6 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { BatonError } from '../base/errors.ts';
 import { BATCH_BYTES, MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
+import { stringify } from './spelling.ts';
 import type { Scratch } from '../base/scratch.ts';
 
 export const LINE_FEED = 0x0a;
@@ -125,7 +126,7 @@ export function* toBatches(pieces: Iterable<Uint8Array | string>, source: string
 /** Values as JSON Lines, in batches. */
 export function toJsonLines(values: Iterable<unknown>, source: string): Generator<Buffer> {
   function* lines(): Generator<string> {
-    for (const value of values) yield `${JSON.stringify(value)}\n`;
+    for (const value of values) yield `${stringify(value)}\n`;
   }
   return toBatches(lines(), source);
 }

@@ -41,7 +41,7 @@ const TOOLBAR = `<header id="toolbar">
 const FOOTER = `<footer>
 <p><kbd>/</kbd> search · <kbd>n</kbd> next match · <kbd>m</kbd> next mask · <kbd>Shift</kbd> goes back ·
 <kbd>j</kbd> <kbd>k</kbd> next and previous prompt · <kbd>e</kbd> unfold all · <kbd>t</kbd> light or dark</p>
-<p>This is the live branch of each conversation. The summary also counts rewound turns, and copies that an agent keeps.</p>
+<p>This is the live branch of each conversation. The summary also counts copies that an agent keeps, and any rewound turns in the bundle.</p>
 </footer>`;
 
 /** One HTML document, in pieces. Its policy lets it load nothing, and run only its own script. */
