@@ -1,8 +1,8 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { BatonError } from '../base/errors.ts';
 import { BATCH_BYTES, MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
-import { stringify } from './spelling.ts';
 import type { Scratch } from '../base/scratch.ts';
+import { stringify } from './spelling.ts';
 
 export const LINE_FEED = 0x0a;
 

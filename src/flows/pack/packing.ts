@@ -20,6 +20,7 @@ import {
 } from '../../session/adapter.ts';
 import type { ExtraFile, ExtraKind } from '../../session/extras/read.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
+import { liveSession } from '../../session/pruning.ts';
 import { type Masking, type MaskOptions, prepareFullMasking } from '../masking.ts';
 
 export interface SpooledFile {
@@ -183,7 +184,10 @@ export class Packing {
         counts,
       };
       try {
-        yield* this.addSession(item, files());
+        const stored = { title: session.title, files: files() };
+        const going = this.kind === 'export' ? stored : liveSession(adapter.format, stored, counts.leftOut);
+        item.session = { ...session, title: going.title };
+        yield* this.addSession(item, going.files);
         this.sessions.push(item);
       } catch (error) {
         this.#leaveOut(labelOf(item), error);

@@ -116,7 +116,8 @@ export class Survey {
   holderOf(version: Version): Stored | undefined {
     const locals = this.#locals.get(sessionKey(version.session));
     const holdsWhole = (item: Stored): boolean =>
-      item.adapter.format.findDeadBranches !== undefined && namesStartWith(this.#readNames(item, INERT), version.transcript);
+      item.adapter.format.findDeadBranches !== undefined &&
+      namesStartWith(this.#readNames(item, INERT), version.transcript);
     return locals?.find((item) => this.#holds(item, version)) ?? locals?.find(holdsWhole);
   }
 
@@ -155,7 +156,9 @@ export class Survey {
       const { assembled } = await this.assembler.assemble(longer, spool);
       // The first release stored dead branches too.
       const { adapter } = item;
-      return [...assembled.values()].some(([log]) => namesStartWith(namesIn(adapter, filtered(adapter, log, LIVE)), ours));
+      return [...assembled.values()].some(([log]) =>
+        namesStartWith(namesIn(adapter, filtered(adapter, log, LIVE)), ours),
+      );
     } finally {
       spool.close();
     }
