@@ -1,9 +1,15 @@
-export { BatonError, BusyError, ChoiceError, UnreadableDataError, UsageError } from './base/errors.ts';
+export {
+  BatonError,
+  BusyError,
+  ChoiceError,
+  DamagedBundleError,
+  UnreadableDataError,
+  UsageError,
+} from './base/errors.ts';
 export type { Checkout } from './base/git.ts';
 export { currentHost, type Host, type Os, type StoreChoice } from './base/host.ts';
 export type { Controls, Progress } from './base/progress.ts';
 export { DatabaseError } from './base/sqlite.ts';
-export { DamagedBundleError } from './bundle/damage.ts';
 export { UnreachableError } from './carriers/git/exchange.ts';
 export {
   type Conversion,

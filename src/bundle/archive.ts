@@ -1,7 +1,6 @@
 import { closeSync, fstatSync } from 'node:fs';
-import { BatonError } from '../base/errors.ts';
+import { BatonError, DamagedBundleError } from '../base/errors.ts';
 import { readAt, readChunks } from '../jsonl/lines.ts';
-import { DamagedBundleError } from './damage.ts';
 import { type Frame, listFrames, readFrame } from './frames.ts';
 import { type Manifest, parseManifest } from './manifest.ts';
 import { MANIFEST } from './names.ts';

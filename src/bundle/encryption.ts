@@ -1,7 +1,6 @@
 import { ReadableStream } from 'node:stream/web';
-import { BatonError, errorMessage } from '../base/errors.ts';
+import { BatonError, DamagedBundleError, errorMessage } from '../base/errors.ts';
 import { asBuffer } from '../jsonl/lines.ts';
-import { DamagedBundleError } from './damage.ts';
 
 type Chunks = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 

@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
+import { DamagedBundleError } from '../base/errors.ts';
 import { MAX_RECORD_BYTES } from '../base/limits.ts';
 import { readAt } from '../jsonl/lines.ts';
-import { DamagedBundleError } from './damage.ts';
 import type { Zstd } from './zstd.ts';
 
 // Each zstd frame holds whole tar entries and follows a skippable frame (RFC 8878, 3.1.2) with its sizes and checksum.

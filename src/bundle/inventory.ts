@@ -1,6 +1,6 @@
 import * as v from 'valibot';
+import { DamagedBundleError } from '../base/errors.ts';
 import { MAX_ENTRIES, MAX_RECORD_BYTES } from '../base/limits.ts';
-import { DamagedBundleError } from './damage.ts';
 import { parseDocument, validate } from './manifest.ts';
 import { INVENTORY, parseEntryName } from './names.ts';
 import { type Entry, type EntryDigest, type Piece, tooManyEntries } from './tar.ts';

@@ -1,7 +1,6 @@
 import * as v from 'valibot';
-import { BatonError } from '../base/errors.ts';
+import { BatonError, DamagedBundleError } from '../base/errors.ts';
 import { isAbsolutePath } from '../rewrite/index.ts';
-import { DamagedBundleError } from './damage.ts';
 
 export const FORMAT = 'baton';
 export const FORMAT_VERSION = 1;

@@ -1,10 +1,9 @@
 import { createHash } from 'node:crypto';
 import { type Extract, extract, pack } from 'tar-stream';
-import { BatonError, errorMessage } from '../base/errors.ts';
+import { BatonError, DamagedBundleError, errorMessage } from '../base/errors.ts';
 import { MAX_ENTRIES, MAX_MANIFEST_BYTES, MIB } from '../base/limits.ts';
 import { Scratch } from '../base/scratch.ts';
 import { LineBatcher } from '../jsonl/lines.ts';
-import { DamagedBundleError } from './damage.ts';
 import { isSafeName, MANIFEST } from './names.ts';
 
 export interface Entry {

@@ -1,6 +1,6 @@
+import { DamagedBundleError } from '../base/errors.ts';
 import type { Bundle } from '../bundle/archive.ts';
 import { streamPieces } from '../bundle/archive.ts';
-import { DamagedBundleError } from '../bundle/damage.ts';
 import type { Frame } from '../bundle/frames.ts';
 import { Verifier } from '../bundle/inventory.ts';
 import type { Manifest } from '../bundle/manifest.ts';

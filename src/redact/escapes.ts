@@ -1,3 +1,5 @@
+import type { Syntax } from '../jsonl/formats.ts';
+
 const CONTROLS: Record<string, string> = { n: '\n', r: '\r', t: '\t' };
 
 /** Resolves backslash escapes of any depth at once. A run of backslashes that escapes nothing becomes one. */
@@ -21,4 +23,17 @@ export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecAr
 
 export function resolvePercents(bytes: string): string {
   return bytes.replace(/%([\da-fA-F]{2})/g, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)));
+}
+
+/** A string this small stays in the processor's cache and costs the allocator next to nothing. */
+const PIECE_BYTES = 64 * 1024;
+
+/** Cuts JSON Lines between records, which no secret and no context spans. Other input stays whole. */
+export function* piecesOf(bytes: Buffer, syntax: Syntax): Generator<{ piece: Buffer; offset: number }> {
+  for (let offset = 0; offset < bytes.length; ) {
+    let end = syntax === 'json' ? bytes.indexOf(0x0a, offset + PIECE_BYTES) + 1 : 0;
+    if (end === 0 || bytes[end] !== '{'.charCodeAt(0)) end = bytes.length;
+    yield { piece: bytes.subarray(offset, end), offset };
+    offset = end;
+  }
 }

@@ -3,16 +3,9 @@ import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { BatonError, errorMessage } from '../../base/errors.ts';
 import { BATCH_BYTES, MIB } from '../../base/limits.ts';
-import {
-  bytesOf,
-  type InputOf,
-  type OutputOf,
-  type Reply,
-  type Request,
-  type SetupOf,
-  startTask,
-  type TaskName,
-} from './tasks.ts';
+import { totalLength } from '../../base/tally.ts';
+import type * as openTask from './open-task.ts';
+import type * as packTasks from './pack-tasks.ts';
 
 /** About the work that repays starting a thread. */
 const BYTES_PER_THREAD = 12 * MIB;
@@ -118,3 +111,27 @@ export class Pool {
     await Promise.all(this.#threads.map((thread) => thread.stop()));
   }
 }
+
+/** The work that may run on any thread. A task takes its set-up once and returns the function that does each job. */
+type Tasks = Pick<typeof packTasks, 'scan' | 'probe' | 'seal'> & Pick<typeof openTask, 'open'>;
+
+type TaskName = keyof Tasks;
+type SetupOf<Name extends TaskName> = Parameters<Tasks[Name]>[0];
+type InputOf<Name extends TaskName> = Parameters<Awaited<ReturnType<Tasks[Name]>>>[0];
+type OutputOf<Name extends TaskName> = Awaited<ReturnType<Awaited<ReturnType<Tasks[Name]>>>>;
+
+export type Job = (input: unknown) => unknown;
+
+export async function startTask(name: TaskName, setup: unknown): Promise<Job> {
+  const task = name === 'open' ? (await import('./open-task.ts')).open : (await import('./pack-tasks.ts'))[name];
+  return (task as (setup: unknown) => Job | Promise<Job>)(setup);
+}
+
+/** How much plain content a job works on. */
+function bytesOf(input: InputOf<TaskName>): number {
+  if (Array.isArray(input)) return totalLength(input);
+  return 'plainBytes' in input ? input.plainBytes : input.bytes.length;
+}
+
+export type Request = { task: TaskName; setup: unknown } | { input: unknown };
+export type Reply = { output: unknown } | { error: unknown; isForUser: boolean };

@@ -1,6 +1,6 @@
 import { parentPort } from 'node:worker_threads';
 import { BatonError } from '../../base/errors.ts';
-import { type Job, type Reply, type Request, startTask } from './tasks.ts';
+import { type Job, type Reply, type Request, startTask } from './pool.ts';
 
 let queue = Promise.resolve();
 let job: Job;

@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import { isAgent, loadAdapter } from '../../agents/index.ts';
-import { BatonError } from '../../base/errors.ts';
+import { BatonError, DamagedBundleError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
-import { DamagedBundleError } from '../../bundle/damage.ts';
 import { type Manifest, type ManifestSession, projectAt } from '../../bundle/manifest.ts';
 import type { Destination, Localising } from '../../bundle/workers/open-task.ts';
 import { plainRoots } from '../../carriers/contents.ts';

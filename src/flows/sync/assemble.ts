@@ -1,6 +1,6 @@
 import { isAgent, loadAdapter } from '../../agents/index.ts';
+import { DamagedBundleError } from '../../base/errors.ts';
 import type { Controls } from '../../base/progress.ts';
-import { DamagedBundleError } from '../../bundle/damage.ts';
 import { decodeFrame } from '../../bundle/frames.ts';
 import { projectAt } from '../../bundle/manifest.ts';
 import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';

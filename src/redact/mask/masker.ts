@@ -1,7 +1,6 @@
 import type { Syntax } from '../../jsonl/formats.ts';
-import { matchEnd } from '../escapes.ts';
+import { matchEnd, piecesOf } from '../escapes.ts';
 import { findMasks, formatMask } from '../masks.ts';
-import { piecesOf } from '../pieces.ts';
 import type { Masked, MaskTable, Passed, Reason, Secret } from '../types.ts';
 import {
   bareNumberAround,

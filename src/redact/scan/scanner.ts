@@ -1,7 +1,6 @@
 import { fromBytes } from '../../base/byte-strings.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
-import { resolveEscapes } from '../escapes.ts';
-import { piecesOf } from '../pieces.ts';
+import { piecesOf, resolveEscapes } from '../escapes.ts';
 import { readingsOf } from '../readings.ts';
 import type { Finding, Literal, Scan } from '../types.ts';
 import { isUnmistakable, isWords } from '../values.ts';
