@@ -8,7 +8,16 @@ const builtWorker = {
 };
 
 /** What `npm run test:fast` leaves out, besides the tests that need other programs. */
-const SLOW = ['test/{cli,journal}/faults.test.js', 'test/agents/workbuddy/engine.test.js'];
+const SLOW = [
+  'test/agents/workbuddy/engine.test.js',
+  'test/bundle/bundle.test.js',
+  'test/cli/{commands,faults,transfer}.test.js',
+  'test/conformance/{convert,move,sync}.test.js',
+  'test/journal/faults.test.js',
+  'test/relay/**',
+  'test/sync/{everyday,sync}.test.js',
+  'test/transfer/network.test.js',
+];
 
 export default defineConfig(({ mode }) => ({
   plugins: [builtWorker],
