@@ -25,3 +25,8 @@ export function revealed(text: string): string {
   const unseen = /(?![\n\t])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
   return text.replaceAll('\r\n', '\n').replace(unseen, (each) => `\\u{${each.codePointAt(0)?.toString(16)}}`);
 }
+
+/** Matches what any of the patterns does. They have no flags. */
+export function anyOf(...patterns: RegExp[]): RegExp {
+  return new RegExp(patterns.map(({ source }) => source).join('|'));
+}

@@ -51,7 +51,7 @@ export function maskShownText(host: Host, { sessions, extras, state = [] }: Show
     const [setting, both] = texts.slice(sessions.length + 2 * index, sessions.length + 2 * index + 2);
     const masked = both.slice(both.startsWith(`${setting}=`) ? setting.length + 1 : 0);
     grant.setting = setting;
-    grant.value = grant.kind === 'environment' ? masked : withCodeShown(grant.value, masked);
+    grant.value = grant.kind === 'environment' || grant.kind === 'state' ? masked : withCodeShown(grant.value, masked);
   });
 }
 

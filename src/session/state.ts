@@ -35,8 +35,10 @@ function stateOf({ format }: Adapter, files: SessionFile[]): Grant[] {
   const grants = new Map<string, Grant>();
   const add = (grant: Grant): void => void grants.set(`${grant.setting}\n${grant.value}`, grant);
 
+  const isHarmless = (name: string): boolean => format.harmlessState?.test(name) ?? false;
+
   function compare(whole: unknown, inert: unknown, setting: string, key: string): void {
-    if (whole === inert || format.harmlessState?.test(setting)) return;
+    if (whole === inert || isHarmless(setting)) return;
     if (!hasMembers(whole)) {
       if (JSON.stringify(whole) !== JSON.stringify(inert) && !isBookkeeping(whole, setting, key))
         add({ kind: 'state', setting, value: spell(whole) });
@@ -61,7 +63,7 @@ function stateOf({ format }: Adapter, files: SessionFile[]): Grant[] {
         const name = typeof type === 'string' ? nameOf(type, members) : 'record';
         compare(typeof type === 'string' ? members : whole, inert, name, '');
       }
-    } else if (format.harmlessState?.test(file.name)) {
+    } else if (isHarmless(file.name)) {
       let bytes = 0;
       for (const batch of file.read()) bytes += batch.length;
       add({ kind: 'unshown', setting: file.name, value: `a checkpoint of ${formatBytes(bytes)}` });
@@ -72,11 +74,10 @@ function stateOf({ format }: Adapter, files: SessionFile[]): Grant[] {
   return [...grants.values()];
 }
 
-/** `attachment:todo`, for a record whose kind is given by the object that it wraps. */
-function nameOf(type: string, members: Record<string, unknown>): string {
-  const wrapped = members[type] ?? members.payload;
-  const subtype = isSettings(wrapped) ? wrapped.type : members.subtype;
-  return typeof subtype === 'string' ? `${type}:${subtype}` : type;
+/** Such as `attachment:date`. It joins every place that can give the kind, so that a decoy cannot stand for the real one. */
+function nameOf(type: string, { attachment, payload, subtype }: Record<string, unknown>): string {
+  const wrapped = [attachment, payload].map((each) => (isSettings(each) ? each.type : undefined));
+  return [type, ...wrapped, subtype].filter((name) => typeof name === 'string').join(':');
 }
 
 /** Each record that `keep` edits or drops, as it is and as it would be left. */

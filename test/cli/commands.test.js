@@ -62,7 +62,7 @@ test('no output shows a secret or lets a title steer the terminal, and the resum
   outputs.push(await sam.baton(['import', out, '--yes', '--dir', sam.project], { cwd: sam.home }));
   for (const { stdout, stderr } of outputs)
     expect(stdout + stderr).not.toMatch(new RegExp(`${secret.slice(4, 10)}|[\x1b\x07\x9b]`));
-  expect(outputs.at(-1).stdout).toContain(`cd '${sam.home}/it'\\''s here' && claude --resume ${id}\n`);
+  expect(outputs.at(-1).stdout).toContain(`cd "${sam.home}/it's here" && claude --resume ${id}\n`);
 });
 
 test("the sender's own secrets, --mask and the config file all apply", async () => {

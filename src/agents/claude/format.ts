@@ -1,3 +1,4 @@
+import { anyOf } from '../../base/text.ts';
 import type { Format } from '../../session/adapter.ts';
 import { referencesByName, textIn } from '../../session/pruning.ts';
 import { filterSession } from './filter.ts';
@@ -5,6 +6,15 @@ import { findDeadBranches, readConversation } from './read.ts';
 import { writeConversation } from './write.ts';
 
 export const format: Format = {
+  harmlessState: anyOf(
+    // Copies that are never sent to the model again.
+    /^(api-request(-shape|-blob|-route)?|call-started|tools-used|system:turn_duration)$/,
+    /^user\.toolUseResult\.originalFile$/,
+    // Counters, and the envelope that every record has.
+    /^assistant\.message\.usage$/,
+    /^(attachment|system):\w+\.(isSidechain|userType|entrypoint|cwd|version|gitBranch|slug|subtype|attachment\.type)$/,
+    /^checkpoints\/\w+@v\d+$/,
+  ),
   filter: filterSession,
   identify: () => (record) => record.text('uuid'),
   findDeadBranches,

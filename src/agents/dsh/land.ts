@@ -81,12 +81,12 @@ export async function land(
 function obstacleIn(host: Host, logs: Generation[]): string | undefined {
   const home = dataDir(host);
   if (!['sessions', 'storages', 'profiles'].some((name) => existsSync(join(home, name)))) {
-    return `DSH has not set up ${home} yet. Start it once, stop it, and run this again.`;
+    return `DSH has not set up ${home} yet. Start it once and stop it first.`;
   }
   const newest = logs.reduce((most, { version }) => Math.max(most, version), logs.length > 0 ? 0 : FORMAT);
   if (newest === FORMAT) return undefined;
-  const remedy = newest < FORMAT ? 'Upgrade DSH, open a session in it,' : 'Upgrade baton,';
-  return `The DSH here writes format ${newest}, and baton writes format ${FORMAT}. ${remedy} and run this again.`;
+  const remedy = newest < FORMAT ? 'Upgrade DSH and open a session in it' : 'Upgrade baton';
+  return `The DSH here writes format ${newest}, and baton writes format ${FORMAT}. ${remedy} first.`;
 }
 
 function create(arrival: Arrival, writing: Writing): Outcome {
@@ -143,7 +143,7 @@ function extend(arrival: Arrival, local: DshSession, writing: Writing): Outcome 
   const { nextIncoming, localWentOn } = compareLogs(adapter, ours, arrival.files[0]);
   if (!before || nextIncoming === undefined || localWentOn) return { changes: [] };
   if (isTorn(log, before.size)) {
-    return { changes: [], pending: 'Its log here ends in a torn write. Open it once in DSH, and run this again.' };
+    return { changes: [], pending: 'Its log here ends in a torn write. Open it once in DSH first.' };
   }
   const tail = encode(newEvents(ours, filtered(adapter, arrival.files[0])), writing);
   // An append would start with a line feed, which has no place between frames.

@@ -1,3 +1,4 @@
+import { anyOf } from '../../base/text.ts';
 import type { Format } from '../../session/adapter.ts';
 import { findUndone, referencesByName } from '../../session/pruning.ts';
 import { filterSession } from './filter.ts';
@@ -6,6 +7,10 @@ import { readConversation } from './read.ts';
 import { writeConversation } from './write.ts';
 
 export const format: Format = {
+  harmlessState: anyOf(
+    // What the terminal draws for a tool's result and a turn's changes.
+    /^(part\.data\.state\.metadata\.(preview|display|filediff|files)|message\.data\.summary\.diffs)$/,
+  ),
   filter: filterSession,
   identify: () => (record) => (record.text('type') === 'message' ? originalId(record.text('id') ?? '') : undefined),
   isUnfinished: (record) =>

@@ -1,3 +1,4 @@
+import { anyOf } from '../../base/text.ts';
 import type { Format } from '../../session/adapter.ts';
 import { identifyLinked } from '../../session/chain.ts';
 import { referencesByName } from '../../session/pruning.ts';
@@ -7,6 +8,7 @@ import { findDeadBranches, readConversation } from './read.ts';
 import { writeConversation } from './write.ts';
 
 export const format: Format = {
+  harmlessState: anyOf(/^system:(ui_telemetry|attribution_snapshot)$/, /^checkpoints\/\w+@v\d+$/),
   filter: filterSession,
   identify: () => identifyLinked(LINKS, isTitle),
   findDeadBranches,

@@ -193,7 +193,9 @@ test('an export carries the set-up, and no login, credential row or event', asyn
 
   const { extras } = await land(out, { host: sam.host });
   expect(extras.filter(({ status }) => status !== 'withheld')).toMatchObject([{ kind: 'history' }]);
-  expect(extras.flatMap(({ grants }) => grants)).toMatchObject([{ kind: 'MCP server', value: 'docs-server' }]);
+  expect(extras.flatMap(({ grants }) => grants.map(({ setting }) => setting)).sort()).toEqual(
+    ['mcp.docs', 'mcp.docs.environment.TOKEN', ...files].sort(),
+  );
   await land(out, { host: sam.host, trust: true });
   for (const file of files) expect(sam.read(`.config/opencode/${file}`)).toBe(`Text of ${file}\n`);
   expect(sam.read('.config/opencode/opencode.jsonc')).toMatch(/^\/\/ Theirs\n.*autoupdate.*docs-server/s);
