@@ -1,5 +1,6 @@
 import { readText } from '../disk.ts';
 import { BatonError } from '../errors.ts';
+import type { DocumentFormat, SettingEdit, TextEdit } from './document-format.ts';
 import { json, stringEdits } from './json-document.ts';
 import { spellLiterals } from './literals.ts';
 import { toml } from './toml-document.ts';
@@ -8,22 +9,7 @@ import { toml } from './toml-document.ts';
 
 export type Settings = Record<string, unknown>;
 
-/** Gives the key at `path` this value, or with `append`, adds these items to its list. The parent exists. */
-export type SettingEdit = { path: string[]; value: unknown } | { path: string[]; append: unknown[] };
-
-export interface TextEdit {
-  start: number;
-  end: number;
-  text: string;
-}
-
-export interface DocumentFormat {
-  /** Throws a plain error that says what is wrong. */
-  parse(text: string): unknown;
-  edit(text: string, edits: SettingEdit[]): TextEdit[];
-  /** Renames the keys under `parent` for which `rename` gives a name. */
-  renameKeys(text: string, parent: string[], rename: (key: string) => string | undefined): TextEdit[];
-}
+export type { SettingEdit };
 
 const BOM = /^\uFEFF/;
 
@@ -45,7 +31,7 @@ export function parseSettings(text: string, path: string): Settings {
   }
 }
 
-/** Nothing if the file is missing or broken, in which case its agent goes by its defaults too. */
+/** Returns undefined if the file is missing or broken, in which case its agent goes by its defaults too. */
 export function readSettings(path: string): Settings | undefined {
   try {
     const text = readText(path);
