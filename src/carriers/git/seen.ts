@@ -23,7 +23,8 @@ const notesSchema = v.object({
 
 type Sighting = v.InferOutput<typeof sightingSchema>;
 
-const keyOf = (session: Session): string => `${sessionKey(session)} ${session.project}`;
+/** One id can be in two projects. */
+export const placeKey = (session: Session): string => `${sessionKey(session)} ${session.project}`;
 const stampOf = ({ bytes, updatedAt }: Session): string => `${bytes} ${updatedAt}`;
 
 /** What this machine remembers of its sessions, so that an unchanged one is not read again. Losing it loses no data. */
@@ -41,7 +42,7 @@ export class Seen {
   }
 
   get(session: Session): Sighting | undefined {
-    return this.#sightings.get(keyOf(session));
+    return this.#sightings.get(placeKey(session));
   }
 
   /** Nothing if the session has changed since. */
@@ -51,7 +52,7 @@ export class Seen {
   }
 
   note(session: Session, news: Omit<Sighting, 'stamp'>): void {
-    this.#sightings.set(keyOf(session), { ...this.get(session), ...news, stamp: stampOf(session) });
+    this.#sightings.set(placeKey(session), { ...this.get(session), ...news, stamp: stampOf(session) });
     this.#isChanged = true;
   }
 

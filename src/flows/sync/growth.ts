@@ -6,7 +6,7 @@ import {
   type StoredSession,
 } from '../../carriers/git/format.ts';
 import { chainOf } from '../../carriers/git/history.ts';
-import type { Seen } from '../../carriers/git/seen.ts';
+import { placeKey, type Seen } from '../../carriers/git/seen.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import { recordsAfter } from '../../session/lineage.ts';
@@ -27,8 +27,10 @@ export interface Growth {
  * turn is also masked where it stands bare in a new one.
  */
 export function keepGrowths(packing: Packing, outgoing: Outgoing[], seen: Seen): Growth[] {
-  const bySession = new Map(outgoing.map((each) => [each.session, each]));
-  return packing.sessions.map((item) => keepGrowth(packing, item, bySession.get(item.session) as Outgoing, seen));
+  const bySession = new Map(outgoing.map((each) => [placeKey(each.session), each]));
+  return packing.sessions.map((item) =>
+    keepGrowth(packing, item, bySession.get(placeKey(item.session)) as Outgoing, seen),
+  );
 }
 
 function keepGrowth(packing: Packing, item: Spooled, outgoing: Outgoing, seen: Seen): Growth {
