@@ -19,6 +19,8 @@ export interface CommitOptions {
   /** Aborting rolls back, and rejects with the signal's reason. */
   signal?: AbortSignal;
   onProgress?: (done: number, total: number) => void;
+  /** Runs under the lock, before anything is changed, and throws to refuse. */
+  precondition?: () => void;
 }
 
 const TURN_MS = 25;

@@ -25,6 +25,7 @@ export async function commit(
   if (changes.length === 0) return undefined;
   return withLock(host, options.signal, async () => {
     rollBack(host);
+    options.precondition?.();
     const header: Header = {
       id: nextId(host),
       kind,

@@ -93,6 +93,8 @@ export interface Landing<S extends Session = Session> {
   /** A session id that depends only on `seed`. */
   deriveId(seed: string): string;
   resumeCommand(id: string): string[];
+  /** The log that an incoming one would continue, if it is not under that name among `stored`, the local files. */
+  storedLog?(host: Host, session: Address<S>, name: string, stored: SessionFile[]): SessionFile | undefined;
   /** The changes that make the agent list and resume these sessions. */
   land(arrivals: Arrival<S>[], context: LandContext): ArrivalChanges | Promise<ArrivalChanges>;
   /** A converted session as the one file that `openTranscript` reads, with the id in its name. By default `TRANSCRIPT`. */
@@ -185,21 +187,48 @@ export interface StagedFile extends SessionFile {
   path: string;
 }
 
-/** A session that is verified, filtered and in the receiver's paths. */
-export interface Arrival<S extends Session = Session> {
-  /** The id to land under. */
+/** What a file of an arrival does to the local one. `keep`: it has nothing new. */
+export type Lineage = { action: 'create' | 'keep' } | Append;
+
+/** The incoming log continues the local one. All three logs are inert, and may be without their dead branches. */
+export interface Append {
+  action: 'append';
+  local: SessionFile;
+  incoming: SessionFile;
+  /** The end of `incoming` that `local` lacks. */
+  added: SessionFile;
+  /** How many named records come before it. */
+  shared: number;
+  /** The name of its first. */
+  next: string;
+}
+
+export interface ArrivingFile extends StagedFile {
+  lineage: Lineage;
+  /** The file as it would arrive without trust. */
+  inert: SessionFile;
+  /** It is trusted and the local log differs, so that one gains its stored state if it landed as `inert` before. */
+  mayComplete?: boolean;
+}
+
+/** Where a session lands. */
+export interface Address<S extends Session = Session> {
   id: string;
+  project: string;
+  /** The session with this id that is already here. One of the two transcripts continues the other. */
+  local?: S;
+}
+
+/** A session that is verified, filtered, in the receiver's paths, and compared with what is here. */
+export interface Arrival<S extends Session = Session> extends Address<S> {
   /** The id inside `files`. It differs for a fork, whose ids the adapter must replace. */
   sourceId: string;
-  project: string;
   title: string;
   updatedAt: number;
   policy: Policy;
   /** What the filter counted. */
   kept: Tally<Kept>;
-  files: StagedFile[];
-  /** The session with this id that is already here. One of the two transcripts continues the other. */
-  local?: S;
+  files: ArrivingFile[];
 }
 
 export interface ChangeContext {
@@ -225,6 +254,8 @@ export interface ArrivalChanges {
   changes?: Change[];
   /** What the user should know before agreeing, such as the provider on which they will resume. */
   notes?: string[];
+  /** Throws a `BusyError` if the agent must be closed for these changes. It runs again under the commit's lock. */
+  requireClosed?(): void;
   /** Runs after the commit, and gives the ids of the sessions that the store then holds as they were meant to be. */
   readBack?(): string[];
 }

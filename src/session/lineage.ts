@@ -1,26 +1,73 @@
 import { createHash } from 'node:crypto';
-import { filterRecords, mapRecords } from '../jsonl/records.ts';
-import type { Adapter, SessionFile } from './adapter.ts';
+import { formatOf } from '../jsonl/formats.ts';
+import { LINE_FEED } from '../jsonl/lines.ts';
+import { filterRecords, firstRecord, mapRecords } from '../jsonl/records.ts';
+import type { Adapter, ArrivingFile, Lineage, Policy, SessionFile, StagedFile } from './adapter.ts';
 import { filtered } from './filtering.ts';
+import { deadBranchesOf, pruned } from './pruning.ts';
 
-/** How an incoming log stands to the local one, judged by the identity of their records and never by text. */
-export interface Lineage {
-  /** How many records, from the start, both have. */
+/** Both sides went on. A fork takes its id from one of `records`, the first that the local log lacks. */
+export interface Fork {
+  action: 'fork';
+  records: string[];
+}
+
+/** A staged file, filtered by `policy`, with how it stands to `local`. Only logs can be continued or forked. */
+export function trace(
+  adapter: Adapter,
+  file: StagedFile,
+  policy: Policy,
+  local?: SessionFile,
+): ArrivingFile | { lineage: Fork } {
+  const isLog = formatOf(file.name) === 'log';
+  const inert = isLog && (policy.state || policy.reasoning) ? filtered(adapter, file) : file;
+  if (!local) return { ...file, inert, lineage: { action: 'create' } };
+  if (!isLog || holdsSameBytes(adapter, local, file)) return { ...file, inert, lineage: { action: 'keep' } };
+  const lineage = lineageOf(adapter, local, inert);
+  return lineage.action === 'fork' ? { lineage } : { ...file, inert, lineage, mayComplete: policy.state };
+}
+
+/**
+ * Whether `incoming`, which is inert, continues the stored log `local`. It goes by the names of records, never by
+ * their text. Either side may lack the other's dead branches, so logs that have some are judged by their live ones.
+ */
+export function lineageOf(adapter: Adapter, local: SessionFile, incoming: SessionFile): Lineage | Fork {
+  const whole = align(adapter, filtered(adapter, local), incoming);
+  if (whole.next === undefined) return { action: 'keep' };
+  const [ourDead, theirDead] = [local, incoming].map((log) => deadBranchesOf(adapter.format, log));
+  if (!ourDead && !theirDead) {
+    return whole.localWentOn ? { action: 'fork', records: [whole.next] } : appending(adapter, whole, whole.next);
+  }
+
+  const live = align(adapter, filtered(adapter, pruned(local, ourDead)), pruned(incoming, theirDead));
+  const held = new Set(namesIn(adapter, whole.local));
+  // The other side went on from a turn that has been rewound here.
+  const revives = live.next !== undefined && !live.localWentOn && held.has(live.next);
+  if (!whole.localWentOn && !revives) return appending(adapter, whole, whole.next);
+  const lacking = live.next && [...namesIn(adapter, live.incoming)].slice(live.shared).find((name) => !held.has(name));
+  if (!lacking) return { action: 'keep' };
+  const continues = live.shared > 0 && !live.localWentOn && !revives;
+  return continues ? appending(adapter, live, lacking) : { action: 'fork', records: [lacking, whole.next] };
+}
+
+/** Two inert logs, side by side. */
+interface Alignment {
+  local: SessionFile;
+  incoming: SessionFile;
+  /** How many named records, from the start, both have. */
   shared: number;
   /** The first incoming record past those. */
-  nextIncoming?: string;
+  next?: string;
   localWentOn: boolean;
 }
 
-export function compareLogs(adapter: Adapter, local: SessionFile, incoming: SessionFile): Lineage {
-  const [ours, theirs] = [local, incoming].map((log) =>
-    mapRecords(filtered(adapter, log).read(), adapter.format.identify()),
-  );
+function align(adapter: Adapter, local: SessionFile, incoming: SessionFile): Alignment {
+  const [ours, theirs] = [namesIn(adapter, local), namesIn(adapter, incoming)];
   try {
     for (let shared = 0; ; shared++) {
       const [our, their] = [ours.next(), theirs.next()];
       if (our.done || their.done || our.value !== their.value) {
-        return { shared, nextIncoming: their.value, localWentOn: !our.done };
+        return { local, incoming, shared, next: their.value, localWentOn: !our.done };
       }
     }
   } finally {
@@ -29,37 +76,101 @@ export function compareLogs(adapter: Adapter, local: SessionFile, incoming: Sess
   }
 }
 
+function appending(adapter: Adapter, { local, incoming, shared }: Alignment, next: string): Lineage {
+  const added = { name: incoming.name, read: () => skipRecords(adapter, incoming, shared) };
+  return { action: 'append', local, incoming, shared, next, added };
+}
+
+function namesIn({ format }: Adapter, inert: SessionFile): Generator<string> {
+  return mapRecords(inert.read(), format.identify());
+}
+
+/** The name of an inert log's first record, or undefined if it holds no conversation. */
+export function firstName({ format }: Adapter, inert: SessionFile): string | undefined {
+  return firstRecord(inert.read(), format.identify());
+}
+
+/** The usual case of a repeated import, which needs no parsing. Landing may have edited the first line. */
+function holdsSameBytes(adapter: Adapter, local: SessionFile, incoming: SessionFile): boolean {
+  if (!startsWith(afterHeader(local.read()), afterHeader(incoming.read()))) return false;
+  return firstName(adapter, local) === firstName(adapter, incoming);
+}
+
 /** The conversation in a log after its first `shared` records. It is inert, so it rests on nothing but those. */
-export function* recordsAfter(adapter: Adapter, log: SessionFile, shared: number): Generator<Buffer> {
-  const identify = adapter.format.identify();
+export function recordsAfter(adapter: Adapter, log: SessionFile, shared: number): Generator<Buffer> {
+  return skipRecords(adapter, filtered(adapter, log), shared);
+}
+
+function* skipRecords({ format }: Adapter, inert: SessionFile, count: number): Generator<Buffer> {
+  const identify = format.identify();
   let passed = 0;
-  for (const batch of filtered(adapter, log).read()) {
-    yield filterRecords(batch, (record) => {
-      if (passed === shared) return true;
-      if (identify(record) !== undefined) passed++;
-      return false;
-    });
+  for (const batch of inert.read()) {
+    if (passed === count) yield batch;
+    else
+      yield filterRecords(batch, (record) => {
+        if (passed === count) return true;
+        if (identify(record) !== undefined) passed++;
+        return false;
+      });
   }
 }
 
-export interface Digest {
-  bytes: number;
-  sha256: string;
+type Bytes = () => Iterable<Buffer>;
+
+/**
+ * For completing a log that landed without trust: what it has gained since, which goes after the trusted log.
+ * Returns undefined unless it starts byte for byte with the inert form, so that nothing can be lost.
+ */
+export function gainedSince(local: Bytes, inert: Bytes, trusted: Bytes): Iterable<Buffer> | undefined {
+  if (!startsWith(local(), inert()) || startsWith(local(), trusted())) return undefined;
+  let length = 0;
+  for (const batch of inert()) length += batch.length;
+  return length > 0 ? skipBytes(local(), length) : undefined;
 }
 
-/** Of a file's first `limit` bytes. */
-export function digestOf(file: SessionFile, limit = Infinity): Digest {
+function* skipBytes(chunks: Iterable<Buffer>, count: number): Generator<Buffer> {
+  let left = count;
+  for (const chunk of chunks) {
+    yield chunk.subarray(left);
+    left = Math.max(0, left - chunk.length);
+  }
+}
+
+export function* afterHeader(batches: Iterable<Buffer>): Generator<Buffer> {
+  let isPast = false;
+  for (const batch of batches) {
+    const start: number = isPast ? 0 : batch.indexOf(LINE_FEED) + 1;
+    isPast ||= start > 0;
+    if (isPast) yield batch.subarray(start);
+  }
+}
+
+export function startsWith(chunks: Iterable<Buffer>, start: Iterable<Buffer>): boolean {
+  const source = chunks[Symbol.iterator]();
+  let held: Buffer = Buffer.alloc(0);
+  try {
+    for (let wanted of start) {
+      while (wanted.length > 0) {
+        const next = held.length > 0 ? { value: held, done: false } : source.next();
+        if (next.done) return false;
+        const length = Math.min(next.value.length, wanted.length);
+        if (wanted.compare(next.value, 0, length, 0, length) !== 0) return false;
+        held = next.value.subarray(length);
+        wanted = wanted.subarray(length);
+      }
+    }
+    return true;
+  } finally {
+    source.return?.();
+  }
+}
+
+export function digestOf(file: SessionFile): { bytes: number; sha256: string } {
   const hash = createHash('sha256');
   let bytes = 0;
   for (const batch of file.read()) {
-    const part = batch.subarray(0, limit - bytes);
-    hash.update(part);
-    bytes += part.length;
-    if (bytes === limit) break;
+    hash.update(batch);
+    bytes += batch.length;
   }
   return { bytes, sha256: hash.digest('hex') };
-}
-
-export function startsWith(file: SessionFile, start: Digest): boolean {
-  return digestOf(file, start.bytes).sha256 === start.sha256;
 }

@@ -62,7 +62,7 @@ function adapterFor(product: Product, { version, extras, resumeCommand }: Partic
       isId: isUuid,
       deriveId: uuidFrom,
       resumeCommand,
-      land: (arrivals, context) => land(adapter, product, arrivals, context),
+      land: (arrivals, context) => land(product, arrivals, context),
       exportTranscript: (arrival, { stage }) =>
         fileAt(`${arrival.id}.db`, stageTrajectory({ product, home: '' }, arrival, stage).staged),
     },

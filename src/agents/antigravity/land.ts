@@ -1,12 +1,11 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
 import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
-import type { Adapter, Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
-import { compareLogs, recordsAfter } from '../../session/lineage.ts';
+import type { Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
+import { createOrMend } from '../../session/stores/landing.ts';
 import { reviseIndexes } from './indexes.ts';
-import { type AntigravitySession, conversationsIn, isDatabase, sessionFiles } from './list.ts';
+import { type AntigravitySession, conversationsIn, isDatabase } from './list.ts';
 import {
   artifactsFolder,
   CLI,
@@ -23,12 +22,7 @@ import { ARTIFACTS, stepsIn } from './transcript.ts';
 
 type Outcome = ArrivalChanges['sessions'][number] & { outline?: Outline };
 
-export function land(
-  adapter: Adapter,
-  product: Product,
-  arrivals: Arrival<AntigravitySession>[],
-  context: LandContext,
-): ArrivalChanges {
+export function land(product: Product, arrivals: Arrival<AntigravitySession>[], context: LandContext): ArrivalChanges {
   const { host, stage } = context;
   const stores = storesOf(product, host);
   const listings = new Map(stores.map((store): [Store, Listing[]] => [store, []]));
@@ -36,24 +30,27 @@ export function land(
     const { id, title, project, updatedAt, local } = arrival;
     const store = stores.find(({ home }) => home === local?.store.home) ?? stores[0];
     if (!isInitialised(store)) return { changes: [], pending: notInitialised(store) };
-    const { changes, pending, outline } = local
-      ? extend(adapter, arrival, local, stage)
-      : create(store, arrival, stage);
+    const { changes, pending, outline } = local ? extend(arrival, local, stage) : create(store, arrival, stage);
     if (outline) listings.get(store)?.push({ ...outline, id, title, project, updatedAt: Math.round(updatedAt) });
     return pending ? { changes, pending } : { changes: [...changes, ...landArtifacts(store, arrival)] };
   });
 
-  const changes = [...listings].flatMap(([store, put]) => {
-    if (put.length === 0) return [];
-    requireClosed(
-      store,
-      put.map(({ id }) => conversationPath(store, id)),
-    );
+  const written = [...listings].filter(([, put]) => put.length > 0);
+  function requireAllClosed(): void {
+    for (const [store, put] of written)
+      requireClosed(
+        store,
+        put.map(({ id }) => conversationPath(store, id)),
+      );
+  }
+  requireAllClosed();
+  const changes = written.flatMap(([store, put]) => {
     const sample = newestConversation(store);
     if (sample) requireKnownSchema(sample);
     return reviseIndexes(store, { put }, stage);
   });
-  return { sessions, changes, readBack: () => [...listings].flatMap(([store, put]) => storedOf(store, put)) };
+  const readBack = (): string[] => written.flatMap(([store, put]) => storedOf(store, put));
+  return { sessions, changes, readBack, requireClosed: requireAllClosed };
 }
 
 /** The conversations that are listed, and have as many steps as they should. */
@@ -82,9 +79,9 @@ function create(store: Store, arrival: Arrival, stage: Stage): Outcome {
   const path = conversationPath(store, arrival.id);
   if (arrival.kept.of('turns') === 0)
     return { changes: [], pending: 'It has no prompt that could be decoded, and Antigravity needs one.' };
-  if (existsSync(path)) return { changes: [], pending: `A subagent's conversation has this id, in ${path}.` };
+  if (stampOf(path)?.size) return { changes: [], pending: `A subagent's conversation has this id, in ${path}.` };
   const { staged, outline } = stageTrajectory(store, arrival, stage);
-  return { changes: [{ kind: 'create', path, staged }], outline };
+  return { changes: createOrMend(path, staged), outline };
 }
 
 export function stageTrajectory(
@@ -102,12 +99,11 @@ export function stageTrajectory(
 }
 
 /** Only adds rows, so all that baton cannot decode in the local steps stays as it is. */
-function extend(adapter: Adapter, { files: [incoming] }: Arrival, local: AntigravitySession, stage: Stage): Outcome {
-  const { shared, nextIncoming, localWentOn } = compareLogs(adapter, sessionFiles(local)[0], incoming);
-  if (nextIncoming === undefined || localWentOn || !local.outline) return { changes: [] };
+function extend({ files: [{ lineage }] }: Arrival, local: AntigravitySession, stage: Stage): Outcome {
+  if (lineage.action !== 'append' || !local.outline) return { changes: [] };
   requireKnownSchema(local.path);
   const outline = { ...local.outline };
-  const steps = stepsIn({ ...incoming, read: () => recordsAfter(adapter, incoming, shared) });
+  const steps = stepsIn(lineage.added);
   return {
     changes: [{ kind: 'rows', database: local.path, staged: stage.rows(appendSteps(outline, steps)) }],
     outline,
@@ -115,8 +111,7 @@ function extend(adapter: Adapter, { files: [incoming] }: Arrival, local: Antigra
 }
 
 function landArtifacts(store: Store, { id, files }: Arrival): Change[] {
-  return files.slice(1).flatMap(({ name, path: staged }) => {
-    const path = join(artifactsFolder(store, id), name.slice(ARTIFACTS.length));
-    return existsSync(path) ? [] : { kind: 'create', path, staged };
-  });
+  return files
+    .slice(1)
+    .flatMap(({ name, path }) => createOrMend(join(artifactsFolder(store, id), name.slice(ARTIFACTS.length)), path));
 }

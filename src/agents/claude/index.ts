@@ -10,7 +10,7 @@ import { cleanupPeriod } from '../../session/stores/retention.ts';
 import { diagnose } from './diagnose.ts';
 import { extras } from './extras.ts';
 import { format } from './format.ts';
-import { land } from './land.ts';
+import { land, storedLog } from './land.ts';
 import { type ClaudeSession, dataDir, folderName, sessionFolders } from './layout.ts';
 import { describe, listSessions, sessionFiles } from './list.ts';
 import { move } from './move.ts';
@@ -45,7 +45,8 @@ export const adapter: Adapter<ClaudeSession> = {
     isId: isUuid,
     deriveId: uuidFrom,
     resumeCommand: (id) => ['claude', '--resume', id],
-    land: (arrivals, context) => land(adapter, arrivals, context),
+    storedLog,
+    land,
   },
   upkeep: {
     isOpen: (host, { id }) => liveSessions(host).some((live) => live.id === id),

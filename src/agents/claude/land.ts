@@ -1,42 +1,38 @@
 import { join } from 'node:path';
+import type { Host } from '../../base/host.ts';
 import { toJsonLines } from '../../jsonl/lines.ts';
 import {
-  type Adapter,
+  type Address,
   type Arrival,
   type ArrivalChanges,
   type LandContext,
-  type SessionFile,
   TRANSCRIPT,
 } from '../../session/adapter.ts';
-import { filtered } from '../../session/filtering.ts';
-import { landLogs } from '../../session/stores/landing.ts';
-import { mentions } from '../../session/stores/logs.ts';
+import { landLogs, logInPlace } from '../../session/stores/landing.ts';
 import { type ClaudeSession, pathOf, projectFolder } from './layout.ts';
+import { listSessions } from './list.ts';
+import { withOwnPlans } from './plans.ts';
 import { liveBranch } from './read.ts';
 
-export function land(
-  adapter: Adapter,
-  arrivals: Arrival<ClaudeSession>[],
-  { host, stage }: LandContext,
-): ArrivalChanges {
-  const notes = new Set<string>();
-  if (arrivals.some(({ kept }) => kept.of('account records') > 0))
-    notes.add('Claude Code may ask before it resumes a session that began under another account.');
-  const sessions = landLogs(arrivals, {
-    adapter,
-    stage,
-    place({ id, project, local }, file) {
-      if (!file.name.startsWith('checkpoints/') || !mentions(file, '[REDACTED:'))
-        return pathOf(host, id, local?.path ?? join(projectFolder(host, project), `${id}.jsonl`), file.name);
-      notes.add('Checkpoints that hold a masked secret are left out, so that /rewind cannot put a mask in your files.');
-      return undefined;
-    },
-    afterAppend: ({ id }, log) => (log.name === TRANSCRIPT ? leafRecord(filtered(adapter, log), id) : []),
-  });
-  return { sessions, notes: [...notes] };
+function placeOf(host: Host, { id, project, local }: Address<ClaudeSession>, name: string): string {
+  return pathOf(host, id, local?.path ?? join(projectFolder(host, project), `${id}.jsonl`), name);
 }
 
-/** Without this, Claude Code would stay on the branch of the local file's last record and miss the new turns. */
-function leafRecord(log: SessionFile, sessionId: string): Iterable<Buffer> {
-  return toJsonLines([{ type: 'last-prompt', leafUuid: liveBranch(log).leaf, sessionId }], TRANSCRIPT);
+export const storedLog = logInPlace(placeOf);
+
+export function land(arrivals: Arrival<ClaudeSession>[], context: LandContext): ArrivalChanges {
+  const stored = (): ClaudeSession[] => listSessions(context.host, () => true);
+  const { sessions, notes } = landLogs(withOwnPlans(arrivals, stored, context), context, {
+    pathOf: placeOf,
+    // Without this, Claude Code would stay on the branch of the local file's last record and miss the new turns.
+    edits: ({ name }, _path, { id }) => ({
+      afterAppend: (log) =>
+        name === TRANSCRIPT
+          ? toJsonLines([{ type: 'last-prompt', leafUuid: liveBranch(log).leaf, sessionId: id }], name)
+          : [],
+    }),
+  });
+  if (arrivals.some(({ kept }) => kept.of('account records') > 0))
+    notes.unshift('Claude Code may ask before it resumes a session that began under another account.');
+  return { sessions, notes };
 }

@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { entriesOf, unlessMissing } from '../../base/disk.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { editRecords, mapRecords } from '../../jsonl/records.ts';
-import type { Arrival, ChangeContext, StagedFile } from '../../session/adapter.ts';
+import type { Arrival, ChangeContext } from '../../session/adapter.ts';
 import { fileAt, readTail } from '../../session/files.ts';
+import { restaged } from '../../session/stores/landing.ts';
 import { type ClaudeSession, dataDir, PLANS } from './layout.ts';
 
 // The plans of all sessions lie in one folder, each under a slug that its session's records state for themselves.
@@ -41,6 +42,8 @@ export function withOwnPlans(
   }
 
   return arrivals.map((arrival) => {
+    if (arrival.files.every(({ name, lineage }) => lineage.action === 'keep' && !name.startsWith(PLANS)))
+      return arrival;
     const { id, local } = arrival;
     const [transcript] = arrival.files;
     const slugs = slugsIn(transcript.read());
@@ -64,12 +67,10 @@ export function withOwnPlans(
         if (name) holder?.set(key, rename(name));
       }
     }
-    function* edited(log: StagedFile): Generator<Buffer> {
-      for (const batch of log.read()) yield editRecords(batch, renameIn);
-    }
+    const edit = (batch: Buffer): Buffer => editRecords(batch, renameIn);
     const files = arrival.files.flatMap((file) => {
-      if (file.name.startsWith(PLANS)) return slugs.has(slugOf(file.name)) ? fileAt(rename(file.name), file.path) : [];
-      return renamed.size > 0 && file.name.endsWith('.jsonl') ? fileAt(file.name, stage.write(edited(file))) : file;
+      if (file.name.startsWith(PLANS)) return slugs.has(slugOf(file.name)) ? { ...file, name: rename(file.name) } : [];
+      return renamed.size > 0 && file.name.endsWith('.jsonl') ? restaged(file, edit, stage) : file;
     });
     return { ...arrival, files };
   });

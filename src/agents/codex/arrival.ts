@@ -1,11 +1,10 @@
 import type { Settings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { LINE_FEED } from '../../jsonl/lines.ts';
-import { editRecords, firstRecord } from '../../jsonl/records.ts';
+import { firstRecord } from '../../jsonl/records.ts';
 import { isAbsolutePath } from '../../rewrite/index.ts';
-import { type Adapter, type Arrival, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
-import { filtered } from '../../session/filtering.ts';
+import { type Arrival, type Lineage, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { uuidFrom, withIds } from '../../session/ids.ts';
+import { withHeader } from '../../session/stores/landing.ts';
 import type { Catalog } from './catalog.ts';
 import { defaultProvider, hasProvider } from './config.ts';
 import { ABOUT, subagentOf } from './layout.ts';
@@ -15,6 +14,11 @@ import { readHeader } from './rollout.ts';
 export interface Thread {
   id: string;
   file: SessionFile;
+  lineage: Lineage;
+  /** Its inert form, if the rollout here may be completed from that. */
+  inert?: SessionFile;
+  /** Gives other records of it the ids here. */
+  rename(log: SessionFile): SessionFile;
   isTrusted: boolean;
   updatedAt: number;
   name?: string;
@@ -22,7 +26,6 @@ export interface Thread {
 }
 
 export interface Receiver {
-  adapter: Adapter;
   catalog: Catalog;
   config: Settings;
   /** Asked for by the user. */
@@ -36,7 +39,7 @@ export interface Receiver {
 /** The session's own thread, then its subagents'. */
 export function threadsOf(arrival: Arrival, updatedAt: number, receiver: Receiver): Thread[] {
   const { id, sourceId, project, policy, files } = arrival;
-  const { adapter, config, model, notes } = receiver;
+  const { config, model, notes } = receiver;
   const stored = readHeader(files[0].read())?.provider;
   // Settings and encrypted reasoning belong to their provider, so they land only where that serves them.
   const isServed = stored !== undefined && hasProvider(config, stored) && (receiver.provider ?? stored) === stored;
@@ -51,12 +54,13 @@ export function threadsOf(arrival: Arrival, updatedAt: number, receiver: Receive
   const { name, isArchived } = aboutOf(arrival);
   const ids = idsOf(arrival, receiver);
   const renamed = new Map([...ids].filter(([from, to]) => from !== to));
+  const rename = (log: SessionFile): SessionFile => (renamed.size > 0 ? withIds(log, renamed) : log);
   return files.flatMap((staged): Thread[] => {
     const isMain = staged.name === TRANSCRIPT;
     const own = ids.get(isMain ? sourceId : (subagentOf(staged.name) ?? ''));
     if (!own || (!isMain && (own === id || !readHeader(staged.read())))) return [];
-    const safe = policy.state && !isTrusted ? filtered(adapter, staged) : staged;
-    const file = withHeader(renamed.size > 0 ? withIds(safe, renamed) : safe, (header) => {
+    const file = withHeader(rename(isTrusted ? staged : staged.inert), (record) => {
+      const header = record.get('payload') ?? record;
       header.set('id', own);
       header.set('session_id', id);
       header.set('model_provider', provider);
@@ -65,7 +69,20 @@ export function threadsOf(arrival: Arrival, updatedAt: number, receiver: Receive
       const required = { timestamp: new Date(updatedAt).toISOString(), originator: 'baton', cli_version: '0.0.0' };
       for (const [key, value] of Object.entries(required)) if (!header.text(key)) header.set(key, value);
     });
-    return [{ id: own, file, isTrusted, updatedAt, name: isMain ? name : undefined, isArchived }];
+    const inert = isTrusted && staged.mayComplete ? rename(staged.inert) : undefined;
+    return [
+      {
+        id: own,
+        file,
+        lineage: staged.lineage,
+        inert,
+        rename,
+        isTrusted,
+        updatedAt,
+        name: isMain ? name : undefined,
+        isArchived,
+      },
+    ];
   });
 }
 
@@ -77,6 +94,9 @@ export function aboutOf({ files }: Arrival): Pick<Thread, 'name' | 'isArchived'>
   return about ?? { isArchived: false };
 }
 
+/** The id of a subagent that cannot keep its own. */
+export const subagentIdIn = (session: string, subagent: string): string => uuidFrom(`${subagent} in ${session}`);
+
 /** The id that each thread gets here. A subagent never takes that of a thread which is not this session's. */
 function idsOf({ id, sourceId, files, local }: Arrival, { catalog, taken }: Receiver): Map<string, string> {
   const ids = new Map([[sourceId, id]]);
@@ -84,25 +104,11 @@ function idsOf({ id, sourceId, files, local }: Arrival, { catalog, taken }: Rece
   const own = new Set(local && children.length > 0 ? catalog.descendants(id).map(({ thread }) => thread) : []);
   for (const child of children) {
     const isFree = id === sourceId && !taken.has(child) && !catalog.threads.has(child);
-    const landed = own.has(child) || isFree ? child : uuidFrom(`${child} in ${id}`);
+    const landed = own.has(child) || isFree ? child : subagentIdIn(id, child);
     ids.set(child, landed);
     taken.add(landed);
   }
   return ids;
-}
-
-/** The file with its first record's payload edited. It has passed the filter, so that is the header. */
-function withHeader(file: SessionFile, edit: (header: Json) => void): SessionFile {
-  function* read(): Generator<Buffer> {
-    let isEdited = false;
-    for (const batch of file.read()) {
-      const end: number = isEdited ? 0 : batch.indexOf(LINE_FEED) + 1;
-      if (end > 0) yield editRecords(batch.subarray(0, end), (record) => edit(record.get('payload') ?? record));
-      isEdited ||= end > 0;
-      yield batch.subarray(end);
-    }
-  }
-  return { name: file.name, read };
 }
 
 /** Makes a subagent's header name a parent within the session, whatever it claimed. */

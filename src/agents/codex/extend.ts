@@ -1,27 +1,20 @@
-import { createHash } from 'node:crypto';
 import type { Json } from '../../jsonl/json.ts';
 import { toJsonLines } from '../../jsonl/lines.ts';
 import { filterRecords, forEachRecord, mapRecords } from '../../jsonl/records.ts';
-import type { Adapter, SessionFile } from '../../session/adapter.ts';
-import { filtered } from '../../session/filtering.ts';
+import type { Append, SessionFile } from '../../session/adapter.ts';
+import { afterHeader, gainedSince } from '../../session/lineage.ts';
 import { identify, kindOf } from './records.ts';
 import { type Header, readHeader, readRollout } from './rollout.ts';
 import { shownEvent } from './write.ts';
 
 // A rollout that is already here only ever grows at its end, because forks and the projection hold offsets into it.
 
-/** What `incoming` has after the `shared` named records that the local rollout ends with, ready to append to it. */
-export function* newRecords(
-  adapter: Adapter,
-  local: { file: SessionFile; path: string; header: Header },
-  incoming: SessionFile,
-  shared: number,
-): Generator<Buffer> {
-  const { header } = local;
+/** What the incoming rollout adds, ready to append to the one at `path`. */
+export function* newRecords({ local, incoming, shared }: Append, path: string, header: Header): Generator<Buffer> {
   // Events have no names. Those that follow the last shared record may be here already, or only some of them.
   let present: string[] = [];
   const isLocalNamed = identify();
-  forEachRecord(filtered(adapter, local.file).read(), (record) => {
+  forEachRecord(local.read(), (record) => {
     if (isLocalNamed(record) !== undefined) present = [];
     else present.push(eventKind(record));
   });
@@ -36,9 +29,9 @@ export function* newRecords(
     return at < 0;
   };
   const isSameMode = readHeader(incoming.read())?.isPaginated === header.isPaginated;
-  const number = numberFrom(header.isPaginated ? lastOrdinal(readRollout(local.path)) + 1 : undefined, header.ownStart);
+  const number = numberFrom(header.isPaginated ? lastOrdinal(readRollout(path)) + 1 : undefined, header.ownStart);
   const translate = translator(header);
-  for (const batch of filtered(adapter, incoming).read()) {
+  for (const batch of incoming.read()) {
     const tail = filterRecords(batch, isNew);
     for (const records of isSameMode ? [tail] : translate(tail)) yield number(records);
   }
@@ -95,31 +88,18 @@ function numberFrom(first: number | undefined, ownStart = 0): (batch: Buffer) =>
     });
 }
 
-/**
- * The local rollout with what an earlier, untrusted import left out of it. Only records that are byte for byte the
- * inert form of the trusted ones are replaced, so nothing can be lost.
- */
-export function completed(adapter: Adapter, path: string, trusted: SessionFile): Iterable<Buffer> | undefined {
-  const inert = digest(filtered(adapter, trusted).read());
-  if (inert.records === 0 || digest(readRollout(path), inert.records).sha256 !== inert.sha256) return undefined;
-  const whole = digest(trusted.read());
-  if (digest(readRollout(path), whole.records).sha256 === whole.sha256) return undefined;
-  function* batches(): Generator<Buffer> {
+/** The local rollout with what an earlier, untrusted import left out of it. Landing rewrites headers, so they may differ. */
+export function completed(path: string, inert: SessionFile, trusted: SessionFile): Iterable<Buffer> | undefined {
+  const body = (read: () => Iterable<Buffer>) => () => afterHeader(read());
+  const gained = gainedSince(
+    body(() => readRollout(path)),
+    body(inert.read),
+    body(trusted.read),
+  );
+  function* batches(rest: Iterable<Buffer>): Generator<Buffer> {
     yield* trusted.read();
     const number = numberFrom(readHeader(trusted.read())?.isPaginated ? lastOrdinal(trusted.read()) + 1 : undefined);
-    let index = 0;
-    for (const batch of readRollout(path)) yield number(filterRecords(batch, () => index++ > inert.records));
+    for (const batch of rest) yield number(batch);
   }
-  return batches();
-}
-
-/** Of the first `limit` records after the header, which landing rewrites. */
-function digest(batches: Iterable<Buffer>, limit = Infinity): { records: number; sha256: string } {
-  const hash = createHash('sha256');
-  let records = -1;
-  for (const raw of mapRecords(batches, (record) => record.raw)) {
-    if (records === limit) break;
-    if (++records > 0) hash.update(raw);
-  }
-  return { records, sha256: hash.digest('hex') };
+  return gained && batches(gained);
 }

@@ -3,7 +3,7 @@ import { isUuid, uuidFrom } from '../../session/ids.ts';
 import { diagnose } from './diagnose.ts';
 import { extras } from './extras.ts';
 import { format } from './format.ts';
-import { exportRollout, land } from './land.ts';
+import { exportRollout, land, storedLog } from './land.ts';
 import { dataDir } from './layout.ts';
 import { type CodexSession, listSessions, openTranscript, sessionFiles } from './list.ts';
 import { move } from './move.ts';
@@ -32,8 +32,9 @@ export const adapter: Adapter<CodexSession> = {
     isId: (id) => isUuid(id) && id === id.toLowerCase(),
     deriveId: uuidFrom,
     resumeCommand: (id) => ['codex', 'resume', id],
-    land: (arrivals, context) => land(adapter, arrivals, context),
-    exportTranscript: (arrival, context) => exportRollout(adapter, arrival, context),
+    storedLog,
+    land,
+    exportTranscript: exportRollout,
   },
   upkeep: {
     isOpen,

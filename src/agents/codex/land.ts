@@ -1,21 +1,20 @@
 import { join } from 'node:path';
 import { UsageError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
 import { parseSettings } from '../../base/settings/documents.ts';
 import type { Change, FileStamp, RowChange } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import { LINE_FEED } from '../../jsonl/lines.ts';
-import type { Adapter, Arrival, ArrivalChanges, LandContext, SessionFile } from '../../session/adapter.ts';
+import type { Address, Arrival, ArrivalChanges, LandContext, SessionFile } from '../../session/adapter.ts';
 import { Drafts } from '../../session/extras/drafts.ts';
-import { compareLogs } from '../../session/lineage.ts';
-import { chain, freshTime } from '../../session/stores/landing.ts';
+import { chain, freshTime, isCutShort } from '../../session/stores/landing.ts';
 import { changeRows } from '../../session/stores/tables.ts';
-import { aboutOf, type Receiver, type Thread, threadsOf } from './arrival.ts';
+import { aboutOf, type Receiver, subagentIdIn, type Thread, threadsOf } from './arrival.ts';
 import { Catalog, unlessUnreadable } from './catalog.ts';
 import { hasProvider } from './config.ts';
 import { databasesOf, forgetProjections, requireKnownIndex, type Schema } from './database.ts';
 import { completed, newRecords } from './extend.ts';
 import { stageFirstIndex } from './first-index.ts';
-import { flatten } from './flatten.ts';
 import {
   ARCHIVE,
   activePath,
@@ -26,6 +25,7 @@ import {
   plainPath,
   type Rollout,
   rolloutName,
+  subagentOf,
 } from './layout.ts';
 import { type Header, readHeader, readOpening, readRollout, readStart } from './rollout.ts';
 import { deleteThread, indexStored, insertThread, touchThread } from './rows.ts';
@@ -41,11 +41,11 @@ interface Plan extends Receiver {
   rewritten: string[];
 }
 
-export function land(adapter: Adapter, arrivals: Arrival[], context: LandContext): ArrivalChanges {
+export function land(arrivals: Arrival[], context: LandContext): ArrivalChanges {
   const { host, stage, dryRun } = context;
   const databases = databasesOf(host);
   let schema = requireKnownIndex(databases.index);
-  const receiver = receiverOf(adapter, Catalog.whole(host), arrivals, context);
+  const receiver = receiverOf(Catalog.whole(host), arrivals, context);
   const { catalog, config, provider, model, notes } = receiver;
   if (provider !== undefined && !hasProvider(config, provider)) {
     const path = join(catalog.root, CONFIG);
@@ -76,44 +76,53 @@ export function land(adapter: Adapter, arrivals: Arrival[], context: LandContext
 }
 
 /** Named and headed as Codex would have it, so that it can be dropped into a home. */
-export function exportRollout(adapter: Adapter, arrival: Arrival, context: LandContext): SessionFile {
+export function exportRollout(arrival: Arrival, context: LandContext): SessionFile {
   const [{ id, file, updatedAt }] = threadsOf(
     arrival,
     arrival.updatedAt,
-    receiverOf(adapter, new Catalog(dataDir(context.host), []), [], context),
+    receiverOf(new Catalog(dataDir(context.host), []), [], context),
   );
   return { ...file, name: rolloutName(id, readHeader(file.read())?.createdAt ?? updatedAt) };
 }
 
-function receiverOf(adapter: Adapter, catalog: Catalog, arrivals: Arrival[], context: LandContext): Receiver {
+function receiverOf(catalog: Catalog, arrivals: Arrival[], context: LandContext): Receiver {
   const { settings, drafts = new Drafts() } = context;
   const path = join(catalog.root, CONFIG);
   const config = unlessUnreadable(() => parseSettings(drafts.read(path)?.toString() ?? '', path)) ?? {};
   const { provider, model } = settings;
-  return { adapter, catalog, config, provider, model, taken: new Set(arrivals.map(({ id }) => id)), notes: new Set() };
+  return { catalog, config, provider, model, taken: new Set(arrivals.map(({ id }) => id)), notes: new Set() };
 }
 
 function landSession(arrival: Arrival, updatedAt: number, plan: Plan): ArrivalChanges['sessions'][number] {
   const { catalog } = plan;
+  const threads = threadsOf(arrival, updatedAt, plan);
   const twin = catalog.live(arrival.id);
-  if (twin && !(arrival.local && catalog.header(twin))) {
+  if (twin && !(arrival.local && catalog.header(twin)) && !(threads[0] && isCutShort(twin.path, threads[0].file))) {
     const pending = `${twin.path} has the same id, and is damaged or a subagent's. Move it away first.`;
     return { changes: [], pending };
   }
-  const changes = threadsOf(arrival, updatedAt, plan).flatMap((thread) => {
+  const changes = threads.flatMap((thread) => {
     const local = catalog.live(thread.id);
-    return local ? update(thread, local, plan) : create(thread, plan);
+    if (!local) return create(thread, plan);
+    return isCutShort(local.path, thread.file) ? create(thread, plan, local.path) : update(thread, local, plan);
   });
   return { changes };
 }
 
-function create({ id, file, name, isArchived, isTrusted, updatedAt }: Thread, plan: Plan): Change[] {
+/** A subagent that landed under another id is stored under another name. */
+export function storedLog(_host: Host, { id }: Address, name: string, stored: SessionFile[]): SessionFile | undefined {
+  const subagent = subagentOf(name);
+  return subagent ? stored.find((file) => subagentOf(file.name) === subagentIdIn(id, subagent)) : undefined;
+}
+
+/** `remains` is what a power cut left of the same rollout. */
+function create({ id, file, name, isArchived, isTrusted, updatedAt }: Thread, plan: Plan, remains?: string): Change[] {
   const { catalog, schema, notes } = plan;
   const staged = plan.stage.write(file.read());
   const { header, prompt = '' } = readOpening(readStart(staged));
   if (!header) return [];
   const fileName = rolloutName(id, header.createdAt ?? updatedAt);
-  const path = isArchived ? join(catalog.root, ARCHIVE, fileName) : activePath(catalog.root, fileName);
+  const path = remains ?? (isArchived ? join(catalog.root, ARCHIVE, fileName) : activePath(catalog.root, fileName));
   if (schema) {
     // A rollout that was deleted by hand leaves its rows behind.
     if (catalog.rows?.has(id)) plan.rows.push(...deleteThread(id, schema));
@@ -124,16 +133,21 @@ function create({ id, file, name, isArchived, isTrusted, updatedAt }: Thread, pl
   if (isArchived) notes.add('Archived Codex threads stay archived. "codex unarchive ID" brings one back.');
   if (!isTrusted)
     notes.add(`Codex will resume on the provider "${header.provider}", under your own sandbox and approval settings.`);
-  return [{ kind: 'create', path, staged, mtimeMs: updatedAt }];
+  const before = remains && stampOf(remains);
+  return [
+    before
+      ? { kind: 'replace', path, staged, mtimeMs: updatedAt, before }
+      : { kind: 'create', path, staged, mtimeMs: updatedAt },
+  ];
 }
 
 function update(thread: Thread, local: Rollout, plan: Plan): Change[] {
-  const { adapter, catalog, stage, notes } = plan;
-  const { id, file } = thread;
+  const { catalog, stage, notes } = plan;
+  const { id, file, inert, lineage } = thread;
   const [header, before] = [catalog.header(local), stampOf(local.path)];
   if (!header || !before) return [];
 
-  const whole = thread.isTrusted && !header.base ? completed(adapter, local.path, file) : undefined;
+  const whole = inert && !header.base ? completed(local.path, inert, file) : undefined;
   if (whole && catalog.dependants([local]).length === 0) {
     const trusted = readHeader(file.read()) ?? header;
     plan.rewritten.push(local.id);
@@ -142,10 +156,8 @@ function update(thread: Thread, local: Rollout, plan: Plan): Change[] {
   }
   if (whole) notes.add(`Codex thread ${id} has been forked here, so it keeps its present settings.`);
 
-  const ours = { name: file.name, read: () => flatten(catalog, local) };
-  const { shared, nextIncoming, localWentOn } = compareLogs(adapter, ours, file);
-  if (nextIncoming === undefined || localWentOn) return [];
-  const tail = newRecords(adapter, { file: ours, path: local.path, header }, file, shared);
+  if (lineage.action !== 'append') return [];
+  const tail = newRecords({ ...lineage, incoming: thread.rename(lineage.incoming) }, local.path, header);
   reindex(thread, local, header, plan);
   if (catalog.isArchived(local)) notes.add(`Codex thread ${id} is archived. "codex unarchive ${id}" brings it back.`);
   if (!isCompressed(local.path)) return [{ kind: 'append', path: local.path, staged: stage.write(tail), before }];

@@ -6,8 +6,8 @@ import { movingSessions } from '../../session/stores/logs.ts';
 import { diagnose } from './diagnose.ts';
 import { format } from './format.ts';
 import { readPieces } from './frames.ts';
-import { land } from './land.ts';
-import { escapeName, folderName, isLoaded } from './layout.ts';
+import { isId, land } from './land.ts';
+import { folderName, isLoaded } from './layout.ts';
 import { type DshSession, describe, folderOf, listSessions, readHeader, sessionFiles } from './list.ts';
 import { dataDir } from './registration.ts';
 import { move, remove } from './upkeep.ts';
@@ -52,10 +52,10 @@ export const adapter: Adapter<DshSession> = {
   },
   format,
   landing: {
-    isId: (id) => /^(?!\.*$).{1,255}$/.test(escapeName(id)),
+    isId,
     deriveId: (seed) => `session-${uuidFrom(seed)}`,
     resumeCommand: () => ['dsh', 'web'],
-    land: (arrivals, context) => land(adapter, arrivals, context),
+    land,
   },
   upkeep: {
     isOpen: (_host, session) => isLoaded([folderOf(session)]),

@@ -4,23 +4,20 @@ import type { Host } from '../../base/host.ts';
 import { loadZstd, type Zstd } from '../../bundle/zstd.ts';
 import type { Change } from '../../journal/changes.ts';
 import { stampOf } from '../../journal/stage.ts';
-import type { Json } from '../../jsonl/json.ts';
 import { LINE_FEED, readBatches } from '../../jsonl/lines.ts';
 import { editRecords, filterRecords, firstRecord, forEachRecord, type RecordFilter } from '../../jsonl/records.ts';
 import {
-  type Adapter,
+  type Append,
   type Arrival,
   type ArrivalChanges,
   INERT,
   type LandContext,
-  landingOf,
   type SessionFile,
   TRANSCRIPT,
   UNKNOWN_PROJECT,
 } from '../../session/adapter.ts';
-import { filterContext, filtered } from '../../session/filtering.ts';
-import { compareLogs } from '../../session/lineage.ts';
-import { chain } from '../../session/stores/landing.ts';
+import { filterContext } from '../../session/filtering.ts';
+import { chain, createOrMend, withHeader } from '../../session/stores/landing.ts';
 import { storeImages } from './attachments.ts';
 import { faultIn } from './check.ts';
 import { nameOf, seqOf } from './events.ts';
@@ -36,12 +33,11 @@ import {
   sessionFolder,
   sessionFolders,
 } from './layout.ts';
-import type { DshSession } from './list.ts';
+import { type DshSession, listSessions, sessionFiles } from './list.ts';
 import { dataDir } from './registration.ts';
 import { Renumbering, Surface } from './surface.ts';
 
 interface Writing extends LandContext {
-  adapter: Adapter;
   /** Absent in a store of plain logs. One log of the other kind makes DSH reject them all. */
   zstd?: Zstd;
   /** The folder names in use, in any project. DSH fails if two projects hold one id. */
@@ -51,11 +47,7 @@ interface Writing extends LandContext {
 
 type Outcome = ArrivalChanges['sessions'][number];
 
-export async function land(
-  adapter: Adapter,
-  arrivals: Arrival<DshSession>[],
-  context: LandContext,
-): Promise<ArrivalChanges> {
+export async function land(arrivals: Arrival<DshSession>[], context: LandContext): Promise<ArrivalChanges> {
   const { host } = context;
   const folders = sessionFolders(host);
   const logs = folders.flatMap(generationsIn);
@@ -66,16 +58,15 @@ export async function land(
   const taken = new Set(folders.map((folder) => basename(folder)));
   const images = new Map<string, Change>();
   const sessions = arrivals.map((arrival) => {
-    const writing: Writing = { ...context, adapter, zstd, taken, images: new Map() };
+    const writing: Writing = { ...context, zstd, taken, images: new Map() };
     const outcome = arrival.local ? extend(arrival, arrival.local, writing) : create(arrival, writing);
     if (outcome.pending) return outcome;
     for (const [path, change] of writing.images) images.set(path, change);
     return outcome;
   });
-  if (sessions.some(({ changes }) => changes.length > 0)) requireClosed(host);
   const ids = new Set(arrivals.map(({ id }) => id));
-  const readBack = (): string[] => adapter.store.list(host, (id) => ids.has(id)).map(({ id }) => id);
-  return { sessions, changes: [...images.values()], readBack };
+  const readBack = (): string[] => listSessions(host, (id) => ids.has(id)).map(({ id }) => id);
+  return { sessions, changes: [...images.values()], readBack, requireClosed: () => requireClosed(host) };
 }
 
 function obstacleIn(host: Host, logs: Generation[]): string | undefined {
@@ -89,65 +80,59 @@ function obstacleIn(host: Host, logs: Generation[]): string | undefined {
   return `The DSH here writes format ${newest}, and baton writes format ${FORMAT}. ${remedy} first.`;
 }
 
-function create(arrival: Arrival, writing: Writing): Outcome {
-  const [transcript, ...others] = arrival.files;
-  if (writing.taken.has(escapeName(arrival.id))) {
-    return { changes: [], pending: 'DSH has a log of this id that baton cannot read. "baton doctor" names it.' };
-  }
+export const isId = (id: string): boolean => /^(?!\.*$).{1,255}$/.test(escapeName(id));
+
+function create({ id, sourceId, project, files: [transcript, ...others] }: Arrival, writing: Writing): Outcome {
   // Stored state names its own session and its subagents, so a fork goes without.
-  const isFork = arrival.id !== arrival.sourceId;
-  const own = createLog(
-    isFork ? filtered(writing.adapter, transcript) : transcript,
-    arrival.id,
-    arrival.project,
-    writing,
-  );
+  const isFork = id !== sourceId;
+  const own = createLog(isFork ? transcript.inert : transcript, id, project, writing);
   if (own.pending || isFork) return own;
-  return { changes: [...own.changes, ...createSubagents(others, arrival.project, writing)] };
+  return { changes: [...own.changes, ...createSubagents(others, id, project, writing)] };
 }
 
-function createSubagents(files: SessionFile[], project: string, writing: Writing): Change[] {
+function createSubagents(files: SessionFile[], root: string, project: string, writing: Writing): Change[] {
+  const family = [root];
   return files.flatMap((file) => {
     const id = firstRecord(file.read(), (header) => header.text('id') ?? '') ?? '';
-    const isNew = landingOf(writing.adapter).isId(id) && !writing.taken.has(escapeName(id));
-    return isNew ? createLog(file, id, project, writing).changes : [];
+    if (!isId(id) || family.includes(id)) return [];
+    const { changes } = createLog(file, id, project, writing, [...family]);
+    if (changes.length > 0) family.push(id);
+    return changes;
   });
 }
 
-function createLog(file: SessionFile, id: string, project: string, writing: Writing): Outcome {
+/** A subagent's log names a parent in `family`, and a session's own names none, whatever they claimed. */
+function createLog(file: SessionFile, id: string, project: string, writing: Writing, family?: string[]): Outcome {
   const log = newGeneration(sessionFolder(writing.host, project, id), writing.zstd !== undefined);
-  const place = (header: Json): void => {
+  const placed = withHeader(file, (header) => {
     header.set('id', id);
     if (project === UNKNOWN_PROJECT) header.delete('cwd');
     else header.set('cwd', project);
-  };
-  function* batches(): Generator<Buffer> {
-    let isFirst = true;
-    for (const batch of file.read()) {
-      const headerEnd: number = isFirst ? batch.indexOf(LINE_FEED) + 1 : 0;
-      isFirst &&= headerEnd === 0;
-      yield editRecords(batch.subarray(0, headerEnd), place);
-      yield batch.subarray(headerEnd);
-    }
+    if (!family && header.text('origin') === 'subagent') header.delete('origin');
+    if (family && !family.includes(header.text('parentSession') ?? '')) header.set('parentSession', family[0]);
+  });
+  const staged = writing.stage.write(encode(placed.read(), writing));
+  const [change] = createOrMend(log.path, staged);
+  if (!change || (change.kind === 'create' && writing.taken.has(escapeName(id)))) {
+    return { changes: [], pending: 'DSH has a log of this id that baton cannot read. "baton doctor" names it.' };
   }
-  const staged = writing.stage.write(encode(batches(), writing));
   writing.taken.add(escapeName(id));
-  return ifValid({ ...log, path: staged }, { kind: 'create', path: log.path, staged });
+  return ifValid({ ...log, path: staged }, change);
 }
 
 function extend(arrival: Arrival, local: DshSession, writing: Writing): Outcome {
-  const { adapter, host, stage } = writing;
   const { log } = local;
   const before = stampOf(log.path);
-  const [ours] = adapter.store.files(host, local);
-  const { nextIncoming, localWentOn } = compareLogs(adapter, ours, arrival.files[0]);
-  if (!before || nextIncoming === undefined || localWentOn) return { changes: [] };
+  const [{ lineage }] = arrival.files;
+  if (!before || lineage.action !== 'append') return { changes: [] };
   if (isTorn(log, before.size)) {
+    const mended = create(arrival, writing);
+    if (!mended.pending) return mended;
     return { changes: [], pending: 'Its log here ends in a torn write. Open it once in DSH first.' };
   }
-  const tail = encode(newEvents(ours, filtered(adapter, arrival.files[0])), writing);
+  const tail = encode(newEvents(sessionFiles(writing.host, local)[0], lineage), writing);
   // An append would start with a line feed, which has no place between frames.
-  const staged = stage.write(chain(readBatches(log.path, { end: before.size }), tail));
+  const staged = writing.stage.write(chain(readBatches(log.path, { end: before.size }), tail));
   return ifValid({ ...log, path: staged }, { kind: 'replace', path: log.path, staged, before });
 }
 
@@ -160,7 +145,7 @@ function isTorn({ path, isCompressed }: Generation, size: number): boolean {
 }
 
 /** The incoming events past those that the local log has, in its numbering. */
-function* newEvents(local: SessionFile, incoming: SessionFile): Generator<Buffer> {
+function* newEvents(local: SessionFile, { incoming }: Append): Generator<Buffer> {
   const stays = filterSession(filterContext(INERT))(TRANSCRIPT) as RecordFilter;
   const surface = new Surface();
   const shared: number[] = [];

@@ -58,7 +58,7 @@ export const adapter: Adapter<LogSession> = {
     isId,
     deriveId: uuidFrom,
     resumeCommand: (id) => ['gemini', '--resume', id],
-    land: (arrivals, context) => land(adapter, arrivals, context),
+    land,
   },
   upkeep: {
     ...knownByProcess(PROCESS),

@@ -1,28 +1,29 @@
 import { join } from 'node:path';
 import { entriesOf, readText } from '../../base/disk.ts';
 import type { Change } from '../../journal/changes.ts';
-import { stampOf } from '../../journal/stage.ts';
-import { toJsonLines } from '../../jsonl/lines.ts';
-import { firstRecord } from '../../jsonl/records.ts';
+import { type Stage, stampOf } from '../../journal/stage.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { readBatches, toJsonLines } from '../../jsonl/lines.ts';
+import { filterRecords, firstRecord, forEachRecord } from '../../jsonl/records.ts';
 import {
-  type Adapter,
+  type Append,
   type Arrival,
   type ArrivalChanges,
+  type ArrivingFile,
   type LandContext,
   type SessionFile,
   TRANSCRIPT,
 } from '../../session/adapter.ts';
 import { readHead } from '../../session/files.ts';
 import { isUuid, withIds } from '../../session/ids.ts';
-import { chain, complete, freshTime, landFile, withFirstRecord } from '../../session/stores/landing.ts';
+import { chain, edited, type FileEdits, freshTime, isCutShort, landFile } from '../../session/stores/landing.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
-import { newRecords } from './append.ts';
 import { sessionFolders, slugOf } from './list.ts';
-import { isLog, logAt } from './log.ts';
+import { idsIn, isLog, logAt } from './log.ts';
 import { asRecorded, isHash, markersOf, Projects, projectFolder, projectHash } from './projects.ts';
 import { countLimit } from './retention.ts';
 
-export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
+export function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
   const { host, stage } = context;
   const projects = new Projects(host);
   const now = Date.now();
@@ -32,18 +33,25 @@ export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context:
   const sessions = arrivals.map((arrival, index) => {
     const { project, local, files } = arrival;
     if (!local && !slugs.has(project)) slugs.set(project, projects.slugFor(project));
-    const path = local?.path ?? names.take(join(projectFolder(host, slugs.get(project) as string), 'chats'), arrival);
     // Gemini CLI deletes a session by its recorded time, and resumes the one with the latest.
     const lastUpdated = new Date(freshTime(index, arrivals.length, now)).toISOString();
     const ending = [...toJsonLines([{ $set: { lastUpdated } }], TRANSCRIPT)];
+    const editsAt = (path: string): FileEdits => ({
+      rewrite: (log) => localised(log, arrival, path),
+      header: { sessionId: arrival.id, projectHash: projectHash(project), kind: 'main' },
+      ending: () => ending,
+      afterAppend: () => ending,
+    });
+    const isRemains = (path: string): boolean => isCutShort(path, edited(files[0], editsAt(path)));
+    const path =
+      local?.path ?? names.take(join(projectFolder(host, slugs.get(project) as string), 'chats'), arrival, isRemains);
     const folders = sessionFolders(arrival.id, path);
     const beside = files.slice(1).flatMap((file) => {
       const prefix = file.name.slice(0, file.name.indexOf('/') + 1);
       const place = join(folders[prefix], file.name.slice(prefix.length));
-      if (isLog(file.name)) return landLog(adapter, file, place, arrival, context);
-      return landFile(file, place, { adapter, arrival: { ...arrival, sourceId: arrival.id }, stage });
+      return isLog(file.name) ? landLog(file, place, stage) : landFile(file, place, stage);
     });
-    return { changes: [...landLog(adapter, localised(arrival, path), path, arrival, context, ending), ...beside] };
+    return { changes: [...landLog(files[0], path, stage, editsAt(path)), ...beside] };
   });
 
   const unregistered = [...slugs].filter(([, slug]) => !isHash(slug) && !projects.registered.has(slug));
@@ -76,15 +84,18 @@ function mark(path: string, project: string, { stage, drafts }: LandContext): Ch
 class FileNames {
   readonly #folders = new Map<string, Set<string>>();
 
-  take(chats: string, { id, files, updatedAt }: Arrival): string {
+  /** A file that `isRemains`, what a power cut left of the same session, is written again. */
+  take(chats: string, { id, files, updatedAt }: Arrival, isRemains: (path: string) => boolean): string {
     const stored = (): string[] => entriesOf(chats).flatMap(({ name }) => /-(\w+)\.jsonl?$/.exec(name)?.[1] ?? []);
     const taken = this.#folders.get(chats) ?? new Set(stored());
-    let ending = id.slice(0, 8);
-    while (taken.has(ending) || ending.includes('-')) ending = projectHash(`${id} ${ending}`).slice(0, 8);
-    this.#folders.set(chats, taken.add(ending));
     const started = firstRecord(readHead(files[0].path), (header) => Date.parse(header.text('startTime') ?? ''));
     const minute = new Date(started || updatedAt).toISOString().slice(0, 16).replace(':', '-');
-    return join(chats, `session-${minute}-${ending}.jsonl`);
+    const pathFor = (ending: string): string => join(chats, `session-${minute}-${ending}.jsonl`);
+    let ending = id.slice(0, 8);
+    while ((taken.has(ending) && !isRemains(pathFor(ending))) || ending.includes('-'))
+      ending = projectHash(`${id} ${ending}`).slice(0, 8);
+    this.#folders.set(chats, taken.add(ending));
+    return pathFor(ending);
   }
 
   counts(): [chats: string, count: number][] {
@@ -92,18 +103,12 @@ class FileNames {
   }
 }
 
-/** The transcript with a header that Gemini CLI accepts, and with its saved outputs and plans under the slug here. */
-function localised({ id, sourceId, project, files }: Arrival, path: string): SessionFile {
-  const [transcript] = files;
-  const renamed = id !== sourceId && isUuid(sourceId) ? withIds(transcript, new Map([[sourceId, id]])) : transcript;
+/** The transcript with its saved outputs and plans under the id and the slug here. */
+function localised(log: SessionFile, { id, sourceId }: Arrival, path: string): SessionFile {
+  const renamed = id !== sourceId && isUuid(sourceId) ? withIds(log, new Map([[sourceId, id]])) : log;
   const slug = new RegExp(String.raw`(?<=tmp[\\/]{1,8})[\w-]+(?=[\\/]+(tool-outputs[\\/]+session-)?${id}[\\/])`, 'g');
   function* read(): Generator<Buffer> {
-    const batches = withFirstRecord(renamed.read(), (header) => {
-      header.set('sessionId', id);
-      header.set('projectHash', projectHash(project));
-      header.set('kind', 'main');
-    });
-    for (const batch of batches) {
+    for (const batch of renamed.read()) {
       const hasPath = batch.includes(`${id}/`) || batch.includes(`${id}\\`);
       yield hasPath ? Buffer.from(batch.toString('latin1').replace(slug, slugOf(path)), 'latin1') : batch;
     }
@@ -111,26 +116,52 @@ function localised({ id, sourceId, project, files }: Arrival, path: string): Ses
   return { name: TRANSCRIPT, read };
 }
 
-function landLog(
-  adapter: Adapter,
-  incoming: SessionFile,
-  path: string,
-  { policy }: Arrival,
-  { stage }: LandContext,
-  ending: Buffer[] = [],
-): Change[] {
-  const before = stampOf(path);
-  if (!before) return [{ kind: 'create', path, staged: stage.write(chain(incoming.read(), ending)) }];
-  const completed = policy.state && complete(incoming, path, before, { adapter });
-  if (completed) return [{ kind: 'replace', path, staged: stage.write(chain(completed, ending)), before }];
-
-  const local = logAt(incoming.name, path);
-  const added = newRecords(adapter, local, incoming);
-  if (!added) return [];
-  if (path.endsWith('.jsonl')) return [{ kind: 'append', path, staged: stage.write(chain(added, ending)), before }];
+function landLog(file: ArrivingFile, path: string, stage: Stage, edits?: FileEdits): Change[] {
+  const { name, lineage } = file;
+  if (lineage.action !== 'append') return landFile(file, path, stage, edits);
+  const added = { name, read: () => newRecords(lineage) };
+  const changes = landFile({ ...file, lineage: { ...lineage, added } }, path, stage, edits);
+  const [change] = changes;
+  if (path.endsWith('.jsonl') || change.kind !== 'append' || !change.before) return changes;
   // The old form is continued in a log beside it. Once it expired it would take that along, so it goes now.
   return [
-    { kind: 'create', path: `${path}l`, staged: stage.write(chain(local.read(), added, ending)) },
-    { kind: 'remove', path, before },
+    {
+      kind: 'create',
+      path: `${path}l`,
+      staged: stage.write(chain(logAt(name, path).read(), readBatches(change.staged))),
+    },
+    { kind: 'remove', path, before: change.before },
   ];
+}
+
+const callsIn = (message: Json): number => message.get('toolCalls')?.items().length ?? 0;
+
+/**
+ * What the incoming log adds to the local one. A resume writes earlier messages again, and those copies
+ * are left out: they hold masks where the local ones hold the secrets.
+ */
+function newRecords({ local, added }: Append): Iterable<Buffer> {
+  /** How many calls each local message has. */
+  const held = new Map<string | undefined, number>();
+  function forgetRemoved(record: Json): number {
+    const removed = idsIn(record.get('$patch'), 'removeIds');
+    for (const id of removed) held.delete(id);
+    return removed.length;
+  }
+  forEachRecord(local.read(), (record) => {
+    if (record.get('id')) held.set(record.text('id'), callsIn(record));
+    forgetRemoved(record);
+  });
+
+  function isNew(record: Json): boolean {
+    const patch = record.get('$patch');
+    // A reply that was handed over while it was being written has gained calls since.
+    if (!patch) return callsIn(record) > (held.get(record.text('id')) ?? -1);
+    const updates = patch.get('updates')?.keepItems((update) => !held.has(update.text('id')));
+    return Boolean(forgetRemoved(record) || updates || idsIn(patch, 'orderIds').length);
+  }
+  function* batches(): Generator<Buffer> {
+    for (const batch of added.read()) yield filterRecords(batch, isNew);
+  }
+  return batches();
 }

@@ -4,9 +4,9 @@ import { firstRecord, mapRecords } from '../../jsonl/records.ts';
 import { type Arrival, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { isSameUnmasked } from '../../session/extras/merge.ts';
 import { COUNTERS, STATE_COLUMNS } from './allowed.ts';
-import { originalId, sessionIdFrom } from './ids.ts';
+import { sessionIdFrom } from './ids.ts';
 import { CHILD_LOG, storedPath } from './layout.ts';
-import { type MessageLanding, MessageRows, storedMessages, timeWithin } from './messages.ts';
+import { type MessageLanding, MessageRows, timeWithin } from './messages.ts';
 import { insertProject, type Places } from './project.ts';
 import { VERSION } from './records.ts';
 
@@ -51,17 +51,23 @@ export class Family {
 
   /** Why it cannot land yet. */
   obstacle(): string | undefined {
-    const [{ id, log, stored }] = this.#members.values();
+    const [{ stored }] = this.#members.values();
     if (stored?.parent_id) return `opencode has it here as a subagent of ${stored.parent_id}.`;
-    if (!stored?.revert) return undefined;
-    const known = storedMessages(this.#landing.reader, id);
-    const isNew = firstRecord(log.read(), (record) =>
-      record.text('type') === 'message' && !known.has(originalId(record.text('id') ?? '')) ? true : undefined,
+    if (!stored?.revert || this.#arrival.files[0].lineage.action !== 'append') return undefined;
+    return 'Its last turns are undone here, so the next prompt would delete what is added. Redo them or send a prompt in opencode first.';
+  }
+
+  /** All sessions' plans share a folder, where they are named by time and slug. */
+  isAnothersPlan(name: string): boolean {
+    if (!name.startsWith('plans/')) return false;
+    const sql = "SELECT id FROM session WHERE 'plans/' || time_created || '-' || slug || '.md' = ? COLLATE NOCASE";
+    const owners = new Set(
+      this.#landing.reader
+        ?.query(sql)
+        .all(name)
+        .map(({ id }) => id),
     );
-    return (
-      isNew &&
-      'Its last turns are undone here, so the next prompt would delete what is added. Redo them or send a prompt in opencode first.'
-    );
+    return owners.size > 0 && ![...this.#members.values()].some(({ id }) => owners.has(id));
   }
 
   *rows(): Generator<RowChange> {

@@ -4,7 +4,7 @@ import type { Change, RowChange } from '../../journal/changes.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { osOfPath } from '../../rewrite/index.ts';
 import type { Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
-import { chain, freshTime } from '../../session/stores/landing.ts';
+import { chain, createOrMend, freshTime } from '../../session/stores/landing.ts';
 import { createDatabase, findProgram } from './create.ts';
 import { type Reader, reading } from './database.ts';
 import { Family } from './family.ts';
@@ -51,19 +51,19 @@ function plan(arrivals: Arrival[], context: LandContext, database: string, reade
     const pending = family.obstacle();
     if (pending) return { changes: [], pending };
     const staged = stageRows(family.rows(), stage);
-    if (!staged) return { changes: [] };
+    const sideFiles = arrival.files.flatMap(({ name, path: incoming }): Change[] => {
+      const path = join(dataDir(host), name);
+      if (!SIDE_FILE.test(name) || claimed.has(path) || family.isAnothersPlan(name)) return [];
+      claimed.add(path);
+      return createOrMend(path, incoming);
+    });
+    if (!staged) return { changes: sideFiles };
 
     // A trusted session keeps its own model where there is no other.
     if (!local && (model || !arrival.policy.state)) notes.add(modelNote(model));
     if (osOfPath(project) === 'windows' && host.os !== 'windows') {
       notes.add('opencode on this system cannot list its sessions while some have Windows paths.');
     }
-    const sideFiles = arrival.files.flatMap(({ name, path: staged }): Change[] => {
-      const path = join(dataDir(host), name);
-      if (!SIDE_FILE.test(name) || claimed.has(path) || existsSync(path)) return [];
-      claimed.add(path);
-      return [{ kind: 'create', path, staged }];
-    });
     return { changes: [...sideFiles, { kind: 'rows', database, staged }] };
   });
   return { sessions, notes: [...notes] };

@@ -47,7 +47,7 @@ export const adapter: Adapter<PiSession> = {
     isId,
     deriveId: uuidFrom,
     resumeCommand: (id) => ['pi', '--session', id],
-    land: (arrivals, context) => land(adapter, arrivals, context),
+    land,
   },
   upkeep: {
     ...knownByProcess(PROCESS),

@@ -1,20 +1,18 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UsageError } from '../../base/errors.ts';
 import { toJsonLines } from '../../jsonl/lines.ts';
 import { firstRecord, forEachRecord } from '../../jsonl/records.ts';
 import {
-  type Adapter,
   type Arrival,
   type ArrivalChanges,
   type LandContext,
+  type SessionFile,
   TRANSCRIPT,
 } from '../../session/adapter.ts';
 import { lastBranch } from '../../session/branch.ts';
 import { fileAt, readHead } from '../../session/files.ts';
-import { filtered } from '../../session/filtering.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { landLogs, withHeader } from '../../session/stores/landing.ts';
+import { type FileEdits, freshTime, landFile } from '../../session/stores/landing.ts';
 import { isAside, NO_MODEL } from './filter.ts';
 import { LINKS, type PiSession, projectFolder, settingsFor } from './layout.ts';
 
@@ -23,35 +21,24 @@ interface Model {
   modelId: string;
 }
 
-export function land(adapter: Adapter, arrivals: Arrival<PiSession>[], context: LandContext): ArrivalChanges {
-  const { host, stage } = context;
-  const prepared = arrivals.map((arrival) => {
-    const model = arrival.local ? undefined : modelFor(arrival, context);
-    const ending = model ? choose(model, [...lastBranch(arrival.files[0], LINKS)][0]) : [];
-    // An id may be any word, so it is replaced only in the header.
-    return withHeader({ ...arrival, sourceId: arrival.id }, { id: arrival.id, cwd: arrival.project }, stage, ending);
+export function land(arrivals: Arrival<PiSession>[], context: LandContext): ArrivalChanges {
+  const now = Date.now();
+  const sessions = arrivals.map((arrival, index) => {
+    const { id, project, local } = arrival;
+    const [transcript] = arrival.files;
+    const path = local?.path ?? join(projectFolder(context.host, project), fileName(arrival));
+    const edits: FileEdits = {
+      // An id may be any word, so it is replaced only in the header.
+      header: { id, cwd: project },
+      ending: () => choose(modelFor(arrival, context), transcript),
+      afterAppend: (log) => choose(lastModel(path) ?? modelFor(arrival, context), log),
+      asideId: (record) => (isAside(record) ? record.text(LINKS.id) : undefined),
+    };
+    const changes = landFile(transcript, path, context.stage, edits, freshTime(index, arrivals.length, now));
+    if (local || changes.length > 0) return { changes };
+    return { changes, pending: `${path} is already there. Land the session from ${project}.` };
   });
-  const pathOf = (arrival: Arrival<PiSession>): string =>
-    arrival.local?.path ?? join(projectFolder(host, arrival.project), fileName(arrival));
-  const isUnlisted = (arrival: Arrival<PiSession>): boolean => !arrival.local && existsSync(pathOf(arrival));
-
-  const sessions = landLogs(prepared, {
-    adapter,
-    stage,
-    asideId: (record) => (isAside(record) ? record.text(LINKS.id) : undefined),
-    place: (arrival) => (isUnlisted(arrival) ? undefined : pathOf(arrival)),
-    afterAppend(arrival, log) {
-      const model = lastModel(pathOf(arrival)) ?? modelFor(arrival, context);
-      return model ? choose(model, [...lastBranch(filtered(adapter, log), LINKS)][0]) : [];
-    },
-  });
-  return {
-    sessions: prepared.map((arrival, index) =>
-      isUnlisted(arrival)
-        ? { changes: [], pending: `${pathOf(arrival)} is already there. Land the session from ${arrival.project}.` }
-        : sessions[index],
-    ),
-  };
+  return { sessions };
 }
 
 /** As pi named it, so that a fork's `parentSession` still finds it. */
@@ -85,7 +72,8 @@ function lastModel(path: string): Model | undefined {
 }
 
 /** The last entry decides on which model pi resumes. A log in the first format has no ids to hang one from. */
-function choose(model: Model, leaf: string | undefined): Buffer[] {
+function choose(model: Model | undefined, log: SessionFile): Buffer[] {
+  const [leaf] = model ? lastBranch(log, LINKS) : [];
   if (leaf === undefined) return [];
   const timestamp = new Date().toISOString();
   const id = uuidFrom(`${leaf} ${timestamp}`).slice(0, 8);

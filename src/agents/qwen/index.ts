@@ -11,7 +11,7 @@ import type { LogSession } from '../../session/stores/logs.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
 import { diagnose } from './diagnose.ts';
 import { format } from './format.ts';
-import { land } from './land.ts';
+import { land, storedLog } from './land.ts';
 import { folderName, isId, runtimeDir } from './layout.ts';
 import { describe, listSessions, sessionFiles } from './list.ts';
 import { filesBeside, move } from './move.ts';
@@ -61,7 +61,8 @@ export const adapter: Adapter<LogSession> = {
     isId,
     deriveId: uuidFrom,
     resumeCommand: (id) => ['qwen', '--resume', id],
-    land: (arrivals, context) => land(adapter, arrivals, context),
+    storedLog,
+    land,
   },
   upkeep: {
     isOpen,

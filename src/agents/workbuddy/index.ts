@@ -8,7 +8,7 @@ import { isUuid, uuidFrom } from '../../session/ids.ts';
 import { type LogSession, movingSessions } from '../../session/stores/logs.ts';
 import { cleanupPeriod } from '../../session/stores/retention.ts';
 import { format } from './format.ts';
-import { land } from './land.ts';
+import { land, storedLog } from './land.ts';
 import { dataDir, folderName, projectFolder } from './layout.ts';
 import { describe, listSessions, sessionFiles } from './list.ts';
 import { isRunning } from './running.ts';
@@ -58,7 +58,8 @@ export const adapter: Adapter<LogSession> = {
     isId: isUuid,
     deriveId: uuidFrom,
     resumeCommand: (id) => [OPENER, `workbuddy://chat/${id}`],
-    land: (arrivals, context) => land(adapter, arrivals, context),
+    storedLog,
+    land,
   },
   upkeep: {
     isOpen: isRunning,

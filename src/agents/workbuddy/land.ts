@@ -1,20 +1,21 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import type { Adapter, Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
+import type { Address, Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
-import { fileAt } from '../../session/files.ts';
-import { compareLogs } from '../../session/lineage.ts';
-import { landLogs } from '../../session/stores/landing.ts';
+import { landLogs, logInPlace } from '../../session/stores/landing.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { accountFor, addSession, readCatalogue, touchSession } from './catalogue.ts';
 import { databasePath, folderName, pathsBeside, projectFolder } from './layout.ts';
+import { listSessions } from './list.ts';
 import { requireClosed } from './running.ts';
 
 const MAX_NAME_BYTES = 255;
+const TOO_LONG = 'WorkBuddy cannot name a folder after so long a path. Choose a shorter one with --dir or --map.';
 
-export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
+const isTooLong = (project: string): boolean => Buffer.byteLength(folderName(project)) > MAX_NAME_BYTES;
+
+export function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
   const { host, stage, settings } = context;
   const catalogue = readCatalogue(host);
   if (!catalogue) {
@@ -22,29 +23,26 @@ export function land(adapter: Adapter, arrivals: Arrival<LogSession>[], context:
     return { sessions: arrivals.map(() => ({ changes: [], pending })) };
   }
 
-  const obstacles = new Map(arrivals.map((arrival) => [arrival, obstacleTo(adapter, host, arrival)]));
-  const landed = landLogs(arrivals, {
-    adapter,
-    stage,
-    place: (arrival, { name }) => (obstacles.get(arrival) ? undefined : pathOf(transcriptOf(host, arrival), name)),
-  });
+  const fitting = arrivals.filter(({ local, project }) => local || !isTooLong(project));
+  const landed = landLogs(fitting, context, { pathOf }).sessions;
+  const files = new Map(fitting.map((arrival, index) => [arrival, landed[index].changes]));
   const notes = new Set<string>();
-  const sessions = arrivals.map((arrival, index) => {
-    const [{ changes }, pending] = [landed[index], obstacles.get(arrival)];
+  const sessions = arrivals.map((arrival) => {
+    const changes = files.get(arrival);
+    if (!changes) return { changes: [], pending: TOO_LONG };
     const row = catalogue.rows.get(arrival.id);
-    if (pending || (row && !row.deleted_at && changes.length === 0)) return { changes, pending };
+    if (row && !row.deleted_at && changes.length === 0) return { changes };
     const account = row ? undefined : accountFor(catalogue, settings);
     if (account !== undefined && !catalogue.accounts.includes(account)) notes.add(unknownAccount(account));
     const rows = account === undefined ? [touchSession(catalogue, arrival)] : addSession(catalogue, arrival, account);
     return { changes: [...changes, ...changeRows(databasePath(host), rows, stage)] };
   });
-  if (sessions.some(({ changes }) => changes.length > 0)) requireClosed(host);
   const ids = new Set(arrivals.map(({ id }) => id));
   function readBack(): string[] {
     const rows = readCatalogue(host)?.rows;
-    return adapter.store.list(host, (id) => ids.has(id) && rows?.has(id) === true).map(({ id }) => id);
+    return listSessions(host, (id) => ids.has(id) && rows?.has(id) === true).map(({ id }) => id);
   }
-  return { sessions, notes: [...notes], readBack };
+  return { sessions, notes: [...notes], readBack, requireClosed: () => requireClosed(host) };
 }
 
 function unknownAccount(account: string): string {
@@ -52,24 +50,11 @@ function unknownAccount(account: string): string {
   return `${reason}, so it may not list what lands. Check --workbuddy-user-id.`;
 }
 
-function transcriptOf(host: Host, { id, project, local }: Arrival<LogSession>): string {
-  return local?.path ?? join(projectFolder(host, project), `${id}.jsonl`);
-}
-
-function pathOf(transcript: string, name: string): string {
+function pathOf(host: Host, { id, project, local }: Address<LogSession>, name: string): string {
+  const transcript = local?.path ?? join(projectFolder(host, project), `${id}.jsonl`);
   const beside = pathsBeside(transcript);
   if (name === TRANSCRIPT) return transcript;
   return name === 'meta.json' || name === 'rollback.jsonl' ? beside[name] : join(beside.folder, name);
 }
 
-function obstacleTo(adapter: Adapter, host: Host, arrival: Arrival<LogSession>): string | undefined {
-  if (arrival.local) return undefined;
-  if (Buffer.byteLength(folderName(arrival.project)) > MAX_NAME_BYTES) {
-    return 'WorkBuddy cannot name a folder after so long a path. Choose a shorter one with --dir or --map.';
-  }
-  const path = transcriptOf(host, arrival);
-  if (!existsSync(path)) return undefined;
-  const { localWentOn, nextIncoming } = compareLogs(adapter, fileAt(TRANSCRIPT, path), arrival.files[0]);
-  if (!localWentOn || nextIncoming === undefined) return undefined;
-  return `A deleted session with this id went on differently. Move ${path} away first.`;
-}
+export const storedLog = logInPlace(pathOf);

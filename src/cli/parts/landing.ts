@@ -111,7 +111,11 @@ export async function landFile(file: string | Source, options: LandOptions, ui: 
 }
 
 export function exitCodeOf(result: LandResult, { dryRun }: LandOptions): number {
-  return !dryRun && extentOf(result) === 'saved' ? 1 : 0;
+  const causes = new Set(result.sessions.map(({ cause }) => cause));
+  if (dryRun) return 0;
+  if (causes.has('error')) return 1;
+  if (causes.has('busy')) return 3;
+  return extentOf(result) === 'saved' ? 1 : 0;
 }
 
 export function printLanding(result: LandResult, { dryRun = false }: LandOptions, ui: Ui): void {

@@ -4,18 +4,18 @@ import { countDamage, mapRecords } from '../../jsonl/records.ts';
 import {
   type Adapter,
   type Arrival,
+  type ArrivingFile,
   INERT,
   type LandContext,
   landingOf,
   required,
   type Session,
   type SessionFile,
-  type StagedFile,
 } from '../../session/adapter.ts';
 import type { PortableItem } from '../../session/conversation.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
-import { compareLogs } from '../../session/lineage.ts';
+import { lineageOf } from '../../session/lineage.ts';
 import { conversationIn, fingerprints, sharedStart } from './compare.ts';
 import { portable } from './portable.ts';
 
@@ -141,9 +141,11 @@ export class Converter {
     const files = required(
       this.#target,
       this.#target.format.writeConversation,
-    )({ id, title, project, items, model, provider }).flatMap((file): StagedFile[] => {
+    )({ id, title, project, items, model, provider }).flatMap((file): ArrivingFile[] => {
       const keep = decide(file.name);
-      return keep ? [fileAt(file.name, stage.write(sift(file.read(), sieveFor(file.name, keep, counts.leftOut))))] : [];
+      if (!keep) return [];
+      const staged = fileAt(file.name, stage.write(sift(file.read(), sieveFor(file.name, keep, counts.leftOut))));
+      return [{ ...staged, inert: staged, lineage: { action: 'create' } }];
     });
     return { id, sourceId: id, project, title, updatedAt, policy: INERT, kept: counts.kept, files, local };
   }
@@ -155,7 +157,9 @@ export class Converter {
     if (shared === prints.length) return 'unchanged';
     // Only whole turns are added, and only to a session that holds nothing else.
     if (!session || shared < theirs.length || prints[shared].startsWith('assistant')) return shared;
-    const { localWentOn, nextIncoming } = compareLogs(this.#target, files[0], arrival.files[0]);
-    return localWentOn || nextIncoming === undefined ? shared : 'updated';
+    const lineage = lineageOf(this.#target, files[0], arrival.files[0]);
+    if (lineage.action !== 'append') return shared;
+    arrival.files[0].lineage = lineage;
+    return 'updated';
   }
 }

@@ -116,7 +116,12 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
   const setup = { host, stage, drafts, changes: [] as Change[], notes: [] as string[] };
   const extras = planExtras(arrangement, unpacked, setup, options);
   const context = { host, stage, dryRun, settings, drafts };
-  const { sessions, changes, notes, checks } = await planSessions(arrangement, unpacked.sessions, context, to);
+  const { sessions, changes, notes, checks, precondition } = await planSessions(
+    arrangement,
+    unpacked.sessions,
+    context,
+    to,
+  );
   changes.push(...setup.changes);
   notes.push(...setup.notes);
   if (recovered) {
@@ -162,6 +167,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
       const all: Change[] = changes.concat(drafts.changes(stage));
       const done = await commit(host, { kind: operation, summary, sessions: written }, all, {
         signal,
+        precondition,
         onProgress: (done, total) => onProgress?.({ phase: 'writing', done, total }),
       });
       for (const check of checks) check();

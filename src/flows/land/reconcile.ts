@@ -3,7 +3,9 @@ import type { Stage } from '../../journal/stage.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import {
   type Adapter,
+  type Address,
   type Arrival,
+  type ArrivingFile,
   type ChangeContext,
   INERT,
   landingOf,
@@ -15,8 +17,9 @@ import {
 import { isSameUnmasked } from '../../session/extras/merge.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
-import { compareLogs } from '../../session/lineage.ts';
+import { firstName, startsWith, trace } from '../../session/lineage.ts';
 import type { Placed } from './arrangement.ts';
+import { withLocalMasks } from './renumber.ts';
 import type { UnpackedSession } from './unpack.ts';
 
 export interface Reconciling extends ChangeContext {
@@ -34,52 +37,74 @@ export function reconcile(
   { host, stage, claimed }: Reconciling,
 ): { arrival: Arrival; isSettled: boolean } {
   const { adapter, entry } = placed;
-  let id = placed.isCopy ? landingOf(adapter).deriveId(`${entry.id} in ${placed.project}`) : entry.id;
-  let local = placed.isCopy ? find(host, adapter, id) : placed.local;
-  const claimKey = (): string => `${adapter.name} ${id} ${local?.project ?? placed.project}`;
-  for (;;) {
-    const rival = claimed.get(claimKey());
-    const ours = rival ?? (local ? adapter.store.files(host, local) : []);
-    const forks = partings(adapter, ours, unpacked.files, rival !== undefined).map((record) => {
-      const forkId = landingOf(adapter).deriveId(`${id} from ${record}`);
-      return { id: forkId, local: find(host, adapter, forkId) };
-    });
-    if (forks.length === 0) break;
-    // Another log may have parted since the fork was made.
-    ({ id, local } = forks.find((fork) => fork.local) ?? forks[0]);
-  }
-  const isSettled = claimed.has(claimKey());
-  if (!isSettled) claimed.set(claimKey(), unpacked.files);
-
-  // Signed reasoning is valid only after exactly the text that it followed.
-  const isEdited = unpacked.hasMoved || id !== entry.id;
-  const policy = { ...placed.policy, reasoning: placed.policy.reasoning && !isEdited };
-  const files = policy.reasoning === placed.policy.reasoning ? unpacked.files : refilter(unpacked, policy, stage);
-  const { title, counts } = unpacked;
-  const project = local?.project ?? placed.project;
-  const arrival = {
+  const { deriveId } = landingOf(adapter);
+  const addressOf = (id: string, local = find(host, adapter, id)): Address => ({
     id,
-    sourceId: entry.id,
-    project,
-    title,
-    updatedAt: entry.updatedAt,
-    policy,
-    kept: counts.kept,
-    files,
     local,
-  };
-  return { arrival, isSettled };
+    project: local?.project ?? placed.project,
+  });
+  let address: Address = placed.isCopy
+    ? addressOf(deriveId(`${entry.id} in ${placed.project}`))
+    : { id: entry.id, local: placed.local, project: placed.local?.project ?? placed.project };
+  let { files } = unpacked;
+  let { policy } = placed;
+
+  for (;;) {
+    const { id, local, project } = address;
+    // Signed reasoning is valid only after exactly the text that it followed.
+    if (policy.reasoning && (unpacked.hasMoved || id !== entry.id)) {
+      policy = { ...policy, reasoning: false };
+      files = refilter(unpacked, policy, stage);
+    }
+    const key = `${adapter.name} ${id} ${project}`;
+    const rival = claimed.get(key);
+    const stored = rival ?? (local ? adapter.store.files(host, local) : []);
+    const byName = new Map(stored.map((file) => [file.name, file]));
+    const counterpart = (name: string): SessionFile | undefined =>
+      byName.get(name) ??
+      (formatOf(name) === 'log' ? adapter.landing?.storedLog?.(host, address, name, stored) : undefined);
+    const traced = traceFiles(adapter, files, policy, counterpart, rival !== undefined);
+
+    if (traced.forkAt.length > 0) {
+      const forks = traced.forkAt.map((record) => addressOf(deriveId(`${id} from ${record}`)));
+      // Another log may have gone on since the fork was made.
+      address = forks.find((fork) => fork.local) ?? forks[0];
+      continue;
+    }
+    const [transcript] = traced.files;
+    // With no conversation, nothing shows that it is the session which has this id here.
+    const isStranger = transcript?.lineage.action === 'keep' && firstName(adapter, transcript.inert) === undefined;
+    const isSettled = rival !== undefined || isStranger;
+    const adds = !isSettled && traced.files.some(({ lineage }) => lineage.action !== 'keep');
+    if (!isSettled) claimed.set(key, files);
+    const { title, counts } = unpacked;
+    const arrival = { ...address, sourceId: entry.id, title, updatedAt: entry.updatedAt, policy, kept: counts.kept };
+    return {
+      arrival: { ...arrival, files: adds ? withLocalMasks(adapter, stored, traced.files, stage) : traced.files },
+      isSettled,
+    };
+  }
 }
 
-/** For each log whose new turns cannot be added to ours, the first of their records. A subagent's counts too. */
-function partings(adapter: Adapter, ours: SessionFile[], theirs: SessionFile[], isSealed: boolean): string[] {
-  const logs = new Map(ours.flatMap((file) => (formatOf(file.name) === 'log' ? [[file.name, file]] : [])));
-  return theirs.flatMap((incoming) => {
-    const own = logs.get(incoming.name);
-    const lineage = own && compareLogs(adapter, own, incoming);
-    if (lineage?.nextIncoming === undefined || !(isSealed || lineage.localWentOn)) return [];
-    return incoming.name === TRANSCRIPT ? lineage.nextIncoming : `${lineage.nextIncoming} in ${incoming.name}`;
-  });
+/** `forkAt` has, for each log whose new turns cannot be added here, the first of them. A subagent's counts too. */
+function traceFiles(
+  adapter: Adapter,
+  staged: StagedFile[],
+  policy: Arrival['policy'],
+  counterpart: (name: string) => SessionFile | undefined,
+  isSealed: boolean,
+): { files: ArrivingFile[]; forkAt: string[] } {
+  const files: ArrivingFile[] = [];
+  const forkAt: string[] = [];
+  for (const file of staged) {
+    const traced = trace(adapter, file, policy, counterpart(file.name));
+    const { lineage } = traced;
+    const records =
+      lineage.action === 'fork' ? lineage.records : isSealed && lineage.action === 'append' ? [lineage.next] : [];
+    forkAt.push(...records.map((record) => (file.name === TRANSCRIPT ? record : `${record} in ${file.name}`)));
+    if ('name' in traced) files.push(traced);
+  }
+  return { files, forkAt };
 }
 
 /** The side files, such as a plan or a task, that came back changed. They cannot be added to, so the local ones stay. */
@@ -92,9 +117,11 @@ export function outdatedFiles(host: Host, adapter: Adapter, { local, files }: Ar
   const textOf = (file: SessionFile): string => Buffer.concat([...file.read()]).toString();
   return whole.flatMap((theirs) => {
     const own = ours.get(theirs.name);
-    return own && !isSameUnmasked(textOf(own), textOf(theirs)) ? theirs.name : [];
+    return own && !isSameUnmasked(textOf(own), textOf(theirs)) && !isMended(own, theirs) ? theirs.name : [];
   });
 }
+
+const isMended = (own: SessionFile, theirs: SessionFile): boolean => startsWith(theirs.read(), own.read());
 
 function find(host: Host, adapter: Adapter, id: string): Session | undefined {
   return adapter.store.list(host, (candidate) => candidate === id)[0];

@@ -1,5 +1,6 @@
-import { BatonError, BusyError } from '../../base/errors.ts';
+import { BatonError, BusyError, errorMessage, UsageError } from '../../base/errors.ts';
 import type { Change } from '../../journal/changes.ts';
+import { StalePlanError } from '../../journal/index.ts';
 import { stampOf } from '../../journal/stage.ts';
 import {
   type Adapter,
@@ -30,6 +31,8 @@ export interface LandedSession {
   /** The session in the bundle, if that is another agent's. */
   convertedFrom?: { agent: string; id: string };
   detail?: string;
+  /** Why it is pending, if its agent is using it (`busy`) or landing it failed (`error`). */
+  cause?: 'busy' | 'error';
 }
 
 export interface SessionPlan {
@@ -38,6 +41,8 @@ export interface SessionPlan {
   notes: string[];
   /** To be run after the commit. */
   checks: (() => void)[];
+  /** To be run under the commit's lock, since an agent may have opened a session while the question waited. */
+  precondition(): void;
 }
 
 /** Lands every session in one agent, converting those of the others. */
@@ -55,22 +60,31 @@ interface Waiting {
   convertedFrom?: LandedSession['convertedFrom'];
 }
 
+type Reported = Omit<Waiting, 'arrival'> & { arrival: Pick<Arrival, 'id' | 'project' | 'title' | 'kept'> };
+
+/** `error` is set if it is pending because something threw. */
+type Outcome = ArrivalChanges['sessions'][number] & { error?: unknown };
+
+/** One session that cannot land is reported as pending. Throws if that is true of all. */
 export async function planSessions(
   arrangement: Arrangement,
   unpacked: UnpackedSession[],
   context: LandContext,
   to?: ConvertingTo,
 ): Promise<SessionPlan> {
-  const plan: SessionPlan = { sessions: [], changes: [], notes: [], checks: [] };
+  const guards: (() => void)[] = [];
+  const errors: unknown[] = [];
+  const plan: Omit<SessionPlan, 'precondition'> = { sessions: [], changes: [], notes: [], checks: [] };
   const converter = to && new (await import('../convert/converter.ts')).Converter(to.adapter, context, to.withTools);
   const byAdapter = new Map<Adapter, Waiting[]>();
   const claimed = new Map<string, StagedFile[]>();
   const report = (
     adapter: Adapter,
-    { arrival, position, forkedFrom, convertedFrom }: Waiting,
+    { arrival, position, forkedFrom, convertedFrom }: Reported,
     status: LandedSession['status'],
-    detail?: string,
+    { pending, error }: Omit<Outcome, 'changes'> = {},
   ): void => {
+    if (error) errors.push(error);
     const { id, project, title, kept } = arrival;
     const resume = landingOf(adapter).resumeCommand(id);
     plan.sessions[position] = {
@@ -83,18 +97,27 @@ export async function planSessions(
       resume,
       forkedFrom,
       convertedFrom,
-      detail,
+      detail: pending,
+      cause: error ? (error instanceof BusyError ? 'busy' : 'error') : undefined,
     };
   };
 
   for (const [position, placed] of arrangement.sessions.entries()) {
     const adapter = to?.adapter ?? placed.adapter;
-    const incoming = arrive(
-      placed,
-      unpacked[position],
-      { ...context, claimed },
-      adapter === placed.adapter ? undefined : converter,
-    );
+    let incoming: ReturnType<typeof arrive>;
+    try {
+      incoming = arrive(
+        placed,
+        unpacked[position],
+        { ...context, claimed },
+        adapter === placed.adapter ? undefined : converter,
+      );
+    } catch (error) {
+      const { title, counts } = unpacked[position];
+      const arrival = { id: placed.entry.id, project: placed.project, title, kept: counts.kept };
+      report(adapter, { arrival, position }, 'pending', failure(error));
+      continue;
+    }
     const group = byAdapter.get(adapter) ?? [];
     byAdapter.set(adapter, group);
     if (!incoming) plan.notes.push(`Left out session ${placed.entry.id}, which holds no conversation.`);
@@ -103,7 +126,7 @@ export async function planSessions(
   }
 
   for (const [adapter, group] of byAdapter) {
-    const { changes, notes, outcomes, check } = await landArrivals(
+    const { changes, notes, outcomes, check, precondition } = await landArrivals(
       adapter,
       group.map(({ arrival }) => arrival),
       context,
@@ -111,11 +134,12 @@ export async function planSessions(
     plan.changes = plan.changes.concat(changes);
     plan.notes.push(...notes);
     if (check) plan.checks.push(check);
+    guards.push(precondition);
     group.forEach((waiting, index) => {
       const { changes, pending } = outcomes[index];
       const ifLocal = changes.length > 0 ? 'updated' : 'unchanged';
       const landed = waiting.arrival.local ? ifLocal : waiting.forkedFrom ? 'forked' : 'new';
-      report(adapter, waiting, pending ? 'pending' : landed, pending);
+      report(adapter, waiting, pending ? 'pending' : landed, outcomes[index]);
       const outdated = landed === 'updated' ? outdatedFiles(context.host, adapter, waiting.arrival) : [];
       if (outdated.length > 0) {
         const names = `${outdated.slice(0, 5).join(', ')}${outdated.length > 5 ? ' and others' : ''}`;
@@ -123,7 +147,18 @@ export async function planSessions(
       }
     });
   }
-  return { ...plan, sessions: plan.sessions.filter(Boolean) };
+  const sessions = plan.sessions.filter(Boolean);
+  if (errors.length > 0 && errors.length === sessions.length) throw errors[0];
+
+  function precondition(): void {
+    try {
+      for (const guard of guards) guard();
+    } catch (error) {
+      // A new plan lands the others.
+      throw error instanceof BusyError && sessions.length > 1 ? new StalePlanError('An agent opened a session') : error;
+    }
+  }
+  return { ...plan, sessions, precondition };
 }
 
 /** Nothing for a session that holds no conversation. */
@@ -154,40 +189,79 @@ function arrive(
   return { arrival, forkedFrom, convertedFrom: { agent, id }, isSettled: status === 'unchanged' };
 }
 
-/** The adapter gets the arrivals oldest first. `outcomes` are in the order given here. */
+/** A wrong or missing option concerns every session, so it is thrown on. */
+function failure(error: unknown): Outcome {
+  if (error instanceof UsageError) throw error;
+  return { changes: [], pending: errorMessage(error), error };
+}
+
+/** `outcomes` are in the order of `arrivals`. One that is open, or on which the adapter throws, costs only itself. */
 export async function landArrivals(
   adapter: Adapter,
   arrivals: Arrival[],
   context: LandContext,
-): Promise<{ changes: Change[]; notes: string[]; outcomes: ArrivalChanges['sessions']; check?(): void }> {
-  if (arrivals.length === 0) return { changes: [], notes: [], outcomes: [] };
-  const order = [...arrivals.keys()].sort((a, b) => arrivals[a].updatedAt - arrivals[b].updatedAt);
-  const {
-    sessions,
-    changes = [],
-    notes = [],
-    readBack,
-  } = await landingOf(adapter).land(
-    order.map((position) => arrivals[position]),
-    context,
-  );
-  const outcomes: ArrivalChanges['sessions'] = [];
-  order.forEach((position, index) => {
-    const { id, local } = arrivals[position];
-    outcomes[position] = sessions[index];
-    if (
-      local &&
-      sessions[index].changes.some(({ kind }) => kind !== 'create') &&
-      adapter.upkeep?.isOpen(context.host, local)
-    ) {
+): Promise<{ changes: Change[]; notes: string[]; outcomes: Outcome[]; check?(): void; precondition(): void }> {
+  const outcomes = new Map<Arrival, Outcome>();
+  // Changes that serve several sessions cannot be taken apart, so the rest are planned again without those that fail.
+  for (;;) {
+    const rest = arrivals.filter((arrival) => !outcomes.has(arrival)).sort((a, b) => a.updatedAt - b.updatedAt);
+    let landed: ArrivalChanges = { sessions: [] };
+    try {
+      if (rest.length > 0) landed = await landClosed(adapter, rest, context);
+    } catch (error) {
+      const failed = await findFailures(adapter, rest, { ...context, dryRun: true, drafts: undefined }, error);
+      for (const [arrival, outcome] of failed) outcomes.set(arrival, outcome);
+      continue;
+    }
+    const { sessions, changes = [], notes = [], readBack } = landed;
+    for (const [index, arrival] of rest.entries()) outcomes.set(arrival, sessions[index]);
+    const written = rest.filter((_, index) => sessions[index].changes.length > 0);
+    return {
+      changes: changes.concat(sessions.flatMap((session) => session.changes)),
+      notes,
+      outcomes: arrivals.map((arrival) => outcomes.get(arrival) as Outcome),
+      check: readBack && written.length > 0 ? () => requireStored(adapter, written, new Set(readBack())) : undefined,
+      precondition: () => requireClosed(adapter, rest, landed, context),
+    };
+  }
+}
+
+async function landClosed(adapter: Adapter, arrivals: Arrival[], context: LandContext): Promise<ArrivalChanges> {
+  const landed = await landingOf(adapter).land(arrivals, context);
+  requireClosed(adapter, arrivals, landed, context);
+  return landed;
+}
+
+/** Halves arrivals that threw `error` together, down to those that throw alone. If none does, all have failed. */
+async function findFailures(
+  adapter: Adapter,
+  arrivals: Arrival[],
+  context: LandContext,
+  error: unknown,
+): Promise<[Arrival, Outcome][]> {
+  const outcome = failure(error);
+  const middle = arrivals.length >> 1;
+  let failed: [Arrival, Outcome][] = [];
+  for (const half of middle > 0 ? [arrivals.slice(0, middle), arrivals.slice(middle)] : []) {
+    try {
+      await landClosed(adapter, half, context);
+    } catch (own) {
+      failed = failed.concat(await findFailures(adapter, half, context, own));
+    }
+  }
+  return failed.length > 0 ? failed : arrivals.map((arrival) => [arrival, outcome]);
+}
+
+function requireClosed(adapter: Adapter, arrivals: Arrival[], landed: ArrivalChanges, { host }: LandContext): void {
+  if (landed.sessions.some(({ changes }) => changes.length > 0)) landed.requireClosed?.();
+  for (const [index, { id, local }] of arrivals.entries()) {
+    const isChanged = landed.sessions[index].changes.some(({ kind }) => kind !== 'create');
+    if (local && isChanged && adapter.upkeep?.isOpen(host, local)) {
       throw new BusyError(
         `${adapter.label} has session ${id} open, so it cannot be added to. Close it there and try again.`,
       );
     }
-  });
-  const written = arrivals.filter((_, position) => outcomes[position].changes.length > 0);
-  const check = readBack && written.length > 0 ? () => requireStored(adapter, written, new Set(readBack())) : undefined;
-  return { changes: changes.concat(sessions.flatMap((session) => session.changes)), notes, outcomes, check };
+  }
 }
 
 function requireStored({ label }: Adapter, written: Arrival[], stored: Set<string>): void {

@@ -1,66 +1,196 @@
-import type { Change, FileStamp } from '../../journal/changes.ts';
+import { existsSync } from 'node:fs';
+import type { Host } from '../../base/host.ts';
+import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { readBatches } from '../../jsonl/lines.ts';
+import { LINE_FEED, readBatches } from '../../jsonl/lines.ts';
 import { editRecords, filterRecords, firstRecord, mapRecords } from '../../jsonl/records.ts';
-import type { Adapter, Arrival, ArrivalChanges, Session, SessionFile, StagedFile } from '../adapter.ts';
-import { fileAt, readHead } from '../files.ts';
-import { filtered } from '../filtering.ts';
+import type {
+  Address,
+  Arrival,
+  ArrivalChanges,
+  ArrivingFile,
+  LandContext,
+  Landing,
+  Session,
+  SessionFile,
+} from '../adapter.ts';
+import { fileAt } from '../files.ts';
 import { withIds } from '../ids.ts';
-import { compareLogs, digestOf, recordsAfter, startsWith } from '../lineage.ts';
+import { gainedSince, startsWith } from '../lineage.ts';
+import { mentions } from './logs.ts';
 
-export interface FileLanding {
-  adapter: Adapter;
-  arrival: Arrival;
-  stage: Stage;
-  mtimeMs?: number;
+/** What is particular to an agent that keeps each session as files. */
+export interface LogLanding<S extends Session> {
+  /** Where a file of the session belongs. */
+  pathOf(host: Host, session: Address<S>, name: string): string;
+  edits?(file: ArrivingFile, path: string, arrival: Arrival<S>, context: LandContext): FileEdits;
+}
+
+/** How a file differs here from what arrived. */
+export interface FileEdits {
+  /** Applied to all that lands. By default, a fork's id is replaced wherever it stands. */
+  rewrite?(file: SessionFile): SessionFile;
+  /** Fields of the first record. */
+  header?: Record<string, string>;
+  /** Lines to write after a whole log. */
+  ending?(): Buffer[];
+  /** Lines to write after appended turns. `incoming` is the log that those end. */
+  afterAppend?(incoming: SessionFile): Iterable<Buffer>;
   /** The id of a record that stands beside the conversation, such as a title. One that is already here is not added. */
   asideId?(record: Json): string | undefined;
-  /** Lines to write after turns that are appended to a log. */
-  afterAppend?(log: SessionFile): Iterable<Buffer>;
 }
 
-/** Lands one file of a session at `path`: a missing file is made, a log that has grown is extended, the rest stay. */
-export function landFile(file: StagedFile, path: string, landing: FileLanding): Change[] {
-  const { adapter, arrival, stage, mtimeMs } = landing;
-  const isRenamed = arrival.id !== arrival.sourceId && formatOf(file.name) !== 'binary';
-  const incoming = isRenamed ? withIds(file, new Map([[arrival.sourceId, arrival.id]])) : file;
+const MASKED_CHECKPOINTS =
+  'Checkpoints that hold a masked secret are left out, so that /rewind cannot put a mask in your files.';
+
+/** Lands the files of each session, dated just now and in the arrivals' order. */
+export function landLogs<S extends Session>(
+  arrivals: Arrival<S>[],
+  context: LandContext,
+  { pathOf, edits }: LogLanding<S>,
+): Required<Pick<ArrivalChanges, 'sessions' | 'notes'>> {
+  const now = Date.now();
+  const notes = new Set<string>();
+  // Sessions that were forked from one another may share a file.
+  const taken = new Set<string>();
+  const sessions = arrivals.map((arrival, index) => {
+    const { id, sourceId } = arrival;
+    const mtimeMs = freshTime(index, arrivals.length, now);
+    const rewrite = (file: SessionFile): SessionFile =>
+      id === sourceId || formatOf(file.name) === 'binary' ? file : withIds(file, new Map([[sourceId, id]]));
+    const changes = arrival.files.flatMap((file) => {
+      if (file.name.startsWith('checkpoints/') && mentions(file, '[REDACTED:')) {
+        notes.add(MASKED_CHECKPOINTS);
+        return [];
+      }
+      const path = pathOf(context.host, arrival, file.name);
+      if (taken.has(path)) return [];
+      taken.add(path);
+      return landFile(file, path, context.stage, { rewrite, ...edits?.(file, path, arrival, context) }, mtimeMs);
+    });
+    return { changes };
+  });
+  return { sessions, notes: [...notes] };
+}
+
+/** Finds a log that lies where an arrival's would, though the agent does not list it: a deleted session's, say. */
+export function logInPlace<S extends Session>(pathOf: LogLanding<S>['pathOf']): Landing<S>['storedLog'] {
+  return (host, session, name) => {
+    const path = pathOf(host, session, name);
+    return existsSync(path) ? fileAt(name, path) : undefined;
+  };
+}
+
+/** Lands one file at `path`, as its lineage says. */
+export function landFile(
+  file: ArrivingFile,
+  path: string,
+  stage: Stage,
+  edits: FileEdits = {},
+  mtimeMs?: number,
+): Change[] {
+  const { rewrite = (same) => same, ending, afterAppend, asideId } = edits;
+  const whole = edited(file, edits);
   const before = stampOf(path);
-  if (!before) return [{ kind: 'create', path, staged: isRenamed ? stage.write(incoming.read()) : file.path, mtimeMs }];
-  if (formatOf(file.name) !== 'log') return [];
+  if (!before || isCutShort(path, whole)) {
+    const last = ending?.() ?? [];
+    const staged = whole === file && last.length === 0 ? file.path : stage.write(chain(whole.read(), last));
+    return [before ? { kind: 'replace', path, staged, before, mtimeMs } : { kind: 'create', path, staged, mtimeMs }];
+  }
 
-  const completed = arrival.policy.state && complete(incoming, path, before, landing);
-  if (completed) return [{ kind: 'replace', path, staged: stage.write(completed), before, mtimeMs }];
+  const { lineage, mayComplete, inert } = file;
+  const local = (): Iterable<Buffer> => readBatches(path, { end: before.size });
+  const gained = mayComplete && gainedSince(local, edited(inert, edits).read, whole.read);
+  if (gained) return [{ kind: 'replace', path, staged: stage.write(chain(whole.read(), gained)), before, mtimeMs }];
+  if (lineage.action !== 'append') return [];
 
-  const { shared, nextIncoming, localWentOn } = compareLogs(adapter, fileAt(file.name, path), incoming);
-  if (nextIncoming === undefined || localWentOn) return [];
-  const added = withoutHeld(recordsAfter(adapter, incoming, shared), path, landing);
-  const tail = chain(added, landing.afterAppend?.(incoming) ?? []);
-  return [{ kind: 'append', path, staged: stage.write(tail), before }];
+  const added = withoutHeld(rewrite(lineage.added).read(), path, asideId);
+  return [{ kind: 'append', path, staged: stage.write(chain(added, afterAppend?.(lineage.incoming) ?? [])), before }];
 }
 
-function* withoutHeld(batches: Iterable<Buffer>, path: string, { asideId }: FileLanding): Generator<Buffer> {
+function* withoutHeld(batches: Iterable<Buffer>, path: string, asideId: FileEdits['asideId']): Generator<Buffer> {
   if (!asideId) return yield* batches;
   const held = new Set<string | undefined>(mapRecords(readBatches(path), asideId));
   for (const batch of batches) yield filterRecords(batch, (record) => !held.has(asideId(record)));
 }
 
 /**
- * The local log with what an earlier, untrusted import left out of it. Only a start that is byte for byte the inert
- * form of the trusted log is replaced, so nothing can be lost.
+ * Whether the file at `path` is what a power cut left of `whole`: a start of it, perhaps with zeros after that.
+ * A log that ends with a whole line is appended to instead.
  */
-export function complete(
-  trusted: SessionFile,
-  path: string,
-  before: FileStamp,
-  { adapter }: Pick<FileLanding, 'adapter'>,
-): Iterable<Buffer> | undefined {
-  const local = fileAt(trusted.name, path);
-  if (startsWith(local, digestOf(trusted))) return undefined;
-  const inertStart = digestOf(filtered(adapter, trusted), before.size);
-  if (inertStart.bytes === 0 || !startsWith(local, inertStart)) return undefined;
-  return chain(trusted.read(), readBatches(path, { start: inertStart.bytes, end: before.size }));
+export function isCutShort(path: string, whole: SessionFile): boolean {
+  const size = stampOf(path)?.size;
+  if (size === undefined) return false;
+  if (formatOf(whole.name) === 'log' && endsLine(path, size)) return false;
+  return startsWith(whole.read(), withoutLastZeros(readBatches(path))) && !startsWith(readBatches(path), whole.read());
+}
+
+function endsLine(path: string, size: number): boolean {
+  const [last] = readBatches(path, { start: Math.max(0, size - 1) });
+  return last?.[0] === LINE_FEED;
+}
+
+function* withoutLastZeros(chunks: Iterable<Buffer>): Generator<Buffer> {
+  let last: Buffer = Buffer.alloc(0);
+  for (const chunk of chunks) {
+    yield last;
+    last = chunk;
+  }
+  yield last.subarray(0, last.findLastIndex((byte) => byte !== 0) + 1);
+}
+
+/** Puts a staged file at `path`, unless more than the remains of a power cut is there. */
+export function createOrMend(path: string, staged: string): Change[] {
+  const before = stampOf(path);
+  if (!before) return [{ kind: 'create', path, staged }];
+  return isCutShort(path, fileAt(path, staged)) ? [{ kind: 'replace', path, staged, before }] : [];
+}
+
+/** An arriving file staged again, with `edit` made to each batch of it and of what it adds. */
+export function restaged(file: ArrivingFile, edit: (batch: Buffer) => Buffer, stage: Stage): ArrivingFile {
+  const { name, inert, lineage } = file;
+  const through = (log: SessionFile): SessionFile => ({
+    name,
+    *read() {
+      for (const batch of log.read()) yield edit(batch);
+    },
+  });
+  return {
+    ...file,
+    ...fileAt(name, stage.write(through(file).read())),
+    inert: through(inert),
+    lineage:
+      lineage.action === 'append'
+        ? { ...lineage, incoming: through(lineage.incoming), added: through(lineage.added) }
+        : lineage,
+  };
+}
+
+/** The log with its first record edited. */
+export function withHeader(log: SessionFile, edit: (record: Json) => void): SessionFile {
+  function* read(): Generator<Buffer> {
+    let isEdited = false;
+    for (const batch of log.read()) {
+      const end: number = isEdited ? 0 : batch.indexOf(LINE_FEED) + 1;
+      if (end > 0) yield editRecords(batch.subarray(0, end), edit);
+      isEdited ||= end > 0;
+      yield batch.subarray(end);
+    }
+  }
+  return { name: log.name, read };
+}
+
+/** Returns the same file if it needs no edit, so that it is not copied. */
+export function edited(file: SessionFile, { rewrite, header = {} }: FileEdits): SessionFile {
+  const log = rewrite?.(file) ?? file;
+  const entries = Object.entries(header);
+  const hasAll = (first: Json): boolean => entries.every(([key, value]) => first.text(key) === value);
+  if (entries.length === 0 || firstRecord(log.read(), hasAll)) return log;
+  return withHeader(log, (first) => {
+    for (const [key, value] of entries) first.set(key, value);
+  });
 }
 
 export function* chain<T>(...sequences: Iterable<T>[]): Generator<T> {
@@ -70,60 +200,4 @@ export function* chain<T>(...sequences: Iterable<T>[]): Generator<T> {
 /** Recent times in the arrivals' own order: an agent deletes old files, and continues the newest. */
 export function freshTime(index: number, count: number, now: number): number {
   return now - (count - 1 - index) * 10;
-}
-
-export interface LogLanding<S extends Session> extends Pick<FileLanding, 'adapter' | 'stage' | 'asideId'> {
-  /** Where a file belongs, or nothing to leave it out. */
-  place(arrival: Arrival<S>, file: StagedFile): string | undefined;
-  /** Lines to write after turns that are appended to a log. */
-  afterAppend?(arrival: Arrival<S>, log: SessionFile): Iterable<Buffer>;
-}
-
-/** Lands the files of each session, dated just now and in the arrivals' order. */
-export function landLogs<S extends Session>(
-  arrivals: Arrival<S>[],
-  landing: LogLanding<S>,
-): ArrivalChanges['sessions'] {
-  const { adapter, stage, place, asideId } = landing;
-  const now = Date.now();
-  // Sessions that were forked from one another may share a file.
-  const taken = new Set<string>();
-  return arrivals.map((arrival, index) => {
-    const mtimeMs = freshTime(index, arrivals.length, now);
-    const afterAppend = (log: SessionFile): Iterable<Buffer> => landing.afterAppend?.(arrival, log) ?? [];
-    const changes = arrival.files.flatMap((file) => {
-      const path = place(arrival, file);
-      if (path === undefined || taken.has(path)) return [];
-      taken.add(path);
-      return landFile(file, path, { adapter, arrival, stage, mtimeMs, afterAppend, asideId });
-    });
-    return { changes };
-  });
-}
-
-/** The log with its first record edited. */
-export function* withFirstRecord(batches: Iterable<Buffer>, edit: (record: Json) => void): Generator<Buffer> {
-  let records = 0;
-  for (const batch of batches) {
-    yield records > 0 ? batch : editRecords(batch, (record) => void (records++ === 0 && edit(record)));
-  }
-}
-
-/** The arrival with these fields in its transcript's first record and `ending` after its last. Copied only if need be. */
-export function withHeader<S extends Session>(
-  arrival: Arrival<S>,
-  fields: Record<string, string>,
-  stage: Stage,
-  ending: Buffer[] = [],
-): Arrival<S> {
-  const [transcript, ...others] = arrival.files;
-  const entries = Object.entries(fields);
-  const isRight = firstRecord(readHead(transcript.path), (first) =>
-    entries.every(([key, value]) => first.text(key) === value),
-  );
-  if (isRight && ending.length === 0) return arrival;
-  const edited = withFirstRecord(transcript.read(), (first) => {
-    for (const [key, value] of entries) first.set(key, value);
-  });
-  return { ...arrival, files: [fileAt(transcript.name, stage.write(chain(edited, ending))), ...others] };
 }

@@ -132,7 +132,7 @@ test('waits for a damaged rollout with the same id to be moved away', async () =
   const { id } = writeRollout(alex, turn(['Hello', 'Hi']));
   await handOver(alex, sam, id);
   const path = rolloutOf(sam, id);
-  writeFileSync(path, '');
+  writeFileSync(path, 'damaged\n');
   expect((await handOver(alex, sam, id)).sessions).toMatchObject([
     { status: 'pending', detail: expect.stringContaining(path) },
   ]);
