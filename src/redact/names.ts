@@ -16,7 +16,8 @@ const words = (list: string): string => `(?:${list.trim().split(/\s+/).join('|')
 
 const PASSWORD = words(`
   [a-z]*pass_?(?:word|wd|wort|phrase|code) (?:db|user|admin|root|smtp|ftp|ssh|mail|store|key|require|sql)?pass
-  [a-z]*pwd (?:bind|root|db|admin|user)?pw psw psk senha contrasena wachtwoord
+  [a-z]*pwd (?:bind|root|db|admin|user)?pw psw [a-z]*pswd pword pssword passw psk senha contrasena
+  wachtwoord kennwort haslo heslo losenord passord adgangskode salasana jelszo sifre motdepasse
 `);
 const KEY_PURPOSE = words(`
   api access secret private priv signing sign encryption encrypt crypto master license licence auth client app
@@ -82,7 +83,7 @@ const OTHER_PASS =
 /** Every credential name holds one of these. Those that start as common words do, like `contrasena`, are cut short. */
 export const NAME_TRIGGERS = `
   key token secret pass pwd psw psk _pw _api api_hash auth cred bearer jwt sessid pepper crumb access salt senha trasena
-  wachtwoord ${SERVICES}
+  wachtwoord pword pssword kennwort haslo heslo losenord adgangskode salasana jelszo sifre motdepasse ${SERVICES}
 `
   .trim()
   .split(/\s+/)

@@ -67,6 +67,11 @@ export function isUnmistakable(value: string): boolean {
   return isMixed(value) || isRandom(value, 12) || (value.length >= 20 && !/key|token|secret|passw/i.test(value));
 }
 
+/** Whether a value could as well be a host, a file, a branch or a phrase, which a session is full of. */
+export function isEverydayText(value: string): boolean {
+  return /\s|^\d{1,3}(?:\.\d{1,3}){3}\b|^[a-z][a-z\d_-]*(?:[./:][a-z][a-z\d_-]*)+$/.test(value) && !isRandom(value, 20);
+}
+
 const STAND_IN = new RegExp(
   [
     /x{6}|X{6}|\*{3}|\.{3}|…|•{3}|^[x0*#_.-]+$|^X+$|[-_][xX]{3,}$|0{16}|^([a-z])\1{11,}$/,
@@ -78,14 +83,22 @@ const STAND_IN = new RegExp(
 const STAND_IN_WORD =
   /your|here$|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace|generate|insert|example|sample|dummy|random[-_ ]?string|^(?:some|bad|wrong|fake|invalid)[-_]?pass(?:word)?$|^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$/i;
 
+/** "Your", "enter", "password" and "key" in other languages. With a digit, such a word may be a chosen password. */
+const TRANSLATED_STAND_IN =
+  /ваш|твой|введите|парол|ключ|токен|密[码碼钥鑰]|令牌|你的|您的|输入|パスワード|あなたの|キー|トークン|비밀번호|입력|(?:^|[-_ ])(?:tu|su|sua|seu|votre|dein|ihr)[-_ ](?:clave|contrase|senha|chave|cl[eé]|mot|passw|schl|token|api)|[-_ ](?:aqu[ií]|ici|hier)$/iu;
+/** A bare value ends at the first space of `<your password>`. */
+const OPEN_BRACKET = /^<[\p{L}_-]+$/u;
+
 /** Whether a value only marks the place where a secret would go. */
 export function isPlaceholder(value: string): boolean {
+  if (OPEN_BRACKET.test(value) || (TRANSLATED_STAND_IN.test(value) && !/^\S*\d\S*$/.test(value))) return true;
   return STAND_IN.test(value) || (STAND_IN_WORD.test(value) && isWords(value) && !/\d.*!|!.*\d/.test(value));
 }
 
 const REFERENCE = new RegExp(
   [
     /[$#{]\{.{0,256}\}|\$\(.{0,256}\)|<[%?].{0,256}[%?]>|%\(\w+\)|^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^%(?:[A-Z_][A-Z\d_]*|[A-Za-z_]+\d?)%$|^\.[*+]|^%[sdrvq@]$|%s\b/,
+    /^\{[a-z_][a-z_.]*[[(](?:$|['"\w]*[\])]\}?$)/,
     /^\$(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$|^(?:env|var|secrets?|vault|op|arn|urn|ref|file|ssm):/,
   ]
     .map((part) => part.source)
@@ -142,15 +155,19 @@ export const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 export const RECORD_ID =
   /^(?:msg|toolu|srvtoolu|mcptoolu|call|resp|req|rs|fc|ctc|ws|ses|prt|evt|tool|chatcmpl|cmpl|agent|run|thread|item)[_-][\w|-]+$/;
 
+const DIGEST = /sha\d+[-:]|SHA256:|MD5:/;
+const PUBLIC_KEY = /AAAA(?:[BC]3Nza|E2Vj)|ssh-|pk_(?:live|test)_/;
+const DATE = /\d{4}-\d\d-\d\d(?:T|$)/;
+const HEX_NUMBER = /-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$/;
+const OPTION_OR_PATTERN = /--[a-z]{2}|\/\^/;
+const VERSION = /[v^~]?\d+\.\d+\.\d/;
+const PUBLIC_FACT = new RegExp(
+  `^(?:${[DIGEST, PUBLIC_KEY, DATE, HEX_NUMBER, OPTION_OR_PATTERN, VERSION].map(({ source }) => source).join('|')})`,
+);
+
 /** Whether a value is something other than a secret, whatever name it stands under. */
 export function isHarmless(value: string): boolean {
   return (
-    isPlaceholder(value) ||
-    isReference(value) ||
-    isLocation(value) ||
-    RECORD_ID.test(value) ||
-    /^(?:sha\d+[-:]|SHA256:|MD5:|AAAA(?:[BC]3Nza|E2Vj)|ssh-|pk_(?:live|test)_|\d{4}-\d\d-\d\d(?:T|$)|-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$|--[a-z]{2}|\/\^|[v^~]?\d+\.\d+\.\d)/.test(
-      value,
-    )
+    isPlaceholder(value) || isReference(value) || isLocation(value) || RECORD_ID.test(value) || PUBLIC_FACT.test(value)
   );
 }

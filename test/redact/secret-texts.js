@@ -40,6 +40,12 @@ export const SECRET_TEXTS = [
   '│ the key for the staging cluster is «ghp_Q7{a:9}» │\n│ «Q7x{a:22}» and more │',
   'export SOME_SERVICE_TOKEN=«ghp_{a:36}»\n{h:40}\n',
   'export SOME_SERVICE_TOKEN=«ghp_{a:36}»\nBUILD_42X=1\n',
+  // Short and translated labels, notes, bytes and generators
+  'DB_PSWD=«Q7{a:8}» kennwort: «Q7{a:8}»',
+  'hasło: «Q7{a:8}» 密碼：«Q7{a:8}»',
+  'user / pass is alex / «Q7{a:8}» on 10.0.0.2 (admin/«Q7{a:8}»)',
+  'byte[] aesKey = { «0x9c, 0x11, 0xe4, 0x3a, 0x70, 0xd2, 0x05, 0xbb, 0x48, 0xf1, 0x2e, 0x87, 0x63, 0xca, 0x19, 0xa5» };',
+  '$ openssl rand -hex 32\n«{h:64}»\n$ python -c "import secrets; print(secrets.token_urlsafe())"\n«{a:43}»\n',
   // Shell and environment
   'STORAGE_KEY=«{b:86}==»\nFB_PAGE_TOKEN=«{a:60}»\npagerduty_routing_key: «{h:32}»',
   'BW_SESSION="«{b:86}==»" TOTP_SEED=«{U:32}» ADMIN_PIN=«{d:6}»',
@@ -322,6 +328,11 @@ export const SECRET_TEXTS = [
 ];
 
 export const HARMLESS_TEXTS = [
+  '{"login.password": "请输入 acme 密码", "reset_password": "8 文字以上にしてください"}',
+  'DB_PASSWORD=<ваш пароль>\nAPI_KEY=sk-ваш-ключ\nMAIL_PASSWORD=tu_clave_aqui',
+  '<label for="newPassword">새 비밀번호</label>',
+  'f\'export APP_SECRET="{conf["app_secret"]}"\'',
+  'key = [0, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100, 110, 120, 130, 140, 150]',
   'https://api.example.org/v1/webhooks/{uuid} https://example.org/docs/webhooks/getting-started-v2',
   'http://localhost:5173/src/hooks/useI18nV2Ctx.ts https://hc-ping.com/your-uuid-here src/hooks/{a:20}',
   '  secretKey: Fn.toBytes(skS),\n  password: /^[a-zA-Z0-9]{8,}$/\nDB_PASSWORD=${A}:${b}@${C}\n',

@@ -1,8 +1,8 @@
 import { matchAt, matchEnd } from '../escapes.ts';
 import { type CredentialName, classifyName, NAME_TRIGGERS } from '../names.ts';
-import { isHarmless, isJumbled, isScrambled, oddness } from '../values.ts';
+import { isEverydayText, isHarmless, isJumbled, isScrambled, oddness } from '../values.ts';
 import { columnValues } from './columns.ts';
-import { type Bond, couldBeId, isGenerated, isSecret } from './judge.ts';
+import { type Binding, couldBeId, isGenerated, isSecret } from './judge.ts';
 import {
   ANNOUNCED,
   CONCATENATED,
@@ -16,15 +16,9 @@ import {
   REPLACED,
   VALUE_FIRST,
 } from './links.ts';
+import { IS_JSON_KEY, LOOK_ALIKES, type Name } from './look-alikes.ts';
 import { readValue, type Value, valueBetween } from './read-value.ts';
 import { ESCAPE, LINE_END, LINE_START, type Page, type Rule, sticky, tableOf } from './rule.ts';
-
-interface Name {
-  start: number;
-  end: number;
-  text: string;
-  credential: CredentialName;
-}
 
 const LONGEST_NAME = 64;
 const NAME_CHARS = tableOf(/[\w-]/);
@@ -33,8 +27,17 @@ const SHORTEST_HINTED = 16;
 const HINT_REACH = 80;
 // Most credential words are in counters, code and prose. These two turn them away before the name is read.
 const MAY_LINK = tableOf(/[^.}{/#&@\x80-\xc1]/);
-const NO_VALUE =
-  /(?:\\*")?: ?(?:\d{1,3}[,}]|true\b|false\b|null\b|\{\W)|(?<=okens)\\*": ?\d|[,)(]?\)?(?:;(?![A-Za-z])|\)(?!(?:\s|\\+[nr]){0,40}(?:VALUES|[Vv]alues|FROM stdin)))|,\\+n(?![^;{}]{0,1000}\)(?:\s|\\+n){0,40}(?:VALUES|values))|\) ?\{|:[?+]|(?<=\d{12}:secret):/y;
+const SQL_ROWS = String.raw`(?:\s|\\+[nr]){0,40}(?:VALUES|[Vv]alues|FROM stdin)`;
+const NO_VALUE = sticky(
+  [
+    // `"token": null`, `"input_tokens": 1200`
+    String.raw`(?:\\*")?: ?(?:\d{1,3}[,}]|true\b|false\b|null\b|\{\W)|(?<=okens)\\*": ?\d`,
+    // `check(token);`, but not `user;password;role` or the columns of an INSERT
+    String.raw`[,)(]?\)?(?:;(?![A-Za-z])|\)(?!${SQL_ROWS}))|,\\+n(?![^;{}]{0,1000}\)${SQL_ROWS})`,
+    // `${TOKEN:?}`, and an ARN's `123456789012:secret:name`
+    String.raw`:[?+]|(?<=\d{12}:secret):`,
+  ].join('|'),
+);
 const OPENS_ESCAPE = tableOf(/[\\[;]/);
 const ESCAPE_TAIL = sticky(String.raw`(?<=\\)(?:[nrt]|u[\da-f]{4})|(?<=[[;])\d{1,3}m`);
 const EARLIER_WORD = sticky(
@@ -55,16 +58,9 @@ const LONG_WORD = /(?:[^\s"'\\&;,]|,(?![\w.-]{1,40}[=:])){256,16384}/y;
 /** A word alone on a line after `password:` that is unlike a variable or a type. */
 const CHOSEN_WORD =
   /^(?!pass|pwd|.*_(?:pass|pwd|secret))[a-z][a-z\d_]{3,}$|^(?!Hashed|Encrypted|Plain|User|New)(?:[A-Z][a-z]+){3,}(?<!Str|String|Type|Field|Like|Input|Value)$/;
-/** Under the bare name `key`, these are the keys of caches, lists and databases. */
-const LOOKUP_KEY = /^(?:[\da-f]{24}|[\da-f]{40}|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/i;
 /** A pair among a command's arguments or in a connection string, and not a keyword argument or a declaration. */
 const AFTER_ARGUMENT = sticky(String.raw`(?<=[\w/] )(?<!\b(?:var|let|const|lambda|string|String) |\\[nt] )`);
-/** An argument or a field whose value is a variable, named for what it holds. */
-const VARIABLE = /^(?:[a-z][a-z\d]{0,11}(?:[A-Z][a-z]+){0,4}(?:Password|Key|Token|Secret)|pwd)\d?$/;
-const WALLET_ADDRESS = /^0x[\da-fA-F]{40}$/;
-const GPG_KEY_ID = /^(?:0x)?(?:[\dA-F]{16}|[\dA-F]{40})$/;
 const NEXT_SETTING = /;[A-Z][\w ]{1,40}=/y;
-const IS_JSON_KEY = sticky(String.raw`\\{0,63}": ?`);
 
 const classified = new Map<string, CredentialName | undefined>();
 
@@ -134,33 +130,17 @@ function inQuery(text: string, name: Name): boolean {
   return text[name.end] === '=' && /[?&#]/.test(text[name.start - 1] ?? '');
 }
 
-function judge(page: Page, name: Name, found: Value, link: Bond): boolean {
-  const { text } = page;
-  let { strength } = name.credential;
-  if (found.quoted && link === 'adjacent' && matchEnd(IS_JSON_KEY, text, found.end) > 0) return false;
-  if (
-    strength === 'hint' &&
-    /^keys?$/i.test(name.text) &&
-    !/[.?&#]/.test(text.charAt(name.start - 1)) &&
-    !(found.value.length === 40 && text.startsWith(' = ', name.end)) &&
-    LOOKUP_KEY.test(found.value)
-  )
-    return false;
-  if (/signingkey/i.test(name.text) && GPG_KEY_ID.test(found.value)) return false;
-  // A commit follows the name of a branch or the words of its subject.
-  const isBranch = text[name.start - 1] === '/' && /^[\da-f]{7,12}$/.test(found.value);
-  if (link === 'adjacent' && (isBranch || (/auth0?$/i.test(name.text) && couldBeId(found.value)))) return false;
-  if (WALLET_ADDRESS.test(found.value) && /token/i.test(name.text) && !/api|auth|access/i.test(name.text)) return false;
-  // `pass` is also a verb, and test runners print `PASS: name`.
-  if (/^pass$/i.test(name.text) && (link === 'adjacent' || text.startsWith('PASS: ', name.start))) return false;
-  if (found.value === name.text && (link === 'adjacent' || !/^[A-Z]/.test(name.text))) return false;
+function judge({ text }: Page, name: Name, found: Value, link: Binding): boolean {
+  const binding = link === 'assigned' && !found.quoted && isSetting(text, name, found) ? 'setting' : link;
   // People choose signing secrets as they do passwords.
-  if (/secret(?:_?key)?$/i.test(name.text) && link !== 'adjacent' && found.value.length >= 6) {
-    if (found.quoted || /^[A-Z_]+$/.test(name.text)) strength = 'password';
-  }
-  const bond = link === 'assigned' && !found.quoted && isSetting(text, name, found) ? 'setting' : link;
-  if (bond !== 'setting' && /[,;)]/.test(text.charAt(found.end)) && VARIABLE.test(found.value)) return false;
-  return isSecret(found, strength, bond);
+  const isChosen =
+    /secret(?:_?key)?$/i.test(name.text) &&
+    link !== 'adjacent' &&
+    found.value.length >= 6 &&
+    (found.quoted || /^[A-Z_]+$/.test(name.text));
+  if (!isSecret(found, isChosen ? 'password' : name.credential.strength, binding)) return false;
+  const candidate = { text, name, found, binding };
+  return !LOOK_ALIKES.some((lookAlike) => lookAlike.matches(candidate));
 }
 
 /** In an env or YAML file a password runs to the end of its line, whatever signs it holds. */
@@ -184,12 +164,12 @@ function withoutBraces({ text }: Page, found: Value): Value {
 }
 
 function linkedValue(page: Page, name: Name): Value | undefined {
-  for (const [bond, pattern] of LINKS) {
+  for (const [binding, pattern] of LINKS) {
     const start = matchEnd(pattern, page.text, name.end);
     if (start < 0) continue;
-    const below = bond === 'assigned' ? matchEnd(NEXT_LINE, page.text, start) : -1;
+    const below = binding === 'assigned' ? matchEnd(NEXT_LINE, page.text, start) : -1;
     const found = readValue(page, below < 0 ? start : below, inQuery(page.text, name));
-    if (below < 0) return judge(page, name, found, bond) ? withoutBraces(page, found) : undefined;
+    if (below < 0) return judge(page, name, found, binding) ? withoutBraces(page, found) : undefined;
     const inBlock = /[|>]/.test(page.text[start]);
     if (
       !inBlock &&
@@ -290,7 +270,8 @@ export const assignments: Rule = {
     if (!found) return Math.max(end, matchEnd(LONG_WORD, text, end) - 2 * LONGEST_NAME);
     let last = found;
     for (let next: Value | undefined = found; next; next = furtherValue(page, name, last)) {
-      page.sightings.push({ ...next, kind, context: name.start });
+      const isDoubtful = !/^\W{0,8}[:=]/.test(text.slice(name.end, next.start)) && isEverydayText(next.value);
+      page.sightings.push({ ...next, kind, context: name.start, isDoubtful });
       last = next;
     }
     return last.end;

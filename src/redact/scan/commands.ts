@@ -1,6 +1,6 @@
 import { isGenerated } from './judge.ts';
-import { BLANK, generated, notAnId, type Phrase, password, unusual } from './phrase-rule.ts';
-import { LINE_END, NEWLINE, QUOTE, SPACE, WORD_START } from './rule.ts';
+import { BLANK, generated, notAnId, type Phrase, password, phraseRule, unusual } from './phrases.ts';
+import { LINE_END, NEWLINE, QUOTE, type Rule, SPACE, WORD_START } from './rule.ts';
 
 /** What separates a command's arguments, in a shell and in a JSON list. */
 const NEXT = String.raw`(?:${SPACE}{1,8}(?:\\{1,16}${NEWLINE}${SPACE}{0,16})?|${QUOTE},${BLANK}(?=${QUOTE}))`;
@@ -13,7 +13,7 @@ const READS_SECRET =
 const SECRET_NAME = '(?:password|PASSWORD|secret|SECRET|token|TOKEN|[._]key|_KEY)';
 
 /** The places in a command line where only a secret can stand. */
-export const COMMANDS: Phrase[] = [
+const COMMANDS: Phrase[] = [
   [
     'password',
     ' -u|"-u|--user|--proxy-user|--auth| -a ',
@@ -75,6 +75,13 @@ export const COMMANDS: Phrase[] = [
     `put-parameter(?=${ARGUMENTS}(?:SecureString|${SECRET_NAME}))${ARGUMENTS} --value(?:=|${NEXT})`,
     password,
   ],
+  // A command that makes up a secret and, on the next line, what it printed.
+  [
+    'secret',
+    'openssl rand |token_hex(|token_urlsafe(|randomBytes(|pwgen |wg genkey|wg genpsk|generate_key(|rails secret|/dev/urandom',
+    String.raw`(?:[^\n\\]|\\{1,64}"){1,100}${NEWLINE}([\w+/-]{16,256}={0,2})${LINE_END}`,
+    generated,
+  ],
   ['password', 'http-basic.', String.raw`(?<=config (?:-[\w-]{1,8} )?)http-basic\.[\w.-]{1,100} \S{1,64} `, password],
   [
     'password',
@@ -116,3 +123,7 @@ export const COMMANDS: Phrase[] = [
     password,
   ],
 ];
+
+export function commandRules(): Rule[] {
+  return COMMANDS.map(phraseRule);
+}

@@ -1,5 +1,5 @@
 // What can stand between a credential's name and its value. Most patterns are tried at the end of the name.
-import type { Bond } from './judge.ts';
+import type { Binding } from './judge.ts';
 import { COLOUR, ESCAPE, LINE_END, LINE_START, NEWLINE, QUOTE, SPACE, sticky } from './rule.ts';
 
 const GAP = `(?:${SPACE}|${COLOUR}){0,48}`;
@@ -9,7 +9,7 @@ const TYPE = String.raw`(?:\??: ?[&\w][\w'<>[\]|.? ]{0,30}?|(?:As S|s)tring|\[\d
 const YAML_MARK = String.raw`(?:(?<=: )(?:!!str|&[\w-]{1,40}) (?![=,]))?`;
 
 /** The ways from a name to its value, surest first. */
-export const LINKS: [bond: Bond, pattern: RegExp][] = [
+export const LINKS: [binding: Binding, pattern: RegExp][] = [
   // `name: API_KEY` and `value: …`, in YAML, JSON, XML attributes and property lists
   [
     'assigned',

@@ -1,13 +1,59 @@
 import { toBytes } from '../../base/byte-strings.ts';
-import { isHarmless, isRandom, oddness } from '../values.ts';
-import { COMMANDS } from './commands.ts';
-import { isGenerated } from './judge.ts';
-import { BLANK, generated, notAnId, type Phrase, password, phraseRule, STRING, unusual } from './phrase-rule.ts';
-import { LINE_END, NEWLINE, QUOTE, type Rule, SLASH, SPACE } from './rule.ts';
+import { matchAt } from '../escapes.ts';
+import { isHarmless, isRandom, oddness, UUID } from '../values.ts';
+import { isGenerated, isSecret } from './judge.ts';
+import { readValue, type Value, valueBetween } from './read-value.ts';
+import { LINE_END, NEWLINE, QUOTE, type Rule, SLASH, SPACE, sticky } from './rule.ts';
+
+type Test = (found: Value) => boolean;
+
+/**
+ * A kind; triggers, separated by `|`; a pattern that starts at the trigger; and a test of the value.
+ * The value is the pattern's group if one matches, and otherwise what follows the pattern.
+ */
+export type Phrase = [kind: string, triggers: string, pattern: string, test: Test];
+
+export const password: Test = (found) => isSecret(found, 'password', 'setting');
+export const unusual: Test = (found) => isSecret(found, 'password', 'adjacent');
+export const generated: Test = ({ value }) => isGenerated(value, 16);
+export const notAnId: Test = (found) => generated(found) && !UUID.test(found.value);
+
+export const BLANK = `(?:${SPACE}|${NEWLINE}){0,40}`;
+const STRING = String.raw`${QUOTE}[^\n"'\x60]{0,100}?${QUOTE}`;
+
+export function phraseRule([kind, triggers, source, test]: Phrase): Rule {
+  let pattern: RegExp | undefined;
+  return {
+    triggers: triggers.split('|'),
+    check(page, at): number {
+      pattern ??= sticky(source, 'd');
+      const match = matchAt(pattern, page.text, at);
+      if (!match) return at + 1;
+      const group = match.indices?.slice(1).find(Boolean);
+      const found = group ? valueBetween(page.text, ...group) : readValue(page, at + match[0].length);
+      // Where the value comes first, the context is the few bytes before it.
+      if (test(found)) page.sightings.push({ ...found, kind, context: Math.min(at, Math.max(0, found.start - 6)) });
+      return Math.max(found.end, at + match[0].length);
+    },
+  };
+}
 
 const USER = String.raw`[^\s:/@"'\\?#]{0,128}`;
 const QUERY = String.raw`(?<=(?:[?&]|&amp;|\\u0026)(?:[Xx]-[A-Za-z]{2,5}-)?)`;
 const HEADER_FIELD = String.raw`([\w%+/=.~-]{16,2048})`;
+
+const TRANSLATED_PASSWORD =
+  '密码|密碼|口令|パスワード|비밀번호|비번|암호|пароль|Пароль|ПАРОЛЬ|hasło|lösenord|jelszó|şifre|Şifre|mật khẩu|kata sandi|סיסמה|كلمة المرور|รหัสผ่าน';
+const ACCOUNT = String.raw`[\w.@+-]{2,64}`;
+const BYTE = String.raw`(?:\(byte\) ?)?(?:0x[\da-fA-F]{1,2}|-?\d{1,3})`;
+const BYTE_LIST = `${BYTE}(?:,${BLANK}${BYTE}){15,255}`;
+
+/** Tables and test patterns count up or repeat, which a key does not. */
+const randomBytes: Test = ({ value }) => {
+  const bytes = (value.match(/0x[\da-f]+|\d+/gi) ?? []).map(Number);
+  const steps = new Set(bytes.slice(1).map((byte, index) => byte - bytes[index]));
+  return steps.size > Math.min(bytes.length * 0.7, 64) && bytes.some((byte) => byte > 100);
+};
 
 const JWK_SECRET = String.raw`"[dk]${QUOTE}: ?${QUOTE}([\w-]{16,1400})${QUOTE}`;
 
@@ -191,6 +237,25 @@ const PHRASES: Phrase[] = [
     String.raw`(?:[Ll]og ?in with|[Cc]red(?:ential)?s(?: are|:))(?:\*\*)? \x60?[\w.@+-]{2,64}\x60?(?: ?/ ?|:)(?![/\\])`,
     unusual,
   ],
+  // Notes: `ID/PW: alex/…`, `10.0.0.2 (admin/…)`
+  [
+    'password',
+    '/pw|/pass|/ pw|/ pass',
+    `(?<=(?:[Ii][Dd]|[Uu]ser(?:name)?|[Ll]ogin|[Aa]ccount|[Ee]mail) ?)/ ?(?:[Pp][Ww][Dd]?|[Pp]ass(?:word|wd)?)(?: ?[:=]| is)? ${ACCOUNT} ?/ ?`,
+    unusual,
+  ],
+  [
+    'password',
+    'admin/|root/|admin /|root /',
+    String.raw`(?<=(?:\d\.\d{1,3}(?::\d{2,5})?|[Ll]ogin:?|[Aa]ccount:?) \(?)(?:admin|root) ?/ ?([^\s"'\x60\\/()]{6,64})(?![^\s"'\x60\\)])`,
+    unusual,
+  ],
+  [
+    'secret',
+    'key |key[|key:|key=|secret |secret[|secret:|secret=',
+    String.raw`(?<![Pp]ub(?:lic)?_?|PUB(?:LIC)?_)(?:[Kk]ey|KEY|[Ss]ecret|SECRET)(?:\[\w{0,16}\]|: [\w&[\]; ]{1,20}?)? ?:?= ?(?:new )?[\w.[\]!]{0,20} ?\(?[[{]${BLANK}(${BYTE_LIST})(?=,?${BLANK}[\]}])`,
+    randomBytes,
+  ],
   [
     'seed-phrase',
     'mnemonic|seed phrase|seed_phrase|recovery phrase',
@@ -205,13 +270,13 @@ const PHRASES: Phrase[] = [
   ],
   [
     'password',
-    '密码|パスワード|비밀번호|пароль|Пароль|traseña|mot de passe|kennwort',
-    `(?:${toBytes('密码|パスワード|비밀번호|пароль|Пароль|(?<=[Cc]on)traseña|[Mm]ot de passe|[Kk]ennwort')}) ?(?:[:=]|${toBytes('：|是|为|は')}|es |est |ist ) ?(?:${QUOTE})?([!#-&(-[\\]-~]{6,64})(?<![.,])`,
+    `${TRANSLATED_PASSWORD}|traseña|mot de passe|kennwort`,
+    `(?:${toBytes(`${TRANSLATED_PASSWORD}|(?<=[Cc]on)traseña|[Mm]ot de passe|[Kk]ennwort`)}) ?(?:[:=]|${toBytes('：|是|为|は')}|es |est |ist ) ?(?:${QUOTE})?([!#-&(-[\\]-~]{6,64})(?<![.,])`,
     unusual,
   ],
 ];
 
 /** Places where only a secret can stand, though no name says so. */
 export function phraseRules(): Rule[] {
-  return [...PHRASES, ...COMMANDS].map(phraseRule);
+  return PHRASES.map(phraseRule);
 }

@@ -11,19 +11,61 @@ export interface Value {
   quoted: boolean;
 }
 
-/** A quote, after what languages put before a string: `b"`, `@"`, `["`, `SecretStr("`. */
-const OPENING = sticky(
-  String.raw`(?:(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte|atob|bytes\.fromhex|base64\.b64decode)\(|\w{1,16}\(default=|[[(] ?|[bru@LN]|u8)?(?:\\{0,63}"\\{0,63}"(?=\\{0,63}")|''(?=')|'(?=\\{0,63}"\w)|\\{0,31}"(?=\\{1,63}"[\w-]{16}))?(\\{0,63})(["'\x60])`,
+const anyOf = (...patterns: string[]): string => `(?:${patterns.join('|')})`;
+const DOUBLE_QUOTE = String.raw`\\{0,63}"`;
+
+/** What languages put before a string. */
+const STRING_PREFIX = anyOf(
+  // `SecretStr("`, `Buffer.from("`
+  String.raw`(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte|atob|bytes\.fromhex|base64\.b64decode)\(`,
+  // `Field(default="`
+  String.raw`\w{1,16}\(default=`,
+  // `["`, `b"`, `@"`
+  '[[(] ?|[bru@LN]|u8',
+);
+/** Quotes before the one that opens the value. */
+const OUTER_QUOTES = anyOf(
+  // `"""`, `'''`
+  `${DOUBLE_QUOTE}${DOUBLE_QUOTE}(?=${DOUBLE_QUOTE})|''(?=')`,
+  // `'"…"'`, `"\"…\""`
+  String.raw`'(?=${DOUBLE_QUOTE}\w)|\\{0,31}"(?=\\{1,63}"[\w-]{16})`,
+);
+/** The groups are the backslashes before the opening quote, and the quote. */
+const OPENING = sticky(String.raw`${STRING_PREFIX}?${OUTER_QUOTES}?(\\{0,63})(["'\x60])`);
+/** Matches what follows a quote that closes a string and opens none. */
+const AFTER_STRING = new RegExp(
+  `^${anyOf(
+    // `input("Password: ")`
+    String.raw`[,;:)\]}+.]*(?:[\s"'\\]|$)|[,)\]}][[{(,)\]}]|\);`,
+    // `"password=".concat(`, and PHP's `"password=".$input`
+    String.raw`\.[a-z]+\(|\.\$[a-z_]{4,}(?:[[.;,)]|->|$)`,
+  )}`,
 );
 const IN_CURLY_QUOTES = /\xe2\x80[\x98\x9c][^\n"\\]{1,256}?(?=\xe2\x80[\x99\x9d])/y;
-const SCHEME = sticky(
-  String.raw`(?:bearer|basic|token|bot|api-?key|key|ssws|oauth|negotiate|ntlm|splunk|[a-z]{2,12}-(?:auth-key|oauthtoken|api-key|token)) (?=[^\s=])`,
-  'i',
+const COMMON_SCHEME = 'bearer|basic|token|bot|api-?key|key|ssws|oauth|negotiate|ntlm|splunk';
+const VENDOR_SCHEME = '[a-z]{2,12}-(?:auth-key|oauthtoken|api-key|token)';
+const SCHEME = sticky(String.raw`${anyOf(COMMON_SCHEME, VENDOR_SCHEME)} (?=[^\s=])`, 'i');
+
+// A bare value ends at white space or a quote, and where the next parameter, command or element starts.
+const PLAIN_CHAR = String.raw`[^\0- "'\x60\\;&,<]`;
+const INNER_SEMICOLON = String.raw`;(?![\w ]{1,40}=|[\s"'\\]|$)`;
+const INNER_AMPERSAND = String.raw`&(?!&|quot;|(?:amp;)?[\w.[\]-]{1,40}=)`;
+const APOSTROPHE = String.raw`(?<=\w)'(?=\w\w)`;
+const BACKSLASH_BEFORE_WORD = String.raw`\\{2,64}[tr](?=\w)`;
+const INNER_COMMA = String.raw`,(?![\w.-]{1,40}[=:]|(?<=[\w+/=-]{16},)[\w+/=-]{16})`;
+const INNER_ANGLE = '<(?!/)';
+const INNER_BACKSLASH = String.raw`\\{1,64}(?![\\nrt"'\s]|u00[0-7]|$)`;
+const BARE_CHAR = anyOf(
+  PLAIN_CHAR,
+  INNER_SEMICOLON,
+  INNER_AMPERSAND,
+  APOSTROPHE,
+  BACKSLASH_BEFORE_WORD,
+  INNER_COMMA,
+  INNER_ANGLE,
+  INNER_BACKSLASH,
 );
-/** A bare value ends at white space or a quote, and where the next parameter, command or element starts. */
-const BARE = sticky(
-  String.raw`(?:[^\0- "'\x60\\;&,<]|;(?![\w ]{1,40}=|[\s"'\\]|$)|&(?!&|quot;|(?:amp;)?[\w.[\]-]{1,40}=)|(?<=\w)'(?=\w\w)|\\{2,64}[tr](?=\w)|,(?![\w.-]{1,40}[=:]|(?<=[\w+/=-]{16},)[\w+/=-]{16})|<(?!\/)|\\{1,64}(?![\\nrt"'\s]|u00[0-7]|$)){0,${LONGEST}}`,
-);
+const BARE = sticky(`${BARE_CHAR}{0,${LONGEST}}`);
 const QUERY_VALUE = sticky(`(?:[^&\\s")]|\\)(?!\\])){0,${LONGEST}}`);
 const CLOSERS: Record<string, string> = { ')': '(', ']': '[', '}': '{', '>': '<' };
 
@@ -72,13 +114,7 @@ export function readValue(page: Page, at: number, inQuery = false): Value {
   const afterScheme = matchEnd(SCHEME, text, start);
   if (afterScheme > 0) start = afterScheme;
   else if (opening) {
-    // A quote with punctuation after it closes a string: `input("Password: ")`.
-    if (
-      /^(?:[,;:)\]}+.]*(?:[\s"'\\]|$)|[,)\]}][[{(,)\]}]|\);|\.[a-z]+\(|\.\$[a-z_]{4,}(?:[[.;,)]|->|$))/.test(
-        text.slice(start, start + 12),
-      )
-    )
-      return valueBetween(text, at, at);
+    if (AFTER_STRING.test(text.slice(start, start + 12))) return valueBetween(text, at, at);
     const end = closingQuote(page, start, opening[2], opening[1].length);
     if (end >= 0) return valueBetween(text, start, end, true);
   }

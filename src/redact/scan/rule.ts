@@ -14,6 +14,8 @@ export interface Sighting extends Span {
   value?: string;
   /** For a secret that is spread over lines, each of which is masked by itself. */
   lines?: Span[];
+  /** Set where the evidence is too weak to mask the value in other places too. */
+  isDoubtful?: boolean;
 }
 
 /** The input of one scan, and what the rules have made of it so far. */

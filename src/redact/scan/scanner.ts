@@ -5,6 +5,7 @@ import { readingsOf } from '../readings.ts';
 import type { Finding, Literal, Scan } from '../types.ts';
 import { isUnmistakable, isWords } from '../values.ts';
 import { assignments } from './assignments.ts';
+import { commandRules } from './commands.ts';
 import { type CustomPattern, compilePatterns } from './custom.ts';
 import { encodedRules } from './encoded.ts';
 import { formatRules } from './formats.ts';
@@ -38,6 +39,7 @@ function readPage(bytes: Buffer, syntax: Syntax, layers = 0): Page {
     ...urlRules,
     ...encodedRules,
     ...phraseRules(),
+    ...commandRules(),
     ...listRules,
     assignments,
   ]);
@@ -77,7 +79,7 @@ function toFinding(bytes: Buffer, sighting: Sighting): Finding {
     text: copy(span.start, span.end),
   });
   const value = Buffer.from(sighting.value ?? resolveEscapes(fromBytes(copy(start, end)))).toString();
-  const anywhere = context === undefined || isUnmistakable(value);
+  const anywhere = context === undefined || (!sighting.isDoubtful && isUnmistakable(value));
   const spans = lines ?? [anywhere ? { start, end } : sighting];
   const literals = spans.map(literal).filter(({ before, text }) => before || text !== value || /\P{ASCII}/u.test(text));
   return { kind, value, offset: start, anywhere, literals };
