@@ -1,6 +1,7 @@
 import type { Syntax } from '../../jsonl/formats.ts';
 import { matchEnd, piecesOf } from '../escapes.ts';
 import { findMasks, formatMask } from '../masks.ts';
+import { type Reading, readingsOf } from '../readings.ts';
 import type { Masked, MaskTable, Passed, Reason, Secret } from '../types.ts';
 import {
   bareNumberAround,
@@ -15,6 +16,7 @@ import { caseVariants, foldCase } from './letter-case.ts';
 import { createNeedleSearch, type Search } from './needles.ts';
 import { exactly, fragmentsOf, type Range, type Spelling, spellingsOf, type Taken } from './spellings.ts';
 import { JsonCursor } from './structure.ts';
+import { wrappedSpellings } from './wrapped.ts';
 
 interface Target extends Spelling {
   secret: Secret;
@@ -29,6 +31,8 @@ interface Edit {
   target: Target;
   /** Goes around the mask where it replaces a JSON number. */
   quote?: string;
+  /** Where the hit was in another reading of the bytes, which says how to write its mask. */
+  reading?: Reading;
 }
 
 /** Is told of each hit that gets no mask of its own. */
@@ -53,6 +57,10 @@ function targetsOf(secret: Secret, taken: Taken): Target[] {
   if (anywhere && secret.kind !== 'custom' && secret.kind !== 'private-key') {
     for (const part of fragmentsOf(value, taken)) targets.push({ ...part, secret, inContext: false, isSure: false });
   }
+  if (anywhere && secret.kind !== 'private-key') {
+    for (const wrapped of wrappedSpellings(value, taken))
+      targets.push({ ...wrapped, secret, inContext: false, isSure: false });
+  }
   for (const { before, text } of literals) {
     const inContext = before !== '';
     targets.push({ ...exactly(text, before), secret, inContext, isSure: isSure && text.length >= SHORTEST_SURE });
@@ -71,6 +79,7 @@ function foldedTargetsOf(secret: Secret): Target[] {
     });
 }
 
+const byPlace = (a: Edit, b: Edit): number => a.range[0] - b.range[0] || b.range[1] - a.range[1];
 const lettersOf = (text: string): string => text.toLowerCase().replace(/[^a-z\d]/g, '');
 
 /** A root with either separator and as a folder name, without the drive, which shells spell in many ways. */
@@ -177,6 +186,7 @@ function hitsOf(search: Search<Target>, bytes: Buffer): Edit[] {
   const found: Edit[] = [];
   search(bytes, (target, at) => {
     text ||= bytes.toString('latin1');
+    for (const piece of target.pieces?.(text, at) ?? []) found.push({ range: piece, target });
     const range = target.locate(text, at);
     if (range && !(target.inContext && matchEnd(WORD_GOES_ON, text, range[1]) > 0)) found.push({ range, target });
     return range?.[1];
@@ -202,7 +212,7 @@ export function createMasker(
   function editsOf(bytes: Buffer, syntax: Syntax | 'opaque', pass: Pass): Edit[] {
     const found = hitsOf(findTargets, bytes).concat(findFolded ? hitsOf(findFolded, foldCase(bytes)) : []);
     if (found.length === 0) return found;
-    found.sort((a, b) => a.range[0] - b.range[0] || b.range[1] - a.range[1]);
+    found.sort(byPlace);
     const text = bytes.toString('latin1');
     const masks = [...findMasks(bytes)].map(({ start, end }): Range => [start, end]);
     const tokens = (isNeutral ? [...text.matchAll(PATH_TOKEN)] : []).map(
@@ -216,6 +226,18 @@ export function createMasker(
     return merge(text, syntax === 'json' ? fitToJson(text, edits, pass) : edits, pass);
   }
 
+  function editsInAllReadings(bytes: Buffer, syntax: Syntax | 'opaque', pass: Pass): Edit[] {
+    const edits = editsOf(bytes, syntax, pass);
+    if (syntax === 'opaque' || table.secrets.length === 0) return edits;
+    const text = bytes.toString('latin1');
+    const hidden = [...readingsOf(text, syntax)].flatMap((reading) =>
+      editsOf(Buffer.from(reading.text, 'latin1'), syntax, pass).map(
+        (edit): Edit => ({ ...edit, reading, range: [reading.startOf(edit.range[0]), reading.endOf(edit.range[1])] }),
+      ),
+    );
+    return hidden.length > 0 ? merge(text, [...edits, ...hidden].sort(byPlace), pass) : edits;
+  }
+
   return (bytes, syntax) => {
     const counts = new Map<Secret, number>();
     const passed = new Map<string, Passed>();
@@ -225,12 +247,10 @@ export function createMasker(
     const output: Buffer[] = [];
     let copied = 0;
     for (const { piece, offset } of piecesOf(bytes, syntax === 'json' ? 'json' : 'text')) {
-      for (const { range, target, quote = '' } of editsOf(piece, syntax, pass)) {
+      for (const { range, target, quote = '', reading } of editsInAllReadings(piece, syntax, pass)) {
         const { secret } = target;
-        output.push(
-          bytes.subarray(copied, offset + range[0]),
-          Buffer.from(quote + formatMask(secret.kind, secret.n) + quote),
-        );
+        const mask = quote + formatMask(secret.kind, secret.n) + quote;
+        output.push(bytes.subarray(copied, offset + range[0]), reading?.encode(mask, ...range) ?? Buffer.from(mask));
         counts.set(secret, (counts.get(secret) ?? 0) + 1);
         copied = offset + range[1];
       }

@@ -8,6 +8,8 @@ export type Range = [start: number, end: number];
 /** A piece of a value that can be searched for, and the way from a hit to the whole value. */
 export interface Spelling extends Needle {
   locate(text: string, at: number): Range | undefined;
+  /** For a value that is spread over lines, each piece of which gets a mask. */
+  pieces?(text: string, at: number): Range[];
 }
 
 /** No encoder in common use changes these characters. */
