@@ -7,6 +7,8 @@ import { type DeadBranches, type Format, type SessionFile, TRANSCRIPT } from './
 import type { LeftOut } from './counts.ts';
 import { titleFrom } from './files.ts';
 
+const UNDONE = '{"type":"undone"}';
+
 export function deadBranchesOf(format: Format, file: SessionFile): DeadBranches | undefined {
   return formatOf(file.name) === 'log' ? format.findDeadBranches?.(file) : undefined;
 }
@@ -40,17 +42,18 @@ export function liveSession(
   if (!cut.has(TRANSCRIPT)) return { title: stored.title, files };
   const unreached = unreachedFiles(format, files);
   leftOut.add('files of rewound turns', unreached.size);
-  const title = isOnlyOnDeadBranch(stored.title, stored.files[0], files[0])
-    ? firstPrompt(format, files[0])
-    : stored.title;
+  const title = isOnlyOnDeadBranch(stored.title, stored.files[0], files) ? firstPrompt(format, files[0]) : stored.title;
   return { title, files: files.filter((file) => !unreached.has(file)) };
 }
 
 /** A session with no name goes by its first prompt or by a summary, and either may have been left out. */
-function isOnlyOnDeadBranch(title: string, stored: SessionFile, live: SessionFile): boolean {
+function isOnlyOnDeadBranch(title: string, stored: SessionFile, live: SessionFile[]): boolean {
   // A title's white space is not the prompt's, so its words are looked for one by one.
   const words = title.match(/[\p{L}\p{N}]+/gu) ?? [];
-  return words.some((word) => !mentions(live, word) && mentions(stored, word));
+  const naming = live.filter(({ name }) => name === TRANSCRIPT || formatOf(name) === 'json');
+  const gone = words.filter((word) => !naming.some((file) => mentions(file, word)));
+  // Any other title that no file holds comes from the agent's index.
+  return gone.length > 0 && [UNDONE, ...gone].some((text) => mentions(stored, text));
 }
 
 function firstPrompt(format: Format, log: SessionFile): string {
@@ -104,5 +107,5 @@ function mentions(log: SessionFile, text: string): boolean {
 
 /** `findDeadBranches` where the store cuts them as it reads, and leaves `undone` records for the filter to count. */
 export function findUndone(log: SessionFile): DeadBranches | undefined {
-  return mentions(log, '{"type":"undone"}') ? { turns: 0, prune: () => () => true } : undefined;
+  return mentions(log, UNDONE) ? { turns: 0, prune: () => () => true } : undefined;
 }
