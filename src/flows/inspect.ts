@@ -1,17 +1,19 @@
 import { closeSync } from 'node:fs';
+import { loadConfig } from '../base/config.ts';
 import { openTemporary, writeAll } from '../base/disk.ts';
 import type { Host } from '../base/host.ts';
 import { Tally } from '../base/tally.ts';
 import { readBundle } from '../bundle/archive.ts';
 import { type ManifestRoot, projectAt } from '../bundle/manifest.ts';
+import { MANIFEST } from '../bundle/names.ts';
 import type { Audit } from '../bundle/workers/open-task.ts';
-import type { Contents } from '../carriers/contents.ts';
-import { plainRoots } from '../carriers/contents.ts';
+import { type Contents, plainRoots, rootPaths } from '../carriers/contents.ts';
 import { type Source, sourceOfBundle } from '../carriers/source.ts';
 import { Stage } from '../journal/stage.ts';
 import { formatOf } from '../jsonl/formats.ts';
+import { toTextLines } from '../jsonl/lines.ts';
 import { countDamage } from '../jsonl/records.ts';
-import { Secrets } from '../redact/index.ts';
+import { createScanner, type ScannerOptions, Secrets } from '../redact/index.ts';
 import { EXPOSED } from '../redact/masks.ts';
 import { INERT, type SessionFile } from '../session/adapter.ts';
 import type { Grant } from '../session/extras/grants.ts';
@@ -129,12 +131,20 @@ async function examine(
       finding.count++;
     }
   }
+  // The rules that packing goes by, over the texts that it masks outside the entries too.
+  const rules = { ...loadConfig(host).secrets, protect: rootPaths(manifest.roots) };
+  const outside = toTextLines([
+    ...manifest.sessions.map(({ title }) => title),
+    ...manifest.extras.map(({ name }) => name),
+    ...manifest.roots.flatMap((root) => (root.role === 'project' && root.git?.remote) || []),
+  ]);
+  onAudit(MANIFEST, { masks: {}, secrets: createScanner(rules)(outside, 'json').findings.map(({ kind }) => kind) });
   const unpacked = await unpack(bundle, {
     localising,
     sessions: wanted,
     stage,
     countOnly: !read,
-    onAudit,
+    audit: { rules, report: onAudit },
     signal,
     onProgress,
   });
@@ -184,19 +194,18 @@ async function examine(
     leftOut,
   };
   maskShownText(host, inspection);
-  await read?.(inspection, readable(inspection, unpacked));
+  await read?.(inspection, readable(inspection, unpacked, rules));
   return inspection;
 }
 
-function readable({ sessions: summaries, secrets, roots }: Inspection, unpacked: Unpacked): Readable {
+function readable({ sessions: summaries, secrets }: Inspection, unpacked: Unpacked, rules: ScannerOptions): Readable {
   const extras = unpacked.extras.map(({ entry, path }) =>
     fileAt([entry.agent ?? [], entry.name].flat().join('/'), path),
   );
-  const protect = roots.map(({ path }) => path);
   const everyFile = [...unpacked.sessions.flatMap(({ files }) => files), ...extras];
   const shown =
     secrets.length > 0
-      ? maskerFor(everyFile, { rules: { protect }, secrets: new Secrets({ protect }) }, EXPOSED)
+      ? maskerFor(everyFile, { rules, secrets: new Secrets(rules) }, EXPOSED)
       : (file: SessionFile) => file;
   return {
     sessions: unpacked.sessions.map(({ adapter, files }, index) => ({

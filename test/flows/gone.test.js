@@ -1,6 +1,7 @@
 import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { inspect } from '../../src/flows/inspect.ts';
 import { pack } from '../../src/flows/pack/index.ts';
 import { createMasker, Secrets } from '../../src/redact/index.ts';
 import { store as claude } from '../support/agents/claude.js';
@@ -113,6 +114,20 @@ test('a chosen text counts in any case, and one that matches nothing is reported
   expect(plainTar(summary.path).toString()).not.toMatch(/globex|cole/i);
   expect(summary.unmatchedMasks).toEqual([2]);
   expect(summary.notes).toEqual(['Text 2 of 4 given to --mask matches nothing. Check its spelling.']);
+});
+
+test("inspect judges by packing's rules: the user's own, and none within base64", async () => {
+  const [sender, allowed] = [machine(), fakeSecret()];
+  const secrets = { allow: [allowed], patterns: [{ kind: 'ticket', pattern: 'TICKET-\\d+' }] };
+  sender.write('.config/baton/config.json', JSON.stringify({ secrets }));
+  const blob = `${randomText(300)}+${'ATB'}B${randomText(300)}`;
+  const ids = [seed(sender, [['hi', `${allowed} TICKET-7 ${blob}`]])];
+  const kindsIn = async ({ path }) => (await inspect(path, { host: sender.host })).secrets.map(({ kind }) => kind);
+
+  expect(await kindsIn(await packed(sender, { ids, redact: false }))).toEqual(['ticket']);
+  const masked = await packed(sender, { ids });
+  expect(masked.masked.map(({ kind }) => kind)).toEqual(['ticket']);
+  expect(await kindsIn(masked)).toEqual([]);
 });
 
 describe.each([

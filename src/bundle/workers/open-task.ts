@@ -1,6 +1,7 @@
 import type { Syntax } from '../../jsonl/formats.ts';
 import { syntaxOf } from '../../jsonl/formats.ts';
 import { asBuffer } from '../../jsonl/lines.ts';
+import type { ScannerOptions } from '../../redact/index.ts';
 import { createLocaliser, type PathMap, type Rewriter, type Root } from '../../rewrite/index.ts';
 import { type Frame, readFrame } from '../frames.ts';
 import { INVENTORY, MANIFEST, parseEntryName, splitSessionFile } from '../names.ts';
@@ -29,7 +30,8 @@ export interface Audit {
 export interface OpenSetup {
   descriptor: number;
   localising: Localising;
-  audit?: boolean;
+  /** The rules by which to look for secrets, if that is wanted. */
+  audit?: ScannerOptions;
   /** The folders of sessions for which it matters whether any path in them changes. */
   watched?: Set<string>;
 }
@@ -42,7 +44,7 @@ export async function open(setup: OpenSetup): Promise<(input: Frame | Piece) => 
   const localiserFor = localisers(setup.localising);
   const { roots } = setup.localising;
   const restore = setup.watched?.size ? createLocaliser(roots, roots) : undefined;
-  const audit = setup.audit ? await auditor(roots) : undefined;
+  const audit = setup.audit && (await auditor(setup.audit));
   return async (input) => {
     const source = 'name' in input ? [input] : fromTar([readFrame(zstd, setup.descriptor, input)]);
     const pieces: OpenedPiece[] = [];
@@ -72,9 +74,9 @@ export function localisers({ roots, destinations, exceptions }: Localising): (fi
   };
 }
 
-async function auditor(roots: Root[]): Promise<(bytes: Buffer, syntax: Syntax) => Audit> {
+async function auditor(rules: ScannerOptions): Promise<(bytes: Buffer, syntax: Syntax) => Audit> {
   const { countMasks, createScanner } = await import('../../redact/index.ts');
-  const scan = createScanner({ protect: roots.flatMap((root) => ('path' in root ? root.path : [])) });
+  const scan = createScanner(rules);
   return (bytes, syntax) => ({
     masks: countMasks(bytes),
     secrets: scan(bytes, syntax).findings.map(({ kind }) => kind),

@@ -12,6 +12,7 @@ import type { Source } from '../../carriers/source.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
+import type { ScannerOptions } from '../../redact/index.ts';
 import {
   type Adapter,
   type FileFilter,
@@ -35,7 +36,7 @@ export interface UnpackOptions extends Controls {
   stage: Stage;
   /** Only count what the sessions hold, and stage none of it. */
   countOnly?: boolean;
-  onAudit?(file: string, audit: Audit): void;
+  audit?: { rules: ScannerOptions; report(file: string, audit: Audit): void };
 }
 
 export interface UnpackedSession extends Wanted {
@@ -58,7 +59,7 @@ export interface Unpacked {
 
 /** Stages a source in the receiver's paths and through the receiver's filters. It returns only if all is verified. */
 export async function unpack(source: Source, options: UnpackOptions): Promise<Unpacked> {
-  const { localising, stage, countOnly, onAudit, signal, onProgress } = options;
+  const { localising, stage, countOnly, signal, onProgress } = options;
   const { plainBytes = 0 } = source;
   const disk = countOnly ? tmpdir() : stage.path();
   const free = freeBytes(disk);
@@ -68,11 +69,11 @@ export async function unpack(source: Source, options: UnpackOptions): Promise<Un
   const watched = new Set(options.sessions.flatMap(({ entry, policy }) => (policy.reasoning ? entry.folder : [])));
   let done = 0;
   try {
-    const pieces = source.read({ localising, watched, audit: onAudit !== undefined }, signal);
+    const pieces = source.read({ localising, watched, audit: options.audit?.rules }, signal);
     for await (const { name, bytes, audit, hasMoved } of pieces) {
       done += bytes.length;
       if (!countOnly) requireSpace(disk, done, free);
-      if (audit) onAudit?.(name, audit);
+      if (audit) options.audit?.report(name, audit);
       router.write(name, bytes, hasMoved === true);
       onProgress?.({ phase: 'unpacking', done, total: Math.max(done, plainBytes) });
     }

@@ -121,6 +121,7 @@ function maskNotes(packing: Packing, { roots, log }: Masked): { unmatchedMasks: 
 
 export function summarise(packing: Packing, context: Masked, bytes: number): PackSummary {
   const { roots, titles, log } = context;
+  const projects = context.shown(packing.sessions.map(({ session }) => session.project));
   const { unmatchedMasks, notes } = maskNotes(packing, context);
   const [leftOut, unscanned] = [new Tally(), new Tally()];
   for (const { counts } of packing.sessions) {
@@ -133,10 +134,10 @@ export function summarise(packing: Packing, context: Masked, bytes: number): Pac
     kind: packing.kind,
     bytes,
     redacted: packing.masking.rules !== undefined,
-    sessions: packing.sessions.map(({ session: { id, agent, project }, counts, files }, index) => ({
+    sessions: packing.sessions.map(({ session: { id, agent }, counts, files }, index) => ({
       id,
       agent,
-      project,
+      project: projects[index],
       title: shortTitle(titles[index]),
       turns: counts.kept.of('turns'),
       bytes: totalLength(files.flatMap(({ parts }) => parts)),
