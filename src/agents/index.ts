@@ -1,28 +1,73 @@
 import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { UsageError } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
+import { configuredPath } from '../base/places.ts';
 import type { Adapter, Registration } from '../session/adapter.ts';
-import { antigravity, antigravityDesktop } from './antigravity/registration.ts';
-import { claude } from './claude/registration.ts';
-import { codex } from './codex/registration.ts';
-import { dsh } from './dsh/registration.ts';
-import { gemini } from './gemini/registration.ts';
-import { opencode } from './opencode/registration.ts';
-import { pi } from './pi/registration.ts';
-import { qwen } from './qwen/registration.ts';
-import { workbuddy } from './workbuddy/registration.ts';
+import { cliHomes, desktopHomes } from './antigravity/stores.ts';
+import * as claude from './claude/layout.ts';
+import * as codex from './codex/layout.ts';
+import * as dsh from './dsh/layout.ts';
+import * as gemini from './gemini/projects.ts';
+import * as opencode from './opencode/layout.ts';
+import * as pi from './pi/layout.ts';
+import * as qwen from './qwen/layout.ts';
+import * as workbuddy from './workbuddy/layout.ts';
 
+/** Only the agents' layouts are loaded on every run. */
 const AGENTS: Registration[] = [
-  claude,
-  codex,
-  opencode,
-  pi,
-  qwen,
-  gemini,
-  dsh,
-  workbuddy,
-  antigravity,
-  antigravityDesktop,
+  {
+    name: 'claude',
+    aliases: ['claude-code'],
+    traces: (host) => [claude.dataDir(host), claude.globalConfig(host)],
+    load: () => import('./claude/index.ts'),
+  },
+  { name: 'codex', traces: (host) => [codex.dataDir(host)], load: () => import('./codex/index.ts') },
+  {
+    name: 'opencode',
+    traces: (host) => [opencode.dataDir(host), opencode.databasePath(host), opencode.configDir(host)],
+    load: () => import('./opencode/index.ts'),
+  },
+  {
+    name: 'pi',
+    traces: (host) => [
+      pi.dataDir(host),
+      configuredPath(host, host.env.PI_CODING_AGENT_SESSION_DIR || pi.dataDir(host)),
+    ],
+    load: () => import('./pi/index.ts'),
+  },
+  {
+    name: 'qwen',
+    aliases: ['qwen-code'],
+    traces: (host) => [qwen.dataDir(host), configuredPath(host, host.env.QWEN_RUNTIME_DIR || qwen.dataDir(host))],
+    load: () => import('./qwen/index.ts'),
+  },
+  {
+    name: 'gemini',
+    aliases: ['gemini-cli'],
+    // Antigravity uses the data folder too.
+    traces: (host) => ['tmp', 'settings.json'].map((name) => join(gemini.dataDir(host), name)),
+    load: () => import('./gemini/index.ts'),
+  },
+  {
+    name: 'dsh',
+    aliases: ['deepseek-harness'],
+    traces: (host) => [dsh.dataDir(host)],
+    load: () => import('./dsh/index.ts'),
+  },
+  { name: 'workbuddy', traces: (host) => [workbuddy.dataDir(host)], load: () => import('./workbuddy/index.ts') },
+  {
+    name: 'antigravity',
+    aliases: ['antigravity-cli', 'agy'],
+    traces: cliHomes,
+    load: async () => ({ adapter: (await import('./antigravity/index.ts')).cli }),
+  },
+  {
+    name: 'antigravity-desktop',
+    aliases: ['antigravity-ide'],
+    traces: desktopHomes,
+    load: async () => ({ adapter: (await import('./antigravity/index.ts')).desktop }),
+  },
 ];
 
 export const AGENT_NAMES = AGENTS.map(({ name }) => name);

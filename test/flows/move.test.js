@@ -230,7 +230,7 @@ describe('refuses before any change', () => {
       ['the home', /home directory/, ['~', '~/../new']],
       ["an agent's data", /data of Claude Code/, ['~/.claude/projects', '~/new']],
       ["a move into an agent's data", /data of Claude Code/, ['.', '~/.claude/app']],
-      ['an existing destination', /--merge/, ['.', '~/new'], (alex) => mkdirSync(at(alex, 'new'))],
+      ['an existing destination', /already exists/, ['.', '~/new'], (alex) => mkdirSync(at(alex, 'new'))],
       [
         'conflicting files',
         /main\.js would replace/,

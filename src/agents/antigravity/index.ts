@@ -35,11 +35,11 @@ function adapterFor(product: Product, { version, extras, resumeCommand }: Partic
     store: {
       dataDir,
       extras: extras(namedIn(dataDir)),
-      list(host, wanted) {
+      list(host, wanted, scan) {
         // The IDE copies its conversations when it changes homes, and the copy in the first is the one that goes on.
         const seen = new Set<string>();
         const all = stores(host).flatMap((store) =>
-          conversationsIn(store, (id) => wanted(id) && !seen.has(id) && Boolean(seen.add(id))),
+          conversationsIn(store, (id) => wanted(id) && !seen.has(id) && Boolean(seen.add(id)), scan),
         );
         return all.filter(({ isSubagent }) => !isSubagent);
       },

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { entriesOf, unlessMissing } from '../../base/disk.ts';
+import { entriesOf } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import { readSettings } from '../../base/settings/documents.ts';
 import { DatabaseError } from '../../base/sqlite.ts';
@@ -10,6 +10,7 @@ import { fromFileUrl } from '../../rewrite/index.ts';
 import { type Session, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { fileAt, logOf, titleFrom } from '../../session/files.ts';
 import { isUuid } from '../../session/ids.ts';
+import { Scan } from '../../session/stores/scan.ts';
 import { annotatedTitle, latestPath } from './indexes.ts';
 import { titlesInProfile } from './profile.ts';
 import { artifactsFolder, conversationPath, type Store } from './stores.ts';
@@ -28,8 +29,12 @@ export interface AntigravitySession extends Session {
 }
 
 /** With those of subagents, and those that cannot be read, so that none is passed over in silence. */
-export function conversationsIn(store: Store, wanted: (id: string) => boolean): AntigravitySession[] {
-  const files = entriesOf(join(store.home, 'conversations')).flatMap(({ name }) => {
+export function conversationsIn(
+  store: Store,
+  wanted: (id: string) => boolean,
+  scan = new Scan(),
+): AntigravitySession[] {
+  const files = scan.entries(join(store.home, 'conversations')).flatMap(({ name }) => {
     const [id, ending] = [name.slice(0, -3), name.slice(-3)];
     const counts = ending === '.db' || (ending === '.pb' && !existsSync(conversationPath(store, id)));
     return counts && isUuid(id) && wanted(id) ? { id, path: join(store.home, 'conversations', name) } : [];
@@ -41,7 +46,7 @@ export function conversationsIn(store: Store, wanted: (id: string) => boolean): 
 
   return files.flatMap(({ id, path }) => {
     const row = rows?.get(id);
-    const session = unlessMissing(() =>
+    const session = scan.readFile(path, () =>
       describe(store, id, path, annotatedTitle(store, id) || row?.title || titles?.get(id)),
     );
     if (!session) return [];

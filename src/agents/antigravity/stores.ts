@@ -6,7 +6,6 @@ import { configHome, type Host } from '../../base/host.ts';
 import { isAnyLocked } from '../../base/locks.ts';
 import { isAlive } from '../../base/processes.ts';
 import { readSettings } from '../../base/settings/documents.ts';
-import { cliHomes, desktopHomes } from './registration.ts';
 
 // Where agy 1.4.0, Antigravity 2.18 and Antigravity IDE 2.5 keep things. All three have one conversation format.
 
@@ -114,4 +113,13 @@ export function requireClosed(store: Store, conversations: string[]): void {
     `${store.product.label} seems to be running (${sign}), so nothing was changed. Quit it and try again. ` +
       'If it crashed, start it and quit it first.',
   );
+}
+
+export function cliHomes({ store, home }: Host): string[] {
+  return [store?.root ?? join(home, '.gemini', 'antigravity-cli')];
+}
+
+/** The IDE's, then that of the desktop app and of earlier IDEs. A machine may have both. */
+export function desktopHomes({ store, home }: Host): string[] {
+  return store?.root ? [store.root] : ['antigravity-ide', 'antigravity'].map((name) => join(home, '.gemini', name));
 }

@@ -1,20 +1,14 @@
-import { basename, join } from 'node:path';
-import { filesBelow } from '../../base/disk.ts';
+import { basename } from 'node:path';
 import { firstRecord } from '../../jsonl/records.ts';
-import { tailOf } from '../../rewrite/index.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { readHead } from '../../session/files.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
-import { removeFiles } from '../../session/stores/moving.ts';
-import { cleanupPeriod } from '../../session/stores/retention.ts';
-import { diagnose } from './diagnose.ts';
 import { extras } from './extras.ts';
 import { format } from './format.ts';
 import { land, storedLog } from './land.ts';
-import { type ClaudeSession, dataDir, folderName, sessionFolders } from './layout.ts';
-import { describe, listSessions, sessionFiles } from './list.ts';
-import { move } from './move.ts';
-import { liveSessions } from './running.ts';
+import { type ClaudeSession, dataDir, folderName } from './layout.ts';
+import { describe, listSessions, sessionFiles } from './store.ts';
+import { upkeep } from './upkeep.ts';
 
 export const adapter: Adapter<ClaudeSession> = {
   name: 'claude',
@@ -48,15 +42,5 @@ export const adapter: Adapter<ClaudeSession> = {
     storedLog,
     land,
   },
-  upkeep: {
-    isOpen: (host, { id }) => liveSessions(host).some((live) => live.id === id),
-    isRunningIn: (host, folder) => liveSessions(host).some(({ cwd }) => cwd && tailOf(cwd, folder, host.os)),
-    move,
-    remove({ id, path }, { host }) {
-      const folders = Object.values(sessionFolders(host, id, path));
-      return removeFiles([path, ...folders.flatMap((folder) => filesBelow(folder).map((name) => join(folder, name)))]);
-    },
-    diagnose,
-    retention: (host) => cleanupPeriod(join(dataDir(host), 'settings.json')),
-  },
+  upkeep,
 };

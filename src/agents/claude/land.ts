@@ -9,13 +9,14 @@ import {
   TRANSCRIPT,
 } from '../../session/adapter.ts';
 import { landLogs, logInPlace } from '../../session/stores/landing.ts';
-import { type ClaudeSession, pathOf, projectFolder } from './layout.ts';
-import { listSessions } from './list.ts';
+import { type ClaudeSession, dataDir, PLANS, projectFolder } from './layout.ts';
 import { withOwnPlans } from './plans.ts';
 import { liveBranch } from './read.ts';
+import { listSessions, logs } from './store.ts';
 
 function placeOf(host: Host, { id, project, local }: Address<ClaudeSession>, name: string): string {
-  return pathOf(host, id, local?.path ?? join(projectFolder(host, project), `${id}.jsonl`), name);
+  if (name.startsWith(PLANS)) return join(dataDir(host), name);
+  return logs.pathOf(host, { id, path: local?.path ?? join(projectFolder(host, project), `${id}.jsonl`) }, name);
 }
 
 export const storedLog = logInPlace(placeOf);

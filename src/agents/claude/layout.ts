@@ -1,6 +1,6 @@
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import { type Session, TRANSCRIPT } from '../../session/adapter.ts';
+import type { Session } from '../../session/adapter.ts';
 
 // Where Claude Code 2.1.358 keeps things.
 
@@ -37,22 +37,4 @@ export function projectFolder(host: Host, project: string): string {
   return join(projectsDir(host), (CLAUDE_CONFIG_DIR && CLAUDE_CODE_PROJECT_DIR_NAME) || folderName(project));
 }
 
-/** The folders whose files belong to one session, by the prefix that those have in a bundle. */
-export function sessionFolders(host: Host, id: string, transcript: string): Record<string, string> {
-  return {
-    'tasks/': join(dataDir(host), 'tasks', id),
-    'checkpoints/': join(dataDir(host), 'file-history', id),
-    '': join(dirname(transcript), id),
-  };
-}
-
 export const PLANS = 'plans/';
-
-/** Where a file of the session belongs. `name` has passed the filter. */
-export function pathOf(host: Host, id: string, transcript: string, name: string): string {
-  if (name === TRANSCRIPT) return transcript;
-  if (name.startsWith(PLANS)) return join(dataDir(host), name);
-  const folders = sessionFolders(host, id, transcript);
-  const prefix = Object.keys(folders).find((start) => name.startsWith(start)) ?? '';
-  return join(folders[prefix], name.slice(prefix.length));
-}

@@ -69,7 +69,7 @@ export class Catalog {
     if (!this.#headers.has(path))
       this.#headers.set(
         path,
-        this.scan.readFile(path, () => readHeader(readStart(path))),
+        this.scan.readFile(path, () => unlessUnreadable(() => readHeader(readStart(path)))),
       );
     return this.#headers.get(path);
   }

@@ -7,7 +7,7 @@ import type { Json } from '../../jsonl/json.ts';
 import { editRecords } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
-import { moveFields } from '../../session/stores/moving.ts';
+import { moveFields, moveList } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { Catalog } from './catalog.ts';
@@ -63,7 +63,7 @@ function editRollouts(
     const endOffset = base && (shifted.get(base.rollout)?.after(base.endOffset) ?? base.endOffset);
     const isMoving = moving.has(rollout.thread);
     const { path } = rollout;
-    const before = isMoving || endOffset !== base?.endOffset ? stampOf(path) : undefined;
+    const before = isMoving || endOffset !== base?.endOffset ? catalog.scan.read(path, () => stampOf(path)) : undefined;
     if (!before) return;
 
     const offsets = new Offsets();
@@ -107,13 +107,6 @@ function movePolicy(policy: Json | undefined, project: ProjectMove): void {
   moveList(policy, 'writable_roots', project);
   const entries = (policy?.get('file_system') ?? policy)?.get('entries');
   for (const entry of entries?.items() ?? []) moveFields(entry.get('path'), ['path', 'pattern'], project);
-}
-
-function moveList(holder: Json | undefined, key: string, { from, to }: ProjectMove): void {
-  const paths = holder?.value(key);
-  if (!Array.isArray(paths)) return;
-  const moved = paths.map((path) => (typeof path === 'string' && movePath(path, from, to)) || path);
-  if (moved.some((path, index) => path !== paths[index])) holder?.set(key, moved);
 }
 
 /** An update of the columns whose value would change, if any would. */

@@ -1,8 +1,8 @@
 import { basename, join } from 'node:path';
-import { entriesOf } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import type { Diagnosis, Problem } from '../../session/adapter.ts';
 import { refile } from '../../session/stores/moving.ts';
+import { Scan } from '../../session/stores/scan.ts';
 import { faultIn } from './check.ts';
 import { DamagedLogError, readLog } from './frames.ts';
 import { type Generation, generationsIn, projectFolders, sessionFolder, sessionFolders } from './layout.ts';
@@ -11,10 +11,12 @@ import { formatProblem, readHeader } from './list.ts';
 /** DSH passes over none of these: each stops it from loading a session, or all of them. */
 export function diagnose(host: Host): Diagnosis {
   const problems: Problem[] = [];
+  // What cannot be read is named by the listing.
+  const scan = new Scan();
   for (const folder of projectFolders(host)) {
-    for (const { name } of entriesOf(folder).filter(
-      (entry) => entry.isFile() && /\.jsonl(\.zstd)?$/.test(entry.name),
-    )) {
+    for (const { name } of scan
+      .entries(folder)
+      .filter((entry) => entry.isFile() && /\.jsonl(\.zstd)?$/.test(entry.name))) {
       problems.push({ message: `${join(folder, name)} is in no session's folder, which DSH refuses. Move it away.` });
     }
   }
@@ -25,14 +27,14 @@ export function diagnose(host: Host): Diagnosis {
     problems.push({ message: `${plain.path} is plain and other logs are compressed, so DSH rejects them all.` });
   }
   const seen = new Map<string, string>();
-  for (const folder of folders) problems.push(...sessionProblems(host, folder, seen));
+  for (const folder of folders) problems.push(...sessionProblems(host, folder, seen, scan));
   return { problems };
 }
 
-function sessionProblems(host: Host, folder: string, seen: Map<string, string>): Problem[] {
+function sessionProblems(host: Host, folder: string, seen: Map<string, string>, scan: Scan): Problem[] {
   const [log] = generationsIn(folder);
-  if (!log) return [];
-  const stored = readHeader(log);
+  const stored = log && scan.readFile(log.path, () => readHeader(log));
+  if (!log || scan.skipped.has(log.path)) return [];
   if (!stored) return [{ session: basename(folder), message: `${log.path} does not open with a header.` }];
   const { id: session, project } = stored;
   const [twin, expected] = [seen.get(session), sessionFolder(host, project, session)];

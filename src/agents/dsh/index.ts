@@ -7,9 +7,8 @@ import { diagnose } from './diagnose.ts';
 import { format } from './format.ts';
 import { readPieces } from './frames.ts';
 import { isId, land } from './land.ts';
-import { folderName, isLoaded } from './layout.ts';
+import { dataDir, folderName, isLoaded } from './layout.ts';
 import { type DshSession, describe, folderOf, listSessions, readHeader, sessionFiles } from './list.ts';
-import { dataDir } from './registration.ts';
 import { move, remove } from './upkeep.ts';
 
 const extras = extrasIn(dataDir, {

@@ -24,6 +24,7 @@ import { nameOf, seqOf } from './events.ts';
 import { filterSession } from './filter.ts';
 import { framesIn, packFrame, readLog } from './frames.ts';
 import {
+  dataDir,
   escapeName,
   FORMAT,
   type Generation,
@@ -34,7 +35,6 @@ import {
   sessionFolders,
 } from './layout.ts';
 import { type DshSession, listSessions, sessionFiles } from './list.ts';
-import { dataDir } from './registration.ts';
 import { Renumbering, Surface } from './surface.ts';
 
 interface Writing extends LandContext {

@@ -1,16 +1,18 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { entriesOf } from '../../base/disk.ts';
 import { BatonError, BusyError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { isAnyLocked } from '../../base/locks.ts';
 import { UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { foldersIn } from '../../session/stores/logs.ts';
-import { dataDir } from './registration.ts';
+import { Scan } from '../../session/stores/scan.ts';
 
 // Where DSH 0.2.0-rc.2 keeps things.
 
 export const FORMAT = 4;
+
+export function dataDir({ store, env, home }: Host): string {
+  return store?.root ?? (env.DSH_HOME?.trim() || join(home, '.dsh'));
+}
 
 export function sessionsDir(host: Host): string {
   return join(dataDir(host), 'sessions');
@@ -35,16 +37,16 @@ export function sessionFolder(host: Host, project: string, id: string): string {
   return join(sessionsDir(host), folderName(project), escapeName(id));
 }
 
-export function projectFolders(host: Host): string[] {
+export function projectFolders(host: Host, scan = new Scan()): string[] {
   const database = join(sessionsDir(host), '.segments', 'sessions.sqlite');
-  if (!existsSync(database)) return foldersIn(sessionsDir(host));
+  if (!existsSync(database)) return scan.folders(sessionsDir(host));
   throw new BatonError(
     `DSH keeps its sessions in ${database}. baton works only with its default storage, in log files.`,
   );
 }
 
 export function sessionFolders(host: Host): string[] {
-  return projectFolders(host).flatMap(foldersIn);
+  return projectFolders(host).flatMap((folder) => new Scan().folders(folder));
 }
 
 /** One format's copy of a session's log. */
@@ -56,7 +58,7 @@ export interface Generation {
 
 /** The one that counts comes first: an upgrade leaves the older ones in place. */
 export function generationsIn(folder: string): Generation[] {
-  const generations = entriesOf(folder).flatMap(({ name }) => {
+  const generations = new Scan().entries(folder).flatMap(({ name }) => {
     const match = /^session(?:\.v(\d+))?\.jsonl(\.zstd)?$/.exec(name);
     return match ? { path: join(folder, name), version: Number(match[1] ?? 0), isCompressed: Boolean(match[2]) } : [];
   });

@@ -8,7 +8,8 @@ import { readAt } from '../../jsonl/lines.ts';
 import { firstRecord, mapRecords } from '../../jsonl/records.ts';
 import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { readTail } from '../../session/files.ts';
-import { foldersIn, type LogSession, sessionAt } from '../../session/stores/logs.ts';
+import { type LogSession, sessionAt } from '../../session/stores/logs.ts';
+import { Scan } from '../../session/stores/scan.ts';
 import { withImages } from './attachments.ts';
 import { isPrompt, textOf } from './events.ts';
 import { DamagedLogError, MAGIC, readLog, readPieces } from './frames.ts';
@@ -33,7 +34,7 @@ export interface DshSession extends LogSession {
 const HEAD_EVENTS = 100;
 const TAIL_BYTES = 16 * 1024;
 
-/** Nothing for a file that does not open with a header. */
+/** Returns undefined for a file that does not open with a header. */
 export function readHeader(log: Generation | undefined): Stored | undefined {
   const header = (record: Json): Stored | false => {
     const id = record.text('id');
@@ -44,17 +45,23 @@ export function readHeader(log: Generation | undefined): Stored | undefined {
   return (log && unlessDamaged(() => firstRecord(readPieces(log), header))) || undefined;
 }
 
-export function storedIn(projectFolder: string): Stored[] {
-  return foldersIn(projectFolder).flatMap((folder) => readHeader(generationsIn(folder)[0]) ?? []);
+export function storedIn(projectFolder: string, scan = new Scan()): Stored[] {
+  return scan.folders(projectFolder).flatMap((folder) => {
+    const [log] = generationsIn(folder);
+    // Names the folder if it is closed.
+    if (!log) scan.entries(folder);
+    const read = (): Stored | undefined => readHeader(log) ?? scan.skip(log.path, 'it does not open with a header');
+    return (log && scan.readFile(log.path, read)) ?? [];
+  });
 }
 
-export function listSessions(host: Host, wanted: (id: string) => boolean): DshSession[] {
-  return projectFolders(host).flatMap((folder) => {
-    const stored = storedIn(folder);
+export function listSessions(host: Host, wanted: (id: string) => boolean, scan = new Scan()): DshSession[] {
+  return projectFolders(host, scan).flatMap((folder) => {
+    const stored = storedIn(folder, scan);
     const subagents = stored.filter(({ parent }) => parent !== undefined);
     return stored.flatMap((each) => {
       if (each.parent !== undefined || !wanted(each.id)) return [];
-      return unlessMissing(() => describe(each, descendants(each.id, subagents))) ?? [];
+      return scan.read(each.log.path, () => describe(each, descendants(each.id, subagents))) ?? [];
     });
   });
 }

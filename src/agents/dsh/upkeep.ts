@@ -11,17 +11,22 @@ import { editRecords } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
 import { editLog, moveFields, refile, removeFiles } from '../../session/stores/moving.ts';
+import { Scan } from '../../session/stores/scan.ts';
 import { framesIn, packFrame, unpackFrame } from './frames.ts';
-import { type Generation, generationsIn, projectFolders, requireClosed, sessionFolder } from './layout.ts';
+import { dataDir, type Generation, generationsIn, projectFolders, requireClosed, sessionFolder } from './layout.ts';
 import { type DshSession, folderOf, storedIn } from './list.ts';
-import { dataDir } from './registration.ts';
 
-export function move(project: ProjectMove, { host, stage }: ChangeContext): Change[] {
+export function move(project: ProjectMove, { host, stage, scan = new Scan() }: ChangeContext): Change[] {
   const [edits, moves, left]: [Change[], Change[], Set<string>] = [[], [], new Set()];
-  for (const stored of projectFolders(host).flatMap(storedIn)) {
+  for (const stored of projectFolders(host, scan).flatMap((folder) => storedIn(folder, scan))) {
     const [moved, folder] = [movePath(stored.project, project.from, project.to), folderOf(stored)];
     if (!moved) continue;
-    edits.push(...generationsIn(folder).flatMap((log) => moveLog(log, project, stage)));
+    const edited = scan.read(stored.log.path, () =>
+      generationsIn(folder).flatMap((log) => moveLog(log, project, stage)),
+    );
+    // DSH refuses a log whose header and folder disagree, so one that cannot be edited stays.
+    if (!edited) continue;
+    edits.push(...edited);
     const refiled = refile(folder, sessionFolder(host, moved, stored.id));
     moves.push(...refiled);
     if (refiled.length > 0) left.add(dirname(folder));

@@ -5,17 +5,12 @@ import { extrasIn } from '../../session/extras/setup.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
-import { removeFiles } from '../../session/stores/moving.ts';
-import { knownByProcess } from '../../session/stores/working-folders.ts';
-import { diagnose } from './diagnose.ts';
 import { format } from './format.ts';
 import { land } from './land.ts';
-import { describe, isId, listFiles, listSessions, sessionFiles } from './list.ts';
 import { memory } from './memory.ts';
-import { move } from './move.ts';
-import { MARKER } from './projects.ts';
-import { dataDir } from './registration.ts';
-import { retention } from './retention.ts';
+import { dataDir, MARKER } from './projects.ts';
+import { describe, isId, listSessions, sessionFiles } from './store.ts';
+import { upkeep } from './upkeep.ts';
 
 const extras: ExtraSource[] = [
   memory,
@@ -27,9 +22,6 @@ const extras: ExtraSource[] = [
     login: 'oauth_creds.json mcp-oauth-tokens.json',
   }),
 ];
-
-/** Gemini CLI leaves no sign of which session it has open, so any that runs in the project counts. */
-const PROCESS = /^(\S*\/)?(node\d* (-\S+ )*(\S*\/)?)?gemini(\.js|-cli\/dist\/index\.js)?( |$)/;
 
 export const adapter: Adapter<LogSession> = {
   name: 'gemini',
@@ -47,7 +39,7 @@ export const adapter: Adapter<LogSession> = {
     dataDir,
     extras,
     list: listSessions,
-    files: (_host, session) => sessionFiles(session),
+    files: sessionFiles,
     openTranscript(path) {
       const project = readText(join(dirname(dirname(path)), MARKER))?.trim();
       return describe(path, project || UNKNOWN_PROJECT, Boolean);
@@ -60,14 +52,5 @@ export const adapter: Adapter<LogSession> = {
     resumeCommand: (id) => ['gemini', '--resume', id],
     land,
   },
-  upkeep: {
-    ...knownByProcess(PROCESS),
-    move,
-    remove(session, { host }) {
-      const copies = listFiles(host, (id) => id === session.id).filter(({ project }) => project === session.project);
-      return removeFiles([...new Set(copies.flatMap(sessionFiles).map(({ path }) => path))]);
-    },
-    diagnose,
-    retention,
-  },
+  upkeep,
 };

@@ -18,10 +18,10 @@ import { readHead } from '../../session/files.ts';
 import { isUuid, withIds } from '../../session/ids.ts';
 import { chain, edited, type FileEdits, freshTime, isCutShort, landFile } from '../../session/stores/landing.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
-import { sessionFolders, slugOf } from './list.ts';
 import { idsIn, isLog, logAt } from './log.ts';
 import { asRecorded, isHash, markersOf, Projects, projectFolder, projectHash } from './projects.ts';
 import { countLimit } from './retention.ts';
+import { logs, slugOf } from './store.ts';
 
 export function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
   const { host, stage } = context;
@@ -45,10 +45,8 @@ export function land(arrivals: Arrival<LogSession>[], context: LandContext): Arr
     const isRemains = (path: string): boolean => isCutShort(path, edited(files[0], editsAt(path)));
     const path =
       local?.path ?? names.take(join(projectFolder(host, slugs.get(project) as string), 'chats'), arrival, isRemains);
-    const folders = sessionFolders(arrival.id, path);
     const beside = files.slice(1).flatMap((file) => {
-      const prefix = file.name.slice(0, file.name.indexOf('/') + 1);
-      const place = join(folders[prefix], file.name.slice(prefix.length));
+      const place = logs.pathOf(host, { id: arrival.id, path }, file.name);
       return isLog(file.name) ? landLog(file, place, stage) : landFile(file, place, stage);
     });
     return { changes: [...landLog(files[0], path, stage, editsAt(path)), ...beside] };

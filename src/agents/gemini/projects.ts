@@ -4,12 +4,17 @@ import { entriesOf, isFolder, readText } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import { isSettings, readSettings, type Settings } from '../../base/settings/documents.ts';
 import { osOfPath, samePath } from '../../rewrite/index.ts';
-import { dataDir } from './registration.ts';
+import { Scan } from '../../session/stores/scan.ts';
 
 // Gemini CLI 0.72.0 allocates a project's folder name, its slug, and records it in a registry and in two markers.
 
 export const MARKER = '.project_root';
 const MARKED = ['tmp', 'history'];
+
+/** `GEMINI_CLI_HOME` stands in for the home, not for the data folder. */
+export function dataDir({ store, env, home }: Host): string {
+  return store?.root ?? join(env.GEMINI_CLI_HOME || home, '.gemini');
+}
 
 export const registryFile = (host: Host): string => join(dataDir(host), 'projects.json');
 export const trustFile = (host: Host): string => join(dataDir(host), 'trustedFolders.json');
@@ -35,7 +40,8 @@ function registry(host: Host): Settings {
 }
 
 function marked(host: Host, slug: string): string[] {
-  return markersOf(host, slug).flatMap((path) => readText(path)?.trim() || []);
+  // A closed folder has no owner that we know of. The listing names it.
+  return markersOf(host, slug).flatMap((path) => new Scan().readFile(path, () => readText(path))?.trim() || []);
 }
 
 /** An entry in the registry counts unless a marker names another path. */
@@ -68,7 +74,7 @@ export class Projects {
       this.owners.set(slug, project);
       this.registered.add(slug);
     }
-    for (const { name } of MARKED.flatMap((parent) => entriesOf(join(dataDir(host), parent)))) {
+    for (const { name } of MARKED.flatMap((parent) => new Scan().entries(join(dataDir(host), parent)))) {
       const [owner] = this.owners.has(name) ? [] : marked(host, name);
       if (owner) this.owners.set(name, owner);
     }

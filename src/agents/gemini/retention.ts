@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
 import { isSettings, readSettings, type Settings } from '../../base/settings/documents.ts';
 import type { Retention } from '../../session/adapter.ts';
-import { dataDir } from './registration.ts';
+import { dataDir } from './projects.ts';
 
 const DAYS: Record<string, number> = { h: 1 / 24, d: 1, w: 7, m: 30 };
 

@@ -1,18 +1,10 @@
-import { basename, dirname, join } from 'node:path';
-import { realPath } from '../../base/disk.ts';
-import type { Host } from '../../base/host.ts';
-import { type Adapter, type Problem, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import type { Adapter } from '../../session/adapter.ts';
 import { extrasIn } from '../../session/extras/setup.ts';
-import { fileAt } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { refile, removeFiles } from '../../session/stores/moving.ts';
-import { knownByProcess } from '../../session/stores/working-folders.ts';
 import { format } from './format.ts';
 import { land } from './land.ts';
-import { folderName, isId, type PiSession, projectFolder, usualFolder } from './layout.ts';
-import { describe, listSessions } from './list.ts';
-import { move } from './move.ts';
-import { dataDir } from './registration.ts';
+import { dataDir, folderName, isId, type PiSession } from './layout.ts';
+import { describe, logs, upkeep } from './store.ts';
 
 const extras = extrasIn(dataDir, {
   settings: 'settings.json keybindings.json mcp.json models.json trust.json',
@@ -22,9 +14,6 @@ const extras = extrasIn(dataDir, {
   // The providers in models.json travel, but their keys are masked.
   login: 'auth.json models.json',
 });
-
-/** pi renames its process. It leaves no sign of which session it has open, so any in the project counts. */
-const PROCESS = /^pi(-rpc)?$/;
 
 export const adapter: Adapter<PiSession> = {
   name: 'pi',
@@ -38,8 +27,8 @@ export const adapter: Adapter<PiSession> = {
     dataDir,
     folderName,
     extras,
-    list: listSessions,
-    files: (_host, { path }) => [fileAt(TRANSCRIPT, path)],
+    list: logs.list,
+    files: logs.files,
     openTranscript: (path) => describe(path, () => true),
   },
   format,
@@ -49,18 +38,5 @@ export const adapter: Adapter<PiSession> = {
     resumeCommand: (id) => ['pi', '--session', id],
     land,
   },
-  upkeep: {
-    ...knownByProcess(PROCESS),
-    move,
-    remove: ({ path }) => removeFiles([path]),
-    diagnose: (host) => ({ problems: listSessions(host, () => true).flatMap((session) => misfiled(host, session)) }),
-  },
+  upkeep,
 };
-
-function misfiled(host: Host, { id, project, path }: PiSession): Problem[] {
-  const expected = projectFolder(host, project);
-  const isFound = [expected, usualFolder(host, project)].some((folder) => realPath(folder) === realPath(dirname(path)));
-  if (isFound || project === UNKNOWN_PROJECT) return [];
-  const message = `It is filed in ${dirname(path)}, so pi does not list it in ${project}.`;
-  return [{ session: id, message, repair: () => refile(path, join(expected, basename(path))) }];
-}

@@ -3,7 +3,6 @@ import type { Host } from '../../base/host.ts';
 import { configuredPath } from '../../base/places.ts';
 import { readSettings, type Settings } from '../../base/settings/documents.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
-import { dataDir } from './registration.ts';
 
 // Where pi 1.11.0 keeps things.
 
@@ -13,6 +12,10 @@ export interface PiSession extends LogSession {
 }
 
 export const LINKS = { id: 'id', parent: 'parentId' };
+
+export function dataDir(host: Host): string {
+  return host.store?.root ?? configuredPath(host, host.env.PI_CODING_AGENT_DIR || join(host.home, '.pi', 'agent'));
+}
 
 export function isId(id: string): boolean {
   return /^[A-Za-z0-9]([\w.-]{0,200}[A-Za-z0-9])?$/.test(id);

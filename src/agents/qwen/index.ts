@@ -8,15 +8,10 @@ import type { ExtraSource } from '../../session/extras/source.ts';
 import { readHead } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
-import { removeFiles } from '../../session/stores/moving.ts';
-import { diagnose } from './diagnose.ts';
 import { format } from './format.ts';
 import { land, storedLog } from './land.ts';
-import { folderName, isId, runtimeDir } from './layout.ts';
-import { describe, listSessions, sessionFiles } from './list.ts';
-import { filesBeside, move } from './move.ts';
-import { dataDir } from './registration.ts';
-import { isOpen, isRunningIn } from './running.ts';
+import { dataDir, folderName, isId, runtimeDir } from './layout.ts';
+import { describe, logs, upkeep } from './store.ts';
 
 function memoryOf(host: Host, project: string): string {
   const override = !host.store?.root && host.env.QWEN_CODE_MEMORY_BASE_DIR;
@@ -46,8 +41,8 @@ export const adapter: Adapter<LogSession> = {
     dataDir,
     folderName,
     extras,
-    list: listSessions,
-    files: sessionFiles,
+    list: logs.list,
+    files: logs.files,
     openTranscript(path) {
       const id = firstRecord(readHead(path), (record) => {
         const message = record.get('message');
@@ -64,15 +59,5 @@ export const adapter: Adapter<LogSession> = {
     storedLog,
     land,
   },
-  upkeep: {
-    isOpen,
-    isRunningIn,
-    move,
-    remove(session, { host }) {
-      return removeFiles([
-        ...new Set([...filesBeside(session), ...sessionFiles(host, session).map(({ path }) => path)]),
-      ]);
-    },
-    diagnose,
-  },
+  upkeep,
 };

@@ -12,10 +12,12 @@ import { readHead } from '../../session/files.ts';
 import { landLogs, logInPlace } from '../../session/stores/landing.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { isTitle } from './filter.ts';
-import { isId, LINKS, pathOf, projectFolder } from './layout.ts';
+import { isId, LINKS, projectFolder } from './layout.ts';
+import { logs } from './store.ts';
 
 function placeOf(host: Host, { id, project, local }: Address<LogSession>, name: string): string {
-  return pathOf(host, id, local?.path ?? join(projectFolder(host, project), 'chats', `${id}.jsonl`), name);
+  const path = local?.path ?? join(projectFolder(host, project), 'chats', `${id}.jsonl`);
+  return logs.pathOf(host, { id, path }, name);
 }
 
 export const storedLog = logInPlace(placeOf);

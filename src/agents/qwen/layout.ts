@@ -3,12 +3,14 @@ import type { Host } from '../../base/host.ts';
 import { configuredPath } from '../../base/places.ts';
 import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import { osOfPath } from '../../rewrite/index.ts';
-import { TRANSCRIPT } from '../../session/adapter.ts';
-import { dataDir } from './registration.ts';
 
 // Where Qwen Code 0.24.4 keeps things.
 
 export const LINKS = { id: 'uuid', parent: 'parentUuid' };
+
+export function dataDir(host: Host): string {
+  return host.store?.root ?? configuredPath(host, host.env.QWEN_HOME || join(host.home, '.qwen'));
+}
 
 export function isId(id: string): boolean {
   return /^[0-9a-f][0-9a-f-]{31,35}$/i.test(id);
@@ -46,20 +48,4 @@ export function folderAbove(transcript: string): string {
   return dirname(basename(folder) === 'archive' ? dirname(folder) : folder);
 }
 
-/** The folders whose files belong to one session, by the prefix that those have in a bundle. */
-export function sessionFolders(host: Host, id: string, transcript: string): Record<string, string> {
-  return {
-    'subagents/': join(folderAbove(transcript), 'subagents', id),
-    'checkpoints/': join(dataDir(host), 'file-history', id),
-  };
-}
-
 export const PLAN = 'plan.md';
-
-/** Where a file of the session belongs. `name` has passed the filter. */
-export function pathOf(host: Host, id: string, transcript: string, name: string): string {
-  if (name === TRANSCRIPT) return transcript;
-  if (name === PLAN) return join(dataDir(host), 'plans', `${id}.md`);
-  const prefix = name.slice(0, name.indexOf('/') + 1);
-  return join(sessionFolders(host, id, transcript)[prefix], name.slice(prefix.length));
-}

@@ -5,14 +5,12 @@ import { extrasIn } from '../../session/extras/setup.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { readHead } from '../../session/files.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
-import { type LogSession, movingSessions } from '../../session/stores/logs.ts';
-import { cleanupPeriod } from '../../session/stores/retention.ts';
+import type { LogSession } from '../../session/stores/logs.ts';
 import { format } from './format.ts';
 import { land, storedLog } from './land.ts';
 import { dataDir, folderName, projectFolder } from './layout.ts';
-import { describe, listSessions, sessionFiles } from './list.ts';
-import { isRunning } from './running.ts';
-import { diagnose, move, remove } from './upkeep.ts';
+import { describe, logs, sessionFiles } from './store.ts';
+import { upkeep } from './upkeep.ts';
 
 const extras: ExtraSource[] = [
   { kind: 'memory', name: 'memory/', path: (host, project) => join(projectFolder(host, project), 'memory') },
@@ -43,7 +41,7 @@ export const adapter: Adapter<LogSession> = {
     dataDir,
     folderName,
     extras,
-    list: listSessions,
+    list: logs.list,
     files: sessionFiles,
     openTranscript(path) {
       const isOurs = firstRecord(readHead(path), (record) =>
@@ -61,20 +59,5 @@ export const adapter: Adapter<LogSession> = {
     storedLog,
     land,
   },
-  upkeep: {
-    isOpen: isRunning,
-    isRunningIn: (host, from) =>
-      isRunning(host) &&
-      movingSessions(
-        listSessions(host, () => true),
-        { from, to: from },
-      ).length > 0,
-    move,
-    remove,
-    diagnose,
-    retention: (host) =>
-      host.env.CODEBUDDY_DISABLE_SESSION_HISTORY_CLEANUP === '1'
-        ? undefined
-        : cleanupPeriod(join(dataDir(host), 'settings.json')),
-  },
+  upkeep,
 };

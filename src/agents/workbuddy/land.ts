@@ -1,14 +1,13 @@
 import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
 import type { Address, Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
-import { TRANSCRIPT } from '../../session/adapter.ts';
 import { landLogs, logInPlace } from '../../session/stores/landing.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { accountFor, addSession, readCatalogue, touchSession } from './catalogue.ts';
-import { databasePath, folderName, pathsBeside, projectFolder } from './layout.ts';
-import { listSessions } from './list.ts';
+import { databasePath, folderName, projectFolder } from './layout.ts';
 import { requireClosed } from './running.ts';
+import { logs } from './store.ts';
 
 const MAX_NAME_BYTES = 255;
 const TOO_LONG = 'WorkBuddy cannot name a folder after so long a path. Choose a shorter one with --dir or --map.';
@@ -40,7 +39,7 @@ export function land(arrivals: Arrival<LogSession>[], context: LandContext): Arr
   const ids = new Set(arrivals.map(({ id }) => id));
   function readBack(): string[] {
     const rows = readCatalogue(host)?.rows;
-    return listSessions(host, (id) => ids.has(id) && rows?.has(id) === true).map(({ id }) => id);
+    return logs.list(host, (id) => ids.has(id) && rows?.has(id) === true).map(({ id }) => id);
   }
   return { sessions, notes: [...notes], readBack, requireClosed: () => requireClosed(host) };
 }
@@ -51,10 +50,7 @@ function unknownAccount(account: string): string {
 }
 
 function pathOf(host: Host, { id, project, local }: Address<LogSession>, name: string): string {
-  const transcript = local?.path ?? join(projectFolder(host, project), `${id}.jsonl`);
-  const beside = pathsBeside(transcript);
-  if (name === TRANSCRIPT) return transcript;
-  return name === 'meta.json' || name === 'rollback.jsonl' ? beside[name] : join(beside.folder, name);
+  return logs.pathOf(host, { id, path: local?.path ?? join(projectFolder(host, project), `${id}.jsonl`) }, name);
 }
 
 export const storedLog = logInPlace(pathOf);

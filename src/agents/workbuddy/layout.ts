@@ -27,9 +27,3 @@ export function folderName(project: string): string {
 export function projectFolder(host: Host, project: string): string {
   return join(projectsDir(host), folderName(project));
 }
-
-/** What lies beside a transcript, by its name in a bundle. */
-export function pathsBeside(transcript: string): { 'meta.json': string; 'rollback.jsonl': string; folder: string } {
-  const stem = transcript.slice(0, -'.jsonl'.length);
-  return { 'meta.json': `${stem}.meta.json`, 'rollback.jsonl': `${stem}.file-rollback.ndjson`, folder: stem };
-}

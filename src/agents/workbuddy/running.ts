@@ -1,19 +1,12 @@
-import { join } from 'node:path';
-import { entriesOf } from '../../base/disk.ts';
 import { BusyError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { isAnyLocked } from '../../base/locks.ts';
-import { isAlive } from '../../base/processes.ts';
-import { readSettings } from '../../base/settings/documents.ts';
+import { liveMarkers } from '../../session/stores/working-folders.ts';
 import { databasePath, dataDir } from './layout.ts';
 
 /** The app holds its database open, and each engine that it starts keeps a marker, which a crash leaves behind. */
 export function isRunning(host: Host): boolean {
-  const folder = join(dataDir(host), 'sessions');
-  const markers = entriesOf(folder).filter(({ name }) => name.endsWith('.json'));
-  return (
-    isAnyLocked([databasePath(host)]) || markers.some(({ name }) => isAlive(readSettings(join(folder, name))?.pid))
-  );
+  return isAnyLocked([databasePath(host)]) || liveMarkers(dataDir(host)).length > 0;
 }
 
 export function requireClosed(host: Host): void {

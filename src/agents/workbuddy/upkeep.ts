@@ -1,49 +1,48 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { filesBelow } from '../../base/disk.ts';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
 import { editSettings, readSettings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
 import { stampOf } from '../../journal/stage.ts';
-import type { ChangeContext, Diagnosis, Problem, ProjectMove } from '../../session/adapter.ts';
-import { type LogSession, movingSessions, refileProjects } from '../../session/stores/logs.ts';
-import { editLog, moveFields, refile, removeFiles } from '../../session/stores/moving.ts';
+import type { ChangeContext, Diagnosis, Problem, ProjectMove, Upkeep } from '../../session/adapter.ts';
+import { type LogSession, movingSessions } from '../../session/stores/logs.ts';
+import type { Filed } from '../../session/stores/refiling.ts';
+import { cleanupPeriod } from '../../session/stores/settings.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { addSession, type Catalogue, deleteSession, moveRows, readCatalogue } from './catalogue.ts';
-import { databasePath, dataDir, pathsBeside, projectFolder } from './layout.ts';
-import { listSessions } from './list.ts';
-import { requireClosed } from './running.ts';
+import { databasePath, dataDir } from './layout.ts';
+import { isRunning, requireClosed } from './running.ts';
+import { logs, logsWithDeleted } from './store.ts';
 
-function filesOf({ path }: LogSession): string[] {
-  const { folder, ...beside } = pathsBeside(path);
-  return [path, ...Object.values(beside), ...filesBelow(folder).map((name) => join(folder, name))];
-}
+export const upkeep: Upkeep<LogSession> = {
+  isOpen: isRunning,
+  isRunningIn: (host, from) => isRunning(host) && movingSessions(logs.list(host), { from, to: from }).length > 0,
+  move,
+  remove,
+  diagnose,
+  retention: (host) =>
+    host.env.CODEBUDDY_DISABLE_SESSION_HISTORY_CLEANUP === '1'
+      ? undefined
+      : cleanupPeriod(join(dataDir(host), 'settings.json')),
+};
 
-export function move(project: ProjectMove, { host, stage }: ChangeContext): Change[] {
-  const sessions = listSessions(host, () => true, undefined, { deleted: true });
-  const logs = movingSessions(sessions, project).flatMap((session) => filesOf(session));
+function move(project: ProjectMove, context: ChangeContext): Change[] {
+  const { host, stage } = context;
   const catalogue = readCatalogue(host);
   const changes = [
-    ...logs.flatMap((path) =>
-      path.endsWith('.jsonl') ? editLog(path, (record) => moveFields(record, ['cwd'], project), stage) : [],
-    ),
-    ...refileProjects(project, {
-      sessions,
-      folderOf: (path) => projectFolder(host, path),
-      pathsOf: ({ path }) => [path, ...Object.values(pathsBeside(path))],
-    }),
+    ...logsWithDeleted.move(project, context),
     ...changeRows(databasePath(host), catalogue ? moveRows(catalogue, project) : [], stage),
   ];
   if (changes.length > 0) requireClosed(host);
   return changes;
 }
 
-export function remove(session: LogSession, context: ChangeContext): Change[] {
+function remove(session: LogSession, context: ChangeContext): Change[] {
   const { host, stage } = context;
   requireClosed(host);
   const catalogue = readCatalogue(host);
   return [
-    ...removeFiles(filesOf(session)),
+    ...logs.remove(session, context),
     ...forgetRecent(session.id, context),
     ...changeRows(databasePath(host), catalogue ? deleteSession(catalogue, session.id) : [], stage),
   ];
@@ -59,11 +58,14 @@ function forgetRecent(id: string, { host, stage }: ChangeContext): Change[] {
   return [{ kind: 'replace', path, staged: stage.write(edited), before }];
 }
 
-export function diagnose(host: Host): Diagnosis {
+function diagnose(host: Host): Diagnosis {
   const catalogue = readCatalogue(host);
-  const problems = listSessions(host, () => true).flatMap(
-    (session) => (catalogue?.rows.has(session.id) ? misfiled(host, session) : unlisted(host, session, catalogue)) ?? [],
-  );
+  const problems = logs
+    .list(host)
+    .flatMap(
+      (session) =>
+        (catalogue?.rows.has(session.id) ? misfiled(host, session) : unlisted(host, session, catalogue)) ?? [],
+    );
   return { problems };
 }
 
@@ -79,17 +81,12 @@ function unlisted(host: Host, session: LogSession, catalogue: Catalogue | undefi
   return { ...problem, repair };
 }
 
-function misfiled(host: Host, { id, project, path }: LogSession): Problem | undefined {
-  const expected = projectFolder(host, project);
-  if (existsSync(join(expected, basename(path)))) return undefined;
-  return {
-    session: id,
-    message: `It is filed under ${basename(dirname(path))}, which is not the folder for ${project}.`,
-    repair() {
+function misfiled(host: Host, session: Filed<LogSession>): Problem[] {
+  return logs.misfiled(host, session, 'WorkBuddy').map((problem) => ({
+    ...problem,
+    repair(context) {
       requireClosed(host);
-      return [path, ...Object.values(pathsBeside(path))].flatMap((each) =>
-        refile(each, join(expected, basename(each))),
-      );
+      return problem.repair?.(context) ?? [];
     },
-  };
+  }));
 }

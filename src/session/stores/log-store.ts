@@ -74,13 +74,14 @@ export class LogStore<S extends LogSession = LogSession> {
     return [fileAt(TRANSCRIPT, session.path), ...beside];
   };
 
-  /** Where a file of the session belongs. Returns undefined for a name that the layout has no place for. */
-  pathOf(host: Host, session: LogPlace, name: string): string | undefined {
+  /** Where a file of the session belongs. `name` has passed the filter. */
+  pathOf(host: Host, session: LogPlace, name: string): string {
     if (name === TRANSCRIPT) return session.path;
     const [closest] = this.#sideFiles(host, session)
       .filter(([side]) => (isFolderName(side) ? name.startsWith(side) : name === side))
       .sort(([a], [b]) => b.length - a.length);
-    return closest && join(closest[1], name.slice(closest[0].length));
+    if (!closest) throw new Error(`The filter kept ${name}, for which the layout has no place.`);
+    return join(closest[1], name.slice(closest[0].length));
   }
 
   readonly remove = (session: LogPlace, { host }: ChangeContext): Change[] => {

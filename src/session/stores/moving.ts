@@ -22,6 +22,14 @@ export function moveFields(holder: Json | undefined, keys: string[], { from, to 
   }
 }
 
+/** Re-roots a member that holds a list of paths. */
+export function moveList(holder: Json | undefined, key: string, { from, to }: ProjectMove): void {
+  const paths = holder?.value(key);
+  if (!Array.isArray(paths)) return;
+  const moved = paths.map((path) => (typeof path === 'string' && movePath(path, from, to)) || path);
+  if (moved.some((path, index) => path !== paths[index])) holder?.set(key, moved);
+}
+
 /**
  * Edits a log where it lies, keeping its time and every other byte. No change if no record needs one.
  * A log that all sessions add to, such as a prompt history, is `shared`.

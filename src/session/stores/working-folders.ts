@@ -1,10 +1,42 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { entriesOf } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import { isAlive } from '../../base/processes.ts';
+import { readSettings, type Settings } from '../../base/settings/documents.ts';
 import { samePath, tailOf } from '../../rewrite/index.ts';
 import type { Upkeep } from '../adapter.ts';
 
+type Running = Pick<Upkeep, 'isOpen' | 'isRunningIn'>;
+
+/** The `sessions/PID.json` markers of programs that still run. A crash leaves its marker behind. */
+export function liveMarkers(dataDir: string): Settings[] {
+  const folder = join(dataDir, 'sessions');
+  return entriesOf(folder).flatMap((entry) => {
+    if (!entry.isFile() || !entry.name.endsWith('.json')) return [];
+    try {
+      const marker = readSettings(join(folder, entry.name));
+      return marker && isAlive(marker.pid) ? [marker] : [];
+    } catch (error) {
+      // Another user's marker matters only while its program runs.
+      if (isAlive(Number.parseInt(entry.name, 10))) throw error;
+      return [];
+    }
+  });
+}
+
+/** For agents whose markers name the open session and its directory. */
+export function knownByMarkers(dataDir: (host: Host) => string): Running {
+  return {
+    isOpen: (host, { id }) => liveMarkers(dataDir(host)).some(({ sessionId }) => sessionId === id),
+    isRunningIn: (host, folder) =>
+      liveMarkers(dataDir(host)).some(({ cwd }) => typeof cwd === 'string' && tailOf(cwd, folder, host.os)),
+  };
+}
+
 /** Takes every session of a project for open while such a program runs there. */
-export function knownByProcess(command: RegExp): Pick<Upkeep, 'isOpen' | 'isRunningIn'> {
+export function knownByProcess(command: RegExp): Running {
   return {
     isOpen: (host, { project }) => workingFolders(command).some((cwd) => samePath(cwd, project, host.os)),
     isRunningIn: (host, folder) => workingFolders(command).some((cwd) => tailOf(cwd, folder, host.os)),

@@ -1,7 +1,7 @@
 import { vol } from 'memfs';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { folderName } from '../../../src/agents/claude/layout.ts';
-import { listSessions } from '../../../src/agents/claude/list.ts';
+import { listSessions } from '../../../src/agents/claude/store.ts';
 
 vi.mock('node:fs', async () => (await import('memfs')).fs);
 beforeEach(() => vol.reset());

@@ -3,8 +3,6 @@ import { appendFileSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { decompress } from 'fzstd';
 import { expect } from 'vitest';
-import { packFrame } from '../../../src/agents/dsh/frames.ts';
-import { folderName } from '../../../src/agents/dsh/layout.ts';
 import { filesAndFolders, jsonLines, parseLines } from '../machine.js';
 
 export const text = (words) => ({ type: 'text', text: words });
@@ -109,7 +107,53 @@ export function contextOf(events) {
   return nodes.map((seq) => events[seq]);
 }
 
-const framed = (records) => packFrame(Buffer.from(jsonLines(records)));
+/** XXH64 with seed 0, from its specification. Slow, and apart from baton's own. */
+function xxh64(bytes) {
+  const [P1, P2, P3] = [0x9e3779b185ebca87n, 0xc2b2ae3d27d4eb4fn, 0x165667b19e3779f9n];
+  const [P4, P5] = [0x85ebca77c2b2ae63n, 0x27d4eb2f165667c5n];
+  const wrap = (value) => BigInt.asUintN(64, value);
+  const rotate = (value, bits) => wrap((wrap(value) << bits) | (wrap(value) >> (64n - bits)));
+  const round = (sum, lane) => wrap(rotate(sum + lane * P2, 31n) * P1);
+  let at = 0;
+  let hash = P5;
+  if (bytes.length >= 32) {
+    let sums = [P1 + P2, P2, 0n, -P1];
+    for (; at + 32 <= bytes.length; at += 32)
+      sums = sums.map((sum, i) => round(sum, bytes.readBigUInt64LE(at + 8 * i)));
+    hash = [1n, 7n, 12n, 18n].reduce((total, bits, i) => total + rotate(sums[i], bits), 0n);
+    for (const sum of sums) hash = (hash ^ round(0n, sum)) * P1 + P4;
+  }
+  hash += BigInt(bytes.length);
+  for (; at + 8 <= bytes.length; at += 8) hash = rotate(hash ^ round(0n, bytes.readBigUInt64LE(at)), 27n) * P1 + P4;
+  for (; at + 4 <= bytes.length; at += 4) hash = rotate(hash ^ (BigInt(bytes.readUInt32LE(at)) * P1), 23n) * P2 + P3;
+  for (; at < bytes.length; at++) hash = rotate(hash ^ (BigInt(bytes[at]) * P5), 11n) * P1;
+  const fold = (value, bits) => wrap(value) ^ (wrap(value) >> bits);
+  return fold(fold(fold(hash, 33n) * P2, 29n) * P3, 32n);
+}
+
+const MAX_BLOCK = 128 * 1024;
+
+/** One zstd frame of raw blocks, with a four-byte content size and a checksum, as DSH's have (RFC 8878, section 3.1.1). */
+function framed(records) {
+  const plain = Buffer.from(jsonLines(records));
+  const parts = [Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 0xa4, 0, 0, 0, 0])];
+  parts[0].writeUInt32LE(plain.length, 5);
+  for (let at = 0; at === 0 || at < plain.length; at += MAX_BLOCK) {
+    const block = plain.subarray(at, at + MAX_BLOCK);
+    const header = Buffer.alloc(3);
+    header.writeUIntLE(block.length * 8 + Number(at + MAX_BLOCK >= plain.length), 0, 3);
+    parts.push(header, block);
+  }
+  const checksum = Buffer.alloc(8);
+  checksum.writeBigUInt64LE(xxh64(plain));
+  return Buffer.concat([...parts, checksum.subarray(0, 4)]);
+}
+
+function folderName(project) {
+  const escaped = (unit) => `~${unit.charCodeAt(0).toString(16).padStart(4, '0').toUpperCase()}`;
+  const parts = project.split(/[/\\:]/).filter(Boolean);
+  return `--${parts.join('-').replace(/[^\w.-]/g, escaped)}--`;
+}
 
 export function writeSession(
   machine,

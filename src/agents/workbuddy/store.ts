@@ -4,38 +4,47 @@ import type { Host } from '../../base/host.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord, forEachRecord } from '../../jsonl/records.ts';
 import { cleanPath } from '../../rewrite/index.ts';
-import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { fileAt, filesAt, linesWith, readHead, readTail } from '../../session/files.ts';
+import { type SessionFile, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { linesWith, readHead, readTail } from '../../session/files.ts';
 import { isUuid } from '../../session/ids.ts';
-import { foldersIn, type LogSession, listLogs, sessionAt } from '../../session/stores/logs.ts';
+import { LogStore } from '../../session/stores/log-store.ts';
+import { type LogSession, sessionAt } from '../../session/stores/logs.ts';
+import { identityOf } from '../../session/stores/moving.ts';
 import { withImages } from './blobs.ts';
 import { readCatalogue, type SessionRow } from './catalogue.ts';
-import { dataDir, pathsBeside, projectFolder, projectsDir } from './layout.ts';
+import { dataDir, projectFolder, projectsDir } from './layout.ts';
 import { isPrompt, TITLE_KEYS, typedText } from './records.ts';
 
 const HEAD_RECORDS = 100;
 const TAIL_BYTES = 64 * 1024;
 
-/** A session that the app has deleted keeps its transcript, and is only listed with `deleted`. */
-export function listSessions(
-  host: Host,
-  wanted: (id: string) => boolean,
-  _?: unknown,
-  { deleted = false } = {},
-): LogSession[] {
-  const rows = readCatalogue(host)?.rows;
-  return foldersIn(projectsDir(host)).flatMap((folder) =>
-    listLogs(folder, (path, id) => {
-      const row = rows?.get(id);
-      if (!isUuid(id) || !wanted(id) || (row?.deleted_at && !deleted)) return undefined;
-      const listed = row && join(projectFolder(host, row.cwd), `${id}.jsonl`);
-      const isStrayCopy = listed && listed.toLowerCase() !== path.toLowerCase() && existsSync(listed);
-      return isStrayCopy ? undefined : describe(path, id, row);
-    }),
-  );
-}
+const logStore = (withDeleted: boolean): LogStore =>
+  new LogStore({
+    folders: (host, scan) => scan.folders(projectsDir(host)),
+    logs: ['*.jsonl'],
+    describer(host, wanted) {
+      const rows = readCatalogue(host)?.rows;
+      return (path, id) => {
+        const row = rows?.get(id);
+        if (!isUuid(id) || !wanted(id) || (row?.deleted_at && !withDeleted)) return undefined;
+        const listed = row && join(projectFolder(host, row.cwd), `${id}.jsonl`);
+        const isStrayCopy = listed && existsSync(listed) && identityOf(listed) !== identityOf(path);
+        return isStrayCopy ? undefined : describe(path, id, row);
+      };
+    },
+    sideFiles(_host, { path }) {
+      const stem = path.slice(0, -'.jsonl'.length);
+      return { 'meta.json': `${stem}.meta.json`, 'rollback.jsonl': `${stem}.file-rollback.ndjson`, '': stem };
+    },
+    projectFolder,
+    locations: ['cwd'],
+  });
 
-/** Nothing for a file that holds no conversation. */
+export const logs = logStore(false);
+/** A session that the app has deleted keeps its transcript, which moves with the rest. */
+export const logsWithDeleted = logStore(true);
+
+/** Returns undefined for a file that holds no conversation. */
 export function describe(path: string, id: string, row?: SessionRow): LogSession | undefined {
   const titles = new Map<string, string>();
   const noteTitle = (record: Json): void => {
@@ -59,12 +68,7 @@ export function describe(path: string, id: string, row?: SessionRow): LogSession
   return sessionAt(path, { id, agent: 'workbuddy', project: cwd ? cleanPath(cwd) : UNKNOWN_PROJECT, title });
 }
 
-export function sessionFiles(host: Host, { path }: LogSession): SessionFile[] {
-  const { folder, ...beside } = pathsBeside(path);
-  const files = [
-    fileAt(TRANSCRIPT, path),
-    ...Object.entries(beside).flatMap(([name, file]) => (existsSync(file) ? fileAt(name, file) : [])),
-    ...filesAt('', folder),
-  ];
+export function sessionFiles(host: Host, session: LogSession): SessionFile[] {
+  const files = logs.files(host, session);
   return files.map((file) => (file.name.endsWith('.jsonl') ? withImages(file, join(dataDir(host), 'blobs')) : file));
 }

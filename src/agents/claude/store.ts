@@ -1,14 +1,21 @@
 import { statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { entriesOf, unlessMissing } from '../../base/disk.ts';
+import { entriesOf } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
+import { isSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { firstRecord, forEachRecord, mapRecords } from '../../jsonl/records.ts';
-import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { fileAt, filesAt, linesWith, readHead, readTail, titleFrom } from '../../session/files.ts';
+import { movePath } from '../../rewrite/index.ts';
+import type { ProjectMove } from '../../session/adapter.ts';
+import { type SessionFile, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { fileAt, linesWith, readHead, readTail, titleFrom } from '../../session/files.ts';
 import { isUuid } from '../../session/ids.ts';
-import { type ClaudeSession, dataDir, folderName, PLANS, projectsDir, sessionFolders } from './layout.ts';
+import { LogStore } from '../../session/stores/log-store.ts';
+import { moveFields } from '../../session/stores/moving.ts';
+import type { Filed } from '../../session/stores/refiling.ts';
+import type { Scan } from '../../session/stores/scan.ts';
+import { type ClaudeSession, dataDir, folderName, PLANS, projectFolder, projectsDir } from './layout.ts';
 import { isPrompt, textOf } from './records.ts';
 
 /** Claude Code repeats a session's title and place near the end, and its own picker looks no further back. */
@@ -16,24 +23,31 @@ const TAIL_BYTES = 64 * 1024;
 /** How many records are searched for a first prompt. */
 const HEAD_RECORDS = 200;
 
-export function listSessions(host: Host, wanted: (id: string) => boolean): ClaudeSession[] {
-  return entriesOf(projectsDir(host)).flatMap(({ name }) => {
-    const folder = join(projectsDir(host), name);
-    const entries = entriesOf(folder);
-    const sideFolders = new Set(entries.map((entry) => entry.name));
-    const sessions = entries.flatMap((entry) => {
-      const id = entry.name.slice(0, -'.jsonl'.length);
-      if (!entry.name.endsWith('.jsonl') || entry.isDirectory() || !isUuid(id) || !wanted(id)) return [];
-      return unlessMissing(() => describe(join(folder, entry.name), id, sideFolders.has(id))) ?? [];
-    });
-    const placed = sessions.find(({ project }) => project !== UNKNOWN_PROJECT);
-    for (const session of sessions) if (placed && session.project === UNKNOWN_PROJECT) session.project = placed.project;
-    return sessions;
-  });
+export const logs = new LogStore<ClaudeSession>({
+  folders: (host, scan) => scan.folders(projectsDir(host)),
+  logs: ['*.jsonl'],
+  describer: (_host, wanted) => (path, id) => (isUuid(id) && wanted(id) ? describe(path, id) : undefined),
+  sideFiles: (host, { id, path }) => ({
+    'tasks/': join(dataDir(host), 'tasks', id),
+    'checkpoints/': join(dataDir(host), 'file-history', id),
+    '': join(dirname(path), id),
+  }),
+  projectFolder,
+  locations: moveRecord,
+});
+
+/** A session that records no directory counts to the project of another in its folder. */
+export function listSessions(host: Host, wanted?: (id: string) => boolean, scan?: Scan): Filed<ClaudeSession>[] {
+  const sessions = logs.list(host, wanted, scan);
+  const placed = sessions.filter(({ project }) => project !== UNKNOWN_PROJECT).reverse();
+  const projects = new Map(placed.map(({ folder, project }) => [folder, project]));
+  for (const session of sessions)
+    if (session.project === UNKNOWN_PROJECT) session.project = projects.get(session.folder) ?? UNKNOWN_PROJECT;
+  return sessions;
 }
 
-/** Nothing for a file that holds no conversation. */
-export function describe(path: string, id: string, hasSideFolder = true): ClaudeSession | undefined {
+/** Returns undefined for a file that holds no conversation. */
+export function describe(path: string, id: string): ClaudeSession | undefined {
   const { size, mtimeMs } = statSync(path);
   const head = readStart(path);
   if (!head.hasMessage) return undefined;
@@ -42,11 +56,7 @@ export function describe(path: string, id: string, hasSideFolder = true): Claude
   for (const [type, title] of mapRecords(linesWith(tail, '-title"'), titleIn))
     if (!titles.has(type)) titles.set(type, title);
   const named = (type: string): string | undefined => titles.get(type) ?? head.titles.get(type);
-  const title =
-    named('custom-title') ??
-    (hasSideFolder ? titleBeside(path, id) : undefined) ??
-    named('ai-title') ??
-    named('summary');
+  const title = named('custom-title') ?? titleBeside(path, id) ?? named('ai-title') ?? named('summary');
   const project = projectOf(basename(dirname(path)), head.cwd, tail);
   const updatedAt = Math.round(mtimeMs);
   return { id, agent: 'claude', project, title: titleFrom(title ?? head.prompt ?? ''), updatedAt, bytes: size, path };
@@ -100,13 +110,10 @@ function projectOf(folder: string, firstCwd: string | undefined, tail: Buffer): 
   return later.findLast((cwd) => folderName(cwd) === folder) || firstCwd || later[0] || UNKNOWN_PROJECT;
 }
 
-export function sessionFiles(host: Host, { id, path }: ClaudeSession): SessionFile[] {
-  const folders = Object.entries(sessionFolders(host, id, path));
-  const beside = folders.flatMap(([prefix, folder]) => filesAt(prefix, folder));
+export function sessionFiles(host: Host, session: ClaudeSession): SessionFile[] {
   return [
-    fileAt(TRANSCRIPT, path),
-    ...beside.filter(({ name }) => !basename(name).startsWith('.')),
-    ...plans(host, path),
+    ...logs.files(host, session).filter(({ name }) => !basename(name).startsWith('.')),
+    ...plans(host, session.path),
   ];
 }
 
@@ -128,4 +135,30 @@ function plans(host: Host, transcript: string): SessionFile[] {
   return stored
     .filter(({ name }) => slugs.has(name.replace(/(-agent-\w+)?\.md$/, '')))
     .map(({ name }) => fileAt(`${PLANS}${name}`, join(folder, name)));
+}
+
+function moveRecord(record: Json, project: ProjectMove): void {
+  moveFields(record, ['cwd', 'relocatedCwd', 'trackingPath'], project);
+  moveFields(record.get('worktreeSession'), ['originalCwd', 'preEnterOriginalCwd', 'worktreePath'], project);
+  moveFields(record.get('backup'), ['realParentDir'], project);
+  moveCheckpoint(record.get('snapshot'), project);
+}
+
+/** A file outside the session's own directory is keyed by its absolute path, to which `/rewind` would write. */
+function moveCheckpoint(snapshot: Json | undefined, project: ProjectMove): void {
+  const backups = snapshot?.get('trackedFileBackups');
+  const tracked = backups?.parse();
+  if (!isSettings(tracked)) return;
+  const moved = (path: string): string => movePath(path, project.from, project.to) ?? path;
+  const files = Object.keys(tracked);
+  if (files.every((file) => moved(file) === file)) {
+    for (const file of files) moveFields(backups?.get(file), ['realParentDir'], project);
+    return;
+  }
+  const entries = Object.entries(tracked).map(([file, backup]) => {
+    if (isSettings(backup) && typeof backup.realParentDir === 'string')
+      backup.realParentDir = moved(backup.realParentDir);
+    return [moved(file), backup];
+  });
+  snapshot?.set('trackedFileBackups', Object.fromEntries(entries));
 }

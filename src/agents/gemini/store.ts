@@ -1,11 +1,14 @@
 import { basename, dirname, join } from 'node:path';
-import { entriesOf, filesBelow, unlessMissing } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
+import type { ProjectMove } from '../../session/adapter.ts';
 import { type StagedFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { fileAt, readHead } from '../../session/files.ts';
-import { foldersIn, type LogSession, lastInTail, sessionAt } from '../../session/stores/logs.ts';
+import { readHead } from '../../session/files.ts';
+import { LogStore } from '../../session/stores/log-store.ts';
+import { type LogSession, lastInTail, sessionAt } from '../../session/stores/logs.ts';
+import { moveList } from '../../session/stores/moving.ts';
+import type { Scan } from '../../session/stores/scan.ts';
 import { isPrompt, isSummary } from './filter.ts';
 import { isLog, logAt, operationOf } from './log.ts';
 import { textOf } from './parts.ts';
@@ -18,27 +21,28 @@ export function isId(id: string): boolean {
   return /^\w[\w-]{0,127}$/.test(id) && !RESERVED.test(id);
 }
 
-/** Every session file, though several may hold one session. */
-export function listFiles(host: Host, wanted: (id: string) => boolean, projects = new Projects(host)): LogSession[] {
-  return foldersIn(projectFolder(host, '')).flatMap((folder) => {
-    const project = projects.owners.get(basename(folder)) ?? UNKNOWN_PROJECT;
-    return entriesOf(join(folder, 'chats')).flatMap((entry) => {
-      if (!/^session-.*\.jsonl?$/.test(entry.name) || entry.isDirectory()) return [];
-      return unlessMissing(() => describe(join(folder, 'chats', entry.name), project, wanted)) ?? [];
-    });
-  });
-}
+/** Lists every session file, though several may hold one session. A project keeps its folder when it moves. */
+export const logs = new LogStore({
+  folders: (host, scan) => scan.folders(projectFolder(host, '')),
+  logs: ['chats/session-*.json', 'chats/session-*.jsonl'],
+  describer(host, wanted) {
+    const { owners } = new Projects(host);
+    return (path) => describe(path, owners.get(slugOf(path)) ?? UNKNOWN_PROJECT, wanted);
+  },
+  sideFiles: (_host, { id, path }) => sessionFolders(id, path),
+  locations: moveDirectories,
+});
 
 /** Gemini CLI leaves the old file behind when it continues a `.json` session or copies a hashed folder. */
-export function listSessions(host: Host, wanted: (id: string) => boolean): LogSession[] {
+export function listSessions(host: Host, wanted: (id: string) => boolean, scan?: Scan): LogSession[] {
   const age = ({ path }: LogSession): number => 2 * Number(isHash(slugOf(path))) + Number(path.endsWith('.json'));
-  const files = listFiles(host, wanted).sort((a, b) => a.updatedAt - b.updatedAt || age(b) - age(a));
+  const files = logs.list(host, wanted, scan).sort((a, b) => a.updatedAt - b.updatedAt || age(b) - age(a));
   return [...new Map(files.map((file) => [`${file.id} ${file.project}`, file])).values()];
 }
 
 export const slugOf = (transcript: string): string => basename(dirname(dirname(transcript)));
 
-/** Nothing for a subagent's log, or a file with no prompt. No record holds the project. */
+/** Returns undefined for a subagent's log, or a file with no prompt. No record holds the project. */
 export function describe(path: string, project: string, wanted: (id: string) => boolean): LogSession | undefined {
   const isDocument = path.endsWith('.json');
   const start = isDocument ? [...logAt(TRANSCRIPT, path).read()] : undefined;
@@ -66,7 +70,7 @@ function promptIn(record: Json): string | undefined {
 }
 
 /** The folders whose files belong to one session, by the prefix that those have in a bundle. */
-export function sessionFolders(id: string, transcript: string): Record<string, string> {
+function sessionFolders(id: string, transcript: string): Record<string, string> {
   const chats = dirname(transcript);
   return {
     'subagents/': join(chats, id),
@@ -75,11 +79,12 @@ export function sessionFolders(id: string, transcript: string): Record<string, s
   };
 }
 
-export function sessionFiles({ id, path }: LogSession): StagedFile[] {
-  const beside = Object.entries(sessionFolders(id, path)).flatMap(([prefix, folder]) =>
-    filesBelow(folder).map((name) => fileAt(`${prefix}${name}`, join(folder, name))),
-  );
-  return [fileAt(TRANSCRIPT, path), ...beside].map((file) =>
-    isLog(file.name) ? { ...file, ...logAt(file.name, file.path) } : file,
-  );
+export function sessionFiles(host: Host, session: LogSession): StagedFile[] {
+  return logs
+    .files(host, session)
+    .map((file) => (isLog(file.name) ? { ...file, ...logAt(file.name, file.path) } : file));
+}
+
+function moveDirectories(record: Json, project: ProjectMove): void {
+  moveList(record.get('$set') ?? record, 'directories', project);
 }

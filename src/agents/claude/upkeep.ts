@@ -1,0 +1,61 @@
+import { basename, dirname, join } from 'node:path';
+import { BatonError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import type { Change } from '../../journal/changes.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { foldName } from '../../rewrite/paths.ts';
+import type { ChangeContext, ProjectMove, Upkeep } from '../../session/adapter.ts';
+import { firstInNewest } from '../../session/stores/logs.ts';
+import { editLog, moveFields } from '../../session/stores/moving.ts';
+import { Scan } from '../../session/stores/scan.ts';
+import { cleanupPeriod, moveSettingKeys } from '../../session/stores/settings.ts';
+import { knownByMarkers } from '../../session/stores/working-folders.ts';
+import { visitedProjects } from './extras.ts';
+import { type ClaudeSession, dataDir, folderName, globalConfig, projectsDir } from './layout.ts';
+import { listSessions, logs } from './store.ts';
+
+export const upkeep: Upkeep<ClaudeSession> = {
+  ...knownByMarkers(dataDir),
+  move,
+  remove: logs.remove,
+  diagnose(host) {
+    const sessions = logs.list(host);
+    const problems = sessions.flatMap((session) => logs.misfiled(host, session, 'Claude Code'));
+    return { version: firstInNewest(sessions, 'version'), problems };
+  },
+  retention: (host) => cleanupPeriod(join(dataDir(host), 'settings.json')),
+};
+
+function move(project: ProjectMove, context: ChangeContext): Change[] {
+  const { host, stage, scan = new Scan() } = context;
+  const history = join(dataDir(host), 'history.jsonl');
+  const movePrompt = (record: Json): void => moveFields(record, ['project'], project);
+  return [
+    ...logs.move(project, context, {
+      sessions: listSessions(host, undefined, scan),
+      visited: visitedProjects(host),
+      strayTo: (session, place) => newFolderOf(host, session, place),
+    }),
+    ...(scan.readFile(history, () => editLog(history, movePrompt, stage, { shared: true })) ?? []),
+    ...moveSettingKeys(
+      globalConfig(host),
+      ['projects'],
+      project,
+      stage,
+      ([top, , key]) => top === 'githubRepoPaths' || (top === 'projects' && key === 'activeWorktreeSession'),
+    ),
+  ];
+}
+
+/** Refuses a session whose present folder the naming rule does not give, since the new name would be a guess. */
+function newFolderOf(host: Host, { id, project, path }: ClaudeSession, place: string): string {
+  const folder = dirname(path);
+  const spellings = [project, project.normalize('NFC'), project.normalize('NFD'), place];
+  if (spellings.some((each) => foldName(folderName(each), host.os) === foldName(basename(folder), host.os))) {
+    return join(projectsDir(host), folderName(place));
+  }
+  throw new BatonError(
+    `Claude Code files session ${id} of ${project} under ${basename(folder)}, which baton's naming rule does not ` +
+      'reproduce, so it cannot tell where the session should go. Nothing was changed. Run "baton doctor".',
+  );
+}

@@ -1,0 +1,122 @@
+import { existsSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { filesBelow } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import type { Change } from '../../journal/changes.ts';
+import { stampOf } from '../../journal/stage.ts';
+import { movePath } from '../../rewrite/index.ts';
+import type { Upkeep } from '../../session/adapter.ts';
+import {
+  type ChangeContext,
+  type Diagnosis,
+  type Problem,
+  type ProjectMove,
+  UNKNOWN_PROJECT,
+} from '../../session/adapter.ts';
+import type { LogSession } from '../../session/stores/logs.ts';
+import { refile, removeFiles } from '../../session/stores/moving.ts';
+import { moveSettingKeys } from '../../session/stores/settings.ts';
+import { knownByProcess } from '../../session/stores/working-folders.ts';
+import {
+  asRecorded,
+  isHash,
+  MARKER,
+  markersOf,
+  Projects,
+  projectFolder,
+  projectHash,
+  registryFile,
+  trustFile,
+} from './projects.ts';
+import { retention } from './retention.ts';
+import { listSessions, logs, slugOf } from './store.ts';
+
+/** Gemini CLI leaves no sign of which session it has open, so any that runs in the project counts. */
+const PROCESS = /^(\S*\/)?(node\d* (-\S+ )*(\S*\/)?)?gemini(\.js|-cli\/dist\/index\.js)?( |$)/;
+
+export const upkeep: Upkeep<LogSession> = {
+  ...knownByProcess(PROCESS),
+  move,
+  remove(session, { host }) {
+    const copies = logs.list(host, (id) => id === session.id).filter(({ project }) => project === session.project);
+    return removeFiles([...new Set(copies.flatMap((copy) => logs.files(host, copy)).map(({ path }) => path))]);
+  },
+  diagnose,
+  retention,
+};
+
+/** A project keeps its slug. The registry and both markers have to agree on its path, or its sessions are lost. */
+function move(project: ProjectMove, context: ChangeContext): Change[] {
+  const { host, stage } = context;
+  const projects = new Projects(host, [project.from]);
+  // Started in the project, the listing recognises its hashed folder.
+  const sessions = logs.list({ ...host, cwd: project.from }, undefined, context.scan);
+  const edits = logs.move(project, context, { sessions, pathsOf: ({ path }) => [path] });
+  const folders = [...projects.owners].flatMap(([slug, owner]) => {
+    const to = movePath(owner, project.from, project.to);
+    if (to === undefined) return [];
+    // Where Gemini CLI has been run at the destination, the slug that it has there wins.
+    const other = isHash(slug) ? projectHash(to) : projects.find(to);
+    if (other === undefined || other === slug)
+      return markersOf(host, slug).flatMap((path) => remark(path, to, context));
+    return merge(projectFolder(host, slug), projectFolder(host, other));
+  });
+  const recorded = { from: project.from, to: asRecorded(project.to) };
+  return [
+    ...edits,
+    ...folders,
+    ...moveSettingKeys(registryFile(host), ['projects'], recorded, stage),
+    ...moveSettingKeys(trustFile(host), [], project, stage),
+  ];
+}
+
+function remark(path: string, project: string, { stage }: ChangeContext): Change[] {
+  const before = stampOf(path);
+  return before ? [{ kind: 'replace', path, staged: stage.write(asRecorded(project)), before }] : [];
+}
+
+/** Of what both have, such as a prompt history, each keeps its own. A clash of sessions is refused. */
+function merge(from: string, to: string): Change[] {
+  const moves = (name: string): boolean =>
+    name.startsWith('chats/') || (name !== MARKER && !existsSync(join(to, name)));
+  return filesBelow(from)
+    .filter(moves)
+    .flatMap((name) => refile(join(from, name), join(to, name)));
+}
+
+function diagnose(host: Host): Diagnosis {
+  const projects = new Projects(host);
+  const sessions = listSessions(host, Boolean);
+  const problems = sessions.flatMap(({ id, project, path }): Problem[] => {
+    const slug = slugOf(path);
+    if (project === UNKNOWN_PROJECT) {
+      const message = `Nothing says which project ${dirname(dirname(path))} is for. Put its path in ${MARKER} there.`;
+      return isHash(slug) ? [] : [{ session: id, message }];
+    }
+    const expected = projects.slugFor(project);
+    if (slug === expected) return [];
+    const message = `It is filed under ${slug}, but in ${project} Gemini CLI looks under ${expected}.`;
+    return [
+      {
+        session: id,
+        message,
+        repair: () => refile(path, join(projectFolder(host, expected), 'chats', basename(path))),
+      },
+    ];
+  });
+  return { problems: [...problems, ...(retention(host) ? endangered(sessions, logs.list(host)) : [])] };
+}
+
+/** When a file expires, Gemini CLI also deletes the others in its folder whose names end alike. */
+function endangered(sessions: LogSession[], files: LogSession[]): Problem[] {
+  const groupOf = (path: string): string => `${dirname(path)} ${/-(\w{8})\.jsonl?$/.exec(path)?.[1] ?? path}`;
+  const oldest = new Map(files.sort((a, b) => b.updatedAt - a.updatedAt).map((file) => [groupOf(file.path), file]));
+  return sessions.flatMap(({ id, path, updatedAt }) => {
+    const other = oldest.get(groupOf(path));
+    if (!other || other.updatedAt >= updatedAt) return [];
+    const message = `Gemini CLI will delete it along with the older ${basename(other.path)}, whose name ends alike.`;
+    return [
+      { session: id, message, repair: other.id === id ? () => refile(other.path, `${other.path}.old`) : undefined },
+    ];
+  });
+}

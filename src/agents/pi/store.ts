@@ -1,0 +1,103 @@
+import { basename, dirname, join } from 'node:path';
+import type { Host } from '../../base/host.ts';
+import { readSettings } from '../../base/settings/documents.ts';
+import type { Change } from '../../journal/changes.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { firstRecord } from '../../jsonl/records.ts';
+import { movePath } from '../../rewrite/index.ts';
+import type { Upkeep } from '../../session/adapter.ts';
+import { type ChangeContext, type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { readHead } from '../../session/files.ts';
+import { LogStore } from '../../session/stores/log-store.ts';
+import { lastInTail, movingSessions, sessionAt } from '../../session/stores/logs.ts';
+import { editLog, moveFields } from '../../session/stores/moving.ts';
+import type { Scan } from '../../session/stores/scan.ts';
+import { moveSettingKeys } from '../../session/stores/settings.ts';
+import { knownByProcess } from '../../session/stores/working-folders.ts';
+import { isId, type PiSession, projectFolder, sessionsDir, trustFile, usualFolder } from './layout.ts';
+import { textOf } from './read.ts';
+
+export const logs = new LogStore<PiSession>({
+  folders,
+  logs: ['*.jsonl'],
+  describer: (_host, wanted) => (path) => describe(path, wanted),
+  projectFolder: usualFolder,
+  locations: moveHeader,
+});
+
+/** A project may keep its sessions elsewhere. pi asks about any that has settings, so its trust file names most. */
+function folders(host: Host, scan: Scan): string[] {
+  const trusted = scan.read(trustFile(host), () => readSettings(trustFile(host))) ?? {};
+  const own = [host.cwd, ...Object.keys(trusted)].flatMap(
+    (each) => scan.read(each, () => projectFolder(host, each)) ?? [],
+  );
+  return [...scan.folders(sessionsDir(host)), ...own];
+}
+
+/** Returns undefined for a file that is not pi's or holds no prompt. The file's name means nothing to pi. */
+export function describe(path: string, wanted: (id: string) => boolean): PiSession | undefined {
+  const header = firstRecord(readHead(path, 1024), (record) => ({
+    id: record.text('type') === 'session' ? record.text('id') : undefined,
+    project: record.text('cwd') || UNKNOWN_PROJECT,
+    parent: record.text('parentSession'),
+  }));
+  if (!header?.id || !isId(header.id) || !wanted(header.id)) return undefined;
+
+  let name: string | undefined;
+  const prompt = firstRecord(readHead(path), (record) => {
+    name = nameIn(record) ?? name;
+    const message = record.get('message');
+    return message?.text('role') === 'user' ? textOf(message.get('content')) : record.text('summary');
+  });
+  if (prompt === undefined) return undefined;
+  const title = (lastInTail(path, '"session_info"', nameIn) ?? name) || prompt;
+  return { ...sessionAt(path, { id: header.id, agent: 'pi', project: header.project, title }), parent: header.parent };
+}
+
+/** An empty name clears an earlier one. */
+function nameIn(record: Json): string | undefined {
+  return record.text('type') === 'session_info' ? (record.text('name') ?? '') : undefined;
+}
+
+/** pi renames its process. It leaves no sign of which session it has open, so any in the project counts. */
+const PROCESS = /^pi(-rpc)?$/;
+
+export const upkeep: Upkeep<PiSession> = {
+  ...knownByProcess(PROCESS),
+  move,
+  remove: logs.remove,
+  diagnose(host) {
+    const strays = logs.list(host).filter((session) => logs.misfiled(host, session, 'pi').length > 0);
+    return { problems: strays.flatMap((each) => logs.misfiled(host, each, 'pi', projectFolder(host, each.project))) };
+  },
+};
+
+function moveHeader(record: Json, project: ProjectMove): void {
+  if (record.text('type') === 'session') moveFields(record, ['cwd'], project);
+}
+
+function move(project: ProjectMove, context: ChangeContext): Change[] {
+  const { host, stage } = context;
+  // The moved project may name a folder of its own for sessions, as may the current one.
+  const found = [host.cwd, project.from].flatMap((cwd) => logs.list({ ...host, cwd }, undefined, context.scan));
+  const sessions = [...new Map(found.map((session) => [session.path, session])).values()];
+  const moved = (path: string): string | undefined => movePath(path, project.from, project.to);
+  const newPaths = new Map<string | undefined, string | undefined>();
+  for (const { path, project: old } of movingSessions(sessions, project)) {
+    const isUsual = dirname(path) === usualFolder(host, old);
+    newPaths.set(path, isUsual ? join(usualFolder(host, moved(old) ?? old), basename(path)) : moved(path));
+  }
+
+  // A fork names the file of its source, and may itself be in a project that stays.
+  function edit(record: Json): void {
+    moveHeader(record, project);
+    const parent = record.text('type') === 'session' && newPaths.get(record.text('parentSession'));
+    if (parent) record.set('parentSession', parent);
+  }
+  const forks = sessions.filter(({ path, parent }) => !newPaths.has(path) && newPaths.get(parent));
+  return [
+    ...forks.flatMap(({ path }) => editLog(path, edit, stage)),
+    ...logs.move(project, context, { sessions, edit }),
+    ...moveSettingKeys(trustFile(host), [], project, stage),
+  ];
+}

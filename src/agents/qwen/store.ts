@@ -1,0 +1,115 @@
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import type { Host } from '../../base/host.ts';
+import { isAlive } from '../../base/processes.ts';
+import { readSettings } from '../../base/settings/documents.ts';
+import type { Change } from '../../journal/changes.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { firstRecord } from '../../jsonl/records.ts';
+import { movePath } from '../../rewrite/index.ts';
+import type { Upkeep } from '../../session/adapter.ts';
+import { type ChangeContext, type Problem, type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { readHead } from '../../session/files.ts';
+import { LogStore } from '../../session/stores/log-store.ts';
+import { firstInNewest, type LogSession, lastInTail, movingSessions, sessionAt } from '../../session/stores/logs.ts';
+import { refile } from '../../session/stores/moving.ts';
+import { moveSettingKeys } from '../../session/stores/settings.ts';
+import { knownByMarkers } from '../../session/stores/working-folders.ts';
+import { textOf } from '../gemini/parts.ts';
+import {
+  dataDir,
+  folded,
+  folderAbove,
+  folderName,
+  isId,
+  PLAN,
+  projectFolder,
+  projectsDir,
+  runtimeDir,
+} from './layout.ts';
+
+const LOCAL_ENDINGS = ['.ledger.jsonl', '.worktree.json', '.pr.json', '.runtime.json'];
+
+export const logs = new LogStore({
+  folders: (host, scan) => scan.folders(projectsDir(host)),
+  logs: ['chats/*.jsonl', 'chats/archive/*.jsonl'],
+  describer: (_host, wanted) => (path, id) => (isId(id) && wanted(id) ? describe(path, id) : undefined),
+  sideFiles: (host, { id, path }) => ({
+    'subagents/': join(folderAbove(path), 'subagents', id),
+    'checkpoints/': join(dataDir(host), 'file-history', id),
+    [PLAN]: join(dataDir(host), 'plans', `${id}.md`),
+  }),
+  localFiles: ({ id, path }) => LOCAL_ENDINGS.map((ending) => join(dirname(path), `${id}${ending}`)),
+  projectFolder,
+  locations: ['cwd'],
+});
+
+/** Returns undefined for a file that holds no message. */
+export function describe(path: string, id: string): LogSession | undefined {
+  let cwd: string | undefined;
+  let named: string | undefined;
+  const prompt = firstRecord(readHead(path), (record) => {
+    cwd ||= record.text('cwd');
+    named = titleIn(record) ?? named;
+    const parts = record.get('message')?.get('parts');
+    return parts && (record.get('systemPayload')?.text('displayText') ?? textOf(parts));
+  });
+  if (prompt === undefined) return undefined;
+  const title = lastInTail(path, '"custom_title"', titleIn) || named || prompt;
+  return sessionAt(path, { id, agent: 'qwen', project: cwd ? projectOf(cwd, path) : UNKNOWN_PROJECT, title });
+}
+
+function titleIn(record: Json): string | undefined {
+  return record.text('subtype') === 'custom_title' ? record.get('systemPayload')?.text('customTitle') : undefined;
+}
+
+/** A session in one of Qwen Code's own worktrees may be filed under the repository. */
+function projectOf(cwd: string, path: string): string {
+  const repository = /^(.+)[\\/]\.qwen[\\/]worktrees[\\/]/.exec(cwd)?.[1];
+  return repository && folderName(repository) === basename(folderAbove(path)) ? repository : cwd;
+}
+
+const markers = knownByMarkers(dataDir);
+
+export const upkeep: Upkeep<LogSession> = {
+  isOpen(host, session) {
+    const lock = readSettings(join(runtimeDir(host), 'tmp', 'session-writer-locks', `${session.id}.lock`));
+    return (isAlive(lock?.pid) && lock?.state !== 'sealed') || markers.isOpen(host, session);
+  },
+  isRunningIn: markers.isRunningIn,
+  move,
+  remove: logs.remove,
+  diagnose(host) {
+    const sessions = logs.list(host);
+    const problems = sessions.flatMap((each) => [...logs.misfiled(host, each, 'Qwen Code'), ...misnamed(each)]);
+    return { version: firstInNewest(sessions, 'version'), problems };
+  },
+};
+
+function move(project: ProjectMove, context: ChangeContext): Change[] {
+  const { host, stage, scan } = context;
+  const sessions = logs.list(host, undefined, scan);
+  const directories = new Set([project.from, ...movingSessions(sessions, project).map((session) => session.project)]);
+  return [
+    ...logs.move(project, context, { sessions }),
+    ...[...directories].flatMap((from) => {
+      const to = scratchFolder(host, movePath(from, project.from, project.to) ?? from);
+      return existsSync(to) ? [] : refile(scratchFolder(host, from), to);
+    }),
+    ...moveSettingKeys(join(dataDir(host), 'trustedFolders.json'), [], project, stage),
+  ];
+}
+
+/** Holds a project's prompt history and saved chats. */
+function scratchFolder(host: Host, project: string): string {
+  return join(runtimeDir(host), 'tmp', createHash('sha256').update(folded(project)).digest('hex'));
+}
+
+function misnamed({ id, path }: LogSession): Problem[] {
+  const inside = firstRecord(readHead(path), (record) => record.text('sessionId'));
+  if (inside === undefined || inside === id || !isId(inside)) return [];
+  const message = `Its records belong to session ${inside}, so Qwen Code starts a new session instead of continuing it.`;
+  const proper = join(dirname(path), `${inside}.jsonl`);
+  return [{ session: id, message, repair: existsSync(proper) ? undefined : () => refile(path, proper) }];
+}
