@@ -71,13 +71,13 @@ async function pagePath(typed: string, { host }: Ui): Promise<string> {
 
 async function writePage(path: string, inspection: Inspection, content: Readable, ui: Ui): Promise<void> {
   const { pageOf } = await import('../view/page.ts');
-  const draft = join(dirname(path), `.baton-${randomUUID()}.tmp`);
-  const descriptor = openSync(draft, 'wx', 0o600);
+  const temporary = join(dirname(path), `.baton-${randomUUID()}.tmp`);
+  const descriptor = openSync(temporary, 'wx', 0o600);
   try {
     const write = (pieces: string[]): void => writeFileSync(descriptor, pieces.join(''));
     await inBatches(pageOf(findingsOf(inspection), content), write, ui).finally(() => closeSync(descriptor));
-    renameSync(draft, path);
+    renameSync(temporary, path);
   } finally {
-    rmSync(draft, { force: true });
+    rmSync(temporary, { force: true });
   }
 }

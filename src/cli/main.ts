@@ -37,7 +37,7 @@ interface Chosen {
   args: Args<OptionSet>;
 }
 
-/** Nothing if the line only asked for help. */
+/** Returns undefined if the line only asked for help. */
 async function parse(args: string[]): Promise<Chosen | undefined> {
   let verb: Verb | undefined;
   const parser = yargs()

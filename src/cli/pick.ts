@@ -32,7 +32,7 @@ export const verb = defineVerb({
   },
 });
 
-/** Nothing if the user only looked. */
+/** Returns undefined if the user only looked. */
 async function decide(list: SessionList, ui: Ui): Promise<Decision | undefined> {
   for (;;) {
     const outcome = list.all.length > 0 ? await pick(list, ui, { hasOther: true }) : 'other';

@@ -1,9 +1,8 @@
 import type { Host } from '../base/host.ts';
 import { everyId, type ListedSession, listSessions, shortIds } from '../flows/list.ts';
 import { defineVerb } from './command.ts';
-import { parseSince } from './parts/age.ts';
 import { SCOPE_OPTIONS } from './parts/packing.ts';
-import { cellsOf, HEADINGS, rowLayout, widestCells } from './parts/session-table.ts';
+import { cellsOf, HEADINGS, parseSince, rowFormatter, widestCells } from './parts/session-table.ts';
 
 export const verb = defineVerb({
   options: {
@@ -37,11 +36,11 @@ function tableOf(sessions: ListedSession[], otherIds: string[], host: Host): str
     cellsOf({ ...session, id: short.get(session.id) ?? session.id, updatedAt: Date.parse(session.updatedAt) }, host),
   );
   rows.unshift(HEADINGS);
-  const layOut = rowLayout(widestCells(rows), process.stdout.columns || Infinity, [
+  const formatRow = rowFormatter(widestCells(rows), process.stdout.columns || Infinity, [
     'size',
     'project',
     'agent',
     'updated',
   ]);
-  return rows.map((row) => layOut(row).join(''));
+  return rows.map((row) => formatRow(row).join(''));
 }

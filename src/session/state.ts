@@ -58,7 +58,7 @@ function stateOf({ format }: Adapter, files: SessionFile[]): Grant[] {
     const keep = decide(file.name);
     if (keep === true) continue;
     if (keep || formatOf(file.name) === 'log') {
-      for (const [whole, inert] of changedRecords(file, keep || (() => false))) {
+      for (const [whole, inert] of changedRecords(file, keep || (() => false), isHarmless)) {
         const { type, ...members } = whole;
         const name = typeof type === 'string' ? nameOf(type, members) : 'record';
         compare(typeof type === 'string' ? members : whole, inert, name, '');
@@ -80,13 +80,18 @@ function nameOf(type: string, { attachment, payload, subtype }: Record<string, u
   return [type, ...wrapped, subtype].filter((name) => typeof name === 'string').join(':');
 }
 
-/** Each record that `keep` edits or drops, as it is and as it would be left. */
-function* changedRecords(file: SessionFile, keep: RecordFilter): Generator<[Record<string, unknown>, unknown]> {
+/** Each record that `keep` edits or drops, as it is and as it would be left. One of a harmless type is not parsed. */
+function* changedRecords(
+  file: SessionFile,
+  keep: RecordFilter,
+  isHarmless: (type: string) => boolean,
+): Generator<[Record<string, unknown>, unknown]> {
   for (const batch of file.read()) {
-    const records: { raw: Buffer; stays: boolean }[] = [];
+    const records: { raw: Buffer; stays: boolean; isWanted: boolean }[] = [];
     const left = filterRecords(batch, (record) => {
-      const noted = { raw: record.raw, stays: false };
+      const noted = { raw: record.raw, stays: false, isWanted: true };
       records.push(noted);
+      noted.isWanted = !isHarmless(record.text('type') ?? '');
       noted.stays = keep(record);
       return noted.stays;
     });
@@ -94,9 +99,9 @@ function* changedRecords(file: SessionFile, keep: RecordFilter): Generator<[Reco
     const kept: Buffer[] = [];
     forEachRecord([left], ({ raw }) => kept.push(raw));
     let next = 0;
-    for (const { raw, stays } of records) {
+    for (const { raw, stays, isWanted } of records) {
       const inert = stays ? kept[next++] : undefined;
-      if (!inert?.equals(raw)) yield [parse(raw), inert && parse(inert)];
+      if (isWanted && !inert?.equals(raw)) yield [parse(raw), inert && parse(inert)];
     }
   }
 }

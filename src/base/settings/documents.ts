@@ -5,7 +5,7 @@ import { json, stringEdits } from './json-document.ts';
 import { spellLiterals } from './literals.ts';
 import { toml } from './toml-document.ts';
 
-// Settings files, read as values and edited without disturbing their comments or layout.
+// Settings files, read as values and edited without disturbing their comments or spacing.
 
 export type Settings = Record<string, unknown>;
 

@@ -1,6 +1,6 @@
 import { oneLine } from '../../base/text.ts';
 import { charactersOf, clip, pad, widthOf } from '../parts/printing.ts';
-import { rowLayout } from '../parts/session-table.ts';
+import { rowFormatter } from '../parts/session-table.ts';
 import type { Row, SessionList } from './list.ts';
 import type { Preview, Said } from './preview.ts';
 import type { Picture, Size } from './screen.ts';
@@ -63,11 +63,11 @@ export class Painter {
       return [clip(`  ${deepSearch ? advice[deepSearch] : 'No match. Ctrl-F searches the conversations.'}`, width)];
     }
     this.#top = Math.max(index - this.pageRows + 1, Math.min(this.#top, index));
-    const layOut = rowLayout(widest, width - 3, ['size', 'id', 'project', 'agent', 'updated']);
+    const formatRow = rowFormatter(widest, width - 3, ['size', 'id', 'project', 'agent', 'updated']);
     return matches.slice(this.#top, this.#top + this.pageRows).map((row, offset) => {
       const isCurrent = this.#top + offset === index;
       const signs = `${isCurrent ? '>' : ' '}${marked.has(row) ? '*' : ' '} `;
-      const [details, title] = layOut(row.cells);
+      const [details, title] = formatRow(row.cells);
       if (isCurrent) return this.#paint('chosen', pad(signs + details + title, width));
       return signs + this.#paint(row.isHere ? 'accent' : 'faint', details) + title;
     });
