@@ -230,7 +230,7 @@ describe('the session list', () => {
     expect(existsSync(join(sam.home, '.workbuddy'))).toBe(false);
   });
 
-  test('gets a deleted session back, unless that went on differently', async () => {
+  test('gets a deleted session back, or a fork if that went on differently', async () => {
     const [alex, sam] = pair(store);
     const ids = [chat(alex)];
     const again = async () => {
@@ -240,7 +240,7 @@ describe('the session list', () => {
     await again();
     expect([await again(), await titlesOn(sam)]).toEqual(['new', ['Hello']]);
     for (const each of [alex, sam]) store.addTurn(each, ids[0], ['More', 'Yes']);
-    expect(await again()).toBe('pending');
+    expect(await again()).toBe('forked');
   });
 
   test('is left alone while the app or its engine runs, but not for a dead marker', async () => {
