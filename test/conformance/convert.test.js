@@ -96,7 +96,7 @@ describe.each(directions)('$title', ({ from, to }) => {
       [
         [from, alex],
         [to, sam],
-      ].map(async ([{ name }, { host }]) => ({ root: (await loadAdapter(name)).dataDir(host) })),
+      ].map(async ([{ name }, { host }]) => ({ root: (await loadAdapter(name)).store.dataDir(host) })),
     );
     const before = kim.snapshot();
     const made = await run({ host: kim.host, source, target });
@@ -106,7 +106,7 @@ describe.each(directions)('$title', ({ from, to }) => {
   });
 
   test('--out writes a file that converts back, and registers nothing', async ({ skip }) => {
-    skip(!(await loadAdapter(to.name)).openTranscript, 'it has no transcript file');
+    skip(!(await loadAdapter(to.name)).store.openTranscript, 'it has no transcript file');
     const { alex, run } = await setUp();
     const out = join(alex.root, 'out');
     const { path } = await run({ out });

@@ -5,7 +5,7 @@ import { loadAdapter } from '../../src/agents/index.ts';
 import { Tally } from '../../src/base/tally.ts';
 import { holdsEveryText } from '../../src/flows/convert/compare.ts';
 import { portable } from '../../src/flows/convert/portable.ts';
-import { convert, listSessions, planConversion } from '../../src/index.ts';
+import { convert, land, listSessions, pack, planConversion } from '../../src/index.ts';
 import { assistant, store as claude, recordsOf, user, writeSession } from '../support/agents/claude.js';
 import { opencode, real, store } from '../support/agents/opencode.js';
 import { turn, writeRollout } from '../support/codex/rollouts.js';
@@ -139,6 +139,25 @@ test('a source that was rewound becomes a second session, although it is as long
   expect(second).toMatchObject({ status: 'forked', forkedFrom: first.id, leftOut: { 'rewound turns': 1 } });
   expect(first.leftOut).toEqual({});
   expect([first, second].map((made) => itemsOf(made).at(-1).text)).toEqual(['Went left', 'Went right']);
+});
+
+test.each([false, true])('import --to goes on where only the masks have changed, with tools: %s', async (withTools) => {
+  const [first, second] = [fakeSecret(), `${fakeSecret().slice(0, -4)}Zq7x`];
+  const { alex, id } = await setUp([
+    user(`Use ${first} on Bluebird`),
+    assistant([{ type: 'tool_use', id: 't1', name: 'Read', input: {} }]),
+    user([{ type: 'tool_result', tool_use_id: 't1', content: `Bluebird ${'word '.repeat(200)}` }]),
+    assistant('Done'),
+  ]);
+  const sam = machine('sam');
+  async function handOver(options) {
+    const { path } = await pack({ host: alex.host, ids: [id], out: join(alex.root, 'bundle'), ...options });
+    return (await land(path, { host: sam.host, to: 'codex', withTools })).sessions[0];
+  }
+  const made = await handOver({ mask: ['Bluebird'] });
+  claude.addTurn(alex, id, [`Or ${second}, not [REDACTED:password#99]`, 'Fine']);
+  expect(await handOver({ mask: ['Bluebird'] })).toMatchObject({ status: 'updated', id: made.id });
+  expect(await handOver({ redact: false })).toMatchObject({ status: 'unchanged', id: made.id });
 });
 
 test('converting a project there and back makes no copies, until a copy has gone on', async () => {

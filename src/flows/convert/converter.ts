@@ -16,7 +16,7 @@ import type { PortableItem } from '../../session/conversation.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
 import { lineageOf } from '../../session/lineage.ts';
-import { conversationIn, fingerprints, sharedStart } from './compare.ts';
+import { conversationIn, type Departure, departure, forkSeeds } from './compare.ts';
 import { portable } from './portable.ts';
 
 /** A session to convert, wherever it is stored. */
@@ -36,8 +36,6 @@ export interface Converted {
   status: 'new' | 'unchanged' | 'updated' | 'forked';
   forkedFrom?: string;
   leftOut: Tally;
-  /** What the target must read as, once it has landed. */
-  prints: string[];
   /** What was given to the target's writer. */
   items: Iterable<PortableItem>;
 }
@@ -72,19 +70,22 @@ export class Converter {
   readonly #context: LandContext;
   readonly #withTools: boolean;
   readonly #find: Lookup;
-  /** A batch can hold one session twice. */
+  /** One command can name one session twice. */
   readonly #planned = new Map<string, Earlier>();
 
   constructor(target: Adapter, context: LandContext, withTools = false, find = earlierIn(context, target)) {
-    [this.#target, this.#context, this.#withTools, this.#find] = [target, context, withTools, find];
+    this.#target = target;
+    this.#context = context;
+    this.#withTools = withTools;
+    this.#find = find;
   }
 
-  /** Nothing if the session holds no message. `variant` tells apart conversions that the user wants side by side. */
+  /** Returns undefined if the session holds no message. `variant` tells apart conversions that the user wants side by side. */
   convert(original: Original, variant = ''): Converted | undefined {
     const target = this.#target;
     const withTools = this.#withTools;
     const leftOut = new Tally();
-    const { items, images } = this.#spool(original, leftOut);
+    const { items, images } = this.#stageItems(original, leftOut);
     const [first] = items;
     if (!first) return undefined;
 
@@ -94,21 +95,23 @@ export class Converter {
     for (let forkedFrom: string | undefined; ; ) {
       const earlier = this.#planned.get(id) ?? this.#find(id);
       const arrival = this.#write(original, id, items, earlier?.session);
-      const prints = fingerprints(conversationIn(target, arrival.files));
-      const standing = earlier ? this.#compare(earlier, arrival, prints) : forkedFrom ? 'forked' : 'new';
-      if (typeof standing === 'number') {
+      const standing = earlier ? this.#compare(earlier, arrival) : forkedFrom ? 'forked' : 'new';
+      if (typeof standing === 'object') {
         forkedFrom = id;
-        id = landingOf(target).deriveId(`${id} from ${standing} ${prints[standing]}`);
+        const [numbered, lasting] = forkSeeds(standing).map((seed) =>
+          landingOf(target).deriveId(`${forkedFrom} from ${seed}`),
+        );
+        id = numbered !== lasting && this.#find(numbered) ? numbered : lasting;
         continue;
       }
       if (standing !== 'unchanged') this.#planned.set(id, { files: arrival.files });
       leftOut.add('images', images - arrival.kept.of('images'));
-      return { arrival, status: standing, forkedFrom, leftOut, prints, items };
+      return { arrival, status: standing, forkedFrom, leftOut, items };
     }
   }
 
   /** Reads the original once, so that every later pass sees the same conversation. */
-  #spool(
+  #stageItems(
     { adapter, id, updatedAt, files }: Original,
     leftOut: Tally,
   ): { items: Iterable<PortableItem>; images: number } {
@@ -150,15 +153,15 @@ export class Converter {
     return { id, sourceId: id, project, title, updatedAt, policy: INERT, kept: counts.kept, files, local };
   }
 
-  /** A number is the item at which the two part. */
-  #compare({ files, session }: Earlier, arrival: Arrival, prints: string[]): 'unchanged' | 'updated' | number {
-    const theirs = fingerprints(conversationIn(this.#target, files));
-    const shared = sharedStart(prints, theirs);
-    if (shared === prints.length) return 'unchanged';
+  /** Returns the departure if the arrival has to be a fork. */
+  #compare({ files, session }: Earlier, arrival: Arrival): 'unchanged' | 'updated' | Departure {
+    const parted = departure(conversationIn(this.#target, arrival.files), conversationIn(this.#target, files));
+    if (!parted) return 'unchanged';
+    const isInMidReply = parted.next.kind === 'message' && parted.next.role === 'assistant';
     // Only whole turns are added, and only to a session that holds nothing else.
-    if (!session || shared < theirs.length || prints[shared].startsWith('assistant')) return shared;
+    if (!session || parted.earlierWentOn || isInMidReply) return parted;
     const lineage = lineageOf(this.#target, files[0], arrival.files[0]);
-    if (lineage.action !== 'append') return shared;
+    if (lineage.action !== 'append') return parted;
     arrival.files[0].lineage = lineage;
     return 'updated';
   }

@@ -200,16 +200,17 @@ class Conversions {
     const context = this.#context;
     const report = this.report;
     const landing = this.#jobs.filter(({ converted }) => converted.status !== 'unchanged');
-    const { changes, notes, outcomes, check } = await landArrivals(
+    const { changes, notes, outcomes, check, precondition } = await landArrivals(
       target,
       landing.map(({ converted }) => converted.arrival),
       context,
     );
-    this.#planned = { changes, checks: check && [check] };
+    this.#planned = { changes, precondition, checks: check && [check] };
     report.notes.push(...notes);
     landing.forEach(({ entry }, index) => {
-      const detail = outcomes[index].pending;
-      if (detail) Object.assign(entry, { status: 'pending', detail });
+      const { pending: detail, error } = outcomes[index];
+      if (error && this.#sources.size === 1) throw error;
+      if (detail) Object.assign(entry, { status: error ? 'failed' : 'pending', detail });
       if (detail && entry.source.removed) entry.source.removed = false;
     });
     for (const { entry, converted } of this.#jobs) entry.resume = landingOf(target).resumeCommand(converted.arrival.id);
@@ -222,7 +223,7 @@ class Conversions {
   }
 
   async commit(): Promise<ConvertResult> {
-    const written = this.#jobs.filter(({ entry }) => entry.status !== 'unchanged' && entry.status !== 'pending');
+    const written = this.#jobs.filter(({ entry }) => ['new', 'updated', 'forked'].includes(entry.status));
     const sessions = this.#out
       ? []
       : written.map(({ converted }) => ({ id: converted.arrival.id, agent: this.#target.name }));

@@ -7,7 +7,7 @@ import { type Adapter, type ChangeContext, required, type Session } from '../../
 import type { Item } from '../../session/conversation.ts';
 import { digestOf } from '../../session/lineage.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
-import { conversationIn, fingerprints, holdsEveryText, sharedStart } from './compare.ts';
+import { conversationIn, departure, holdsEveryText } from './compare.ts';
 import type { Lookup } from './converter.ts';
 import { isInStore, type SourceSession } from './sources.ts';
 import type { Job } from './types.ts';
@@ -28,10 +28,10 @@ export function keepSource({ entry }: Job, reason: unknown): void {
 
 /** Whether the target's store gives back the whole conversation. */
 export function readBack(job: Job, target: Adapter, find: Lookup): boolean {
-  const { arrival, prints, items } = job.converted;
+  const { arrival, items } = job.converted;
   try {
     const stored = (): Iterable<Item> => conversationIn(target, find(arrival.id)?.files ?? []);
-    if (sharedStart(prints, fingerprints(stored())) === prints.length && holdsEveryText(stored(), items)) return true;
+    if (!departure(conversationIn(target, arrival.files), stored()) && holdsEveryText(stored(), items)) return true;
     keepSource(job, `${target.label} does not give back all that was written.`);
   } catch (error) {
     keepSource(job, error);

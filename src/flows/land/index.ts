@@ -1,11 +1,10 @@
 import { loadAdapter } from '../../agents/index.ts';
 import type { Host } from '../../base/host.ts';
-import { plural } from '../../base/text.ts';
 import { projectAt } from '../../bundle/manifest.ts';
 import type { Source } from '../../carriers/source.ts';
 import type { Change } from '../../journal/changes.ts';
-import { commit, type OperationRequest, recover } from '../../journal/index.ts';
-import { Stage } from '../../journal/stage.ts';
+import type { OperationRequest } from '../../journal/index.ts';
+import type { Stage } from '../../journal/stage.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { Drafts } from '../../session/extras/drafts.ts';
 import { classifyExtra } from '../../session/extras/incoming.ts';
@@ -17,6 +16,7 @@ import { withPlan } from '../plan.ts';
 import { maskShownText } from '../shown-files.ts';
 import { type Arrangement, type ArrangeOptions, arrange } from './arrangement.ts';
 import { compareCheckout } from './checkouts.ts';
+import { commitPlanned, planOnStage, summaryOf } from './operation.ts';
 import type { Placement } from './placement.ts';
 import { type CleanUp, cleanUpsOf, raiseRetention } from './retention.ts';
 import { type LandedSession, planSessions } from './sessions.ts';
@@ -96,18 +96,15 @@ export async function previewPlacements(source: Source, options: LandOptions = {
 
 export async function planLanding(given: BundleSource, options: LandOptions = {}): Promise<LandPlan> {
   const host = hostOf(options);
-  const stage = new Stage(host, options);
-  try {
-    return await withSource(given, options, (source) => plan(host, source, stage, options));
-  } catch (error) {
-    stage.discard();
-    throw error;
-  }
+  return planOnStage(host, options, (stage, notes) =>
+    withSource(given, options, (source) =>
+      plan(host, source, stage, { ...options, notes: [...notes, ...(options.notes ?? [])] }),
+    ),
+  );
 }
 
 async function plan(host: Host, source: Source, stage: Stage, options: LandOptions): Promise<LandPlan> {
   const { dryRun = false, settings = {}, operation = 'import', signal, onProgress } = options;
-  const recovered = dryRun ? undefined : await recover(host);
   const to =
     options.to === undefined ? undefined : { adapter: await loadAdapter(options.to), withTools: options.withTools };
   const arrangement = await arrange(host, source, options);
@@ -124,10 +121,6 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
   );
   changes.push(...setup.changes);
   notes.push(...setup.notes);
-  if (recovered) {
-    const kept = recovered.kept.map((path) => `${path} was kept, because it has been used since.`);
-    notes.unshift('An operation that had been interrupted was rolled back first.', ...kept);
-  }
   const written = sessions.filter(({ status }) => status !== 'unchanged' && status !== 'pending');
   const cleanUps = cleanUpsOf(host, [
     ...new Set(written.map(({ agent }) => to?.adapter ?? (arrangement.adapters.get(agent) as Adapter))),
@@ -163,15 +156,10 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
     discard: () => stage.discard(),
     async commit({ keep = options.keep } = {}) {
       if (keep) for (const [, retention] of cleanUps) raiseRetention(retention, drafts);
-      const summary = written.length === 1 ? written[0].title : plural(written.length, 'session');
-      const all: Change[] = changes.concat(drafts.changes(stage));
-      const done = await commit(host, { kind: operation, summary, sessions: written }, all, {
-        signal,
-        precondition,
-        onProgress: (done, total) => onProgress?.({ phase: 'writing', done, total }),
-      });
-      for (const check of checks) check();
-      return { ...report, cleanUps: keep ? [] : report.cleanUps, operation: done?.id };
+      const request = { kind: operation, summary: summaryOf(written), sessions: written };
+      const planned = { changes: changes.concat(drafts.changes(stage)), precondition, checks };
+      const id = await commitPlanned(host, request, planned, options);
+      return { ...report, cleanUps: keep ? [] : report.cleanUps, operation: id };
     },
   };
 }

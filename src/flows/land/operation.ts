@@ -29,6 +29,8 @@ export async function planOnStage<Plan>(
 
 export interface PlannedChanges {
   changes: Change[];
+  /** Runs under the commit's lock. */
+  precondition?(): void;
   /** Run after the commit. */
   checks?: (() => void)[];
 }
@@ -37,11 +39,12 @@ export interface PlannedChanges {
 export async function commitPlanned(
   host: Host,
   request: OperationRequest,
-  { changes, checks = [] }: PlannedChanges,
+  { changes, precondition, checks = [] }: PlannedChanges,
   { signal, onProgress }: Controls,
 ): Promise<string | undefined> {
   const done = await commit(host, request, changes, {
     signal,
+    precondition,
     onProgress: (done, total) => onProgress?.({ phase: 'writing', done, total }),
   });
   for (const check of checks) check();

@@ -10,6 +10,7 @@ import { type SyncStore, versionsOf } from '../../carriers/git/store.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import { type Adapter, INERT, LIVE, type Policy, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { filtered } from '../../session/filtering.ts';
+import { lineageOf } from '../../session/lineage.ts';
 import { type Found, findSessions, type Stored } from '../select.ts';
 import { Assembler } from './assemble.ts';
 
@@ -154,11 +155,11 @@ export class Survey {
     const spool = new Spool();
     try {
       const { assembled } = await this.assembler.assemble(longer, spool);
-      // The first release stored dead branches too.
-      const { adapter } = item;
-      return [...assembled.values()].some(([log]) =>
-        namesStartWith(namesIn(adapter, filtered(adapter, log, LIVE)), ours),
-      );
+      const isHeld = this.#reading(item, () => {
+        const local = this.#transcriptOf(item, LIVE);
+        return !local || [...assembled.values()].some(([log]) => lineageOf(item.adapter, log, local).action === 'keep');
+      });
+      return isHeld === true;
     } finally {
       spool.close();
     }
@@ -178,12 +179,16 @@ export class Survey {
   }
 
   #readNames(item: Stored, policy: Policy): string[] {
-    const { adapter, session } = item;
     const names = this.#reading(item, () => {
-      const transcript = adapter.store.files(this.store.host, session).find(({ name }) => name === TRANSCRIPT);
-      return transcript && namesIn(adapter, filtered(adapter, transcript, policy));
+      const transcript = this.#transcriptOf(item, policy);
+      return transcript && namesIn(item.adapter, transcript);
     });
     return names ?? [];
+  }
+
+  #transcriptOf({ adapter, session }: Stored, policy: Policy): SessionFile | undefined {
+    const transcript = adapter.store.files(this.store.host, session).find(({ name }) => name === TRANSCRIPT);
+    return transcript && filtered(adapter, transcript, policy);
   }
 
   /** Returns undefined if the session cannot be read. It is then named once, and costs no other. */
