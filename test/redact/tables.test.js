@@ -44,6 +44,8 @@ test.each(TABLES)('masks a whole column of %s, whatever other cells it has', (_,
 test.each([
   '| Field | Password | Note |\n|---|---|---|\n| login | required | x |\n| reset | optional | y |\n',
   'def connect(host, user, password,\n            port, timeout2, retries):\n',
+  '    # secret, user, realm\n    (check2("Circle7"), a, b)\n',
+  '  BAD_TOKEN, /* 12 */\n  UTF_8_V2=1600, /* 13 */\n',
   'id,password\n1,\n2,NULL\n\nThen run step2 again.\n',
 ])('keeps %j', (text) => expect(redactNested(text, 1)).toBe(text));
 

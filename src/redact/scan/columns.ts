@@ -21,6 +21,10 @@ const REST_OF_HEADER = sticky(
   `${HEADING_END}(?= {0,200}(?:[,;]|${TAB}|${BAR}|${NEWLINE})|  | [A-Za-z_ ]{1,400}${NEWLINE}-)(?:${HEADING_CHAR}){0,${LONGEST_HEADER}}?(${NEWLINE})`,
 );
 const HEADER = new RegExp(`^(?:${HEADING_CHAR})+$`);
+/** Up to four words, and perhaps a unit. */
+const HEADING = /^(?:#|[\p{L}\d_][\p{L}\d_./-]*(?: [\p{L}\d_./#-]+){0,3}(?: ?\([\w $%]+\))?)?$/u;
+/** Arguments and names in code are indented and spaced, or go on below. */
+const LIST_IN_CODE = /^(?:[ \t]|\\+t)[^|\xe2]*, |[,;]$/;
 const RULE_LINE = /^(?=.*(?:--|==|\xe2[\x94\x95]))(?:[-+=|: ]|\xe2[\x94\x95][\x80-\xbf])+$/;
 const DELIMITERS = [BAR, TAB, ',', ';'].map((source) => new RegExp(`${source}|\\\\*"`, 'g'));
 const PADDING = /^(?:[ `*']|\\*")*/;
@@ -101,10 +105,9 @@ function delimitedColumn(text: string, header: Span, nameEnd: number): Column | 
     const headings = splitCells(text, header, delimiter);
     if (headings.length < 2) continue;
     const index = headings.findIndex(({ end }) => end >= nameEnd);
-    const isSentence = ({ start, end }: Span): boolean => text.slice(start, end).trim().split(' ').length > 4;
-    // A list in code ends its line with a comma or a semicolon.
-    if (headings.length > MOST_COLUMNS || headings.some(isSentence) || /[,;]/.test(text[header.end - 1]))
-      return undefined;
+    const isHeading = (cell: Span): boolean => HEADING.test(cellValue(text, cell).value);
+    const isTable = headings.length <= MOST_COLUMNS && headings.every(isHeading);
+    if (!isTable || LIST_IN_CODE.test(text.slice(header.start, header.end))) return undefined;
     const cellOf = (row: Span): Span | undefined => {
       const cells = splitCells(text, row, delimiter);
       // Some writers leave out empty cells at the end, and a bar in a cell adds one.
