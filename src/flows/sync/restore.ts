@@ -25,11 +25,10 @@ export interface SyncRestoreOptions extends SyncSelection, Pick<LandOptions, 'dr
 export type Lander = (source: Source, options: LandOptions) => Promise<LandResult>;
 
 /** Lands stored sessions as an import does. */
-export async function syncRestore(
-  options: SyncRestoreOptions,
-  /** @internal For a caller that shows the plan and asks. */
-  lander: Lander = land,
-): Promise<LandResult> {
+export function syncRestore(options: SyncRestoreOptions): Promise<LandResult>;
+/** @internal `lander` is for a caller that shows the plan and asks. */
+export function syncRestore(options: SyncRestoreOptions, lander: Lander): Promise<LandResult>;
+export async function syncRestore(options: SyncRestoreOptions, lander: Lander = land): Promise<LandResult> {
   if (!options.all && !narrows(options))
     throw new UsageError('Say what to restore: --all, --latest, --current, --branch, --commit, an id or an index.');
   const store = await storeFor(options);
