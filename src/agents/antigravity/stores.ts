@@ -3,8 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { entriesOf, isFolder } from '../../base/disk.ts';
 import { BatonError, BusyError } from '../../base/errors.ts';
 import { configHome, type Host } from '../../base/host.ts';
-import { isAnyLocked } from '../../base/locks.ts';
-import { isAlive } from '../../base/processes.ts';
+import { isAlive, isAnyLocked } from '../../base/processes.ts';
 import { readSettings } from '../../base/settings/documents.ts';
 
 // Where agy 1.4.0, Antigravity 2.18 and Antigravity IDE 2.5 keep things. All three have one conversation format.

@@ -1,7 +1,7 @@
 import { basename, join } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
-import { lockedAmong } from '../../base/locks.ts';
+import { lockedAmong } from '../../base/processes.ts';
 import { tailOf } from '../../rewrite/index.ts';
 import { workingFolders } from '../../session/stores/working-folders.ts';
 import { Catalog } from './catalog.ts';

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { BatonError, BusyError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
-import { isAnyLocked } from '../../base/locks.ts';
+import { isAnyLocked } from '../../base/processes.ts';
 import { UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { Scan } from '../../session/stores/scan.ts';
 

@@ -1,6 +1,6 @@
 import { BusyError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
-import { isAnyLocked } from '../../base/locks.ts';
+import { isAnyLocked } from '../../base/processes.ts';
 import { liveMarkers } from '../../session/stores/working-folders.ts';
 import { databasePath, dataDir } from './layout.ts';
 
