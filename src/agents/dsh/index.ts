@@ -1,6 +1,6 @@
 import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter } from '../../session/adapter.ts';
-import { extrasIn } from '../../session/extras/setup.ts';
+import { extrasIn } from '../../session/extras/source.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { movingSessions } from '../../session/stores/logs.ts';
 import { diagnose } from './diagnose.ts';

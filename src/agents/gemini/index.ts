@@ -1,8 +1,8 @@
 import { dirname, join } from 'node:path';
 import { readText } from '../../base/disk.ts';
 import { type Adapter, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { extrasIn } from '../../session/extras/setup.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
+import { extrasIn } from '../../session/extras/source.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { format } from './format.ts';

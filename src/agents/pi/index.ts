@@ -1,5 +1,5 @@
 import type { Adapter } from '../../session/adapter.ts';
-import { extrasIn } from '../../session/extras/setup.ts';
+import { extrasIn } from '../../session/extras/source.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { format } from './format.ts';
 import { land } from './land.ts';

@@ -1,8 +1,8 @@
 import { basename, join } from 'node:path';
 import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter } from '../../session/adapter.ts';
-import { extrasIn } from '../../session/extras/setup.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
+import { extrasIn } from '../../session/extras/source.ts';
 import { readHead } from '../../session/files.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
 import type { LogSession } from '../../session/stores/logs.ts';

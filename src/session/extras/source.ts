@@ -1,4 +1,5 @@
 import type { Host } from '../../base/host.ts';
+import { namedIn } from '../../base/places.ts';
 
 /** A file or folder that an agent keeps besides its sessions. The kind decides when it travels and how it merges. */
 export type ExtraSource = Memory | PromptHistory | Settings | Setup | Login;
@@ -53,4 +54,13 @@ export interface Setup extends Located {
 export interface Login {
   kind: 'login';
   path(host: Host): string;
+}
+
+type Kind = 'settings' | 'instructions' | 'commands' | 'skills' | 'login';
+
+/** Extras that have the same name in a bundle as in the agent's data folder, listed by kind. */
+export function extrasIn(dataDir: (host: Host) => string, names: Partial<Record<Kind, string>>): ExtraSource[] {
+  return (Object.keys(names) as Kind[]).flatMap((kind) =>
+    (names[kind]?.match(/\S+/g) ?? []).map((name) => ({ kind, ...namedIn(dataDir)(name) })),
+  );
 }
