@@ -35,9 +35,9 @@ export interface LandOptions extends ArrangeOptions, OpenOptions {
   to?: string;
   /** A conversion keeps tool activity, as short labelled text. */
   withTools?: boolean;
-  /** Sentences to show with the plan. */
+  /** @internal Sentences to show with the plan. */
   notes?: string[];
-  /** What `history` calls it. */
+  /** @internal What `history` calls it. */
   operation?: OperationRequest['kind'];
 }
 
