@@ -3,8 +3,9 @@ import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
 import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
 import { ancestry, bridge, countRewound, timed } from '../../session/branch.ts';
+import { textOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
-import { isPrompt, textOf } from './records.ts';
+import { isPrompt } from './records.ts';
 
 interface Branch {
   leaf?: string;

@@ -3,11 +3,6 @@ import type { Json } from '../../jsonl/json.ts';
 /** Claude Code stores its own notices as user messages that open with one of these tags. */
 const NOTICE = /^"<(command-|local-command-|task-notification|system-reminder|bash-)/;
 
-/** The text of a message's or a tool result's `content`, which is a string or a list of blocks. */
-export function textOf(content: Json | undefined): string {
-  return content?.string() ?? (content?.items() ?? []).flatMap((block) => block.text('text') ?? []).join('\n');
-}
-
 /** Whether a record is something that the person typed. */
 export function isPrompt(record: Json): boolean {
   if (record.text('type') !== 'user') return false;

@@ -9,6 +9,7 @@ import { firstRecord, forEachRecord, mapRecords } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ProjectMove } from '../../session/adapter.ts';
 import { type SessionFile, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { textOf } from '../../session/content.ts';
 import { fileAt, linesWith, readHead, readTail, titleFrom } from '../../session/files.ts';
 import { isUuid } from '../../session/ids.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
@@ -16,7 +17,7 @@ import { moveFields } from '../../session/stores/moving.ts';
 import type { Filed } from '../../session/stores/refiling.ts';
 import type { Scan } from '../../session/stores/scan.ts';
 import { type ClaudeSession, dataDir, folderName, PLANS, projectFolder, projectsDir } from './layout.ts';
-import { isPrompt, textOf } from './records.ts';
+import { isPrompt } from './records.ts';
 
 /** Claude Code repeats a session's title and place near the end, and its own picker looks no further back. */
 const TAIL_BYTES = 64 * 1024;
