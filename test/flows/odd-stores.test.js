@@ -1,5 +1,14 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, linkSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmdirSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { adapter as claude } from '../../src/agents/claude/index.ts';
@@ -21,10 +30,27 @@ function setUp() {
   return { alex, host: alex.host, to, mv, folder: (project) => join(alex.home, folderOf(project)) };
 }
 
+const close = (path) => writeFileSync(path, '', { mode: 0 });
+
+/** A sibling of the folder in which the log lay, or of the one above `chats`. */
+function closeBeside(path) {
+  const folder = `${dirname(path).replace(/\/chats$/, '')}-closed`;
+  mkdirSync(folder, { mode: 0 });
+  onTestFinished(() => rmdirSync(folder));
+  return folder;
+}
+
 onPosix.each(['claude', 'codex', 'pi', 'qwen', 'gemini', 'dsh', 'workbuddy'])('a bad log of %s', (agent) => {
   test.each([
-    ['a named pipe', (path) => execFileSync('mkfifo', [path])],
+    ['a named pipe', (path) => void execFileSync('mkfifo', [path])],
     ['a link to itself', (path) => symlinkSync(path, path)],
+    // Root reads these, and finds nothing in them.
+    ...(process.getuid?.() === 0
+      ? []
+      : [
+          ['a closed file', close],
+          ['a closed folder', closeBeside],
+        ]),
   ])('costs only itself, and is named: %s', async (_, spoil) => {
     const { alex, host, mv } = setUp();
     const { store } = await import(`../support/agents/${agent}.js`);
@@ -34,8 +60,8 @@ onPosix.each(['claude', 'codex', 'pi', 'qwen', 'gemini', 'dsh', 'workbuddy'])('a
     const [good, bad] = [await seed(), await seed()];
     const [{ path }] = adapter.store.list(host, (id) => id === bad);
     renameSync(path, join(alex.home, 'away'));
-    spoil(path);
-    const named = expect.arrayContaining([expect.stringContaining(path)]);
+    const spoilt = spoil(path) ?? path;
+    const named = expect.arrayContaining([expect.stringContaining(spoilt)]);
 
     expect(await listSessions({ host, search: 'hello' })).toMatchObject({ sessions: [{ id: good }], problems: named });
     const checkup = await checkUp({ host, agent });

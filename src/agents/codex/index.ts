@@ -7,8 +7,7 @@ import { exportRollout, land, storedLog } from './land.ts';
 import { dataDir } from './layout.ts';
 import { type CodexSession, listSessions, openTranscript, sessionFiles } from './list.ts';
 import { move } from './move.ts';
-import { remove } from './remove.ts';
-import { isOpen, isRunningIn } from './running.ts';
+import { isOpen, isRunningIn, remove } from './upkeep.ts';
 
 export const adapter: Adapter<CodexSession> = {
   name: 'codex',

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { accessSync, constants, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
@@ -31,6 +31,8 @@ export function listSessions(host: Host, wanted: (id: string) => boolean, scan =
 /** Returns undefined for a subagent, unless its parent is gone and it would otherwise be lost. */
 function describe(catalog: Catalog, rollout: Rollout): CodexSession | undefined {
   const row = catalog.rows?.get(rollout.thread);
+  // With a row the file is not opened, so one that is closed to us would go unnoticed.
+  if (row) accessSync(rollout.path, constants.R_OK);
   const { header, prompt } = row ? { header: row, prompt: row.preview } : readOpening(readStart(rollout.path));
   if (!header) throw new BatonError('it does not start as a Codex session does');
   if (isSubagent(header.source) && catalog.threads.has(parentIn(header.source) ?? rollout.thread)) return undefined;

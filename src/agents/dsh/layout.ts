@@ -75,7 +75,9 @@ export function newGeneration(folder: string, isCompressed: boolean): Generation
 
 /** DSH locks each session that it has loaded. It shows no other sign of life on disk. */
 export function isLoaded(folders: string[]): boolean {
-  return isAnyLocked(folders.map((folder) => join(folder, 'session.lock')));
+  const locks = folders.map((folder) => join(folder, 'session.lock'));
+  // A folder that is closed to us holds no session that we would change.
+  return isAnyLocked(locks.filter((path) => existsSync(path)));
 }
 
 export function requireClosed(host: Host): void {

@@ -11,7 +11,7 @@ import { readHead } from '../../session/files.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
 import { lastInTail, movingSessions, sessionAt } from '../../session/stores/logs.ts';
 import { editLog, moveFields } from '../../session/stores/moving.ts';
-import type { Scan } from '../../session/stores/scan.ts';
+import { Scan } from '../../session/stores/scan.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
 import { isId, type PiSession, projectFolder, sessionsDir, trustFile, usualFolder } from './layout.ts';
@@ -77,9 +77,9 @@ function moveHeader(record: Json, project: ProjectMove): void {
 }
 
 function move(project: ProjectMove, context: ChangeContext): Change[] {
-  const { host, stage } = context;
+  const { host, stage, scan = new Scan() } = context;
   // The moved project may name a folder of its own for sessions, as may the current one.
-  const found = [host.cwd, project.from].flatMap((cwd) => logs.list({ ...host, cwd }, undefined, context.scan));
+  const found = [host.cwd, project.from].flatMap((cwd) => logs.list({ ...host, cwd }, undefined, scan));
   const sessions = [...new Map(found.map((session) => [session.path, session])).values()];
   const moved = (path: string): string | undefined => movePath(path, project.from, project.to);
   const newPaths = new Map<string | undefined, string | undefined>();
@@ -96,7 +96,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
   }
   const forks = sessions.filter(({ path, parent }) => !newPaths.has(path) && newPaths.get(parent));
   return [
-    ...forks.flatMap(({ path }) => editLog(path, edit, stage)),
+    ...forks.flatMap(({ path }) => scan.read(path, () => editLog(path, edit, stage)) ?? []),
     ...logs.move(project, context, { sessions, edit }),
     ...moveSettingKeys(trustFile(host), [], project, stage),
   ];
