@@ -2,6 +2,7 @@
 // search of the bytes would find, so both passes also read the text as a person would see it.
 import { toBytes } from '../base/byte-strings.ts';
 import type { Syntax } from '../jsonl/formats.ts';
+import { matchEnd } from './escapes.ts';
 
 /** A text that was made from another, and the way back. */
 export interface Rewritten {
@@ -77,23 +78,31 @@ function hiddenPattern(syntax: Syntax, ...more: string[]): RegExp {
 const HIDDEN = { json: hiddenPattern('json'), text: hiddenPattern('text') };
 const HIDDEN_OR_SHORT = { json: hiddenPattern('json', SHORT_SEQUENCE), text: hiddenPattern('text', SHORT_SEQUENCE) };
 const HAS_SHORT_SEQUENCE = new RegExp(SHORT_SEQUENCE);
-// These run over every byte. Each starts with one rare character, which V8 finds several times faster than a class.
-const ESCAPED_SIGN = new RegExp(String.raw`\\(?:u${HIDDEN_UNIT}|x1[bB]\[|033\[|(?<!\\\\)(?:[bf]|r(?!\\n)))`, 'g');
-const RAW_SIGN = new RegExp(`${RAW_CONTROL}|${INVISIBLE}`);
-const RAW_STARTS_IN_JSON = ['\0', '\x7f', '\xc2', '\xe2\x80', '\xe2\x81', '\xef\xbb'];
+const SIGN = new RegExp(
+  String.raw`${RAW_CONTROL}|${INVISIBLE}|\\(?:u${HIDDEN_UNIT}|x1[bB]\[|033\[)|${LETTER_ESCAPE}`,
+  'y',
+);
+const ANY_SIGN = new RegExp(SIGN.source);
+/** In JSON, a sign starts with one of these. Searching for each is several times faster than a pattern over every byte. */
+const SIGN_STARTS = ['\\', '\x7f', '\xc2', '\xe2', '\xef'];
+const [LETTER_N, QUOTE] = [0x6e, 0x22];
 
-/** The stretches that hold something hidden: whole records of JSON, or else all the text. */
-function* stretchesOf(text: string, syntax: Syntax): Generator<[start: number, end: number]> {
-  const mayBeRaw = syntax === 'text' || RAW_STARTS_IN_JSON.some((start) => text.includes(start));
-  if (mayBeRaw && RAW_SIGN.test(text)) return yield [0, text.length];
-  for (let end = 0; ; ) {
-    ESCAPED_SIGN.lastIndex = end;
-    const sign = ESCAPED_SIGN.exec(text);
-    if (!sign) return;
-    if (syntax === 'text') return yield [0, text.length];
-    end = text.indexOf('\n', sign.index) + 1 || text.length;
-    yield [text.lastIndexOf('\n', sign.index) + 1, end];
+/** The stretches that hold something hidden: single records of JSON, or else all the text. */
+function stretchesOf(text: string, syntax: Syntax): Iterable<[start: number, end: number]> {
+  // A `.json` file need not be JSON, and then holds raw control bytes too.
+  if (syntax === 'text' || text.includes('\0') || text.includes('\x1b'))
+    return ANY_SIGN.test(text) ? [[0, text.length]] : [];
+  const records = new Map<number, number>();
+  for (const first of SIGN_STARTS) {
+    for (let at = text.indexOf(first); at >= 0; at = text.indexOf(first, at + 1)) {
+      const next = text.charCodeAt(at + 1);
+      if ((first === '\\' && (next === LETTER_N || next === QUOTE)) || matchEnd(SIGN, text, at) < 0) continue;
+      const end = text.indexOf('\n', at) + 1 || text.length;
+      records.set(text.lastIndexOf('\n', at) + 1, end);
+      at = end - 1;
+    }
   }
+  return records;
 }
 
 function* withoutHidden(text: string, syntax: Syntax): Generator<Rewritten> {
