@@ -53,3 +53,9 @@ export function titleFrom(prompt: string): string {
   const text = prompt.trim();
   return text.length <= TITLE_LENGTH ? text : text.slice(0, Math.max(0, text.slice(0, TITLE_LENGTH).search(/\s\S*$/)));
 }
+
+/** Whether these bytes stand anywhere in a log: a cheap way to rule out a rare kind of record. */
+export function mentions(log: SessionFile, ...needles: string[]): boolean {
+  for (const batch of log.read()) if (needles.some((needle) => batch.includes(needle))) return true;
+  return false;
+}

@@ -5,7 +5,7 @@ import { formatOf } from '../jsonl/formats.ts';
 import { dropRecords, filterDocument, firstRecord } from '../jsonl/records.ts';
 import { type DeadBranches, type Format, type SessionFile, TRANSCRIPT } from './adapter.ts';
 import type { LeftOut } from './counts.ts';
-import { titleFrom } from './files.ts';
+import { mentions, titleFrom } from './files.ts';
 
 const UNDONE = '{"type":"undone"}';
 
@@ -98,11 +98,6 @@ export function referencesByName(file: SessionFile, files: SessionFile[]): strin
 /** A member of a file that is one JSON object. */
 export function textIn(document: SessionFile, key: string): string | undefined {
   return firstRecord([filterDocument(Buffer.concat([...document.read()]), Boolean)], (record) => record.text(key));
-}
-
-function mentions(log: SessionFile, text: string): boolean {
-  for (const batch of log.read()) if (batch.includes(text)) return true;
-  return false;
 }
 
 /** `findDeadBranches` where the store cuts them as it reads, and leaves `undone` records for the filter to count. */

@@ -4,9 +4,8 @@ import type { Json } from '../../jsonl/json.ts';
 import { toBatches } from '../../jsonl/lines.ts';
 import { DAMAGED_LINE, mapRecords } from '../../jsonl/records.ts';
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
-import { fileAt } from '../../session/files.ts';
+import { fileAt, mentions } from '../../session/files.ts';
 import { sieveFor, sift } from '../../session/filtering.ts';
-import { mentions } from '../../session/stores/logs.ts';
 
 // A session is a log of operations on an ordered map of messages.
 

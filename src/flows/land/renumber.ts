@@ -3,9 +3,9 @@ import { formatOf } from '../../jsonl/formats.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
 import { formatMask, MASK_PATTERN, MASK_START } from '../../redact/masks.ts';
 import type { Adapter, ArrivingFile, SessionFile } from '../../session/adapter.ts';
+import { mentions } from '../../session/files.ts';
 import { filtered } from '../../session/filtering.ts';
 import { restaged } from '../../session/stores/landing.ts';
-import { mentions } from '../../session/stores/logs.ts';
 
 // Each bundle numbers its masks afresh, so a number in a later one may stand for another value.
 

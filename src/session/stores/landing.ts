@@ -16,10 +16,9 @@ import type {
   Session,
   SessionFile,
 } from '../adapter.ts';
-import { fileAt } from '../files.ts';
+import { fileAt, mentions } from '../files.ts';
 import { withIds } from '../ids.ts';
 import { gainedSince, startsWith } from '../lineage.ts';
-import { mentions } from './logs.ts';
 
 /** What is particular to an agent that keeps each session as files. */
 export interface LogLanding<S extends Session> {

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { ProjectMove, Session, SessionFile } from '../adapter.ts';
+import type { ProjectMove, Session } from '../adapter.ts';
 import { linesWith, readHead, readTail, titleFrom } from '../files.ts';
 
 // For agents that keep one log for each session, in a folder for each project.
@@ -18,12 +18,6 @@ const TAIL_BYTES = 64 * 1024;
 /** What `reader` makes of the last record near a log's end that holds `needle` and gives it anything. */
 export function lastInTail<T>(path: string, needle: string, reader: (record: Json) => T | undefined): T | undefined {
   return firstRecord(linesWith(readTail(path, statSync(path).size, TAIL_BYTES), needle), reader);
-}
-
-/** Whether these bytes stand anywhere in a log: a cheap way to rule out a rare kind of record. */
-export function mentions(log: SessionFile, ...needles: string[]): boolean {
-  for (const batch of log.read()) if (needles.some((needle) => batch.includes(needle))) return true;
-  return false;
 }
 
 /** A session that is as old and as large as its log. */
