@@ -5,13 +5,16 @@ import * as v from 'valibot';
 import { loadAdapter } from '../agents/index.ts';
 import { freeBytes, requireSpace } from '../base/disk.ts';
 import { BatonError, DamagedBundleError } from '../base/errors.ts';
+import { groupBy } from '../base/groups.ts';
 import type { Host } from '../base/host.ts';
 import type { Controls } from '../base/progress.ts';
 import { parseDocument, validate } from '../bundle/manifest.ts';
 import { MANIFEST } from '../bundle/names.ts';
 import { fromTar } from '../bundle/tar.ts';
 import { Stage } from '../journal/stage.ts';
+import type { Json } from '../jsonl/json.ts';
 import { readBatches, readChunks } from '../jsonl/lines.ts';
+import { mapRecords } from '../jsonl/records.ts';
 import { isAbsolutePath } from '../rewrite/index.ts';
 import { type Adapter, type Session, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../session/adapter.ts';
 import type { ExtraFile } from '../session/extras/read.ts';
@@ -143,9 +146,17 @@ function addSingleFile(
 
 const CLAUDE_CONFIG = ['claude.json', 'settings.json', 'settings.local.json', 'history.jsonl'];
 
+const slugOf = (plan: string): string => plan.replace(/^.*[\\/]|(-agent-\w+)?(\.md)?$/gs, '');
+
+/** All plans lie in one folder, and each lands only with the session whose records name it. */
+function slugsIn(transcript: string): Set<string> {
+  const named = (record: Json) => record.get('attachment')?.text('planFilePath') ?? record.text('slug');
+  return new Set([...new Set(mapRecords(readBatches(transcript), named))].map(slugOf));
+}
+
 function addClaude(contents: Contents, adapter: Adapter, manifest: EntangleManifest, files: Unpacked): void {
   const isExport = contents.kind === 'export';
-  const plans = isExport ? take(files, 'plans/').map(([name, path]) => fileAt(`plans/${name}`, path)) : [];
+  const plans = groupBy(isExport ? [...files.keys()].filter((name) => name.startsWith('plans/')) : [], slugOf);
   for (const { encodedFolder, originalPath } of manifest.projects) {
     const folder: Unpacked = new Map(take(files, `projects/${encodedFolder}/`));
     let project = absolute(originalPath);
@@ -159,11 +170,11 @@ function addClaude(contents: Contents, adapter: Adapter, manifest: EntangleManif
       // A folder can hold several projects.
       const isOwn = adapter.store.folderName?.(found.project) === encodedFolder;
       const session = placed(contents, { ...found, id }, isOwn ? found.project : project);
-      // Nothing says which session a plan is for, and all plans land in one folder.
+      const planNames = plans.size > 0 ? [...slugsIn(path)].flatMap((slug) => plans.get(slug) ?? []) : [];
       const own: SessionFile[] = [
         fileAt(TRANSCRIPT, path),
         ...take(folder, `${id}/`).map((file) => fileAt(...file)),
-        ...plans.splice(0),
+        ...planNames.flatMap((plan) => take(files, plan).map(([, path]) => fileAt(plan, path))),
       ];
       contents.sessions.push({ adapter, session, files: () => own });
     }

@@ -192,7 +192,8 @@ describe("entangle's bundles of Claude Code", () => {
 
   test('an export lands its settings only when trusted, and not at all when its checksum fails', async () => {
     const path = await entangleBundle(manifest, {
-      [`${folder}/${id}.jsonl`]: transcript(project),
+      [`${folder}/${id.replace('44', '33')}.jsonl`]: transcript(project).replaceAll(id, id.replace('44', '33')),
+      [`${folder}/${id}.jsonl`]: jsonLines(chained([user('Plan it', { slug: 'p' })], { id, project })),
       'plans/p.md': 'PLAN',
       ...config,
     });
@@ -200,7 +201,9 @@ describe("entangle's bundles of Claude Code", () => {
     const bytes = readFileSync(path);
     bytes[bytes.length - 6] ^= 1;
     await expect(land(fileOf(bytes), { host: sam.host })).rejects.toThrow(/damaged/);
-    expect((await land(path, { host: sam.host })).sessions).toMatchObject([{ project: join(sam.home, 'task-board') }]);
+    expect((await land(path, { host: sam.host })).sessions).toMatchObject(
+      Array(2).fill({ project: join(sam.home, 'task-board') }),
+    );
     expect(sam.read('.claude/plans/p.md')).toBe('PLAN');
     expect(textBelow(sam.home)).not.toContain('say done');
     await land(path, { host: sam.host, trust: true });
