@@ -2,6 +2,7 @@ import { appendFileSync, existsSync, readFileSync, statSync, truncateSync, write
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { adapter as claude } from '../../src/agents/claude/index.ts';
+import { loadAdapter } from '../../src/agents/index.ts';
 import { BusyError, land, pack, planLanding } from '../../src/index.ts';
 import { fileAt } from '../../src/session/files.ts';
 import {
@@ -15,7 +16,8 @@ import {
   writeSession,
 } from '../support/agents/claude.js';
 import { agents } from '../support/agents.js';
-import { fakeSecret, filesAndFolders, jsonLines, machine, randomText } from '../support/machine.js';
+import { turn, writeRollout } from '../support/codex/rollouts.js';
+import { fakeSecret, filesAndFolders, jsonLines, machine, parseLines, randomText } from '../support/machine.js';
 
 const pair = () => [machine('alex', 'work/app'), machine('sam', 'dev/web')];
 const packed = async (from, ...ids) => (await pack({ host: from.host, out: join(from.root, randomText(8)), ids })).path;
@@ -59,6 +61,47 @@ describe('with rewound turns', () => {
     expect(await hand(sam, alex, id)).toMatchObject([{ id, status: 'unchanged' }]);
     retype(alex, id, 'five');
     expect(await hand(sam, alex, id)).toMatchObject([{ id, status: 'unchanged' }]);
+  });
+
+  /** What each agent writes between a turn that is given up and the one that takes its place. */
+  const MARKERS = {
+    qwen: () => [],
+    pi: () => [],
+    gemini: (dead) => [{ $rewindTo: dead.find(({ id }) => id).id }],
+    codex: ([{ timestamp }]) => [
+      { timestamp, type: 'event_msg', payload: { type: 'thread_rolled_back', num_turns: 1 } },
+    ],
+  };
+
+  test.each(agents.filter(({ name }) => name in MARKERS))('a return trip appends in $name', async ({ name, store }) => {
+    const adapter = await loadAdapter(name);
+    const [alex, sam] = pair();
+    for (const each of [alex, sam]) await store.prepare?.(each);
+    // Only Codex's legacy rollouts keep undone turns.
+    const id =
+      name === 'codex'
+        ? writeRollout(alex, turn(['one', 'ok'], { legacy: true }), { legacy: true }).id
+        : await store.seed(alex, { project: alex.project, turns: [['one', 'ok']] });
+    const sessionOn = ({ host }) => adapter.store.list(host, (each) => each === id)[0];
+    async function addAfterRewind(who, prompt) {
+      const { path } = sessionOn(who);
+      const base = readFileSync(path, 'utf8');
+      await store.addTurn(who, id, ['DEAD', 'ok']);
+      const dead = readFileSync(path, 'utf8').slice(base.length);
+      writeFileSync(path, base);
+      await store.addTurn(who, id, [prompt, 'ok']);
+      const live = readFileSync(path, 'utf8').slice(base.length);
+      writeFileSync(path, base + dead + jsonLines(MARKERS[name](parseLines(dead))).trimStart() + live);
+    }
+    await addAfterRewind(alex, 'two');
+    await hand(alex, sam, id);
+    await addAfterRewind(sam, 'three');
+    expect(await hand(sam, alex, id)).toMatchObject([{ id, status: 'updated' }]);
+    const [log] = adapter.store.files(alex.host, sessionOn(alex));
+    const typed = [...adapter.format.readConversation(log)].filter(({ role }) => role === 'user');
+    expect(typed.map(({ text }) => text)).toEqual(['one', 'two', 'three']);
+    expect(await hand(sam, alex, id)).toMatchObject([{ id, status: 'unchanged' }]);
+    expect(await hand(alex, sam, id)).toMatchObject([{ id, status: 'unchanged' }]);
   });
 
   test('going on from a turn that was rewound here makes a fork', async () => {
