@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { inspect } from '../../src/flows/inspect.ts';
@@ -164,4 +164,21 @@ describe.each([
     expect(sessions).toHaveLength(1);
     expect(notes.join()).toContain('closed.txt');
   });
+});
+
+test('a push whose paths and file names were masked is restored into its project', async () => {
+  const sender = machine('alex', 'work/acmecorp');
+  await sender.git(['init']);
+  await sender.git(['commit', '--allow-empty', '-m', 'Start']);
+  const id = seed(sender);
+  sender.write(sideOf(sender, id, 'tool-results/AcmeCorp.txt'), 'x');
+  await sender.json(['sync', 'init']);
+  const { unmatchedMasks } = await sender.json(['sync', 'push', '--mask', 'acmecorp', '--mask', 'Initech']);
+  expect(unmatchedMasks).toEqual([2]);
+
+  rmSync(join(sender.home, '.claude'), { recursive: true });
+  const { sessions } = await sender.json(['sync', 'restore', '--all']);
+  expect(sessions).toMatchObject([{ id, status: 'new', project: sender.project }]);
+  const restored = filesAndFolders(join(sender.home, '.claude')).map(({ path }) => path);
+  expect(restored.join('\n')).toMatch(/work-acmecorp\/.*\/tool-results\/REDACTED-custom-\d+\.txt/);
 });
