@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { appendFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { syncPush } from '../../src/index.ts';
+import { syncPush, syncRestore } from '../../src/index.ts';
 import { Fingerprinter } from '../../src/redact/fingerprints.ts';
 import { assistant, store as claude, user, writeSession } from '../support/agents/claude.js';
 import { pair, restoreAll, seed } from '../support/sync.js';
@@ -64,4 +64,15 @@ test('a session that cannot be read costs a push only itself, be it stored or ne
   const { sessions, notes } = await syncPush({ host: alex.host });
   for (const { id } of bad) expect(JSON.stringify([sessions, notes])).toContain(id);
   expect((await restoreAll(sam)).map(({ id }) => id)).toContain(good.id ?? good);
+});
+
+test('a session here that cannot be read costs a restore only itself', async () => {
+  const { alex, sam } = await pair();
+  const bad = say(alex, 'Old');
+  const good = say(sam, 'Good');
+  for (const { host } of [alex, sam, alex]) await syncPush({ host });
+  appendFileSync(bad.path, `{"type":"user","uuid":"x","message":${'['.repeat(600)}${']'.repeat(600)}}\n`);
+  const { sessions, notes } = await syncRestore({ host: alex.host, all: true });
+  expect(sessions).toMatchObject([{ id: good.id, status: 'new' }]);
+  expect(notes.join()).toContain(bad.id);
 });
