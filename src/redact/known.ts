@@ -71,7 +71,8 @@ export function knownSecrets({ env, projects, loginFiles }: Sources): KnownSecre
     }
   };
 
-  learnVariables(env);
+  // The shell's folders, though `PWD` is also short for a password.
+  learnVariables({ ...env, PWD: undefined, OLDPWD: undefined });
   for (const project of projects) {
     for (const name of ifReadable(project, (path) => readdirSync(path)) ?? []) {
       if (!ENV_FILE.test(name) || EXAMPLE_FILE.test(name)) continue;

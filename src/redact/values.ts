@@ -132,20 +132,28 @@ export function isReference(value: string): boolean {
   );
 }
 
+/** What follows one of these is a place, whatever signs and spaces it holds. */
+const STARTS_LOCATION = new RegExp(
+  `^(?:${[
+    /[a-z][a-z\d+.-]*:\/\//, // a URL
+    /(?:src|lib|tests?|docs)\/|#!\/(?:usr|bin)\/|\/[a-z]{3}$/,
+    /\/(?:home|Users|tmp|mnt)\//,
+    /~[\\/]|\.\.?[\\/]/, // from the home, or from here
+    /[A-Za-z]:[\\/]|\\\\/, // a drive or a share
+  ]
+    .map(({ source }) => source)
+    .join('|')})`,
+);
+const FILE_OR_DOMAIN =
+  /\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|md|env|[jt]sx?|py|sh|html|png|jpg|com|org|io)$/;
+
 /** Whether a value is a path, a URL or a file's name. Base64 can start with a slash too, but has no words. */
 export function isLocation(value: string): boolean {
-  if (
-    /^(?:[a-z][a-z\d+.-]*:\/\/|(?:src|lib|tests?|docs)\/|#!\/(?:usr|bin)\/|\/[a-z]{3}$|~[\\/]|\.\.?[\\/]|[A-Za-z]:[\\/]|\\\\)/.test(
-      value,
-    )
-  )
-    return true;
-  if (/\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|md|env|[jt]sx?|py|sh|html|png|jpg|com|org|io)$/.test(value))
-    return true;
+  if (STARTS_LOCATION.test(value) || FILE_OR_DOMAIN.test(value)) return true;
   return (
     value.includes('/') &&
     /^[\w./@-]+$/.test(value) &&
-    (isWords(value) || /^\/(?:[a-z]{3,}\/[a-z]{3}|(?:home|Users|tmp|mnt|[a-z])\/)/.test(value))
+    (isWords(value) || /^\/(?:[a-z]{3,}\/[a-z]{3}|[a-z]\/)/.test(value))
   );
 }
 
