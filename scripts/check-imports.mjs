@@ -3,7 +3,17 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 
 const ENGINES = ['jsonl', 'redact', 'rewrite'];
-const BELOW_FLOWS = [...ENGINES, 'bundle', 'journal', 'session', 'agents/index.ts', 'carriers', 'transfer', 'view'];
+const BELOW_FLOWS = [
+  ...ENGINES,
+  'bundle',
+  'journal',
+  'session',
+  'agents/index.ts',
+  'carriers',
+  'transfer',
+  'view',
+  'work',
+];
 
 /** The folders or files that each room may import, besides itself and `base`. */
 const MAY_IMPORT = {
@@ -17,6 +27,7 @@ const MAY_IMPORT = {
   transfer: ['relay'],
   bundle: ENGINES,
   session: [...ENGINES, 'bundle', 'journal'],
+  work: [...ENGINES, 'bundle', 'journal', 'session'],
   view: [...ENGINES, 'session'],
   agents: [...ENGINES, 'bundle', 'journal', 'session'],
   carriers: [...ENGINES, 'bundle', 'journal', 'session', 'agents/index.ts', 'transfer'],

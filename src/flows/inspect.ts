@@ -21,6 +21,7 @@ import { classifyExtra, type IncomingExtra } from '../session/extras/incoming.ts
 import { fileAt } from '../session/files.ts';
 import type { Readable, ReadableSession } from '../session/readable.ts';
 import { type SessionState, statesOf } from '../session/state.ts';
+import type { WorkSummary } from '../work/types.ts';
 import { adaptersOf } from './land/arrangement.ts';
 import { type Unpacked, unpack } from './land/unpack.ts';
 import type { MaskOptions } from './masking.ts';
@@ -57,6 +58,8 @@ export interface Inspection {
     needs: IncomingExtra['needs'];
     grants: Grant[];
   }[];
+  /** The code that it carries, for each checkout. */
+  work: (WorkSummary & { grants: Grant[] })[];
   /** What `--trust` would land in its sessions besides the conversation. */
   state: SessionState[];
   notes: string[];
@@ -189,6 +192,7 @@ async function examine(
       const { kind, needs, grants } = classifyExtra(entry, path, adapters);
       return { kind, agent: entry.agent, name: entry.name, needs, grants };
     }),
+    work: [],
     state: statesOf(whole?.sessions ?? []),
     notes,
     leftOut,

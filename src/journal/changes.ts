@@ -4,13 +4,19 @@
  * used again. Changes apply in order. A file's content is set once in a plan, after which only appends may follow.
  */
 export type Change =
-  CreateFile | AppendFile | ReplaceFile | RemoveFile | MovePath | CreateFolder | RemoveFolder | ChangeRows;
+  CreateFile | AppendFile | ReplaceFile | RemoveFile | MovePath | ChangeLink | CreateFolder | RemoveFolder | ChangeRows;
 
 /** What a file looked like when the plan was made. The commit refuses if it has changed since. */
 export interface FileStamp {
   size: number;
   mtimeMs: number;
 }
+
+/**
+ * Undo takes a file for unchanged while it has the same bytes, or as git's index the same entries, whatever its time.
+ * git rewrites its index whenever it looks at a checkout.
+ */
+export type Comparison = 'bytes' | 'sha1-index' | 'sha256-index';
 
 /** Makes a file that must not exist yet, and any missing folders above it. Private unless `mode` says otherwise. */
 export interface CreateFile {
@@ -19,6 +25,9 @@ export interface CreateFile {
   staged: string;
   mtimeMs?: number;
   mode?: number;
+  compare?: Comparison;
+  /** Undo leaves it, as it does a git object, on which anything made since may rest. */
+  stays?: boolean;
 }
 
 /** Adds lines to a file, after a line feed if its last line is unfinished. */
@@ -33,13 +42,15 @@ export interface AppendFile {
   before?: FileStamp;
 }
 
-/** Swaps a file's content, keeping its mode. A link is followed, so that a dotfile manager's link stays one. */
+/** Swaps a file's content, keeping its mode unless one is given. A link is followed, so that a dotfile manager's link stays one. */
 export interface ReplaceFile {
   kind: 'replace';
   path: string;
   staged: string;
   before: FileStamp;
   mtimeMs?: number;
+  mode?: number;
+  compare?: Comparison;
   /**
    * The agent goes on editing this file for reasons of its own, so undo takes back only our lines instead of refusing.
    * The default for JSON and TOML. Set it for a shared log, such as a prompt history, and never for a transcript.
@@ -58,6 +69,13 @@ export interface MovePath {
   kind: 'move';
   from: string;
   to: string;
+}
+
+/** Makes a symbolic link where nothing is, or removes one that still leads to `target`. Neither follows it. */
+export interface ChangeLink {
+  kind: 'create-link' | 'remove-link';
+  path: string;
+  target: string;
 }
 
 /** Makes a folder and those above it, unless it is there. Private unless `mode` says otherwise. */

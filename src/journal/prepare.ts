@@ -2,7 +2,18 @@ import { accessSync, constants, mkdirSync, realpathSync, statSync } from 'node:f
 import { dirname, join, resolve } from 'node:path';
 import { BatonError } from '../base/errors.ts';
 import { MIB } from '../base/limits.ts';
-import type { AppendFile, Change, ChangeRows, CreateFile, MovePath, RemoveFile, ReplaceFile } from './changes.ts';
+import type {
+  AppendFile,
+  Change,
+  ChangeLink,
+  ChangeRows,
+  Comparison,
+  CreateFile,
+  MovePath,
+  RemoveFile,
+  ReplaceFile,
+} from './changes.ts';
+import { digestOf } from './digests.ts';
 import { StalePlanError } from './errors.ts';
 import {
   copy,
@@ -24,6 +35,7 @@ import {
   appeared,
   type CreateStep,
   expectUnchanged,
+  isLinkTo,
   isTaken,
   type PathStep,
   type ReplaceStep,
@@ -40,6 +52,7 @@ interface Content {
   file: string;
   mode: number;
   mtimeMs?: number;
+  compare?: Comparison;
 }
 
 export interface DatabaseJob {
@@ -77,7 +90,8 @@ export class Preparation {
     else if (change.kind === 'replace') this.#replace(this.#follow(change.path), change);
     else if (change.kind === 'remove') this.#remove(resolve(change.path), change);
     else if (change.kind === 'create-folder') this.#createFolder(resolve(change.path), change.mode);
-    else this.#removeFolder(resolve(change.path));
+    else if (change.kind === 'remove-folder') this.#removeFolder(resolve(change.path));
+    else this.#link({ ...change, path: resolve(change.path) });
   }
 
   /** What the steps will write. It must be on the disk before it gets a name in the user's folders. */
@@ -87,7 +101,7 @@ export class Preparation {
 
   /** Gives the new files their modes and times, by which rollback and undo will know them. */
   seal(): void {
-    for (const { step, file, mode, mtimeMs } of this.#contents) {
+    for (const { step, file, mode, mtimeMs, compare } of this.#contents) {
       if (step.kind === 'append') {
         linkOrCopy(file, join(this.#place.folder, step.saved));
         continue;
@@ -95,6 +109,7 @@ export class Preparation {
       if (step.kind === 'replace' && step.savedEdit) {
         copy(file, join(this.#place.folder, step.savedEdit), { durable: true });
       }
+      if (compare) step.content = { compare, digest: digestOf(file, compare) };
       if (mtimeMs !== undefined) setMtime(file, mtimeMs);
       const stats = statSync(file);
       if (permissions(stats) !== mode) setMode(file, mode);
@@ -103,19 +118,38 @@ export class Preparation {
     }
   }
 
-  #create(path: string, { staged, mode = PRIVATE_FILE, mtimeMs }: CreateFile): void {
+  #create(path: string, { staged, mode = PRIVATE_FILE, mtimeMs, compare, stays }: CreateFile): void {
     this.#createFolder(dirname(path));
     const { source, note } = this.#forecast.find(path);
     if (note) throw twice(path);
     if (source && entryOf(source)) throw appeared(path);
-    this.#write({ step: { kind: 'create', path, staged, after: UNKNOWN }, file: staged, mode, mtimeMs });
+    this.#write({
+      step: { kind: 'create', path, staged, after: UNKNOWN, stays },
+      file: staged,
+      mode,
+      mtimeMs,
+      compare,
+    });
   }
 
-  #replace(path: string, { staged, before, mtimeMs, shared = SETTINGS.test(path) }: ReplaceFile): void {
+  #replace(path: string, { staged, before, mtimeMs, mode, compare, shared = SETTINGS.test(path) }: ReplaceFile): void {
     const { source, saved } = this.#save(path, before);
     const step: ReplaceStep = { kind: 'replace', path, staged, saved, before, after: UNKNOWN };
     if (shared && Math.max(before.size, statSync(staged).size) <= MAX_SHARED_BYTES) step.savedEdit = this.#name();
-    this.#write({ step, file: staged, mode: permissions(statSync(source)), mtimeMs });
+    const present = permissions(statSync(source));
+    if (mode !== undefined && mode !== present) step.modeBefore = present;
+    this.#write({ step, file: staged, mode: mode ?? present, mtimeMs, compare });
+  }
+
+  #link(step: ChangeLink): void {
+    const { kind, path, target } = step;
+    if (kind === 'create-link') this.#createFolder(dirname(path));
+    const { source, note } = this.#forecast.find(path);
+    if (note) throw twice(path);
+    if (kind === 'create-link' && source && entryOf(source)) throw appeared(path);
+    if (kind === 'remove-link' && !(source && isLinkTo(source, target))) throw new StalePlanError(`${path} changed`);
+    this.steps.push(step);
+    this.#forecast.set(path);
   }
 
   #remove(path: string, { before }: RemoveFile): void {

@@ -1,6 +1,7 @@
 import { readFileSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Change, FileStamp, MovePath } from './changes.ts';
+import type { Change, ChangeLink, FileStamp, MovePath } from './changes.ts';
+import { digestOf } from './digests.ts';
 import { copy, entryOf, isUnchanged, PRIVATE_FILE, permissions, setMode, stampOf } from './files.ts';
 import { Forecast } from './forecast.ts';
 import { compareTail, withoutLines } from './lines.ts';
@@ -9,6 +10,7 @@ import type { Stage } from './stage.ts';
 import {
   type AppendStep,
   type CreateStep,
+  isLinkTo,
   isTaken,
   type RemoveStep,
   type ReplaceStep,
@@ -48,6 +50,7 @@ export class Reversal {
       else if (step.kind === 'move') this.#move(step);
       else if (step.kind === 'remove') this.#remove(step);
       else if (step.kind === 'create' || step.kind === 'replace' || step.kind === 'append') this.#written(step);
+      else if ('target' in step) this.#link(step);
       else if (step.kind === 'remove-folder') this.changes.push({ ...step, kind: 'create-folder' });
       else this.#createdFolder(step.path);
     }
@@ -81,19 +84,31 @@ export class Reversal {
     this.#forecast.set(path, 'restored');
   }
 
+  #link({ kind, path, target }: ChangeLink): void {
+    const { source } = this.#forecast.find(path);
+    const isThere = source !== undefined && entryOf(source) !== undefined;
+    if (kind === 'remove-link') {
+      if (isThere) this.conflicts.push({ path, problem: 'exists again' });
+      this.changes.push({ kind: 'create-link', path, target });
+    } else if (!isThere) this.missing.push(path);
+    else if (isLinkTo(source, target)) this.changes.push({ kind: 'remove-link', path, target });
+    else this.conflicts.push({ path, problem: 'has changed' });
+    this.#forecast.set(path);
+  }
+
   #createdFolder(path: string): void {
     this.changes.push({ kind: 'remove-folder', path });
     this.#forecast.set(path);
   }
 
   #written(step: CreateStep | ReplaceStep | AppendStep): void {
-    if (this.#keptDatabases.has(step.path)) return;
+    if (this.#keptDatabases.has(step.path) || (step.kind === 'create' && step.stays)) return;
     const present = this.#present(step.path);
     if (!present) this.missing.push(step.path);
     else if (step.kind === 'append') this.#append(step, present);
-    else if (!isUnchanged(present.source, step.after)) this.#edited(step, present);
+    else if (!isAsWritten(present.source, step)) this.#edited(step, present);
     else if (step.kind === 'create') this.#delete(step.path, present);
-    else this.#replace(step.path, present, join(this.#folder, step.saved));
+    else this.#replace(step.path, present, join(this.#folder, step.saved), undefined, step.modeBefore);
   }
 
   #edited(step: CreateStep | ReplaceStep, present: Present): void {
@@ -135,8 +150,8 @@ export class Reversal {
     this.#forecast.set(path);
   }
 
-  #replace(path: string, { stamp }: Present, staged = '', mtimeMs?: number): void {
-    this.changes.push({ kind: 'replace', path, staged, before: stamp, mtimeMs });
+  #replace(path: string, { stamp }: Present, staged = '', mtimeMs?: number, mode?: number): void {
+    this.changes.push({ kind: 'replace', path, staged, before: stamp, mtimeMs, mode });
   }
 
   #changed({ source, stamp }: Present, sizeThen: number): void {
@@ -148,6 +163,10 @@ export class Reversal {
     const stamp = source && stampOf(source);
     return stamp ? { source, stamp } : undefined;
   }
+}
+
+function isAsWritten(path: string, { after, content }: CreateStep | ReplaceStep): boolean {
+  return isUnchanged(path, after) || (content !== undefined && digestOf(path, content.compare) === content.digest);
 }
 
 function merge(originalPath: string, editedPath: string, currentPath: string): Buffer | undefined {

@@ -1,7 +1,7 @@
-import { mkdirSync, statSync, truncateSync } from 'node:fs';
+import { mkdirSync, readlinkSync, statSync, symlinkSync, truncateSync, unlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { errorCode } from '../base/errors.ts';
-import type { FileStamp, MovePath } from './changes.ts';
+import type { ChangeLink, Comparison, FileStamp, MovePath } from './changes.ts';
 import { StalePlanError } from './errors.ts';
 import {
   copy,
@@ -29,7 +29,7 @@ import { appendLines, compareTail, withoutLines } from './lines.ts';
  * `saved` names a file in the operation's folder: the earlier content, the added lines, or a log of rows.
  */
 export type Step = PathStep | RowsStep;
-export type PathStep = FolderStep | CreateStep | ReplaceStep | RemoveStep | AppendStep | MovePath;
+export type PathStep = FolderStep | CreateStep | ReplaceStep | RemoveStep | AppendStep | MovePath | ChangeLink;
 
 export interface FolderStep {
   kind: 'create-folder' | 'remove-folder';
@@ -37,14 +37,19 @@ export interface FolderStep {
   mode: number;
 }
 
-export interface CreateStep {
+interface Compared {
+  content?: { compare: Comparison; digest: string };
+}
+
+export interface CreateStep extends Compared {
   kind: 'create';
   path: string;
   staged: string;
   after: FileStamp;
+  stays?: boolean;
 }
 
-export interface ReplaceStep {
+export interface ReplaceStep extends Compared {
   kind: 'replace';
   path: string;
   staged: string;
@@ -53,6 +58,8 @@ export interface ReplaceStep {
   after: FileStamp;
   /** For a shared file, a saved copy of what was written. */
   savedEdit?: string;
+  /** Set if the step gives the file another mode. */
+  modeBefore?: number;
 }
 
 export interface RemoveStep {
@@ -111,6 +118,14 @@ export function applyStep(step: PathStep, place: Workplace): void {
       appendLines(step.path, join(place.folder, step.saved));
       place.unflushed.push(step.path);
       break;
+    case 'create-link':
+      if (entryOf(step.path)) throw appeared(step.path);
+      symlinkSync(step.target, step.path);
+      break;
+    case 'remove-link':
+      if (!isLinkTo(step.path, step.target)) throw new StalePlanError(`${step.path} changed`);
+      unlinkSync(step.path);
+      break;
     case 'move':
       if (isTaken(step.to, step.from)) throw appeared(step.to);
       rename(step.from, step.to);
@@ -133,6 +148,12 @@ export function rollBackStep(step: PathStep, place: Workplace): boolean {
     case 'remove-folder':
       if (!found) makeFolder(step);
       return true;
+    case 'create-link':
+      if (isLinkTo(step.path, step.target)) unlinkSync(step.path);
+      return !entryOf(step.path);
+    case 'remove-link':
+      if (!entryOf(step.path)) symlinkSync(step.target, step.path);
+      return isLinkTo(step.path, step.target);
     case 'create': {
       if (!found) return true;
       const cutByPowerLoss = found.size === 0 || (found.size < step.after.size && sameTime(found, step.after));
@@ -151,6 +172,10 @@ export function rollBackStep(step: PathStep, place: Workplace): boolean {
 
 export function expectUnchanged(source: string | undefined, before: FileStamp, path = source): asserts source {
   if (!source || !isUnchanged(source, before)) throw new StalePlanError(`${path} changed`);
+}
+
+export function isLinkTo(path: string, target: string): boolean {
+  return entryOf(path)?.isSymbolicLink() === true && readlinkSync(path) === target;
 }
 
 export function appeared(path: string): StalePlanError {

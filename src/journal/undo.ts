@@ -125,5 +125,7 @@ function describe(change: Change): UndoAction[] {
   if (change.kind === 'move') return [{ action: 'move', path: change.from, to: change.to }];
   if (change.kind === 'rows') return [{ action: 'revert-rows', path: change.database }];
   if (change.kind === 'create-folder' || change.kind === 'remove-folder') return [];
-  return [{ action: change.kind === 'remove' ? 'remove' : 'restore', path: change.path }];
+  return [
+    { action: change.kind === 'remove' || change.kind === 'remove-link' ? 'remove' : 'restore', path: change.path },
+  ];
 }

@@ -10,6 +10,7 @@ import { Drafts } from '../../session/extras/drafts.ts';
 import { classifyExtra } from '../../session/extras/incoming.ts';
 import { type ExtraLanding, type ExtraOutcome, landExtra } from '../../session/extras/land.ts';
 import { type SessionState, statesOf } from '../../session/state.ts';
+import type { LandedWork } from '../../work/types.ts';
 import { type BundleSource, type OpenOptions, withSource } from '../open.ts';
 import { hostOf } from '../options.ts';
 import { withPlan } from '../plan.ts';
@@ -46,6 +47,8 @@ export interface LandReport {
   sessions: LandedSession[];
   projects: Placement[];
   extras: ExtraOutcome[];
+  /** The sender's code, for each checkout. */
+  work?: LandedWork[];
   /** What lands in sessions besides the conversation, which only `trust` allows. */
   state?: SessionState[];
   /** How many of the bundle's sessions and other files do not land now: pending, withheld or not chosen. */

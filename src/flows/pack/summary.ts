@@ -7,6 +7,7 @@ import type { MaskUse } from '../../bundle/workers/pack-tasks.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import { type Passed, UUID } from '../../redact/index.ts';
 import type { ExtraKind } from '../../session/extras/read.ts';
+import type { WorkSummary } from '../../work/types.ts';
 import { shortTitle } from '../masking.ts';
 import type { Packing } from './packing.ts';
 
@@ -19,6 +20,8 @@ export interface PackSummary {
   sessions: { id: string; agent: string; project: string; title: string; turns: number; bytes: number }[];
   checkouts: (Checkout & { project: string })[];
   extras: { kind: ExtraKind; agent?: string; name: string }[];
+  /** The code that goes, for each checkout. */
+  work: WorkSummary[];
   /** One for each distinct value. */
   masked: MaskedValue[];
   /** The texts given to mask that stand nowhere, by their place in that list, counted from 1. */
@@ -150,6 +153,7 @@ export function summarise(packing: Packing, context: Masked, bytes: number): Pac
       agent,
       name: context.nameOf(file).slice(file.length - name.length),
     })),
+    work: [],
     masked: [...log.values.values()].sort((a, b) => a.n - b.n),
     unmatchedMasks,
     leftOut: leftOut.toJSON(),
