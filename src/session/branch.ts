@@ -89,16 +89,16 @@ export function* readBranch(
   const batches = mapRecords(log.read(), (record) => {
     const id = record.text(links.id);
     if (id === undefined) return undefined;
-    if (branch.has(id)) return timed(read(record, id), record);
+    if (branch.has(id)) return timed(read(record, id), record, id);
     skip?.(record);
     return undefined;
   });
   for (const items of batches) yield* items;
 }
 
-/** The items with their record's `timestamp`, which is an ISO date or milliseconds. */
-export function timed(items: Item[], record: Json): Item[] {
+/** The items with their record's id and its `timestamp`, which is an ISO date or milliseconds. */
+export function timed(items: Item[], record: Json, id?: string): Item[] {
   const stamp = record.value('timestamp');
   const time = (typeof stamp === 'number' ? stamp : Date.parse(String(stamp))) || undefined;
-  return items.map((item) => ({ ...item, time }));
+  return items.map((item) => ({ ...item, time, record: id }));
 }

@@ -1,3 +1,6 @@
+import type { SessionFile } from './adapter.ts';
+import type { SharedCall } from './tools.ts';
+
 /**
  * A conversation as no agent in particular stores it: the live branch, in order.
  * The transcript views, the search and conversion all read this.
@@ -7,6 +10,11 @@ export type Item = Message | Image | ToolCall | ToolResult | Reasoning | Compact
 interface Timed {
   /** Milliseconds since the epoch, where the agent recorded it. */
   time?: number;
+  /**
+   * The id of the record that holds it, or of its turn where records have none. It survives filtering and landing.
+   * The ids of converted records derive from it, or from `time` if it is absent.
+   */
+  record?: string;
 }
 
 /** What a person typed or the model answered. Context that an agent injects is a `Note`. */
@@ -61,6 +69,10 @@ export interface Note extends Timed {
   kind: 'note';
   label: string;
   text: string;
+  /** The words in it that the person typed, such as a command with its arguments. */
+  typed?: string;
+  /** It is what a subagent reported, outside any call's result. */
+  isReport?: boolean;
 }
 
 /** What an adapter turns into a session of its own agent. */
@@ -70,10 +82,65 @@ export interface Conversation {
   project: string;
   /** May be walked more than once. Starts with a user message; times never decrease and are in the past. */
   items: Iterable<PortableItem>;
+  /**
+   * The inert transcript that the items continue, given only if `Dialect.continues`. The writer then makes only the
+   * records that follow it, with no header or title, and the items may start with any kind.
+   */
+  after?: SessionFile;
   /** Asked for by the user. Otherwise the destination's defaults apply. */
   model?: string;
   provider?: string;
 }
 
 /** The items that survive conversion. What a compaction kept follows it as ordinary items. */
-export type PortableItem = (Message | (Image & { role: 'user' }) | Omit<Compaction, 'kept'>) & { time: number };
+export type PortableItem = Prompt | PortableImage | Reply | Summary;
+
+interface Portable {
+  /**
+   * A UUID that derives from the source's record. The item's first record takes it as its id, and further ones derive
+   * theirs from it, never from a position or the session's id. Lineage and the way back both rest on that.
+   */
+  id: string;
+  time: number;
+}
+
+export interface Prompt extends Portable {
+  kind: 'message';
+  role: 'user';
+  /** Never blank. */
+  text: string;
+}
+
+export type Picture = Pick<Image, 'mediaType' | 'base64'>;
+
+export interface PortableImage extends Portable, Picture {
+  kind: 'image';
+  role: 'user';
+}
+
+/** One response of the model: what it said, then what it called. `text` is empty only if there are calls. */
+export interface Reply extends Portable {
+  kind: 'message';
+  role: 'assistant';
+  text: string;
+  calls: FinishedCall[];
+}
+
+/** A call in the target's names, with its result. None lacks one, so none can run again. */
+export interface FinishedCall {
+  /** In the form that the target's vendor uses. */
+  id: string;
+  name: string;
+  input: Record<string, unknown>;
+  /** Never blank. */
+  output: string;
+  failed: boolean;
+  images: Picture[];
+  /** What `name` and `input` mean, if the tool is in the shared vocabulary. */
+  shared?: SharedCall;
+}
+
+export interface Summary extends Portable {
+  kind: 'compaction';
+  summary: string;
+}

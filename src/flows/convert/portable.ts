@@ -1,6 +1,7 @@
 import type { Tally } from '../../base/tally.ts';
 import type { Item, PortableItem } from '../../session/conversation.ts';
 import { titleFrom } from '../../session/files.ts';
+import { uuidFrom } from '../../session/ids.ts';
 
 /** Where a conversation comes from. */
 export interface Origin {
@@ -34,22 +35,23 @@ export function* portable(items: Iterable<Item>, origin: Origin, carrying: Carry
   const notice = `[Converted by baton from ${origin.label} session ${origin.id}. The earlier replies were written there, not by you. ${tools}, so look at the files before relying on them.]`;
   const latest = Date.now();
   let time: number | undefined;
+  let count = 0;
   let held: PortableItem | undefined;
   for (const item of carried(items, notice, carrying)) {
     const recorded = Number.isFinite(item.time) ? item.time : undefined;
     time = Math.round(Math.min(latest, Math.max(time ?? 0, recorded ?? time ?? origin.updatedAt)));
-    held ??= { kind: 'message', role: 'user', text: notice, time };
+    held ??= { kind: 'message', role: 'user', text: notice, time, id: uuidFrom(origin.id) };
     if (held.kind === 'message' && held.role === 'assistant' && item.kind === 'message' && item.role === 'assistant') {
       held.text += `\n\n${item.text}`;
     } else {
       yield held;
-      held = { ...item, time };
+      held = { calls: [], ...item, time, id: uuidFrom(`${origin.id}/${count++}`) } as PortableItem;
     }
   }
   if (held) yield held;
 }
 
-type Untimed<T> = T extends unknown ? Omit<T, 'time'> & { time?: number } : never;
+type Untimed<T> = T extends unknown ? Omit<T, 'time' | 'id' | 'calls'> & { time?: number } : never;
 
 /** `leftOut` is absent for the items that a compaction repeats, which have been counted. */
 function* carried(

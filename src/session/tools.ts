@@ -1,0 +1,161 @@
+import { isSettings } from '../base/settings/documents.ts';
+import { editsIn, patchFor } from './patches.ts';
+
+export interface Todo {
+  content: string;
+  /** `pending`, `in_progress`, `completed` or `cancelled`. */
+  status: string;
+}
+
+/** The shared vocabulary: the tools that most agents have, and their arguments. */
+interface Vocabulary {
+  shell: { command: string; directory?: string; description?: string };
+  /** `offset` is the first line, from 1. */
+  read: { path: string; offset?: number; limit?: number };
+  write: { path: string; content: string };
+  edit: { path: string; old: string; new: string; all?: boolean };
+  /** In the format of OpenAI's `apply_patch`. */
+  patch: { patch: string };
+  /** In the files' contents. `include` is a glob. */
+  search: { pattern: string; path?: string; include?: string };
+  /** By the files' names. */
+  find: { pattern: string; path?: string };
+  /** Replaces the whole list. */
+  todo: { todos: Todo[] };
+  // The rest are only recognised, for the digest and `--text-only`, and keep their own names.
+  addTodo: { content: string };
+  /** `id` counts the added ones from 1. */
+  updateTodo: { id: string; status?: string; content?: string };
+  /** Puts a plan to the user. The result is their decision. */
+  plan: { plan?: string };
+  /** The result is the user's answer. */
+  question: object;
+  /** The result is the subagent's report. */
+  subagent: object;
+}
+
+export type SharedTool = keyof Vocabulary;
+export type SharedCall = { [Tool in SharedTool]: { tool: Tool; args: Vocabulary[Tool] } }[SharedTool];
+
+type Input = Record<string, unknown>;
+
+/** One of an agent's tools. Arguments that the vocabulary lacks travel under their own names. */
+export interface ToolForm {
+  tool: SharedTool;
+  name: string;
+  /** The agent's name for each shared argument that it spells differently. */
+  args?: Record<string, string>;
+  /** For what renaming cannot do. `read` runs before the renaming, and `write` after it. */
+  read?(input: Input): Input;
+  write?(input: Input): Input;
+}
+
+/** How an agent's models are spoken to. */
+export interface Dialect {
+  /** Calls are written in the first form of their tool. Later ones are other versions' or other models'. */
+  tools: ToolForm[];
+  /** The tokens that its usual model takes. */
+  window?: number;
+  /** What its vendor's call ids start with. By default `call_`. */
+  callPrefix?: string;
+  /** Whether its writer heeds `Conversation.after`. */
+  continues?: boolean;
+}
+
+/** The arguments that must be text for a call to be understood. A model can get them wrong. */
+const REQUIRED: Partial<Record<SharedTool, string[]>> = {
+  shell: ['command'],
+  read: ['path'],
+  write: ['path', 'content'],
+  edit: ['path', 'old', 'new'],
+  patch: ['patch'],
+  search: ['pattern'],
+  find: ['pattern'],
+  addTodo: ['content'],
+};
+
+const TRANSLATED = /^(shell|read|write|edit|patch|search|find|todo)$/;
+
+/** A call's input as an object, which every vendor's API wants. */
+export const asInput = (input: unknown): Input => (isSettings(input) ? input : input == null ? {} : { input });
+
+/** Returns undefined for a tool outside the vocabulary, or arguments that it does not take. */
+export function toShared(dialect: Dialect | undefined, name: string, input: Input): SharedCall | undefined {
+  for (const form of dialect?.tools ?? []) {
+    if (form.name !== name) continue;
+    const names = Object.entries(form.args ?? {}).map(([shared, own]): [string, string] => [own, shared]);
+    const args = renamed(form.read?.(input) ?? input, names);
+    const isWhole =
+      form.tool === 'todo'
+        ? Array.isArray(args.todos) && args.todos.every((todo) => typeof todo?.content === 'string')
+        : (REQUIRED[form.tool] ?? []).every((key) => typeof args[key] === 'string');
+    if (isWhole) return { tool: form.tool, args } as SharedCall;
+  }
+  return undefined;
+}
+
+export interface OwnCall {
+  name: string;
+  input: Input;
+  shared: SharedCall;
+}
+
+/** The calls by which an agent would have done the same. Returns undefined if it has no such tool. */
+export function fromShared(dialect: Dialect | undefined, call: SharedCall): OwnCall[] | undefined {
+  if (!TRANSLATED.test(call.tool)) return undefined;
+  const spell = (shared: SharedCall): OwnCall | undefined => {
+    const form = dialect?.tools.find(({ tool }) => tool === shared.tool);
+    if (!form) return undefined;
+    const input = renamed(shared.args as Input, Object.entries(form.args ?? {}));
+    return { name: form.name, input: form.write?.(input) ?? input, shared };
+  };
+  const direct = spell(call);
+  const calls = direct ? [direct] : substitutesFor(call).map(spell);
+  return calls.length > 0 && calls.every((each) => each !== undefined) ? calls : undefined;
+}
+
+function renamed(input: Input, names: [from: string, to: string][]): Input {
+  const to = new Map(names);
+  return Object.fromEntries(Object.entries(input).map(([key, value]) => [to.get(key) ?? key, value]));
+}
+
+/** The same deed with other tools. */
+function substitutesFor(call: SharedCall): SharedCall[] {
+  const shell = (...words: unknown[]): SharedCall[] => [
+    { tool: 'shell', args: { command: words.flatMap((word) => (word ? quoted(String(word)) : [])).join(' ') } },
+  ];
+  switch (call.tool) {
+    case 'read': {
+      const { path, offset, limit } = call.args;
+      const first = Number(offset) || 1;
+      return offset || limit
+        ? shell('sed', '-n', `${first},${limit ? first + Number(limit) - 1 : '$'}p`, path)
+        : shell('cat', path);
+    }
+    case 'search':
+      return shell(
+        'rg',
+        '-n',
+        call.args.include && `--glob=${call.args.include}`,
+        '-e',
+        call.args.pattern,
+        call.args.path,
+      );
+    case 'find':
+      return shell('rg', '--files', `--glob=${call.args.pattern}`, call.args.path);
+    case 'write':
+    case 'edit':
+      return [{ tool: 'patch', args: { patch: patchFor(call) } }];
+    case 'patch':
+      return editsIn(call.args.patch, (...words) => shell(...words)[0]);
+    default:
+      return [];
+  }
+}
+
+const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+
+/** For `ToolForm.read` and `write`: each object of a list, reshaped. Anything else stays. */
+export function eachOf(list: unknown, reshape: (entry: Input, index: number) => Input): unknown {
+  return Array.isArray(list) ? list.map((entry, index) => reshape(asInput(entry), index)) : list;
+}
