@@ -15,17 +15,28 @@ import * as qwen from './qwen/layout.ts';
 import * as workbuddy from './workbuddy/layout.ts';
 
 /** Only the agents' layouts are loaded on every run. */
-const AGENTS: Registration[] = [
+export const AGENTS: Registration[] = [
   {
     name: 'claude',
     aliases: ['claude-code'],
     traces: (host) => [claude.dataDir(host), claude.globalConfig(host)],
+    program: { command: 'claude', folders: ['.local/bin', '.claude/local'], sessionVariable: 'CLAUDE_CODE_SESSION_ID' },
     load: () => import('./claude/index.ts'),
   },
-  { name: 'codex', traces: (host) => [codex.dataDir(host)], load: () => import('./codex/index.ts') },
+  {
+    name: 'codex',
+    traces: (host) => [codex.dataDir(host)],
+    program: {
+      command: 'codex',
+      sessionVariable: 'CODEX_THREAD_ID',
+      offlineVariable: 'CODEX_SANDBOX_NETWORK_DISABLED',
+    },
+    load: () => import('./codex/index.ts'),
+  },
   {
     name: 'opencode',
     traces: (host) => [opencode.dataDir(host), opencode.databasePath(host), opencode.configDir(host)],
+    program: { command: 'opencode', folders: ['.opencode/bin'], insideVariable: 'OPENCODE_PID' },
     load: () => import('./opencode/index.ts'),
   },
   {
@@ -34,12 +45,14 @@ const AGENTS: Registration[] = [
       pi.dataDir(host),
       configuredPath(host, host.env.PI_CODING_AGENT_SESSION_DIR || pi.dataDir(host)),
     ],
+    program: { command: 'pi', sessionVariable: 'PI_SESSION_ID' },
     load: () => import('./pi/index.ts'),
   },
   {
     name: 'qwen',
     aliases: ['qwen-code'],
     traces: (host) => [qwen.dataDir(host), configuredPath(host, host.env.QWEN_RUNTIME_DIR || qwen.dataDir(host))],
+    program: { command: 'qwen', sessionVariable: 'QWEN_CODE_SESSION_ID' },
     load: () => import('./qwen/index.ts'),
   },
   {
@@ -47,12 +60,14 @@ const AGENTS: Registration[] = [
     aliases: ['gemini-cli'],
     // Antigravity uses the data folder too.
     traces: (host) => ['tmp', 'settings.json'].map((name) => join(gemini.dataDir(host), name)),
+    program: { command: 'gemini', sessionVariable: 'GEMINI_SESSION_ID', insideVariable: 'GEMINI_CLI' },
     load: () => import('./gemini/index.ts'),
   },
   {
     name: 'dsh',
     aliases: ['deepseek-harness'],
     traces: (host) => [dsh.dataDir(host)],
+    program: { command: 'dsh' },
     load: () => import('./dsh/index.ts'),
   },
   { name: 'workbuddy', traces: (host) => [workbuddy.dataDir(host)], load: () => import('./workbuddy/index.ts') },
@@ -60,6 +75,7 @@ const AGENTS: Registration[] = [
     name: 'antigravity',
     aliases: ['antigravity-cli', 'agy'],
     traces: cliHomes,
+    program: { command: 'agy' },
     load: async () => ({ adapter: (await import('./antigravity/index.ts')).cli }),
   },
   {
@@ -77,7 +93,7 @@ export function isAgent(name: string): boolean {
 }
 
 /** Accepts any of an agent's names, in any letter case. */
-function registrationOf(name: string): Registration {
+export function registrationOf(name: string): Registration {
   const wanted = name.trim().toLowerCase();
   const agent = AGENTS.find((known) => known.name === wanted || known.aliases?.includes(wanted));
   if (!agent) throw new UsageError(`There is no agent "${name}". Choose from: ${AGENT_NAMES.join(', ')}.`);

@@ -6,6 +6,7 @@ import type { Change } from '../journal/changes.ts';
 import type { Stage } from '../journal/stage.ts';
 import type { Json } from '../jsonl/json.ts';
 import type { RecordFilter } from '../jsonl/records.ts';
+import type { Links } from './chain.ts';
 import type { Conversation, Item } from './conversation.ts';
 import type { FilterContext, Kept, Policy } from './counts.ts';
 import type { Drafts } from './extras/drafts.ts';
@@ -76,6 +77,47 @@ export interface Format {
   readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item>;
   /** A conversation from another agent as files that `filter` and `land` accept. Absent if the agent is only read. */
   writeConversation?(conversation: Conversation): SessionFile[];
+  /** How a transcript is cut to chosen turns. Absent if it cannot be. */
+  readonly cut?: Cut;
+  /**
+   * The records that end `log` with baton's note, so that the model reads it on resume. The `INERT` filter must drop
+   * them, which keeps a note from travelling on and from being a difference between copies. See `session/note.ts`.
+   */
+  writeNote?(log: SessionFile, note: Addition): object[];
+  /** The files that give a session the title `title.text`. They replace those of the same name among `files`. */
+  writeTitle?(files: SessionFile[], title: Addition): SessionFile[];
+  /** Finds the tools of MCP servers in a log's text, as its first group. By default they are `mcp__SERVER__TOOL`. */
+  readonly mcpTools?: RegExp;
+}
+
+/**
+ * What `session/turns.ts` must know of a live, inert transcript. A turn starts where the filter counts one, so a flat
+ * log of messages declares nothing.
+ */
+export interface Cut {
+  /** Records that name a parent are linked across what is cut out. */
+  links?: Links;
+  /** A record that every excerpt needs. */
+  isHeader?(record: Json): boolean;
+  /** A record that belongs to the turn of the next prompt, though it comes first. */
+  opensTurn?(record: Json): boolean;
+  /** A title. It may be made from any turn, so an excerpt gets its own. */
+  isTitle?(record: Json): boolean;
+  /** Part of a compaction. It tells of all earlier turns, so it goes if any of them does. */
+  isSummary?(record: Json): boolean;
+  /** Makes a filter that sees each record with the verdict on it, mends those that stay, and has the last word. */
+  mend?(): (record: Json, stays: boolean) => boolean;
+}
+
+/** A text that baton adds to a session. */
+export interface Addition {
+  text: string;
+  /** A UUID for its record. */
+  id: string;
+  /** The id that the session's files hold. */
+  sessionId: string;
+  project: string;
+  time: number;
 }
 
 /** What was rewound, rolled back or reverted in a log. Parallel tool results and compacted turns are live. */
@@ -133,7 +175,22 @@ export interface Registration {
   aliases?: string[];
   /** Paths of which one exists wherever the agent has been used. */
   traces(host: Host): string[];
+  /** Absent for an app that has no command of its own. */
+  program?: Program;
   load(): Promise<{ adapter: Adapter }>;
+}
+
+/** The agent as something that runs. It looks for skills in the first of its `extras` of that kind. */
+export interface Program {
+  command: string;
+  /** Where its installer may put it without adding to the PATH, below the home. */
+  folders?: string[];
+  /** The variable in which it tells the commands that it runs the id of their session. */
+  sessionVariable?: string;
+  /** Failing that, a variable that it sets for them. */
+  insideVariable?: string;
+  /** A variable that it sets when its sandbox keeps them off the network. */
+  offlineVariable?: string;
 }
 
 export interface Support {

@@ -1,0 +1,64 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { delimiter, isAbsolute, join } from 'node:path';
+import { AGENTS, registrationOf } from '../agents/index.ts';
+import { isFolder } from '../base/disk.ts';
+import { BatonError } from '../base/errors.ts';
+import type { Host } from '../base/host.ts';
+
+// Which agents this machine can run, and starting one.
+
+/** A relative folder on the PATH is passed over, since it could lie in a project that someone else wrote. */
+function findCommand({ env, home, os }: Host, command: string, folders: string[] = []): string | undefined {
+  const searched = (env.PATH ?? env.Path ?? '').split(delimiter).filter(isAbsolute);
+  const names = os === 'windows' ? [`${command}.exe`, `${command}.cmd`] : [command];
+  return [...searched, ...folders.map((folder) => join(home, folder))]
+    .flatMap((folder) => names.map((name) => join(folder, name)))
+    .find((path) => existsSync(path) && !isFolder(path));
+}
+
+/** The path of the agent's command. Returns undefined if it is not here. */
+export function programOf(host: Host, agent: string): string | undefined {
+  const { program } = registrationOf(agent);
+  return program && findCommand(host, program.command, program.folders);
+}
+
+/** An app that has no command counts as installed once it has been used. */
+export function isInstalled(host: Host, agent: string): boolean {
+  const { program, traces } = registrationOf(agent);
+  return program ? programOf(host, agent) !== undefined : traces(host).some(existsSync);
+}
+
+export function installedAgents(host: Host): string[] {
+  return AGENTS.flatMap(({ name }) => (isInstalled(host, name) ? name : []));
+}
+
+export interface Resumable {
+  agent: string;
+  project: string;
+  resume: string[];
+}
+
+/** Runs a session's resume command in its project, on this process's terminal, and gives the agent's exit code. */
+export async function resumeSession(host: Host, { agent, project, resume }: Resumable): Promise<number> {
+  const [command, ...args] = resume;
+  const program = programOf(host, agent) ?? findCommand(host, command);
+  if (!program) throw new BatonError(`${command} is not installed, so the session was not resumed.`);
+  if (!isFolder(project)) throw new BatonError(`${project} does not exist, so the session was not resumed.`);
+  // Windows starts a batch file only through its shell, and an id may come from someone else.
+  const shell = program.endsWith('.cmd');
+  if (shell && !args.every((arg) => /^[\w.:/=-]+$/.test(arg)))
+    throw new BatonError('The id of this session cannot be passed on safely. Resume it from within the agent.');
+  const env = { ...host.env, PWD: project };
+  const child = spawn(shell ? `"${program}"` : program, args, { cwd: project, env, shell, stdio: 'inherit' });
+  // Ctrl-C is the agent's now.
+  const ignore = (): void => {};
+  process.on('SIGINT', ignore);
+  try {
+    const [code] = await once(child, 'exit');
+    return code ?? 1;
+  } finally {
+    process.off('SIGINT', ignore);
+  }
+}
