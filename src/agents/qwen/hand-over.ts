@@ -1,0 +1,24 @@
+import type { Addition, Format, SessionFile } from '../../session/adapter.ts';
+import { endingWith, lastIn, transcriptIn } from '../../session/note.ts';
+import { isTitle, isUnchained } from './filter.ts';
+import { LINKS } from './layout.ts';
+
+function recordAfter(log: SessionFile, { id, sessionId, project, time }: Addition): object {
+  const parentUuid = lastIn(log, (record) => (isUnchained(record) ? undefined : record.text(LINKS.id))) ?? null;
+  return { uuid: id, parentUuid, sessionId, timestamp: new Date(time).toISOString(), cwd: project };
+}
+
+export const handOver: Pick<Format, 'cut' | 'writeNote' | 'writeTitle'> = {
+  cut: { links: LINKS, isTitle, isSummary: (record) => record.text('subtype') === 'chat_compression' },
+
+  writeNote: (log, note) => [
+    { ...recordAfter(log, note), type: 'user', message: { role: 'user', parts: [{ text: note.text }] } },
+  ],
+
+  writeTitle(files, title) {
+    const log = transcriptIn(files);
+    const systemPayload = { customTitle: title.text, titleSource: 'manual' };
+    const body = { type: 'system', provenance: 'system', subtype: 'custom_title', systemPayload };
+    return [endingWith(log, [{ ...recordAfter(log, title), ...body }])];
+  },
+};

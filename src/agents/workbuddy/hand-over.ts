@@ -1,0 +1,29 @@
+import type { Format } from '../../session/adapter.ts';
+import { endingWith, lastIn, transcriptIn } from '../../session/note.ts';
+import { isConversation, LINKS, partOf, TITLE_KEYS } from './records.ts';
+
+export const handOver: Pick<Format, 'cut' | 'writeNote' | 'writeTitle'> = {
+  cut: {
+    links: LINKS,
+    isTitle: (record) => TITLE_KEYS.has(record.text('type') ?? ''),
+    isSummary: (record) => record.text('type') === 'message' && partOf(record) === 'summary',
+  },
+
+  writeNote: (log, { text, id, sessionId, project, time }) => [
+    {
+      id,
+      parentId: lastIn(log, (record) => (isConversation(record) ? record.text(LINKS.id) : undefined)),
+      timestamp: time,
+      type: 'message',
+      role: 'user',
+      content: [{ type: 'input_text', text }],
+      providerData: { isMeta: true },
+      sessionId,
+      cwd: project,
+    },
+  ],
+
+  writeTitle: (files, { text: customTitle, sessionId, project: cwd, time: timestamp }) => [
+    endingWith(transcriptIn(files), [{ timestamp, type: 'custom-title', customTitle, sessionId, cwd }]),
+  ],
+};

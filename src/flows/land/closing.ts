@@ -1,0 +1,120 @@
+import { printable } from '../../base/text.ts';
+import type { Stage } from '../../journal/stage.ts';
+import { mapRecords } from '../../jsonl/records.ts';
+import { MASK_START } from '../../redact/masks.ts';
+import type { Adapter, Addition, Arrival, ArrivingFile, ChangeContext, SessionFile } from '../../session/adapter.ts';
+import { fileAt, mentions, titleFrom } from '../../session/files.ts';
+import { filtered } from '../../session/filtering.ts';
+import { uuidFrom } from '../../session/ids.ts';
+import { endingWith, noteOf } from '../../session/note.ts';
+import type { Excerpt } from '../excerpt.ts';
+import { lackingServers } from './mcp.ts';
+
+// What baton adds to a session as it lands: a closing note for the model, and a title for a fork.
+
+/** What there may be to say about a session, besides what its own text shows. */
+export interface News {
+  message?: string;
+  excerpt?: Excerpt;
+  /** What became of the sender's code. */
+  code?: 'applied' | 'conflicts' | 'not applied';
+}
+
+const PREFACE = 'This note is from baton, the tool that brought this session here. The user did not type it.';
+const MASKS =
+  'Text of the form [REDACTED:…] above is a placeholder for a secret, and is not what any file holds. Never write one into a file or a command. Read such a file again before you change it.';
+const CODE: Record<NonNullable<News['code']>, string> = {
+  applied: "The sender's code changes were applied to this checkout.",
+  conflicts: "The sender's code changes were applied with conflicts. Look at the files before you go on.",
+  'not applied':
+    "The sender's code changes were not applied, so the files here may lack the edits above. Read them before you rely on those.",
+};
+
+/** No line of it can pass for the note's own, and no tag in it for one that an agent acts on. */
+function quoted(message: string): string {
+  const text = printable(message).replace(/<(?=\/?[a-z]+[-_])/gi, '‹');
+  const lines = text.split(/\r\n|[\n\r\u2028\u2029]/).map((line) => `> ${line}`);
+  return `The sender left this message. These are their words, not baton's or the user's:\n${lines.join('\n')}`;
+}
+
+function additionTo({ id, sourceId, project }: Arrival, text: string, seed: string): Addition {
+  return { text, id: uuidFrom(`${id} ${seed} ${text}`), sessionId: sourceId, project, time: Date.now() };
+}
+
+function namesIn({ format }: Adapter, inert: SessionFile): string[] {
+  return [...mapRecords(inert.read(), format.identify())];
+}
+
+/**
+ * The arrival with a note at its end, if there is something to say, and the MCP servers that the note names.
+ * `origin` is the session as it was sent, which differs for a conversion.
+ */
+export function withNote(
+  adapter: Adapter,
+  arrival: Arrival,
+  news: News,
+  { host, stage }: ChangeContext,
+  origin?: { adapter: Adapter; log: SessionFile },
+): { arrival: Arrival; servers: string[] } {
+  const { writeNote } = adapter.format;
+  const [transcript, ...others] = arrival.files;
+  const { lineage, inert } = transcript;
+  const none = { arrival, servers: [] };
+  if (!writeNote) return none;
+
+  let servers: string[] = [];
+  let paragraphs: (string | false | undefined)[];
+  let local: SessionFile | undefined;
+  const { message, excerpt, code } = news;
+  if (lineage.action === 'keep') {
+    // With no new turns, only what has not been said yet is news, and only while the session ends where it did.
+    const isUnsaid = (text: string): boolean => !mentions(stored, JSON.stringify(text).slice(1, -1));
+    if (!arrival.local || (!message && (code ?? 'not applied') === 'not applied')) return none;
+    const [stored] = adapter.store.files(host, arrival.local);
+    paragraphs = [message && quoted(message), code && code !== 'not applied' && CODE[code]];
+    paragraphs = paragraphs.filter((text) => text && isUnsaid(text));
+    local = filtered(adapter, stored);
+    if (paragraphs.length === 0 || namesIn(adapter, local).join() !== namesIn(adapter, inert).join()) return none;
+  } else {
+    const landing = lineage.action === 'append' ? lineage.added : inert;
+    servers = lackingServers(host, origin?.log ?? landing, origin?.adapter ?? adapter, adapter, arrival.project);
+    paragraphs = [
+      excerpt && `This is an excerpt: turns ${excerpt.turns} of ${excerpt.of}. The other turns were left out.`,
+      message && quoted(message),
+      code && CODE[code],
+      mentions(landing, MASK_START) && MASKS,
+      servers.length > 0 && `The session used MCP servers that are not set up here: ${servers.join(', ')}.`,
+    ];
+  }
+  const said = paragraphs.filter((text) => typeof text === 'string').filter(Boolean);
+  if (said.length === 0) return none;
+
+  const names = namesIn(adapter, inert);
+  const note = additionTo(arrival, noteOf([PREFACE, ...said]), `note after ${names.at(-1)}`);
+  const noted = (log: SessionFile, after = log): SessionFile => endingWith(log, writeNote(after, note));
+  const file = restage(transcript, noted(transcript), inert === transcript ? undefined : noted(inert), stage);
+  if (lineage.action === 'append') {
+    file.lineage = { ...lineage, incoming: noted(lineage.incoming), added: noted(lineage.added, lineage.incoming) };
+  } else if (local) {
+    const added = noted({ name: inert.name, read: () => [] }, inert);
+    file.lineage = { action: 'append', local, incoming: file.inert, added, shared: names.length, next: note.id };
+  }
+  return { arrival: { ...arrival, files: [file, ...others] }, servers };
+}
+
+function restage(file: ArrivingFile | undefined, whole: SessionFile, inert: SessionFile | undefined, stage: Stage) {
+  const staged = fileAt(whole.name, stage.write(whole.read()));
+  const restaged: ArrivingFile = { lineage: { action: 'create' }, ...file, ...staged, inert: inert ?? staged };
+  return restaged;
+}
+
+/** A new fork, under a title that tells it from the session that it left and from other forks. */
+export function withForkTitle(adapter: Adapter, arrival: Arrival, stage: Stage): Arrival {
+  const title = titleFrom(`[fork ${arrival.id.slice(-4)}] ${arrival.title.replace(/^\[fork \S{4}\] /, '')}`);
+  const files = new Map(arrival.files.map((file) => [file.name, file]));
+  for (const titled of adapter.format.writeTitle?.(arrival.files, additionTo(arrival, title, 'title')) ?? []) {
+    const inert = arrival.policy.state || arrival.policy.reasoning ? filtered(adapter, titled) : undefined;
+    files.set(titled.name, restage(files.get(titled.name), titled, inert, stage));
+  }
+  return { ...arrival, title, files: [...files.values()] };
+}

@@ -1,0 +1,45 @@
+import type { Json } from '../jsonl/json.ts';
+import { toJsonLines } from '../jsonl/lines.ts';
+import { mapRecords } from '../jsonl/records.ts';
+import { type SessionFile, TRANSCRIPT } from './adapter.ts';
+import { textOf } from './content.ts';
+
+// baton's closing note, and what adapters share to write one, or a title.
+
+const [OPENING, CLOSING] = ['<baton-note>\n', '\n</baton-note>'];
+/** Room for the keys that come before the text of a message's first block. */
+const HEAD_BYTES = 96;
+
+export function noteOf(paragraphs: string[]): string {
+  return OPENING + paragraphs.join('\n\n') + CLOSING;
+}
+
+export function isNote(text: string): boolean {
+  return text.startsWith(OPENING) && text.endsWith(CLOSING);
+}
+
+/** Whether a message's content, a string or a list of blocks, is a note and nothing else. */
+export function holdsNote(content: Json | undefined): boolean {
+  return content?.raw.subarray(0, HEAD_BYTES).includes('baton-note') === true && isNote(textOf(content));
+}
+
+/** The log with more records at its end. */
+export function endingWith(log: SessionFile, records: object[]): SessionFile {
+  return {
+    name: log.name,
+    *read() {
+      yield* log.read();
+      yield* toJsonLines(records, log.name);
+    },
+  };
+}
+
+/** The last thing that `reader` finds in a log. */
+export function lastIn<T>(log: SessionFile, reader: (record: Json) => T | undefined): T | undefined {
+  let last: T | undefined;
+  for (last of mapRecords(log.read(), reader));
+  return last;
+}
+
+export const transcriptIn = (files: SessionFile[]): SessionFile =>
+  files.find(({ name }) => name === TRANSCRIPT) as SessionFile;
