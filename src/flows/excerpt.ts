@@ -44,7 +44,10 @@ export function choosesTurns({ turns, lastTurns }: TurnOptions, sessions = 1): b
 }
 
 function parseRanges(typed: string): Range[] {
-  const parts = typed.normalize('NFKC').replace(/\s*(?:[-–—]|\.\.)\s*/g, '-').match(/[^\s,]+/g) ?? [''];
+  const parts = typed
+    .normalize('NFKC')
+    .replace(/\s*(?:[-–—]|\.\.)\s*/g, '-')
+    .match(/[^\s,]+/g) ?? [''];
   return parts.map((part) => {
     const [, from, dash, to] = /^(\d*)(-?)(\d*)$/.exec(part) ?? [];
     const range = { first: Number(from || 1), last: dash ? Number(to || Infinity) : Number(from) };
@@ -108,7 +111,13 @@ export function excerptOf(adapter: Adapter, whole: Going, choice: TurnOptions, l
   const { id: source, project, updatedAt } = whole.session;
   const id = (landing?.deriveId ?? uuidFrom)(`${source} turns ${seed}`);
   const title = titleFrom(`[excerpt ${spelled}] ${promptsIn(adapter, cut)[0] ?? ''}`);
-  const addition = { text: title, id: uuidFrom(`${id} title`), sessionId: source, project, time: Math.round(updatedAt) };
+  const addition = {
+    text: title,
+    id: uuidFrom(`${id} title`),
+    sessionId: source,
+    project,
+    time: Math.round(updatedAt),
+  };
   const files = [cut, ...made];
   const titled = new Map([...files, ...(format.writeTitle?.(files, addition) ?? [])].map((file) => [file.name, file]));
   // A short id is a word that someone chose, and may stand in the text as that.

@@ -17,14 +17,19 @@ interface Timed {
   record?: string;
 }
 
+interface Numbered {
+  /** The number of the turn that it starts. Only `numberedItems` sets it. */
+  turn?: number;
+}
+
 /** What a person typed or the model answered. Context that an agent injects is a `Note`. */
-export interface Message extends Timed {
+export interface Message extends Timed, Numbered {
   kind: 'message';
   role: 'user' | 'assistant';
   text: string;
 }
 
-export interface Image extends Timed {
+export interface Image extends Timed, Numbered {
   kind: 'image';
   role: 'user' | 'tool';
   mediaType: string;

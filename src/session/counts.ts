@@ -20,6 +20,9 @@ export type LeftOut =
   // Conversation
   | 'rewound turns'
   | 'files of rewound turns'
+  | 'turns that were not chosen'
+  | 'files of other turns'
+  | 'turns that hand the session over'
   | 'undone messages'
   | 'subagent logs'
   | 'commands hidden from the model'

@@ -63,7 +63,7 @@ function firstPrompt(format: Format, log: SessionFile): string {
 }
 
 /** The files that a turn made, and that neither the transcript nor a log which it leads to refers to. */
-function unreachedFiles(format: Format, files: SessionFile[]): ReadonlyMap<SessionFile, unknown> {
+export function unreachedFiles(format: Format, files: SessionFile[]): ReadonlyMap<SessionFile, unknown> {
   const unreached = new Map<SessionFile, string[]>();
   for (const file of files) {
     const references = unlessMissing(() => format.referencesTo?.(file, files));

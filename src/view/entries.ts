@@ -1,6 +1,7 @@
 import { oneLine } from '../base/text.ts';
 import { type Adapter, type SessionFile, TRANSCRIPT } from '../session/adapter.ts';
 import type { Image, Item, ToolCall, ToolResult } from '../session/conversation.ts';
+import { numberedItems } from '../session/turns.ts';
 
 /** A tool call with what came of it. Agents log these apart, and either half may be missing. */
 export interface ToolUse {
@@ -60,7 +61,9 @@ export class SessionReader {
   conversation(name = TRANSCRIPT): Iterable<Entry> | undefined {
     const log = this.#unread.get(name);
     this.#unread.delete(name);
-    return log && entriesOf(this.#adapter.format.readConversation(log));
+    if (!log) return undefined;
+    const adapter = this.#adapter;
+    return entriesOf(name === TRANSCRIPT ? numberedItems(adapter, log) : adapter.format.readConversation(log));
   }
 
   /** The conversation of the subagent that this call ran, if it travelled. */
@@ -89,6 +92,11 @@ const GIST_LENGTH = 200;
 export function gistOf(fields: [name: string, text: string][]): string {
   const [[, text] = ['', '']] = TELLING_FIELDS.flatMap((telling) => fields.filter(([name]) => telling.test(name)));
   return oneLine(text.slice(0, GIST_LENGTH));
+}
+
+/** The number that `--turns` takes, on the entry that starts a turn. */
+export function turnOf(entry: Entry): string {
+  return 'turn' in entry && entry.turn ? ` (turn ${entry.turn})` : '';
 }
 
 /** Such as `2027-01-31 14:05`, in local time. */

@@ -2,7 +2,7 @@ import { formatOf } from '../jsonl/formats.ts';
 import type { SessionFile } from '../session/adapter.ts';
 import type { Image, Message } from '../session/conversation.ts';
 import type { ReadableSession } from '../session/readable.ts';
-import { clockOf, type Entry, fieldsOf, gistOf, SessionReader, type ToolUse } from './entries.ts';
+import { clockOf, type Entry, fieldsOf, gistOf, SessionReader, type ToolUse, turnOf } from './entries.ts';
 import { diffOf, escaped, looksLikeDiff, marked, preformatted } from './html.ts';
 import { rendered } from './markdown.ts';
 
@@ -51,7 +51,7 @@ function* conversationHtml(
     const role = 'role' in entry && entry.role === 'user' ? 'user' : 'assistant';
     if (!isAside && (role !== speaker || (role === 'user' && entry.kind === 'message'))) {
       const time = entry.kind === 'tool' ? entry.call?.time : entry.time;
-      yield `<p class="speaker ${role}">${escaped(voices[role])} <time>${clockOf(time)}</time></p>`;
+      yield `<p class="speaker ${role}">${escaped(voices[role])} <time>${clockOf(time)}</time>${turnOf(entry)}</p>`;
       speaker = role;
     }
     yield entryHtml(entry);

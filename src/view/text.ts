@@ -2,7 +2,7 @@ import { formatBytes, oneLine } from '../base/text.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import type { Image } from '../session/conversation.ts';
 import type { ReadableSession } from '../session/readable.ts';
-import { clockOf, type Entry, fieldsOf, SessionReader, type ToolUse } from './entries.ts';
+import { clockOf, type Entry, fieldsOf, SessionReader, type ToolUse, turnOf } from './entries.ts';
 
 const STEP = '  ';
 const SUBAGENT_STEP = '  | ';
@@ -30,9 +30,9 @@ export function* transcriptOf(session: ReadableSession): Generator<string> {
 function blockOf(entry: Entry, asker: string): string {
   switch (entry.kind) {
     case 'message':
-      return under(`${entry.role === 'user' ? asker : 'Assistant'} ${clockOf(entry.time)}`, entry.text);
+      return under(`${entry.role === 'user' ? asker : 'Assistant'} ${clockOf(entry.time)}${turnOf(entry)}`, entry.text);
     case 'image':
-      return describeImage(entry);
+      return describeImage(entry) + turnOf(entry);
     case 'reasoning':
       return under('Reasoning', entry.text);
     case 'compaction':

@@ -57,6 +57,7 @@ function adapterFor(product: Product, { version, extras, resumeCommand }: Partic
       identify: () => nameOf,
       readConversation,
       writeConversation,
+      cut: {},
     },
     landing: {
       isId: isUuid,

@@ -3,6 +3,7 @@ import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { Chain } from '../../session/chain.ts';
 import { dropsReasoning, keepsReasoning, leaveOut } from '../../session/counts.ts';
+import { holdsNote } from '../../session/note.ts';
 import * as allowed from './allowed.ts';
 import { isPrompt } from './records.ts';
 
@@ -72,6 +73,7 @@ function keepBlock(block: Json, context: FilterContext): boolean {
 }
 
 function keepOther(record: Json, type: string, kind: string, context: FilterContext): boolean {
+  if (holdsNote(record.get('content'))) return false;
   // Request copies repeat the reasoning, so they go wherever it goes.
   const stays = context.state
     ? !dropsReasoning(context) || !type.startsWith('api-request')

@@ -2,6 +2,7 @@ import { anyOf } from '../../base/text.ts';
 import type { Format } from '../../session/adapter.ts';
 import { referencesByName, textIn } from '../../session/pruning.ts';
 import { filterSession } from './filter.ts';
+import { handOver } from './hand-over.ts';
 import { findDeadBranches, readConversation } from './read.ts';
 import { writeConversation } from './write.ts';
 
@@ -25,4 +26,5 @@ export const format: Format = {
   },
   readConversation,
   writeConversation,
+  ...handOver,
 };

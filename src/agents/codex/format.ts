@@ -2,6 +2,7 @@ import { anyOf } from '../../base/text.ts';
 import type { Format } from '../../session/adapter.ts';
 import { findUndone, referencesByName } from '../../session/pruning.ts';
 import { filterSession } from './filter.ts';
+import { handOver } from './hand-over.ts';
 import { readConversation } from './read.ts';
 import { identify } from './records.ts';
 import { writeConversation } from './write.ts';
@@ -19,4 +20,5 @@ export const format: Format = {
   referencesTo: referencesByName,
   readConversation,
   writeConversation,
+  ...handOver,
 };

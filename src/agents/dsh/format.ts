@@ -1,6 +1,7 @@
 import type { Format } from '../../session/adapter.ts';
 import { nameOf } from './events.ts';
 import { filterSession } from './filter.ts';
+import { handOver } from './hand-over.ts';
 import { readConversation } from './read.ts';
 import { writeConversation } from './write.ts';
 
@@ -9,4 +10,5 @@ export const format: Format = {
   identify: () => nameOf,
   readConversation,
   writeConversation,
+  ...handOver,
 };

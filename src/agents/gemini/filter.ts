@@ -3,6 +3,7 @@ import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { countedApart, keepsReasoning, keepsSignature, leaveOut } from '../../session/counts.ts';
 import { words } from '../../session/filtering.ts';
+import { holdsNote } from '../../session/note.ts';
 import { isLog, operationOf } from './log.ts';
 import { dropFileCopies, keepParts, partsOf } from './parts.ts';
 
@@ -35,6 +36,7 @@ export const isSummary = (message: Json): boolean =>
 
 export function isPrompt(message: Json): boolean {
   if (message.text('type') !== 'user' || isContext(message)) return false;
+  if (holdsNote(message.get('content'))) return false;
   const parts = partsOf(message.get('content'));
   const isAnswer = parts.some((part) => part.get('functionResponse'));
   return parts.length > 0 && !isAnswer && !/^<(state_snapshot|scratchpad)>/.test(opening(message.get('content')));
@@ -59,6 +61,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
 
   function keepMessage(message: Json, id: string): boolean {
     const type = message.text('type') ?? '';
+    if (type === 'user' && holdsNote(message.get('content'))) return false;
     if (isContext(message) || (!state && type !== 'user' && type !== 'gemini')) {
       leftOut.add('context and bookkeeping records');
       return false;

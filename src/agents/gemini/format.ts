@@ -1,6 +1,7 @@
 import type { Format } from '../../session/adapter.ts';
 import { referencesByName } from '../../session/pruning.ts';
 import { filterSession } from './filter.ts';
+import { handOver } from './hand-over.ts';
 import { identify } from './log.ts';
 import { findDeadBranches, readConversation } from './read.ts';
 import { writeConversation } from './write.ts';
@@ -12,4 +13,5 @@ export const format: Format = {
   referencesTo: referencesByName,
   readConversation,
   writeConversation,
+  ...handOver,
 };

@@ -2,8 +2,9 @@ import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { dropsReasoning, keepsSignature, type LeftOut, leaveOut, reasons } from '../../session/counts.ts';
+import { holdsNote } from '../../session/note.ts';
 import * as allowed from './allowed.ts';
-import { isMessageId, isPartId, isSessionId } from './ids.ts';
+import { isMessageId, isNoteId, isPartId, isSessionId } from './ids.ts';
 import { CHILD_LOG, SIDE_FILE } from './layout.ts';
 import { isSpoken } from './records.ts';
 
@@ -34,11 +35,12 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
       return keepSession(record, context);
     }
     if (type === 'message' && hasSession && isMessageId(id) && data?.get('time')?.isObject) {
-      message = keepMessage(data, context) ? id : undefined;
+      message = !isNoteId(id) && keepMessage(data, context) ? id : undefined;
       awaitsPrompt = name === TRANSCRIPT && data.text('role') === 'user';
       record.keepKeys(allowed.ROW_KEYS);
       return message !== undefined;
     }
+    if (type === 'part' && isNoteId(id)) return false;
     if (type === 'part' && message && record.text('message_id') === message && isPartId(id) && data) {
       if (!keepPart(data, context)) return false;
       if (awaitsPrompt && data.text('type') !== 'compaction' && (data.text('type') === 'file' || isSpoken(data))) {
@@ -75,6 +77,8 @@ export function keepMessage(message: Json, { state, leftOut }: FilterContext): b
 
 export function keepPart(part: Json, context: FilterContext): boolean {
   const type = part.text('type') ?? '';
+  // opencode's own fork of a session gives a note a new id.
+  if (type === 'text' && holdsNote(part.get('text'))) return false;
   const reason = reasonToDrop(part, type, context);
   if (reason) return leaveOut(context, reason);
   // One that has no answer yet would run as a subagent.

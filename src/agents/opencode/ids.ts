@@ -32,3 +32,7 @@ export function copyIdsFor(session: string): (id: string) => string {
   const suffix = `-${hexFrom(session, 10)}`;
   return (id) => originalId(id) + suffix;
 }
+
+/** It sorts right after the message that baton's note follows. */
+export const noteIdAfter = (message: string, uuid: string): string => `${originalId(message)}_note${uuid.slice(0, 8)}`;
+export const isNoteId = (id: string): boolean => /_note[0-9a-f]{8}$/.test(originalId(id));

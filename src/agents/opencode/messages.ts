@@ -7,7 +7,7 @@ import { INERT, type Policy } from '../../session/adapter.ts';
 import { filterContext } from '../../session/filtering.ts';
 import type { Reader } from './database.ts';
 import { keepMessage, keepPart } from './filter.ts';
-import { copyIdsFor, originalId } from './ids.ts';
+import { copyIdsFor, isNoteId, originalId } from './ids.ts';
 import type { Model } from './model.ts';
 import { CONVERTED, type MessageData } from './records.ts';
 
@@ -80,7 +80,7 @@ export class MessageRows {
     this.#stored = storedMessages(landing.reader, landing.id);
     this.#copyId = copyIdsFor(landing.id);
     this.#last = [...this.#stored.values()].at(-1);
-    this.#unmatched = this.#stored.size;
+    this.#unmatched = [...this.#stored.keys()].filter((id) => !isNoteId(id)).length;
   }
 
   changeFor(record: Json): RowChange | undefined {
@@ -89,10 +89,16 @@ export class MessageRows {
     if (type === 'part') return this.#current && this.#part(record, id, data, this.#current);
     this.#current = undefined;
     const stored = this.#stored.get(originalId(id));
+    if (stored && isNoteId(id)) return undefined;
     if (stored) return this.#knownMessage(id, data, stored);
-    // Only a subagent's log can get here: a transcript that differs lands as a fork.
-    this.#hasDiverged = this.#unmatched > 0;
+    // A transcript that differs lands as a fork, so all that it can lack is the turn that handed it over.
+    this.#hasDiverged = this.#unmatched > 0 && this.#isSubagent();
     return this.#hasDiverged ? undefined : this.#newMessage(record, id, data);
+  }
+
+  #isSubagent(): boolean {
+    const { reader, id } = this.#landing;
+    return Boolean(reader?.query('SELECT parent_id FROM session WHERE id = ?').get(id)?.parent_id);
   }
 
   #newMessage(record: Json, source: string, data: Json): RowChange {

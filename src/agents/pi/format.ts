@@ -1,5 +1,6 @@
 import type { Format } from '../../session/adapter.ts';
 import { filterSession, identify } from './filter.ts';
+import { handOver } from './hand-over.ts';
 import { findDeadBranches, readConversation } from './read.ts';
 import { writeConversation } from './write.ts';
 
@@ -9,4 +10,5 @@ export const format: Format = {
   findDeadBranches,
   readConversation,
   writeConversation,
+  ...handOver,
 };

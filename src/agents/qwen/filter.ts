@@ -4,6 +4,7 @@ import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/a
 import { Chain } from '../../session/chain.ts';
 import { leaveOut, reasons } from '../../session/counts.ts';
 import { words } from '../../session/filtering.ts';
+import { holdsNote } from '../../session/note.ts';
 import { dropFileCopies, keepParts } from '../gemini/parts.ts';
 import { LINKS, PLAN } from './layout.ts';
 
@@ -75,6 +76,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
 
 function keepMessage(record: Json, context: FilterContext): boolean {
   const message = record.get('message');
+  if (record.text('type') === 'user' && holdsNote(message?.get('parts'))) return false;
   if (!keepContent(message, record.text('type') === 'assistant', context)) return false;
   if (context.state) return true;
   record.keepKeys(MESSAGE_KEYS);

@@ -3,6 +3,7 @@ import type { Format } from '../../session/adapter.ts';
 import { identifyLinked } from '../../session/chain.ts';
 import { referencesByName } from '../../session/pruning.ts';
 import { filterSession, isTitle } from './filter.ts';
+import { handOver } from './hand-over.ts';
 import { LINKS } from './layout.ts';
 import { findDeadBranches, readConversation } from './read.ts';
 import { writeConversation } from './write.ts';
@@ -15,4 +16,5 @@ export const format: Format = {
   referencesTo: referencesByName,
   readConversation,
   writeConversation,
+  ...handOver,
 };

@@ -3,6 +3,7 @@ import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { Chain } from '../../session/chain.ts';
 import { keepsReasoning, keepsSignature, leaveOut } from '../../session/counts.ts';
+import { holdsNote } from '../../session/note.ts';
 import { replaceReferences } from './blobs.ts';
 import { isConversation, isPrompt, isSeparator, LINKS, TITLE_KEYS } from './records.ts';
 
@@ -51,6 +52,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
 }
 
 function keepRecord(record: Json, type: string, context: FilterContext): boolean {
+  if (record.text('role') === 'user' && holdsNote(record.get('content'))) return false;
   if (type === 'reasoning') return keepsReasoning(context);
   const { state, kept, leftOut } = context;
   const isSpoken = type !== 'message' || /^(user|assistant)$/.test(record.text('role') ?? '');

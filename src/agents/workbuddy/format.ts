@@ -2,6 +2,7 @@ import type { Format } from '../../session/adapter.ts';
 import { referencesByName } from '../../session/pruning.ts';
 import { findDeadBranches, readConversation, writeConversation } from './conversation.ts';
 import { filterSession } from './filter.ts';
+import { handOver } from './hand-over.ts';
 import { isConversation } from './records.ts';
 
 export const format: Format = {
@@ -12,4 +13,5 @@ export const format: Format = {
   referencesTo: referencesByName,
   readConversation,
   writeConversation,
+  ...handOver,
 };

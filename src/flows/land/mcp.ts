@@ -15,7 +15,13 @@ const LONGEST_NAME = 64;
 const spelling = (name: string): string => name.toLowerCase().replace(/[^a-z\d]/g, '_');
 
 /** The MCP servers that `log`, of the agent `source`, called and that `target` has not been given here. */
-export function lackingServers(host: Host, log: SessionFile, source: Adapter, target: Adapter, project: string): string[] {
+export function lackingServers(
+  host: Host,
+  log: SessionFile,
+  source: Adapter,
+  target: Adapter,
+  project: string,
+): string[] {
   const { mcpTools } = source.format;
   const used = new Set<string>();
   for (const batch of log.read()) {
