@@ -12,6 +12,7 @@ import type { FilterContext, Kept, Policy } from './counts.ts';
 import type { Drafts } from './extras/drafts.ts';
 import type { ExtraSource } from './extras/source.ts';
 import type { Scan } from './stores/scan.ts';
+import type { Dialect } from './tools.ts';
 
 /**
  * All that baton knows of one agent's storage. An adapter reads the store and describes changes; it never writes.
@@ -75,6 +76,8 @@ export interface Format {
   referencesTo?(file: SessionFile, files: SessionFile[]): string[] | undefined;
   /** The live branch of one log: `TRANSCRIPT` or a subagent's. Prompts that are off it are counted in `leftOut`. */
   readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item>;
+  /** The agent's tools and its models' window. Without it, calls keep their names, both ways. */
+  readonly dialect?: Dialect;
   /** A conversation from another agent as files that `filter` and `land` accept. Absent if the agent is only read. */
   writeConversation?(conversation: Conversation): SessionFile[];
   /** How a transcript is cut to chosen turns. Absent if it cannot be. */

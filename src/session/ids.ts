@@ -22,3 +22,17 @@ export function withIds(file: SessionFile, ids: ReadonlyMap<string, string>): Se
   }
   return { name: file.name, read };
 }
+
+// A converted record's id ends in a mark. Converted again it stays as it is, so an item has one id in every agent.
+
+const MARK = 'ba70c0de';
+const CONVERTED_ID = new RegExp(`([0-9a-f]{8})-?([0-9a-f]{4})-?(4[0-9a-f]{3})-?(8[0-9a-f]{3})-?([0-9a-f]{4}${MARK})`);
+
+export function convertedIdFrom(seed: string): string {
+  return uuidFrom(seed).slice(0, -MARK.length) + MARK;
+}
+
+/** Returns undefined unless a record's id holds a converted one, with its hyphens or without. */
+export function convertedIdIn(id: string | undefined): string | undefined {
+  return id?.includes(MARK) ? CONVERTED_ID.exec(id)?.slice(1).join('-') : undefined;
+}
