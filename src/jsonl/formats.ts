@@ -10,7 +10,7 @@ export type FileFormat = 'log' | 'json' | 'text' | 'binary';
 
 // Only these go unscanned. Any other file may hold text, whatever else is in it.
 const BINARY =
-  /\.(png|jpe?g|gif|webp|avif|bmp|ico|pdf|zip|t?gz|zst|mp[34]|wav|webm|woff2?|[ot]tf|docx|xlsx|pptx|pyc)$/i;
+  /\.(png|jpe?g|gif|webp|avif|bmp|ico|pdf|zip|t?gz|zst|mp[34]|wav|webm|woff2?|[ot]tf|docx|xlsx|pptx|pyc|opaque)$/i;
 
 export function formatOf(name: string): FileFormat {
   if (name.endsWith('.jsonl')) return 'log';

@@ -130,11 +130,9 @@ test('an export names a script that the settings run and a link that loops, and 
   alex.write('.claude/settings.json', JSON.stringify({ statusLine: { command } }));
   for (const name of ['statusline.sh', 'bin/line.sh', 'commands/git/ok.md']) alex.write(`.claude/${name}`, name);
   symlinkSync('loop.md', join(alex.home, '.claude/commands/loop.md'));
-  const { path, notes } = await pack({ host: alex.host, all: true, out: alex.root });
-  expect(notes).toEqual([
-    `Left out ${alex.home}/.claude/commands/loop.md: it is a link that leads to itself.`,
-    `Left out ${alex.home}/.claude/bin, which your settings name. Copy it yourself.`,
-  ]);
+  const { path, notes, staysBehind } = await pack({ host: alex.host, all: true, out: alex.root });
+  expect(notes).toEqual([`Left out ${alex.home}/.claude/commands/loop.md: it is a link that leads to itself.`]);
+  expect(staysBehind).toContain('Claude Code, set-up that only a whole copy takes: ~/.claude/bin');
   await land(path, { host: sam.host, trust: true });
   for (const name of ['statusline.sh', 'commands/git/ok.md']) expect(sam.read(`.claude/${name}`)).toBe(name);
 });

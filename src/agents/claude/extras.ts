@@ -5,6 +5,7 @@ import type { Host } from '../../base/host.ts';
 import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { mapRecords } from '../../jsonl/records.ts';
+import { wholeCopyOf, wordsOf } from '../../session/extras/folders.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { dataDir, globalConfig, projectFolder, projectsDir } from './layout.ts';
 
@@ -13,6 +14,9 @@ const inData = (name: string): { name: string; path(host: Host): string } => ({
   path: (host) => join(dataDir(host), name),
 });
 
+const PREFERENCES = wordsOf(`theme editorMode verbose preferredNotifChannel autoCompactEnabled diffTool autoUpdates
+  autoConnectIde todoFeatureEnabled fileCheckpointingEnabled respectGitignore`);
+
 export const extras: ExtraSource[] = [
   { kind: 'memory', name: 'memory/', path: memoryOf, survey },
   { kind: 'history', ...inData('history.jsonl'), identity: ['timestamp', 'sessionId'], owner: { project: 'project' } },
@@ -20,7 +24,7 @@ export const extras: ExtraSource[] = [
   { kind: 'settings', ...inData('settings.local.json') },
   { kind: 'settings', ...inData('keybindings.json') },
   // The rest of this file is the login and the machine's identity.
-  { kind: 'settings', name: 'claude.json', path: globalConfig, keys: ['projects', 'mcpServers'] },
+  { kind: 'settings', name: 'claude.json', path: globalConfig, keys: ['projects', 'mcpServers', ...PREFERENCES] },
   { kind: 'instructions', ...inData('CLAUDE.md') },
   { kind: 'instructions', ...inData('rules/') },
   { kind: 'instructions', ...inData('output-styles/') },
@@ -30,6 +34,16 @@ export const extras: ExtraSource[] = [
   { kind: 'commands', ...inData('statusline.sh') },
   { kind: 'commands', ...inData('statusline-command.sh') },
   { kind: 'skills', ...inData('skills/') },
+  wholeCopyOf(dataDir, {
+    sessions: 'projects file-history tasks',
+    // The backups are copies of .claude.json.
+    logins: '.claude.json* backups',
+    caches: `sessions session-env shell-snapshots rm-guard debug statsig telemetry ide local downloads image-cache
+      stats-cache.json mcp-needs-auth-cache.json .last-cleanup`,
+    checkouts: 'worktrees',
+    inProject: 'CLAUDE.md CLAUDE.local.md .mcp.json .claude',
+    accounts: { variable: 'CLAUDE_CONFIG_DIR', usual: '.claude' },
+  }),
   { kind: 'login', path: (host) => join(dataDir(host), '.credentials.json') },
 ];
 

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { namedIn } from '../../base/places.ts';
+import { wholeCopyOf } from '../../session/extras/folders.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { CONFIG, dataDir } from './layout.ts';
 
@@ -18,6 +19,15 @@ export const extras: ExtraSource[] = [
   { kind: 'commands', ...named('agents/') },
   { kind: 'skills', ...named('skills/') },
   { kind: 'skills', name: 'home-skills/', path: ({ home }) => join(home, '.agents', 'skills') },
+  wholeCopyOf(dataDir, {
+    sessions: 'sessions archived_sessions session_index.jsonl',
+    logins: 'secrets .sandbox-secrets',
+    caches: `shell_snapshots thread-writer-locks skills/.system models_cache.json version.json packages .sandbox*
+      app-server* .*_migration`,
+    checkouts: 'worktrees',
+    inProject: 'AGENTS.md AGENTS.override.md .codex .agents',
+    accounts: { variable: 'CODEX_HOME', usual: '.codex' },
+  }),
   { kind: 'login', path: named('auth.json').path },
   { kind: 'login', path: named('.credentials.json').path },
 ];

@@ -7,6 +7,7 @@ import type { Grant } from '../../session/extras/grants.ts';
 import type { ExtraOutcome } from '../../session/extras/land.ts';
 import type { SessionState } from '../../session/state.ts';
 import { abridged, commandLine, counted, labelled, table } from './printing.ts';
+import { asideLines, withoutRepeats, withPackagesFolded } from './setup-report.ts';
 
 const EXTRA_STATUS: Record<ExtraOutcome['status'], string> = {
   new: 'new',
@@ -14,6 +15,7 @@ const EXTRA_STATUS: Record<ExtraOutcome['status'], string> = {
   unchanged: 'unchanged',
   kept: 'yours is kept',
   withheld: 'left out',
+  aside: 'kept aside',
 };
 
 export function planLines({ sessions, projects, extras, state = [], leftOut, cleanUps, notes }: LandReport): string[] {
@@ -40,14 +42,15 @@ export function planLines({ sessions, projects, extras, state = [], leftOut, cle
     // Never abridged: this is what the user agrees to run.
     ...section(
       'Also',
-      extras.flatMap((extra) => [
+      withPackagesFolded(extras).flatMap((extra) => [
         `  ${oneLine(`${nameOf(extra)}${whose(extra)}: ${statusOf(extra)}`)}`,
         ...grantLines(extra.status === 'withheld' ? [] : extra.grants),
       ]),
     ),
+    ...section('Kept aside, so that no mask runs or decides anything', asideLines(extras)),
     ...section(
       'Stored state, which takes effect on resume',
-      groupState(state).flatMap(({ owner, grants }) => [`  ${owner}`, ...grantLines(grants)]),
+      withoutRepeats(groupState(state)).flatMap(({ owner, grants }) => [`  ${owner}`, ...grantLines(grants)]),
     ),
     ...labelled('Left out', counted(leftOut)),
     ...cleanUps.flatMap(({ agent, deletesOn, setting }) =>
@@ -98,7 +101,8 @@ export function groupState(state: SessionState[]): { owner: string; grants: Gran
   return [...groups].map(([owner, grants]) => ({ owner, grants }));
 }
 
-function statusOf({ status, needs, kept = [] }: ExtraOutcome): string {
+function statusOf({ status, needs, detail, kept = [] }: ExtraOutcome): string {
+  if (detail) return `${EXTRA_STATUS[status]}; ${detail}`;
   if (status !== 'withheld') return EXTRA_STATUS[status] + (kept.length > 0 ? `, keeping your ${kept.join(', ')}` : '');
   if (needs === 'never') return 'left out; baton never lands it';
   return `left out; ${needs === 'context' ? '--with-context or --trust' : '--trust'} lands it`;
@@ -123,6 +127,7 @@ export function outcomeLines({ sessions, extras, operation }: LandResult, host: 
         sessions.flatMap(({ status, detail }) => (status === 'pending' && detail ? `  ${oneLine(detail)}` : [])),
       ),
     ]),
+    ...section('Kept aside; put the real values in, or import an unmasked export', asideLines(extras)),
     ...section(
       'Secrets were masked here; fill them in',
       extras.flatMap(({ path, toFill = [] }) => toFill.map((place) => `  ${oneLine(`${path}: ${place}`)}`)),

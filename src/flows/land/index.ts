@@ -5,10 +5,11 @@ import type { Source } from '../../carriers/source.ts';
 import type { Change } from '../../journal/changes.ts';
 import type { OperationRequest } from '../../journal/index.ts';
 import type { Stage } from '../../journal/stage.ts';
+import { tailOf } from '../../rewrite/index.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { Drafts } from '../../session/extras/drafts.ts';
 import { classifyExtra } from '../../session/extras/incoming.ts';
-import { type ExtraLanding, type ExtraOutcome, landExtra } from '../../session/extras/land.ts';
+import { type ExtraLanding, type ExtraOutcome, landExtras } from '../../session/extras/land.ts';
 import { type SessionState, statesOf } from '../../session/state.ts';
 import type { LandedWork } from '../../work/types.ts';
 import { type BundleSource, type OpenOptions, withSource } from '../open.ts';
@@ -113,7 +114,8 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
   const arrangement = await arrange(host, source, options);
   const unpacked = await unpack(source, { ...arrangement, stage, signal, onProgress });
   const drafts = new Drafts();
-  const setup = { host, stage, drafts, changes: [] as Change[], notes: [] as string[] };
+  const formerHomes = source.manifest.roots.flatMap((root) => (root.role === 'home' ? root.path : []));
+  const setup = { host, stage, drafts, formerHomes, changes: [] as Change[], notes: [] as string[] };
   const extras = planExtras(arrangement, unpacked, setup, options);
   const context = { host, stage, dryRun, settings, drafts };
   const { sessions, changes, notes, checks, precondition } = await planSessions(
@@ -160,7 +162,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
     async commit({ keep = options.keep } = {}) {
       if (keep) for (const [, retention] of cleanUps) raiseRetention(retention, drafts);
       const request = { kind: operation, summary: summaryOf(written), sessions: written };
-      const planned = { changes: changes.concat(drafts.changes(stage)), precondition, checks };
+      const planned = { changes: changes.concat(drafts.changes(stage, changes)), precondition, checks };
       const id = await commitPlanned(host, request, planned, options);
       return { ...report, cleanUps: keep ? [] : report.cleanUps, operation: id };
     },
@@ -170,7 +172,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
 function planExtras(
   { adapters, placements, skipped, sessions }: Arrangement,
   unpacked: Unpacked,
-  context: Pick<ExtraLanding, 'host' | 'stage' | 'drafts' | 'changes' | 'notes'>,
+  context: Pick<ExtraLanding, 'host' | 'stage' | 'drafts' | 'changes' | 'notes' | 'formerHomes'>,
   { trust = false, withContext = false, project, agent }: LandOptions,
 ): ExtraOutcome[] {
   const places = new Set([...placements.values()].map(({ to }) => to));
@@ -181,12 +183,18 @@ function planExtras(
     wantsProject: (path) => (project === undefined ? !skipped.includes(path) : places.has(path)),
     sessions: skipped.length > 0 ? new Set(sessions.map(({ entry }) => entry.id)) : undefined,
   };
-  return unpacked.extras.flatMap(({ entry, path }) => {
+  const arriving = unpacked.extras.flatMap(({ entry, path }) => {
     const place = entry.project === undefined ? undefined : placements.get(entry.project);
     const isOtherAgent = agent !== undefined && entry.agent !== undefined && entry.agent !== sessions[0].entry.agent;
     if ((entry.project !== undefined && !place) || isOtherAgent) return [];
-    return landExtra(classifyExtra(entry, path, adapters), place?.to, landing);
+    const repository = place && [...placements.values()].find(({ to, remote }) => remote && tailOf(place.to, to));
+    return {
+      extra: classifyExtra(entry, path, adapters),
+      project: place?.to,
+      awaitsClone: repository?.exists === false,
+    };
   });
+  return landExtras(arriving, landing);
 }
 
 async function checkoutNotes(host: Host, { manifest }: Source, { placements }: Arrangement): Promise<string[]> {

@@ -12,6 +12,8 @@ import { readMachineExtras, readMemory } from '../../session/extras/read.ts';
 import { findSessions, isInside, projectMatcher, type Selection, type Stored, selectSessions } from '../select.ts';
 
 export interface ContentOptions extends Selection {
+  /** Without masks, an export is a whole copy: it also takes the files that baton knows nothing about. */
+  redact?: boolean;
   /** The whole machine, or all of `project`, as an export. */
   all?: boolean;
   includeTemp?: boolean;
@@ -21,9 +23,12 @@ export interface ContentOptions extends Selection {
   withChanges?: boolean;
 }
 
+/** `staysBehind` is what an export leaves in the agents' folders. */
+export type Gathered = Contents & { staysBehind?: string[] };
+
 export const PATCH = 'changes.patch';
 
-export async function gatherContents(host: Host, options: ContentOptions): Promise<Contents> {
+export async function gatherContents(host: Host, options: ContentOptions): Promise<Gathered> {
   const contents = options.all ? await wholeMachine(host, options) : await chosenSessions(host, options);
   if (options.withChanges) await addChanges(host, contents);
   return contents;
@@ -40,7 +45,9 @@ async function chosenSessions(host: Host, options: ContentOptions): Promise<Cont
   return { kind: 'share', sessions: storedContents(host, stored), extras, notes: problems };
 }
 
-async function wholeMachine(host: Host, { agent, project, includeTemp }: ContentOptions): Promise<Contents> {
+async function wholeMachine(host: Host, options: ContentOptions): Promise<Gathered> {
+  const { agent, project, includeTemp, redact } = options;
+  const staysBehind: string[] = [];
   const found = await findSessions(host, { agent, project });
   const notes = [...found.problems];
   const isTemporary = includeTemp || project !== undefined ? () => false : temporaryMatcher(host);
@@ -67,6 +74,8 @@ async function wholeMachine(host: Host, { agent, project, includeTemp }: Content
           ? new Set(stored.map(({ session }) => session.id))
           : undefined,
       isWholeMachine: project === undefined,
+      isWholeCopy: redact === false,
+      staysBehind,
       notes,
     }),
   );
@@ -77,7 +86,7 @@ async function wholeMachine(host: Host, { agent, project, includeTemp }: Content
       ),
     );
   }
-  return { kind: 'export', sessions: storedContents(host, stored), extras, notes };
+  return { kind: 'export', sessions: storedContents(host, stored), extras, notes, staysBehind };
 }
 
 function projectsOf(stored: Stored[], adapter: Adapter): string[] {

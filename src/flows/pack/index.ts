@@ -6,9 +6,10 @@ import { isFolder, writeAll, writeAllDurably } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import type { Contents } from '../../carriers/contents.ts';
-import type { MaskOptions } from '../masking.ts';
+import { type MaskOptions, maskTexts } from '../masking.ts';
 import { type FlowOptions, hostOf, typedPath } from '../options.ts';
 import { type ContentOptions, gatherContents } from './contents.ts';
+import { readBack, sessionLosses } from './farewell.ts';
 import { Packing, type Revision } from './packing.ts';
 import { type Sealing, seal } from './seal.ts';
 import type { PackSummary } from './summary.ts';
@@ -32,6 +33,8 @@ export interface PreparedBundle extends Reviewable {
   filename: string;
   /** Where `save` puts it. */
   out: string;
+  /** Throws unless the file opens, and all in it matches its hashes. */
+  readBack(): Promise<void>;
   save(): void;
   close(): Promise<void>;
 }
@@ -40,6 +43,7 @@ export interface PreparedBundle extends Reviewable {
 export async function pack(options: PackOptions): Promise<PackSummary & { path: string }> {
   const bundle = await prepareBundle({ ...options, out: options.out ?? '.' });
   try {
+    if (options.all) await bundle.readBack();
     bundle.save();
     return { path: bundle.out, ...bundle.summary };
   } finally {
@@ -70,6 +74,14 @@ export async function prepareBundle(options: PackOptions): Promise<PreparedBundl
     }
   }
 
+  async function sealed(): Promise<Sealing> {
+    const sealing = await seal(packing, write, options);
+    const { summary } = sealing;
+    if (contents.staysBehind)
+      summary.staysBehind = maskTexts(host, [...contents.staysBehind, ...sessionLosses(packing, summary)]);
+    return sealing;
+  }
+
   async function close(): Promise<void> {
     rmSync(path, { force: true });
     await packing.close();
@@ -77,14 +89,15 @@ export async function prepareBundle(options: PackOptions): Promise<PreparedBundl
 
   try {
     const bundle: PreparedBundle = {
-      ...(await seal(packing, write, options)),
+      ...(await sealed()),
       path,
       filename,
       out,
       async revise(revision) {
         packing.revise(revision);
-        Object.assign(bundle, await seal(packing, write, options));
+        Object.assign(bundle, await sealed());
       },
+      readBack: () => readBack(host, path, options),
       save: () => renameSync(path, out),
       close,
     };

@@ -30,6 +30,8 @@ export interface PackSummary {
   /** Content that cannot be scanned for secrets. */
   unscanned: Record<string, number>;
   notes: string[];
+  /** For an export, all that would be lost with this machine, besides what `notes` say was left out. */
+  staysBehind?: string[];
 }
 
 export interface MaskedValue {

@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
+import { realPath } from '../../base/disk.ts';
 import type { Change, FileStamp } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 
 interface FileDraft {
+  path: string;
   before?: FileStamp;
   original?: Buffer;
   content?: Buffer;
@@ -19,24 +21,28 @@ export class Drafts {
 
   /** `mode` counts only for a new file. */
   write(path: string, content: Buffer | string, mode?: number): void {
-    Object.assign(this.#of(path), { content: Buffer.from(content), mode });
+    Object.assign(this.#of(path), { content: Buffer.from(content) }, mode && { mode });
   }
 
-  changes(stage: Stage): Change[] {
-    return [...this.#files].flatMap(([path, { before, original, content, mode }]): Change[] => {
-      if (!content || original?.equals(content)) return [];
+  /** A file that `others` write is left to them. A plan, say, travels with its session and with the agent's folder. */
+  changes(stage: Stage, others: Change[] = []): Change[] {
+    const written = new Set(others.flatMap((change) => ('path' in change ? change.path : [])));
+    return [...this.#files.values()].flatMap(({ path, before, original, content, mode }): Change[] => {
+      if (!content || original?.equals(content) || written.has(path)) return [];
       const staged = stage.write(content);
       return [before ? { kind: 'replace', path, staged, before } : { kind: 'create', path, staged, mode }];
     });
   }
 
   #of(path: string): FileDraft {
-    let draft = this.#files.get(path);
+    // A dotfile manager's links give one file two paths.
+    const real = realPath(path);
+    let draft = this.#files.get(real);
     if (!draft) {
       const before = stampOf(path);
       const original = before && readFileSync(path);
-      draft = { before, original, content: original };
-      this.#files.set(path, draft);
+      draft = { path, before, original, content: original };
+      this.#files.set(real, draft);
     }
     return draft;
   }

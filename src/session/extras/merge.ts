@@ -1,7 +1,7 @@
 import { isSettings, type SettingEdit, type Settings } from '../../base/settings/documents.ts';
 import { MASK_PATTERN } from '../../redact/index.ts';
 
-// Merging only ever adds: what the receiver has stays as it is.
+// Merging only ever adds: what the receiver has stays as it is, except that a real value takes a mask's place.
 
 const MASKS = new RegExp(MASK_PATTERN.source.replace(/\(\?<\w+>/g, '(?:'), 'g');
 
@@ -24,42 +24,105 @@ export interface SettingsMerge {
   toFill: string[];
 }
 
-export function mergeSettings(
-  ours: Settings,
-  theirs: Settings,
-  above: string[] = [],
-  merge: SettingsMerge = { edits: [], kept: [], toFill: [] },
-): SettingsMerge {
-  for (const [key, value] of Object.entries(theirs)) {
-    const path = [...above, key];
-    const own = Object.hasOwn(ours, key) ? ours[key] : undefined;
-    if (own === undefined) {
-      merge.edits.push({ path, value });
-      merge.toFill.push(...maskedPlaces(value, path));
-    } else if (isSettings(own) && isSettings(value)) {
-      // Half of one server's definition and half of another's would be neither.
-      const isOtherProgram = ['command', 'url'].some((name) => name in own && !isSame(own[name], value[name]));
-      if (isOtherProgram) merge.kept.push(path.join('.'));
-      else mergeSettings(own, value, path, merge);
-    } else if (Array.isArray(own) && Array.isArray(value) && !ORDERED_LISTS.has(key)) {
-      const append = value.filter((item) => !own.some((ownItem) => isSame(ownItem, item)));
-      if (append.length > 0) merge.edits.push({ path, append });
-      merge.toFill.push(...maskedPlaces(append, path));
-    } else if (!isSame(own, value)) {
-      merge.kept.push(path.join('.'));
+/** `homes` are spellings of the home: a command that differs only in which it names is one command. */
+export function mergeSettings(ours: Settings, theirs: Settings, homes: string[] = []): SettingsMerge {
+  const merge: SettingsMerge = { edits: [], kept: [], toFill: [] };
+  const spellings = [...homes.map((home) => JSON.stringify(home).slice(1, -1)), '$HOME', `\${HOME}`];
+  const plain = (value: unknown): string =>
+    spellings.reduce(
+      (text, home) => text.replaceAll(`${home}/`, '~/').replaceAll(`${home}\\`, '~\\'),
+      canonical(value),
+    );
+  const has = (own: unknown, value: unknown): boolean =>
+    value !== undefined && isSameUnmasked(plain(own), plain(value));
+  const fills = (own: unknown, value: unknown): boolean => value !== undefined && fillsMasks(plain(own), plain(value));
+
+  function mergeLists(own: unknown[], items: unknown[], path: string[]): void {
+    const filled = own.map((item) => items.find((each) => fills(item, each)) ?? item);
+    const append = items.flatMap((item) => {
+      if (filled.some((each) => has(each, item))) return [];
+      if (!isHookGroup(item)) return [item];
+      const groups = filled.filter(isHookGroup).filter(({ matcher }) => (matcher ?? '') === (item.matcher ?? ''));
+      const hooks = item.hooks.filter((hook) => !groups.some((group) => group.hooks.some((each) => has(each, hook))));
+      return hooks.length > 0 ? [{ ...item, hooks }] : [];
+    });
+    if (filled.some((item, index) => item !== own[index])) merge.edits.push({ path, value: [...filled, ...append] });
+    else if (append.length > 0) merge.edits.push({ path, append });
+    merge.toFill.push(...maskedPlaces(append, path));
+  }
+
+  function mergeBelow(holder: Settings, incoming: Settings, above: string[]): void {
+    for (const [key, value] of Object.entries(incoming)) {
+      const path = [...above, key];
+      const own = Object.hasOwn(holder, key) ? holder[key] : undefined;
+      if (own === undefined) {
+        merge.edits.push({ path, value });
+        merge.toFill.push(...maskedPlaces(value, path));
+      } else if (isSettings(own) && isSettings(value)) {
+        // Half of one server's definition and half of another's would be neither.
+        const differs = (name: string): boolean => !has(own[name], value[name]) && !fills(own[name], value[name]);
+        const rules = mergedRules(own, value);
+        if (['command', 'url'].some((name) => name in own && differs(name))) merge.kept.push(path.join('.'));
+        else if (rules) merge.edits.push({ path, value: rules });
+        else mergeBelow(own, value, path);
+      } else if (Array.isArray(own) && Array.isArray(value) && !ORDERED_LISTS.has(key)) {
+        mergeLists(own, value, path);
+      } else if (fills(own, value)) {
+        merge.edits.push({ path, value });
+      } else if (!has(own, value)) {
+        merge.kept.push(path.join('.'));
+      }
     }
   }
+  mergeBelow(ours, theirs, []);
   return merge;
 }
 
 /** Command lines, which are not sets. */
 const ORDERED_LISTS = new Set(['args', 'command', 'notify']);
 
-function isSame(ours: unknown, theirs: unknown): boolean {
+function isHookGroup(item: unknown): item is { matcher?: unknown; hooks: unknown[] } {
+  return isSettings(item) && Array.isArray(item.hooks);
+}
+
+/**
+ * In a table of patterns and decisions the last match wins, so an `allow` added at the end would undo each `deny`.
+ * Returns undefined for any other table, and where adding at the end is right.
+ */
+function mergedRules(ours: Settings, theirs: Settings): Settings | undefined {
+  const [own, other] = [Object.entries(ours), Object.entries(theirs)];
+  if (![...own, ...other].every(([, decision]) => /^(allow|ask|deny)$/.test(String(decision)))) return undefined;
+  const isPart = own.every(([pattern, decision]) =>
+    other.some(([each, same]) => same === decision && isSameUnmasked(each, pattern)),
+  );
+  const added = other.filter(([pattern]) => !own.some(([each]) => isSameUnmasked(each, pattern)));
+  if (added.length > 0 && isPart) return theirs;
+  const allowing = added.filter(([, decision]) => decision === 'allow');
+  return allowing.length > 0 ? Object.fromEntries([...allowing, ...own, ...added]) : undefined;
+}
+
+export function isSame(ours: unknown, theirs: unknown): boolean {
   return theirs !== undefined && isSameUnmasked(canonical(ours), canonical(theirs));
 }
 
-function canonical(value: unknown): string {
+/** Whether `real` is `masked` with values in place of all its masks. */
+export function fillsMasks(masked: string, real: string): boolean {
+  return MASK_PATTERN.test(masked) && !MASK_PATTERN.test(real) && isSameUnmasked(real, masked);
+}
+
+/** `ours` with each masked line replaced by the one line of `theirs` that fills it, and those lines. */
+export function withRealLines(ours: string, theirs: string): { text: string; real: string[] } {
+  const [candidates, real] = [[...new Set(theirs.split(/\r?\n/))], [] as string[]];
+  const text = ours.replace(/.+/g, (line) => {
+    const fitting = MASK_PATTERN.test(line) ? candidates.filter((each) => fillsMasks(line, each)) : [];
+    if (fitting.length !== 1) return line;
+    real.push(fitting[0]);
+    return fitting[0];
+  });
+  return { text, real };
+}
+
+export function canonical(value: unknown): string {
   return JSON.stringify(value, (_, member) =>
     isSettings(member) ? Object.fromEntries(Object.entries(member).sort(([a], [b]) => (a < b ? -1 : 1))) : member,
   );

@@ -1,5 +1,5 @@
-import { existsSync, statSync } from 'node:fs';
-import { basename, join, posix } from 'node:path';
+import { statSync } from 'node:fs';
+import { join, posix } from 'node:path';
 import { entriesOf, readText, realPath, unlessMissing } from '../../base/disk.ts';
 import { errorCode, errorMessage } from '../../base/errors.ts';
 import { workTreeOf } from '../../base/git.ts';
@@ -11,16 +11,19 @@ import type { Json } from '../../jsonl/json.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { filterRecords } from '../../jsonl/records.ts';
 import type { Adapter, SessionFile } from '../adapter.ts';
-import { grantsIn } from './grants.ts';
 import type { ExtraSource, PromptHistory, Settings } from './source.ts';
+import { stayingLines } from './staying.ts';
+import { readRest } from './whole.ts';
 
-export type ExtraKind = Exclude<ExtraSource['kind'], 'login'> | 'changes';
+export type ExtraKind = Exclude<ExtraSource['kind'], 'login' | 'whole'> | 'changes' | 'files';
 
 export interface ExtraFile extends SessionFile {
   kind: ExtraKind;
   adapter?: Adapter;
   project?: string;
   executable?: boolean;
+  /** Where it lies on this machine. */
+  path?: string;
 }
 
 export interface MachineScope {
@@ -30,6 +33,10 @@ export interface MachineScope {
   /** The sessions that travel, unless all do. */
   sessions?: ReadonlySet<string>;
   isWholeMachine: boolean;
+  /** Also takes the files that baton knows nothing about, and so could not mask. */
+  isWholeCopy?: boolean;
+  /** Receives a line for each kind of thing that does not travel. */
+  staysBehind?: string[];
   notes: string[];
 }
 
@@ -50,7 +57,7 @@ export function readMemory(host: Host, adapter: Adapter, projects: string[], not
 export function readMachineExtras(host: Host, adapter: Adapter, scope: MachineScope): ExtraFile[] {
   const projects = [...scope.projects];
   const files = adapter.store.extras.flatMap((source): ExtraFile[] => {
-    if (source.kind === 'login') return [];
+    if (source.kind === 'login' || source.kind === 'whole') return [];
     if (source.kind === 'memory') {
       const { placed, unplaced } = source.survey?.(host, scope.projects) ?? { placed: [], unplaced: [] };
       projects.push(...placed.filter(scope.wantsProject));
@@ -66,24 +73,12 @@ export function readMachineExtras(host: Host, adapter: Adapter, scope: MachineSc
       return source.kind === 'settings' ? settingsFile(extra, path, source, scope.notes) : extra;
     });
   });
-  scope.notes.push(...scriptsLeftOut(host, adapter, files));
-  return [...readMemory(host, adapter, projects, scope.notes), ...files];
-}
-
-/** People keep scripts beside their settings, under names that no list can foresee. */
-function scriptsLeftOut(host: Host, adapter: Adapter, files: ExtraFile[]): string[] {
-  const commands = files
-    .flatMap((file) => (file.kind === 'settings' ? grantsIn(JSON.parse([...file.read()].join(''))) : []))
-    .flatMap(({ kind, value }) => (kind === 'permission' || kind === 'setting' ? [] : value.replaceAll('\\', '/')));
-  const folder = adapter.store.dataDir(host);
-  const named = commands.flatMap((command) => command.split(`/${basename(folder)}/`).slice(1));
-  const names = new Set(named.map((rest) => rest.split(/[\s/"';]/, 1)[0]));
-  for (const { name } of files) names.delete(name.split('/')[0]);
-  return [...names].flatMap((name) =>
-    name && existsSync(join(folder, name))
-      ? `Left out ${join(folder, name)}, which your settings name. Copy it yourself.`
-      : [],
-  );
+  const declared = [...readMemory(host, adapter, projects, scope.notes), ...files];
+  if (!scope.isWholeCopy && !scope.staysBehind) return declared;
+  const rest = readRest(host, adapter, declared, { ...scope, projects });
+  const taken = scope.isWholeCopy ? [...declared, ...rest.files] : declared;
+  scope.staysBehind?.push(...stayingLines(host, adapter, rest, taken));
+  return taken;
 }
 
 const NOT_SETUP = new Set(['.git', 'node_modules', '__pycache__', '.venv', '.DS_Store', '.system']);
@@ -94,11 +89,11 @@ function filesOf(
   path: string,
   notes: string[],
   above: string[] = [],
-): (SessionFile & { executable?: boolean })[] {
+): (SessionFile & { executable?: boolean; path: string })[] {
   try {
     const stats = unlessMissing(() => statSync(path, { throwIfNoEntry: false }));
     if (!name.endsWith('/') && stats?.isFile())
-      return [{ name, read: () => readBatches(path), executable: (stats.mode & 0o100) !== 0 || undefined }];
+      return [{ name, path, read: () => readBatches(path), executable: (stats.mode & 0o100) !== 0 || undefined }];
     const isWanted = name.endsWith('/') || above.length > 0;
     if (!isWanted || !stats?.isDirectory() || above.includes(realPath(path))) return [];
     return entriesOf(path).flatMap((entry) => {

@@ -1,8 +1,9 @@
 import type { Host } from '../../base/host.ts';
 import { namedIn } from '../../base/places.ts';
+import type { WholeCopy } from './folders.ts';
 
 /** A file or folder that an agent keeps besides its sessions. The kind decides when it travels and how it merges. */
-export type ExtraSource = Memory | PromptHistory | Settings | Setup | Login;
+export type ExtraSource = Memory | PromptHistory | Settings | Setup | Login | WholeCopy;
 
 interface Named {
   /** Its name in a bundle. A folder's ends with `/`. */
