@@ -18,7 +18,7 @@ export interface Context {
 
 /** A connection, as the relay's clock and its shutdown see it. */
 export interface Client {
-  readonly kind: 'mailbox' | 'transit';
+  readonly kind: 'mailbox' | 'transit' | 'link';
   /** Whether it has met its peer, so that cutting it would break a handover. */
   readonly busy: boolean;
   /** Runs every few seconds, to ping and to enforce timeouts. */

@@ -1,4 +1,5 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
+import type { EventEmitter } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { BlockList, isIP, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
@@ -8,6 +9,7 @@ import { type Backend, type Row, SetMap, type Table } from './table.ts';
 
 /** An address may spend this many seconds of its rate at once. */
 const BURST_SECONDS = 10;
+const HOUR_MS = 3_600_000;
 
 /** Decides who gets in: the access token, and the limits on connections and rate. */
 export class Gate {
@@ -17,10 +19,12 @@ export class Gate {
   /** Addresses that have shown the token lately. */
   readonly #passes: Table<Row>;
   readonly #sockets = new SetMap<Duplex>();
-  readonly #admitted = new SetMap<Duplex>();
+  readonly #admitted = new SetMap<EventEmitter>();
   #admittedCount = 0;
   /** For each address, the time at which its allowance will be whole again. */
   readonly #restedAt = new Map<string, number>();
+  /** The same, for its allowance of new links. */
+  readonly #linksRestedAt = new Map<string, number>();
 
   constructor(backend: Backend, limits: Limits, token: string | undefined, proxies: BlockList | undefined) {
     this.#limits = limits;
@@ -55,8 +59,8 @@ export class Gate {
     return true;
   }
 
-  /** Counts a connection until it closes, or throws. */
-  admit(socket: Duplex, address: string): void {
+  /** Counts a connection, or a response, until it closes, or throws. */
+  admit(socket: EventEmitter, address: string): void {
     const limits = this.#limits;
     if (this.#admittedCount >= limits.maxConnections) throw overLimit(limits, 'maxConnections');
     if ((this.#admitted.get(address)?.size ?? 0) >= limits.maxConnectionsPerAddress) {
@@ -72,10 +76,14 @@ export class Gate {
 
   /** Takes from the address's allowance, or throws. */
   charge(address: string, actions = 1): void {
-    const now = performance.now();
-    const restedAt = Math.max(now, this.#restedAt.get(address) ?? 0) + (actions * 1000) / this.#limits.maxRate;
-    if (restedAt - now > BURST_SECONDS * 1000) throw overLimit(this.#limits, 'maxRate');
-    this.#restedAt.set(address, restedAt);
+    const cost = (actions * 1000) / this.#limits.maxRate;
+    if (!spend(this.#restedAt, address, cost, BURST_SECONDS * 1000)) throw overLimit(this.#limits, 'maxRate');
+  }
+
+  /** Not a 429, which clients would wait out. */
+  chargeLink(address: string): void {
+    const cost = Math.floor(HOUR_MS / this.#limits.maxLinksPerHour);
+    if (!spend(this.#linksRestedAt, address, cost, HOUR_MS)) throw overLimit(this.#limits, 'maxLinksPerHour', 403);
   }
 
   checkToken(request: IncomingMessage, query: string): void {
@@ -100,12 +108,22 @@ export class Gate {
   }
 
   sweep(now: number): void {
-    for (const [address, restedAt] of this.#restedAt) if (restedAt < now) this.#restedAt.delete(address);
+    for (const times of [this.#restedAt, this.#linksRestedAt]) {
+      for (const [address, restedAt] of times) if (restedAt < now) times.delete(address);
+    }
   }
 
   #isProxy(address: string): boolean {
     return this.#proxies?.check(address, familyOf(address)) ?? false;
   }
+}
+
+/** An allowance is counted in milliseconds, and so fills up as time passes. Returns false if it does not cover the cost. */
+function spend(restedAt: Map<string, number>, address: string, cost: number, allowance: number): boolean {
+  const now = performance.now();
+  const spent = Math.max(0, (restedAt.get(address) ?? 0) - now) + cost;
+  if (spent <= allowance) restedAt.set(address, now + spent);
+  return spent <= allowance;
 }
 
 /** From addresses and ranges such as `10.0.0.0/8`. */

@@ -1,10 +1,12 @@
 import { createServer, type Server } from 'node:net';
 import { UsageError } from '../src/base/errors.ts';
+import type { Host } from '../src/base/host.ts';
 import type { Context } from './context.ts';
 import { Clients } from './context.ts';
 import { Gate, parseProxies } from './gate.ts';
 import { type Limits, resolveLimits } from './limits.ts';
 import { type Endpoint, SOCKET_OPTIONS } from './link.ts';
+import type { Links } from './links/index.ts';
 import { Listeners, reachableHost } from './listeners.ts';
 import { type LogEntry, Monitor } from './monitor.ts';
 import { Rendezvous } from './rendezvous.ts';
@@ -30,6 +32,10 @@ export interface RelayOptions {
   /** With `redis`: where this replica listens for the others. By default a free port on `host`. */
   replicaHost?: string;
   replicaPort?: number;
+  /** A folder, or `s3://BUCKET`, to store links in. Without it the relay stores nothing. */
+  links?: string;
+  /** Has the AWS variables for a bucket. */
+  env?: Host['env'];
   limits?: Partial<Limits>;
   log?: (entry: LogEntry) => void;
 }
@@ -56,9 +62,13 @@ export async function startRelay(options: RelayOptions = {}): Promise<Relay> {
   const listeners = new Listeners(context);
   let port: number;
   let transitPort: number | undefined;
+  let links: Links | undefined;
   try {
+    if (options.links !== undefined) {
+      links = await (await import('./links/index.ts')).openLinks(options.links, options.env ?? {}, context);
+    }
     const welcome = (): object => ({ baton: { transit: { path: '/transit', port: transitPort } } });
-    const web = listeners.guard(createWebServer(context, transit, welcome, options.tls));
+    const web = listeners.guard(createWebServer(context, transit, welcome, { tls: options.tls, links }));
     if (options.redis) {
       const replicaHost = reachableHost(options.replicaHost || host);
       const server = createServer(SOCKET_OPTIONS, (socket) => transit.acceptReplica(socket));
@@ -85,7 +95,9 @@ export async function startRelay(options: RelayOptions = {}): Promise<Relay> {
     for (const client of clients) client.tick(now);
     gate.sweep(now);
     backend.sweep();
+    links?.sweep();
   }, tickMs);
+  links?.sweep();
 
   let deadline = Number.POSITIVE_INFINITY;
   let stopped: Promise<void> | undefined;

@@ -14,6 +14,13 @@ export const LIMITS = {
   maxTransitMessageBytes: { value: 4096 * KIB, about: 'Size of one WebSocket message in transit' },
   idleSeconds: { value: 600, about: 'How long an abandoned mailbox or an unused connection is kept' },
   waitSeconds: { value: 86_400, about: 'How long a connected client may wait for its peer in silence' },
+  maxLinkMegabytes: { value: 2000, about: 'Size of one link' },
+  maxStorageMegabytes: { value: 20_000, about: 'Size of all links' },
+  maxLinks: { value: 10_000, about: 'Stored links' },
+  maxLinksPerHour: { value: 300, about: 'New links an hour from one address' },
+  maxLinkDays: { value: 30, about: 'How long a link may last' },
+  maxLinkUses: { value: 10_000, about: 'Uses of one link' },
+  uploadIdleSeconds: { value: 3600, about: 'How long an unfinished upload is kept once it has stopped' },
 } as const;
 
 export type Limits = Record<keyof typeof LIMITS, number>;
@@ -53,9 +60,8 @@ export class Refusal extends Error {
   }
 }
 
-export function overLimit(limits: Limits, name: keyof Limits): Refusal {
+export function overLimit(limits: Limits, name: keyof Limits, status = name === 'maxConnections' ? 503 : 429): Refusal {
   const option = optionOf(name);
-  const status = name === 'maxConnections' ? 503 : 429;
   return new Refusal(
     option,
     `over this relay's limit (--${option} ${limits[name]}); try later or ask its operator`,

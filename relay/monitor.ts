@@ -1,10 +1,13 @@
 import { errorMessage } from '../src/base/errors.ts';
 import { Refusal } from './limits.ts';
 
-/** No entry holds a nameplate, mailbox id, side, token, URL or anything else that a client wrote. */
+type LinkAction = 'stored' | 'downloaded' | 'revoked';
+
+/** No entry holds a nameplate, mailbox or link id, side, token, URL or anything else that a client wrote. */
 export type LogEntry =
   | { event: 'mailbox-closed'; mood: string }
   | { event: 'transit-closed'; bytes: number; seconds: number }
+  | { event: 'link'; action: LinkAction; bytes?: number }
   | { event: 'refused'; reason: string; address: string }
   | { event: 'error'; message: string };
 
@@ -25,6 +28,7 @@ export class Monitor {
   #transits = 0;
   #errors = 0;
   readonly #moods = new Map<string, number>();
+  readonly #links = new Map<string, number>();
   readonly #refusals = new Map<string, number>();
   readonly #log: (entry: LogEntry) => void;
 
@@ -41,6 +45,11 @@ export class Monitor {
   transitClosed(bytes: number, ms: number): void {
     this.#transits++;
     this.#log({ event: 'transit-closed', bytes, seconds: Math.round(ms) / 1000 });
+  }
+
+  link(action: LinkAction, bytes?: number): void {
+    increment(this.#links, action);
+    this.#log({ event: 'link', action, bytes });
   }
 
   /** Records why a client was not served: a refusal, or a fault on our side. */
@@ -76,6 +85,7 @@ export class Monitor {
     new Counter(about('transit_bytes_total', 'Bytes relayed')).inc(this.transitBytes);
     new Counter(about('errors_total', 'Faults of the relay, Redis or another replica')).inc(this.#errors);
     countBy('mailbox_closes_total', 'Sides that closed a mailbox', 'mood', this.#moods);
+    countBy('links_total', 'Links stored, downloaded and revoked', 'action', this.#links);
     countBy('refusals_total', 'Refused connections and commands', 'reason', this.#refusals);
     return { type: registry.contentType, text: await registry.metrics() };
   }

@@ -7,6 +7,7 @@ import { errorMessage, UsageError } from '../src/base/errors.ts';
 import type { Context } from './context.ts';
 import { Refusal } from './limits.ts';
 import { SOCKET_OPTIONS } from './link.ts';
+import type { Links } from './links/index.ts';
 import { MailboxClient } from './mailbox.ts';
 import type { Transit } from './transit.ts';
 
@@ -17,21 +18,32 @@ export interface Certificate {
 }
 
 const HANDSHAKE_MS = 10_000;
+const SEGMENT_MS = 900_000;
 const TEXT = 'text/plain; charset=utf-8';
 /** Pings are not answered while this much is unsent, or a client that never reads could pile up pongs. */
 const MAX_BACKLOG_FOR_PONG = 64 * 1024;
 
-/** The one HTTP port: mailbox, WebSocket transit, health and metrics. */
-export function createWebServer(context: Context, transit: Transit, welcome: () => object, tls?: Certificate): Server {
+/** The one HTTP port: mailbox, WebSocket transit, links, health and metrics. */
+export function createWebServer(
+  context: Context,
+  transit: Transit,
+  welcome: () => object,
+  { tls, links }: { tls?: Certificate; links?: Links },
+): Server {
   const { gate, limits, monitor } = context;
   const common = { noServer: true, clientTracking: false, autoPong: false };
   const mailboxes = new WebSocketServer({ ...common, maxPayload: limits.maxMessageBytes });
   const transits = new WebSocketServer({ ...common, maxPayload: limits.maxTransitMessageBytes });
   const server = createBareServer(tls);
+  // A segment of an upload takes long on a slow network. The headers must still come at once.
+  if (links) server.requestTimeout = SEGMENT_MS;
 
   server.on('request', (request, response) => {
-    respond(context, request, response).catch((error) => {
+    respond(context, links, request, response).catch((error) => {
       monitor.turnedAway(error, gate.addressOf(request.socket, request));
+      if (response.headersSent) return void response.destroy();
+      // A client reads the answer only once it has sent its body.
+      request.resume();
       const { status, message } = asRefusal(error);
       reply(response, status, `${message}\n`);
     });
@@ -79,7 +91,12 @@ function createBareServer(tls: Certificate | undefined): Server {
   }
 }
 
-async function respond(context: Context, request: IncomingMessage, response: ServerResponse): Promise<void> {
+async function respond(
+  context: Context,
+  links: Links | undefined,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
   const { gate, clients, rendezvous, monitor } = context;
   const { path, query } = targetOf(request);
   if (path === '/healthz') {
@@ -95,6 +112,11 @@ async function respond(context: Context, request: IncomingMessage, response: Ser
       transitConnections: clients.count('transit'),
     });
     return reply(response, 200, text, type);
+  }
+  if (/^\/l(\/|$)/i.test(path)) {
+    if (!links) return reply(response, 404, 'this relay does not store links\n');
+    if (context.stopping) throw new Refusal('unavailable', 'the relay is stopping', 503);
+    return links.serve(request, response, path, query);
   }
   if (path === '/v1' || path === '/transit') {
     return reply(response, 426, 'This path needs a WebSocket. A proxy in between must pass the Upgrade header on.\n');

@@ -76,6 +76,12 @@ const builds = await Promise.all([
   }),
   // The script and the style of the page that `inspect --html` writes.
   build({ ...common, entryPoints: ['src/view/browser/page.ts', 'src/view/browser/page.css'], outdir: 'dist/browser' }),
+  // Those of the page behind a link.
+  build({
+    ...common,
+    entryPoints: ['src/carriers/link/browser/viewer.ts', 'src/carriers/link/browser/viewer.css'],
+    outdir: 'dist/browser',
+  }),
 ]);
 chmodSync(`${root}dist/cli.js`, 0o755);
 

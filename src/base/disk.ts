@@ -61,9 +61,11 @@ export function realPath(path: string): string {
   );
 }
 
+/** Infinity where the filesystem reports no sizes, as many network and FUSE ones do. */
 export function freeBytes(path: string): number {
   const stats = unlessMissing(() => statfsSync(path));
-  return stats ? stats.bavail * stats.bsize : freeBytes(dirname(path));
+  if (!stats) return freeBytes(dirname(path));
+  return stats.blocks * stats.bsize === 0 ? Infinity : stats.bavail * stats.bsize;
 }
 
 export function requireSpace(path: string, bytes: number, free = freeBytes(path)): void {

@@ -30,3 +30,12 @@ export function revealed(text: string): string {
 export function anyOf(...patterns: RegExp[]): RegExp {
   return new RegExp(patterns.map(({ source }) => source).join('|'));
 }
+
+/** `3 images, 1 binary file`, from counts by plural phrase. */
+export function counted(counts: Record<string, number>): string {
+  const singular = (phrase: string): string =>
+    /,| and /.test(phrase) ? `of the ${phrase}` : phrase.replace(/ies$/, 'y').replace(/s$/, '');
+  return Object.entries(counts)
+    .map(([phrase, count]) => `${count} ${count === 1 ? singular(phrase) : phrase}`)
+    .join('; ');
+}

@@ -3,10 +3,11 @@ import { closeSync, existsSync, openSync, renameSync, rmSync, writeFileSync } fr
 import { dirname, join } from 'node:path';
 import { isFolder } from '../base/disk.ts';
 import { BatonError, UsageError } from '../base/errors.ts';
+import { findingsOf } from '../flows/findings.ts';
 import { type Inspection, inspect, inspectSessions, type Readable } from '../flows/inspect.ts';
 import { typedPath } from '../flows/options.ts';
 import { defineVerb } from './command.ts';
-import { findingsOf, inspectionLines } from './parts/inspection-report.ts';
+import { inspectionLines } from './parts/inspection-report.ts';
 import { PACK_OPTIONS, packOptions, SELECTION_OPTIONS } from './parts/packing.ts';
 import { getPassphrase } from './parts/passphrase.ts';
 import { withSelection } from './parts/selection.ts';

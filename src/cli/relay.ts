@@ -18,6 +18,7 @@ const SETTINGS = {
   'tls-cert': { type: 'string', implies: 'tls-key', describe: 'PEM file with the certificate chain' },
   'tls-key': { type: 'string', implies: 'tls-cert', describe: 'PEM file with its private key' },
   'trust-proxy': { type: 'string', array: true, describe: 'Address or range whose X-Forwarded-For is believed' },
+  links: { type: 'string', describe: 'Store links in this folder, or in s3://BUCKET' },
   redis: { type: 'string', describe: 'URL of the Redis or Valkey that replicas share (or BATON_RELAY_REDIS)' },
   'replica-host': { type: 'string', describe: 'Address at which other replicas reach this one' },
   'replica-port': { type: 'number', describe: 'Port for other replicas; by default a free one' },
@@ -37,6 +38,7 @@ export const verb = defineVerb({
   examples: [
     ['baton relay', 'Serve this machine only'],
     ['baton relay --host 0.0.0.0 --tls-cert cert.pem --tls-key key.pem', 'Serve everyone, over TLS'],
+    ['baton relay --links /var/lib/baton', 'Also store links, for "send --link"'],
     ['baton relay --no-tcp --trust-proxy 127.0.0.1', 'Run behind nginx'],
   ],
   async run(args, ui) {
@@ -53,6 +55,7 @@ export const verb = defineVerb({
     if (!ui.json) {
       const lines = [`Mailbox   ${mailbox}`, `Transit   ${transit}`];
       if (transitPort) lines.push(`          tcp:${withPort(host, transitPort)}`);
+      if (options.links) lines.push(`Links     ${origin.replace(/^ws/, 'http')}/l, stored in ${options.links}`);
       if (replica) lines.push(`Replicas  ${withPort(replica.host, replica.port)}`);
       ui.result(undefined, lines);
     }
@@ -83,6 +86,8 @@ function optionsFrom(args: Args<typeof SETTINGS>, ui: Ui): RelayOptions & { host
         ? undefined
         : { cert: readFileSync(tlsCert), key: readFileSync(tlsKey) },
     trustProxy: args.trustProxy?.flatMap((ranges) => ranges.split(',')),
+    links: args.links?.trim(),
+    env,
     redis: (args.redis ?? env.BATON_RELAY_REDIS)?.trim(),
     replicaHost: args.replicaHost?.trim(),
     replicaPort: args.replicaPort,

@@ -1,3 +1,4 @@
+import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import { WebSocket } from 'ws';
@@ -6,7 +7,10 @@ import { quotable } from './messages.ts';
 import type { Context } from './options.ts';
 import { proxyFor, tunnel } from './proxy.ts';
 import { type Endpoint, hostAndPort, isLoopback, spellAddress } from './servers.ts';
-import { spellDuration, until, within } from './waits.ts';
+import { scope, spellDuration, until, within } from './waits.ts';
+
+/** RFC 8305, section 5. */
+const NEXT_ADDRESS_DELAY_MS = 250;
 
 const CAUSES: Record<string, string> = {
   ECONNREFUSED: 'the connection was refused',
@@ -15,6 +19,8 @@ const CAUSES: Record<string, string> = {
   EAI_AGAIN: 'the name could not be looked up',
   ENETUNREACH: 'no route to it',
   EHOSTUNREACH: 'no route to it',
+  ETIMEDOUT: 'no answer',
+  EADDRNOTAVAIL: 'no route to it',
   EPROTO: 'it does not speak TLS on that port',
 };
 
@@ -38,7 +44,7 @@ export async function reach<T>(
   }
 }
 
-function causeOf(error: unknown): string {
+export function causeOf(error: unknown): string {
   return CAUSES[errorCode(error) ?? ''] ?? quotable(errorMessage(error));
 }
 
@@ -56,10 +62,43 @@ export async function dialTcp({ url, nearby }: Endpoint, { env }: Context, signa
   }
 }
 
-function dialDirect(url: URL, signal: AbortSignal): Promise<Socket> {
-  signal.throwIfAborted();
-  const socket = connect({ ...hostAndPort(url), noDelay: true });
-  return prepare(socket, once(socket, 'connect'), signal);
+/** Node's own choice of address drops each attempt when it starts the next, even a slow one that would have worked. */
+async function dialDirect(url: URL, parent: AbortSignal): Promise<Socket> {
+  const { host, port } = hostAndPort(url);
+  const addresses = await until(addressesOf(host), parent);
+  const { signal, abort } = scope(parent);
+  const attempts: Promise<Socket>[] = [];
+  for (const address of addresses) {
+    if (signal.aborted) break;
+    const socket = connect({ host: address, port, noDelay: true });
+    const attempt = prepare(socket, once(socket, 'connect'), signal).then(() => {
+      if (signal.aborted) socket.destroy();
+      signal.throwIfAborted();
+      abort();
+      return socket;
+    });
+    attempts.push(attempt);
+    await within(NEXT_ADDRESS_DELAY_MS, undefined, Error, () => attempt).catch(() => {});
+  }
+  return Promise.any(attempts).catch(({ errors }: AggregateError) => {
+    parent.throwIfAborted();
+    if (new Set(errors.map(causeOf)).size === 1) throw errors[0];
+    throw new Error(errors.map((error, index) => `${causeOf(error)} (${addresses[index]})`).join('; '));
+  });
+}
+
+/** The two families take turns, starting with the one that the system prefers. */
+async function addressesOf(host: string): Promise<string[]> {
+  const found = await lookup(host, { all: true });
+  const preferred = found.filter(({ family }) => family === found[0].family);
+  const others = found.filter(({ family }) => family !== found[0].family);
+  return found.flatMap((_, index) => [preferred[index]?.address ?? [], others[index]?.address ?? []].flat());
+}
+
+/** A connection to a web server, with TLS if its scheme asks for that. */
+export async function dialWeb(endpoint: Endpoint, context: Context, signal: AbortSignal): Promise<Socket> {
+  const plain = await dialTcp(endpoint, context, signal);
+  return /^(wss|https):$/.test(endpoint.url.protocol) ? startTls(plain, endpoint.url, signal) : plain;
 }
 
 async function startTls(plain: Socket, url: URL, signal: AbortSignal): Promise<Socket> {
@@ -90,8 +129,7 @@ export async function dialWebSocket(
   options: WebSocket.ClientOptions,
 ): Promise<WebSocket> {
   const { url, token } = endpoint;
-  const plain = await dialTcp(endpoint, context, signal);
-  const socket = url.protocol === 'wss:' ? await startTls(plain, url, signal) : plain;
+  const socket = await dialWeb(endpoint, context, signal);
   const webSocket = new WebSocket(url, {
     ...options,
     createConnection: () => socket,
@@ -107,7 +145,7 @@ export async function dialWebSocket(
   return webSocket;
 }
 
-function explainStatus(status: number | undefined, token: string | undefined): string {
+export function explainStatus(status: number | undefined, token: string | undefined): string {
   if (status !== 401) return `it answered with HTTP ${status}`;
   return token
     ? 'it refused the access token'

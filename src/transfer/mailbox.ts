@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { WebSocket } from 'ws';
 import { BatonError, errorMessage } from '../base/errors.ts';
+import { printable } from '../base/text.ts';
 import { VERSION } from '../base/version.ts';
 import { dialWebSocket, reach } from './dial.ts';
 import { decode, quotable, ServerMessage, type Welcome } from './messages.ts';
@@ -13,6 +14,7 @@ import { briefly, firstOf, Slots, scope, spellDuration, until, within } from './
 const MAX_MESSAGE_BYTES = 256 * 1024;
 /** A transfer needs a handful of phases. The bound keeps a server from filling our memory with more. */
 const KNOWN_PHASE = /^(pake|version|\d{1,2})$/;
+const MAX_MOTD_LENGTH = 2000;
 const NEXT_ADDRESS_DELAY_MS = 1000;
 const MAX_RETRY_DELAY_MS = 3000;
 
@@ -43,6 +45,7 @@ export class Mailbox {
   #opened = false;
   #allocating = false;
   #released = false;
+  #hasMet = false;
   #nameplate: string | undefined;
   #id: string | undefined;
 
@@ -59,6 +62,8 @@ export class Mailbox {
     this.endpoint = endpoint;
     this.welcome = welcome;
     this.#context = context;
+    const message = printable(welcome.motd?.slice(0, MAX_MOTD_LENGTH) ?? '').trim();
+    if (message) context.emit({ event: 'motd', message });
     this.#attach(socket);
   }
 
@@ -168,6 +173,7 @@ export class Mailbox {
     } else if (message?.type === 'message' && KNOWN_PHASE.test(message.phase)) {
       const { side, phase, body } = message;
       const own = this.#outbox.get(phase);
+      this.#hasMet ||= side !== this.side;
       if (side !== this.side) this.#inbox.put(phase, { side, body: Buffer.from(body, 'hex') });
       else if (own) own.stored = true;
     } else if (message?.type === 'closed') {
@@ -179,10 +185,11 @@ export class Mailbox {
   }
 
   async #reconnect(): Promise<void> {
-    const { reconnect } = this.#context.timeouts;
+    const { reconnect, offline } = this.#context.timeouts;
+    const patience = this.#hasMet ? reconnect : offline;
     let cause = '';
-    const late = (): Error => this.#refusal(`went away and was not back in ${spellDuration(reconnect)}${cause}`);
-    await within(reconnect, this.#life.signal, late, async (signal) => {
+    const late = (): Error => this.#refusal(`went away and was not back in ${spellDuration(patience)}${cause}`);
+    await within(patience, this.#life.signal, late, async (signal) => {
       for (let attempt = 0; !this.#socket; attempt++) {
         await sleep(Math.min(100 * 2 ** attempt, MAX_RETRY_DELAY_MS), undefined, { signal });
         if (attempt === 0) this.#context.emit({ event: 'reconnecting', to: 'mailbox' });

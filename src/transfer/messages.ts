@@ -16,6 +16,7 @@ function ifValid<Schema extends v.GenericSchema>(
 
 const Welcome = v.object({
   error: ifValid(v.string()),
+  motd: ifValid(v.string()),
   baton: ifValid(v.object({ transit: v.object({ path: v.string(), port: ifValid(port) }) })),
 });
 export type Welcome = v.InferOutput<typeof Welcome>;

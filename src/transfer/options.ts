@@ -22,6 +22,8 @@ const TIMEOUTS = {
   stall: 10_000,
   /** For a dropped connection to come back. */
   reconnect: 60_000,
+  /** The same, while a code waits or a link moves. The public mailbox keeps an abandoned code this long. */
+  offline: 660_000,
 };
 export type Timeouts = typeof TIMEOUTS;
 
@@ -41,13 +43,15 @@ export type TransferEvent =
   | CodeEvent
   /** The public mailbox did not answer, so the code will be for the local network. */
   | { event: 'fallback'; reason: string }
+  /** The mailbox server's message of the day, which its protocol says to show. */
+  | { event: 'motd'; message: string }
   /** No sender with this code has been found yet. */
   | { event: 'waiting' }
   /** Either side asked to compare this text, which is the same on both only if nobody is in between. */
   | { event: 'verifier'; verifier: string }
   | { event: 'connected'; route: 'direct' | 'relay'; address: string }
   | { event: 'progress'; bytes: number; total: number }
-  | { event: 'reconnecting'; to: 'mailbox' | 'peer' }
+  | { event: 'reconnecting'; to: 'mailbox' | 'peer' | 'server' }
   /** The receiver has every byte. */
   | { event: 'transferred' };
 

@@ -16,6 +16,11 @@ import { Wire, WireError } from './wire.ts';
 
 /** A direct path is faster than a relay, and TCP than a WebSocket, so each gets this long to come first. */
 const HEAD_START_MS = 200;
+/**
+ * wormhole-william, and so entangle, may close its own connection if our handshake is there before it has had to wait
+ * for it. So a receiver lets such a sender speak first, and pauses.
+ */
+const STOCK_SENDER_PAUSE_MS = 50;
 const REDIAL_DELAY_MS = 500;
 const MAX_CALLERS = 32;
 const MAX_WEBSOCKET_MESSAGE_BYTES = 16 * MIB;
@@ -68,6 +73,7 @@ export class Listener {
 
 export interface Entrant {
   role: Role;
+  peerIsBaton: boolean;
   transitKey: Buffer;
   routes: Routes;
   listener: Listener;
@@ -135,7 +141,7 @@ export class Race {
 
   async #enter(path: Path): Promise<void> {
     const { wire, route } = path;
-    const { role, transitKey, routes, context } = this.#entrant;
+    const { role, peerIsBaton, transitKey, routes, context } = this.#entrant;
     const { stall, reconnect } = context.timeouts;
     if (!this.#win) return wire.destroy();
     this.#running.add(wire);
@@ -144,8 +150,13 @@ export class Race {
         wire.write(relayRequest(transitKey, this.#side));
         await wire.expect('ok\n', reconnect);
       }
-      wire.write(handshake(transitKey, role));
+      const speaksLast = role === 'receiver' && route === 'relay' && !peerIsBaton;
+      if (!speaksLast) wire.write(handshake(transitKey, role));
       await wire.expect(handshake(transitKey, opposite(role)), stall);
+      if (speaksLast) {
+        await sleep(STOCK_SENDER_PAUSE_MS);
+        wire.write(handshake(transitKey, role));
+      }
       if (role === 'receiver') await wire.expect('go\n', stall);
       else if (route === 'relay' && routes.direct.length > 0) await sleep(HEAD_START_MS);
       if (!this.#win) return;

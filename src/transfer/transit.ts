@@ -90,7 +90,14 @@ export class Transit {
       // A relay that the other side suggests can be its own machine, which would then see our address.
       if (own.length > 0) routes.relays = own;
     }
-    const race = new Race({ role: this.#role, transitKey: this.#key, routes, listener: this.#listener, context });
+    const race = new Race({
+      role: this.#role,
+      peerIsBaton,
+      transitKey: this.#key,
+      routes,
+      listener: this.#listener,
+      context,
+    });
     const limit = resuming ? timeouts.reconnect : timeouts.connect;
     const late = (): Error => {
       const what = resuming ? 'The connection dropped and was not back' : 'The two sides could not connect';

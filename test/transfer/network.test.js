@@ -105,7 +105,7 @@ describe('a mailbox', () => {
 
   it('that stays away ends the wait', async () => {
     const relay = await relayForTest();
-    const from = sender(payload(), { servers: relay, timeouts: { reconnect: 400 } });
+    const from = sender(payload(), { servers: relay, timeouts: { offline: 400 } });
     await from.first('code');
     await relay.close();
     await expect(from.result).rejects.toThrow(/went away and was not back/);

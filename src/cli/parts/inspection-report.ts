@@ -1,85 +1,12 @@
-import { formatBytes, plural } from '../../base/text.ts';
+import { findingsOf } from '../../flows/findings.ts';
 import type { Inspection } from '../../flows/inspect.ts';
-import type { Grant } from '../../session/extras/grants.ts';
-import type { Finding } from '../../view/page.ts';
-import { grantText, groupState, nameOf } from './landing-report.ts';
-import { abridged, clip, counted, labelled, table } from './printing.ts';
-
-type Extra = Inspection['extras'][number];
-
-const FATES: Record<Extra['needs'], string> = {
-  none: 'lands',
-  context: 'lands only with --with-context or --trust',
-  trust: 'lands only with --trust',
-  never: 'never lands',
-};
+import { abridged, labelled, table } from './printing.ts';
 
 const SHOWN_ROWS = 40;
-const TITLE_WIDTH = 60;
-
-/** The trust summary, for the terminal and the page alike. */
-export function findingsOf(inspection: Inspection): Finding[] {
-  const { masks, secrets, extras, notes, leftOut = {} } = inspection;
-  const maskCounts = Object.entries(masks).map(([kind, count]) => `${count} ${kind}`);
-  const heldBack = counted(inspection.notConversation);
-  const granting = extras.filter(({ grants }) => grants.length > 0);
-  const plain = extras.filter(({ grants }) => grants.length === 0);
-  const findings: Finding[] = [
-    { label: 'Bundle', text: originOf(inspection), tone: 'good' },
-    {
-      label: 'Secrets',
-      text: secrets.length > 0 ? 'still present' : 'none found',
-      tone: secrets.length > 0 ? 'bad' : 'good',
-      rows: secrets.map(({ kind, count, place }) => [kind, `${count}x`, `in ${place}`]),
-    },
-    { label: 'Masks', text: maskCounts.join(', ') || 'none' },
-    { label: 'Not scanned', text: counted(inspection.unscanned), tone: 'warn' },
-    { label: 'Left out', text: counted(leftOut) },
-    { label: 'Held back', text: heldBack && `${heldBack} (dropped on landing, without --trust)`, tone: 'warn' },
-    ...granting.map((extra) => grantFinding(`${nameOf(extra)}: ${FATES[extra.needs]}`, extra.grants)),
-    ...groupState(inspection.state).map(({ owner, grants }) => grantFinding(`${owner}: ${FATES.trust}`, grants)),
-    {
-      label: 'Also',
-      text: plain.length > 0 ? plural(plain.length, 'file') : '',
-      tone: 'warn',
-      rows: plain.map((extra) => [`${nameOf(extra)}: ${FATES[extra.needs]}`]),
-    },
-    sessionFinding(inspection),
-    rootFinding(inspection),
-    ...notes.map((text) => ({ label: 'Note', text })),
-  ];
-  return findings.filter(({ text }) => text !== '');
-}
 
 export function inspectionLines(inspection: Inspection): string[] {
   return findingsOf(inspection).flatMap(({ label, text, tone, rows = [], values = [] }) => {
     const lines = table(rows, '  ').concat(values.map((value) => value.replace(/^/gm, '  ')));
     return [...labelled(label, text), ...(tone === 'bad' || tone === 'warn' ? lines : abridged(lines, SHOWN_ROWS))];
   });
-}
-
-function originOf({ kind, bytes, os, createdAt, leftOut }: Inspection): string {
-  const what = `${kind === 'export' ? 'an export' : 'a share'} of ${formatBytes(bytes)}`;
-  if (leftOut) return `what would be sent from this machine: ${what}`;
-  return `${what}, made on ${os} at ${createdAt.replace(/T(\d\d:\d\d)[\d:.]*Z/, ' $1 UTC')}; verified`;
-}
-
-function grantFinding(text: string, grants: Grant[]): Finding {
-  return { label: 'Grants', text, tone: 'bad', values: grants.map(grantText) };
-}
-
-function sessionFinding({ sessions }: Inspection): Finding {
-  const rows = sessions.map(({ agent, id, turns, bytes, title }) => {
-    return [agent, id, plural(turns, 'turn'), formatBytes(bytes), clip(title, TITLE_WIDTH)];
-  });
-  return { label: 'Sessions', text: String(sessions.length), rows };
-}
-
-function rootFinding({ roots }: Inspection): Finding {
-  const rows = roots.map((root) => {
-    const git = root.role === 'project' ? root.git : undefined;
-    const checkout = [git?.remote, git?.branch, git?.commit?.slice(0, 10), git?.dirty && 'dirty'];
-    return [root.role, root.path, checkout.filter(Boolean).join(', ')];
-  });
-  return { label: 'Roots', text: "become the receiver's own on landing", rows };
 }

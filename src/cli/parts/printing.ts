@@ -2,6 +2,8 @@ import type { Host, Os } from '../../base/host.ts';
 import { oneLine } from '../../base/text.ts';
 import widthOf from '../../base/width.ts';
 
+export { charactersOf, clip } from '../../base/clip.ts';
+export { counted } from '../../base/text.ts';
 export { widthOf };
 
 /** Columns that line up, whatever the width of their characters. */
@@ -17,43 +19,10 @@ export function pad(text: string, width: number): string {
   return text + ' '.repeat(Math.max(0, width - widthOf(text)));
 }
 
-let segmenter: Intl.Segmenter | undefined;
-
-/** What a reader takes for single characters, such as a letter with its accent. */
-export function charactersOf(text: string): string[] {
-  if (/^[ -~…]*$/.test(text)) return [...text];
-  segmenter ??= new Intl.Segmenter();
-  return Array.from(segmenter.segment(text), ({ segment }) => segment);
-}
-
-/** One line in at most `width` columns, with an ellipsis in place of its start or its end. */
-export function clip(text: string, width: number, cut: 'start' | 'end' = 'end'): string {
-  if (widthOf(text) <= width) return text;
-  if (width < 1) return '';
-  const characters = charactersOf(text);
-  if (cut === 'start') characters.reverse();
-  let room = width - 1;
-  const overflow = characters.findIndex((character) => {
-    room -= widthOf(character);
-    return room < 0;
-  });
-  const kept = [...characters.slice(0, overflow), '…'];
-  return (cut === 'start' ? kept.reverse() : kept).join('');
-}
-
 /** A path with `~` for the home. */
 export function homeRelative(path: string, { home }: Host): string {
   const rest = path.slice(home.length);
   return path.startsWith(home) && /^([\\/]|$)/.test(rest) ? `~${rest}` : path;
-}
-
-/** `3 images, 1 binary file`, from counts by plural phrase. */
-export function counted(counts: Record<string, number>): string {
-  const singular = (phrase: string): string =>
-    /,| and /.test(phrase) ? `of the ${phrase}` : phrase.replace(/ies$/, 'y').replace(/s$/, '');
-  return Object.entries(counts)
-    .map(([phrase, count]) => `${count} ${count === 1 ? singular(phrase) : phrase}`)
-    .join('; ');
 }
 
 /** The first rows, and how many more there are. */

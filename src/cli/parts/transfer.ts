@@ -37,6 +37,8 @@ function newsOf(event: TransferEvent): string[] {
         event.reason,
         'So this code works only on the local network. To reach further, use --rendezvous wss://HOST or HTTPS_PROXY.',
       ];
+    case 'motd':
+      return event.message.split('\n').map((line) => `The mailbox server says: ${line}`);
     case 'waiting':
       return ['No sender with this number yet. Still looking; Ctrl-C stops.'];
     case 'verifier':
@@ -44,7 +46,7 @@ function newsOf(event: TransferEvent): string[] {
     case 'connected':
       return [`Connected ${event.route === 'direct' ? 'directly to' : 'through the relay at'} ${event.address}.`];
     case 'reconnecting':
-      return [`The connection to the ${event.to === 'peer' ? 'other side' : 'mailbox'} dropped. Reconnecting.`];
+      return [`The connection to the ${event.to === 'peer' ? 'other side' : event.to} dropped. Reconnecting.`];
     default:
       return [];
   }
