@@ -37,8 +37,8 @@ const MAY_IMPORT = {
   launch: ['cli/main.ts', 'bundle/workers'],
 };
 
-/** Qwen Code began as a fork of Gemini CLI, and kept its message parts. */
-const FORKED_FROM = { qwen: 'gemini' };
+/** Qwen Code began as a fork of Gemini CLI, and kept its message parts. Kilo Code kept opencode's store. */
+const FORKED_FROM = { qwen: 'gemini', kilo: 'opencode' };
 
 const IMPORT = /^(?:import|export) (?<type>type )?(?:[^;']*? from )?'(?<path>\.[^']*)'|\bimport\('(?<lazy>\.[^']*)'/gm;
 

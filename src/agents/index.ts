@@ -10,6 +10,7 @@ import * as codex from './codex/layout.ts';
 import * as dsh from './dsh/layout.ts';
 import * as gemini from './gemini/projects.ts';
 import * as opencode from './opencode/layout.ts';
+import { KILO, OPENCODE } from './opencode/product.ts';
 import * as pi from './pi/layout.ts';
 import * as qwen from './qwen/layout.ts';
 import * as workbuddy from './workbuddy/layout.ts';
@@ -35,7 +36,7 @@ export const AGENTS: Registration[] = [
   },
   {
     name: 'opencode',
-    traces: (host) => [opencode.dataDir(host), opencode.databasePath(host), opencode.configDir(host)],
+    traces: (host) => opencode.traces({ ...host, product: OPENCODE }),
     program: { command: 'opencode', folders: ['.opencode/bin'], insideVariable: 'OPENCODE_PID' },
     load: () => import('./opencode/index.ts'),
   },
@@ -62,6 +63,13 @@ export const AGENTS: Registration[] = [
     traces: (host) => ['tmp', 'settings.json'].map((name) => join(gemini.dataDir(host), name)),
     program: { command: 'gemini', sessionVariable: 'GEMINI_SESSION_ID', insideVariable: 'GEMINI_CLI' },
     load: () => import('./gemini/index.ts'),
+  },
+  {
+    name: 'kilo',
+    aliases: ['kilocode', 'kilo-code'],
+    traces: (host) => opencode.traces({ ...host, product: KILO }),
+    program: { command: 'kilo', folders: ['.kilo/bin'], insideVariable: 'KILO_PID' },
+    load: () => import('./kilo/index.ts'),
   },
   {
     name: 'dsh',

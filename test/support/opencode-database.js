@@ -4,7 +4,11 @@ import { openDatabase, openForChanges } from '../../src/base/sqlite.ts';
 import { randomText } from './machine.js';
 
 export const DATA = '.local/share/opencode';
-export const databaseOf = (machine) => join(machine.home, DATA, 'opencode.db');
+
+/** These helpers work on opencode's store, or on that of the program which `machine.product` names. */
+export const productOf = (machine) => machine.product ?? 'opencode';
+export const dataOf = (machine) => join(machine.home, '.local/share', productOf(machine));
+export const databaseOf = (machine) => join(dataOf(machine), `${productOf(machine)}.db`);
 
 export function makeDatabase(path) {
   if (existsSync(path)) return;

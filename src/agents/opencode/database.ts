@@ -2,9 +2,8 @@ import { existsSync } from 'node:fs';
 import { BatonError } from '../../base/errors.ts';
 import { type Database, openDatabase, type Statement } from '../../base/sqlite.ts';
 import { tidy } from '../../journal/files.ts';
-
-/** The newest migration of opencode 1.19.5. Their ids sort by date. */
-const NEWEST_MIGRATION = '20260622202450_simplify_session_input';
+import { databasePath } from './layout.ts';
+import type { Product, ProductHost } from './product.ts';
 
 const NEEDED_COLUMNS = {
   session:
@@ -18,11 +17,13 @@ const NEEDED_COLUMNS = {
 /** Reads one opencode database. */
 export class Reader {
   readonly path: string;
+  readonly #product: Product;
   readonly #database: Database;
   readonly #statements = new Map<string, Statement>();
   readonly #tables: Set<string>;
 
-  constructor(path: string) {
+  constructor(path: string, product: Product) {
+    this.#product = product;
     this.path = path;
     this.#database = openDatabase(path, { readOnly: true });
     try {
@@ -64,7 +65,9 @@ export class Reader {
   /** A newer schema can still be read, but what it expects of new rows is unknown. */
   unknownMigration(): string | undefined {
     if (!this.has('migration')) return undefined;
-    return this.query('SELECT max(id) AS id FROM migration WHERE id > ?').get(NEWEST_MIGRATION).id ?? undefined;
+    return (
+      this.query('SELECT max(id) AS id FROM migration WHERE id > ?').get(this.#product.newestMigration).id ?? undefined
+    );
   }
 
   requireWritable(): void {
@@ -86,9 +89,10 @@ export class Reader {
   }
 
   #unknownSchema(sign: string): BatonError {
+    const { label } = this.#product;
     return new BatonError(
-      `opencode's database ${this.path} ${sign}, so its schema is not one that this baton knows. ` +
-        'Nothing was changed. Upgrade the older of baton and opencode.',
+      `${label}'s database ${this.path} ${sign}, so its schema is not one that this baton knows. ` +
+        `Nothing was changed. Upgrade the older of baton and ${label}.`,
     );
   }
 }
@@ -96,22 +100,23 @@ export class Reader {
 const open = new Map<string, { reader: Reader; users: number }>();
 
 /** Opening costs more than reading a small session, so a connection serves until the running code next yields. */
-function borrow(path: string): [reader: Reader, giveBack: () => void] {
-  const entry = open.get(path) ?? { reader: new Reader(path), users: 0 };
-  open.set(path, entry);
+function borrow(path: string, product: Product): [reader: Reader, giveBack: () => void] {
+  const key = `${product.name} ${path}`;
+  const entry = open.get(key) ?? { reader: new Reader(path, product), users: 0 };
+  open.set(key, entry);
   entry.users++;
   function release(): void {
     if (--entry.users > 0) return;
-    open.delete(path);
+    open.delete(key);
     entry.reader.close();
   }
   return [entry.reader, () => queueMicrotask(release)];
 }
 
 /** Nothing if there is no database. */
-export function reading<T>(path: string, read: (reader: Reader) => T): T | undefined {
+export function reading<T>(host: ProductHost, read: (reader: Reader) => T, path = databasePath(host)): T | undefined {
   if (!existsSync(path)) return undefined;
-  const [reader, giveBack] = borrow(path);
+  const [reader, giveBack] = borrow(path, host.product);
   try {
     return read(reader);
   } finally {
@@ -119,8 +124,8 @@ export function reading<T>(path: string, read: (reader: Reader) => T): T | undef
   }
 }
 
-export function* streaming<T>(path: string, read: (reader: Reader) => Iterable<T>): Generator<T> {
-  const [reader, giveBack] = borrow(path);
+export function* streaming<T>(host: ProductHost, read: (reader: Reader) => Iterable<T>): Generator<T> {
+  const [reader, giveBack] = borrow(databasePath(host), host.product);
   try {
     yield* read(reader);
   } finally {

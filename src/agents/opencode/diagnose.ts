@@ -1,11 +1,11 @@
 import { isFolder } from '../../base/disk.ts';
-import type { Host } from '../../base/host.ts';
 import type { Row, RowChange } from '../../journal/changes.ts';
 import { osOfPath } from '../../rewrite/index.ts';
 import type { Diagnosis, Problem } from '../../session/adapter.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { type Reader, reading } from './database.ts';
 import { databasePath, nativePath } from './layout.ts';
+import type { ProductHost } from './product.ts';
 import { GLOBAL, insertProject, Places } from './project.ts';
 
 interface Fault extends Problem {
@@ -13,12 +13,14 @@ interface Fault extends Problem {
   rows?: RowChange[];
 }
 
-export function diagnose(host: Host): Diagnosis {
+export function diagnose(host: ProductHost): Diagnosis {
   const database = databasePath(host);
-  const diagnosis = reading(database, (reader) => {
+  const diagnosis = reading(host, (reader) => {
     const migration = reader.unknownMigration();
     const message = `Its database has the migration ${migration}, so this baton only reads it. A newer baton may know it.`;
-    const faults: Fault[] = migration ? [{ message }] : [...badRows(reader), ...misplaced(host, reader)];
+    const faults: Fault[] = migration
+      ? [{ message }]
+      : [...badRows(reader, host.product.label), ...misplaced(host, reader)];
     return {
       version: reader.query('SELECT version FROM session ORDER BY time_created DESC LIMIT 1').get()?.version,
       problems: faults.map(({ rows, ...problem }): Problem => {
@@ -33,21 +35,21 @@ const update = (table: string, id: string, values: Row): RowChange => ({ op: 'up
 
 const CLOCK_SLACK_MS = 60_000;
 
-function* badRows(reader: Reader): Generator<Fault> {
+function* badRows(reader: Reader, label: string): Generator<Fault> {
   const sessions = (where: string) =>
     reader.query(`SELECT id, time_created, time_updated FROM session WHERE ${where}`).all();
   for (const { id, ...times } of sessions("typeof(time_created) != 'integer' OR typeof(time_updated) != 'integer'")) {
     const whole = Object.entries(times).map(([column, time]) => [column, Math.trunc(Number(time)) || Date.now()]);
-    const message = 'One of its times is not a whole number, which stops opencode from listing the project.';
+    const message = `One of its times is not a whole number, which stops ${label} from listing the project.`;
     yield { session: id, message, rows: [update('session', id, Object.fromEntries(whole))] };
   }
   for (const { id } of sessions('parent_id IS NOT NULL AND parent_id NOT IN (SELECT id FROM session)')) {
-    const message = 'It is a subagent of a session that is gone, so opencode does not list it.';
+    const message = `It is a subagent of a session that is gone, so ${label} does not list it.`;
     yield { session: id, message, rows: [update('session', id, { parent_id: null })] };
   }
   const homeless = 'workspace_id IS NOT NULL AND workspace_id NOT IN (SELECT id FROM workspace)';
   for (const { id } of reader.has('workspace') ? sessions(homeless) : []) {
-    const message = 'Its workspace is gone, so opencode cannot open it.';
+    const message = `Its workspace is gone, so ${label} cannot open it.`;
     yield { session: id, message, rows: [update('session', id, { workspace_id: null })] };
   }
   const now = Date.now();
@@ -64,19 +66,20 @@ function* badRows(reader: Reader): Generator<Fault> {
     });
     yield {
       session: id,
-      message: 'Its last turn is dated in the future, so opencode will not answer new prompts.',
+      message: `Its last turn is dated in the future, so ${label} will not answer new prompts.`,
       rows,
     };
   }
 }
 
-function* misplaced(host: Host, reader: Reader): Generator<Fault> {
+function* misplaced(host: ProductHost, reader: Reader): Generator<Fault> {
+  const { label } = host.product;
   const places = new Places(host);
   const sessions = reader.query('SELECT id, project_id, directory, path FROM session WHERE parent_id IS NULL').all();
   for (const { id, project_id, path, ...row } of sessions) {
     const directory = nativePath(row.directory);
     if (osOfPath(directory) === 'windows' && host.os !== 'windows') {
-      const message = `Its directory ${directory} is a Windows path, which stops opencode from listing the project.`;
+      const message = `Its directory ${directory} is a Windows path, which stops ${label} from listing the project.`;
       yield { session: id, message, fix: ['baton', 'mv', '--state-only', directory, 'NEW_DIRECTORY'] };
     }
     if (!isFolder(directory)) continue;
@@ -90,7 +93,7 @@ function* misplaced(host: Host, reader: Reader): Generator<Fault> {
     const values = { project_id: place.projectId, path: place.path };
     yield {
       session: id,
-      message: `It is filed under another project or path than ${directory} has now, so opencode does not list it there.`,
+      message: `It is filed under another project or path than ${directory} has now, so ${label} does not list it there.`,
       rows: [insertProject(place, Date.now()), ...family.map((member) => update('session', member.id, values))],
     };
   }

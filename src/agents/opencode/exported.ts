@@ -7,6 +7,7 @@ import { type Arrival, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../
 import { fileAt, logOf, readHead, titleFrom } from '../../session/files.ts';
 import { isSessionId } from './ids.ts';
 import { nativePath, type OpencodeSession } from './layout.ts';
+import { type Product, productOfVersion } from './product.ts';
 import { type MessageData, type Revert, UNDONE, UndoneRows } from './records.ts';
 
 // A session in a file: what `opencode export` prints, or the log that a bundle holds.
@@ -16,14 +17,15 @@ interface Exported {
   messages: { info: MessageData & { id: string }; parts: ({ id: string } & Record<string, unknown>)[] }[];
 }
 
-export function openTranscript(path: string): OpencodeSession | undefined {
+export function openTranscript(path: string, product: Product): OpencodeSession | undefined {
   const header = headerOf(transcriptAt(path));
   if (typeof header?.id !== 'string' || !isSessionId(header.id) || typeof header.slug !== 'string') return undefined;
+  if (productOfVersion(header.version) !== product) return undefined;
   const { size, mtimeMs } = statSync(path);
   const { id, directory, title, time_updated } = header;
   return {
     id,
-    agent: 'opencode',
+    agent: product.name,
     project: typeof directory === 'string' && directory ? nativePath(directory) : UNKNOWN_PROJECT,
     title: typeof title === 'string' ? titleFrom(title) : '',
     updatedAt: Math.round(typeof time_updated === 'number' ? time_updated : mtimeMs),

@@ -1,28 +1,29 @@
 import { join } from 'node:path';
+import type { Host } from '../../base/host.ts';
 import { namedIn } from '../../base/places.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { configDir, dataDir, stateDir } from './layout.ts';
+import { hostFor, type Product } from './product.ts';
 
-const inConfig = namedIn(configDir);
+export function extrasOf(product: Product): ExtraSource[] {
+  const on = hostFor(product);
+  const inConfig = namedIn((host) => configDir(on(host)));
+  const login = (name: string): ExtraSource => ({ kind: 'login', path: (host: Host) => join(dataDir(on(host)), name) });
+  // Each of these folders is read under its singular and its plural name.
+  const folders = (kind: 'commands' | 'skills', ...names: string[]): ExtraSource[] =>
+    names.flatMap((name) => [`${name}/`, `${name}s/`]).map((name) => ({ kind, ...inConfig(name) }));
 
-/** opencode reads each of these folders under its singular and its plural name. */
-const folders = (kind: 'commands' | 'skills', ...names: string[]): ExtraSource[] =>
-  names.flatMap((name) => [`${name}/`, `${name}s/`]).map((name) => ({ kind, ...inConfig(name) }));
-
-export const extras: ExtraSource[] = [
-  // An entry has no time, project or session.
-  {
-    kind: 'history',
-    ...namedIn(stateDir)('prompt-history.jsonl'),
-    identity: ['input'],
-  },
-  ...['opencode.json', 'opencode.jsonc', 'config.json', 'tui.json', 'tui.jsonc'].map(
-    (name): ExtraSource => ({ kind: 'settings', ...inConfig(name), name: name.replace(/\.jsonc$/, '.jsonc.json') }),
-  ),
-  { kind: 'instructions', ...inConfig('AGENTS.md') },
-  ...folders('commands', 'command', 'agent', 'mode', 'plugin', 'tool'),
-  { kind: 'commands', ...inConfig('themes/') },
-  ...folders('skills', 'skill'),
-  { kind: 'login', path: (host) => join(dataDir(host), 'auth.json') },
-  { kind: 'login', path: (host) => join(dataDir(host), 'mcp-auth.json') },
-];
+  return [
+    // An entry has no time, project or session.
+    { kind: 'history', ...namedIn((host) => stateDir(on(host)))('prompt-history.jsonl'), identity: ['input'] },
+    ...[...product.configFiles.toReversed(), 'config.json', 'tui.json', 'tui.jsonc'].map(
+      (name): ExtraSource => ({ kind: 'settings', ...inConfig(name), name: name.replace(/\.jsonc$/, '.jsonc.json') }),
+    ),
+    { kind: 'instructions', ...inConfig('AGENTS.md') },
+    ...folders('commands', 'command', 'agent', 'mode', 'plugin', 'tool'),
+    { kind: 'commands', ...inConfig('themes/') },
+    ...folders('skills', 'skill'),
+    login('auth.json'),
+    login('mcp-auth.json'),
+  ];
+}

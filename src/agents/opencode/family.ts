@@ -50,11 +50,11 @@ export class Family {
   }
 
   /** Why it cannot land yet. */
-  obstacle(): string | undefined {
+  obstacle(label: string): string | undefined {
     const [{ stored }] = this.#members.values();
-    if (stored?.parent_id) return `opencode has it here as a subagent of ${stored.parent_id}.`;
+    if (stored?.parent_id) return `${label} has it here as a subagent of ${stored.parent_id}.`;
     if (!stored?.revert || this.#arrival.files[0].lineage.action !== 'append') return undefined;
-    return 'Its last turns are undone here, so the next prompt would delete what is added. Redo them or send a prompt in opencode first.';
+    return `Its last turns are undone here, so the next prompt would delete what is added. Redo them or send a prompt in ${label} first.`;
   }
 
   /** All sessions' plans share a folder, where they are named by time and slug. */

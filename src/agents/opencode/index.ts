@@ -1,63 +1,81 @@
-import type { RowChange } from '../../journal/changes.ts';
-import type { Adapter } from '../../session/adapter.ts';
+import type { Change, RowChange } from '../../journal/changes.ts';
+import type { Adapter, ChangeContext } from '../../session/adapter.ts';
+import { withHeader } from '../../session/stores/landing.ts';
 import { familyOf, reading } from './database.ts';
 import { diagnose } from './diagnose.ts';
 import { exportTranscript, openTranscript, transcriptAt } from './exported.ts';
-import { extras } from './extras.ts';
+import { extrasOf } from './extras.ts';
 import { format } from './format.ts';
 import { isSessionId, sessionIdFrom } from './ids.ts';
 import { land } from './land.ts';
 import { databasePath, dataDir, type OpencodeSession } from './layout.ts';
 import { listSessions, sessionFiles } from './list.ts';
 import { move } from './move.ts';
-import { VERSION } from './records.ts';
+import { hostFor, OPENCODE, type Product, type WithProduct } from './product.ts';
 import { isOpen, isRunningIn } from './running.ts';
+import { writeConversation } from './write.ts';
 
-export const adapter: Adapter<OpencodeSession> = {
-  name: 'opencode',
-  label: 'opencode',
-  support: {
-    version: VERSION,
-    realAgent: true,
-    limits: [
-      'Run on Linux only.',
-      "File snapshots do not travel, so opencode's undo leaves files alone in a received session.",
-      'A database with a newer schema is read, but not written.',
-    ],
-  },
-  store: {
-    dataDir,
-    extras,
-    list: listSessions,
-    files: (host, { id, file }) => (file ? [transcriptAt(file)] : sessionFiles(host, id)),
-    openTranscript,
-  },
-  format,
-  landing: {
-    isId: isSessionId,
-    deriveId: sessionIdFrom,
-    resumeCommand: (id) => ['opencode', '--session', id],
-    land,
-    exportTranscript,
-  },
-  upkeep: {
-    isOpen,
-    isRunningIn,
-    move,
-    remove({ id }, { host, stage }) {
-      const database = databasePath(host);
-      const rows = reading(database, (reader) => {
-        reader.requireWritable();
-        return familyOf(reader, id).flatMap((member): RowChange[] => {
-          const before = reader.query('SELECT time_updated FROM session WHERE id = ?').get(member);
-          // The change log holds further copies of every message, and no foreign key ties it to the session.
-          const events: RowChange = { op: 'delete', table: 'event_sequence', key: { aggregate_id: member } };
-          const session: RowChange = { op: 'delete', table: 'session', key: { id: member }, before: { ...before } };
-          return reader.has(events.table) ? [session, events] : [session];
-        });
-      });
-      return rows ? [{ kind: 'rows', database, staged: stage.rows(rows) }] : [];
+export function adapterFor(product: Product): Required<Adapter<OpencodeSession>> {
+  const { name, label, version } = product;
+  const on = hostFor(product);
+  const within = <Context extends ChangeContext>(context: Context): WithProduct<Context> => ({
+    ...context,
+    host: on(context.host),
+  });
+  return {
+    name,
+    label,
+    support: {
+      version,
+      realAgent: true,
+      limits: [
+        'Run on Linux only.',
+        `File snapshots do not travel, so ${label}'s undo leaves files alone in a received session.`,
+        'A database with a newer schema is read, but not written.',
+      ],
     },
-    diagnose,
-  },
-};
+    store: {
+      dataDir: (host) => dataDir(on(host)),
+      extras: extrasOf(product),
+      list: (host, wanted) => listSessions(on(host), wanted),
+      files: (host, { id, file }) => (file ? [transcriptAt(file)] : sessionFiles(on(host), id)),
+      openTranscript: (path) => openTranscript(path, product),
+    },
+    format: {
+      ...format,
+      writeConversation: (conversation) =>
+        writeConversation(conversation).map((log) => withHeader(log, (session) => session.set('version', version))),
+    },
+    landing: {
+      isId: isSessionId,
+      deriveId: sessionIdFrom,
+      resumeCommand: (id) => [name, '--session', id],
+      land: (arrivals, context) => land(arrivals, within(context)),
+      exportTranscript,
+    },
+    upkeep: {
+      isOpen: (host, session) => isOpen(on(host), session),
+      isRunningIn: (host, folder) => isRunningIn(on(host), folder),
+      move: (project, context) => move(project, within(context)),
+      remove: ({ id }, context) => remove(id, within(context)),
+      diagnose: (host) => diagnose(on(host)),
+    },
+  };
+}
+
+export const adapter = adapterFor(OPENCODE);
+
+function remove(id: string, { host, stage }: WithProduct<ChangeContext>): Change[] {
+  const database = databasePath(host);
+  const rows = reading(host, (reader) => {
+    reader.requireWritable();
+    return familyOf(reader, id).flatMap((member): RowChange[] => {
+      const before = reader.query('SELECT time_updated FROM session WHERE id = ?').get(member);
+      // The change log holds further copies of every message, and no foreign key ties it to the session.
+      const events: RowChange = { op: 'delete', table: 'event_sequence', key: { aggregate_id: member } };
+      const session: RowChange = { op: 'delete', table: 'session', key: { id: member }, before: { ...before } };
+      return reader.has(events.table) ? [session, events] : [session];
+    });
+  });
+  return rows ? [{ kind: 'rows', database, staged: stage.rows(rows) }] : [];
+}

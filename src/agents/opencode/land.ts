@@ -10,29 +10,36 @@ import { type Reader, reading } from './database.ts';
 import { Family } from './family.ts';
 import { databasePath, dataDir, SIDE_FILE } from './layout.ts';
 import { chooseModel, type Model } from './model.ts';
+import type { Product, WithProduct } from './product.ts';
 import { Places } from './project.ts';
 
-export async function land(arrivals: Arrival[], context: LandContext): Promise<ArrivalChanges> {
+export async function land(arrivals: Arrival[], context: WithProduct<LandContext>): Promise<ArrivalChanges> {
   const database = databasePath(context.host);
+  const { label } = context.host.product;
   const planOn = (file: string, target: string): ArrivalChanges | undefined =>
-    reading(file, (reader) => reader.inTransaction(() => plan(arrivals, context, target, reader)));
+    reading(context.host, (reader) => reader.inTransaction(() => plan(arrivals, context, target, reader)), file);
   const landing = planOn(database, database);
   if (landing) return landing;
 
   const wait = (pending: string): ArrivalChanges => ({ sessions: arrivals.map(() => ({ changes: [], pending })) });
   const program = findProgram(context.host);
-  if (!program) return wait('opencode is not installed. Install it first.');
+  if (!program) return wait(`${label} is not installed. Install it first.`);
   if (existsSync(join(dataDir(context.host), 'storage', 'session'))) {
-    return wait('opencode still has its sessions in an older format. Upgrade and start it first.');
+    return wait(`${label} still has its sessions in an older format. Upgrade and start it first.`);
   }
   if (context.dryRun) return plan(arrivals, context, database);
   const creation = await createDatabase(program, context);
-  if (!creation) return wait('opencode did not make its database when asked. Start it once first.');
+  if (!creation) return wait(`${label} did not make its database when asked. Start it once first.`);
   const fresh = planOn(creation.staged, creation.path);
   return { sessions: [], ...fresh, changes: [creation] };
 }
 
-function plan(arrivals: Arrival[], context: LandContext, database: string, reader?: Reader): ArrivalChanges {
+function plan(
+  arrivals: Arrival[],
+  context: WithProduct<LandContext>,
+  database: string,
+  reader?: Reader,
+): ArrivalChanges {
   reader?.requireWritable();
   const { host, stage, settings } = context;
   const now = Date.now();
@@ -48,7 +55,7 @@ function plan(arrivals: Arrival[], context: LandContext, database: string, reade
     const isModelNamed = Boolean(settings.model || settings.provider);
     const time = freshTime(index, arrivals.length, now);
     const family = new Family(arrival, { reader, claimed, places, model, isModelNamed, now: time });
-    const pending = family.obstacle();
+    const pending = family.obstacle(host.product.label);
     if (pending) return { changes: [], pending };
     const staged = stageRows(family.rows(), stage);
     const sideFiles = arrival.files.flatMap(({ name, path: incoming }): Change[] => {
@@ -60,9 +67,9 @@ function plan(arrivals: Arrival[], context: LandContext, database: string, reade
     if (!staged) return { changes: sideFiles };
 
     // A trusted session keeps its own model where there is no other.
-    if (!local && (model || !arrival.policy.state)) notes.add(modelNote(model));
+    if (!local && (model || !arrival.policy.state)) notes.add(modelNote(host.product, model));
     if (osOfPath(project) === 'windows' && host.os !== 'windows') {
-      notes.add('opencode on this system cannot list its sessions while some have Windows paths.');
+      notes.add(`${host.product.label} on this system cannot list its sessions while some have Windows paths.`);
     }
     return { changes: [...sideFiles, { kind: 'rows', database, staged }] };
   });
@@ -75,8 +82,8 @@ function stageRows(rows: Generator<RowChange>, stage: Stage): string | undefined
   return first.done ? undefined : stage.rows(chain([first.value], rows));
 }
 
-function modelNote(model: Model | undefined): string {
+function modelNote({ name, label }: Product, model: Model | undefined): string {
   return model
-    ? `opencode will resume on ${model.providerID}/${model.modelID}.`
-    : 'opencode has no default model here. Its terminal picks one, but "opencode run" needs --model PROVIDER/MODEL.';
+    ? `${label} will resume on ${model.providerID}/${model.modelID}.`
+    : `${label} has no default model here. Its terminal picks one, but "${name} run" needs --model PROVIDER/MODEL.`;
 }

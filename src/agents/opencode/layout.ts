@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
-import type { Host } from '../../base/host.ts';
 import { cleanPath, osOfPath } from '../../rewrite/index.ts';
 import type { Session } from '../../session/adapter.ts';
+import { type ProductHost, variable } from './product.ts';
 
 export interface OpencodeSession extends Session {
   /** The file that holds it, if it is not in the database. */
@@ -12,31 +12,34 @@ export interface OpencodeSession extends Session {
 
 // opencode follows the XDG rules on every system.
 
-export function dataDir({ store, env, home }: Host): string {
-  return store?.root ?? join(env.XDG_DATA_HOME || join(home, '.local', 'share'), 'opencode');
+export function dataDir({ store, env, home, product }: ProductHost): string {
+  return store?.root ?? join(env.XDG_DATA_HOME || join(home, '.local', 'share'), product.name);
 }
 
-export function configDir({ env, home }: Host): string {
-  return join(env.XDG_CONFIG_HOME || join(home, '.config'), 'opencode');
+export function configDir({ env, home, product }: ProductHost): string {
+  return join(env.XDG_CONFIG_HOME || join(home, '.config'), product.name);
 }
 
-export function stateDir({ env, home }: Host): string {
-  return join(env.XDG_STATE_HOME || join(home, '.local', 'state'), 'opencode');
+export function stateDir({ env, home, product }: ProductHost): string {
+  return join(env.XDG_STATE_HOME || join(home, '.local', 'state'), product.name);
 }
 
 /** The database that the user has named, if any. */
-export function chosenDatabase(host: Host): string | undefined {
-  return host.env.OPENCODE_DB && !host.store?.root ? resolve(dataDir(host), host.env.OPENCODE_DB) : undefined;
+export function chosenDatabase(host: ProductHost): string | undefined {
+  const chosen = variable(host, 'DB');
+  return chosen && !host.store?.root ? resolve(dataDir(host), chosen) : undefined;
 }
 
 /** Builds from other release channels put the channel in the name. */
-export function databasePath(host: Host): string {
+export function databasePath(host: ProductHost): string {
   const chosen = chosenDatabase(host);
-  const usual = join(dataDir(host), 'opencode.db');
+  const usual = join(dataDir(host), `${host.product.name}.db`);
   if (chosen || existsSync(usual)) return chosen ?? usual;
-  const channel = entriesOf(dataDir(host)).find(({ name }) => /^opencode-.+\.db$/.test(name));
+  const channel = entriesOf(dataDir(host)).find(({ name }) => /^(opencode|kilo)-.+\.db$/.test(name));
   return channel ? join(dataDir(host), channel.name) : usual;
 }
+
+export const traces = (host: ProductHost): string[] => [dataDir(host), databasePath(host), configDir(host)];
 
 /** Paths in columns have forward slashes on Windows too. */
 export function storedPath(path: string): string {

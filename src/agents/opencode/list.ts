@@ -2,21 +2,21 @@ import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { isFolder } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
-import type { Host } from '../../base/host.ts';
 import { LINE_FEED, toBatches } from '../../jsonl/lines.ts';
 import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { fileAt, titleFrom } from '../../session/files.ts';
 import { familyOf, type Reader, reading, streaming } from './database.ts';
 import { isSessionId } from './ids.ts';
-import { childLog, databasePath, dataDir, nativePath, type OpencodeSession, SIDE_FILE } from './layout.ts';
+import { childLog, dataDir, nativePath, type OpencodeSession, SIDE_FILE } from './layout.ts';
+import type { ProductHost } from './product.ts';
 import { UNDONE, UndoneRows } from './records.ts';
 
 /** Measuring a part visits its page. Past this many parts, a listing would read much of the database. */
 const MEASURED_PARTS = 20_000;
 const SAMPLED_PARTS = 2000;
 
-export function listSessions(host: Host, wanted: (id: string) => boolean): OpencodeSession[] {
-  const sessions = reading(databasePath(host), (reader) => {
+export function listSessions(host: ProductHost, wanted: (id: string) => boolean): OpencodeSession[] {
+  const sessions = reading(host, (reader) => {
     const rows = reader
       .query(
         `SELECT id, directory, title, time_updated FROM session
@@ -30,7 +30,7 @@ export function listSessions(host: Host, wanted: (id: string) => boolean): Openc
     );
     return rows.map(({ id, directory, title, time_updated }, index) => ({
       id,
-      agent: 'opencode',
+      agent: host.product.name,
       project: directory ? nativePath(directory) : UNKNOWN_PROJECT,
       title: titleFrom(title),
       updatedAt: Math.round(time_updated),
@@ -54,13 +54,13 @@ function sizesOf(reader: Reader, ids: string[]): number[] {
   return counts.map((n) => Math.round(n * mean));
 }
 
-export function sessionFiles(host: Host, id: string): SessionFile[] {
-  const path = databasePath(host);
+export function sessionFiles(host: ProductHost, id: string): SessionFile[] {
   const log = (name: string, session: string): SessionFile => ({
     name,
-    read: () => streaming(path, (reader) => toBatches(linesOf(reader, session), `Session ${session}`)),
+    read: () =>
+      streaming(host, (reader) => toBatches(linesOf(reader, session, host.product.label), `Session ${session}`)),
   });
-  const others = reading(path, (reader) => {
+  const others = reading(host, (reader) => {
     const family = familyOf(reader, id);
     const sideFiles = [...new Set(family.flatMap((member) => sideFilesOf(reader, dataDir(host), member)))];
     return [
@@ -96,12 +96,12 @@ const MESSAGES = `SELECT id, ${lineOf('message')} FROM message WHERE session_id 
 const PARTS = `SELECT id, ${lineOf('part', `',"message_id":', json_quote(message_id),`)} FROM part
   WHERE message_id = ? ORDER BY id`;
 
-function* linesOf(reader: Reader, id: string): Generator<Uint8Array | string> {
+function* linesOf(reader: Reader, id: string, label: string): Generator<Uint8Array | string> {
   const line = (record: object): string => `${JSON.stringify(record)}\n`;
   const row = reader
     .query("SELECT *, iif(json_valid(revert), revert, 'null') AS undo FROM session WHERE id = ?")
     .get(id);
-  if (!row) throw new BatonError(`opencode no longer has session ${id}. "baton sessions" lists those that it has.`);
+  if (!row) throw new BatonError(`${label} no longer has session ${id}. "baton sessions" lists those that it has.`);
   const { undo, revert, ...session } = row;
   yield line({ type: 'session', ...session, directory: nativePath(session.directory) });
 

@@ -1,11 +1,11 @@
 import { dirname, join } from 'node:path';
 import { UsageError } from '../../base/errors.ts';
 import { workTreeOf } from '../../base/git.ts';
-import type { Host } from '../../base/host.ts';
 import { isSettings, parseSettings, readSettings, type Settings } from '../../base/settings/documents.ts';
 import type { LandContext } from '../../session/adapter.ts';
 import type { Reader } from './database.ts';
 import { configDir, stateDir } from './layout.ts';
+import { type ProductHost, variable, variableName, type WithProduct } from './product.ts';
 
 export interface Model {
   providerID: string;
@@ -21,19 +21,23 @@ export function parseModel(name: unknown, provider?: string): Model | undefined 
 }
 
 /** The model on which a project's sessions will resume. opencode prefers a session's own to the configured one. */
-export function chooseModel(project: string, { host, settings }: LandContext, reader?: Reader): Model | undefined {
+export function chooseModel(
+  project: string,
+  { host, settings }: WithProduct<LandContext>,
+  reader?: Reader,
+): Model | undefined {
   const { model, provider } = settings;
   const named = parseModel(model, provider);
   if (named) return named;
   const usual = usualModels(host, project, reader).find(({ providerID }) => !provider || providerID === provider);
   if (!usual && (model || provider)) {
-    throw new UsageError('opencode needs both a provider and a model. Give --model PROVIDER/MODEL.');
+    throw new UsageError(`${host.product.label} needs both a provider and a model. Give --model PROVIDER/MODEL.`);
   }
   return usual && { ...usual, modelID: model || usual.modelID };
 }
 
 /** In opencode's own order of preference, with the model of the newest session before a mere guess. */
-function usualModels(host: Host, project: string, reader?: Reader): Model[] {
+function usualModels(host: ProductHost, project: string, reader?: Reader): Model[] {
   const configs = configsFor(host, project);
   const recent = readSettings(join(stateDir(host), 'model.json'))?.recent;
   const newest = reader
@@ -60,24 +64,27 @@ function membersOf(value: unknown): [string, unknown][] {
 }
 
 /** The strongest first. */
-function configsFor(host: Host, project: string): Settings[] {
-  const { OPENCODE_CONFIG_CONTENT, OPENCODE_CONFIG_DIR, OPENCODE_CONFIG } = host.env;
-  const inFolder = (folder: string): string[] => [join(folder, 'opencode.jsonc'), join(folder, 'opencode.json')];
+function configsFor(host: ProductHost, project: string): Settings[] {
+  const { product } = host;
+  const [content = '', chosenFolder, chosenFile] = ['CONFIG_CONTENT', 'CONFIG_DIR', 'CONFIG'].map((ending) =>
+    variable(host, ending),
+  );
+  const inFolder = (folder: string): string[] => product.configFiles.map((name) => join(folder, name));
   const top = workTreeOf(project);
   const folders = [project];
   for (let folder = project; folder !== top && dirname(folder) !== folder; folder = dirname(folder)) {
     folders.push(dirname(folder));
   }
   const files = [
-    ...(OPENCODE_CONFIG_DIR ? inFolder(OPENCODE_CONFIG_DIR) : []),
-    ...folders.flatMap((folder) => inFolder(join(folder, '.opencode'))),
+    ...(chosenFolder ? inFolder(chosenFolder) : []),
+    ...folders.flatMap((folder) => product.configFolders.flatMap((name) => inFolder(join(folder, name)))),
     ...folders.flatMap(inFolder),
-    ...(OPENCODE_CONFIG ? [OPENCODE_CONFIG] : []),
+    ...(chosenFile ? [chosenFile] : []),
     ...inFolder(configDir(host)),
     join(configDir(host), 'config.json'),
   ];
   return [
-    parseSettings(OPENCODE_CONFIG_CONTENT ?? '', 'OPENCODE_CONFIG_CONTENT'),
+    parseSettings(content, variableName(product, 'CONFIG_CONTENT')),
     ...files.map((file) => readSettings(file) ?? {}),
   ];
 }

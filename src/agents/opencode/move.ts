@@ -1,13 +1,15 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { entriesOf, isFolder } from '../../base/disk.ts';
 import { workTreeOf } from '../../base/git.ts';
 import type { Change, Row, RowChange } from '../../journal/changes.ts';
-import { type Stage, stampOf } from '../../journal/stage.ts';
+import type { Stage } from '../../journal/stage.ts';
 import { isAbsolutePath, movePath, tailOf } from '../../rewrite/index.ts';
 import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
+import { editText } from '../../session/stores/documents.ts';
 import { type Reader, reading } from './database.ts';
 import { databasePath, dataDir, nativePath, storedPath } from './layout.ts';
+import type { WithProduct } from './product.ts';
 import { insertProject, type Place, Places, sha1 } from './project.ts';
 
 /** A stored path in its new place, if it moves. */
@@ -18,13 +20,13 @@ interface Checkout {
   path: string;
 }
 
-export function move(project: ProjectMove, { host, stage }: ChangeContext): Change[] {
+export function move(project: ProjectMove, { host, stage }: WithProduct<ChangeContext>): Change[] {
   const database = databasePath(host);
   const moved: Mover = (path) => {
     const target = movePath(path, project.from, project.to);
     return target && storedPath(target);
   };
-  const changes = reading(database, (reader): Change[] => {
+  const changes = reading(host, (reader): Change[] => {
     const sessions = reader
       .query('SELECT id, project_id, directory, path FROM session')
       .all()
@@ -156,14 +158,4 @@ function moveSnapshots(
 function gitValue(text: string): string {
   const escaped = text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n');
   return /[#;]| $/.test(text) ? `"${escaped}"` : escaped;
-}
-
-function editText(path: string, edit: (text: string) => string, stage: Stage): Change[] {
-  const before = stampOf(path);
-  if (!before) return [];
-  const text = readFileSync(path, 'utf8');
-  const edited = edit(text);
-  return edited === text
-    ? []
-    : [{ kind: 'replace', path, staged: stage.write(edited), before, mtimeMs: before.mtimeMs }];
 }

@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import { isFolder, readText, realPath } from '../../base/disk.ts';
 import { askGitSync, workTreeOf } from '../../base/git.ts';
-import type { Host } from '../../base/host.ts';
 import type { InsertRow } from '../../journal/changes.ts';
 import { parsePath, tailOf } from '../../rewrite/paths.ts';
 import { storedPath } from './layout.ts';
+import type { ProductHost } from './product.ts';
 
 /** The project of every directory that has no other. */
 export const GLOBAL = 'global';
@@ -25,10 +25,10 @@ export function sha1(text: string): string {
 
 /** Places directories as opencode would, asking git once for each repository. */
 export class Places {
-  readonly #host: Host;
+  readonly #host: ProductHost;
   readonly #ids = new Map<string, string>();
 
-  constructor(host: Host) {
+  constructor(host: ProductHost) {
     this.#host = host;
   }
 
@@ -48,11 +48,11 @@ export class Places {
   }
 }
 
-function projectIdOf(host: Host, worktree: string): string {
+function projectIdOf(host: ProductHost, worktree: string): string {
   const git = (...args: string[]): string | undefined => askGitSync(host, worktree, args);
   const remote = remoteName(git('remote', 'get-url', 'origin') ?? '');
   if (remote) return sha1(`git-remote:${remote}`);
-  const cached = readText(join(resolve(worktree, git('rev-parse', '--git-common-dir') ?? '.git'), 'opencode'));
+  const cached = readText(join(resolve(worktree, git('rev-parse', '--git-common-dir') ?? '.git'), host.product.name));
   return cached?.trim() || git('rev-list', '--max-parents=0', 'HEAD')?.split('\n').sort()[0] || GLOBAL;
 }
 

@@ -26,6 +26,12 @@ export function sessionAt(path: string, about: Pick<Session, 'id' | 'agent' | 'p
   return { ...about, title: titleFrom(about.title), updatedAt: Math.round(mtimeMs), bytes: size, path };
 }
 
+/** The agent's name for a session, unless that is just the start of the prompt, which it may have cut inside a secret. */
+export function titleAmong(name: string | undefined, prompt: string): string {
+  const squeezed = (text: string): string => text.replace(/\s+/g, '');
+  return name && !squeezed(prompt).startsWith(squeezed(name).replace(/(…|\.{3})$/, '')) ? name : prompt;
+}
+
 /** The sessions that run in the moved directory or below it. */
 export function movingSessions<S extends Session>(sessions: S[], { from, to }: ProjectMove): S[] {
   return sessions.filter(({ project }) => movePath(project, from, to));

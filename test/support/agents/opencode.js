@@ -7,10 +7,11 @@ import { PNG, textBelow } from '../machine.js';
 import {
   addMessages,
   assistant,
-  DATA,
   databaseOf,
+  dataOf,
   makeDatabase,
   messagesOf,
+  productOf,
   sessionRow,
   user,
   withDatabase,
@@ -39,17 +40,18 @@ export const store = {
           .sort(),
       ]),
     );
-    return { ...Object.fromEntries(tables), overflow: textBelow(join(machine.home, DATA, 'tool-output')) };
+    return { ...Object.fromEntries(tables), overflow: textBelow(join(dataOf(machine), 'tool-output')) };
   },
 };
 
-const QUIET = {
-  OPENCODE_DISABLE_AUTOUPDATE: '1',
-  OPENCODE_DISABLE_MODELS_FETCH: '1',
-  OPENCODE_DISABLE_LSP_DOWNLOAD: '1',
-  OPENCODE_DISABLE_DEFAULT_PLUGINS: '1',
+const variable = (machine, ending) => `${productOf(machine).toUpperCase()}_${ending}`;
+
+const OFF = ['AUTOUPDATE', 'MODELS_FETCH', 'LSP_DOWNLOAD', 'DEFAULT_PLUGINS', 'SESSION_INGEST'];
+const quiet = (machine) => ({
+  ...Object.fromEntries(OFF.map((feature) => [variable(machine, `DISABLE_${feature}`), '1'])),
+  KILO_TELEMETRY_LEVEL: 'off',
   npm_config_offline: 'true',
-};
+});
 
 /** Each person has a provider of their own, so a session that kept its sender's model would not resume. */
 export const providerOf = (machine) => `mock-${machine.home.split('/').at(-1)}`;
@@ -66,13 +68,14 @@ function envFor(machine, url, settings) {
     provider: {
       [provider]: { npm: '@ai-sdk/openai-compatible', options: { baseURL: url, apiKey: 'unused' }, models: { small } },
     },
+    ...machine.settings,
     ...settings,
   };
-  return { ...QUIET, OPENCODE_CONFIG_CONTENT: JSON.stringify(config) };
+  return { ...quiet(machine), [variable(machine, 'CONFIG_CONTENT')]: JSON.stringify(config) };
 }
 
-export async function opencode(machine, args, { env = QUIET, ...options } = {}) {
-  const { code, stdout, stderr } = await machine.run('opencode', args, { ...options, env });
+export async function opencode(machine, args, { env = quiet(machine), ...options } = {}) {
+  const { code, stdout, stderr } = await machine.run(productOf(machine), args, { ...options, env });
   expect(code, stdout + stderr).toBe(0);
   return stdout;
 }
@@ -89,7 +92,7 @@ export function turn(machine, prompt, args, { script, cwd, settings } = {}) {
 export function serving(machine, { script, settings, cwd } = {}, use) {
   return withChatModel({ script }, async ({ url, lastTurn }) => {
     const env = envFor(machine, url, settings);
-    const { child, output, finished } = machine.start('opencode', ['serve', '--port', '0'], { cwd, env });
+    const { child, output, finished } = machine.start(productOf(machine), ['serve', '--port', '0'], { cwd, env });
     try {
       await expect.poll(() => output.stdout, { timeout: 120_000 }).toMatch(/http:\/\/127\.0\.0\.1:\d+\s/);
       const [server] = /http:\/\/127\.0\.0\.1:\d+/.exec(output.stdout);
@@ -109,9 +112,9 @@ export function serving(machine, { script, settings, cwd } = {}, use) {
 }
 
 /** Runs `use(tty, lastTurn)` on the terminal interface. */
-export function interactive(machine, args, use) {
-  return withChatModel({}, async ({ url, lastTurn }) => {
-    const tty = terminal(machine, ['opencode', ...args], { env: envFor(machine, url) });
+export function interactive(machine, args, use, { script, settings } = {}) {
+  return withChatModel({ script }, async ({ url, lastTurn }) => {
+    const tty = terminal(machine, [productOf(machine), ...args], { env: envFor(machine, url, settings) });
     try {
       return await use(tty, lastTurn);
     } finally {
@@ -128,7 +131,10 @@ function resumeArgs(machine, id) {
 export const real = {
   programs: ['opencode'],
   configure: (machine) =>
-    machine.write('.config/opencode/opencode.json', JSON.stringify({ model: `${providerOf(machine)}/small` })),
+    machine.write(
+      `.config/${productOf(machine)}/${productOf(machine)}.json`,
+      JSON.stringify({ model: `${providerOf(machine)}/small` }),
+    ),
   use: (machine) => turn(machine, 'An earlier chat', []),
 
   create(machine, { opening, closing }) {
