@@ -11,6 +11,7 @@ export { currentHost, type Host, type Os, type StoreChoice } from './base/host.t
 export type { Controls, Progress } from './base/progress.ts';
 export { DatabaseError } from './base/sqlite.ts';
 export { UnreachableError } from './carriers/git/exchange.ts';
+export { LinkGoneError, NoLinksError } from './carriers/link/client.ts';
 export {
   type Conversion,
   type ConvertOptions,
@@ -32,6 +33,7 @@ export {
 } from './flows/land/index.ts';
 export type { Placement } from './flows/land/placement.ts';
 export type { LandedSession } from './flows/land/sessions.ts';
+export { type Link, type ListedLink, listLinks, revokeLink, type SendLinkOptions, sendLink } from './flows/links.ts';
 export { type ListedSession, type Listing, type ListOptions, listSessions } from './flows/list.ts';
 export {
   type MovedSession,
@@ -45,6 +47,7 @@ export {
 export type { FlowOptions } from './flows/options.ts';
 export { type PackOptions, type PreparedBundle, pack, prepareBundle } from './flows/pack/index.ts';
 export type { PackSummary } from './flows/pack/summary.ts';
+export { generatePassphrase } from './flows/passphrase.ts';
 export { type DownloadOptions, type ReceiveOptions, receive, receiveToFile } from './flows/receive.ts';
 export { OtherProjectError, type Selection } from './flows/select.ts';
 export { type SendOptions, type SendResult, send } from './flows/send.ts';
@@ -66,6 +69,7 @@ export { listOperations, type UndoOptions, type UndoResult, undoOperation } from
 export { PartlyRolledBackError, StalePlanError } from './journal/errors.ts';
 export type { Item } from './session/conversation.ts';
 export {
+  NobodyCameError,
   PeerError,
   type SendOutcome,
   type ServerCheck,

@@ -20,12 +20,33 @@ export async function openFile(host: Host, path: string, options: FileOptions): 
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats) throw new BatonError(`There is no file ${path}. Check the name.`);
   if (!stats.isFile()) throw new BatonError(`${path} is not a plain file, so it is not a bundle.`);
-  let descriptor = openSync(path, 'r');
+  return openDescriptor(host, openSync(path, 'r'), path, options);
+}
+
+/** The same, for bytes that `fill` writes into a temporary file. `name` says where they come from. */
+export async function openArriving(
+  host: Host,
+  name: string,
+  fill: (descriptor: number) => Promise<number>,
+  options: FileOptions,
+): Promise<Source> {
+  const descriptor = openTemporary();
+  try {
+    if ((await fill(descriptor)) === 0) throw new BatonError(`${name} is empty, so it is not a bundle.`);
+  } catch (error) {
+    closeSync(descriptor);
+    throw error;
+  }
+  return openDescriptor(host, descriptor, name, options);
+}
+
+async function openDescriptor(host: Host, given: number, name: string, options: FileOptions): Promise<Source> {
+  let descriptor = given;
   try {
     if (isEncrypted(readAt(descriptor, 0, 32))) {
       const sealed = descriptor;
       const passphrase = typeof options.passphrase === 'function' ? await options.passphrase() : options.passphrase;
-      if (passphrase === undefined) throw new BatonError(`${path} is encrypted. Give its passphrase.`);
+      if (passphrase === undefined) throw new BatonError(`${name} is encrypted. Give its passphrase.`);
       descriptor = openTemporary();
       await writeAll(descriptor, decrypt(readChunks(sealed), passphrase)).finally(() => closeSync(sealed));
     }

@@ -3,6 +3,7 @@ import { createInterface } from 'node:readline';
 import { isFolder } from '../base/disk.ts';
 import { UsageError } from '../base/errors.ts';
 import { formatBytes } from '../base/text.ts';
+import { isWebAddress } from '../carriers/link/keys.ts';
 import type { LandResult } from '../flows/land/index.ts';
 import { typedPath } from '../flows/options.ts';
 import { type DownloadOptions, receive, receiveToFile } from '../flows/receive.ts';
@@ -14,7 +15,9 @@ import { showEvent, TRANSFER_OPTIONS, transferChoices } from './parts/transfer.t
 import { DeclinedError, type Ui } from './ui.ts';
 
 export const verb = defineVerb({
-  positionals: { code: { type: 'string', array: true, describe: 'Left out, it is asked for or read from stdin' } },
+  positionals: {
+    code: { type: 'string', array: true, describe: 'A code or a link. Left out, it is asked for or read from stdin' },
+  },
   options: {
     out: { type: 'string', alias: 'o', conflicts: 'dry-run', describe: 'Only save the bundle, as this file' },
     from: {
@@ -29,6 +32,7 @@ export const verb = defineVerb({
   },
   examples: [
     ['$0 receive 7-october-stormy', 'Attach the session to this directory'],
+    ['$0 receive https://relay.example.com/l/ID#KEY', 'The same, from a link'],
     ['$0 receive', 'Type the code, with Tab completing its words'],
     ['$0 receive 7-october-stormy --out fix.tar.zst', 'Keep the bundle to look at first'],
   ],
@@ -74,7 +78,7 @@ function showKept(path: string, ui: Ui, flags: string[] = [], result?: LandResul
   const command = (...more: string[]): string => commandLine([...argv, ...more], ui.host.os);
   const needsTrust = withheld.has('trust') || result?.remaining?.state;
   ui.warn(
-    `The code is used up, so the download is kept. To land what is left: ${command()}`,
+    `The download is kept. To land what is left: ${command()}`,
     ...(needsTrust ? [`If the bundle is your own, this also lands what can run commands: ${command('--trust')}`] : []),
   );
 }
@@ -116,6 +120,7 @@ async function settleCode(
   exact: boolean | undefined,
   ui: Ui,
 ): Promise<{ code: string; exact?: boolean }> {
+  if (isWebAddress(typed)) return { code: typed };
   const code = parseCode(typed, exact);
   const meant = ui.asks && !exact && suggestCode(code);
   if (!meant) return { code, exact };

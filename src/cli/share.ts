@@ -1,3 +1,6 @@
+import { createReadStream } from 'node:fs';
+import { pipeline } from 'node:stream/promises';
+import { UsageError } from '../base/errors.ts';
 import { formatBytes } from '../base/text.ts';
 import { prepareBundle } from '../flows/pack/index.ts';
 import { defineVerb } from './command.ts';
@@ -8,21 +11,36 @@ export const verb = defineVerb({
   positionals: IDS,
   options: {
     ...SELECTION_OPTIONS,
-    out: { type: 'string', alias: 'o', describe: 'The file to write' },
+    out: { type: 'string', alias: 'o', describe: 'The file to write, or - for standard output' },
+    encrypt: { type: 'boolean', describe: 'Protect it with a new passphrase, or with BATON_PASSPHRASE' },
     ...PACK_OPTIONS,
   },
   examples: [
     ['$0 share --last', "Pack this project's newest session"],
     ['$0 share 3f2a --out fix.tar.zst', 'Pack one session, by the start of its id'],
+    ['$0 share --last --encrypt', 'Make a file that is safe to post in a chat'],
     ['$0 share --project . --mask acme-internal', 'Pack all of a project, and hide one more word'],
   ],
   async run(args, ui) {
-    const bundle = await prepareBundle({ ...(await withSelection(packOptions(args, ui), ui)), out: args.out ?? '.' });
+    const { encrypt, out = '.' } = args;
+    const stdout = out === '-' ? ui.takeStdout() : undefined;
+    if (stdout?.isTTY) throw new UsageError('A bundle is not text. Send the output of --out - to a file or a program.');
+    const given = ui.host.env.BATON_PASSPHRASE;
+    const generated = encrypt && !given ? (await import('../flows/passphrase.ts')).generatePassphrase() : undefined;
+    const bundle = await prepareBundle({
+      ...(await withSelection(packOptions(args, ui), ui)),
+      out: stdout ? undefined : out,
+      passphrase: encrypt ? (generated ?? given) : undefined,
+    });
     try {
-      await reviewBundle(bundle, ui, writeAction(bundle));
-      bundle.save();
-      const { out, summary } = bundle;
-      ui.result({ path: out, ...summary }, [`Wrote ${out} (${formatBytes(summary.bytes)}). "baton import" lands it.`]);
+      await reviewBundle(bundle, ui, stdout ? 'Write it to standard output' : writeAction(bundle));
+      if (stdout) await pipeline(createReadStream(bundle.path), stdout, { end: false, signal: ui.signal });
+      else bundle.save();
+      const { summary } = bundle;
+      const path = stdout ? undefined : bundle.out;
+      if (encrypt) return (await import('./parts/unattended.ts')).showEncrypted(path, generated, summary, ui);
+      const line = `Wrote ${path ?? 'the bundle'} (${formatBytes(summary.bytes)}). "baton import" lands it.`;
+      ui.result({ path, ...summary }, stdout && ui.quiet ? [] : [line]);
     } finally {
       await bundle.close();
     }

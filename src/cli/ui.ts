@@ -1,3 +1,5 @@
+import { openSync } from 'node:fs';
+import { ReadStream } from 'node:tty';
 import { BatonError } from '../base/errors.ts';
 import { currentHost, type Host } from '../base/host.ts';
 import { configuredPath } from '../base/places.ts';
@@ -8,6 +10,7 @@ export class DeclinedError extends BatonError {}
 
 type Prompts = typeof import('@clack/prompts');
 interface PromptIo {
+  input?: ReadStream;
   output: NodeJS.WriteStream;
   signal: AbortSignal;
 }
@@ -30,20 +33,42 @@ export class Ui {
   readonly json: boolean;
   readonly quiet: boolean;
   readonly yes: boolean;
-  /** Whether there is a person to ask, who has not said `--yes`. */
-  readonly asks: boolean;
-  readonly hasTerminal = process.stdin.isTTY === true && process.stderr.isTTY === true;
+  hasTerminal = process.stdin.isTTY === true && process.stderr.isTTY === true;
+  #keyboard: ReadStream | undefined;
+  #results: NodeJS.WriteStream = process.stdout;
   readonly #interruption = new AbortController();
   #nextProgress = performance.now() + PROGRESS_MS.first;
   #showsProgress = false;
 
   constructor(flags: { json?: unknown; quiet?: unknown; yes?: unknown; [other: string]: unknown }) {
     [this.json, this.quiet, this.yes] = [flags.json === true, flags.quiet === true, flags.yes === true];
-    this.asks = this.hasTerminal && !this.yes;
     const stateDb = flags.sourceStateDb ?? flags.targetStateDb;
     if (typeof stateDb === 'string') this.host.store = { stateDb: configuredPath(this.host, stateDb.trim()) };
     // Only the first: a second Ctrl-C ends the process at once.
     for (const name of SIGNALS) process.once(name, this.#interrupt);
+  }
+
+  /** Whether there is a person to ask, who has not said `--yes`. */
+  get asks(): boolean {
+    return this.hasTerminal && !this.yes;
+  }
+
+  /** Standard output, for data. From here on results go to standard error. */
+  takeStdout(): NodeJS.WriteStream {
+    this.#results = process.stderr;
+    return process.stdout;
+  }
+
+  /** Standard input, for data. From here on questions are put on the terminal itself, if there is one. */
+  takeStdin(): NodeJS.ReadStream {
+    try {
+      if (process.stderr.isTTY)
+        this.#keyboard = new ReadStream(openSync(this.host.os === 'windows' ? '\\\\.\\CONIN$' : '/dev/tty', 'r+'));
+    } catch {
+      // The process has no terminal of its own, so there is nobody to ask.
+    }
+    this.hasTerminal = this.#keyboard !== undefined;
+    return process.stdin;
   }
 
   /** Aborted by Ctrl-C. */
@@ -60,18 +85,18 @@ export class Ui {
 
   /** The command's result: `value` under `--json`, and otherwise `lines`. */
   result(value: unknown, lines: string[]): void {
-    if (this.json) this.#write(process.stdout, [toJson(value, process.stdout.isTTY ? 2 : 0)]);
-    else this.#write(process.stdout, lines);
+    if (this.json) this.#write(this.#results, [toJson(value, this.#results.isTTY ? 2 : 0)]);
+    else this.#write(this.#results, lines);
   }
 
   /** One line of a stream of results, under `--json` only. */
   event(value: { event: string; [detail: string]: unknown }): void {
-    if (this.json) this.#write(process.stdout, [toJson(value, 0)]);
+    if (this.json) this.#write(this.#results, [toJson(value, 0)]);
   }
 
   /** A preview or a plan. Whoever is asked sees it, whatever the flags. */
   show(lines: string[]): void {
-    if (!this.json && !this.quiet) this.#write(process.stdout, lines);
+    if (!this.json && !this.quiet) this.#write(this.#results, lines);
     else if (this.asks) this.#write(process.stderr, lines);
   }
 
@@ -111,7 +136,11 @@ export class Ui {
   /** Puts one of the prompt library's questions. Escape or Ctrl-C declines the whole command. */
   async prompt<T>(ask: (prompts: Prompts, io: PromptIo) => Promise<T | symbol>): Promise<T> {
     this.endProgress();
-    const answer = await ask(await import('@clack/prompts'), { output: process.stderr, signal: this.signal });
+    const answer = await ask(await import('@clack/prompts'), {
+      input: this.#keyboard,
+      output: process.stderr,
+      signal: this.signal,
+    });
     if (typeof answer === 'symbol') throw new DeclinedError('Cancelled. Nothing was changed.');
     return answer;
   }
@@ -130,6 +159,7 @@ export class Ui {
   }
 
   close(): void {
+    this.#keyboard?.destroy();
     this.endProgress();
     for (const name of SIGNALS) process.off(name, this.#interrupt);
   }

@@ -1,11 +1,13 @@
-import { type FileOptions, openFile } from '../carriers/file.ts';
+import { writeAll } from '../base/disk.ts';
+import { type FileOptions, openArriving, openFile } from '../carriers/file.ts';
+import { isWebAddress } from '../carriers/link/keys.ts';
 import type { Source } from '../carriers/source.ts';
 import { type FlowOptions, hostOf, typedPath } from './options.ts';
 
 export interface OpenOptions extends FlowOptions, FileOptions {}
 
-/** A bundle's path, or a source that is already open. */
-export type BundleSource = string | Source;
+/** A bundle's path or URL, its bytes as a stream, or a source that is already open. */
+export type BundleSource = string | AsyncIterable<Uint8Array> | Source;
 
 /** Runs `use` on the source, and closes it again only if it had to be opened. */
 export async function withSource<T>(
@@ -13,8 +15,15 @@ export async function withSource<T>(
   options: OpenOptions,
   use: (source: Source) => Promise<T>,
 ): Promise<T> {
-  if (typeof given !== 'string') return use(given);
-  const host = hostOf(options);
-  const source = await openFile(host, typedPath(host, given), options);
+  if (typeof given !== 'string' && 'manifest' in given) return use(given);
+  const source = await open(given, options);
   return use(source).finally(source.close);
+}
+
+async function open(given: string | AsyncIterable<Uint8Array>, options: OpenOptions): Promise<Source> {
+  const host = hostOf(options);
+  if (typeof given !== 'string') return openArriving(host, 'The input', (file) => writeAll(file, given), options);
+  if (!isWebAddress(given)) return openFile(host, typedPath(host, given), options);
+  const { downloadTo } = await import('./download.ts');
+  return openArriving(host, 'The download', (file) => downloadTo(file, given, options), options);
 }

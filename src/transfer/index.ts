@@ -5,4 +5,4 @@ export type { CodeEvent, Timeouts, TransferEvent, TransferOptions } from './opti
 export { type Download, type ReceiveOptions, receiveFile } from './receive.ts';
 export { checkSendOptions, type SendOptions, type SendOutcome, sendFile } from './send.ts';
 export { hostnamesOf, type PublicServers, type Servers } from './servers.ts';
-export { PeerError, TransferError, WrongCodeError } from './wormhole.ts';
+export { NobodyCameError, PeerError, TransferError, WrongCodeError } from './wormhole.ts';

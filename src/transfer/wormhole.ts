@@ -21,6 +21,18 @@ export class WrongCodeError extends BatonError {
   }
 }
 
+/** The sender's wait ran out. */
+export class NobodyCameError extends BatonError {
+  override readonly code = 'BATON_NOBODY_CAME';
+
+  constructor(ms: number) {
+    super(
+      `Nobody entered the code in ${spellDuration(ms)}. Send again for a new one. ` +
+        'With "baton share --encrypt" or "baton send --link", nobody has to wait.',
+    );
+  }
+}
+
 /** The other side ended the transfer and said why. */
 export class PeerError extends BatonError {
   override readonly code = 'BATON_PEER';
@@ -65,8 +77,7 @@ export class Wormhole {
       const exchange = startExchange(code, context.appId);
       mailbox.add('pake', encode({ pake_v1: exchange.message.toString('hex') }));
       const { receiver } = context.timeouts;
-      const unused = (): Error =>
-        new BatonError(`Nobody entered the code in ${spellDuration(receiver)}. Send again for a new one.`);
+      const unused = (): Error => new NobodyCameError(receiver);
       const { body } = await within(receiver, signal, unused, () => mailbox.get('pake'));
       mailbox.release();
       const key = exchange.finish(Buffer.from(decode(Pake, body)?.pake_v1 ?? '', 'hex'));

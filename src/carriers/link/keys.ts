@@ -27,7 +27,7 @@ function hex(bytes: Uint8Array): string {
 }
 
 /** The first web address in pasted text, without the quotes, brackets or full stop around it. */
-export function findUrl(typed: string): string | undefined {
+function findUrl(typed: string): string | undefined {
   return /https?:\/\/(?:\[[\da-f:]+\])?[^\s<>"'`|()[\]“”‘’]*/i.exec(typed)?.[0].replace(/[.,;:!?*]+$/, '');
 }
 
@@ -38,6 +38,11 @@ export function parseLink(typed: string): LinkAddress | undefined {
   const [, key, ticket] = /(?:#|%23)([\da-f]{32})(?:-([\da-f]{32}))?\/?$/.exec(rest?.toLowerCase() ?? '') ?? [];
   if (!key) throw new BatonError('The key of that link, after the #, is missing or cut short. Copy the whole link.');
   return { url: new URL(`${base}/l/${id.toLowerCase()}`).href, id: id.toLowerCase(), key, ticket };
+}
+
+/** A link, perhaps within a pasted message, or any other URL. */
+export function isWebAddress(typed: string): boolean {
+  return /^\s*https?:\/\//i.test(typed) || parseLink(typed) !== undefined;
 }
 
 export function spellLink({ url, key, ticket }: LinkAddress): string {

@@ -1,11 +1,11 @@
 import type { Host } from '../../base/host.ts';
 import { Tally } from '../../base/tally.ts';
-import { oneLine, plural, revealed } from '../../base/text.ts';
+import { oneLine, plural } from '../../base/text.ts';
+import { grantText, groupState, nameOf } from '../../flows/findings.ts';
 import type { LandReport, LandResult } from '../../flows/land/index.ts';
 import type { LandedSession } from '../../flows/land/sessions.ts';
 import type { Grant } from '../../session/extras/grants.ts';
 import type { ExtraOutcome } from '../../session/extras/land.ts';
-import type { SessionState } from '../../session/state.ts';
 import { abridged, commandLine, counted, labelled, table } from './printing.ts';
 import { asideLines, withoutRepeats, withPackagesFolded } from './setup-report.ts';
 
@@ -67,38 +67,8 @@ export function section(title: string, lines: string[]): string[] {
   return lines.length > 0 ? [`${title}:`, ...lines] : [];
 }
 
-export function nameOf({ agent, name }: { agent?: string; name: string }): string {
-  return agent ? `${agent} ${name}` : name;
-}
-
 export function grantLines(grants: Grant[]): string[] {
   return grants.flatMap((grant) => grantText(grant).split('\n')).map((line) => `    ${line}`);
-}
-
-/** The whole value. Its lines are set off by a bar, so that none can pass for a line of the plan. */
-export function grantText({ kind, setting, value }: Grant): string {
-  const heading = `${kind === 'unshown' ? 'not shown:' : kind} ${revealed(setting).replaceAll('\n', '\\n')}:`;
-  const lines = revealed(value).split('\n');
-  if (lines.length === 1) return `${heading} ${lines[0]}`;
-  if (lines.at(-1) === '') lines.pop();
-  return [heading, ...lines.map((line) => `  | ${line}`)].join('\n');
-}
-
-/** Lists a value once, under the session that has it or the number of those that do. */
-export function groupState(state: SessionState[]): { owner: string; grants: Grant[] }[] {
-  const values = new Map<string, { agent: string; ids: string[]; grant: Grant }>();
-  for (const { agent, id, grants } of state) {
-    for (const grant of grants) {
-      const key = `${agent} ${grant.setting}\n${grant.value}`;
-      if (!values.get(key)?.ids.push(id)) values.set(key, { agent, ids: [id], grant });
-    }
-  }
-  const groups = new Map<string, Grant[]>();
-  for (const { agent, ids, grant } of values.values()) {
-    const owner = oneLine(ids.length === 1 ? `${agent} session ${ids[0]}` : `${agent}, each in ${ids.length} sessions`);
-    if (!groups.get(owner)?.push(grant)) groups.set(owner, [grant]);
-  }
-  return [...groups].map(([owner, grants]) => ({ owner, grants }));
 }
 
 function statusOf({ status, needs, detail, kept = [] }: ExtraOutcome): string {
