@@ -2,16 +2,29 @@ import { isAbsolute, join } from 'node:path';
 import { entriesOf, realPath } from '../base/disk.ts';
 import { workTreeOf } from '../base/git.ts';
 import type { Host, Os } from '../base/host.ts';
+import type { Tally } from '../base/tally.ts';
 import { isRootPath, type ManifestRoot } from '../bundle/manifest.ts';
 import { cleanPath, evidentHome, joinPath, movePath, osOfPath, type Root, tailOf } from '../rewrite/index.ts';
 import type { Adapter, Session, SessionFile } from '../session/adapter.ts';
+import type { LeftOut } from '../session/counts.ts';
 import type { ExtraFile } from '../session/extras/read.ts';
 
 /** What is to go into a bundle. Nothing has been read yet. */
 export interface Contents {
   /** A share holds only conversations. An export also holds the state that its owner may want back. */
   kind: 'share' | 'export';
-  sessions: { adapter: Adapter; session: Session; files(): SessionFile[] }[];
+  sessions: {
+    adapter: Adapter;
+    session: Session;
+    files(): SessionFile[];
+    excerpt?: { turns: string; of: number };
+    /** What has been taken out of `files` already. */
+    leftOut?: Tally<LeftOut>;
+    /** The names of the turns that are handing it over, which stay behind. */
+    handing?: string[];
+  }[];
+  /** From the sender. */
+  message?: string;
   extras: ExtraFile[];
   /** What is left out, in sentences. */
   notes: string[];

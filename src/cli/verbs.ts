@@ -32,6 +32,7 @@ export const VERBS: VerbEntry[] = [
   entry('sync [action] [args..]', "Keep a project's sessions in a git repository", () => import('./sync.ts')),
   entry('doctor', 'Find sessions that would not list or resume', () => import('./doctor.ts'), ['verify']),
   entry('agents', 'Show what is supported for each agent', () => import('./agents.ts')),
+  entry('skill <action>', 'Teach your agents to hand their session over', () => import('./skill.ts')),
   entry('completion <shell>', 'Print completion for bash, zsh or fish', () => import('./completion.ts')),
   entry('relay', 'Run a mailbox and transit server', () => import('./relay.ts')),
 ];

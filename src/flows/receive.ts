@@ -6,6 +6,7 @@ import { type Download, type ReceiveOptions as FileOptions, type Outcome, receiv
 import { extentOf, type LandOptions, type LandResult, land } from './land/index.ts';
 import { hostOf } from './options.ts';
 import { outputPath } from './pack/index.ts';
+import { requireNetwork } from './running.ts';
 import { type TransferChoices, transferOptions, withProgress } from './transfer.ts';
 
 export interface DownloadOptions extends TransferChoices, Pick<FileOptions, 'code' | 'exact' | 'from'> {}
@@ -57,7 +58,8 @@ export async function receiveToFile(
   }
 }
 
-function download(options: DownloadOptions, directory: string): Promise<Download> {
+async function download(options: DownloadOptions, directory: string): Promise<Download> {
+  await requireNetwork(hostOf(options));
   const { code, exact, from } = options;
   const onEvent = withProgress('receiving', options);
   return receiveFile({ ...transferOptions(options), code, exact, from, directory, onEvent });

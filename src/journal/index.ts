@@ -30,7 +30,7 @@ export async function commit(
       id: nextId(host),
       kind,
       summary,
-      sessions: sessions.map(({ id, agent }) => ({ id, agent })),
+      sessions: sessions.map(({ id, agent, newTurns }) => ({ id, agent, newTurns })),
       ...(continues && { continues }),
       at: new Date().toISOString(),
     };

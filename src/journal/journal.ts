@@ -17,9 +17,10 @@ const UNDONE = 'undone';
 const KEPT = 'kept.json';
 
 export interface OperationRequest {
-  kind: 'import' | 'convert' | 'restore' | 'move' | 'repair';
+  kind: 'import' | 'convert' | 'restore' | 'move' | 'repair' | 'install';
   summary: string;
-  sessions: { id: string; agent: string }[];
+  /** `newTurns` is how many turns a session had that the operation made. */
+  sessions: { id: string; agent: string; newTurns?: number }[];
   /** The earlier operation of the same command, which `baton undo` reverses along with this one. */
   continues?: string;
 }
