@@ -19,8 +19,9 @@ export const COMPLETE = '__complete';
 
 export const VERBS: VerbEntry[] = [
   entry('sessions', 'List the sessions of every agent', () => import('./sessions.ts')),
-  entry('send [ids..]', 'Send sessions under a short code', () => import('./send.ts')),
+  entry('send [ids..]', 'Send sessions under a short code, or as a link', () => import('./send.ts')),
   entry('receive [code..]', 'Receive sessions and land them here', () => import('./receive.ts')),
+  entry('links [action] [url]', 'List or revoke the links that you sent', () => import('./links.ts')),
   entry('share [ids..]', 'Pack sessions into a file', () => import('./share.ts')),
   entry('export', 'Pack this whole machine into a file', () => import('./export.ts')),
   entry('import <file>', 'Land a bundle here', () => import('./import.ts')),

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { renameSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname } from 'node:path';
+import { isWebAddress } from '../carriers/link/keys.ts';
 import { type Download, type ReceiveOptions as FileOptions, type Outcome, receiveFile } from '../transfer/index.ts';
 import { extentOf, type LandOptions, type LandResult, land } from './land/index.ts';
 import { hostOf } from './options.ts';
@@ -9,6 +10,7 @@ import { outputPath } from './pack/index.ts';
 import { requireNetwork } from './running.ts';
 import { type TransferChoices, transferOptions, withProgress } from './transfer.ts';
 
+/** `code` may also be a link, or the https URL of a bundle. */
 export interface DownloadOptions extends TransferChoices, Pick<FileOptions, 'code' | 'exact' | 'from'> {}
 
 export interface ReceiveOptions extends DownloadOptions, LandOptions {
@@ -61,6 +63,7 @@ export async function receiveToFile(
 async function download(options: DownloadOptions, directory: string): Promise<Download> {
   await requireNetwork(hostOf(options));
   const { code, exact, from } = options;
+  if (isWebAddress(code)) return (await import('./download.ts')).downloadInto(directory, code, options);
   const onEvent = withProgress('receiving', options);
   return receiveFile({ ...transferOptions(options), code, exact, from, directory, onEvent });
 }
