@@ -27,24 +27,26 @@ export function rememberLeftBehind(host: Host, agent: string, id: string, names:
 }
 
 const RUNS_BATON = /\bbaton["']?\s+(send|share|inspect|sessions)\b|\s--this\b|"(skill|name)":"baton"|baton[\\/]+SKILL/;
+const ASKS_FOR_IT = /\bbaton\b|\bhand (this|it|over|off)\b|\b(send|share) (this|the|my) (session|conversation)\b/i;
 
 /**
  * The names of the turns that are handing a live, inert session over: the last, and those right before it that did
- * nothing but run baton, as a preview does. A last turn that is answered and never ran baton is the person's own work:
+ * nothing but run baton, as a preview does. A last turn that is answered and was not about this is the person's own work:
  * they typed the command themselves, in the agent's shell mode.
  */
 export function handingTurns(adapter: Adapter, log: SessionFile): string[] {
   const turns = turnsIn(adapter, log);
-  const doings = turns.map(() => ({ baton: false, other: false, isAnswered: false }));
+  const doings = turns.map(() => ({ asks: false, baton: false, other: false, isAnswered: false }));
   let doing: (typeof doings)[number] | undefined;
   for (const item of numberedItems(adapter, log, turns)) {
     if ('turn' in item && item.turn) doing = doings[item.turn - 1];
     if (!doing || item.kind === 'note' || item.kind === 'compaction') continue;
     if (item.kind === 'call') doing[RUNS_BATON.test(JSON.stringify(item.input) ?? '') ? 'baton' : 'other'] = true;
+    if (item.kind === 'message' && item.role === 'user' && ASKS_FOR_IT.test(item.text)) doing.asks = true;
     doing.isAnswered = item.kind === 'message' && item.role === 'assistant';
   }
   const last = doings.pop();
-  if (!last || (last.isAnswered && !last.baton)) return [];
+  if (!last || (last.isAnswered && !last.baton && !(last.asks && !last.other))) return [];
   const first = doings.findLastIndex(({ baton, other }) => other || !baton) + 1;
   if (first === 0) throw new BatonError('This session holds nothing yet but the request to hand it over.');
   return turns.slice(first).flatMap(({ name }) => name ?? []);

@@ -60,8 +60,9 @@ function planCommand(host: Host, id: string | undefined, tryRows: boolean): { pl
   for (let earlier = plans[0].operation.continues; earlier; earlier = plans.at(-1)?.operation.continues) {
     if (!history(host).some((past) => past.id === earlier && past.status === 'done')) break;
     const plan = planUndo(host, earlier);
-    if (plan.conflicts.length > 0) return { plans, kept: plan };
-    plans.push(plan);
+    // A session that an import moved stands in the way of its old copy until that import is undone. `undo` checks again.
+    if (plan.conflicts.length > 0 && plan.operation.kind !== 'import') return { plans, kept: plan };
+    plans.push({ ...plan, conflicts: [] });
   }
   return { plans };
 }

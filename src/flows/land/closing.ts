@@ -2,11 +2,13 @@ import { printable } from '../../base/text.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import { MASK_START } from '../../redact/masks.ts';
+import { tailOf } from '../../rewrite/index.ts';
 import type { Adapter, Addition, Arrival, ArrivingFile, ChangeContext, SessionFile } from '../../session/adapter.ts';
 import { fileAt, mentions, titleFrom } from '../../session/files.ts';
 import { filtered } from '../../session/filtering.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { endingWith, noteOf } from '../../session/note.ts';
+import type { LandedWork } from '../../work/types.ts';
 import type { Excerpt } from '../excerpt.ts';
 import { lackingServers } from './mcp.ts';
 
@@ -29,6 +31,14 @@ const CODE: Record<NonNullable<News['code']>, string> = {
   'not applied':
     "The sender's code changes were not applied, so the files here may lack the edits above. Read them before you rely on those.",
 };
+
+/** What became of the code of the checkout that holds `project`. Returns undefined if none was sent. */
+export function codeIn(work: LandedWork[], project: string): News['code'] {
+  const landed = work.length === 1 ? work[0] : work.find(({ to }) => to !== undefined && tailOf(project, to));
+  if (!landed) return undefined;
+  if (landed.status === 'withheld' || landed.status === 'blocked') return 'not applied';
+  return landed.conflicts.length > 0 ? 'conflicts' : 'applied';
+}
 
 /** No line of it can pass for the note's own, and no tag in it for one that an agent acts on. */
 function quoted(message: string): string {

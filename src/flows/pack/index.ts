@@ -6,6 +6,7 @@ import { isFolder, writeAll, writeAllDurably } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import type { Contents } from '../../carriers/contents.ts';
+import { rememberLeftBehind } from '../handing-over.ts';
 import { type MaskOptions, maskTexts } from '../masking.ts';
 import { type FlowOptions, hostOf, typedPath } from '../options.ts';
 import { type ContentOptions, gatherContents } from './contents.ts';
@@ -101,6 +102,8 @@ export async function prepareBundle(options: PackOptions): Promise<PreparedBundl
       save: () => renameSync(path, out),
       close,
     };
+    for (const { session, handing = [] } of contents.sessions)
+      if (handing.length > 0) rememberLeftBehind(host, session.agent, session.id, handing);
     return bundle;
   } catch (error) {
     await close();

@@ -17,6 +17,8 @@ export interface PackSummary {
   /** Of the packed file. */
   bytes: number;
   redacted: boolean;
+  /** The sender's, masked. */
+  message?: string;
   sessions: { id: string; agent: string; project: string; title: string; turns: number; bytes: number }[];
   checkouts: (Checkout & { project: string })[];
   extras: { kind: ExtraKind; agent?: string; name: string }[];
@@ -95,6 +97,7 @@ export function placeOf(entry: string): string {
 interface Masked {
   roots: ManifestRoot[];
   titles: string[];
+  message?: { shown: string };
   log: MaskLog;
   shown(texts: string[]): string[];
   nameOf(entry: string): string;
@@ -139,6 +142,7 @@ export function summarise(packing: Packing, context: Masked, bytes: number): Pac
     kind: packing.kind,
     bytes,
     redacted: packing.masking.rules !== undefined,
+    message: context.message?.shown,
     sessions: packing.sessions.map(({ session: { id, agent }, counts, files }, index) => ({
       id,
       agent,
