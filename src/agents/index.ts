@@ -7,8 +7,10 @@ import type { Adapter, Registration } from '../session/adapter.ts';
 import { cliHomes, desktopHomes } from './antigravity/stores.ts';
 import * as claude from './claude/layout.ts';
 import * as codex from './codex/layout.ts';
+import * as copilot from './copilot/layout.ts';
 import * as dsh from './dsh/layout.ts';
 import * as gemini from './gemini/projects.ts';
+import * as kimi from './kimi/layout.ts';
 import * as opencode from './opencode/layout.ts';
 import { KILO, OPENCODE } from './opencode/product.ts';
 import * as pi from './pi/layout.ts';
@@ -63,6 +65,20 @@ export const AGENTS: Registration[] = [
     traces: (host) => ['tmp', 'settings.json'].map((name) => join(gemini.dataDir(host), name)),
     program: { command: 'gemini', sessionVariable: 'GEMINI_SESSION_ID', insideVariable: 'GEMINI_CLI' },
     load: () => import('./gemini/index.ts'),
+  },
+  {
+    name: 'copilot',
+    aliases: ['copilot-cli', 'github-copilot'],
+    traces: copilot.traces,
+    program: { command: 'copilot', folders: ['.local/bin'], sessionVariable: 'COPILOT_AGENT_SESSION_ID' },
+    load: () => import('./copilot/index.ts'),
+  },
+  {
+    name: 'kimi',
+    aliases: ['kimi-code'],
+    traces: (host) => [kimi.dataDir(host)],
+    program: { command: 'kimi', folders: ['.kimi-code/bin'] },
+    load: () => import('./kimi/index.ts'),
   },
   {
     name: 'kilo',

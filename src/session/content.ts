@@ -22,6 +22,9 @@ const TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
 /** Stands where an image was, if its file is gone or the agent cannot take it. */
 export const NO_IMAGE = '[An image was here, and could not be carried over.]';
 
+/** The summary of a compaction that left none. */
+export const CLEARED = '[The context was cleared here.]';
+
 /** The ending that agents give a stored image of this type. */
 export function imageEnding(mediaType: string | undefined): string | undefined {
   return TYPES.find((type) => type === mediaType)?.replace(/^image\/(?:(jp)e(g))?/, '$1$2');

@@ -1,0 +1,20 @@
+import { join } from 'node:path';
+import type { Host } from '../../base/host.ts';
+import { configuredPath } from '../../base/places.ts';
+
+// Where GitHub Copilot CLI 1.0.102 keeps things.
+
+export function dataDir(host: Host): string {
+  return host.store?.root ?? configuredPath(host, host.env.COPILOT_HOME || join(host.home, '.copilot'));
+}
+
+/** Holds a folder for each session, whatever its project. */
+export const sessionsDir = (host: Host): string => join(dataDir(host), 'session-state');
+
+/** The editors' Copilot extensions use the data folder too. */
+export const traces = (host: Host): string[] =>
+  ['session-state', 'config.json', 'settings.json'].map((name) => join(dataDir(host), name));
+
+export const VERSION = '1.0.102';
+export const EVENTS = 'events.jsonl';
+export const PLAN = 'plan.md';

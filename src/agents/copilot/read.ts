@@ -1,0 +1,104 @@
+import type { Json } from '../../jsonl/json.ts';
+import { mapRecords } from '../../jsonl/records.ts';
+import type { SessionFile } from '../../session/adapter.ts';
+import { CLEARED } from '../../session/content.ts';
+import type { Item, Picture } from '../../session/conversation.ts';
+import { binariesIn, isPrompt, isSubagents } from './filter.ts';
+
+/** Copilot cuts rewound turns from the file, so all of it is live. */
+export function* readConversation(log: SessionFile): Generator<Item> {
+  const assets = new Map<string | undefined, Picture>();
+  // A compaction runs in the background, and leaves alone what is said meanwhile.
+  let meanwhile: Item[] | undefined;
+
+  const read = (event: Json): Item[] => {
+    const type = event.text('type');
+    const data = event.get('data');
+    if (!data) return [];
+    if (type === 'session.binary_asset') {
+      const picture = pictureIn(data);
+      if (picture) assets.set(data.text('assetId'), picture);
+    }
+    const pictures = binariesIn(data).flatMap((each) => pictureIn(each) ?? assets.get(each.text('assetId')) ?? []);
+    const stamp = { time: Date.parse(event.text('timestamp') ?? '') || undefined, record: event.text('id') };
+    if (isSubagents(event)) return itemsOf(event, data, pictures).map((item) => ({ ...asNote(item), ...stamp }));
+
+    if (type === 'session.compaction_start') meanwhile = [];
+    if (type === 'session.compaction_complete') {
+      const [summary, kept = []] = [data.text('summaryContent'), meanwhile];
+      meanwhile = undefined;
+      return summary && data.value('success') ? [{ kind: 'compaction', summary, kept, ...stamp }] : [];
+    }
+    const items = itemsOf(event, data, pictures).map((item) => ({ ...item, ...stamp }));
+    meanwhile?.push(...items);
+    return items;
+  };
+  for (const items of mapRecords(log.read(), read)) yield* items;
+}
+
+function pictureIn(holder: Json): Picture | undefined {
+  const [mediaType, base64] = [holder.text('mimeType'), holder.text('data')];
+  return mediaType?.startsWith('image/') && base64 ? { mediaType, base64 } : undefined;
+}
+
+function itemsOf(event: Json, data: Json, pictures: Picture[]): Item[] {
+  const text = data.text('content') ?? '';
+  const images = (role: 'user' | 'tool'): Item[] => pictures.map((picture) => ({ kind: 'image', role, ...picture }));
+  switch (event.text('type')) {
+    case 'user.message': {
+      const selections = binariesIn(data).flatMap((each) => each.text('text') ?? []);
+      return [
+        isPrompt(event) ? { kind: 'message', role: 'user', text } : { kind: 'note', label: 'context', text },
+        ...selections.map((text): Item => ({ kind: 'note', label: 'selection', text })),
+        ...images('user'),
+      ];
+    }
+    case 'assistant.message': {
+      const reasoning = data.text('reasoningText');
+      return [
+        ...(reasoning ? [{ kind: 'reasoning', text: reasoning } as const] : []),
+        ...(text ? [{ kind: 'message', role: 'assistant', text } as const] : []),
+        ...(data.get('toolRequests')?.items() ?? []).map((call) => callOf(call, 'name')),
+      ];
+    }
+    case 'tool.user_requested':
+      return [callOf(data, 'toolName')];
+    case 'tool.execution_complete':
+      return [resultOf(data), ...images('tool')];
+    case 'system.notification':
+      return [{ kind: 'note', label: 'notification', text }];
+    case 'session.context_cleared':
+      return [{ kind: 'compaction', summary: data.text('initialMessage') || CLEARED, kept: [] }];
+    default:
+      return [];
+  }
+}
+
+function callOf(call: Json, nameKey: string): Item {
+  return {
+    kind: 'call',
+    id: call.text('toolCallId') ?? '',
+    name: call.text(nameKey) ?? '',
+    input: call.value('arguments'),
+  };
+}
+
+function resultOf(data: Json): Item {
+  const result = data.get('result');
+  const details = result?.text('detailedContent')?.trimStart() ?? '';
+  return {
+    kind: 'result',
+    id: data.text('toolCallId') ?? '',
+    text: result?.text('content') ?? data.get('error')?.text('message') ?? '',
+    failed: data.value('success') === false,
+    // A file that was only viewed is drawn as a diff too, with no changed line.
+    diff: details.startsWith('diff --git') && /^[+-](?![+-]{2} )/m.test(details) ? details : undefined,
+  };
+}
+
+/** A subagent's events lie among the session's own, but its model never sees them. */
+function asNote(item: Item): Item {
+  if (item.kind === 'call')
+    return { kind: 'note', label: `subagent: ${item.name}`, text: JSON.stringify(item.input ?? {}) };
+  return { kind: 'note', label: 'subagent', text: 'text' in item ? item.text : `[${item.kind}]` };
+}

@@ -1,0 +1,100 @@
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import type { Host } from '../../base/host.ts';
+import { isSettings, readSettings, renameSettingKeys, replaceStrings } from '../../base/settings/documents.ts';
+import type { Change } from '../../journal/changes.ts';
+import { movePath } from '../../rewrite/index.ts';
+import type { ChangeContext, ProjectMove, Upkeep } from '../../session/adapter.ts';
+import { editText } from '../../session/stores/documents.ts';
+import { type LogSession, movingSessions } from '../../session/stores/logs.ts';
+import { editLog, refile } from '../../session/stores/moving.ts';
+import { knownByProcess } from '../../session/stores/working-folders.ts';
+import { dataDir, folderName, projectFolder } from './layout.ts';
+import { logs, stateBeside } from './store.ts';
+
+export const upkeep: Upkeep<LogSession> = {
+  // It leaves no lock, and soon after its start it renames its process.
+  ...knownByProcess(/^(\S*node\S* )?(\S*\/)?kimi(-code)?( |$)/),
+  move,
+  remove: logs.remove,
+  diagnose: (host) => ({ problems: logs.list(host).flatMap((each) => logs.misfiled(host, each, 'Kimi Code')) }),
+};
+
+/** The members of Kimi Code's own files that hold a project's path, or one in the project's folder of sessions. */
+const LOCATIONS = /^(cwd|workDir|root|additionalDirs|homedir|sessionDir)$/;
+
+function move(project: ProjectMove, context: ChangeContext): Change[] {
+  const { host, stage, scan } = context;
+  const inData = (...names: string[]): string => join(dataDir(host), ...names);
+  const sessions = logs.list(host, undefined, scan);
+  const moving = movingSessions(sessions, project);
+  const registry = inData('projects.json');
+  const registered = readSettings(registry)?.projects;
+  const known = isSettings(registered) ? registered : {};
+  const roots = Object.values(known).flatMap((entry) =>
+    isSettings(entry) && typeof entry.root === 'string' ? entry.root : [],
+  );
+  const directories = [...new Set([project.from, ...roots, ...moving.map((each) => each.project)])].flatMap((from) => {
+    const to = movePath(from, project.from, project.to);
+    return to ? { from, to } : [];
+  });
+  const moves = [
+    project,
+    ...directories.map(({ from, to }) => ({ from: projectFolder(host, from), to: projectFolder(host, to) })),
+  ];
+  const moved = (path: string): string | undefined =>
+    moves
+      .toReversed()
+      .map(({ from, to }) => movePath(path, from, to))
+      .find(Boolean);
+
+  const editDocument = (path: string, more = (text: string): string => text): Change[] => {
+    const edit = (text: string): string =>
+      replaceStrings(text, path, (value, place) =>
+        LOCATIONS.test(String(place.findLast((key) => typeof key === 'string'))) ? moved(value) : undefined,
+      );
+    return readSettings(path) ? editText(path, (text) => more(edit(text)), stage) : [];
+  };
+  const names = new Map(directories.map(({ from, to }) => [folderName(from), folderName(to)]));
+  const rekey = (text: string): string => {
+    if (!isSettings(registered)) return text;
+    // Where Kimi Code has run in the new place, its entry there stays.
+    return renameSettingKeys(text, registry, ['projects'], (key) =>
+      Object.hasOwn(known, names.get(key) ?? key) ? undefined : names.get(key),
+    );
+  };
+
+  return [
+    ...moving.flatMap(({ path }) => editDocument(stateBeside(path))),
+    ...logs.move(project, context, { sessions }),
+    ...editDocument(registry, rekey),
+    ...editLog(
+      inData('session_index.jsonl'),
+      (entry) => {
+        for (const key of ['workDir', 'sessionDir']) {
+          const path = moved(entry.text(key) ?? '');
+          if (path) entry.set(key, path);
+        }
+      },
+      stage,
+      { shared: true },
+    ),
+    ...directories.flatMap(({ from, to }) =>
+      projectFiles(host, from).flatMap((path, index) => {
+        const target = projectFiles(host, to)[index];
+        if (existsSync(target)) return [];
+        return [...(basename(path).startsWith('wd_') ? editDocument(path) : []), ...refile(path, target)];
+      }),
+    ),
+  ];
+}
+
+/** A project's trust, its list of sessions with checkpoints, and its prompt history. */
+function projectFiles(host: Host, project: string): string[] {
+  return [
+    join(dataDir(host), 'workspace-trust', folderName(project)),
+    join(dataDir(host), 'file-history', folderName(project)),
+    join(dataDir(host), 'user-history', `${createHash('md5').update(project).digest('hex')}.jsonl`),
+  ];
+}
