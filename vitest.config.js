@@ -14,6 +14,7 @@ const SLOW = [
   'test/cli/{commands,faults,transfer}.test.js',
   'test/conformance/{convert,move,sync}.test.js',
   'test/journal/faults.test.js',
+  'test/links/**',
   'test/relay/**',
   'test/sync/{everyday,sync}.test.js',
   'test/transfer/network.test.js',

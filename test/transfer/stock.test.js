@@ -8,7 +8,7 @@ import { CLI, jsonLines, machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 import { MEDDLING } from './meddling.js';
 import { lacksNamespaces, namespace, printed } from './namespaces.js';
-import { CODE, meddler, payload, receiver, relayForTest, sender } from './support.js';
+import { CODE, forward, meddler, payload, receiver, relayForTest, sender, serve } from './support.js';
 
 /** Python's client under entangle's application id, which entangle also puts in the transit key and Python does not. */
 const AS_ENTANGLE = `
@@ -63,6 +63,25 @@ describe.skipIf(lacks('wormhole', 'wormhole-william', 'twist3'))('stock clients'
     file.expectAt((await to.result).path);
     expect(await from.done).toMatchObject({ code: 0, stdout: expect.stringContaining(to.all('verifier')[0].verifier) });
     expect(to.all('connected')).toMatchObject([{ route }]);
+  });
+
+  // wormhole-william can close its own connection when the receiver's handshake is there before it looks.
+  it("a stock sender's handshake is awaited before baton gives its own", async () => {
+    const [file, relay, speakers] = [payload(), await relayForTest(), []];
+    const { port } = await serve((client) =>
+      forward(client, relay.transitPort, (chunk, server) => {
+        const speaker = /^transit (\w+)/.exec(chunk.toString('latin1'))?.[1];
+        const pass = () => {
+          if (speaker) speakers.push(speaker);
+          server.write(chunk);
+        };
+        return speaker === 'sender' ? setTimeout(pass, 200) : pass();
+      }),
+    );
+    const { options, python } = clients({ ...relay, transitPort: port });
+    python('send', '--no-listen', '--code', CODE, file.path);
+    file.expectAt((await receiver(file, { ...options, direct: false }).result).path);
+    expect(speakers[0]).toBe('sender');
   });
 
   it.each(['python', 'william'])('%s can decline', async (name) => {
