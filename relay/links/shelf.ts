@@ -129,8 +129,12 @@ export class Shelf {
     const { id, maxUses = this.terms.maxUses } = link;
     const hash = sha256(ticket);
     return this.#inTurn(id, async () => {
-      if (await this.hasUse(link, ticket)) return;
-      for (let slot = await this.#countUses(id); ; slot++) {
+      const endsAt = await this.#text(`uses/${id}/ticket-${hash}`);
+      if (Number(endsAt) > Date.now()) return;
+      // A replica that died after taking the latest slot for this ticket has not spent it.
+      const holds = async (slot: number): Promise<boolean> =>
+        endsAt === undefined && slot >= 0 && (await this.#text(`uses/${id}/slot-${slot}`)) === hash;
+      for (let slot = await this.#countUses(id); !(await holds(slot - 1)); slot++) {
         if (slot >= maxUses) throw usedUp();
         if (await this.#storage.create(`uses/${id}/slot-${slot}`, hash)) break;
       }

@@ -1,4 +1,5 @@
 import { openSync } from 'node:fs';
+import { addAbortSignal } from 'node:stream';
 import { ReadStream } from 'node:tty';
 import { BatonError } from '../base/errors.ts';
 import { currentHost, type Host } from '../base/host.ts';
@@ -68,7 +69,7 @@ export class Ui {
       // The process has no terminal of its own, so there is nobody to ask.
     }
     this.hasTerminal = this.#keyboard !== undefined;
-    return process.stdin;
+    return addAbortSignal(this.signal, process.stdin);
   }
 
   /** Aborted by Ctrl-C. */

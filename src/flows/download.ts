@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { closeSync, openSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { UsageError } from '../base/errors.ts';
 import { downloadUrl } from '../carriers/web.ts';
 import type { Download } from '../transfer/index.ts';
 import { hostOf } from './options.ts';
@@ -14,6 +15,7 @@ export function downloadTo(
   folder?: string,
 ): Promise<number> {
   const { signal, timeouts } = options;
+  if (options.verify) throw new UsageError('--verify is for a code. A link has no other side to compare with.');
   const onEvent = withProgress('receiving', options);
   return downloadUrl(url, descriptor, { host: hostOf(options), signal, timeouts, onEvent }, folder);
 }

@@ -18,6 +18,7 @@ import { HttpClient } from '../transfer/http.ts';
 import { hostOf } from './options.ts';
 import { type PackOptions, type PreparedBundle, prepareBundle } from './pack/index.ts';
 import type { PackSummary } from './pack/summary.ts';
+import { requireNetwork } from './running.ts';
 import type { SendOptions } from './send.ts';
 import { type TransferChoices, transferOptions, withProgress } from './transfer.ts';
 
@@ -69,6 +70,7 @@ export async function linkPublisher(options: LinkChoices): Promise<(bundle: Prep
   const isCount = (value = 1): boolean => Number.isSafeInteger(value) && value > 0;
   if (!isCount(uses)) throw new UsageError('--uses takes a whole number, 1 or more.');
   if (!isCount(expires)) throw new UsageError('--expires takes a time such as 30m, 12h or 7d.');
+  await requireNetwork(hostOf(options));
   const relay = await withHttp(options, findLinkRelay);
   const { maxSeconds, maxUses } = relay.terms;
   if (expires && expires > maxSeconds) {

@@ -7,7 +7,7 @@ import { causeOf, dialWeb, reach } from './dial.ts';
 import { quotable } from './messages.ts';
 import { type Context, makeContext, type TransferOptions, WORMHOLE } from './options.ts';
 import { hostAndPort, spellAddress } from './servers.ts';
-import { spellDuration } from './waits.ts';
+import { type Scope, scope, spellDuration } from './waits.ts';
 
 const MAX_ANSWER_BYTES = 64 * 1024;
 const MAX_RETRY_DELAY_MS = 3000;
@@ -39,11 +39,13 @@ class ConnectionError extends BatonError {}
 export class HttpClient {
   readonly context: Context;
   readonly #agents = new Map<string, Agent>();
+  readonly #life: Scope;
   #hasAnswered = false;
   #isReconnecting = false;
 
   constructor(options: TransferOptions) {
-    this.context = makeContext(options, WORMHOLE);
+    this.#life = scope(options.signal);
+    this.context = makeContext({ ...options, signal: this.#life.signal }, WORMHOLE);
   }
 
   /** One try. Gives the response of a success or a redirect, and throws for any other. */
@@ -110,7 +112,9 @@ export class HttpClient {
     }
   }
 
+  /** Also ends any call that is still trying. */
   close(): void {
+    this.#life.abort();
     for (const agent of this.#agents.values()) agent.destroy();
   }
 
