@@ -118,8 +118,10 @@ test.skipIf(lacks('tmux')).each(['file', 'link'])('when nobody comes, a terminal
     to.type(/Passphrase: (\S+)/.exec(screen)[1]);
     to.press('Enter');
   }
-  await to.waitFor('Land this?');
-  to.press('Enter');
+  for (const question of ['Land this?', 'retention']) {
+    await to.waitFor(question);
+    to.press('Enter');
+  }
   await to.waitFor('[exit 0]');
   expectLanded();
 });
