@@ -15,7 +15,9 @@ import { buildSync } from 'esbuild';
 import { row } from './measure.mjs';
 
 const text = (value) => ({ type: 'string', default: value });
-const { values } = parseArgs({ options: { megabytes: text('200'), runs: text('3'), downloads: text('100'), links: text() } });
+const { values } = parseArgs({
+  options: { megabytes: text('200'), runs: text('3'), downloads: text('100'), links: text() },
+});
 const checkout = fileURLToPath(new URL('..', import.meta.url));
 const root = mkdtempSync(join(tmpdir(), 'baton-bench-'));
 const [path, directory] = [join(root, 'file'), join(root, 'inbox')];
@@ -34,7 +36,9 @@ const baton = await import(pathToFileURL(outfile));
 rmSync(outfile);
 
 const flags = ['relay', '--json', '--quiet', '--port', '0', '--links', values.links ?? join(root, 'links')];
-const relay = spawn(process.execPath, [join(checkout, 'dist/cli.js'), ...flags], { stdio: ['ignore', 'pipe', 'inherit'] });
+const relay = spawn(process.execPath, [join(checkout, 'dist/cli.js'), ...flags], {
+  stdio: ['ignore', 'pipe', 'inherit'],
+});
 const { mailbox: rendezvous } = JSON.parse(await once(relay.stdout, 'data'));
 const bytes = randomBytes(values.megabytes * 1e6);
 
@@ -93,7 +97,9 @@ try {
   const downloads = await Promise.all(Array.from({ length: values.downloads }, () => drain(baton.parseLink(url))));
   await Promise.all(downloads.map((download) => download()));
   const [, kilobytes] = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${relay.pid}/status`, 'utf8'));
-  console.log(`\nThe relay's peak with ${values.downloads} downloads at once: ${Math.round((kilobytes * 1024) / 1e6)} MB`);
+  console.log(
+    `\nThe relay's peak with ${values.downloads} downloads at once: ${Math.round((kilobytes * 1024) / 1e6)} MB`,
+  );
   await baton.revokeLink(url, { host });
 } finally {
   relay.kill('SIGKILL');

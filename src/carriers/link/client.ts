@@ -163,7 +163,10 @@ export async function download(
   const cipher = await FileCipher.for(address, 'bundle', sizes.bundle);
   const bytes = await save(cipher.decrypt(counted())).catch((error) => Promise.reject(explained(address, error)));
   // The bundle is here, and a use that is not ended runs out by itself.
-  await http.open(new URL(`${address.url}/use`), { method: 'DELETE', headers }).then((response) => response.resume(), () => {});
+  await http.open(new URL(`${address.url}/use`), { method: 'DELETE', headers }).then(
+    (response) => response.resume(),
+    () => {},
+  );
   return bytes;
 }
 
