@@ -66,7 +66,7 @@ export {
 } from './flows/sync/status.ts';
 export { checkServers, type TransferChoices } from './flows/transfer.ts';
 export { listOperations, type UndoOptions, type UndoResult, undoOperation } from './flows/undo.ts';
-export { PartlyRolledBackError, StalePlanError } from './journal/errors.ts';
+export { PartlyRolledBackError, StalePlanError, WriteError } from './journal/errors.ts';
 export type { Item } from './session/conversation.ts';
 export {
   NobodyCameError,

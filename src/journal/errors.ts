@@ -25,6 +25,11 @@ export class PartlyRolledBackError extends BatonError {
   }
 }
 
+/** The system refused a write, as it does on a full disk. Nothing was changed. */
+export class WriteError extends BatonError {
+  override readonly code = 'BATON_CANNOT_WRITE';
+}
+
 const NO_SPACE = 'Free some disk space';
 const NO_RIGHT = 'Check its owner and permissions';
 const REMEDIES: Record<string, string> = {
@@ -40,7 +45,7 @@ const REMEDIES: Record<string, string> = {
 export function explainFailure(error: unknown): unknown {
   if (!(error instanceof Error && 'syscall' in error)) return error;
   const remedy = REMEDIES[errorCode(error) ?? ''] ?? 'Put that right';
-  return new BatonError(`${errorMessage(error)}. Nothing was changed. ${remedy} and try again.`, { cause: error });
+  return new WriteError(`${errorMessage(error)}. Nothing was changed. ${remedy} and try again.`, { cause: error });
 }
 
 /** Taking back an operation's rows would discard what has been added since. */

@@ -1,10 +1,10 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type Host, stateDir } from '../base/host.ts';
 import type { RowChange } from './changes.ts';
 import { explainFailure } from './errors.ts';
-import { makeIn, PRIVATE_FOLDER, removeTree, tidy, withFile } from './files.ts';
+import { makeIn, PRIVATE_FILE, PRIVATE_FOLDER, removeTree, tidy } from './files.ts';
 import { ownedName, sweep } from './owner.ts';
 import { RowFileWriter } from './row-file.ts';
 
@@ -42,11 +42,13 @@ export class Stage {
   write(data: string | Uint8Array | Iterable<string | Uint8Array>): string {
     const path = this.path();
     const chunks = typeof data === 'string' || data instanceof Uint8Array ? [data] : data;
-    explained(() =>
-      withFile(path, 'wx', (fd) => {
-        for (const chunk of chunks) writeFileSync(fd, chunk);
-      }),
-    );
+    const fd = explained(() => openSync(path, 'wx', PRIVATE_FILE));
+    try {
+      // A failure to read a chunk is its source's, and no failure to write.
+      for (const chunk of chunks) explained(() => writeFileSync(fd, chunk));
+    } finally {
+      closeSync(fd);
+    }
     return path;
   }
 
