@@ -29,7 +29,13 @@ export const checkoutSchema = v.object({
 });
 
 export const rootSchema = v.variant('role', [
-  v.object({ role: v.literal('project'), ...folder, git: v.optional(checkoutSchema) }),
+  v.object({
+    role: v.literal('project'),
+    ...folder,
+    git: v.optional(checkoutSchema),
+    /** A linked worktree or a further clone, so that its remote does not say where it goes. */
+    isSecond: v.optional(v.boolean()),
+  }),
   v.object({ role: v.literal('data'), ...folder, agent: v.string() }),
   v.object({ role: v.literal('home'), ...folder }),
   /** The name under which an agent files the project at that index. */

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { formatBytes } from '../base/text.ts';
-import { type PackOptions, type PreparedBundle, prepareBundle } from '../flows/pack/index.ts';
+import { prepareBundle } from '../flows/pack/index.ts';
 import { defineVerb } from './command.ts';
+import { newPassphrase } from './parts/new-passphrase.ts';
 import {
   MASKS_ARE_FINAL,
   PACK_OPTIONS,
@@ -9,10 +10,8 @@ import {
   previewLines,
   SCOPE_OPTIONS,
   TEMP_OPTION,
-  writeAction,
 } from './parts/packing.ts';
-import { getPassphrase } from './parts/passphrase.ts';
-import type { Ui } from './ui.ts';
+import { MACHINE_REDACT, stayingLines } from './parts/whole-copy.ts';
 
 export const verb = defineVerb({
   options: {
@@ -21,43 +20,39 @@ export const verb = defineVerb({
     encrypt: { type: 'boolean', describe: 'Protect the file with a passphrase, in the age format' },
     ...TEMP_OPTION,
     ...PACK_OPTIONS,
+    ...MACHINE_REDACT,
   },
   examples: [
-    ['$0 export --out laptop.tar.zst', 'Everything, with secrets masked'],
-    ['$0 export --encrypt --no-redact', 'Everything as it is, under a passphrase'],
+    ['$0 export', 'On a terminal: the whole copy, unmasked, under a passphrase'],
+    ['$0 export --encrypt --no-redact', 'The same, in a script'],
+    ['$0 export --redact --out laptop.tar.zst', 'Sessions and known settings, with secrets masked'],
   ],
   async run(args, ui) {
-    const passphrase = args.encrypt ? await getPassphrase(ui, { isNew: true }) : undefined;
-    const bundle = await prepareBundle({ ...packOptions(args, ui), all: true, out: args.out ?? '.', passphrase });
-    let unmasked: PackOptions | undefined;
+    const redact = args.redact ?? !(ui.asks && args.encrypt !== false);
+    const encrypt = args.encrypt ?? (ui.asks && !redact);
+    if (!redact && encrypt && ui.asks)
+      ui.show(['This is the whole copy, with your secrets in it, so it is encrypted. --redact makes a masked one.']);
+    const passphrase = encrypt ? await newPassphrase(ui) : undefined;
+    const bundle = await prepareBundle({
+      ...packOptions(args, ui),
+      redact,
+      all: true,
+      out: args.out ?? '.',
+      passphrase,
+    });
     try {
       const { out, summary } = bundle;
       ui.show(previewLines(summary));
-      const offer = `${MASKS_ARE_FINAL} Write an encrypted copy with the secrets left in, instead?`;
-      if (ui.asks && summary.redacted && summary.masked.length > 0 && (await ui.ask(offer))) {
-        unmasked = {
-          redact: false,
-          passphrase: passphrase ?? (await getPassphrase(ui, { isNew: true })),
-          out: out.replace(/(\.age)?$/, '.age'),
-        };
-      } else {
-        await save(bundle, ui);
-      }
+      if (existsSync(out)) await ui.confirm(`Replace ${out}?`);
+      await bundle.readBack();
+      bundle.save();
+      ui.result({ path: out, ...summary }, [
+        `Wrote ${out} (${formatBytes(summary.bytes)}) and read it back. On the new machine, "baton import --trust" lands it.`,
+        ...stayingLines(summary),
+      ]);
+      if (summary.redacted) ui.warn(`${MASKS_ARE_FINAL} For the whole copy, use --encrypt --no-redact.`);
     } finally {
       await bundle.close();
     }
-    if (!unmasked) return;
-    const copy = await prepareBundle({ ...packOptions(args, ui), all: true, ...unmasked });
-    await save(copy, ui).finally(() => copy.close());
   },
 });
-
-async function save(bundle: PreparedBundle, ui: Ui): Promise<void> {
-  const { out, summary } = bundle;
-  if (existsSync(out)) await ui.confirm(`${writeAction(bundle)}?`);
-  bundle.save();
-  ui.result({ path: out, ...summary }, [
-    `Wrote ${out} (${formatBytes(summary.bytes)}). On the new machine, "baton import --trust" lands it.`,
-  ]);
-  if (summary.redacted) ui.warn(`${MASKS_ARE_FINAL} To keep your secrets too, use --encrypt --no-redact.`);
-}

@@ -2,15 +2,19 @@ import { defineVerb } from './command.ts';
 import { exitCodeOf, LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
 
 export const verb = defineVerb({
-  positionals: { file: { type: 'string', demandOption: true, describe: "A bundle of baton's or of entangle's" } },
+  positionals: {
+    file: { type: 'string', demandOption: true, describe: "A bundle of baton's or of entangle's" },
+    ids: { type: 'string', array: true, describe: 'Land only these sessions: ids, or unique prefixes' },
+  },
   options: LAND_OPTIONS,
   examples: [
     ['$0 import fix.tar.zst', 'Attach a shared session to this directory'],
     ['$0 import laptop.tar.zst --trust', 'Land your own export, with its settings'],
+    ['$0 import laptop.tar.zst 3f2a 91c0', 'Land only two of its sessions'],
     ['$0 import laptop.tar.zst --map /old/work=~/dev --dry-run', 'See where things would go'],
   ],
   async run(args, ui) {
-    const options = landOptions(args, ui);
+    const options = { ...landOptions(args, ui), ids: args.ids };
     return exitCodeOf(await landFile(args.file, options, ui), options);
   },
 });

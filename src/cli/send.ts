@@ -7,6 +7,7 @@ import { IDS, PACK_OPTIONS, packOptions, reviewBundle, SELECTION_OPTIONS, TEMP_O
 import { commandLine } from './parts/printing.ts';
 import { withSelection } from './parts/selection.ts';
 import { showEvent, TRANSFER_OPTIONS, transferChoices } from './parts/transfer.ts';
+import { MACHINE_REDACT, stayingLines } from './parts/whole-copy.ts';
 import type { Ui } from './ui.ts';
 
 const OUTCOMES: Record<SendOutcome, string> = {
@@ -25,19 +26,31 @@ export const verb = defineVerb({
     all: { type: 'boolean', conflicts: 'last', describe: 'Send the whole machine, as "export" packs it' },
     ...TEMP_OPTION,
     ...PACK_OPTIONS,
+    ...MACHINE_REDACT,
     code: { type: 'string', describe: 'Use this code: a number and some words' },
-    'code-length': { type: 'number', conflicts: 'code', describe: 'How many words the code has; 2 by default' },
+    'code-length': {
+      type: 'number',
+      conflicts: 'code',
+      describe: 'How many words the code has; 2 by default, and 5 for a whole copy',
+    },
     ...TRANSFER_OPTIONS,
   },
   examples: [
     ['$0 send --last', "Send this project's newest session"],
     ['$0 send 3f2a --local', 'Send one session over the local network'],
-    ['$0 send --all --code-length 4', 'Send everything to your new laptop, under a longer code'],
+    ['$0 send --all', 'Send the whole copy to your new laptop, under a longer code'],
   ],
   async run(args, ui) {
     const { all, code, codeLength } = args;
     if (all && args.ids?.length) throw new UsageError('--all sends everything. Give either that or ids.');
-    const packing = all ? { ...packOptions(args, ui), all } : await withSelection(packOptions(args, ui), ui);
+    const words = code === undefined ? codeLength : code.trim().split(/[\s-]+/).length - 1;
+    if (all && ui.asks && args.redact === undefined && words !== undefined && words < 4)
+      throw new UsageError(
+        'The whole copy holds your secrets, so its code needs four words or more. --redact sends a masked one.',
+      );
+    const packing = all
+      ? { ...packOptions(args, ui), all, redact: args.redact ?? !ui.asks }
+      : await withSelection(packOptions(args, ui), ui);
     await sendAndReport({ ...packing, ...transferChoices(args, ui), code, codeLength }, ui);
   },
 });
@@ -61,7 +74,7 @@ export async function sendAndReport(options: SendOptions, ui: Ui): Promise<void>
   const { outcome } = result;
   ui.event({ event: 'done', ...result });
   if (outcome === 'declined' || outcome === 'failed') throw new BatonError(OUTCOMES[outcome]);
-  ui.show([OUTCOMES[outcome]]);
+  ui.show([OUTCOMES[outcome], ...stayingLines(result)]);
 }
 
 function showCode(event: CodeEvent, ui: Ui): void {

@@ -8,7 +8,9 @@ import { plural } from '../base/text.ts';
 import { commit, unfinished } from '../journal/index.ts';
 import { Stage } from '../journal/stage.ts';
 import { osOfPath } from '../rewrite/index.ts';
+import { withAccounts } from '../session/accounts.ts';
 import { type Adapter, type Problem, type Session, UNKNOWN_PROJECT } from '../session/adapter.ts';
+import { diagnoseSetup } from '../session/extras/diagnose.ts';
 import { Drafts } from '../session/extras/drafts.ts';
 import { Scan } from '../session/stores/scan.ts';
 import type { ServerCheck } from '../transfer/index.ts';
@@ -67,7 +69,7 @@ export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
 
   const interrupted = unfinished(host);
   if (interrupted) report([{ message: `The last ${interrupted.kind} was interrupted.`, fix: ['baton', 'undo'] }]);
-  for (const adapter of await adaptersOn(host, options.agent)) {
+  for (const adapter of (await adaptersOn(host, options.agent)).flatMap((each) => withAccounts(host, each))) {
     const { name: agent, support } = adapter;
     const health: AgentHealth = { agent, store: adapter.store.dataDir(host), testedVersion: support.version };
     checkup.agents.push(health);
@@ -81,6 +83,7 @@ export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
         ...(diagnosis?.problems ?? []),
         ...missingDirectories(host, sessions, scan),
         ...nearingCleanUp(host, adapter, sessions),
+        ...diagnoseSetup(host, adapter, [...new Set(sessions.map(({ project }) => project))]),
       ];
       // The agent's own diagnosis says more about a file than the listing does.
       const unnamed = [...scan.skipped].filter(

@@ -57,13 +57,17 @@ export function projectMatcher(host: Host, typed: string | undefined): (project:
 }
 
 /** One broken agent never stops the others. */
-export async function findSessions(host: Host, { ids = [], project, agent }: Selection): Promise<Found> {
+export async function findSessions(
+  host: Host,
+  { ids = [], project, agent }: Selection,
+  adapters?: Adapter[],
+): Promise<Found> {
   const prefixes = ids.map(normaliseId);
   const wanted = (id: string): boolean =>
     prefixes.length === 0 || prefixes.some((prefix) => id.toLowerCase().startsWith(prefix));
   const isInProject = projectMatcher(host, project);
   const found: Found = { stored: [], problems: [] };
-  for (const adapter of await adaptersOn(host, agent)) {
+  for (const adapter of adapters ?? (await adaptersOn(host, agent))) {
     const scan = new Scan();
     try {
       for (const session of adapter.store.list(host, wanted, scan))
@@ -130,7 +134,7 @@ function workTreesWith(host: Host, checkout: string): string[] {
   return [checkout, ...listed.map((path) => resolve(path)).filter((path) => path !== host.home)];
 }
 
-function normaliseId(id: string): string {
+export function normaliseId(id: string): string {
   return id
     .trim()
     .toLowerCase()

@@ -18,10 +18,15 @@ export interface SendResult extends PackSummary {
   outcome: SendOutcome;
 }
 
+/** Whoever guesses the code gets every secret, so one guess in 2^40 is right instead of one in 2^16. */
+const WHOLE_COPY_WORDS = 5;
+
 /** Packs, announces a code through `onEvent`, and returns when the receiver has said what became of the bundle. */
 export async function send(options: SendOptions): Promise<SendResult> {
   const config = loadConfig(hostOf(options));
-  const { code, codeLength = config.codeLength } = options;
+  const isWholeCopy = options.all && options.redact === false;
+  const usual = isWholeCopy ? Math.max(WHOLE_COPY_WORDS, config.codeLength ?? 0) : config.codeLength;
+  const { code, codeLength = usual } = options;
   const transfer = { ...transferOptions(options, config), code, codeLength, onEvent: withProgress('sending', options) };
   checkSendOptions(transfer);
   const bundle = await prepareBundle(options);

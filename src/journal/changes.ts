@@ -28,6 +28,8 @@ export interface CreateFile {
   compare?: Comparison;
   /** Undo leaves it, as it does a git object, on which anything made since may rest. */
   stays?: boolean;
+  /** A settings file that its agent goes on editing, so undo takes back only our keys instead of refusing. */
+  shared?: boolean;
 }
 
 /** Adds lines to a file, after a line feed if its last line is unfinished. */

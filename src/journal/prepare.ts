@@ -106,7 +106,7 @@ export class Preparation {
         linkOrCopy(file, join(this.#place.folder, step.saved));
         continue;
       }
-      if (step.kind === 'replace' && step.savedEdit) {
+      if (step.savedEdit) {
         copy(file, join(this.#place.folder, step.savedEdit), { durable: true });
       }
       if (compare) step.content = { compare, digest: digestOf(file, compare) };
@@ -118,13 +118,14 @@ export class Preparation {
     }
   }
 
-  #create(path: string, { staged, mode = PRIVATE_FILE, mtimeMs, compare, stays }: CreateFile): void {
+  #create(path: string, { staged, mode = PRIVATE_FILE, mtimeMs, compare, stays, shared }: CreateFile): void {
     this.#createFolder(dirname(path));
     const { source, note } = this.#forecast.find(path);
     if (note) throw twice(path);
     if (source && entryOf(source)) throw appeared(path);
+    const savedEdit = shared && statSync(staged).size <= MAX_SHARED_BYTES ? this.#name() : undefined;
     this.#write({
-      step: { kind: 'create', path, staged, after: UNKNOWN, stays },
+      step: { kind: 'create', path, staged, after: UNKNOWN, stays, savedEdit },
       file: staged,
       mode,
       mtimeMs,

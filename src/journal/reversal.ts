@@ -6,6 +6,7 @@ import { copy, entryOf, isUnchanged, PRIVATE_FILE, permissions, setMode, stampOf
 import { Forecast } from './forecast.ts';
 import { compareTail, withoutLines } from './lines.ts';
 import { withoutEdit } from './merge.ts';
+import { withoutSettings } from './settings.ts';
 import type { Stage } from './stage.ts';
 import {
   type AppendStep,
@@ -112,10 +113,8 @@ export class Reversal {
   }
 
   #edited(step: CreateStep | ReplaceStep, present: Present): void {
-    const merged =
-      step.kind === 'replace' && step.savedEdit
-        ? merge(join(this.#folder, step.saved), join(this.#folder, step.savedEdit), present.source)
-        : undefined;
+    const original = step.kind === 'replace' ? join(this.#folder, step.saved) : undefined;
+    const merged = step.savedEdit && merge(original, join(this.#folder, step.savedEdit), present.source);
     if (merged) this.#replace(step.path, present, this.#stage?.write(merged));
     else this.#changed(present, step.after.size);
   }
@@ -169,13 +168,19 @@ function isAsWritten(path: string, { after, content }: CreateStep | ReplaceStep)
   return isUnchanged(path, after) || (content !== undefined && digestOf(path, content.compare) === content.digest);
 }
 
-function merge(originalPath: string, editedPath: string, currentPath: string): Buffer | undefined {
+/** Without `originalPath`, the operation made the file. */
+function merge(originalPath: string | undefined, editedPath: string, currentPath: string): Buffer | undefined {
   const [original, edited, current] = [originalPath, editedPath, currentPath].map((path) =>
-    readFileSync(path, 'latin1'),
+    path ? readFileSync(path, 'latin1') : '',
   );
+  const byKeys = (): Buffer | undefined => {
+    const [was, wrote, now] = [original, edited, current].map((text) => Buffer.from(text, 'latin1').toString());
+    const text = /\.jsonc?$/i.test(currentPath) ? withoutSettings(was, wrote, now, currentPath) : undefined;
+    return text === undefined ? undefined : Buffer.from(text);
+  };
   const merged = withoutEdit(original, edited, current);
   // Lines that merge cleanly can still leave a comma dangling.
-  if (merged === undefined || (isJson(original) && isJson(current) && !isJson(merged))) return undefined;
+  if (merged === undefined || ((!original || isJson(original)) && isJson(current) && !isJson(merged))) return byKeys();
   return Buffer.from(merged, 'latin1');
 }
 

@@ -47,6 +47,8 @@ export interface CreateStep extends Compared {
   staged: string;
   after: FileStamp;
   stays?: boolean;
+  /** For a shared file, a saved copy of what was written. */
+  savedEdit?: string;
 }
 
 export interface ReplaceStep extends Compared {

@@ -13,6 +13,7 @@ import type { Drafts } from './extras/drafts.ts';
 import type { ExtraSource } from './extras/source.ts';
 import type { Scan } from './stores/scan.ts';
 import type { Dialect } from './tools.ts';
+import type { Unmasking } from './unmasking.ts';
 
 /**
  * All that baton knows of one agent's storage. An adapter reads the store and describes changes; it never writes.
@@ -27,6 +28,8 @@ export interface Adapter<S extends Session = Session> {
   /** Absent if the agent is only read. Its sessions are then continued in another. */
   readonly landing?: Landing<S>;
   readonly upkeep?: Upkeep<S>;
+  /** For a second account, the variables that the agent must be started with. */
+  environment?(host: Host): Host['env'];
 }
 
 /** Where the agent's data is. */
@@ -159,7 +162,9 @@ export interface Upkeep<S extends Session = Session> {
   /** Faults particular to this agent. `doctor` itself looks for missing directories and nearing clean-ups. */
   diagnose(host: Host): Diagnosis;
   /** Absent if the agent never deletes sessions. */
-  retention?(host: Host): Retention | undefined;
+  retention?(host: Host, read?: SettingsReader): Retention | undefined;
+  /** The changes that put real values in place of masks. Absent if a session's logs are plain files. */
+  unmask?(edits: Map<Session, Unmasking>, context: ChangeContext): Change[] | Promise<Change[]>;
 }
 
 /** A part that a command cannot do without. Throws for an agent that is only read. */
@@ -285,6 +290,8 @@ export interface Arrival<S extends Session = Session> extends Address<S> {
   sourceId: string;
   title: string;
   updatedAt: number;
+  /** The time of last use to give it. Without one it is dated now, so that the agent continues it first. */
+  date?: number;
   policy: Policy;
   /** What the filter counted. */
   kept: Tally<Kept>;
@@ -319,6 +326,9 @@ export interface ArrivalChanges {
   /** Runs after the commit, and gives the ids of the sessions that the store then holds as they were meant to be. */
   readBack?(): string[];
 }
+
+/** Gives a settings file as it is, or as a plan will leave it. */
+export type SettingsReader = (path: string) => Record<string, unknown> | undefined;
 
 /** The agent deletes a session that is unused for `days`, unless `setting` in `file` is raised to `keep`. */
 export interface Retention {

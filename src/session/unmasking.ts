@@ -51,7 +51,12 @@ export class Unmasking {
     }
   }
 
-  /** The real text for a string that is not in a log, such as a title. */
+  /** For a text that is not in a log, such as a title. */
+  learnText(masked: string, real: string): void {
+    if (fillsMasks(masked, real)) this.#real.set(masked, real);
+  }
+
+  /** The real text for a masked one, or else the same. */
   readonly text = (masked: string): string => this.#real.get(masked) ?? masked;
 
   /** For JSON and JSON Lines. */

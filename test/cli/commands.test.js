@@ -122,16 +122,17 @@ describe.skipIf(lacks('tmux'))('on a terminal', () => {
     expect(plainTar(join(alex.project, 'bundle')).toString()).toContain(`${harmless} at [REDACTED:custom#`);
   });
 
-  test('export offers an encrypted copy with the secrets left in', async () => {
+  test('export writes the whole copy, offers a passphrase and refuses a weak one', async () => {
     const [alex, sam, secret] = [machine(), machine('sam'), fakeSecret()];
     const { id } = writeSession(alex, [user(secret)]);
     const tty = run(alex, 'export', '--out', 'all');
-    await answer(tty, 'Masks cannot be undone', 'y');
-    await answer(tty, 'Passphrase', 'sesame', 'Enter');
-    await answer(tty, 'The same again', 'sesame', 'Enter');
-    await tty.waitFor('[exit 0]');
-    expect(readdirSync(alex.project)).toEqual(['all.age']);
-    await sam.json(['import', join(alex.project, 'all.age')], { input: 'sesame' });
+    const [, offered] = /this one: (\S+)/.exec(await tty.waitFor(/this one: \S+\s/));
+    tty.press('Password2027!', 'Enter');
+    await answer(tty, 'too easy to guess', 'C-u', 'Enter');
+    await answer(tty, 'Write it down', offered, 'Enter');
+    await tty.waitFor(/read it back[\s\S]*Stays behind[\s\S]*\[exit 0\]/);
+    expect(readFileSync(join(alex.project, 'all'), 'latin1')).toMatch(/^age-encryption/);
+    await sam.json(['import', join(alex.project, 'all')], { input: offered });
     expect(store.text(sam, id)).toContain(secret);
   });
 
@@ -149,8 +150,8 @@ describe.skipIf(lacks('tmux'))('on a terminal', () => {
     await answer(tty, 'Which?', 'Enter');
     await answer(tty, 'Where does it go?', '2', 'Enter');
     await answer(tty, /not there yet[\s\S]*a2 +\(not there yet\)[\s\S]*Correct a row/, 'Enter');
-    await answer(tty, 'Land this?', 'y');
-    await answer(tty, 'retention setting', 'y');
+    await answer(tty, 'retention setting', 'Enter');
+    await answer(tty, /raised to 3650[\s\S]*Land this/, 'y');
     await tty.waitFor('[exit 0]');
     expect([store.text(sam, kept), store.text(sam, dropped)]).toEqual([expect.stringContaining(`${sam.home}/a2`), '']);
     expect([sam.read('.claude/CLAUDE.md'), JSON.parse(sam.read('.claude/settings.json'))]).toEqual([
@@ -164,6 +165,7 @@ describe.skipIf(lacks('tmux'))('on a terminal', () => {
     writeSession(alex, [user('Hi')]);
     const before = sam.snapshot(null);
     const tty = run(sam, 'import', await alex.pack(['share', '--last']));
+    await answer(tty, 'retention setting', 'Enter');
     await answer(tty, 'Land this?', 'n');
     await tty.waitFor('[exit 1]');
     expect(sam.snapshot(null)).toEqual(before);

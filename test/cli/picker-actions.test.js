@@ -44,7 +44,7 @@ describe.skipIf(lacks('tmux'))("from the picker's menu", () => {
     await choose(receiver, 'Receive with a code');
     await answer(receiver, 'Code (Tab', code);
     const aboutExport = entry.includes('machine') ? ['Is this your own export?', 'Do the projects go there?'] : [];
-    for (const question of [...aboutExport, 'Land this?', 'Raise the retention']) await answer(receiver, question);
+    for (const question of [...aboutExport, 'Raise the retention', 'Land this?']) await answer(receiver, question);
     for (const tty of [receiver, sender]) await tty.waitFor('[exit 0]');
     expect(claude.text(sam, id)).toContain('Hello');
   });

@@ -140,6 +140,8 @@ describe.skipIf(lacks('tmux'))('the picker', () => {
     tty.press(...down(2), 'Enter');
     await tty.waitFor('Which file?');
     tty.type(`'${bundle}' \r`);
+    await tty.waitFor('Raise the retention');
+    tty.press('Enter');
     expect(await tty.waitFor('Land this?')).toMatch(/new .*Fix the login/);
   });
 

@@ -241,6 +241,8 @@ describe.skipIf(lacks('tmux'))('on a terminal', () => {
     await printed(from, 'Verifier: ');
     await screen.waitFor(`see ${/Verifier: (\w+)/.exec(from.output.stderr)[1]}`);
     screen.press('y');
+    await screen.waitFor('Raise the retention');
+    screen.press('Enter');
     await screen.waitFor('Land this');
     screen.press('n');
     await screen.waitFor('[exit 1]');

@@ -87,12 +87,13 @@ test('a move is undone although the project, the settings and the prompt history
   ]);
 });
 
-test('a merge that would break a JSON file is refused', async () => {
+test('where merging lines would break a JSON file, our keys are taken back', async () => {
   const home = new Home(scratch());
   home.put('a.json', '{\n"a": 1\n}\n');
   await home.commit([home.replace('a.json', '{\n"b": {\n"a": 1\n}\n}\n')]);
   home.put('a.json', '{\n"b": {\n"a": 1\n}\n,"c": [\n{\n}\n]}\n');
-  await expect(home.undo()).rejects.toThrow(/a\.json has/);
+  await home.undo();
+  expect(JSON.parse(home.read('a.json'))).toEqual({ a: 1, c: [{}] });
 });
 
 test('a file that is already gone is reported, and the rest is undone', async () => {

@@ -23,7 +23,7 @@ export const upkeep: Upkeep<ClaudeSession> = {
     const problems = sessions.flatMap((session) => logs.misfiled(host, session, 'Claude Code'));
     return { version: firstInNewest(sessions, 'version'), problems };
   },
-  retention: (host) => cleanupPeriod(join(dataDir(host), 'settings.json')),
+  retention: (host, read) => cleanupPeriod(join(dataDir(host), 'settings.json'), read),
 };
 
 function move(project: ProjectMove, context: ChangeContext): Change[] {

@@ -7,6 +7,7 @@ import { exportRollout, land, storedLog } from './land.ts';
 import { dataDir } from './layout.ts';
 import { type CodexSession, listSessions, openTranscript, sessionFiles } from './list.ts';
 import { move } from './move.ts';
+import { unmask } from './unmask.ts';
 import { isOpen, isRunningIn, remove } from './upkeep.ts';
 
 export const adapter: Adapter<CodexSession> = {
@@ -41,5 +42,6 @@ export const adapter: Adapter<CodexSession> = {
     move,
     remove,
     diagnose,
+    unmask,
   },
 };

@@ -63,7 +63,9 @@ export function land(arrivals: Arrival[], context: LandContext): ArrivalChanges 
 
   const plan: Plan = { ...receiver, stage, schema, rows: [], names: [], rewritten: [] };
   const now = Date.now();
-  const sessions = arrivals.map((each, index) => landSession(each, freshTime(index, arrivals.length, now), plan));
+  const sessions = arrivals.map((each, index) =>
+    landSession(each, each.date ?? freshTime(index, arrivals.length, now), plan),
+  );
 
   const changes: Change[] = [
     ...changeRows(databases.index, plan.rows, stage),

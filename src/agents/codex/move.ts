@@ -10,6 +10,7 @@ import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
 import { moveFields, moveList } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { changeRows } from '../../session/stores/tables.ts';
+import type { BatchEdit } from '../../session/unmasking.ts';
 import { Catalog } from './catalog.ts';
 import { columnsOf, databasesOf, reading, requireKnownIndex } from './database.ts';
 import { CONFIG, isCompressed, isStored, type Rollout } from './layout.ts';
@@ -28,7 +29,13 @@ export async function move(project: ProjectMove, { host, stage, scan }: ChangeCo
   }
   if (moving.size > 0) requireKnownIndex(databases.index);
 
-  const { changes, shifted } = editRollouts(catalog, moving, project, stage, await loadZstd());
+  const edit: BatchEdit = (batch) => editRecords(batch, (record) => moveRecord(record, kindOf(record), project));
+  const { changes, shifted } = editRollouts(
+    catalog,
+    (thread) => (moving.has(thread) ? edit : undefined),
+    stage,
+    await loadZstd(),
+  );
   const indexRows = reading(databases.index, (database) => [
     ...moveThreads(database, catalog, moving, project),
     ...moveProjectRoots(database, project),
@@ -43,10 +50,9 @@ export async function move(project: ProjectMove, { host, stage, scan }: ChangeCo
 }
 
 /** A fork holds a byte offset into its parent, and may be in another project. So parents go first, and forks follow. */
-function editRollouts(
+export function editRollouts(
   catalog: Catalog,
-  moving: ReadonlySet<string>,
-  project: ProjectMove,
+  editOf: (thread: string) => BatchEdit | undefined,
   stage: Stage,
   zstd: Zstd,
 ): { changes: Change[]; shifted: Map<string, Offsets> } {
@@ -61,19 +67,22 @@ function editRollouts(
     const parent = base && catalog.rollouts.get(base.rollout);
     if (parent) visit(parent);
     const endOffset = base && (shifted.get(base.rollout)?.after(base.endOffset) ?? base.endOffset);
-    const isMoving = moving.has(rollout.thread);
+    const edit = editOf(rollout.thread);
     const { path } = rollout;
-    const before = isMoving || endOffset !== base?.endOffset ? catalog.scan.read(path, () => stampOf(path)) : undefined;
+    const before = edit || endOffset !== base?.endOffset ? catalog.scan.read(path, () => stampOf(path)) : undefined;
     if (!before) return;
 
     const offsets = new Offsets();
     function* batches(): Generator<Buffer> {
       for (const batch of readRollout(path)) {
-        const edited = editRecords(batch, (record) => {
-          const kind = kindOf(record);
-          if (kind === 'session_meta') record.get('payload')?.get('history_base')?.set('end_byte_offset', endOffset);
-          if (isMoving) moveRecord(record, kind, project);
-        });
+        const own = edit?.(batch) ?? batch;
+        const edited =
+          endOffset === base?.endOffset
+            ? own
+            : editRecords(own, (record) => {
+                if (kindOf(record) === 'session_meta')
+                  record.get('payload')?.get('history_base')?.set('end_byte_offset', endOffset);
+              });
         offsets.add(batch, edited);
         yield isCompressed(path) ? zstd.compress(edited) : edited;
       }
@@ -110,7 +119,7 @@ function movePolicy(policy: Json | undefined, project: ProjectMove): void {
 }
 
 /** An update of the columns whose value would change, if any would. */
-function update(table: string, key: Row, before: Row, after: Row): RowChange[] {
+export function update(table: string, key: Row, before: Row, after: Row): RowChange[] {
   const changed = Object.keys(after).filter((name) => after[name] !== before[name]);
   const only = (row: Row): Row => Object.fromEntries(changed.map((name) => [name, row[name]]));
   return changed.length > 0 ? [{ op: 'update', table, key, values: only(after), before: only(before) }] : [];
@@ -143,7 +152,7 @@ function moveProjectRoots(database: Database, { from, to }: ProjectMove): RowCha
 }
 
 /** Deleting the projection instead would blank the turns that forks and reverts inherit. */
-function shiftProjection(database: Database, shifted: ReadonlyMap<string, Offsets>): RowChange[] {
+export function shiftProjection(database: Database, shifted: ReadonlyMap<string, Offsets>): RowChange[] {
   const tables = { thread_history_projection_state: ['thread_id'], thread_turns: ['thread_id', 'turn_id'] };
   return Object.entries(tables).flatMap(([table, keys]) => {
     const columns = [...columnsOf(database, table)].filter((name) => /^\w+_byte_offset$/.test(name));

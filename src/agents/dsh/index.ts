@@ -1,5 +1,6 @@
 import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter } from '../../session/adapter.ts';
+import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { extrasIn } from '../../session/extras/source.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { movingSessions } from '../../session/stores/logs.ts';
@@ -11,13 +12,19 @@ import { dataDir, folderName, isLoaded } from './layout.ts';
 import { type DshSession, describe, folderOf, listSessions, readHeader, sessionFiles } from './list.ts';
 import { move, remove } from './upkeep.ts';
 
-const extras = extrasIn(dataDir, {
-  instructions: 'AGENTS.md',
-  // These are YAML, which baton does not merge, so they travel whole like commands.
-  commands: 'settings.yaml cordis.patch.yml',
-  skills: 'skills/',
-  login: '.credentials.yaml',
-});
+const extras = [
+  ...extrasIn(dataDir, {
+    instructions: 'AGENTS.md',
+    // These are YAML, which baton does not merge, so they travel whole like commands.
+    commands: 'settings.yaml cordis.patch.yml',
+    skills: 'skills/',
+    login: '.credentials.yaml',
+  }),
+  wholeCopyOf(dataDir, {
+    sessions: 'sessions attachments storages',
+    caches: 'node_modules profiles/node_modules profiles/*/node_modules',
+  }),
+];
 
 export const adapter: Adapter<DshSession> = {
   name: 'dsh',

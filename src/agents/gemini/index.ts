@@ -1,6 +1,7 @@
 import { dirname, join } from 'node:path';
 import { readText } from '../../base/disk.ts';
 import { type Adapter, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { wholeCopyOf } from '../../session/extras/folders.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { extrasIn } from '../../session/extras/source.ts';
 import { uuidFrom } from '../../session/ids.ts';
@@ -20,6 +21,13 @@ const extras: ExtraSource[] = [
     commands: 'commands/ agents/ policies/',
     skills: 'skills/',
     login: 'oauth_creds.json mcp-oauth-tokens.json',
+  }),
+  wholeCopyOf(dataDir, {
+    // Antigravity's folders are listed as its own.
+    sessions: 'tmp history projects.json* antigravity*',
+    logins: 'google_accounts.json',
+    caches: 'bin',
+    inProject: 'GEMINI.md .gemini',
   }),
 ];
 

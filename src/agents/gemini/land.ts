@@ -34,7 +34,7 @@ export function land(arrivals: Arrival<LogSession>[], context: LandContext): Arr
     const { project, local, files } = arrival;
     if (!local && !slugs.has(project)) slugs.set(project, projects.slugFor(project));
     // Gemini CLI deletes a session by its recorded time, and resumes the one with the latest.
-    const lastUpdated = new Date(freshTime(index, arrivals.length, now)).toISOString();
+    const lastUpdated = new Date(arrival.date ?? freshTime(index, arrivals.length, now)).toISOString();
     const ending = [...toJsonLines([{ $set: { lastUpdated } }], TRANSCRIPT)];
     const editsAt = (path: string): FileEdits => ({
       rewrite: (log) => localised(log, arrival, path),

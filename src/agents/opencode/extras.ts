@@ -23,6 +23,23 @@ export function extrasOf(product: Product): ExtraSource[] {
     ...folders('commands', 'command', 'agent', 'mode', 'plugin', 'tool'),
     { kind: 'commands', ...inConfig('themes/') },
     ...folders('skills', 'skill'),
+    {
+      kind: 'whole',
+      folders: [
+        // The agent installs the packages of package.json when it starts.
+        { name: 'files/', path: (host) => configDir(on(host)), caches: 'node_modules' },
+        {
+          name: 'data/',
+          path: (host) => dataDir(on(host)),
+          sessions: `${product.name}*.db* storage project tool-output`,
+          logins: 'mcp-auth.json*',
+          caches: 'bin snapshot repos telemetry-id',
+          checkouts: 'worktree',
+        },
+        { name: 'state/', path: (host) => stateDir(on(host)), caches: 'locks', logins: 'password server.json' },
+      ],
+      inProject: `AGENTS.md ${product.configFiles.join(' ')} .${product.name}`,
+    },
     login('auth.json'),
     login('mcp-auth.json'),
   ];

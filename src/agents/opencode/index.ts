@@ -13,9 +13,10 @@ import { listSessions, sessionFiles } from './list.ts';
 import { move } from './move.ts';
 import { hostFor, OPENCODE, type Product, type WithProduct } from './product.ts';
 import { isOpen, isRunningIn } from './running.ts';
+import { unmask } from './unmask.ts';
 import { writeConversation } from './write.ts';
 
-export function adapterFor(product: Product): Required<Adapter<OpencodeSession>> {
+export function adapterFor(product: Product): Required<Omit<Adapter<OpencodeSession>, 'environment'>> {
   const { name, label, version } = product;
   const on = hostFor(product);
   const within = <Context extends ChangeContext>(context: Context): WithProduct<Context> => ({
@@ -58,6 +59,7 @@ export function adapterFor(product: Product): Required<Adapter<OpencodeSession>>
       isRunningIn: (host, folder) => isRunningIn(on(host), folder),
       move: (project, context) => move(project, within(context)),
       remove: ({ id }, context) => remove(id, within(context)),
+      unmask: (edits, context) => unmask(edits, within(context)),
       diagnose: (host) => diagnose(on(host)),
     },
   };

@@ -53,7 +53,7 @@ function plan(
     const { project, local } = arrival;
     const model = models.get(project);
     const isModelNamed = Boolean(settings.model || settings.provider);
-    const time = freshTime(index, arrivals.length, now);
+    const time = arrival.date ?? freshTime(index, arrivals.length, now);
     const family = new Family(arrival, { reader, claimed, places, model, isModelNamed, now: time });
     const pending = family.obstacle(host.product.label);
     if (pending) return { changes: [], pending };

@@ -1,4 +1,5 @@
 import type { Adapter } from '../../session/adapter.ts';
+import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { extrasIn } from '../../session/extras/source.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { format } from './format.ts';
@@ -6,14 +7,21 @@ import { land } from './land.ts';
 import { dataDir, folderName, isId, type PiSession } from './layout.ts';
 import { describe, logs, upkeep } from './store.ts';
 
-const extras = extrasIn(dataDir, {
-  settings: 'settings.json keybindings.json mcp.json models.json trust.json',
-  instructions: 'AGENTS.md AGENTS.override.md CLAUDE.md SYSTEM.md APPEND_SYSTEM.md',
-  commands: 'prompts/ extensions/ themes/',
-  skills: 'skills/',
-  // The providers in models.json travel, but their keys are masked.
-  login: 'auth.json models.json',
-});
+const extras = [
+  ...extrasIn(dataDir, {
+    settings: 'settings.json keybindings.json mcp.json models.json trust.json',
+    instructions: 'AGENTS.md AGENTS.override.md CLAUDE.md SYSTEM.md APPEND_SYSTEM.md',
+    commands: 'prompts/ extensions/ themes/',
+    skills: 'skills/',
+    // The providers in models.json travel, but their keys are masked.
+    login: 'auth.json models.json',
+  }),
+  wholeCopyOf(dataDir, {
+    sessions: 'sessions',
+    caches: 'bin',
+    inProject: 'AGENTS.md AGENTS.override.md .pi',
+  }),
+];
 
 export const adapter: Adapter<PiSession> = {
   name: 'pi',

@@ -34,7 +34,13 @@ export function land(arrivals: Arrival<PiSession>[], context: LandContext): Arri
       afterAppend: (log) => choose(lastModel(path) ?? modelFor(arrival, context), log),
       asideId: (record) => (isAside(record) ? record.text(LINKS.id) : undefined),
     };
-    const changes = landFile(transcript, path, context.stage, edits, freshTime(index, arrivals.length, now));
+    const changes = landFile(
+      transcript,
+      path,
+      context.stage,
+      edits,
+      arrival.date ?? freshTime(index, arrivals.length, now),
+    );
     if (local || changes.length > 0) return { changes };
     return { changes, pending: `${path} is already there. Land the session from ${project}.` };
   });

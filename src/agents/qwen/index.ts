@@ -3,6 +3,7 @@ import type { Host } from '../../base/host.ts';
 import { configuredPath } from '../../base/places.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter } from '../../session/adapter.ts';
+import { wholeCopyOf } from '../../session/extras/folders.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { extrasIn } from '../../session/extras/source.ts';
 import { readHead } from '../../session/files.ts';
@@ -26,6 +27,13 @@ const extras: ExtraSource[] = [
     commands: 'commands/ agents/ workflows/',
     skills: 'skills/',
     login: 'oauth_creds.json mcp-oauth-tokens.json',
+  }),
+  wholeCopyOf(dataDir, {
+    sessions: 'projects file-history',
+    logins: 'google_accounts.json',
+    caches: 'debug ide bin',
+    checkouts: 'worktrees',
+    inProject: 'QWEN.md .qwen',
   }),
 ];
 

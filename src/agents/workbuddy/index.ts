@@ -1,6 +1,7 @@
 import { basename, join } from 'node:path';
 import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter } from '../../session/adapter.ts';
+import { wholeCopyOf } from '../../session/extras/folders.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { extrasIn } from '../../session/extras/source.ts';
 import { readHead } from '../../session/files.ts';
@@ -21,6 +22,11 @@ const extras: ExtraSource[] = [
     skills: 'skills/',
     // Each custom model is listed with its key.
     login: 'models.json',
+  }),
+  wholeCopyOf(dataDir, {
+    sessions: 'projects blobs file-history app/sessions.json',
+    caches: 'sessions app binaries traces shell-snapshots',
+    inProject: 'CODEBUDDY.md CODEBUDDY.local.md .codebuddy',
   }),
 ];
 

@@ -20,10 +20,10 @@ export const upkeep: Upkeep<LogSession> = {
   move,
   remove,
   diagnose,
-  retention: (host) =>
+  retention: (host, read) =>
     host.env.CODEBUDDY_DISABLE_SESSION_HISTORY_CLEANUP === '1'
       ? undefined
-      : cleanupPeriod(join(dataDir(host), 'settings.json')),
+      : cleanupPeriod(join(dataDir(host), 'settings.json'), read),
 };
 
 function move(project: ProjectMove, context: ChangeContext): Change[] {

@@ -127,17 +127,30 @@ export function printLanding(result: LandResult, { dryRun = false }: LandOptions
 export function planAndLand(bundle: Source, options: LandOptions, ui: Ui): Promise<LandResult> {
   function makePlan(attempt: number): Promise<LandPlan> {
     if (attempt > 1) ui.status('Something changed meanwhile, so the plan is made again.');
-    return withChoices(options, ui, () => planLanding(bundle, options));
+    return withChoices(options, ui, () => planKeeping(bundle, options, ui));
   }
   return withPlan(makePlan, async (plan) => {
     ui.show(planLines(plan.report));
     if (options.dryRun) return plan.report;
     if (!plan.changesNothing) await ui.confirm('Land this?');
-    const offersToKeep = ui.asks && plan.report.cleanUps.length > 0;
-    return plan.commit(
-      offersToKeep ? { keep: await ui.ask('Raise the retention setting, so that old sessions are kept?') } : {},
-    );
+    return plan.commit();
   });
+}
+
+/** The answer decides which dates the sessions can keep, so after a yes the plan is made again. */
+async function planKeeping(bundle: Source, options: LandOptions, ui: Ui): Promise<LandPlan> {
+  const plan = await planLanding(bundle, options);
+  const { cleanUps } = plan.report;
+  if (!ui.asks || options.keep !== undefined || cleanUps.length === 0) return plan;
+  const threat = cleanUps
+    .map(({ agent, deletesOn }) => `${agent} deletes unused sessions from ${deletesOn}`)
+    .join(', and ');
+  try {
+    options.keep = await ui.ask(`${threat}. Raise the retention setting, so that old sessions are kept?`, true);
+  } finally {
+    if (options.keep !== false) plan.discard();
+  }
+  return options.keep ? planLanding(bundle, options) : plan;
 }
 
 /** The questions that come before a plan: whose bundle it is, and where its projects go. */

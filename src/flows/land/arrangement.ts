@@ -1,13 +1,15 @@
 import { existsSync } from 'node:fs';
 import { isAgent, loadAdapter } from '../../agents/index.ts';
-import { BatonError, DamagedBundleError } from '../../base/errors.ts';
+import { BatonError, DamagedBundleError, UsageError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { type Manifest, type ManifestSession, projectAt } from '../../bundle/manifest.ts';
 import type { Destination, Localising } from '../../bundle/workers/open-task.ts';
 import { plainRoots } from '../../carriers/contents.ts';
 import type { Source } from '../../carriers/source.ts';
 import { osOfPath, type Root, samePath, tailOf } from '../../rewrite/index.ts';
+import { accountAdapter, agentOf, besideAccounts } from '../../session/accounts.ts';
 import { type Adapter, INERT, type Session } from '../../session/adapter.ts';
+import { normaliseId } from '../select.ts';
 import { type Placement, Placer } from './placement.ts';
 import { Target, type TargetOptions } from './target.ts';
 import type { Wanted } from './unpack.ts';
@@ -22,6 +24,8 @@ export interface ArrangeOptions extends TargetOptions {
   /** @internal Projects to leave out, by the sender's path. */
   skip?: string[];
   agent?: string;
+  /** Only these sessions, by id or unique prefix, and nothing else that the bundle holds. */
+  ids?: string[];
   /** The bundle is the user's own, so that what can run commands or grant rights may land too. */
   trust?: boolean;
 }
@@ -55,9 +59,13 @@ export async function arrange(
   const adapters = await adaptersOf(manifest, notes);
   const only = options.agent === undefined ? undefined : (await loadAdapter(options.agent)).name;
   const isWanted = projectFilter(host, manifest, target, options);
-  const entries = manifest.sessions.filter(
-    ({ agent, project }) => adapters.has(agent) && (only ?? agent) === agent && isWanted(project),
+  const mayLand = (agent: string): boolean =>
+    adapters.has(agent) && (options.trust || agentOf(agent) === agent) === true;
+  const entries = chosenById(manifest.sessions, options.ids).filter(
+    ({ agent, project }) => mayLand(agent) && (only ?? agentOf(agent)) === agentOf(agent) && isWanted(project),
   );
+  for (const { name, label } of adapters.values())
+    if (!mayLand(name)) notes.push(`Left out the second account ${label}. --trust lands it.`);
   if (entries.length === 0 && (only ?? options.project) !== undefined) {
     throw new BatonError('No session in the bundle fits --project and --agent. "baton inspect" lists what it holds.');
   }
@@ -116,7 +124,7 @@ export async function arrange(
   for (const { file, agent } of manifest.extras) if (agent === undefined) localising.exceptions.set(file, asSent);
   const skipped = [...placements].flatMap(([index, { to }]) => (isWanted(index) ? [] : to));
   const isHeld = (index: number): boolean =>
-    isWanted(index) || entries.some(({ project }) => holds(manifest, index, project));
+    (isWanted(index) && !options.ids?.length) || entries.some(({ project }) => holds(manifest, index, project));
   return {
     adapters,
     sessions,
@@ -125,6 +133,19 @@ export async function arrange(
     localising,
     notes,
   };
+}
+
+function chosenById(sessions: ManifestSession[], ids: string[] = []): ManifestSession[] {
+  const chosen = ids.flatMap((typed) => {
+    const prefix = normaliseId(typed);
+    const starting = sessions.filter(({ id }) => prefix !== '' && id.toLowerCase().startsWith(prefix));
+    const exact = starting.filter(({ id }) => id.length === prefix.length);
+    const found = new Set((exact.length > 0 ? exact : starting).map(({ id }) => id));
+    if (found.size === 1) return [...found];
+    const count = found.size === 0 ? 'No session' : 'More than one session';
+    throw new UsageError(`${count} in the bundle has an id that starts with "${typed}". "baton inspect" lists them.`);
+  });
+  return ids.length === 0 ? sessions : sessions.filter(({ id }) => chosen.includes(id));
 }
 
 /** A mistyped `--map` or `--dir` would otherwise pass unnoticed, and a session stays where it first lands. */
@@ -155,8 +176,14 @@ function holds(manifest: Manifest, repository: number, project: number): boolean
 export async function adaptersOf({ sessions, extras }: Manifest, notes: string[]): Promise<Map<string, Adapter>> {
   const adapters = new Map<string, Adapter>();
   for (const name of new Set([...sessions, ...extras].flatMap(({ agent }) => agent ?? []))) {
-    if (isAgent(name)) adapters.set(name, await loadAdapter(name));
+    const agent = isAgent(agentOf(name)) ? await loadAdapter(agentOf(name)) : undefined;
+    const adapter = agent && agent.name !== name ? accountAdapter(agent, name) : agent;
+    if (adapter) adapters.set(name, adapter);
     else notes.push(`Left out what is for ${name}, an agent that this baton does not know. A newer one may.`);
+  }
+  for (const [name, adapter] of adapters) {
+    const accounts = [...adapters.values()].filter((other) => other !== adapter && agentOf(other.name) === name);
+    adapters.set(name, besideAccounts(adapter, accounts));
   }
   const invalid = sessions.find(({ agent, id }) => adapters.get(agent)?.landing?.isId(id) === false);
   if (invalid) throw new DamagedBundleError(`${JSON.stringify(invalid.id.slice(0, 80))} is not a session id`);

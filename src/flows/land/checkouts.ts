@@ -1,16 +1,17 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { entriesOf, readText, realPath } from '../../base/disk.ts';
+import { entriesOf, isFolder, readText, realPath } from '../../base/disk.ts';
 import { askGit, type Checkout, describeCheckout, isSameRemote, normaliseRemote } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
+import type { ProjectRoot } from '../../bundle/manifest.ts';
 
 const SEARCH_DEPTH = 4;
 const SEARCH_FOLDERS = 5000;
 const NEVER_CODE = /^(\..*|node_modules|Library|AppData|Applications|Pictures|Music|Movies|Videos|snap)$/;
 
-/** The checkouts in and near the home, by normalised remote. The shallowest wins. */
-export function findCheckouts(host: Host): Map<string, string> {
-  const checkouts = new Map<string, string>();
+/** The checkouts in and near the home, by normalised remote. The shallowest comes first. */
+export function findCheckouts(host: Host): Map<string, string[]> {
+  const checkouts = new Map<string, string[]>();
   const queue = [
     { folder: host.cwd, depth: SEARCH_DEPTH },
     { folder: host.home, depth: 0 },
@@ -18,7 +19,7 @@ export function findCheckouts(host: Host): Map<string, string> {
   for (const { folder, depth } of queue) {
     try {
       const remotes = remotesIn(folder);
-      for (const remote of remotes) if (!checkouts.has(remote)) checkouts.set(remote, realPath(folder));
+      for (const remote of remotes) checkouts.set(remote, [...new Set(checkouts.get(remote)).add(realPath(folder))]);
       if (depth === SEARCH_DEPTH || (depth > 0 && remotes.length > 0)) continue;
       for (const entry of entriesOf(folder)) {
         if (entry.isFile() || NEVER_CODE.test(entry.name) || queue.length > SEARCH_FOLDERS) continue;
@@ -29,6 +30,31 @@ export function findCheckouts(host: Host): Map<string, string> {
     }
   }
   return checkouts;
+}
+
+/** A linked worktree keeps its configuration in the main checkout. So does a submodule, which is no second one. */
+export function isLinkedWorktree(folder: string): boolean {
+  const path = join(folder, '.git');
+  return !isFolder(path) && /^gitdir:.*[\\/]worktrees[\\/][^\\/]+$/.test(readText(path)?.trim() ?? '');
+}
+
+/** Of several clones, the one that is named as its repository is, or else the one with the shortest path. */
+export function mainClone(paths: string[], remote: string): string {
+  const nameOf = (path: string): string | undefined => path.toLowerCase().split(/[\\/]/).at(-1);
+  const named = paths.filter((path) => nameOf(path) === nameOf(remote));
+  return (named.length > 0 ? named : paths).toSorted((a, b) => a.length - b.length)[0];
+}
+
+/** Marks the linked worktrees among these checkouts, and the clones of a repository whose main one is elsewhere. */
+export function markSeconds(host: Host, roots: ProjectRoot[]): void {
+  let clones: Map<string, string[]> | undefined;
+  for (const root of roots) {
+    if (!root.git?.remote) continue;
+    clones ??= findCheckouts(host);
+    const [remote, path] = [normaliseRemote(root.git.remote), realPath(root.path)];
+    if (isLinkedWorktree(root.path) || mainClone([path, ...(clones.get(remote) ?? [])], remote) !== path)
+      root.isSecond = true;
+  }
 }
 
 /** Read from the file, because starting git in every folder would take seconds. */

@@ -6,6 +6,7 @@ import type { Change } from '../../journal/changes.ts';
 import type { OperationRequest } from '../../journal/index.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { tailOf } from '../../rewrite/index.ts';
+import { agentOf } from '../../session/accounts.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { Drafts } from '../../session/extras/drafts.ts';
 import { classifyExtra } from '../../session/extras/incoming.ts';
@@ -19,8 +20,9 @@ import { maskShownText } from '../shown-files.ts';
 import { type Arrangement, type ArrangeOptions, arrange } from './arrangement.ts';
 import { compareCheckout } from './checkouts.ts';
 import { commitPlanned, planOnStage, summaryOf } from './operation.ts';
+import { planOwnSessions } from './own.ts';
 import type { Placement } from './placement.ts';
-import { type CleanUp, cleanUpsOf, raiseRetention } from './retention.ts';
+import { type CleanUp, Retentions } from './retention.ts';
 import { type LandedSession, planSessions } from './sessions.ts';
 import { type Unpacked, unpack } from './unpack.ts';
 
@@ -117,19 +119,18 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
   const formerHomes = source.manifest.roots.flatMap((root) => (root.role === 'home' ? root.path : []));
   const setup = { host, stage, drafts, formerHomes, changes: [] as Change[], notes: [] as string[] };
   const extras = planExtras(arrangement, unpacked, setup, options);
+  const retentions = new Retentions(host, drafts, options.keep);
+  // A shared session is dated now, so that the agent continues it first.
+  const planner = source.manifest.kind === 'export' ? planOwnSessions.bind(undefined, retentions) : planSessions;
   const context = { host, stage, dryRun, settings, drafts };
-  const { sessions, changes, notes, checks, precondition } = await planSessions(
-    arrangement,
-    unpacked.sessions,
-    context,
-    to,
-  );
+  const { sessions, changes, notes, checks, precondition } = await planner(arrangement, unpacked.sessions, context, to);
   changes.push(...setup.changes);
   notes.push(...setup.notes);
   const written = sessions.filter(({ status }) => status !== 'unchanged' && status !== 'pending');
-  const cleanUps = cleanUpsOf(host, [
+  const landedIn = [
     ...new Set(written.map(({ agent }) => to?.adapter ?? (arrangement.adapters.get(agent) as Adapter))),
-  ]);
+  ];
+  if (options.keep) notes.push(...retentions.raise(landedIn));
   for (const { counts } of unpacked.sessions) unpacked.leftOut.addAll(counts.leftOut.toJSON());
 
   const native = new Set(written.flatMap((each) => (each.convertedFrom ? [] : (each.forkedFrom ?? each.id))));
@@ -146,7 +147,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
       state: manifest.kind === 'export' && !options.trust && unpacked.sessions.some(({ wasFiltered }) => wasFiltered),
     },
     leftOut: unpacked.leftOut.toJSON(),
-    cleanUps: options.keep ? [] : cleanUps.map(([cleanUp]) => cleanUp),
+    cleanUps: retentions.nearing(landedIn),
     notes: [
       ...(options.notes ?? []),
       ...arrangement.notes,
@@ -160,7 +161,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
     changesNothing: changes.length === 0 && extras.every(({ status }) => status !== 'new' && status !== 'merged'),
     discard: () => stage.discard(),
     async commit({ keep = options.keep } = {}) {
-      if (keep) for (const [, retention] of cleanUps) raiseRetention(retention, drafts);
+      if (keep) retentions.raise(landedIn);
       const request = { kind: operation, summary: summaryOf(written), sessions: written };
       const planned = { changes: changes.concat(drafts.changes(stage, changes)), precondition, checks };
       const id = await commitPlanned(host, request, planned, options);
@@ -173,8 +174,9 @@ function planExtras(
   { adapters, placements, skipped, sessions }: Arrangement,
   unpacked: Unpacked,
   context: Pick<ExtraLanding, 'host' | 'stage' | 'drafts' | 'changes' | 'notes' | 'formerHomes'>,
-  { trust = false, withContext = false, project, agent }: LandOptions,
+  { trust = false, withContext = false, project, agent, ids = [] }: LandOptions,
 ): ExtraOutcome[] {
+  if (ids.length > 0) return [];
   const places = new Set([...placements.values()].map(({ to }) => to));
   const landing: ExtraLanding = {
     ...context,
@@ -185,7 +187,8 @@ function planExtras(
   };
   const arriving = unpacked.extras.flatMap(({ entry, path }) => {
     const place = entry.project === undefined ? undefined : placements.get(entry.project);
-    const isOtherAgent = agent !== undefined && entry.agent !== undefined && entry.agent !== sessions[0].entry.agent;
+    const isOtherAgent =
+      agent !== undefined && entry.agent !== undefined && agentOf(entry.agent) !== agentOf(sessions[0].entry.agent);
     if ((entry.project !== undefined && !place) || isOtherAgent) return [];
     const repository = place && [...placements.values()].find(({ to, remote }) => remote && tailOf(place.to, to));
     return {

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { isFolder, realPath } from '../../base/disk.ts';
 import { UsageError } from '../../base/errors.ts';
-import { normaliseRemote, workTreeOf } from '../../base/git.ts';
+import { isSameRemote, normaliseRemote, workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
 import { type Manifest, type ProjectRoot, projectAt } from '../../bundle/manifest.ts';
-import { joinPath, tailOf } from '../../rewrite/index.ts';
-import { findCheckouts, remotesIn } from './checkouts.ts';
+import { joinPath, movePath, tailOf } from '../../rewrite/index.ts';
+import { findCheckouts, mainClone, remotesIn } from './checkouts.ts';
 import type { Target } from './target.ts';
 
 /** Where one of the sender's projects goes. */
@@ -40,7 +40,7 @@ export class Placer {
   readonly #order: number[];
   /** The project that attaches to the current directory: the one that holds all the others, if any does. */
   readonly #anchor?: number;
-  #checkouts?: Map<string, string>;
+  #checkouts?: Map<string, string[]>;
 
   constructor(host: Host, manifest: Manifest, target: Target, { dir, inPlace, used }: PlacementOptions) {
     [this.#host, this.#manifest, this.#target] = [host, manifest, target];
@@ -113,8 +113,27 @@ export class Placer {
     const usual = holder ? joinPath(holder.to, tailOf(path, holder.from, os) ?? []) : outside;
     if (!this.#target.isThisMachine) return { to: usual, reason: 'relative' };
     const remote = git?.remote && normaliseRemote(git.remote);
-    const found = remote && !this.#dir && !isCheckoutOf(usual, remote) ? this.#checkoutOf(remote) : undefined;
+    const mayMove = remote && !this.#dir && !isCheckoutOf(usual, remote);
+    const found = mayMove ? this.#ownCheckout(index, remote) : undefined;
     return found ? { to: found, reason: 'remote' } : { to: realPath(usual), reason: 'relative' };
+  }
+
+  /** A checkout here can stand for only one of the sender's: the checkpoints of another would overwrite its files. */
+  #ownCheckout(index: number, remote: string): string | undefined {
+    const { path, isSecond } = this.#root(index);
+    const clones = this.#order
+      .map((each) => this.#root(each))
+      .filter(({ git }) => isSameRemote(git?.remote, this.#root(index).git?.remote));
+    const firsts = clones.flatMap((clone) => (clone.isSecond ? [] : clone.path));
+    if (isSecond || mainClone(firsts, remote) !== path) return undefined;
+    const homes = this.#manifest.roots.flatMap((root) => (root.role === 'home' ? root.path : []));
+    const others = clones.flatMap((clone) =>
+      clone.path === path
+        ? []
+        : [clone.path, ...homes.flatMap((home) => movePath(clone.path, home, this.#target.home) ?? [])],
+    );
+    this.#checkouts ??= findCheckouts(this.#host);
+    return this.#checkouts.get(remote)?.find((found) => !others.some((other) => realPath(other) === found));
   }
 
   #suggest(index: number, to: string): string | undefined {
@@ -133,7 +152,7 @@ export class Placer {
 
   #checkoutOf(remote: string): string | undefined {
     this.#checkouts ??= findCheckouts(this.#host);
-    return this.#checkouts.get(remote);
+    return this.#checkouts.get(remote)?.[0];
   }
 
   #root(index: number): ProjectRoot {

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { adaptersOn } from '../../agents/index.ts';
 import { realPath } from '../../base/disk.ts';
@@ -7,6 +8,7 @@ import type { Host } from '../../base/host.ts';
 import { plural } from '../../base/text.ts';
 import type { Contents } from '../../carriers/contents.ts';
 import { toBatches } from '../../jsonl/lines.ts';
+import { withAccounts } from '../../session/accounts.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { readMachineExtras, readMemory } from '../../session/extras/read.ts';
 import { findSessions, isInside, projectMatcher, type Selection, type Stored, selectSessions } from '../select.ts';
@@ -48,15 +50,23 @@ async function chosenSessions(host: Host, options: ContentOptions): Promise<Cont
 async function wholeMachine(host: Host, options: ContentOptions): Promise<Gathered> {
   const { agent, project, includeTemp, redact } = options;
   const staysBehind: string[] = [];
-  const found = await findSessions(host, { agent, project });
+  const agents = await adaptersOn(host, agent);
+  const everyAccount = agents.flatMap((adapter) => withAccounts(host, adapter));
+  const adapters = redact === false ? everyAccount : agents;
+  const folders = new Set(adapters.map(({ store }) => store.dataDir(host)));
+  for (const { label, store } of everyAccount) {
+    if (!folders.has(store.dataDir(host)) && existsSync(store.dataDir(host)))
+      staysBehind.push(`${label}, another account, which only a whole copy takes: ${store.dataDir(host)}`);
+  }
+  const found = await findSessions(host, { project }, adapters);
   const notes = [...found.problems];
   const isTemporary = includeTemp || project !== undefined ? () => false : temporaryMatcher(host);
   const isChosen = projectMatcher(host, project);
   const stored = found.stored.filter(({ session }) => !isTemporary(session.project));
   const temporary = found.stored.filter(({ session }) => isTemporary(session.project));
   if (temporary.length > 0) {
-    const folders = [...new Set(temporary.map(({ session }) => session.project))];
-    const named = `${folders.slice(0, 3).join(', ')}${folders.length > 3 ? ' and others' : ''}`;
+    const places = [...new Set(temporary.map(({ session }) => session.project))];
+    const named = `${places.slice(0, 3).join(', ')}${places.length > 3 ? ' and others' : ''}`;
     notes.push(
       `Left out ${plural(temporary.length, 'session')} in temporary directories (${named}). --include-temp adds them.`,
     );
@@ -64,7 +74,6 @@ async function wholeMachine(host: Host, options: ContentOptions): Promise<Gather
   if (project !== undefined)
     notes.push('Left out the settings, instructions, commands and skills, which belong to no one project.');
 
-  const adapters = await adaptersOn(host, agent);
   const extras = adapters.flatMap((adapter) =>
     readMachineExtras(host, adapter, {
       projects: projectsOf(stored, adapter),

@@ -21,6 +21,7 @@ import {
 import type { ExtraFile, ExtraKind } from '../../session/extras/read.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
 import { liveSession } from '../../session/pruning.ts';
+import { markSeconds } from '../land/checkouts.ts';
 import { type Masking, type MaskOptions, prepareFullMasking } from '../masking.ts';
 
 export interface SpooledFile {
@@ -255,6 +256,11 @@ export class Packing {
         root.git = await describeCheckout(this.host, root.path);
     };
     await Promise.all(Array.from({ length: CONCURRENT_CHECKOUTS }, work));
+    if (this.kind === 'export')
+      markSeconds(
+        this.host,
+        this.roots.filter((root) => root.role === 'project'),
+      );
   }
 }
 

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { realPath } from '../../base/disk.ts';
 import type { Change, FileStamp } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
+import { SETTINGS_FILE } from './references.ts';
 
 interface FileDraft {
   path: string;
@@ -30,7 +31,11 @@ export class Drafts {
     return [...this.#files.values()].flatMap(({ path, before, original, content, mode }): Change[] => {
       if (!content || original?.equals(content) || written.has(path)) return [];
       const staged = stage.write(content);
-      return [before ? { kind: 'replace', path, staged, before } : { kind: 'create', path, staged, mode }];
+      return [
+        before
+          ? { kind: 'replace', path, staged, before }
+          : { kind: 'create', path, staged, mode, shared: SETTINGS_FILE.test(path) },
+      ];
     });
   }
 

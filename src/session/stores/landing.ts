@@ -56,7 +56,7 @@ export function landLogs<S extends Session>(
   const taken = new Set<string>();
   const sessions = arrivals.map((arrival, index) => {
     const { id, sourceId } = arrival;
-    const mtimeMs = freshTime(index, arrivals.length, now);
+    const mtimeMs = arrival.date ?? freshTime(index, arrivals.length, now);
     const rewrite = (file: SessionFile): SessionFile =>
       id === sourceId || formatOf(file.name) === 'binary' ? file : withIds(file, new Map([[sourceId, id]]));
     const changes = arrival.files.flatMap((file) => {

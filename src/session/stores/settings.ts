@@ -4,7 +4,7 @@ import { isSettings, readSettings, renameSettingKeys, replaceStrings } from '../
 import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { ProjectMove, Retention } from '../adapter.ts';
+import type { ProjectMove, Retention, SettingsReader } from '../adapter.ts';
 
 /**
  * Re-keys the per-project entries under `parent` in a JSON or TOML file. An entry that is already there wins.
@@ -38,8 +38,8 @@ const DEFAULT_DAYS = 30;
 const TEN_YEARS = 3650;
 
 /** Claude Code, and agents modelled on it, delete a session's files once they have not been written for this long. */
-export function cleanupPeriod(file: string): Retention {
-  const days = readSettings(file)?.cleanupPeriodDays;
+export function cleanupPeriod(file: string, read: SettingsReader = readSettings): Retention {
+  const days = read(file)?.cleanupPeriodDays;
   return {
     days: typeof days === 'number' ? days : DEFAULT_DAYS,
     file,

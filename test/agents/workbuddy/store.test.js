@@ -190,8 +190,8 @@ describe('the session list', () => {
     const tty = terminal(sam, [process.execPath, CLI, 'import', bundle]);
     for (const [question, ...keys] of [
       ['Which WorkBuddy account', 'Down', 'Enter'],
-      ['Land this?', 'y'],
       ['Raise the retention', 'n'],
+      ['Land this?', 'y'],
       ['[exit 0]', 'Enter'],
     ]) {
       await tty.waitFor(question);
