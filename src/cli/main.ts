@@ -11,9 +11,16 @@ const MAX_HELP_WIDTH = 110;
 
 /** Runs one command line and returns its exit code. */
 export async function main(args: string[]): Promise<number> {
+  let hasLostOutput = false;
   // `baton sessions | head` closes the pipe early, which is no failure.
   process.stdout.on('error', (error) => {
-    if (errorCode(error) !== 'EPIPE') throw error;
+    if (errorCode(error) === 'EPIPE' || hasLostOutput) return;
+    hasLostOutput = true;
+    process.stderr.write(`baton: The output could not be written: ${explain(error, false)}\n`);
+    // Ending here could interrupt a change to someone's data.
+    process.once('exit', () => {
+      process.exitCode ||= 1;
+    });
   });
   let ui: Ui | undefined;
   try {

@@ -36,13 +36,18 @@ class Cursor {
   advance(): boolean {
     const { bytes } = this.tape;
     while (this.#at < bytes.length) {
+      // A crash can leave zeros where data was never written. The agent's next record follows them on the same line.
+      while (bytes[this.#at] === 0) this.#at++;
       const start = bytes[this.#at] === 0xef && bytes[this.#at + 1] === 0xbb ? this.#at + 3 : this.#at;
       const lineFeed = bytes.indexOf(LINE_FEED, this.#at);
       const end = lineFeed < 0 ? bytes.length : lineFeed;
       this.#at = end + 1;
       if (!this.edits.isEmpty) this.edits.clear();
       if (this.tape.load(start, end) && this.record.isObject) return true;
-      if (bytes.subarray(start, end).some((byte) => byte > 0x20)) this.#passDamage();
+      const line = bytes.subarray(start, end);
+      if (line.some((byte) => byte > 0x20)) this.#passDamage();
+      const zeros = line.lastIndexOf(0);
+      if (zeros >= 0 && line[zeros + 1] === 0x7b) this.#at = start + zeros + 1;
     }
     return false;
   }

@@ -1,17 +1,24 @@
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
-import { filesBelow } from '../base/disk.ts';
+import { entriesOf } from '../base/disk.ts';
 import { Scratch } from '../base/scratch.ts';
 import { LINE_FEED, readAt, readBatches, toJsonLines } from '../jsonl/lines.ts';
 import type { SessionFile, StagedFile } from './adapter.ts';
+import type { Scan } from './stores/scan.ts';
 
 export function fileAt(name: string, path: string): StagedFile {
   return { name, path, read: (scratch) => readBatches(path, { scratch }) };
 }
 
-/** Every file below `folder`, named `prefix` and its relative path. */
-export function filesAt(prefix: string, folder: string): StagedFile[] {
-  return filesBelow(folder).map((name) => fileAt(`${prefix}${name}`, join(folder, name)));
+/** Every file below `folder`, named `prefix` and its relative path. A link could lead anywhere, so `scan` is told. */
+export function filesAt(prefix: string, folder: string, scan?: Scan): StagedFile[] {
+  return entriesOf(folder).flatMap((entry) => {
+    const [name, path] = [`${prefix}${entry.name}`, join(folder, entry.name)];
+    if (entry.isDirectory()) return filesAt(`${name}/`, path, scan);
+    if (entry.isFile()) return fileAt(name, path);
+    scan?.skip(path, entry.isSymbolicLink() ? 'it is a link' : 'it is not a regular file');
+    return [];
+  });
 }
 
 export function logOf(name: string, records: () => Iterable<unknown>): SessionFile {
@@ -47,10 +54,18 @@ export function* linesWith(bytes: Buffer, needle: string): Generator<Buffer> {
 }
 
 const TITLE_LENGTH = 500;
+/** Agents and editors put notes before a prompt, in tags that are not HTML's. */
+const OPENING_NOTE = /^<([a-z]+[-_:][\w:-]+)(?: [^>]*)?>[\s\S]*?<\/\1>\s*/;
+
+export function withoutOpeningNotes(prompt: string): string {
+  let text = prompt.trim();
+  for (let note = OPENING_NOTE.exec(text); note; note = OPENING_NOTE.exec(text)) text = text.slice(note[0].length);
+  return text;
+}
 
 /** The start of a prompt. It ends at a space, since half a secret would not be recognised and masked. */
 export function titleFrom(prompt: string): string {
-  const text = prompt.trim();
+  const text = withoutOpeningNotes(prompt) || prompt.trim();
   return text.length <= TITLE_LENGTH ? text : text.slice(0, Math.max(0, text.slice(0, TITLE_LENGTH).search(/\s\S*$/)));
 }
 

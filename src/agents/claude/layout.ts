@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
+import { osOfPath } from '../../rewrite/index.ts';
 import type { Session } from '../../session/adapter.ts';
 
 // Where Claude Code 2.1.358 keeps things.
@@ -24,7 +25,9 @@ export function projectsDir(host: Host): string {
 const FOLDER_LENGTH = 200;
 
 /** Many paths share one name, so a name is never decoded. */
-export function folderName(project: string): string {
+export function folderName(path: string, os = osOfPath(path)): string {
+  // macOS hands out decomposed names, which Claude Code composes there.
+  const project = os === 'darwin' ? path.normalize('NFC') : path;
   const name = project.replace(/[^A-Za-z0-9]/g, '-');
   if (name.length <= FOLDER_LENGTH) return name;
   let hash = 0;
@@ -34,7 +37,10 @@ export function folderName(project: string): string {
 
 export function projectFolder(host: Host, project: string): string {
   const { CLAUDE_CONFIG_DIR, CLAUDE_CODE_PROJECT_DIR_NAME } = host.env;
-  return join(projectsDir(host), (CLAUDE_CONFIG_DIR && CLAUDE_CODE_PROJECT_DIR_NAME) || folderName(project));
+  return join(
+    projectsDir(host),
+    (CLAUDE_CONFIG_DIR && CLAUDE_CODE_PROJECT_DIR_NAME) || folderName(project, osOfPath(project, host.os)),
+  );
 }
 
 export const PLANS = 'plans/';

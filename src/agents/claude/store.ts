@@ -9,7 +9,6 @@ import { firstRecord, forEachRecord, mapRecords } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ProjectMove } from '../../session/adapter.ts';
 import { type SessionFile, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { textOf } from '../../session/content.ts';
 import { fileAt, linesWith, readHead, readTail, titleFrom } from '../../session/files.ts';
 import { isUuid } from '../../session/ids.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
@@ -17,7 +16,8 @@ import { moveFields } from '../../session/stores/moving.ts';
 import type { Filed } from '../../session/stores/refiling.ts';
 import type { Scan } from '../../session/stores/scan.ts';
 import { type ClaudeSession, dataDir, folderName, PLANS, projectFolder, projectsDir } from './layout.ts';
-import { isPrompt } from './records.ts';
+import { oldSubagentLogs } from './old-subagents.ts';
+import { titleOffer } from './title.ts';
 
 /** Claude Code repeats a session's title and place near the end, and its own picker looks no further back. */
 const TAIL_BYTES = 64 * 1024;
@@ -32,7 +32,10 @@ export const logs = new LogStore<ClaudeSession>({
     'tasks/': join(dataDir(host), 'tasks', id),
     'checkpoints/': join(dataDir(host), 'file-history', id),
     '': join(dirname(path), id),
+    ...oldSubagentLogs(id, path),
   }),
+  known: /^(memory|sessions-index\.json|bridge-pointer\.json)$/,
+  opensLog: (record) => record.get('type') !== undefined && record.get('isSidechain')?.parse() !== true,
   projectFolder,
   locations: moveRecord,
 });
@@ -60,13 +63,22 @@ export function describe(path: string, id: string): ClaudeSession | undefined {
   const title = named('custom-title') ?? titleBeside(path, id) ?? named('ai-title') ?? named('summary');
   const project = projectOf(basename(dirname(path)), head.cwd, tail);
   const updatedAt = Math.round(mtimeMs);
-  return { id, agent: 'claude', project, title: titleFrom(title ?? head.prompt ?? ''), updatedAt, bytes: size, path };
+  return {
+    id,
+    agent: 'claude',
+    project,
+    title: titleFrom(title ?? head.prompt ?? head.fallback ?? ''),
+    updatedAt,
+    bytes: size,
+    path,
+  };
 }
 
 interface Start {
   hasMessage: boolean;
   cwd?: string;
   prompt?: string;
+  fallback?: string;
   titles: Map<string, string>;
 }
 
@@ -77,7 +89,9 @@ function readStart(path: string): Start {
     const type = record.text('type');
     start.hasMessage ||= type === 'user' || type === 'assistant';
     start.cwd ||= record.text('cwd');
-    if (start.prompt === undefined && isPrompt(record)) start.prompt = textOf(record.get('message')?.get('content'));
+    const { prompt, fallback } = titleOffer(record);
+    start.prompt ??= prompt;
+    start.fallback ??= fallback;
     const title = titleIn(record);
     if (title) start.titles.set(...title);
     return (start.cwd && start.prompt !== undefined) || (++records > HEAD_RECORDS && start.hasMessage) || undefined;
@@ -106,14 +120,15 @@ function titleBeside(transcript: string, id: string): string | undefined {
 
 /** `/cd` and worktrees file a session under a later directory than its first. */
 function projectOf(folder: string, firstCwd: string | undefined, tail: Buffer): string {
-  if (firstCwd && folderName(firstCwd) === folder) return firstCwd;
+  const isFiledHere = (cwd: string): boolean => [cwd, cwd.normalize('NFC')].some((each) => folderName(each) === folder);
+  if (firstCwd && isFiledHere(firstCwd)) return firstCwd;
   const later = [...mapRecords([tail], (record) => record.text('relocatedCwd') ?? record.text('cwd'))];
-  return later.findLast((cwd) => folderName(cwd) === folder) || firstCwd || later[0] || UNKNOWN_PROJECT;
+  return later.findLast(isFiledHere) || firstCwd || later[0] || UNKNOWN_PROJECT;
 }
 
-export function sessionFiles(host: Host, session: ClaudeSession): SessionFile[] {
+export function sessionFiles(host: Host, session: ClaudeSession, scan?: Scan): SessionFile[] {
   return [
-    ...logs.files(host, session).filter(({ name }) => !basename(name).startsWith('.')),
+    ...logs.files(host, session, scan).filter(({ name }) => !basename(name).startsWith('.')),
     ...plans(host, session.path),
   ];
 }

@@ -1,11 +1,12 @@
-import { join, sep } from 'node:path';
-import { unlessMissing } from '../../base/disk.ts';
+import { basename, join, sep } from 'node:path';
+import { filesBelow, unlessMissing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { type Databases, databasesOf, readThreadRows, type ThreadRow } from './database.ts';
+import { indexedDirectory } from './directory.ts';
 import { ACTIVE, ARCHIVE, dataDir, NAMES, type Rollout, rolloutAt } from './layout.ts';
 import { type Header, parentIn, readHeader, readStart } from './rollout.ts';
 
@@ -18,6 +19,8 @@ export class Catalog {
   readonly rows?: Map<string, ThreadRow>;
   readonly indexFault?: BatonError;
   readonly scan: Scan;
+  /** A directory as the index spells it. */
+  indexed = (directory: string): string => directory;
   readonly #headers = new Map<string, Header | undefined>();
   #children?: Map<string, string[]>;
   #names?: Map<string, string>;
@@ -41,7 +44,9 @@ export class Catalog {
   }
 
   static of(host: Host, scan?: Scan): Catalog {
-    return new Catalog(dataDir(host), rolloutPaths(dataDir(host), scan), databasesOf(host), scan);
+    const catalog = new Catalog(dataDir(host), rolloutPaths(dataDir(host), scan), databasesOf(host), scan);
+    catalog.indexed = (directory) => indexedDirectory(host, directory);
+    return catalog;
   }
 
   /** For a plan that changes the index, which then has to be readable. */
@@ -112,6 +117,13 @@ export class Catalog {
 
 export function rolloutPaths(root: string, scan = new Scan()): string[] {
   return [ACTIVE, ARCHIVE].flatMap((folder) => pathsBelow(join(root, folder), 3, scan));
+}
+
+/** What lies among the rollouts and is not named as one. */
+export function strays(host: Host): string[] {
+  const folders = [ACTIVE, ARCHIVE].map((folder) => join(dataDir(host), folder));
+  const paths = folders.flatMap((folder) => filesBelow(folder).map((name) => join(folder, name)));
+  return paths.filter((path) => !rolloutAt(path) && !basename(path).startsWith('.'));
 }
 
 /** Follows links, as Codex does, down to the folder of a day. */

@@ -12,6 +12,7 @@ import { dataDir } from './layout.ts';
 // Rollouts are the record. The index decides what Codex lists, and the projection what it shows.
 
 const INDEX_VERSION = 5;
+const PROJECTION_VERSION = 1;
 
 export interface Databases {
   index: string;
@@ -25,7 +26,10 @@ export function databasesOf(host: Host): Databases {
     typeof configured === 'string' && !host.store?.root
       ? configuredPath(host, configured, root)
       : resolve(host.cwd, (!host.store?.root && host.env.CODEX_SQLITE_HOME?.trim()) || root);
-  return { index: join(folder, `state_${INDEX_VERSION}.sqlite`), projection: join(folder, 'thread_history_1.sqlite') };
+  return {
+    index: join(folder, `state_${INDEX_VERSION}.sqlite`),
+    projection: join(folder, `thread_history_${PROJECTION_VERSION}.sqlite`),
+  };
 }
 
 /** Nothing if Codex has not made the database yet. */
@@ -69,7 +73,8 @@ export function requireKnownIndex(index: string): Schema | undefined {
   };
   const folder = join(index, '..');
   for (const { name } of entriesOf(folder)) {
-    if (Number(/^state_(\d+)\.sqlite$/.exec(name)?.[1]) > INDEX_VERSION)
+    const [, kind, version] = /^(state|thread_history)_(\d+)\.sqlite$/.exec(name) ?? [];
+    if (Number(version) > (kind === 'state' ? INDEX_VERSION : PROJECTION_VERSION))
       refuse(join(folder, name), 'is of a newer kind');
   }
   return reading(index, (database) => {

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { isFolder } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import type { Settings } from '../../base/settings/documents.ts';
@@ -12,7 +13,7 @@ import { Catalog } from './catalog.ts';
 import { defaultProvider, hasProvider, readConfig } from './config.ts';
 import { databasesOf, requireKnownIndex, type Schema } from './database.ts';
 import { activePath, CONFIG, isCompressed, isStored, type Rollout } from './layout.ts';
-import { type Header, isSubagent, readStart } from './rollout.ts';
+import { type Header, isEarly, isSubagent, readRollout, readStart } from './rollout.ts';
 import { indexStored } from './rows.ts';
 
 interface Home {
@@ -52,7 +53,7 @@ export function diagnose(host: Host): Diagnosis {
     const time = header.version === '0.0.0' ? 0 : (header.createdAt ?? 0);
     if (time > newest.time) newest = { time, version: header.version };
     if (isSubagent(header.source)) continue;
-    for (const check of [byteOrderMark, misfiled, unindexed, brokenBase, unknownProvider]) {
+    for (const check of [byteOrderMark, earlyForm, misfiled, unindexed, misspelled, brokenBase, unknownProvider]) {
       const fault = check(home, rollout, header);
       if (fault) problems.push({ session: id, ...fault });
     }
@@ -73,6 +74,26 @@ function byteOrderMark(_: Home, { path }: Rollout): Fault {
       const staged = stage.write(readBatches(path, { start: BOM.length }));
       return [{ kind: 'replace', path, staged, before: { size, mtimeMs }, mtimeMs }];
     },
+  };
+}
+
+function earlyForm(_: Home, { path }: Rollout, { version, cwd }: Header): Fault {
+  if (version !== '0.0.0' || isCompressed(path) || !isEarly(path)) return undefined;
+  const repair: Problem['repair'] = ({ stage }) => {
+    const { size, mtimeMs } = statSync(path);
+    return [{ kind: 'replace', path, staged: stage.write(readRollout(path)), before: { size, mtimeMs }, mtimeMs }];
+  };
+  return { message: `${path} is in a form from 2025 that Codex no longer resumes.`, repair: cwd ? repair : undefined };
+}
+
+function misspelled({ catalog, index, schema }: Home, { thread: id }: Rollout): Fault {
+  const stored = catalog.rows?.get(id)?.cwd;
+  if (!schema || !stored || !isFolder(stored)) return undefined;
+  const cwd = catalog.indexed(stored);
+  if (cwd === stored) return undefined;
+  return {
+    message: `Codex's index has its directory as ${stored}, but the picker and --last look for ${cwd}.`,
+    repair: ({ stage }) => changeRows(index, [{ op: 'update', table: 'threads', key: { id }, values: { cwd } }], stage),
   };
 }
 

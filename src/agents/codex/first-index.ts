@@ -1,35 +1,20 @@
-import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { openDatabase } from '../../base/sqlite.ts';
 import type { Stage } from '../../journal/stage.ts';
-import { CONFIG } from './layout.ts';
-
-/** With these, and no login, Codex contacts no server. */
-const QUIET = `check_for_update_on_startup = false
-analytics.enabled = false
-features = { plugins = false, apps = false }
-`;
-const TIMEOUT_MS = 30_000;
+import { runCodex } from './program.ts';
 
 /**
  * A thread's name and model are kept only in the index, which a Codex that has never run does not have. So Codex makes
  * an empty one in the stage, to be landed like any other file. Nothing if it is not installed or makes another kind.
  * With `rescan`, Codex will still index the rollouts that are in the home already.
  */
-export function stageFirstIndex({ env }: Host, index: string, stage: Stage, rescan: boolean): string | undefined {
+export function stageFirstIndex(host: Host, index: string, stage: Stage, rescan: boolean): string | undefined {
   const home = stage.path();
-  mkdirSync(home);
-  writeFileSync(join(home, CONFIG), QUIET);
   // With no input, the server sets up its home and ends.
-  spawnSync('codex', ['app-server'], {
-    cwd: home,
-    env: { PATH: env.PATH ?? '', HOME: home, CODEX_HOME: home },
-    stdio: 'ignore',
-    timeout: TIMEOUT_MS,
-  });
+  runCodex(host, 'app-server', home);
   const made = join(home, basename(index));
   if (!existsSync(made)) return undefined;
   try {

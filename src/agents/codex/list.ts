@@ -10,6 +10,7 @@ import { isUuid, uuidFrom } from '../../session/ids.ts';
 import { type LogSession, sessionAt } from '../../session/stores/logs.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { Catalog, rolloutPaths } from './catalog.ts';
+import { WSL_DRIVE } from './directory.ts';
 import { flatten } from './flatten.ts';
 import { ABOUT, ACTIVE, ARCHIVE, type Rollout, rolloutAt, subagentFile } from './layout.ts';
 import { isSubagent, parentIn, readOpening, readStart } from './rollout.ts';
@@ -36,13 +37,17 @@ function describe(catalog: Catalog, rollout: Rollout): CodexSession | undefined 
   const { header, prompt } = row ? { header: row, prompt: row.preview } : readOpening(readStart(rollout.path));
   if (!header) throw new BatonError('it does not start as a Codex session does');
   if (isSubagent(header.source) && catalog.threads.has(parentIn(header.source) ?? rollout.thread)) return undefined;
-  return sessionOf(catalog, rollout, header.cwd, prompt);
+  // On WSL the index has it in lower case.
+  const own = WSL_DRIVE.test(header.cwd) ? catalog.header(rollout)?.cwd : undefined;
+  return sessionOf(catalog, rollout, own?.toLowerCase() === header.cwd.toLowerCase() ? own : header.cwd, prompt);
 }
 
 function sessionOf(catalog: Catalog, rollout: Rollout, cwd: string, prompt: string | undefined): CodexSession {
   const { thread: id, path } = rollout;
   const project = isAbsolutePath(cwd) ? cleanPath(cwd) : UNKNOWN_PROJECT;
-  const title = catalog.name(id) || prompt || readOpening(flatten(catalog, rollout, readStart)).prompt || '';
+  const opening = (): string => prompt || readOpening(flatten(catalog, rollout, readStart)).prompt || '';
+  // The editor extension puts what is open before the prompt.
+  const title = catalog.name(id) || (opening().split('## My request for Codex:').at(-1) ?? '');
   return { ...sessionAt(path, { id, agent: 'codex', project, title }), rollout, catalog: () => catalog };
 }
 

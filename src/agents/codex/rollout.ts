@@ -5,18 +5,38 @@ import type { Json } from '../../jsonl/json.ts';
 import { LINE_FEED, readBatches, readChunks, toBatches } from '../../jsonl/lines.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { readHead } from '../../session/files.ts';
+import { isEarlyHeader, upgraded } from './early.ts';
 import { isCompressed } from './layout.ts';
 import { promptIn } from './records.ts';
 
 export function readRollout(path: string): Iterable<Buffer> {
-  return isCompressed(path) ? toBatches(unpack(path), path) : readBatches(path);
+  return inPresentForm(() => (isCompressed(path) ? toBatches(unpack(path), path) : readBatches(path)), path);
+}
+
+const opensEarly = (batches: Iterable<Buffer>): boolean => firstRecord(batches, isEarlyHeader) === true;
+
+/** Whether Codex can resume it only once it is written again, as `readRollout` gives it. */
+export const isEarly = (path: string): boolean => opensEarly(readStored(path));
+
+function* inPresentForm(read: () => Iterable<Buffer>, path: string): Generator<Buffer> {
+  let isFirst = true;
+  for (const batch of read()) {
+    if (isFirst && !batch.subarray(0, 128).includes('"session_meta"') && opensEarly([batch]))
+      return yield* upgraded(read, path);
+    isFirst = false;
+    yield batch;
+  }
 }
 
 /** The header alone is about 20 kB. */
 const START_BYTES = 48 * 1024;
 
 /** In small batches, for a reader that stops early. */
-export function* readStart(path: string): Generator<Buffer> {
+export function readStart(path: string): Iterable<Buffer> {
+  return inPresentForm(() => readStored(path), path);
+}
+
+function* readStored(path: string): Generator<Buffer> {
   if (!isCompressed(path)) return yield* readHead(path, START_BYTES);
   let held: Buffer[] = [];
   for (const piece of unpack(path)) {

@@ -90,7 +90,7 @@ export function indexStored(
 ): RowChange[] {
   const { prompt = '' } = readOpening(flatten(catalog, rollout, readStart));
   const [name, isArchived] = [catalog.name(rollout.thread), catalog.isArchived(rollout)];
-  const own = { ...header, id: rollout.thread };
+  const own = { ...header, id: rollout.thread, cwd: catalog.indexed(header.cwd) };
   return insertThread({ header: own, path: plainPath(rollout.path), prompt, name, isArchived, updatedAt }, schema);
 }
 

@@ -1,10 +1,12 @@
-import { createHash } from 'node:crypto';
 import { basename, join } from 'node:path';
 import { entriesOf, isFolder, readText } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import { isSettings, readSettings, type Settings } from '../../base/settings/documents.ts';
 import { osOfPath, samePath } from '../../rewrite/index.ts';
+import { UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { Scan } from '../../session/stores/scan.ts';
+import { isUnknownProject } from '../../session/unknown-project.ts';
+import { hashesNear, hashOf, pathInTexts, textsIn } from './hashes.ts';
 
 // Gemini CLI 0.72.0 allocates a project's folder name, its slug, and records it in a registry and in two markers.
 
@@ -29,7 +31,8 @@ export function asRecorded(project: string): string {
 
 /** Also the name of a project's folder in old releases. */
 export function projectHash(project: string): string {
-  return createHash('sha256').update(project).digest('hex');
+  const kept = project.slice(-64);
+  return isUnknownProject(project) && isHash(kept) ? kept : hashOf(project);
 }
 
 export const isHash = (slug: string): boolean => /^[0-9a-f]{64}$/.test(slug);
@@ -65,6 +68,8 @@ export class Projects {
   /** The slugs that Gemini CLI has taken into its registry. */
   readonly registered = new Set<string>();
   readonly #host: Host;
+  readonly #unknown = new Set<string>();
+  #near?: Map<string, string>;
 
   /** `known` are further projects whose hashed folders are to be recognised. */
   constructor(host: Host, known: string[] = []) {
@@ -84,6 +89,25 @@ export class Projects {
     }
   }
 
+  /** A hashed folder whose path cannot be worked out is a project of its own, named after the hash. */
+  ownerOf(slug: string): string {
+    if (!isHash(slug)) return this.owners.get(slug) ?? UNKNOWN_PROJECT;
+    const owner = this.owners.get(slug) ?? (this.#unknown.has(slug) ? undefined : this.#workOut(slug));
+    if (owner) this.owners.set(slug, owner);
+    else this.#unknown.add(slug);
+    return owner ?? `${UNKNOWN_PROJECT}/${slug}`;
+  }
+
+  #workOut(hash: string): string | undefined {
+    const { home, cwd } = this.#host;
+    const named =
+      pathInTexts(hash, [home, cwd, ...this.owners.values()]) ??
+      pathInTexts(hash, textsIn(projectFolder(this.#host, hash)));
+    if (named) return named;
+    this.#near ??= hashesNear(home);
+    return this.#near.get(hash);
+  }
+
   /** The slug that the project has, unless it has none yet. */
   find(project: string): string | undefined {
     return [...this.owners].find(([slug, owner]) => !isHash(slug) && samePath(owner, project))?.[0];
@@ -95,6 +119,8 @@ export class Projects {
    * cannot be allocated to another project, before or during a landing.
    */
   slugFor(project: string): string {
+    // Gemini CLI finds it there if the project ever has its old path again.
+    if (isUnknownProject(project) && isHash(project.slice(-64))) return projectHash(project);
     const slug = this.find(project);
     const isUsed = slug && entriesOf(projectFolder(this.#host, slug)).some(({ name }) => name !== MARKER);
     if (!isUsed && isFolder(projectFolder(this.#host, projectHash(project)))) return projectHash(project);

@@ -26,10 +26,14 @@ export const logs = new LogStore({
   folders: (host, scan) => scan.folders(projectFolder(host, '')),
   logs: ['chats/session-*.json', 'chats/session-*.jsonl'],
   describer(host, wanted) {
-    const { owners } = new Projects(host);
-    return (path) => describe(path, owners.get(slugOf(path)) ?? UNKNOWN_PROJECT, wanted);
+    const projects = new Projects(host);
+    return (path) => {
+      const session = describe(path, UNKNOWN_PROJECT, wanted);
+      return session && { ...session, project: projects.ownerOf(slugOf(path)) };
+    };
   },
   sideFiles: (_host, { id, path }) => sessionFolders(id, path),
+  known: /^(?!chats(\/|$)|checkpoint-.*\.json$)/,
   locations: moveDirectories,
 });
 
@@ -66,7 +70,10 @@ export function describe(path: string, project: string, wanted: (id: string) => 
 function promptIn(record: Json): string | undefined {
   const messages = (record.get('$set') ?? record).get('messages')?.items() ?? [record];
   const prompt = messages.find((message) => isPrompt(message) || isSummary(message));
-  return prompt && textOf(prompt.get('displayContent') ?? prompt.get('content'));
+  return (
+    prompt &&
+    textOf(prompt.get('displayContent') ?? prompt.get('content')).split('--- Content from referenced files ---')[0]
+  );
 }
 
 /** The folders whose files belong to one session, by the prefix that those have in a bundle. */
@@ -79,9 +86,9 @@ function sessionFolders(id: string, transcript: string): Record<string, string> 
   };
 }
 
-export function sessionFiles(host: Host, session: LogSession): StagedFile[] {
+export function sessionFiles(host: Host, session: LogSession, scan?: Scan): StagedFile[] {
   return logs
-    .files(host, session)
+    .files(host, session, scan)
     .map((file) => (isLog(file.name) ? { ...file, ...logAt(file.name, file.path) } : file));
 }
 

@@ -5,18 +5,12 @@ import type { Host } from '../../base/host.ts';
 import type { Change } from '../../journal/changes.ts';
 import { stampOf } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { Upkeep } from '../../session/adapter.ts';
-import {
-  type ChangeContext,
-  type Diagnosis,
-  type Problem,
-  type ProjectMove,
-  UNKNOWN_PROJECT,
-} from '../../session/adapter.ts';
+import type { ChangeContext, Diagnosis, Problem, ProjectMove, Upkeep } from '../../session/adapter.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { refile, removeFiles } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
+import { isUnknownProject } from '../../session/unknown-project.ts';
 import {
   asRecorded,
   isHash,
@@ -51,6 +45,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
   const projects = new Projects(host, [project.from]);
   // Started in the project, the listing recognises its hashed folder.
   const sessions = logs.list({ ...host, cwd: project.from }, undefined, context.scan);
+  for (const { path } of sessions) projects.ownerOf(slugOf(path));
   const edits = logs.move(project, context, { sessions, pathsOf: ({ path }) => [path] });
   const folders = [...projects.owners].flatMap(([slug, owner]) => {
     const to = movePath(owner, project.from, project.to);
@@ -89,7 +84,7 @@ function diagnose(host: Host): Diagnosis {
   const sessions = listSessions(host, Boolean);
   const problems = sessions.flatMap(({ id, project, path }): Problem[] => {
     const slug = slugOf(path);
-    if (project === UNKNOWN_PROJECT) {
+    if (isUnknownProject(project)) {
       const message = `Nothing says which project ${dirname(dirname(path))} is for. Put its path in ${MARKER} there.`;
       return isHash(slug) ? [] : [{ session: id, message }];
     }

@@ -12,7 +12,7 @@ import { type MessageData, type Revert, UNDONE, UndoneRows } from './records.ts'
 
 // A session in a file: what `opencode export` prints, or the log that a bundle holds.
 
-interface Exported {
+export interface Exported {
   info: Record<string, unknown> & { time?: { created?: number; updated?: number }; revert?: Revert };
   messages: { info: MessageData & { id: string }; parts: ({ id: string } & Record<string, unknown>)[] }[];
 }
@@ -43,7 +43,7 @@ export function transcriptAt(path: string): SessionFile {
   const [head = Buffer.alloc(0)] = readHead(path);
   const start = head.toString('utf8', 0, 8192);
   const isExport = /^\s*\{\s*"(info|messages)"\s*:/.test(start) && /"(id|sessionID)"\s*:\s*"ses/.test(start);
-  return isExport ? logOf(TRANSCRIPT, () => recordsOf(readExport(path))) : fileAt(TRANSCRIPT, path);
+  return isExport ? logOf(TRANSCRIPT, () => exportedRecords(readExport(path))) : fileAt(TRANSCRIPT, path);
 }
 
 function readExport(path: string): Exported {
@@ -64,7 +64,12 @@ function readExport(path: string): Exported {
   );
 }
 
-function* recordsOf({ info: session, messages }: Exported): Generator<object> {
+const exportedRecords = ({ info, messages }: Exported): Iterable<object> => recordsOf(info, messages);
+
+export function* recordsOf(
+  session: Exported['info'],
+  messages: Iterable<Exported['messages'][number]>,
+): Generator<object> {
   const { id, slug = 'imported', directory, title, version, time, revert } = session;
   const times = { time_created: time?.created, time_updated: time?.updated };
   yield { type: 'session', id, slug, directory, title, version, ...times };

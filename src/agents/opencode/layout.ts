@@ -3,11 +3,14 @@ import { join, resolve } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
 import { cleanPath, osOfPath } from '../../rewrite/index.ts';
 import type { Session } from '../../session/adapter.ts';
+import type { OldSession } from './old-storage.ts';
 import { type ProductHost, variable } from './product.ts';
 
 export interface OpencodeSession extends Session {
   /** The file that holds it, if it is not in the database. */
   file?: string;
+  /** Its files, if it is only in the store from before the database. */
+  old?: OldSession;
 }
 
 // opencode follows the XDG rules on every system.

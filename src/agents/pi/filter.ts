@@ -4,9 +4,9 @@ import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/a
 import { Chain, identifyLinked } from '../../session/chain.ts';
 import { dropsReasoning, keepsReasoning, keepsSignature, type LeftOut, leaveOut } from '../../session/counts.ts';
 import { words } from '../../session/filtering.ts';
-import { LINKS } from './layout.ts';
+import { BELOW, LINKS } from './layout.ts';
 
-// What counts as the conversation in pi 1.11.0. Whatever is not named here is left out.
+// What counts as the conversation in pi 1.12.0. Whatever is not named here is left out.
 
 const entryKeys = (list: string): ReadonlySet<string> => words(`type id parentId timestamp ${list}`);
 
@@ -38,8 +38,9 @@ const LINK = 'baton.link';
 
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
-    if (name === TRANSCRIPT) return filterLog(context);
-    return leaveOut(context, 'other files');
+    const isBelow = name.startsWith(BELOW);
+    if (name === TRANSCRIPT || (isBelow && name.endsWith('.jsonl'))) return filterLog(name, context);
+    return (isBelow && context.state) || leaveOut(context, 'other files');
   };
 }
 
@@ -53,7 +54,7 @@ export function identify(): (record: Json) => string | undefined {
   };
 }
 
-function filterLog(context: FilterContext): RecordFilter {
+function filterLog(name: string, context: FilterContext): RecordFilter {
   const chain = new Chain(LINKS);
   let hasHeader = false;
   return chain.mending((record) => {
@@ -61,10 +62,11 @@ function filterLog(context: FilterContext): RecordFilter {
     if (!hasHeader) {
       hasHeader = type === 'session';
       if (!context.state) record.keepKeys(HEADER_KEYS);
-      return hasHeader;
+      return hasHeader || leaveOut(context, 'other records');
     }
     if (type === 'session') return false;
     if (keepEntry(record, type, context)) {
+      if (name === TRANSCRIPT && record.get('message')?.text('role') === 'user') context.kept.add('turns');
       if (!context.state && isAside(record)) chain.keepAside(record);
       else chain.keep(record);
       const keptFrom = chain.gapAt(record.text('firstKeptEntryId'));
@@ -85,7 +87,6 @@ function keepEntry(record: Json, type: string, context: FilterContext): boolean 
   const message = type === 'message' ? record.get('message') : undefined;
   if (!context.state && !keepInert(record, type, message, context)) return false;
   const role = message?.text('role');
-  if (role === 'user') context.kept.add('turns');
   const content = (message ?? record.get('replacement') ?? record).get('content');
   const blocks = content?.keepItems((block) => keepBlock(block, context));
   // A reply that was nothing but reasoning.

@@ -4,7 +4,7 @@ import { configuredPath } from '../../base/places.ts';
 import { readSettings, type Settings } from '../../base/settings/documents.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 
-// Where pi 1.11.0 keeps things.
+// Where pi 1.12.0 keeps things.
 
 export interface PiSession extends LogSession {
   /** The path of the session that it was forked from. */
@@ -52,3 +52,6 @@ export function projectFolder(host: Host, project: string): string {
     ? configuredPath(host, override, project)
     : usualFolder(host, project);
 }
+
+/** In a bundle: what extensions keep in a folder named after the transcript, such as their subagents' sessions. */
+export const BELOW = 'subagents/';

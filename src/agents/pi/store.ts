@@ -14,13 +14,16 @@ import { editLog, moveFields } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
-import { isId, type PiSession, projectFolder, sessionsDir, trustFile, usualFolder } from './layout.ts';
+import { BELOW, isId, type PiSession, projectFolder, sessionsDir, trustFile, usualFolder } from './layout.ts';
 import { textOf } from './read.ts';
 
 export const logs = new LogStore<PiSession>({
   folders,
   logs: ['*.jsonl'],
   describer: (_host, wanted) => (path) => describe(path, wanted),
+  sideFiles: (_host, { path }): Record<string, string> =>
+    path.endsWith('.jsonl') ? { [BELOW]: path.slice(0, -'.jsonl'.length) } : {},
+  opensLog: (record) => record.text('type') === 'session',
   projectFolder: usualFolder,
   locations: moveHeader,
 });
@@ -50,8 +53,13 @@ export function describe(path: string, wanted: (id: string) => boolean): PiSessi
     return message?.text('role') === 'user' ? textOf(message.get('content')) : record.text('summary');
   });
   if (prompt === undefined) return undefined;
-  const title = (lastInTail(path, '"session_info"', nameIn) ?? name) || prompt;
+  const title = (lastInTail(path, '"session_info"', nameIn) ?? name) || asTyped(prompt);
   return { ...sessionAt(path, { id: header.id, agent: 'pi', project: header.project, title }), parent: header.parent };
+}
+
+/** pi stores the whole text of a skill in place of the command that named it. */
+function asTyped(prompt: string): string {
+  return prompt.replace(/^<skill name="([^"]+)"[^>]*>[\s\S]*?<\/skill>\s*/, '/skill:$1 ');
 }
 
 /** An empty name clears an earlier one. */

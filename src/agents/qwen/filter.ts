@@ -8,16 +8,19 @@ import { holdsNote } from '../../session/note.ts';
 import { dropFileCopies, keepParts } from '../gemini/parts.ts';
 import { LINKS, PLAN } from './layout.ts';
 
-// What counts as the conversation in Qwen Code 0.24.4. Whatever is not named here is left out.
+// What counts as the conversation in Qwen Code 0.35.1. Whatever is not named here is left out.
 
 const COMMON = 'uuid parentUuid sessionId timestamp type subtype provenance cwd version gitBranch agentId isSidechain';
-const SYSTEM_KEYS = words(`${COMMON} systemPayload`);
-const MESSAGE_KEYS = words(`${COMMON} systemPayload agentName message model usageMetadata toolCallResult`);
+const SYSTEM_KEYS = words(`${COMMON} promptId systemPayload`);
+const MESSAGE_KEYS = words(`${COMMON} promptId systemPayload agentName message model usageMetadata toolCallResult`);
 const CONTENT_KEYS = words('role parts');
 const RESULT_KEYS = words('callId status executionStatus resultDisplay error errorType');
 const PROMPT_PAYLOAD_KEYS = words('displayText');
 const SYSTEM_PAYLOAD_KEYS = new Map([
   ['chat_compression', words('info compressedHistory')],
+  // Without these two, a prompt that the provider refused and output that was cleared would be sent again.
+  ['input_rejected', words('')],
+  ['microcompaction', words('edits')],
   ['custom_title', words('customTitle titleSource')],
 ]);
 

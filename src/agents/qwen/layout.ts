@@ -4,7 +4,7 @@ import { configuredPath } from '../../base/places.ts';
 import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import { osOfPath } from '../../rewrite/index.ts';
 
-// Where Qwen Code 0.24.4 keeps things.
+// Where Qwen Code 0.35.1 keeps things.
 
 export const LINKS = { id: 'uuid', parent: 'parentUuid' };
 

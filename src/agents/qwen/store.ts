@@ -13,7 +13,7 @@ import { type ChangeContext, type Problem, type ProjectMove, UNKNOWN_PROJECT } f
 import { readHead } from '../../session/files.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
 import { firstInNewest, type LogSession, lastInTail, movingSessions, sessionAt } from '../../session/stores/logs.ts';
-import { refile } from '../../session/stores/moving.ts';
+import { editLog, moveFields, refile } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { knownByMarkers } from '../../session/stores/working-folders.ts';
 import { textOf } from '../gemini/parts.ts';
@@ -29,7 +29,14 @@ import {
   runtimeDir,
 } from './layout.ts';
 
-const LOCAL_ENDINGS = ['.ledger.jsonl', '.worktree.json', '.pr.json', '.runtime.json'];
+/** What Qwen Code keeps beside a log. It rebuilds what it needs of them. */
+const LOCAL_ENDINGS = [
+  ...'artifacts attribution bookmarks branch cwd followup goal pr prompt-time recency runtime telemetry title worktree worktree-snapshot'
+    .split(' ')
+    .map((kind) => `.${kind}.json`),
+  '.ledger.jsonl',
+  '.worktree-snapshot.tar.gz',
+];
 
 export const logs = new LogStore({
   folders: (host, scan) => scan.folders(projectsDir(host)),
@@ -41,6 +48,8 @@ export const logs = new LogStore({
     [PLAN]: join(dataDir(host), 'plans', `${id}.md`),
   }),
   localFiles: ({ id, path }) => LOCAL_ENDINGS.map((ending) => join(dirname(path), `${id}${ending}`)),
+  known: /^(?!(chats|subagents)(\/|$))/,
+  opensLog: (record) => record.get('sessionId') !== undefined,
   projectFolder,
   locations: ['cwd'],
 });
@@ -92,6 +101,9 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
   const sessions = logs.list(host, undefined, scan);
   const directories = new Set([project.from, ...movingSessions(sessions, project).map((session) => session.project)]);
   return [
+    ...movingSessions(sessions, project).flatMap(({ id, path }) =>
+      editLog(join(dirname(path), `${id}.cwd.json`), (note) => moveFields(note, ['cwd'], project), stage),
+    ),
     ...logs.move(project, context, { sessions }),
     ...[...directories].flatMap((from) => {
       const to = scratchFolder(host, movePath(from, project.from, project.to) ?? from);

@@ -6,6 +6,7 @@ import type { LandReport, LandResult } from '../../flows/land/index.ts';
 import type { LandedSession } from '../../flows/land/sessions.ts';
 import type { Grant } from '../../session/extras/grants.ts';
 import type { ExtraOutcome } from '../../session/extras/land.ts';
+import { isUnknownProject } from '../../session/unknown-project.ts';
 import { abridged, commandLine, counted, labelled, table } from './printing.ts';
 import { asideLines, withoutRepeats, withPackagesFolded } from './setup-report.ts';
 
@@ -118,6 +119,8 @@ export function resumeLines(
 ): string[] {
   const ready = sessions.filter(({ status, resume }) => status !== 'pending' && resume.length > 0);
   const commands = ready.map(({ project, resume }) => {
+    if (isUnknownProject(project))
+      return `  ${commandLine(resume, os)}  # in its own directory, which was not recorded`;
     const change = project === cwd ? '' : `${commandLine(['cd', project], os)}${os === 'windows' ? ';' : ' &&'} `;
     return `  ${change}${commandLine(resume, os)}`;
   });

@@ -1,9 +1,10 @@
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { filesBelow, isFolder } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
+import { firstRecord } from '../../jsonl/records.ts';
 import {
   type ChangeContext,
   type Problem,
@@ -12,7 +13,7 @@ import {
   TRANSCRIPT,
   UNKNOWN_PROJECT,
 } from '../adapter.ts';
-import { fileAt, filesAt } from '../files.ts';
+import { fileAt, filesAt, readHead } from '../files.ts';
 import type { LogSession } from './logs.ts';
 import { identityOf, moveFields, refile, removeFiles } from './moving.ts';
 import { type Filed, isBelow, type Refiling, refileProjects } from './refiling.ts';
@@ -36,6 +37,10 @@ export interface LogLayout<S extends LogSession> {
   sideFiles?(host: Host, session: LogPlace): Record<string, string>;
   /** The paths of what stays on this machine, but moves and is removed with a log. */
   localFiles?(session: LogPlace): string[];
+  /** What else the agent keeps in such a folder, by its relative path with `/`. Any other file is a stray. */
+  known?: RegExp;
+  /** Whether a log that opens with this record is the agent's, though it may hold no conversation. */
+  opensLog?(record: Json): boolean;
   /** The folder in which the agent looks for a project's sessions. Absent if it does not file them by project. */
   projectFolder?(host: Host, project: string): string;
   /** The members of a record that hold a location, or a function that moves them. */
@@ -66,12 +71,40 @@ export class LogStore<S extends LogSession = LogSession> {
     });
   };
 
-  readonly files = (host: Host, session: LogPlace): StagedFile[] => {
+  readonly files = (host: Host, session: LogPlace, scan = new Scan()): StagedFile[] => {
     const beside = this.#sideFiles(host, session).flatMap(([name, path]) => {
-      if (isFolderName(name)) return filesAt(name, path);
-      return existsSync(path) ? fileAt(name, path) : [];
+      if (isFolderName(name)) return filesAt(name, path, scan);
+      const entry = statSync(path, { throwIfNoEntry: false });
+      if (entry && !entry.isFile()) scan.skip(path, 'it is not a regular file');
+      return entry?.isFile() ? fileAt(name, path) : [];
     });
     return [fileAt(TRANSCRIPT, session.path), ...beside];
+  };
+
+  /** The files in the session folders that belong to no session, and are nothing else that the agent is known to keep. */
+  readonly strays = (host: Host): string[] => {
+    const { folders, logs, known, opensLog } = this.#layout;
+    const scan = new Scan();
+    const sessions = this.list(host, undefined, scan);
+    const owned = new Set(sessions.flatMap((session) => this.#pathsOf(host, session)));
+    const isEmptyLog = (path: string): boolean =>
+      scan.readFile(path, () => statSync(path).size === 0 || firstRecord(readHead(path), opensLog ?? Boolean)) === true;
+    const distinct = new Map<string | undefined, string>();
+    for (const folder of folders(host, scan)) {
+      const identity = scan.read(folder, () => identityOf(folder));
+      if (!distinct.has(identity)) distinct.set(identity, folder);
+    }
+    return [...distinct.values()].flatMap((folder) => {
+      const placed = new Set(logs.flatMap((each) => matches(folder, each.split('/'), scan)).map(({ path }) => path));
+      const below = (prefix: string): string[] =>
+        scan.entries(join(folder, prefix)).flatMap((entry) => {
+          const [name, path] = [`${prefix}${entry.name}`, join(folder, prefix, entry.name)];
+          if (owned.has(path) || scan.skipped.has(path) || entry.name.startsWith('.') || known?.test(name)) return [];
+          if (entry.isDirectory()) return below(`${name}/`);
+          return placed.has(path) && isEmptyLog(path) ? [] : path;
+        });
+      return below('');
+    });
   };
 
   /** Where a file of the session belongs. `name` has passed the filter. */

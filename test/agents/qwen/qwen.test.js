@@ -100,7 +100,7 @@ function awkwardSession(alex) {
 test('the first record lands with the project, and every record with the id of the file', async () => {
   const [alex, sam] = twoMachines();
   const id = awkwardSession(alex);
-  expect(adapter.upkeep.diagnose(alex.host)).toMatchObject({ version: '0.24.4', problems: [{ session: id }] });
+  expect(adapter.upkeep.diagnose(alex.host)).toMatchObject({ version: '0.35.1', problems: [{ session: id }] });
   await share(alex, sam, id);
   expect(recordsOf(sam, id)).toMatchObject([
     { cwd: sam.project, sessionId: id, parentUuid: null },

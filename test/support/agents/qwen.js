@@ -21,7 +21,7 @@ function chained(records, { uuid = null, sessionId, cwd }) {
   let parentUuid = uuid;
   return records.map((each) => {
     const timestamp = new Date().toISOString();
-    const linked = { uuid: randomUUID(), parentUuid, sessionId, timestamp, cwd, version: '0.24.4', ...each };
+    const linked = { uuid: randomUUID(), parentUuid, sessionId, timestamp, cwd, version: '0.35.1', ...each };
     parentUuid = linked.uuid;
     return linked;
   });

@@ -1,0 +1,63 @@
+import type { Json } from '../../jsonl/json.ts';
+import { toBatches } from '../../jsonl/lines.ts';
+import { DAMAGED_LINE, firstRecord, mapRecords } from '../../jsonl/records.ts';
+import { isImageTag, partKinds } from './records.ts';
+
+// Until September 2025 a rollout was a bare header and bare items. Today's Codex resumes none of them.
+
+export function isEarlyHeader(record: Json): boolean {
+  return record.get('type') === undefined && record.text('id') !== undefined && record.text('timestamp') !== undefined;
+}
+
+/** How many records are searched for the directory. */
+const OPENING_RECORDS = 200;
+
+/** No header has it. The model was told, or else said where to run a command. */
+function directoryIn(batches: Iterable<Buffer>): string {
+  let count = 0;
+  let workdir: string | undefined;
+  const told = firstRecord(batches, (record) => {
+    if (++count > OPENING_RECORDS) return '';
+    workdir ??= JSON.parse(
+      /"workdir":\s*("(?:\/|[A-Za-z]:)(?:[^"\\]|\\.)*")/.exec(record.text('arguments') ?? '')?.[1] ?? 'null',
+    );
+    const context = textsOf(record).find((text) => text.trimStart().startsWith('<environment_context>')) ?? '';
+    return record.text('cwd') ?? /(?:<cwd>|Current working directory: )([^<\r\n]+)/.exec(context)?.[1];
+  });
+  return told || workdir || '';
+}
+
+const textsOf = (item: Json): string[] => (item.get('content')?.items() ?? []).map((part) => part.text('text') ?? '');
+
+/** What Codex shows of a message, in a legacy rollout. */
+function eventFor(item: Json): object | undefined {
+  const role = item.text('type') === 'message' ? item.text('role') : undefined;
+  if (role === 'assistant') return { type: 'agent_message', message: textsOf(item).join('\n') };
+  const kinds = role === 'user' ? partKinds(item) : [];
+  const typed = textsOf(item).filter((text, index) => kinds[index] === 'typed' && text && !isImageTag(text));
+  return kinds.includes('typed') ? { type: 'user_message', message: typed.join('\n') } : undefined;
+}
+
+/** The rollout in the legacy form, which every later Codex resumes. Its items have no times, so they get the header's. */
+export function upgraded(read: () => Iterable<Buffer>, source: string): Iterable<Buffer> {
+  let timestamp: string | undefined;
+  const line = (type: string, payload: string): string =>
+    `{"timestamp":${JSON.stringify(timestamp)},"type":"${type}","payload":${payload}}\n`;
+  function linesFor(record: Json): string {
+    if (timestamp === undefined) {
+      timestamp = record.text('timestamp') ?? '';
+      const origin = { cwd: directoryIn(read()), originator: 'codex_cli_rs', cli_version: '0.0.0', source: 'cli' };
+      return line('session_meta', JSON.stringify({ ...origin, ...(record.parse() as object) }));
+    }
+    if (record.get('payload')) return `${record.raw}\n`;
+    if (record.get('record_type')) return '';
+    const event = eventFor(record);
+    return line('response_item', record.raw.toString()) + (event ? line('event_msg', JSON.stringify(event)) : '');
+  }
+  function* pieces(): Generator<string> {
+    let damaged = 0;
+    yield* mapRecords(read(), linesFor, () => damaged++);
+    yield DAMAGED_LINE.repeat(damaged);
+  }
+  return toBatches(pieces(), source);
+}

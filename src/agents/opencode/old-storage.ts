@@ -1,0 +1,145 @@
+import { statSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { filesBelow, readText } from '../../base/disk.ts';
+import type { Change } from '../../journal/changes.ts';
+import { type Stage, stampOf } from '../../journal/stage.ts';
+import { toBatches } from '../../jsonl/lines.ts';
+import { DAMAGED_LINE } from '../../jsonl/records.ts';
+import { movePath } from '../../rewrite/index.ts';
+import { type ProjectMove, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { titleFrom } from '../../session/files.ts';
+import { removeFiles } from '../../session/stores/moving.ts';
+import { Scan } from '../../session/stores/scan.ts';
+import { type Exported, recordsOf } from './exported.ts';
+import { isSessionId } from './ids.ts';
+import { childLog, nativePath, type OpencodeSession } from './layout.ts';
+
+// Before its database, opencode kept each session, message and part in a JSON file of its own.
+
+type Info = Exported['info'] & { id: string; parentID?: string };
+
+/** A session in `storage/`, or in the still older `project/NAME/storage/`. */
+export interface OldSession {
+  info: Info;
+  /** The file that `info` is from. */
+  path: string;
+  /** The folder of its messages. */
+  messages: string;
+  partsOf(message: string): string;
+  children: OldSession[];
+}
+
+function documentsIn<T>(folder: string, scan: Scan): (T & { id: string })[] {
+  return scan.entries(folder).flatMap(({ name }) => {
+    const path = join(folder, name);
+    const read = () => ({ ...JSON.parse(readText(path) ?? ''), id: basename(name, '.json') });
+    return (name.endsWith('.json') && scan.readFile(path, read)) || [];
+  });
+}
+
+function oldSessions(data: string, scan: Scan): OldSession[] {
+  const storage = join(data, 'storage');
+  const later = scan.folders(join(storage, 'session')).flatMap((folder) =>
+    documentsIn<Info>(folder, scan).map((info) => ({
+      info,
+      path: join(folder, `${info.id}.json`),
+      messages: join(storage, 'message', info.id),
+      partsOf: (message: string) => join(storage, 'part', message),
+    })),
+  );
+  const earlier = scan.folders(join(data, 'project')).flatMap((project) => {
+    const root = join(project, 'storage', 'session');
+    return documentsIn<Info>(join(root, 'info'), scan).map((info) => ({
+      info,
+      path: join(root, 'info', `${info.id}.json`),
+      messages: join(root, 'message', info.id),
+      partsOf: (message: string) => join(root, 'part', info.id, message),
+    }));
+  });
+  const found = [...earlier, ...later].filter(({ info }) => isSessionId(info.id));
+  const all = new Map(found.map((each): [string, OldSession] => [each.info.id, { ...each, children: [] }]));
+  return [...all.values()].filter((session) => {
+    const parent = all.get(session.info.parentID ?? '');
+    parent?.children.push(session);
+    return !parent;
+  });
+}
+
+/** Those with a message, whose id is `wanted`. */
+export function listOldSessions(
+  data: string,
+  agent: string,
+  wanted: (id: string) => boolean,
+  scan = new Scan(),
+): OpencodeSession[] {
+  return oldSessions(data, scan).flatMap((old) => {
+    const { id, title, time, directory } = old.info;
+    const files = wanted(id) ? scan.entries(old.messages) : [];
+    if (files.length === 0) return [];
+    const cwd = typeof directory === 'string' && directory ? directory : directoryOf(old);
+    const sizeOf = (folder: string): number =>
+      scan
+        .entries(folder)
+        .reduce((sum, { name }) => sum + (scan.read(folder, () => statSync(join(folder, name)).size) ?? 0), 0);
+    return {
+      id,
+      agent,
+      project: cwd ? nativePath(cwd) : UNKNOWN_PROJECT,
+      title: typeof title === 'string' ? titleFrom(title) : '',
+      updatedAt: Math.round(Number(time?.updated ?? time?.created) || statSync(old.messages).mtimeMs),
+      // Parts are too many to visit in a listing.
+      bytes: sizeOf(old.messages),
+      old,
+    };
+  });
+}
+
+/** The oldest sessions record it only in their replies. */
+function directoryOf({ messages }: OldSession): string | undefined {
+  return documentsIn<{ path?: { cwd?: string } }>(messages, new Scan()).find(({ path }) => path?.cwd)?.path?.cwd;
+}
+
+const familyOf = (session: OldSession): OldSession[] => [session, ...session.children.flatMap(familyOf)];
+
+export function moveOldSessions(data: string, { from, to }: ProjectMove, stage: Stage): Change[] {
+  return oldSessions(data, new Scan())
+    .flatMap(familyOf)
+    .flatMap((session): Change[] => {
+      const { info, path } = session;
+      const directory = movePath(String(info.directory ?? directoryOf(session)), from, to);
+      const before = directory && stampOf(path);
+      return before
+        ? [{ kind: 'replace', path, staged: stage.write(JSON.stringify({ ...info, directory }, null, 2)), before }]
+        : [];
+    });
+}
+
+export function removeOldSession(session: OldSession): Change[] {
+  const pathsIn = (folder: string): string[] => filesBelow(folder).map((name) => join(folder, name));
+  const paths = familyOf(session).flatMap(({ path, messages, partsOf }) => [
+    path,
+    ...pathsIn(messages).flatMap((message) => [message, ...pathsIn(partsOf(basename(message, '.json')))]),
+  ]);
+  return removeFiles(paths);
+}
+
+export function oldSessionFiles(session: OldSession): SessionFile[] {
+  return familyOf(session).map((member) => {
+    const name = member === session ? TRANSCRIPT : childLog(member.info.id);
+    return { name, read: () => toBatches(linesOf(member), name) };
+  });
+}
+
+function* linesOf(session: OldSession): Generator<string> {
+  type Message = Exported['messages'][number];
+  const scan = new Scan();
+  function* messages(): Generator<Message> {
+    const all = documentsIn<Message['info']>(session.messages, scan);
+    const dated = all.filter(({ id, time }) => time || scan.skip(id, 'it has no time'));
+    for (const info of dated.sort((a, b) => a.time.created - b.time.created))
+      yield { info, parts: documentsIn<Message['parts'][number]>(session.partsOf(info.id), scan) };
+  }
+  const info = { ...session.info, directory: session.info.directory ?? directoryOf(session) };
+  for (const record of recordsOf(info, messages())) yield `${JSON.stringify(record)}\n`;
+  yield DAMAGED_LINE.repeat(scan.skipped.size);
+}

@@ -1,0 +1,63 @@
+import type { Json } from '../jsonl/json.ts';
+import type { RecordFilter } from '../jsonl/records.ts';
+
+export interface Vocabulary {
+  kindOf(record: Json): string | undefined;
+  known: ReadonlySet<string>;
+  /** The agent's version, if the record says. Absent if none does: then every unknown kind is named. */
+  versionOf?(record: Json): string | undefined;
+}
+
+/** Compares the first three numbers. */
+export function isNewer(version: string, than: string): boolean {
+  const [ours, theirs] = [version, than].map((each) => (each.match(/\d+/g) ?? []).map(Number));
+  return ([0, 1, 2].map((at) => (ours[at] ?? 0) - (theirs[at] ?? 0)).find(Boolean) ?? 0) > 0;
+}
+
+const MOST_KINDS = 20;
+const KIND = /^[\w$:./-]{1,80}$/;
+
+/** Collects the kinds of record that an agent has gained since the version that baton was tested with. */
+export class Drift {
+  readonly #label: string;
+  readonly #tested: string;
+  readonly #vocabulary?: Vocabulary;
+  readonly #kinds = new Set<string>();
+  #newest?: string;
+
+  constructor(agent: { label: string; support: { version: string }; format: { vocabulary?: Vocabulary } }) {
+    this.#label = agent.label;
+    this.#tested = agent.support.version;
+    this.#vocabulary = agent.format.vocabulary;
+  }
+
+  /** The filter of one log, made to look at each record first. */
+  watching(keep: RecordFilter): RecordFilter {
+    if (!this.#vocabulary) return keep;
+    const { kindOf, known, versionOf } = this.#vocabulary;
+    let first: string | undefined;
+    const filter = (record: Json): boolean => {
+      first ??= versionOf?.(record);
+      const kind = kindOf(record);
+      if (kind !== undefined && !known.has(kind)) this.#add(kind, versionOf && (versionOf(record) ?? first ?? '0'));
+      return keep(record);
+    };
+    return Object.assign(filter, { onDamage: keep.onDamage });
+  }
+
+  /** A sentence, or none. */
+  notes(): string[] {
+    if (this.#kinds.size === 0) return [];
+    const writer = this.#newest ? `${this.#label} ${this.#newest}` : this.#label;
+    return [
+      `${writer} wrote records that baton does not know: ${[...this.#kinds].join(', ')}. baton was tested with ` +
+        `${this.#tested}, and leaves them out of a shared session, which may then resume differently.`,
+    ];
+  }
+
+  #add(kind: string, version: string | undefined): void {
+    if (!KIND.test(kind) || (version !== undefined && !isNewer(version, this.#tested))) return;
+    if (this.#kinds.size < MOST_KINDS) this.#kinds.add(kind);
+    if (version && isNewer(version, this.#newest ?? '0')) this.#newest = /^[\d.]*/.exec(version)?.[0];
+  }
+}
