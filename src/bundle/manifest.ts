@@ -55,6 +55,8 @@ const manifestSchema = v.object({
   kind: v.picklist(['share', 'export']),
   createdAt: v.pipe(v.string(), v.isoTimestamp()),
   os,
+  /** From the sender. Like a title, it is masked and has tokens for the roots. */
+  message: v.optional(v.pipe(v.string(), v.maxLength(40_000))),
   /** A token in an entry refers to a root by its index here, and so does every `project` below. */
   roots: v.array(rootSchema),
   sessions: v.array(
@@ -65,6 +67,8 @@ const manifestSchema = v.object({
       project: index,
       title: v.string(),
       updatedAt: v.pipe(v.number(), v.minValue(0), v.maxValue(LATEST_TIME)),
+      /** Which turns of another session it holds, of how many. */
+      excerpt: v.optional(v.object({ turns: v.pipe(v.string(), v.regex(/^[\d,-]+$/)), of: index })),
     }),
   ),
   /** What travels besides sessions. One with no agent is a project's uncommitted changes. */

@@ -1,5 +1,6 @@
 import { defineVerb } from './command.ts';
 import { exitCodeOf, LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
+import { offerToResume } from './parts/resuming.ts';
 
 export const verb = defineVerb({
   positionals: {
@@ -15,6 +16,8 @@ export const verb = defineVerb({
   ],
   async run(args, ui) {
     const options = { ...landOptions(args, ui), ids: args.ids };
-    return exitCodeOf(await landFile(args.file, options, ui), options);
+    const result = await landFile(args.file, options, ui);
+    const resumed = options.dryRun ? undefined : await offerToResume(result.sessions, args.resume, ui);
+    return exitCodeOf(result, options) || resumed;
   },
 });

@@ -67,7 +67,10 @@ export async function sendAndReport(options: SendOptions, ui: Ui): Promise<void>
     if (event.event === 'transferred') ui.status('Sent. Waiting to hear what became of it.');
   };
   const review: SendOptions['review'] = (bundle) => reviewBundle(bundle, ui, 'Send this');
-  const result = await send({ ...options, onEvent, review }).catch((error) => {
+  // Each new code is another guess for whoever tried, so Enter does not give one.
+  const onWrongCode = async (): Promise<boolean> =>
+    ui.asks && ui.ask('Someone gave a wrong code, so this one is spent. Offer the same bundle under a new code?');
+  const result = await send({ ...options, onEvent, onWrongCode, review }).catch((error) => {
     if (hasCode) ui.event({ event: 'error', message: errorMessage(error) });
     throw error;
   });

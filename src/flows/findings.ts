@@ -18,7 +18,7 @@ const TITLE_WIDTH = 60;
 
 /** The trust summary, for the terminal and the page alike. */
 export function findingsOf(inspection: Inspection): Finding[] {
-  const { masks, secrets, extras, notes, leftOut = {} } = inspection;
+  const { message = '', masks, secrets, extras, notes, leftOut = {} } = inspection;
   const maskCounts = Object.entries(masks).map(([kind, count]) => `${count} ${kind}`);
   const heldBack = counted(inspection.notConversation);
   const granting = extras.filter(({ grants }) => grants.length > 0);
@@ -31,6 +31,7 @@ export function findingsOf(inspection: Inspection): Finding[] {
       tone: secrets.length > 0 ? 'bad' : 'good',
       rows: secrets.map(({ kind, count, place }) => [kind, `${count}x`, `in ${place}`]),
     },
+    { label: 'Message', text: message ? 'from the sender' : '', values: [revealed(message).replace(/^/gm, '| ')] },
     { label: 'Masks', text: maskCounts.join(', ') || 'none' },
     { label: 'Not scanned', text: counted(inspection.unscanned), tone: 'warn' },
     { label: 'Left out', text: counted(leftOut) },

@@ -22,9 +22,9 @@ import { fileAt } from '../session/files.ts';
 import type { Readable, ReadableSession } from '../session/readable.ts';
 import { type SessionState, statesOf } from '../session/state.ts';
 import type { WorkSummary } from '../work/types.ts';
-import { adaptersOf } from './land/arrangement.ts';
+import { adaptersOf, messageIn } from './land/arrangement.ts';
 import { type Unpacked, unpack } from './land/unpack.ts';
-import type { MaskOptions } from './masking.ts';
+import { type MaskOptions, maskTexts } from './masking.ts';
 import { type BundleSource, type OpenOptions, withSource } from './open.ts';
 import { hostOf } from './options.ts';
 import { type ContentOptions, gatherContents } from './pack/contents.ts';
@@ -42,6 +42,8 @@ export interface Inspection {
   /** Of the file. */
   bytes: number;
   roots: Exclude<ManifestRoot, { role: 'folder' }>[];
+  /** From the sender. */
+  message?: string;
   sessions: ReadableSession['summary'][];
   /** By kind. */
   masks: Record<string, number>;
@@ -137,6 +139,7 @@ async function examine(
   // The rules that packing goes by, over the texts that it masks outside the entries too.
   const rules = { ...loadConfig(host).secrets, protect: rootPaths(manifest.roots) };
   const outside = toTextLines([
+    manifest.message ?? '',
     ...manifest.sessions.map(({ title }) => title),
     ...manifest.extras.map(({ name }) => name),
     ...manifest.roots.flatMap((root) => (root.role === 'project' && root.git?.remote) || []),
@@ -171,6 +174,7 @@ async function examine(
   unscanned.add('binary files', unpacked.binaryFiles);
   const inspection: Inspection = {
     kind: manifest.kind,
+    message: manifest.message && maskTexts(host, [messageIn(manifest, localising) ?? ''])[0],
     createdAt: manifest.createdAt,
     os: manifest.os,
     bytes: bundle.bytes,

@@ -9,6 +9,7 @@ import { osOfPath, samePath, tailOf } from '../rewrite/index.ts';
 import type { Adapter, Session } from '../session/adapter.ts';
 import { Scan } from '../session/stores/scan.ts';
 import { typedFolder, typedPath } from './options.ts';
+import { agentsAround } from './running.ts';
 
 export interface Selection {
   /** Session ids, or prefixes that fit only one. */
@@ -17,6 +18,8 @@ export interface Selection {
   project?: string;
   /** The newest session of the current directory's project, or of the machine if that has none and is no checkout. */
   last?: boolean;
+  /** The session that this process runs inside, by the agent's environment. */
+  this?: boolean;
   agent?: string;
 }
 
@@ -84,6 +87,11 @@ export async function findSessions(
 /** The chosen sessions: at least one, or an error. */
 export async function selectSessions(host: Host, selection: Selection): Promise<Found> {
   const { ids = [], project, last } = selection;
+  if (selection.this) {
+    if (ids.length > 0 || project !== undefined || last)
+      throw new UsageError('--this names the session, so it goes without ids, --project and --last.');
+    return runningSession(host, selection.agent);
+  }
   if (ids.length === 0 && project === undefined && !last) {
     throw new UsageError('Name the sessions: give ids, --project or --last. "baton sessions" lists them.');
   }
@@ -98,6 +106,24 @@ export async function selectSessions(host: Host, selection: Selection): Promise<
   const [newest] = project === undefined ? sessionsHere(host, found.stored) : found.stored;
   if (!newest && checkoutHere(host)) throw new OtherProjectError(found.stored[0].session.project);
   return { stored: [newest ?? found.stored[0]], problems };
+}
+
+/** One agent may have started another, whose commands then see the variables of both. The inner one wrote last. */
+async function runningSession(host: Host, only: string | undefined): Promise<Found> {
+  const around = agentsAround(host, only);
+  if (around.length === 0)
+    throw new UsageError('--this works only in a command that an agent runs. In your own terminal, use --last.');
+  const running: Found = { stored: [], problems: [] };
+  for (const { agent, id } of around) {
+    const { stored, problems } = await findSessions(host, { agent, ids: id ? [id] : [] });
+    const named = stored.filter(({ session }) => session.id === id);
+    // An agent that names no session has just written this command into the one that it runs.
+    const [session] = id ? [...sessionsHere(host, named), ...named] : sessionsHere(host, stored);
+    if (session) running.stored.push(session);
+    running.problems.push(...problems);
+  }
+  if (running.stored.length === 0) throw noSession('on disk for the agent that runs this command', running);
+  return { ...running, stored: running.stored.sort((a, b) => b.session.updatedAt - a.session.updatedAt).slice(0, 1) };
 }
 
 /** The sessions of the project that the current directory is in. */

@@ -1,8 +1,9 @@
 import { loadConfig } from '../base/config.ts';
-import { checkSendOptions, type SendOutcome, sendFile } from '../transfer/index.ts';
+import { checkSendOptions, type SendOutcome, sendFile, WrongCodeError } from '../transfer/index.ts';
 import { hostOf } from './options.ts';
 import { type PackOptions, type PreparedBundle, prepareBundle } from './pack/index.ts';
 import type { PackSummary } from './pack/summary.ts';
+import { requireNetwork } from './running.ts';
 import { type TransferChoices, transferOptions, withProgress } from './transfer.ts';
 
 export interface SendOptions extends Omit<PackOptions, 'out'>, TransferChoices {
@@ -12,6 +13,8 @@ export interface SendOptions extends Omit<PackOptions, 'out'>, TransferChoices {
   codeLength?: number;
   /** Sees the packed bundle before any server is contacted, and may revise it or throw. */
   review?(bundle: PreparedBundle): Promise<void>;
+  /** Is asked after someone gave a wrong code. If it says yes, the same bundle is offered under a new code. */
+  onWrongCode?(): Promise<boolean>;
 }
 
 export interface SendResult extends PackSummary {
@@ -29,11 +32,18 @@ export async function send(options: SendOptions): Promise<SendResult> {
   const { code, codeLength = usual } = options;
   const transfer = { ...transferOptions(options, config), code, codeLength, onEvent: withProgress('sending', options) };
   checkSendOptions(transfer);
+  await requireNetwork(hostOf(options));
   const bundle = await prepareBundle(options);
   try {
     await options.review?.(bundle);
-    const outcome = await sendFile({ ...transfer, path: bundle.path, filename: bundle.filename });
-    return { outcome, ...bundle.summary };
+    for (let next = code; ; next = undefined) {
+      try {
+        const outcome = await sendFile({ ...transfer, code: next, path: bundle.path, filename: bundle.filename });
+        return { outcome, ...bundle.summary };
+      } catch (error) {
+        if (!(error instanceof WrongCodeError && (await options.onWrongCode?.()))) throw error;
+      }
+    }
   } finally {
     await bundle.close();
   }

@@ -15,8 +15,10 @@ import { withSource } from '../../flows/open.ts';
 import { withPlan } from '../../flows/plan.ts';
 import { type Args, TARGET_PROFILE } from '../command.ts';
 import type { Ui } from '../ui.ts';
+import { withOffers } from './arriving.ts';
 import { outcomeLines, planLines } from './landing-report.ts';
 import { getPassphrase } from './passphrase.ts';
+import { RESUME_OPTION } from './resuming.ts';
 
 // What `import` and `receive` have in common.
 
@@ -48,6 +50,7 @@ export const LAND_OPTIONS = {
   },
   'target-home': { type: 'string', describe: 'Spell paths for this home' },
   to: { type: 'string', describe: 'Continue in this agent, whichever the sender used' },
+  ...RESUME_OPTION,
   ...WITH_TOOLS,
   ...TARGET_PROFILE,
   ...AGENT_SETTINGS,
@@ -159,7 +162,11 @@ async function settle(bundle: Source, given: LandOptions, ui: Ui): Promise<LandO
   if (bundle.manifest.kind === 'share') {
     const suggestion = (await previewPlacements(bundle, options)).find((placement) => placement.suggestion)?.suggestion;
     const question = `This directory is another project. Attach the session to your checkout at ${suggestion} instead?`;
-    return suggestion && (await ui.ask(question, true)) ? { ...options, dir: suggestion } : options;
+    return withOffers(
+      bundle,
+      suggestion && (await ui.ask(question, true)) ? { ...options, dir: suggestion } : options,
+      ui,
+    );
   }
   options.trust ??= await ui.ask(
     'Is this your own export? If so, its settings, hooks, MCP servers and skills land too.',

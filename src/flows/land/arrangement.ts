@@ -3,9 +3,11 @@ import { isAgent, loadAdapter } from '../../agents/index.ts';
 import { BatonError, DamagedBundleError, UsageError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { type Manifest, type ManifestSession, projectAt } from '../../bundle/manifest.ts';
-import type { Destination, Localising } from '../../bundle/workers/open-task.ts';
+import { MANIFEST } from '../../bundle/names.ts';
+import { type Destination, type Localising, localisers } from '../../bundle/workers/open-task.ts';
 import { plainRoots } from '../../carriers/contents.ts';
 import type { Source } from '../../carriers/source.ts';
+import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
 import { osOfPath, type Root, samePath, tailOf } from '../../rewrite/index.ts';
 import { accountAdapter, agentOf, besideAccounts } from '../../session/accounts.ts';
 import { type Adapter, INERT, type Session } from '../../session/adapter.ts';
@@ -23,6 +25,8 @@ export interface ArrangeOptions extends TargetOptions {
   project?: string;
   /** @internal Projects to leave out, by the sender's path. */
   skip?: string[];
+  /** @internal The ids of sessions that are about to be removed here. */
+  leaving?: string[];
   agent?: string;
   /** Only these sessions, by id or unique prefix, and nothing else that the bundle holds. */
   ids?: string[];
@@ -46,6 +50,10 @@ export interface Arrangement {
   /** The places of the projects that are not. */
   skipped: string[];
   localising: Localising;
+  /** The sender's, in this machine's paths. */
+  message?: string;
+  /** It comes from someone else, so its sessions end with a note if there is something to say. */
+  isHandOver: boolean;
   notes: string[];
 }
 
@@ -75,7 +83,12 @@ export async function arrange(
     inPlace: options.inPlace,
     used: new Set(entries.map(({ project }) => project)),
   });
-  const locals = findLocals(host, entries, adapters, placer.place(new Map()));
+  const locals = findLocals(
+    host,
+    entries.filter(({ id }) => !options.leaving?.includes(id)),
+    adapters,
+    placer.place(new Map()),
+  );
   const placements = placer.place(commonPins(entries, locals));
   const destination = (places: Map<number, Placement>): Destination =>
     destinationOf(host, manifest, target, adapters, places);
@@ -131,6 +144,8 @@ export async function arrange(
     placements: new Map([...placements].filter(([index]) => isHeld(index))),
     skipped,
     localising,
+    message: messageIn(manifest, localising),
+    isHandOver: manifest.kind === 'share' && !options.inPlace,
     notes,
   };
 }
@@ -146,6 +161,10 @@ function chosenById(sessions: ManifestSession[], ids: string[] = []): ManifestSe
     throw new UsageError(`${count} in the bundle has an id that starts with "${typed}". "baton inspect" lists them.`);
   });
   return ids.length === 0 ? sessions : sessions.filter(({ id }) => chosen.includes(id));
+}
+
+export function messageIn({ message }: Manifest, localising: Localising): string | undefined {
+  return message && fromTextLines(localisers(localising)(MANIFEST)(toTextLines([message]), 'json'))[0];
 }
 
 /** A mistyped `--map` or `--dir` would otherwise pass unnoticed, and a session stays where it first lands. */

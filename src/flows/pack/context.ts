@@ -27,6 +27,8 @@ export class SealContext {
   readonly titles: string[];
   /** The same, with tokens for the roots. */
   readonly neutralTitles: string[];
+  /** The sender's message, masked: as it is shown here, and with tokens for the roots. */
+  readonly message?: { shown: string; neutral: string };
   /** The caller's own texts, masked. */
   readonly remarks: string[];
   /** Spares no root. */
@@ -42,11 +44,16 @@ export class SealContext {
     ]);
     const checkouts = packing.roots.flatMap((root) => (root.role === 'project' && root.git) || []);
     const texts = [...checkouts.flatMap(({ remote = '', branch = '' }) => [remote, branch]), ...titles, ...remarks];
+    if (packing.message) texts.push(packing.message);
     if (rules) secrets.add(createScanner(rules)(toTextLines([...texts, ...new Set(names.values())]), 'json'));
     this.table = secrets.table();
     this.#mask = createMasker({ ...this.table, protect: [] }, { isNeutral: true });
-    const neutral = createNeutraliser(plainRoots(packing.roots))(toTextLines(titles), 'json');
-    this.neutralTitles = this.maskTexts(fromTextLines(neutral));
+    const neutralise = createNeutraliser(plainRoots(packing.roots));
+    const leaving = (plain: string[]): string[] =>
+      this.maskTexts(fromTextLines(neutralise(toTextLines(plain), 'json')));
+    this.neutralTitles = leaving(titles);
+    const { message } = packing;
+    if (message) this.message = { shown: this.shown([message])[0], neutral: leaving([message])[0] };
     this.titles = this.shown(titles);
     this.remarks = this.maskTexts(remarks);
     this.roots = packing.roots.map((root) => this.#maskRoot(root));

@@ -42,6 +42,7 @@ export interface Spooled {
   project: number;
   files: SpooledFile[];
   counts: FilterContext;
+  excerpt?: Contents['sessions'][number]['excerpt'];
 }
 
 /** A bundle after the first pass: read, filtered and scanned, but not yet masked. It must be closed. */
@@ -54,6 +55,7 @@ export class Packing {
   /** The texts that the user named for this bundle. */
   readonly chosen: string[] = [];
   readonly notes: string[];
+  readonly message?: string;
   readonly sessions: Spooled[] = [];
   extras: { entry: ManifestExtra; kind: ExtraKind; file: SpooledFile }[] = [];
   /** The names of the parts in which the scan found something. */
@@ -67,6 +69,7 @@ export class Packing {
   private constructor(host: Host, contents: Contents, roots: Roots, masking: Masking, options: Controls) {
     this.host = host;
     this.kind = contents.kind;
+    this.message = contents.message;
     this.os = contents.origin?.os ?? host.os;
     // Shared, because reading an extra can add one.
     this.notes = contents.notes;
@@ -171,11 +174,12 @@ export class Packing {
 
   *#addAll({ sessions, extras }: Contents): Generator<Part> {
     const folders = new Set<string>();
-    for (const { adapter, session, files } of sessions) {
+    for (const { adapter, session, files, excerpt, leftOut } of sessions) {
       let folder = `sessions/${adapter.name}/${session.id.replace(/[^\w-]/g, '_')}`;
       while (folders.has(folder)) folder += '+';
       folders.add(folder);
       const counts = filterContext(this.kind === 'export' ? { state: true, reasoning: true } : INERT);
+      counts.leftOut.addAll(leftOut?.toJSON() ?? {});
       const item: Spooled = {
         adapter,
         session,
@@ -183,6 +187,7 @@ export class Packing {
         project: this.#indexOf(session.project),
         files: [],
         counts,
+        excerpt,
       };
       try {
         const stored = { title: session.title, files: files() };
