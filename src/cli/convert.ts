@@ -1,10 +1,12 @@
 import type { Host, StoreChoice } from '../base/host.ts';
 import { Tally } from '../base/tally.ts';
 import { oneLine, plural } from '../base/text.ts';
+import { sizeText } from '../flows/convert/fit.ts';
 import { type Conversion, type ConvertReport, type ConvertResult, planConversion } from '../flows/convert/index.ts';
 import { withPlan } from '../flows/plan.ts';
 import { defineVerb, TARGET_PROFILE } from './command.ts';
-import { AGENT_SETTINGS, agentSettings, WITH_TOOLS, withChoices } from './parts/landing.ts';
+import { CARRY_OPTIONS, carryOptions } from './parts/carrying.ts';
+import { AGENT_SETTINGS, agentSettings, withChoices } from './parts/landing.ts';
 import { resumeLines, section } from './parts/landing-report.ts';
 import { SELECTION_OPTIONS } from './parts/packing.ts';
 import { abridged, counted, labelled, table } from './parts/printing.ts';
@@ -18,7 +20,7 @@ export const verb = defineVerb({
     to: { type: 'string', demandOption: true, describe: 'The agent to continue in' },
     ...SELECTION_OPTIONS,
     agent: { type: 'string', alias: ['tool', 'from'], describe: 'Only sessions of this agent' },
-    ...WITH_TOOLS,
+    ...CARRY_OPTIONS,
     move: { type: 'boolean', describe: 'Remove each source, once its conversion has been read back' },
     dir: { type: 'string', describe: "Attach here, instead of the source's project" },
     out: { type: 'string', alias: 'o', describe: 'Write portable files to this folder, and register nothing' },
@@ -30,19 +32,16 @@ export const verb = defineVerb({
   },
   examples: [
     ['$0 convert --last --to codex', "Continue this project's newest session in Codex"],
-    [
-      '$0 convert --project . --to claude --with-tools',
-      "Convert all of a project's sessions, with their tool activity",
-    ],
+    ['$0 convert --project . --to claude --text-only', "Convert all of a project's sessions, without tool activity"],
     ['$0 convert saved/ --to codex --out converted/', 'Convert a folder of transcripts into files'],
   ],
   async run(args, ui) {
-    const { ids, project, agent, last, to, withTools, move, dir, out, dryRun = false } = args;
+    const { ids, project, agent, last, to, move, dir, out, dryRun = false } = args;
     const selection = { ids, project, agent, last };
     const options = {
       // The picker shows the usual stores.
       ...(args.sourceRoot === undefined ? await withSelection(selection, ui) : selection),
-      ...{ ...ui.controls, to, withTools, move, dir, out, dryRun, settings: agentSettings(args) },
+      ...{ ...ui.controls, ...carryOptions(args), to, move, dir, out, dryRun, settings: agentSettings(args) },
       host: { ...ui.host, store: undefined },
       source: storeChoice({ root: args.sourceRoot, stateDb: args.sourceStateDb }),
       target: storeChoice({ root: args.targetRoot, stateDb: args.targetStateDb }),
@@ -76,10 +75,21 @@ function planLines({ sessions, leftOut, notes }: ConvertReport): string[] {
     const { status, agent, id, title, detail } = session;
     return [status, nameOf(session), id ? `→ ${agent} ${id}` : '', id ? title.slice(0, 40) : (detail ?? '')];
   });
+  const masked = new Tally();
+  for (const session of sessions) masked.addAll(session.masked ?? {});
+  const sizes = sessions.flatMap(({ size, status }) => (size && status !== 'unchanged' ? size : []));
+  const [largest] = sizes.sort((a, b) => b.tokens - a.tokens);
+  const digests = sizes.filter(({ hasDigest }) => hasDigest).length;
+  const size =
+    sizes.length > 1
+      ? `at most ${sizeText({ ...largest, hasDigest: false })}; ${digests} with a digest`
+      : largest && sizeText(largest);
   const removed = sessions.filter(({ source }) => source.removed).length;
   const waits = new Set(sessions.flatMap(({ status, detail }) => (status === 'pending' && detail) || []));
   return [
     ...section('Sessions', table(rows, '  ')),
+    ...labelled('Size', size ?? ''),
+    ...labelled('Masked', counted(masked.toJSON())),
     ...labelled('Left out', counted(leftOut)),
     ...labelled('Removes', removed > 0 ? `${plural(removed, 'source session')}, with all that is left out` : ''),
     ...[...waits, ...notes].flatMap((note) => labelled('Note', note)),

@@ -45,6 +45,8 @@ export interface ToolForm {
   name: string;
   /** The agent's name for each shared argument that it spells differently. */
   args?: Record<string, string>;
+  /** Calls are never written in this form. */
+  isOnlyRead?: boolean;
   /** For what renaming cannot do. `read` runs before the renaming, and `write` after it. */
   read?(input: Input): Input;
   write?(input: Input): Input;
@@ -104,7 +106,7 @@ export interface OwnCall {
 export function fromShared(dialect: Dialect | undefined, call: SharedCall): OwnCall[] | undefined {
   if (!TRANSLATED.test(call.tool)) return undefined;
   const spell = (shared: SharedCall): OwnCall | undefined => {
-    const form = dialect?.tools.find(({ tool }) => tool === shared.tool);
+    const form = dialect?.tools.find(({ tool, isOnlyRead }) => tool === shared.tool && !isOnlyRead);
     if (!form) return undefined;
     const input = renamed(shared.args as Input, Object.entries(form.args ?? {}));
     return { name: form.name, input: form.write?.(input) ?? input, shared };
@@ -154,6 +156,18 @@ function substitutesFor(call: SharedCall): SharedCall[] {
 }
 
 const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
+
+/** For `ToolForm.write`, where the shell takes no directory. */
+export function inDirectory({ directory, ...input }: Input): Input {
+  return typeof directory === 'string' ? { ...input, command: `cd ${quoted(directory)} && ${input.command}` } : input;
+}
+
+/** For `ToolForm.read`: a command that is given as a list of words, as one line. */
+export function asLine({ command, ...input }: Input): Input {
+  if (!Array.isArray(command)) return { command, ...input };
+  const isScript = command.length === 3 && /^-l?c$/.test(command[1]);
+  return { command: isScript ? command[2] : command.map((word) => quoted(String(word))).join(' '), ...input };
+}
 
 /** For `ToolForm.read` and `write`: each object of a list, reshaped. Anything else stays. */
 export function eachOf(list: unknown, reshape: (entry: Input, index: number) => Input): unknown {

@@ -75,6 +75,39 @@ describe.each(directions)('$title', ({ from, to }) => {
     expect(await run()).toMatchObject({ status: 'unchanged', id: fork.id });
   });
 
+  test('goes back and forth between the same two sessions, until both go on', async ({ skip }) => {
+    const adapters = await Promise.all([from, to].map(({ name }) => loadAdapter(name)));
+    skip(!adapters.every(({ format }) => format.dialect?.continues), 'one of them cannot be continued');
+    const { alex, id, run } = await setUp();
+    const made = await run();
+    const back = () => run({ ids: [made.id], agent: to.name, to: from.name });
+    for (const lap of ['first', 'second']) {
+      await to.store.addTurn(alex, made.id, [`There, ${lap}`, 'WALRUS']);
+      expect(await back()).toMatchObject({ status: 'updated', id });
+      expect(await back()).toMatchObject({ status: 'unchanged', id });
+      expect(await run()).toMatchObject({ status: 'unchanged', id: made.id });
+      await from.store.addTurn(alex, id, [`Here, ${lap}`, 'BADGER']);
+      expect(await run()).toMatchObject({ status: 'updated', id: made.id });
+    }
+    const laps = ['first', 'second'].map(
+      (lap) => `\nuser: There, ${lap}\nassistant: WALRUS\nuser: Here, ${lap}\nassistant: BADGER`,
+    );
+    const whole = `user: Plant a PLUM\nassistant: Planted\nuser: Feed the OTTER\nassistant: Fed${laps.join('')}`;
+    expect(await messagesOf(alex, from.name, id)).toBe(whole);
+    expect((await messagesOf(alex, to.name, made.id)).replace(/^user: \[Converted.*\]\s+(user: )?/, 'user: ')).toBe(
+      whole,
+    );
+
+    await to.store.addTurn(alex, made.id, ['Left', 'Went left']);
+    await from.store.addTurn(alex, id, ['Right', 'Went right']);
+    const fork = await back();
+    expect(fork).toMatchObject({ status: 'forked', forkedFrom: id });
+    expect((await messagesOf(alex, from.name, fork.id)).match(/Converted by|Went \w+/g)).toEqual([
+      'Converted by',
+      'Went left',
+    ]);
+  });
+
   test('--move removes the sources, and one undo brings them back', async () => {
     const { alex } = await setUp();
     await from.store.seed(alex, { project: alex.project, turns: [['Second', 'Session']] });
@@ -114,7 +147,12 @@ describe.each(directions)('$title', ({ from, to }) => {
     expect(readdirSync(out)).toHaveLength(1);
     expect(await idsOf(alex, to.name)).toEqual([]);
     const back = await run({ ids: [path], agent: undefined, to: from.name });
-    expect(back).toMatchObject({ status: 'new', project: alex.project, source: { agent: to.name } });
+    const isWayBack = (await loadAdapter(from.name)).format.dialect?.continues;
+    expect(back).toMatchObject({
+      status: isWayBack ? 'unchanged' : 'new',
+      project: alex.project,
+      source: { agent: to.name },
+    });
     expect(await messagesOf(alex, from.name, back.id)).toMatch(/Feed the OTTER\nassistant: Fed$/);
   });
 
@@ -139,35 +177,48 @@ describe.each(directions)('$title', ({ from, to }) => {
   });
 });
 
-for (const { from, to, title } of directions.filter((each) => each.from.real && each.to.real)) {
-  describe.skipIf(lacks(...from.real.programs, ...to.real.programs))(`the real ${title}`, () => {
-    test('is listed, shown and resumed', { timeout: 600_000 }, async () => {
+const runnable = agents.filter(({ real }) => real && !lacks(...real.programs));
+
+// Each real source writes one session, and each real target is started once on its conversion.
+describe.each(runnable)('what the real $name wrote', (from) => {
+  const targets = runnable.filter((to) => to !== from);
+  test.skipIf(targets.length === 0)(
+    'is resumed by every other real agent, and comes back',
+    { timeout: 900_000 },
+    async () => {
       const alex = machine();
       writeFileSync(join(alex.project, 'notes.txt'), 'HERON-NOTES\n');
-      await to.real.configure?.(alex);
       const id = await from.real.create(alex, { opening: 'Begin with PLUM-1', closing: 'Remember OTTER-7' });
-      const run = async () => (await alex.json(['convert', id, '--to', to.name, '--with-tools'])).sessions[0];
-      const made = await run();
-      expect(made).toMatchObject({ status: 'new' });
-      expect(await to.store.text(alex, made.id)).toContain('PLUM-1');
-      expect(await to.real.lists(alex, made.id)).toBe(true);
-      if (MAIN.includes(to.name)) expect(await to.real.shows(alex, made.id)).toContain('OTTER-7');
-
-      const request = await to.real.resume(alex, made.id, 'Now note WALRUS-9');
-      const { label } = await loadAdapter(from.name);
-      for (const text of [`Converted by baton from ${label}`, 'OTTER-7', 'HERON-NOTES', 'WALRUS-9'])
-        expect(request).toContain(text);
-      // Each source has an image, and one that did not come from a tool is the user's.
-      if (!made.leftOut['tool images']) expect(request).toContain('image/png');
-      expect(await run()).toMatchObject({ status: 'unchanged', id: made.id });
-
-      await from.real.resume(alex, id, 'Also BADGER-3');
-      const fork = await run();
-      expect(fork).toMatchObject({ status: 'forked' });
-      await from.real.resume(alex, id, 'And MARTEN-5');
-      expect(await run()).toMatchObject({ status: 'updated', id: fork.id });
-      const later = await to.real.resume(alex, fork.id, 'What now?');
-      for (const text of ['OTTER-7', 'BADGER-3', 'MARTEN-5']) expect(later).toContain(text);
-    });
-  });
-}
+      const { label, format } = await loadAdapter(from.name);
+      const run = async (ids, agent, to) => (await convert({ host: alex.host, ids, agent, to })).sessions[0];
+      const made = new Map();
+      for (const to of targets) {
+        await to.real.configure?.(alex);
+        const there = await run([id], from.name, to.name);
+        made.set(to, there.id);
+        expect(there, to.name).toMatchObject({ status: 'new' });
+        expect(await to.store.text(alex, there.id), to.name).toContain('PLUM-1');
+        if (from.name === 'claude' || (from.name === 'codex' && to.name === 'claude')) {
+          expect(await to.real.lists(alex, there.id), to.name).toBe(true);
+          if (MAIN.includes(to.name))
+            expect(await to.real.shows(alex, there.id), to.name).toMatch(/OTTER-7[\s\S]*(notes\.txt|[Rr]an 1)/);
+        }
+        const request = await to.real.resume(alex, there.id, 'Now note WALRUS-9');
+        for (const text of [`Converted by baton from ${label}`, 'OTTER-7', 'HERON-NOTES', 'WALRUS-9'])
+          expect.soft(request, to.name).toContain(text);
+        // The call and its result, as the vendor's own.
+        expect.soft(request.match(/[0-9a-f]{24}ba70c0de"/g)?.length, to.name).toBeGreaterThanOrEqual(2);
+        if (!there.leftOut.images) expect.soft(request, to.name).toContain('image/png');
+        expect.soft(await run([id], from.name, to.name)).toMatchObject({ status: 'unchanged', id: there.id });
+      }
+      if (!format.dialect?.continues) return;
+      const to = targets.find(({ name }) => MAIN.includes(name)) ?? targets[0];
+      expect(await run([made.get(to)], to.name, from.name)).toMatchObject({ status: 'updated', id });
+      const request = await from.real.resume(alex, id, 'Also BADGER-3');
+      expect(request).toMatch(/OTTER-7.*HERON-NOTES.*WALRUS-9.*BADGER-3/s);
+      expect(request).not.toContain('Converted by');
+      expect(await run([id], from.name, to.name)).toMatchObject({ status: 'updated', id: made.get(to) });
+      expect(await to.real.resume(alex, made.get(to), 'What now?')).toMatch(/WALRUS-9.*BADGER-3.*What now/s);
+    },
+  );
+});

@@ -3,9 +3,10 @@ import { join, relative } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
 import { Tally } from '../../src/base/tally.ts';
-import { holdsEveryText } from '../../src/flows/convert/compare.ts';
 import { portable } from '../../src/flows/convert/portable.ts';
+import { holdsEveryText } from '../../src/flows/convert/removal.ts';
 import { convert, land, listSessions, pack, planConversion } from '../../src/index.ts';
+import { stepsOf } from '../../src/session/steps.ts';
 import { assistant, store as claude, recordsOf, user, writeSession } from '../support/agents/claude.js';
 import { opencode, real, store } from '../support/agents/opencode.js';
 import { turn, writeRollout } from '../support/codex/rollouts.js';
@@ -51,9 +52,9 @@ async function setUp(records = CHAT) {
 const brief = ({ kind, role, text, summary }) =>
   `${role ?? kind}: ${(text ?? summary ?? kind).replace(/\[Converted by.*?\]/, 'NOTICE')}`;
 
-test('carries text, images and the title, says where they come from, and counts the rest', async () => {
+test('--text-only carries text, images and the title, says where they come from, and counts the rest', async () => {
   const { alex, id, run, itemsOf } = await setUp(WORK);
-  const [made] = await run({ settings: { model: 'acme/small' } });
+  const [made] = await run({ textOnly: true, settings: { model: 'acme/small' } });
   const items = itemsOf(made);
   expect(items[0].text).toContain(`Claude Code session ${id}`);
   expect(items.map(brief).sort()).toEqual([
@@ -77,17 +78,6 @@ test('carries text, images and the title, says where they come from, and counts 
   const text = await store.text(alex, made.id);
   expect(text).toContain('acme');
   expect(text).not.toMatch(/PRIVATE-THOUGHT|c2ln|claude-source-9|port\.ts/);
-});
-
-test("--with-tools keeps tool activity as short text that is never the user's", async () => {
-  const { run, itemsOf } = await setUp(WORK);
-  const [made] = await run({ withTools: true });
-  const replies = itemsOf(made).filter(({ role }) => role === 'assistant');
-  expect(replies[0].text).toMatch(
-    /^Looking\.\n\n\[Tool call: Read\]\nfile_path: port\.ts\n\n\[Tool result: Read\]\nport 80 .{400,500}\n\[3\d{3} more characters\]\n\nFixed\.$/,
-  );
-  expect(replies[1].text).toBe('[Tool call: Bash]\ncommand: npm test');
-  expect(made.leftOut).not.toHaveProperty('tool calls');
 });
 
 test('follows the live branch, and repeats what a compaction kept after its summary', async () => {
@@ -121,7 +111,7 @@ test('times never go back or into the future, and a summary that cannot be read 
   const said = (time) => ({ kind: 'message', role: 'user', text: 'x', time });
   const leftOut = new Tally();
   const source = [said(50), said(20), said(Number.NaN), { kind: 'compaction', summary: '', kept: [] }, said(9e15)];
-  const items = [...portable(source, { label: 'A', id: '1', updatedAt: 99 }, { withTools: false, leftOut })];
+  const items = [...portable(stepsOf(source, leftOut), { notice: 'From A', budget: 9000, held: 0, updatedAt: 99 })];
   expect(items.slice(0, -1).map(({ time }) => time)).toEqual([50, 50, 50, 50, 50]);
   expect(items.at(-1).time).toBeLessThanOrEqual(Date.now());
   expect(leftOut.toJSON()).toEqual({ 'unreadable summaries': 1 });
@@ -169,7 +159,7 @@ test('converting a project there and back makes no copies, until a copy has gone
   expect(await statuses('claude')).toEqual({ claude: 'skipped', opencode: 'skipped' });
   expect(await statuses('codex')).toEqual({ claude: 'new', opencode: 'skipped' });
   await store.addTurn(alex, made.id, ['Hello', 'Again']);
-  expect(await statuses('claude')).toEqual({ claude: 'skipped', codex: 'skipped', opencode: 'new' });
+  expect(await statuses('claude')).toEqual({ claude: 'skipped', codex: 'skipped', opencode: 'updated' });
 });
 
 test('each target gets an id of its own, so that an id goes on naming one session', async () => {

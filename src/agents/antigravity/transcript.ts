@@ -5,7 +5,6 @@ import { type FileFilter, type FilterContext, type SessionFile, TRANSCRIPT } fro
 import { inputOf, NO_IMAGE } from '../../session/content.ts';
 import type { Conversation, Item } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
-import { uuidFrom } from '../../session/ids.ts';
 import type { Step } from './steps.ts';
 
 // A conversation on its way: one decoded step to a line.
@@ -75,25 +74,29 @@ export function* readConversation(log: SessionFile): Generator<Item> {
       yield { kind: 'result', id, text, failed: step.failed, time };
       continue;
     }
-    if (text) yield { kind: 'message', role: step.type === 'user' ? 'user' : 'assistant', text, time };
+    const record = step.type === 'reply' ? step.messageId : undefined;
+    if (text) yield { kind: 'message', role: step.type === 'user' ? 'user' : 'assistant', text, time, record };
     const calls = step.type === 'reply' ? step.calls : [];
     unanswered = calls.map(({ id }) => id);
     for (const call of calls)
-      yield { kind: 'call', id: call.id, name: call.name, input: inputOf(call.arguments), time };
+      yield { kind: 'call', id: call.id, name: call.name, input: inputOf(call.arguments), time, record };
   }
 }
 
 /** No way is known to write an image or a compaction, so a summary becomes a prompt. */
-export function writeConversation({ id, items }: Conversation): SessionFile[] {
+export function writeConversation({ items }: Conversation): SessionFile[] {
   function* steps(): Generator<Step> {
-    let count = 0;
     for (const item of items) {
       const { time } = item;
       if (item.kind === 'image') yield { type: 'user', text: NO_IMAGE, time };
       else if (item.kind === 'compaction')
         yield { type: 'user', text: `Summary of the conversation so far:\n\n${item.summary}`, time };
       else if (item.role === 'user') yield { type: 'user', text: item.text, time };
-      else yield { type: 'reply', text: item.text, time, messageId: uuidFrom(`${id}/${count++}`), calls: [] };
+      else {
+        const calls = item.calls.map(({ id, name, input }) => ({ id, name, arguments: JSON.stringify(input) }));
+        yield { type: 'reply', text: item.text, time, messageId: item.id, calls };
+        for (const { input, output, failed } of item.calls) yield { type: 'tool', text: output, input, failed, time };
+      }
     }
   }
   return [logOf(TRANSCRIPT, steps)];

@@ -1,6 +1,7 @@
 import { anyOf } from '../../base/text.ts';
 import type { Format } from '../../session/adapter.ts';
 import { referencesByName, textIn } from '../../session/pruning.ts';
+import { dialect } from './dialect.ts';
 import { filterSession } from './filter.ts';
 import { handOver } from './hand-over.ts';
 import { findDeadBranches, readConversation } from './read.ts';
@@ -24,6 +25,7 @@ export const format: Format = {
     if (!file.name.startsWith('tasks/')) return referencesByName(file, files);
     return [JSON.stringify(textIn(file, 'subject') ?? '')];
   },
+  dialect,
   readConversation,
   writeConversation,
   ...handOver,

@@ -5,7 +5,7 @@ import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
 import { ancestry, bridge, countRewound, timed } from '../../session/branch.ts';
 import { textOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
-import { isPrompt } from './records.ts';
+import { isPrompt, typedIn } from './records.ts';
 
 interface Branch {
   leaf?: string;
@@ -122,7 +122,7 @@ export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<
     }
     done.add(uuid);
     if (record.get('compactMetadata')) kept = preservedBy(record).flatMap((id) => preservedItems.get(id) ?? []);
-    const items = timed(itemsOf(record, kept), record);
+    const items = timed(itemsOf(record, kept), record, uuid);
     if (preserved.has(uuid)) preservedItems.set(uuid, items);
     return items;
   }
@@ -134,7 +134,12 @@ function itemsOf(record: Json, kept: Item[]): Item[] {
   const type = record.text('type');
   const attachment = record.get('attachment');
   if (attachment?.text('type') === 'queued_command') {
-    return [{ kind: 'message', role: 'user', text: textOf(attachment.get('prompt')) }];
+    const prompt = attachment.get('prompt');
+    if ((attachment.text('commandMode') ?? 'prompt') !== 'prompt') return [noticeOf(textOf(prompt))];
+    return [
+      { kind: 'message', role: 'user', text: textOf(prompt) },
+      ...(prompt?.items() ?? []).flatMap((block) => imageIn(block, 'user')),
+    ];
   }
   if (record.text('subtype') === 'local_command') {
     return [{ kind: 'note', label: 'local command', text: record.text('content') ?? '' }];
@@ -143,14 +148,25 @@ function itemsOf(record: Json, kept: Item[]): Item[] {
   if (!content || (type !== 'user' && type !== 'assistant')) return [];
   if (record.value('isCompactSummary')) return [{ kind: 'compaction', summary: textOf(content), kept }];
 
-  const isSpoken = type === 'user' ? isPrompt(record) : record.get('message')?.text('model') !== '<synthetic>';
-  const said = (text: string): Item =>
-    isSpoken ? { kind: 'message', role: type, text } : { kind: 'note', label: 'notice', text };
-  if (content.isString) return [said(textOf(content))];
+  const isOwn = type === 'user' ? record.value('isMeta') : record.get('message')?.text('model') === '<synthetic>';
+  function said(text: Json): Item {
+    const words = isOwn ? '' : type === 'user' ? typedIn(text) : text.string();
+    return words ? { kind: 'message', role: type as 'user' | 'assistant', text: words } : noticeOf(text.string() ?? '');
+  }
+  if (content.isString) return [said(content)];
   return content.items().flatMap((block) => {
-    const text = block.text('text');
-    return text === undefined ? blockItems(block, record) : [said(text)];
+    const text = block.get('text');
+    return text?.isString ? [said(text)] : blockItems(block, record);
   });
+}
+
+function noticeOf(text: string): Item {
+  const note: Item = { kind: 'note', label: 'notice', text };
+  const inTag = (name: string): string | undefined =>
+    new RegExp(`<${name}>([\\s\\S]*)</${name}>`).exec(text)?.[1].trim();
+  if (text.startsWith('<task-notification') && inTag('result')) return { ...note, isReport: true };
+  const words = text.startsWith('<command-') && inTag('command-args');
+  return words ? { ...note, typed: `${inTag('command-name')} ${words}` } : note;
 }
 
 function blockItems(block: Json, record: Json): Item[] {
@@ -168,15 +184,20 @@ function blockItems(block: Json, record: Json): Item[] {
     case 'tool_result': {
       const details = record.get('toolUseResult');
       const agentId = details?.text('agentId');
+      const [text, plan] = [textOf(block.get('content')), details?.text('plan')];
       const result: Item = {
         kind: 'result',
         id: block.text('tool_use_id') ?? '',
-        text: textOf(block.get('content')),
+        text: plan && !text.includes(plan.trim()) ? `${text}\n\n## Approved Plan:\n${plan}` : text,
         failed: block.value('is_error') === true,
         diff: diffIn(details),
         subagent: agentId && `subagents/agent-${agentId}.jsonl`,
       };
       return [result, ...(block.get('content')?.items() ?? []).flatMap((part) => imageIn(part, 'tool'))];
+    }
+    case 'web_search_tool_result': {
+      const pages = (block.get('content')?.items() ?? []).map((page) => `${page.text('title')} ${page.text('url')}`);
+      return [{ kind: 'result', id: block.text('tool_use_id') ?? '', text: pages.join('\n'), failed: false }];
     }
     default:
       return [{ kind: 'note', label: block.text('type') ?? 'content', text: '' }];

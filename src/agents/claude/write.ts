@@ -1,22 +1,17 @@
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
-import type { Conversation, PortableItem } from '../../session/conversation.ts';
+import type { Conversation, FinishedCall, Picture, PortableItem } from '../../session/conversation.ts';
+import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
-import { uuidFrom } from '../../session/ids.ts';
+import { linked } from '../../session/linking.ts';
+import { liveBranch } from './read.ts';
 
-/** Replies carry no model, usage or message id: none came from Claude, and a reused id would merge turns. */
-export function writeConversation({ id, title, project, items }: Conversation): SessionFile[] {
+export function writeConversation({ id, title, project, items, after }: Conversation): SessionFile[] {
   function* records(): Generator<object> {
-    let count = 0;
-    let parentUuid: string | null = null;
-    for (const item of items) {
-      for (const body of bodiesOf(item, parentUuid)) {
-        const uuid = uuidFrom(`${id}/${count++}`);
-        const timestamp = new Date(item.time).toISOString();
-        yield { parentUuid, isSidechain: false, ...body, uuid, timestamp, cwd: project, sessionId: id };
-        parentUuid = uuid;
-      }
+    for (const { body, id: uuid, parent, time } of linked(items, after && liveBranch(after).leaf, bodiesOf)) {
+      const timestamp = new Date(time).toISOString();
+      yield { parentUuid: parent, isSidechain: false, ...body, uuid, timestamp, cwd: project, sessionId: id };
     }
-    yield { type: 'custom-title', customTitle: title, sessionId: id };
+    if (!after) yield { type: 'custom-title', customTitle: title, sessionId: id };
   }
   return [logOf(TRANSCRIPT, records)];
 }
@@ -31,11 +26,27 @@ function bodiesOf(item: PortableItem, previous: string | null): object[] {
       logicalParentUuid: previous,
       compactMetadata: { trigger: 'manual', preTokens: 0 },
     };
-    return [boundary, { type: 'user', isCompactSummary: true, message: { role: 'user', content: item.summary } }];
+    return [boundary, { ...fromUser(item.summary), isCompactSummary: true }];
   }
-  const block =
-    item.kind === 'image'
-      ? { type: 'image', source: { type: 'base64', media_type: item.mediaType, data: item.base64 } }
-      : { type: 'text', text: item.text };
-  return [{ type: item.role, message: { role: item.role, content: [block] } }];
+  if (item.role === 'user') return [fromUser([item.kind === 'image' ? imageBlock(item) : textBlock(item.text)])];
+  const calls = item.calls.map(({ id, name, input }) => ({ type: 'tool_use', id, name, input }));
+  const content = item.text ? [textBlock(item.text), ...calls] : calls;
+  // Claude Code merges the replies of a turn that have one id, or none. No model or usage is named, since none was Claude's.
+  const message = { id: `msg_${item.id.replaceAll('-', '')}`, role: 'assistant', content };
+  return [{ type: 'assistant', message }, ...item.calls.map(resultOf)];
 }
+
+function resultOf({ id, output, failed, images, shared }: FinishedCall): object {
+  // Anthropic's API takes only text in an error.
+  const content = images.length > 0 && !failed ? [textBlock(output), ...images.map(imageBlock)] : output;
+  const shown =
+    shared?.tool === 'shell' && !failed ? { stdout: shownOutput(output), stderr: '', interrupted: false } : undefined;
+  return { ...fromUser([{ type: 'tool_result', tool_use_id: id, content, is_error: failed }]), toolUseResult: shown };
+}
+
+const fromUser = (content: string | object[]): object => ({ type: 'user', message: { role: 'user', content } });
+const textBlock = (text: string): object => ({ type: 'text', text });
+const imageBlock = ({ mediaType, base64 }: Picture): object => ({
+  type: 'image',
+  source: { type: 'base64', media_type: mediaType, data: base64 },
+});

@@ -3,7 +3,7 @@ import { toJsonLines } from '../../jsonl/lines.ts';
 import { filterRecords, forEachRecord, mapRecords } from '../../jsonl/records.ts';
 import type { Append, SessionFile } from '../../session/adapter.ts';
 import { afterHeader, gainedSince } from '../../session/lineage.ts';
-import { identify, kindOf } from './records.ts';
+import { groupStartedBy, identify, kindOf } from './records.ts';
 import { type Header, readHeader, readRollout } from './rollout.ts';
 import { shownEvent } from './write.ts';
 
@@ -60,9 +60,10 @@ function translator({ id, isPaginated }: Header): (batch: Buffer) => Iterable<Bu
     const parts = event?.get('item')?.get('content')?.items() ?? [];
     const message = event?.text('message') ?? parts.flatMap((part) => part.text('text') ?? []).join('\n');
     const role = kind === 'user_message' ? 'user' : 'assistant';
+    const converted = groupStartedBy(record);
     const payload = isPaginated
-      ? shownEvent({ thread: id, turn, item: `${turn}-${count++}` }, role, [{ text: message }])
-      : { type: kind, message };
+      ? shownEvent({ thread: id, turn, item: converted ?? `${turn}-${count++}` }, role, [{ text: message }])
+      : { type: kind, message, id: converted };
     return { timestamp: record.text('timestamp'), type: 'event_msg', payload };
   }
   return (batch) => toJsonLines(mapRecords([batch], translate), 'a rollout');

@@ -4,8 +4,10 @@ import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { dropsReasoning, keepsReasoning, keepsSignature, leaveOut } from '../../session/counts.ts';
 import * as allowed from './allowed.ts';
+import { RolloutDigest } from './digest.ts';
 import { ABOUT, subagentOf } from './layout.ts';
 import { isSealedCompaction, isSummaryDraft, LABELS, partKinds } from './records.ts';
+import { message } from './write.ts';
 
 const LABELLED_KEYS = new Set([...allowed.ITEM_KEYS, LABELS]);
 
@@ -23,6 +25,7 @@ export function filterSession(context: FilterContext): FileFilter {
 
 function filterRollout(isTranscript: boolean, context: FilterContext): RecordFilter {
   let number: ((record: Json) => void) | undefined;
+  const digest = dropsReasoning(context) ? new RolloutDigest() : undefined;
   return (record) => {
     const type = record.text('type') ?? '';
     const payload = record.get('payload');
@@ -37,10 +40,11 @@ function filterRollout(isTranscript: boolean, context: FilterContext): RecordFil
     } else if (type === 'response_item') {
       if (!context.state && isSummaryDraft(record)) return leaveOut(context, allowed.reasonFor(type));
       if (!keepItem(payload, context, { prompts: isTranscript })) return false;
+      digest?.add(record, payload);
     } else if (type === 'event_msg') {
       if (!keepEvent(payload, context)) return false;
     } else if (type === 'compacted') {
-      if (!keepCompaction(payload, context)) return false;
+      filterCompaction(payload, context, digest);
     } else if (!context.state) return leaveOut(context, allowed.reasonFor(type));
     if (!context.state) record.keepKeys(allowed.RECORD_KEYS);
     number(record);
@@ -111,20 +115,25 @@ function keepItem(item: Json, context: FilterContext, counting?: { prompts: bool
   return true;
 }
 
-function keepCompaction(compaction: Json, context: FilterContext): boolean {
+/** `digest` is there where an encrypted summary cannot stay. */
+function filterCompaction(compaction: Json, context: FilterContext, digest?: RolloutDigest): void {
   const history = compaction.get('replacement_history');
-  if (dropsReasoning(context) && history?.items().some(isSealedCompaction)) {
-    // Codex then replays the turns that it stood for.
-    return leaveOut(context, 'encrypted summaries');
-  }
+  const sealed = digest ? (history?.items() ?? []).findLastIndex(isSealedCompaction) : -1;
   const stays: boolean[] = [];
   history?.keepItems((item, index) => {
-    stays[index] = keepItem(item, context);
+    stays[index] = index === sealed || keepItem(item, context);
+    if (index === sealed && digest) {
+      const text = digest.text();
+      item.keepKeys(new Set(['type']));
+      for (const [key, value] of Object.entries(message('user', [{ text }], 'compaction.summary')))
+        item.set(key, value);
+      compaction.set('message', text);
+      context.leftOut.add('encrypted summaries');
+    }
     return stays[index];
   });
   if (context.state) compaction.get('replacement_history_metadata')?.keepItems((_, index) => stays[index] ?? true);
   else compaction.keepKeys(allowed.COMPACTION_KEYS);
-  return true;
 }
 
 function keepEvent(event: Json, context: FilterContext): boolean {

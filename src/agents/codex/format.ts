@@ -1,6 +1,7 @@
 import { anyOf } from '../../base/text.ts';
 import type { Format } from '../../session/adapter.ts';
 import { findUndone, referencesByName } from '../../session/pruning.ts';
+import { dialect } from './dialect.ts';
 import { filterSession } from './filter.ts';
 import { handOver } from './hand-over.ts';
 import { readConversation } from './read.ts';
@@ -18,6 +19,7 @@ export const format: Format = {
   identify,
   findDeadBranches: findUndone,
   referencesTo: referencesByName,
+  dialect,
   readConversation,
   writeConversation,
   ...handOver,

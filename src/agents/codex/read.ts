@@ -5,8 +5,9 @@ import type { SessionFile } from '../../session/adapter.ts';
 import { timed } from '../../session/branch.ts';
 import { fromDataUrl, inputOf, textOf } from '../../session/content.ts';
 import type { Item, ToolResult } from '../../session/conversation.ts';
+import { SEALED_SUMMARY } from '../../session/steps.ts';
 import { subagentFile } from './layout.ts';
-import { isImageTag, isSealedCompaction, isSummaryDraft, partKinds } from './records.ts';
+import { groupStartedBy, isImageTag, isSealedCompaction, isSummaryDraft, partKinds } from './records.ts';
 
 type Outcome = Partial<Pick<ToolResult, 'failed' | 'diff' | 'subagent'>>;
 
@@ -38,7 +39,13 @@ export function* readConversation(log: SessionFile): Generator<Item> {
     return isRepeat ? [] : itemsOf(payload, outcomes);
   }
 
-  for (const items of mapRecords(log.read(), (record) => timed(read(record), record))) yield* items;
+  let group: string | undefined;
+  function named(record: Json): Item[] {
+    group = groupStartedBy(record) ?? group;
+    return timed(read(record), record, group);
+  }
+
+  for (const items of mapRecords(log.read(), named)) yield* items;
 }
 
 function itemsOf(item: Json, outcomes: Map<string, Outcome>): Item[] {
@@ -47,12 +54,20 @@ function itemsOf(item: Json, outcomes: Map<string, Outcome>): Item[] {
   if (type === 'message') return messageIn(item);
   if (type === 'reasoning') return [{ kind: 'reasoning', text: textOf(item.get('summary')) }];
   if (type === 'agent_message') {
-    return [{ kind: 'note', label: `message from ${item.text('author')}`, text: textOf(item.get('content')) }];
+    return [
+      { kind: 'note', label: `message from ${item.text('author')}`, text: textOf(item.get('content')), isReport: true },
+    ];
   }
   if (type.endsWith('_call')) {
     const json = item.text('arguments');
     const input = (json === undefined ? json : inputOf(json)) ?? item.value('input') ?? item.value('action') ?? {};
-    return [{ kind: 'call', id, name: item.text('name') ?? type.slice(0, -'_call'.length), input }];
+    const call: Item = { kind: 'call', id, name: item.text('name') ?? type.slice(0, -'_call'.length), input };
+    // OpenAI's servers run these, and the item holds all that is known of the outcome.
+    if (type !== 'web_search_call' && type !== 'image_generation_call') return [call];
+    return [
+      call,
+      { kind: 'result', id, text: item.text('revised_prompt') ?? '', failed: item.text('status') === 'failed' },
+    ];
   }
   if (!type.endsWith('_output')) return [];
   const output = item.get('output');
@@ -71,7 +86,15 @@ function messageIn(message: Json): Item[] {
   return (content?.items() ?? []).flatMap((part, index): Item[] => {
     const text = part.text('text');
     if (text === undefined) return imageIn(part, role);
-    if (kinds[index] !== 'typed') return [{ kind: 'note', label: kinds[index], text }];
+    if (kinds[index] !== 'typed')
+      return [
+        {
+          kind: 'note',
+          label: kinds[index],
+          text,
+          ...(text.startsWith('<subagent_notification>') && { isReport: true }),
+        },
+      ];
     return isImageTag(text) ? [] : [{ kind: 'message', role, text }];
   });
 }
@@ -79,7 +102,7 @@ function messageIn(message: Json): Item[] {
 function compactionIn(compaction: Json): Item {
   const history = compaction.get('replacement_history')?.items() ?? [];
   // No one else can read such a summary, so the turns before it still count.
-  if (history.some(isSealedCompaction)) return { kind: 'note', label: 'encrypted summary', text: '' };
+  if (history.some(isSealedCompaction)) return { kind: 'note', label: SEALED_SUMMARY, text: '' };
   const items = history.flatMap((item) => itemsOf(item, new Map()));
   const summary = compaction.text('message') ?? '';
   const kept = items.filter(

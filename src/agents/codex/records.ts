@@ -1,4 +1,6 @@
 import type { Json } from '../../jsonl/json.ts';
+import { DIGEST_HEADING } from '../../session/digest.ts';
+import { convertedIdIn } from '../../session/ids.ts';
 
 export const LABELS = 'internal_chat_message_metadata_passthrough';
 
@@ -60,17 +62,34 @@ export function isSummaryDraft(record: Json): boolean {
 }
 
 /**
- * Names what the model sees by its turn and its place in that. Item ids do not survive landing, and events do not
- * survive `codex migrate-rollouts`, which also makes up ids for turns that had none.
+ * The id by which the items from this record on are known: a turn's, or that of a reply from another agent. Item ids
+ * do not survive landing, and `codex migrate-rollouts` makes up ids for turns that had none.
  */
+export function groupStartedBy(record: Json): string | undefined {
+  const [kind, payload] = [kindOf(record), record.get('payload')];
+  if (kind.endsWith('_call')) return convertedIdIn(payload?.text('call_id'));
+  if (kind === 'item_completed' || kind === 'agent_message')
+    return convertedIdIn((payload?.get('item') ?? payload)?.text('id'));
+  const started = kind === 'task_started' ? payload?.text('turn_id') : undefined;
+  return started && !/^rollout-\d+$/.test(started) ? started : undefined;
+}
+
+/** It stands for an encrypted summary, which the first release dropped, so it has no name. */
+const isDigest = (record: Json): boolean =>
+  record
+    .get('payload')
+    ?.get('message')
+    ?.raw.toString('utf8', 1, DIGEST_HEADING.length + 1) === DIGEST_HEADING;
+
+/** Names what the model sees by its group and its place in that, since events do not survive `codex migrate-rollouts`. */
 export function identify(): (record: Json) => string | undefined {
-  let turn: string | undefined;
+  let group: string | undefined;
   let position = 0;
   return (record) => {
     const type = record.text('type');
-    if (type === 'response_item' || type === 'compacted') return `${turn ?? record.text('timestamp')}/${position++}`;
-    const started = kindOf(record) === 'task_started' ? record.get('payload')?.text('turn_id') : undefined;
-    if (started && !/^rollout-\d+$/.test(started)) [turn, position] = [started, 0];
-    return undefined;
+    const started = groupStartedBy(record);
+    if (started && started !== group) [group, position] = [started, 0];
+    const isNamed = type === 'response_item' || (type === 'compacted' && !isDigest(record));
+    return isNamed ? `${group ?? record.text('timestamp')}/${position++}` : undefined;
   };
 }

@@ -1,4 +1,5 @@
 import type { Format } from '../../session/adapter.ts';
+import { dialect } from './dialect.ts';
 import { nameOf } from './events.ts';
 import { filterSession } from './filter.ts';
 import { handOver } from './hand-over.ts';
@@ -8,6 +9,7 @@ import { writeConversation } from './write.ts';
 export const format: Format = {
   filter: filterSession,
   identify: () => nameOf,
+  dialect,
   readConversation,
   writeConversation,
   ...handOver,

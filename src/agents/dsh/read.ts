@@ -26,14 +26,15 @@ export function* readConversation(log: SessionFile): Generator<Item> {
   const batches = mapRecords(log.read(), (event): Item[] | undefined => {
     if (!event.get('surfaceOp')) return undefined;
     const [seq, time] = [seqOf(event), Number(event.value('time')) || undefined];
-    const items = itemsOf(event).map((item) => ({ ...item, time }));
+    const record = messageOf(event)?.text('id');
+    const items = itemsOf(event).map((item) => ({ ...item, time, record }));
     if (held.has(seq))
       held.set(
         seq,
         items.filter(({ kind }) => kind !== 'note'),
       );
     const kept = contexts.get(seq)?.flatMap((other) => held.get(other) ?? []);
-    if (kept) return [{ kind: 'compaction', summary: textOf(messageOf(event)), kept, time }];
+    if (kept) return [{ kind: 'compaction', summary: textOf(messageOf(event)), kept, time, record }];
     // A shortened copy of an old result is not a new one.
     return event.get('surfaceOp')?.isObject ? undefined : items;
   });

@@ -1,10 +1,12 @@
+import { forEachRecord } from '../../jsonl/records.ts';
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { NO_IMAGE } from '../../session/content.ts';
-import type { Conversation, Image, PortableItem } from '../../session/conversation.ts';
+import type { Conversation, Picture, PortableItem, Reply, Summary } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { measure } from './attachments.ts';
 import { FORMAT } from './layout.ts';
+import { Surface } from './surface.ts';
 
 /** DSH wants to know where each reply came from, and these came from none of its models. */
 const ORIGIN = { provider: 'imported', model: 'imported' };
@@ -26,38 +28,80 @@ class LogWriter {
   #turn = 0;
   /** 0 between turns. */
   #step = 0;
+  #isInStep = false;
   #hasReply = false;
   /** The model's context, after the system message. */
   #surface: number[] = [];
 
   constructor(conversation: Conversation) {
     this.#conversation = conversation;
+    if (conversation.after) this.#follow(conversation.after);
+  }
+
+  /** Takes up the numbering where a log ends, which may be in mid-turn. */
+  #follow(log: SessionFile): void {
+    const surface = new Surface();
+    forEachRecord(log.read(), (event) => {
+      const type = event.text('type');
+      if (type === 'session') return;
+      surface.add(event);
+      this.#seq++;
+      this.#time = Number(event.value('time')) || this.#time;
+      if (type === 'turn/start') this.#turn++;
+      if (type === 'step/start') this.#step++;
+      if (type === 'turn/end') this.#step = 0;
+      if (type?.startsWith('step/')) this.#isInStep = type === 'step/start';
+    });
+    this.#hasReply = this.#step > 0;
+    this.#surface = surface.nodes.slice(1);
   }
 
   *add(item: PortableItem): Generator<object> {
     const isReply = item.kind === 'message' && item.role === 'assistant';
     if (item.kind === 'compaction' || (this.#hasReply && !isReply)) yield* this.endTurn();
     this.#time = item.time;
-    if (item.kind === 'compaction' && this.#surface.length > 0) return yield* this.#compact(item.summary);
+    if (item.kind === 'compaction' && this.#surface.length > 0) return yield* this.#compact(item);
     if (this.#step === 0) yield* this.#startTurn();
-    else if (this.#hasReply) yield* [this.#event('step/end', this.#place), this.#startStep()];
+    else if (this.#hasReply) yield* [...this.#endStep(), this.#startStep()];
 
     this.#surface.push(this.#seq);
+    if (isReply) return yield* this.#reply(item);
     const block =
       item.kind === 'image' ? imageBlock(item) : textBlock(item.kind === 'message' ? item.text : item.summary);
-    if (!isReply) return yield this.#event('user/message', this.#message('user', { kind: 'user' }, [block]), APPEND);
-    const message = this.#message('assistant', { kind: 'model', ...ORIGIN }, [block]);
+    yield this.#event('user/message', message(item.id, 'user', { kind: 'user' }, [block]), APPEND);
+  }
+
+  *#reply({ id, text, calls }: Reply): Generator<object> {
+    const blocks = calls.map(({ id, name, input }) => ({
+      type: 'tool-call',
+      id,
+      name,
+      arguments: JSON.stringify(input),
+    }));
+    const reply = message(id, 'assistant', { kind: 'model', ...ORIGIN }, text ? [textBlock(text), ...blocks] : blocks);
     this.#hasReply = true;
-    yield this.#event('assistant/message', { ...this.#place, stream: [], message }, APPEND);
+    yield this.#event('assistant/message', { ...this.#place, stream: [], message: reply }, APPEND);
+    for (const [index, { id: callId, name, output, failed, images }] of calls.entries()) {
+      const sourceEventSeqs = [this.#seq];
+      yield this.#event('tool/call', { ...this.#place, callId, name, arguments: blocks[index].arguments });
+      const content = [textBlock(output), ...images.map(imageBlock)];
+      const result = {
+        ...message(uuidFrom(callId), 'tool', { kind: 'tool', callId }, content),
+        toolCallId: callId,
+        isError: failed,
+      };
+      this.#surface.push(this.#seq);
+      yield this.#event('tool/result', { ...this.#place, message: result }, { ...APPEND, sourceEventSeqs });
+    }
   }
 
   *endTurn(): Generator<object> {
     if (this.#step === 0) return;
-    yield this.#event('step/end', this.#place);
+    yield* this.#endStep();
     yield this.#event('turn/end', { turn: this.#turn, reason: { kind: 'completed' } });
     [this.#step, this.#hasReply] = [0, false];
-    const { title } = this.#conversation;
-    if (this.#turn === 1 && title)
+    const { title, after } = this.#conversation;
+    if (this.#turn === 1 && title && !after)
       yield this.#event('session/title', { title, messageSeqs: [], source: { kind: 'user' } });
   }
 
@@ -77,25 +121,31 @@ class LogWriter {
     yield this.#event('turn/start', { turn: this.#turn });
     yield this.#startStep();
     // Without it the log opens once, and never again after DSH has added its own prompt.
-    const message = this.#message('system', { kind: 'system-prompt' }, []);
-    if (isFirst) yield this.#event('system/message', { ...this.#place, message }, APPEND);
+    const system = message(uuidFrom('system'), 'system', { kind: 'system-prompt' }, []);
+    if (isFirst) yield this.#event('system/message', { ...this.#place, message: system }, APPEND);
   }
 
   #startStep(): object {
     this.#step++;
+    this.#isInStep = true;
     return this.#event('step/start', this.#place);
   }
 
-  *#compact(text: string): Generator<object> {
+  *#endStep(): Generator<object> {
+    if (this.#isInStep) yield this.#event('step/end', this.#place);
+    this.#isInStep = false;
+  }
+
+  *#compact({ id, summary: text }: Summary): Generator<object> {
     const seq = this.#seq;
     const shadowedSeqs = this.#surface;
     const [start, end] = [shadowedSeqs[0], shadowedSeqs.at(-1)];
-    const [compactionId, summary] = [uuidFrom(`${this.#conversation.id}/compaction/${seq}`), [textBlock(text)]];
+    const [compactionId, summary] = [uuidFrom(`${id}/compaction`), [textBlock(text)]];
     const shadowed = { shadowedRange: { start, end }, shadowedSeqs, shadowedTokenCount: 0 };
     yield this.#event('compaction/start', { compactionId, turn: null });
     yield this.#event('compaction/summary', { compactionId, summary, ...shadowed, ...ORIGIN });
     this.#surface = [this.#seq];
-    yield this.#event('user/message', this.#message('user', { kind: 'compact-checkpoint', compactionId }, summary), {
+    yield this.#event('user/message', message(id, 'user', { kind: 'compact-checkpoint', compactionId }, summary), {
       surfaceOp: { op: 'replace', startSeq: start, endSeq: end },
       sourceEventSeqs: [seq, seq + 1, ...shadowedSeqs],
     });
@@ -106,10 +156,6 @@ class LogWriter {
     return { turn: this.#turn, step: this.#step };
   }
 
-  #message(role: string, source: object, content: object[]): object {
-    return { id: uuidFrom(`${this.#conversation.id}/${this.#seq}`), role, source, content };
-  }
-
   #event(type: string, data: object, surface?: object): object {
     return { type, seq: this.#seq++, time: Math.round(this.#time), data, ...surface };
   }
@@ -117,11 +163,18 @@ class LogWriter {
 
 const APPEND = { surfaceOp: 'append' };
 
+const message = (id: string, role: string, source: object, content: object[]): object => ({
+  id,
+  role,
+  source,
+  content,
+});
+
 function textBlock(text: string): object {
   return { type: 'text', text };
 }
 
-function imageBlock({ base64 }: Image): object {
+function imageBlock({ base64 }: Picture): object {
   const bytes = Buffer.from(base64, 'base64');
   const size = measure(bytes);
   return size ? { type: 'image', attachment: { ...size, bytes: bytes.length, data: base64 } } : textBlock(NO_IMAGE);

@@ -1,5 +1,6 @@
 import type { Format } from '../../session/adapter.ts';
 import { referencesByName } from '../../session/pruning.ts';
+import { dialect } from './dialect.ts';
 import { filterSession } from './filter.ts';
 import { handOver } from './hand-over.ts';
 import { identify } from './log.ts';
@@ -11,6 +12,7 @@ export const format: Format = {
   identify,
   findDeadBranches,
   referencesTo: referencesByName,
+  dialect,
   readConversation,
   writeConversation,
   ...handOver,

@@ -1,6 +1,6 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { FilterContext } from '../../session/adapter.ts';
-import type { Item, PortableItem } from '../../session/conversation.ts';
+import type { FinishedCall, Item, Picture } from '../../session/conversation.ts';
 import { keepsReasoning, keepsSignature } from '../../session/counts.ts';
 
 // Messages in the form of the Gemini API, which Gemini CLI and Qwen Code store: a string, a part or a list of either.
@@ -86,6 +86,10 @@ export function isAcknowledgement(item: Item): boolean {
   return item.kind === 'message' && item.text === 'Got it. Thanks for the additional context!';
 }
 
-export function toPart(item: Exclude<PortableItem, { kind: 'compaction' }>): object {
-  return item.kind === 'image' ? { inlineData: { mimeType: item.mediaType, data: item.base64 } } : { text: item.text };
+export function toPart(item: Picture | { text: string }): object {
+  return 'base64' in item ? { inlineData: { mimeType: item.mediaType, data: item.base64 } } : { text: item.text };
+}
+
+export function answerParts({ id, name, output, failed, images }: FinishedCall): object[] {
+  return [{ functionResponse: { id, name, response: failed ? { error: output } : { output } } }, ...images.map(toPart)];
 }

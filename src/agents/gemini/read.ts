@@ -9,6 +9,7 @@ import { idsIn, operationOf, rearrange } from './log.ts';
 import { callItem, isAcknowledgement, partItems, textOf } from './parts.ts';
 
 interface Message {
+  id?: string;
   type: string;
   time?: number;
   content: Item[];
@@ -54,7 +55,7 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Item[] {
     }
     past.push(itemsOf(before.slice(0, before.indexOf(first)).filter(({ isDone }) => !isDone)));
     const kept = itemsOf([...live.values()].slice(1)).filter((item) => !isAcknowledgement(item));
-    past.push([{ kind: 'compaction', summary: first.summary, kept, time: first.time }]);
+    past.push([{ kind: 'compaction', summary: first.summary, kept, time: first.time, record: first.id }]);
     for (const message of live.values()) message.isDone = true;
   });
   return [...past, itemsOf([...live.values()].filter(({ isDone }) => !isDone))].flat();
@@ -108,6 +109,7 @@ function parse(record: Json): Message {
   });
   const text = isSummary(record) ? textOf(record.get('content')) : undefined;
   return {
+    id: record.text('id'),
     type,
     time: Date.parse(record.text('timestamp') ?? '') || undefined,
     content: contentOf(record, type),
@@ -147,7 +149,7 @@ function itemsOf(messages: Message[]): Item[] {
     messages.flatMap(({ content }) => content.flatMap((i) => (i.kind === 'result' ? i.id : []))),
   );
   const details = new Map(messages.flatMap(({ calls }) => calls.map((call) => [call.item.id, call.details] as const)));
-  return messages.flatMap(({ content, thoughts, calls, time }) => {
+  return messages.flatMap(({ id: record, content, thoughts, calls, time }) => {
     // After a resume the content holds the thoughts and calls too.
     const has = (kind: Item['kind']): boolean => content.some((item) => item.kind === kind);
     return [
@@ -155,6 +157,9 @@ function itemsOf(messages: Message[]): Item[] {
       ...content,
       ...(has('call') ? [] : calls.map(({ item }) => item)),
       ...calls.flatMap(({ item, result }) => (answered.has(item.id) ? [] : result)),
-    ].map((item): Item => (item.kind === 'result' ? { ...item, ...details.get(item.id), time } : { ...item, time }));
+    ].map(
+      (item): Item =>
+        item.kind === 'result' ? { ...item, ...details.get(item.id), time, record } : { ...item, time, record },
+    );
   });
 }

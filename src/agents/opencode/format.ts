@@ -1,6 +1,7 @@
 import { anyOf } from '../../base/text.ts';
 import type { Format } from '../../session/adapter.ts';
 import { findUndone, referencesByName } from '../../session/pruning.ts';
+import { dialect } from './dialect.ts';
 import { filterSession } from './filter.ts';
 import { handOver } from './hand-over.ts';
 import { originalId } from './ids.ts';
@@ -18,6 +19,7 @@ export const format: Format = {
     record.get('data')?.text('role') === 'assistant' && !record.get('data')?.get('time')?.get('completed'),
   findDeadBranches: findUndone,
   referencesTo: referencesByName,
+  dialect,
   readConversation,
   writeConversation,
   ...handOver,

@@ -13,9 +13,9 @@ export function sessionIdFrom(seed: string): string {
 }
 
 /** Ids for the messages and parts of a new session, in ascending order and below any that opencode makes. */
-export function rowIdsFor(session: string): (prefix: 'msg' | 'prt') => string {
+export function rowIdsFor(session: string, first = 0): (prefix: 'msg' | 'prt') => string {
   const tail = hexFrom(session, 14);
-  let count = 0;
+  let count = first;
   return (prefix) => `${prefix}_${(count++).toString(16).padStart(12, '0')}${tail}`;
 }
 

@@ -3,6 +3,7 @@ import type { Json } from '../../jsonl/json.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
 import type { Item } from '../../session/conversation.ts';
+import { originalId } from './ids.ts';
 import { childLog } from './layout.ts';
 import { isSpoken } from './records.ts';
 
@@ -32,7 +33,7 @@ export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<
       const start = held.findIndex((earlier) => earlier.id === keepsFrom);
       const kept = start < 0 ? [] : held.slice(start).flatMap((earlier) => earlier.items);
       const text = items.flatMap((item) => (item.kind === 'message' ? item.text : []));
-      yield { kind: 'compaction', summary: text.join('\n'), kept, time };
+      yield { kind: 'compaction', summary: text.join('\n'), kept, time, record: originalId(id) };
       if (keepsFrom) tails.splice(tails.indexOf(keepsFrom), 1);
       keepsFrom = undefined;
       const next = held.findIndex((earlier) => tails.includes(earlier.id));
@@ -66,7 +67,8 @@ function* messagesIn(log: SessionFile, leftOut?: Tally): Generator<Message> {
     }
     if (!data || !current || record.text('message_id') !== current.id) return undefined;
     if (data.text('type') === 'compaction') current.keepsFrom = data.text('tail_start_id') ?? null;
-    for (const item of itemsOf(data, current.role)) current.items.push({ ...item, time: current.time });
+    const place = { time: current.time, record: originalId(current.id) };
+    for (const item of itemsOf(data, current.role)) current.items.push({ ...item, ...place });
     return undefined;
   });
   if (current) yield current;

@@ -1,45 +1,47 @@
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
-import type { Conversation, PortableItem } from '../../session/conversation.ts';
+import type { Conversation, FinishedCall, Picture, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
-import { NO_MODEL } from './filter.ts';
+import { lastName, linked } from '../../session/linking.ts';
+import { identify, NO_MODEL } from './filter.ts';
 
 const NO_TOKENS = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 const REPLY = {
   api: 'openai-completions',
   ...NO_MODEL,
   usage: { ...NO_TOKENS, totalTokens: 0, cost: { ...NO_TOKENS, total: 0 } },
-  stopReason: 'stop',
 };
 
-export function writeConversation({ id, title, project, items }: Conversation): SessionFile[] {
+export function writeConversation({ id, title, project, items, after }: Conversation): SessionFile[] {
   function* records(): Generator<object> {
-    let count = 0;
-    let parentId: string | null = null;
-    for (const item of items) {
-      const timestamp = new Date(item.time).toISOString();
-      if (count === 0) {
+    for (const { body, id: own, parent, time } of linked(items, after && lastName(after, identify()), bodiesOf)) {
+      const timestamp = new Date(time).toISOString();
+      if (parent === null && !after) {
         yield { type: 'session', version: 3, id, timestamp, cwd: project };
-        yield { type: 'session_info', id: entryId(count++), parentId, timestamp, name: title };
+        yield { type: 'session_info', id: '00000000', parentId: null, timestamp, name: title };
       }
-      const own = entryId(count++);
-      yield { ...bodyOf(item, own), id: own, parentId, timestamp };
-      parentId = own;
+      yield { ...body, id: own, parentId: parent, timestamp };
     }
   }
   return [logOf(TRANSCRIPT, records)];
 }
 
-/** Ids are local to the file. */
-const entryId = (position: number): string => position.toString(16).padStart(8, '0');
-
-function bodyOf(item: PortableItem, id: string): object {
+function bodiesOf(item: PortableItem): object[] {
   if (item.kind === 'compaction') {
-    return { type: 'compaction', summary: item.summary, firstKeptEntryId: id, tokensBefore: 0 };
+    return [{ type: 'compaction', summary: item.summary, firstKeptEntryId: item.id, tokensBefore: 0 }];
   }
-  const block =
-    item.kind === 'image'
-      ? { type: 'image', data: item.base64, mimeType: item.mediaType }
-      : { type: 'text', text: item.text };
-  const message = { role: item.role, content: [block], timestamp: item.time };
-  return { type: 'message', message: item.role === 'assistant' ? { ...message, ...REPLY } : message };
+  const entry = (message: object): object => ({ type: 'message', message: { ...message, timestamp: item.time } });
+  if (item.role === 'user')
+    return [entry({ role: 'user', content: [item.kind === 'image' ? imageBlock(item) : textBlock(item.text)] })];
+  const calls = item.calls.map(({ id, name, input }) => ({ type: 'toolCall', id, name, arguments: input }));
+  const content = item.text ? [textBlock(item.text), ...calls] : calls;
+  const reply = { role: 'assistant', content, ...REPLY, stopReason: calls.length > 0 ? 'toolUse' : 'stop' };
+  return [reply, ...item.calls.map(resultOf)].map(entry);
 }
+
+function resultOf({ id, name, output, failed, images }: FinishedCall): object {
+  const content = [textBlock(output), ...images.map(imageBlock)];
+  return { role: 'toolResult', toolCallId: id, toolName: name, content, isError: failed };
+}
+
+const textBlock = (text: string): object => ({ type: 'text', text });
+const imageBlock = ({ mediaType, base64 }: Picture): object => ({ type: 'image', data: base64, mimeType: mediaType });

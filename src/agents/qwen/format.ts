@@ -2,6 +2,7 @@ import { anyOf } from '../../base/text.ts';
 import type { Format } from '../../session/adapter.ts';
 import { identifyLinked } from '../../session/chain.ts';
 import { referencesByName } from '../../session/pruning.ts';
+import { dialect } from './dialect.ts';
 import { filterSession, isTitle } from './filter.ts';
 import { handOver } from './hand-over.ts';
 import { LINKS } from './layout.ts';
@@ -14,6 +15,7 @@ export const format: Format = {
   identify: () => identifyLinked(LINKS, isTitle),
   findDeadBranches,
   referencesTo: referencesByName,
+  dialect,
   readConversation,
   writeConversation,
   ...handOver,

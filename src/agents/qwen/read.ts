@@ -33,7 +33,14 @@ function itemsOf(record: Json): Item[] {
   switch (record.text('type')) {
     case 'user':
       if (isPrompt(record)) return partItems(parts, 'user').map(withoutInjected);
-      return [{ kind: 'note', label: (record.text('subtype') ?? '').replaceAll('_', ' '), text: textOf(parts) }];
+      return [
+        {
+          kind: 'note',
+          label: (record.text('subtype') ?? '').replaceAll('_', ' '),
+          text: textOf(parts),
+          ...(record.text('subtype') === 'notification' && { isReport: true }),
+        },
+      ];
     case 'assistant':
       return partItems(parts, 'assistant');
     case 'tool_result': {

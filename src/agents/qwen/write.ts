@@ -1,27 +1,26 @@
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
-import type { Conversation, PortableItem } from '../../session/conversation.ts';
+import { identifyLinked } from '../../session/chain.ts';
+import type { Conversation, FinishedCall, PortableItem } from '../../session/conversation.ts';
+import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { toPart } from '../gemini/parts.ts';
+import { type Linked, lastName, linked } from '../../session/linking.ts';
+import { answerParts, toPart } from '../gemini/parts.ts';
+import { isTitle } from './filter.ts';
+import { LINKS } from './layout.ts';
 
-export function writeConversation({ id, title, project, items }: Conversation): SessionFile[] {
+export function writeConversation({ id, title, project, items, after }: Conversation): SessionFile[] {
+  function record({ body, id: uuid, parent, time }: Linked): object {
+    return { uuid, parentUuid: parent, sessionId: id, timestamp: new Date(time).toISOString(), cwd: project, ...body };
+  }
   function* records(): Generator<object> {
-    let count = 0;
-    let parentUuid: string | null = null;
-    let timestamp: string | undefined;
-    const common = (uuid: string): object => ({ uuid, parentUuid, sessionId: id, timestamp, cwd: project });
-    for (const item of items) {
-      const uuid = uuidFrom(`${id}/${count++}`);
-      timestamp = new Date(item.time).toISOString();
-      yield { ...common(uuid), ...bodyOf(item) };
-      parentUuid = uuid;
-    }
+    let last: Linked | undefined;
+    for (last of linked(items, after && lastName(after, identifyLinked(LINKS, isTitle)), bodiesOf)) yield record(last);
+    if (after || !last) return;
     // Qwen Code looks for a title only near the end. It merges records that share a uuid, so a title that ends
     // appended turns needs its own, or those turns would be off the branch.
-    yield {
-      ...common(uuidFrom(`${id}/title after ${count}`)),
-      ...system('custom_title', { customTitle: title, titleSource: 'manual' }),
-    };
+    const body = system('custom_title', { customTitle: title, titleSource: 'manual' });
+    yield record({ body, id: uuidFrom(`title after ${last.id}`), parent: last.id, time: last.time });
   }
   return [logOf(TRANSCRIPT, records)];
 }
@@ -30,12 +29,26 @@ function system(subtype: string, systemPayload: object): object {
   return { type: 'system', provenance: 'system', subtype, systemPayload };
 }
 
-function bodyOf(item: PortableItem): object {
+function bodiesOf(item: PortableItem): object[] {
   if (item.kind === 'compaction') {
-    return system('chat_compression', { compressedHistory: [{ role: 'user', parts: [{ text: item.summary }] }] });
+    return [system('chat_compression', { compressedHistory: [{ role: 'user', parts: [{ text: item.summary }] }] })];
   }
-  const parts = [toPart(item)];
-  return item.role === 'user'
-    ? { type: 'user', provenance: 'real_user', message: { role: 'user', parts } }
-    : { type: 'assistant', provenance: 'assistant_output', message: { role: 'model', parts } };
+  if (item.role === 'user')
+    return [{ type: 'user', provenance: 'real_user', message: { role: 'user', parts: [toPart(item)] } }];
+  const calls = item.calls.map(({ id, name, input }) => ({ functionCall: { id, name, args: input } }));
+  const message = { role: 'model', parts: item.text ? [toPart(item), ...calls] : calls };
+  return [{ type: 'assistant', provenance: 'assistant_output', message }, ...item.calls.map(resultOf)];
+}
+
+function resultOf(call: FinishedCall): object {
+  return {
+    type: 'tool_result',
+    provenance: 'tool_result',
+    message: { role: 'user', parts: answerParts(call) },
+    toolCallResult: {
+      callId: call.id,
+      status: call.failed ? 'error' : 'success',
+      resultDisplay: shownOutput(call.output),
+    },
+  };
 }

@@ -6,7 +6,7 @@ import { ancestry, bridge, countRewound, offBranch, readBranch } from '../../ses
 import { fromDataUrl, inputOf, toDataUrl } from '../../session/content.ts';
 import type { Conversation, Item, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
-import { uuidFrom } from '../../session/ids.ts';
+import { linked } from '../../session/linking.ts';
 import { resultParts } from './blobs.ts';
 import {
   isConversation,
@@ -88,32 +88,44 @@ function imageItems(url: unknown, role: 'user' | 'tool'): Item[] {
   return image ? [{ kind: 'image', role, ...image }] : [];
 }
 
-export function writeConversation({ id, title, project, items }: Conversation): SessionFile[] {
+export function writeConversation({ id, title, project, items, after }: Conversation): SessionFile[] {
   function* records(): Generator<object> {
     const place = { sessionId: id, cwd: project };
-    let count = 0;
-    let parentId: string | undefined;
+    const [leaf] = after ? liveBranch(after) : [];
     let timestamp = 0;
-    for (const item of items) {
-      const recordId = uuidFrom(`${id}/${count++}`);
-      timestamp = item.time;
-      yield { id: recordId, parentId, timestamp, type: 'message', ...bodyOf(item), ...place };
-      parentId = recordId;
+    for (const { body, id: own, parent, time } of linked(items, leaf, bodiesOf)) {
+      timestamp = time;
+      yield { id: own, parentId: parent ?? undefined, timestamp, ...body, ...place };
     }
-    yield { timestamp, type: 'custom-title', customTitle: title, ...place };
+    if (!after) yield { timestamp, type: 'custom-title', customTitle: title, ...place };
   }
   return [logOf(TRANSCRIPT, records)];
 }
 
-function bodyOf(item: PortableItem): object {
-  const fromUser = (block: object): object => ({ role: 'user', content: [block] });
+function bodiesOf(item: PortableItem): object[] {
+  const fromUser = (block: object): object[] => [{ type: 'message', role: 'user', content: [block] }];
   if (item.kind === 'image') return fromUser({ type: 'input_image', image: toDataUrl(item.mediaType, item.base64) });
   if (item.kind === 'compaction') {
     return fromUser({ type: 'input_text', text: `<cb_summary>\n${item.summary}\n</cb_summary>` });
   }
-  if (item.role === 'assistant') {
-    return { role: 'assistant', status: 'completed', content: [{ type: 'output_text', text: item.text }] };
-  }
   // A prompt that only mentions the mark would hide all before it. A space inside makes it plain text.
-  return fromUser({ type: 'input_text', text: item.text.replace(new RegExp(SUMMARY_MARK, 'gi'), '$& ') });
+  if (item.role === 'user')
+    return fromUser({ type: 'input_text', text: item.text.replace(new RegExp(SUMMARY_MARK, 'gi'), '$& ') });
+  const said = {
+    type: 'message',
+    role: 'assistant',
+    status: 'completed',
+    content: [{ type: 'output_text', text: item.text }],
+  };
+  const calls = item.calls.flatMap(({ id: callId, name, input, output, failed }) => [
+    { type: 'function_call', callId, name, arguments: JSON.stringify(input) },
+    {
+      type: 'function_call_result',
+      callId,
+      name,
+      status: failed ? 'incomplete' : 'completed',
+      output: { type: 'text', text: output },
+    },
+  ]);
+  return item.text ? [said, ...calls] : calls;
 }

@@ -1,6 +1,7 @@
 import type { Format } from '../../session/adapter.ts';
 import { referencesByName } from '../../session/pruning.ts';
 import { findDeadBranches, readConversation, writeConversation } from './conversation.ts';
+import { dialect } from './dialect.ts';
 import { filterSession } from './filter.ts';
 import { handOver } from './hand-over.ts';
 import { isConversation } from './records.ts';
@@ -11,6 +12,7 @@ export const format: Format = {
     isConversation(record) ? ['type', 'id', 'callId'].map((key) => record.text(key)).join('/') : undefined,
   findDeadBranches,
   referencesTo: referencesByName,
+  dialect,
   readConversation,
   writeConversation,
   ...handOver,

@@ -1,23 +1,34 @@
-import { Tally } from '../../base/tally.ts';
-import { readBatches, toJsonLines } from '../../jsonl/lines.ts';
-import { countDamage, mapRecords } from '../../jsonl/records.ts';
+import { UsageError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import type { Tally } from '../../base/tally.ts';
+import { plural } from '../../base/text.ts';
+import { countDamage } from '../../jsonl/records.ts';
 import {
   type Adapter,
-  type Arrival,
-  type ArrivingFile,
   INERT,
   type LandContext,
+  LIVE,
   landingOf,
   required,
   type Session,
   type SessionFile,
+  TRANSCRIPT,
 } from '../../session/adapter.ts';
 import type { PortableItem } from '../../session/conversation.ts';
+import { DIGEST_HEADING, tokensOf } from '../../session/digest.ts';
 import { fileAt } from '../../session/files.ts';
-import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
-import { lineageOf } from '../../session/lineage.ts';
-import { conversationIn, type Departure, departure, forkSeeds } from './compare.ts';
-import { portable } from './portable.ts';
+import { filterContext, filtered, sieveFor, sift } from '../../session/filtering.ts';
+import { type Step, understood } from '../../session/steps.ts';
+import { chain } from '../../session/stores/landing.ts';
+import type { Incoming } from '../land/reconcile.ts';
+import type { Masking } from '../masking.ts';
+import { prepareFullMasking } from '../masking.ts';
+import { continuationOf } from './continuation.ts';
+import { budgetFor, contextTokens, cutFor, sizeText } from './fit.ts';
+import { noticeOf } from './notice.ts';
+import { type Carrying, portable, proseMeasure } from './portable.ts';
+import { type Outline, outlineOf, ownSteps, type Staged, stageSteps } from './staging.ts';
+import type { CarryOptions } from './types.ts';
 
 /** A session to convert, wherever it is stored. */
 export interface Original {
@@ -28,32 +39,38 @@ export interface Original {
   project: string;
   updatedAt: number;
   files: SessionFile[];
+  /** Tells apart conversions that the user wants side by side. One with a variant never continues its origin. */
+  variant?: string;
 }
 
+/** A session of the target's, for `land` to place like any other. */
 export interface Converted {
-  arrival: Arrival;
-  /** `unchanged` needs no landing. `forked`: an earlier conversion is here, and the two have parted. */
-  status: 'new' | 'unchanged' | 'updated' | 'forked';
-  forkedFrom?: string;
-  leftOut: Tally;
-  /** What was given to the target's writer. */
+  incoming: Incoming;
+  /** The estimate of what the target's model is sent. */
+  tokens: number;
+  budget: number;
+  /** A digest stands in for the earlier part. */
+  hasDigest: boolean;
+  masked: Tally;
+  /** The source's own steps as the target should hold them. */
   items: Iterable<PortableItem>;
 }
 
-/** What is already stored under an id. */
-export interface Earlier {
+/** A session of the target's that the source's new steps can be added to. */
+interface Continued {
+  session: Session;
   files: SessionFile[];
-  /** Absent where it cannot be added to. */
-  session?: Session;
+  outline: Outline[];
+  added: Set<number>;
 }
 
-export type Lookup = (id: string) => Earlier | undefined;
+export type Lookup = (id: string) => { session: Session; files: SessionFile[] } | undefined;
 
 /** Each search walks the whole store, so after this many, one full listing is cheaper. */
 const SINGLE_SEARCHES = 4;
 
 /** Looks sessions up in the target's store. */
-export function earlierIn({ host }: LandContext, target: Adapter): Lookup {
+export function lookupIn(host: Host, target: Adapter): Lookup {
   let searches = 0;
   let all: Map<string, Session> | undefined;
   return (id) => {
@@ -64,105 +81,171 @@ export function earlierIn({ host }: LandContext, target: Adapter): Lookup {
   };
 }
 
-/** Turns sessions into arrivals for one agent, under ids that a repeat will find again. */
+/** Turns sessions into one agent's, under ids that a repeat will find again. */
 export class Converter {
   readonly #target: Adapter;
   readonly #context: LandContext;
-  readonly #withTools: boolean;
   readonly #find: Lookup;
-  /** One command can name one session twice. */
-  readonly #planned = new Map<string, Earlier>();
+  readonly #textOnly: boolean;
+  readonly #budget: number;
+  /** The choices that make a separate session. Lineage sees no text, so it could not tell them apart. */
+  readonly #choices: string;
+  /** Where secrets are learnt from. Absent if they are kept. */
+  readonly #maskingHost?: Host;
+  readonly #maskings = new Map<string, Masking>();
 
-  constructor(target: Adapter, context: LandContext, withTools = false, find = earlierIn(context, target)) {
+  constructor(target: Adapter, context: LandContext, options: CarryOptions, host = context.host) {
+    const { textOnly = false, withTools, budget, redact = true } = options;
+    if (textOnly && withTools) throw new UsageError('Give either --text-only or --with-tools, not both.');
     this.#target = target;
     this.#context = context;
-    this.#withTools = withTools;
-    this.#find = find;
+    this.#find = lookupIn(context.host, target);
+    this.#textOnly = textOnly || withTools === false;
+    this.#budget = budgetFor(target.format.dialect, budget);
+    this.#choices = `${this.#textOnly ? 'text' : 'calls'} ${budget ?? 'window'} ${redact ? 'masked' : 'unmasked'}`;
+    this.#maskingHost = redact ? host : undefined;
   }
 
-  /** Returns undefined if the session holds no message. `variant` tells apart conversions that the user wants side by side. */
-  convert(original: Original, variant = ''): Converted | undefined {
+  async #maskingFor({ adapter, project }: Original): Promise<Masking | undefined> {
+    const host = this.#maskingHost;
+    const scope = host && { adapters: [adapter], projects: [project], protect: [project, host.home] };
+    const masking = this.#maskings.get(project) ?? (scope && (await prepareFullMasking(host, scope, {})));
+    if (masking) this.#maskings.set(project, masking);
+    return masking;
+  }
+
+  /** Returns undefined if the session holds no message. */
+  async convert(original: Original, leftOut: Tally): Promise<Converted | undefined> {
+    const { adapter, files, updatedAt, variant = '' } = original;
+    const masking = await this.#maskingFor(original);
     const target = this.#target;
-    const withTools = this.#withTools;
-    const leftOut = new Tally();
-    const { items, images } = this.#stageItems(original, leftOut);
-    const [first] = items;
-    if (!first) return undefined;
-
-    let id = landingOf(target).deriveId(
-      `${original.adapter.name} ${original.id} to ${target.name} ${withTools} ${variant}`,
-    );
-    for (let forkedFrom: string | undefined; ; ) {
-      const earlier = this.#planned.get(id) ?? this.#find(id);
-      const arrival = this.#write(original, id, items, earlier?.session);
-      const standing = earlier ? this.#compare(earlier, arrival) : forkedFrom ? 'forked' : 'new';
-      if (typeof standing === 'object') {
-        forkedFrom = id;
-        const [numbered, lasting] = forkSeeds(standing).map((seed) =>
-          landingOf(target).deriveId(`${forkedFrom} from ${seed}`),
-        );
-        id = numbered !== lasting && this.#find(numbered) ? numbered : lasting;
-        continue;
-      }
-      if (standing !== 'unchanged') this.#planned.set(id, { files: arrival.files });
-      leftOut.add('images', images - arrival.kept.of('images'));
-      return { arrival, status: standing, forkedFrom, leftOut, items };
-    }
-  }
-
-  /** Reads the original once, so that every later pass sees the same conversation. */
-  #stageItems(
-    { adapter, id, updatedAt, files }: Original,
-    leftOut: Tally,
-  ): { items: Iterable<PortableItem>; images: number } {
-    const origin = { label: adapter.label, id, updatedAt };
-    const all = portable(conversationIn(adapter, files, leftOut), origin, { withTools: this.#withTools, leftOut });
-    let images = 0;
-    function* counted(): Generator<PortableItem> {
-      for (const item of all) {
-        if (item.kind === 'image') images++;
-        yield item;
-      }
-    }
-    const path = this.#context.stage.write(toJsonLines(counted(), `session ${id}`));
+    const budget = this.#budget;
+    const prose = proseMeasure();
+    const measure = this.#textOnly ? (step: Step) => prose(understood(step, adapter.format.dialect)) : tokensOf;
+    const staged = stageSteps(original, { stage: this.#context.stage, leftOut, masking, measure });
+    if (staged.outline.length === 0) return undefined;
     leftOut.add('damaged lines', countDamage(files[0].read()));
     leftOut.add('side files, such as subagent logs and plans', files.length - 1);
-    return {
-      images,
-      items: { [Symbol.iterator]: () => mapRecords(readBatches(path), (record) => record.parse() as PortableItem) },
-    };
+
+    const id = landingOf(target).deriveId(
+      `${adapter.name} ${original.id} as ${target.name} ${this.#choices} ${variant}`,
+    );
+    const carrying = { dialect: target.format.dialect, textOnly: this.#textOnly, budget, updatedAt, held: 0 };
+    const { continued, parted } = this.#findRelative(staged, variant ? undefined : target.label, id);
+    const isOwn = (step: Step): boolean => !step.isRepeat && !(continued && step.isConverted);
+    const items = { [Symbol.iterator]: () => portable(where(staged.steps, isOwn), carrying) };
+    const written = continued
+      ? this.#continue(original, staged, continued, { ...carrying, leftOut })
+      : this.#write({ ...original, id, title: staged.title || `From ${adapter.label}` }, staged.steps, {
+          ...carrying,
+          leftOut,
+          notice: noticeOf([{ label: adapter.label, id: original.id }, ...staged.origins], this.#textOnly),
+          cut: cutFor(staged.outline, budget),
+        });
+    const local = continued?.session ?? this.#find(id)?.session;
+    const incoming = { ...written.incoming, local, forkedFrom: parted === id ? undefined : parted };
+    return { ...written, incoming, budget, masked: staged.masked, items };
   }
 
-  #write(original: Original, id: string, items: Iterable<PortableItem>, local?: Session): Arrival {
+  /**
+   * Looks for the session that the source came from, or for an earlier conversion whose turns have come back to it.
+   * `parted` is the id of one that has gone on as well.
+   */
+  #findRelative(
+    { origins, outline }: Staged,
+    label: string | undefined,
+    id: string,
+  ): { continued?: Continued; parted?: string } {
+    const target = this.#target;
+    if (!target.format.dialect?.continues || !outline.some(({ isConverted }) => isConverted)) return {};
+    let parted: string | undefined;
+    for (const candidate of [...origins.flatMap((origin) => (origin.label === label ? origin.id : [])), id]) {
+      const { session, files = [] } = this.#find(candidate) ?? {};
+      if (!session) continue;
+      const theirs = Array.from(ownSteps(target, files), (step) => outlineOf(step));
+      const { added, wentOn } = continuationOf(outline, theirs) ?? {};
+      if (added && (!wentOn || added.size === 0)) return { continued: { session, files, outline: theirs, added } };
+      if (added) parted ??= candidate;
+    }
+    return { parted };
+  }
+
+  #continue(
+    { updatedAt }: Original,
+    staged: Staged,
+    { session, files, outline, added }: Continued,
+    carrying: Carrying,
+  ): Written {
+    const target = this.#target;
+    function* steps(): Generator<Step> {
+      for (const step of ownSteps(target, files)) yield understood(step, target.format.dialect);
+      yield* where(staged.steps, (_, position) => added.has(position));
+    }
+    const held = outline.length;
+    const all = outline.concat(staged.outline.filter((_, position) => added.has(position)));
+    const cut = added.size > 0 ? cutFor(all, this.#budget, held) : undefined;
+    const after = filtered(target, files[0], LIVE);
+    const written = this.#write(
+      { ...session, updatedAt },
+      { [Symbol.iterator]: steps },
+      { ...carrying, held, cut },
+      after,
+    );
+    return cut === undefined ? { ...written, tokens: contextTokens(all, this.#budget) } : written;
+  }
+
+  #write(
+    { id, title, project, updatedAt }: Pick<Session, 'id' | 'title' | 'project' | 'updatedAt'>,
+    steps: Iterable<Step>,
+    { leftOut, ...carrying }: Carrying,
+    after?: SessionFile,
+  ): Written {
+    const adapter = this.#target;
     const { stage, settings } = this.#context;
-    const { updatedAt, adapter } = original;
-    const project = local?.project ?? original.project;
-    const title = original.title || `From ${adapter.label}`;
+    const sent = { tokens: 0, hasDigest: false };
+    let images = 0;
+    let isCounted = false;
+    function* items(): Generator<PortableItem> {
+      // A writer may walk them again.
+      if (isCounted) return yield* portable(steps, carrying);
+      for (const item of portable(steps, { ...carrying, leftOut })) {
+        if (item.kind === 'compaction')
+          Object.assign(sent, { tokens: 0, hasDigest: item.summary.includes(DIGEST_HEADING) });
+        sent.tokens += tokensOf(item);
+        images += 'calls' in item ? item.calls.flatMap((call) => call.images).length : Number(item.kind === 'image');
+        yield item;
+      }
+      isCounted = true;
+    }
     const { model, provider } = settings;
+    const conversation = { id, title, project, model, provider, after, items: { [Symbol.iterator]: items } };
     const counts = filterContext(INERT);
-    const decide = this.#target.format.filter(counts);
+    const decide = adapter.format.filter(counts);
     const files = required(
-      this.#target,
-      this.#target.format.writeConversation,
-    )({ id, title, project, items, model, provider }).flatMap((file): ArrivingFile[] => {
-      const keep = decide(file.name);
-      if (!keep) return [];
-      const staged = fileAt(file.name, stage.write(sift(file.read(), sieveFor(file.name, keep, counts.leftOut))));
-      return [{ ...staged, inert: staged, lineage: { action: 'create' } }];
+      adapter,
+      adapter.format.writeConversation,
+    )(conversation).flatMap(({ name, read }) => {
+      const keep = decide(name);
+      const batches = after && name === TRANSCRIPT ? chain(after.read(), read()) : read();
+      return keep ? fileAt(name, stage.write(sift(batches, sieveFor(name, keep, counts.leftOut)))) : [];
     });
-    return { id, sourceId: id, project, title, updatedAt, policy: INERT, kept: counts.kept, files, local };
+    leftOut?.add('images', Math.max(0, images - counts.kept.of('images')));
+    return { ...sent, incoming: { adapter, id, title, project, updatedAt, policy: INERT, files, counts } };
   }
+}
 
-  /** Returns the departure if the arrival has to be a fork. */
-  #compare({ files, session }: Earlier, arrival: Arrival): 'unchanged' | 'updated' | Departure {
-    const parted = departure(conversationIn(this.#target, arrival.files), conversationIn(this.#target, files));
-    if (!parted) return 'unchanged';
-    const isInMidReply = parted.next.kind === 'message' && parted.next.role === 'assistant';
-    // Only whole turns are added, and only to a session that holds nothing else.
-    if (!session || parted.earlierWentOn || isInMidReply) return parted;
-    const lineage = lineageOf(this.#target, files[0], arrival.files[0]);
-    if (lineage.action !== 'append') return parted;
-    arrival.files[0].lineage = lineage;
-    return 'updated';
-  }
+/** For a plan that has no place of its own for these. */
+export function notesOn({ incoming, tokens, budget, hasDigest, masked }: Converted): string[] {
+  const secrets = Object.values(masked.toJSON()).reduce((sum, count) => sum + count, 0);
+  return [
+    `Session ${incoming.id} takes ${sizeText({ tokens, budget, hasDigest })}.`,
+    ...(secrets > 0 ? [`Masked ${plural(secrets, 'secret')} in it, which --no-redact would keep.`] : []),
+  ];
+}
+
+type Written = Pick<Converted, 'incoming' | 'tokens' | 'hasDigest'>;
+
+function* where(steps: Iterable<Step>, isWanted: (step: Step, position: number) => boolean): Generator<Step> {
+  let position = 0;
+  for (const step of steps) if (isWanted(step, position++)) yield step;
 }

@@ -5,19 +5,19 @@ import { BusyError, errorMessage, UsageError } from '../../base/errors.ts';
 import type { Host, StoreChoice } from '../../base/host.ts';
 import { Tally } from '../../base/tally.ts';
 import type { Stage } from '../../journal/stage.ts';
-import { type Adapter, type LandContext, landingOf, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import type { Item } from '../../session/conversation.ts';
+import { type Adapter, type LandContext, type SessionFile, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { commitPlanned, type PlannedChanges, planOnStage, summaryOf } from '../land/operation.ts';
-import { landArrivals } from '../land/sessions.ts';
+import { planIncoming } from '../land/sessions.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
 import { hostOf, typedFolder, typedPath } from '../options.ts';
 import { withPlan } from '../plan.ts';
-import { addsNothing, conversationIn } from './compare.ts';
-import { Converter, earlierIn, type Lookup } from './converter.ts';
+import { addsNothing } from './continuation.ts';
+import { Converter, type Lookup, lookupIn } from './converter.ts';
+import type { Origin } from './notice.ts';
 import { OutFolder } from './out.ts';
-import { originIn } from './portable.ts';
 import { keepSource, readBack, removalRounds, stateOf } from './removal.ts';
 import { findSources, type SourceSession } from './sources.ts';
+import { type Outline, outlineOf, ownSteps } from './staging.ts';
 import type { Conversion, ConvertOptions, ConvertPlan, ConvertReport, ConvertResult, Job } from './types.ts';
 
 export type { Conversion, ConvertOptions, ConvertPlan, ConvertReport, ConvertResult };
@@ -45,12 +45,17 @@ export async function planConversion(options: ConvertOptions): Promise<ConvertPl
 }
 
 const STRETCH_MS = 100;
+const ONLY_UNMASKED_COPY =
+  'It holds secrets, and --move would delete their only unmasked copy. Add --no-redact to keep them, or leave out --move.';
 
 function withStore(host: Host, store: StoreChoice | undefined): Host {
   if (!store) return host;
   const paths = Object.entries(store).flatMap(([key, typed]) => (typed ? [[key, typedPath(host, typed)]] : []));
   return { ...host, store: Object.fromEntries(paths) };
 }
+
+const outlineIn = (adapter: Adapter, files: SessionFile[]): Outline[] =>
+  Array.from(ownSteps(adapter, files), (step) => outlineOf(step, 0));
 
 /** The sessions of one `convert`, from planning to commit. */
 class Conversions {
@@ -69,7 +74,7 @@ class Conversions {
   #planned: PlannedChanges = { changes: [] };
 
   constructor(target: Adapter, stage: Stage, options: ConvertOptions) {
-    const { dryRun = false, settings = {}, out, withTools } = options;
+    const { dryRun = false, settings = {}, out } = options;
     this.#target = target;
     this.#options = options;
     this.#host = hostOf(options);
@@ -80,9 +85,9 @@ class Conversions {
       dryRun,
       settings,
     };
-    this.#out = out === undefined ? undefined : new OutFolder(typedPath(this.#host, out), target, this.#context);
-    this.#stored = earlierIn(this.#context, target);
-    this.#converter = new Converter(target, this.#context, withTools, this.#out?.find ?? this.#stored);
+    this.#out = out === undefined ? undefined : new OutFolder(typedPath(this.#host, out), target);
+    this.#stored = lookupIn(this.#context.host, target);
+    this.#converter = new Converter(this.#out?.adapter ?? target, this.#context, options, this.#host);
   }
 
   get changesNothing(): boolean {
@@ -102,7 +107,7 @@ class Conversions {
     const total = sources.reduce((sum, { session }) => sum + session.bytes, 0);
     let [done, nextPause] = [0, 0];
     for (const [index, source] of sources.entries()) {
-      report.sessions.push(this.#add(source, shortTitle(titles[index])));
+      report.sessions.push(await this.#add(source, shortTitle(titles[index])));
       done += source.session.bytes;
       options.onProgress?.({ phase: 'scanning', done, total });
       if (performance.now() > nextPause) {
@@ -116,8 +121,7 @@ class Conversions {
       report.sessions.push({ ...this.#blank({ path: file }, ''), status: 'skipped', detail });
     }
     report.notes.push(...problems);
-    if (this.#out) this.#planFiles(this.#out);
-    else await this.#planLanding();
+    await this.#planLanding();
     const leftOut = new Tally();
     for (const { entry } of this.#jobs) leftOut.addAll(entry.leftOut);
     report.leftOut = leftOut.toJSON();
@@ -127,7 +131,7 @@ class Conversions {
     return { agent: this.#target.name, title, resume: [], source, leftOut: {} };
   }
 
-  #add(source: SourceSession, title: string): Conversion {
+  async #add(source: SourceSession, title: string): Promise<Conversion> {
     const { adapter, session, file } = source;
     const { dir, move } = this.#options;
     const blank = this.#blank({ id: session.id, agent: adapter.name, path: file }, title);
@@ -138,21 +142,16 @@ class Conversions {
       const isPlaced = dir === undefined && session.project !== UNKNOWN_PROJECT;
       const project = isPlaced ? session.project : typedFolder(this.#host, dir ?? '.');
       const files = adapter.store.files(this.#sourceHost, session);
-      const converted = this.#converter.convert(
-        { ...session, adapter, project, files },
-        project === session.project ? '' : project,
-      );
+      const leftOut = new Tally();
+      const variant = project === session.project ? '' : project;
+      const converted = await this.#converter.convert({ ...session, adapter, project, files, variant }, leftOut);
       if (!converted)
         return { ...blank, status: source.isImplied ? 'skipped' : 'failed', detail: 'It holds no message.' };
-      const { status, arrival, forkedFrom, leftOut } = converted;
-      const entry = {
-        ...blank,
-        status,
-        id: arrival.id,
-        project: arrival.project,
-        forkedFrom,
-        leftOut: leftOut.toJSON(),
-      };
+      const { tokens, budget, hasDigest } = converted;
+      const masked = converted.masked.toJSON();
+      if (move && Object.keys(masked).length > 0) return { ...blank, status: 'failed', detail: ONLY_UNMASKED_COPY };
+      const size = { tokens, budget, hasDigest };
+      const entry: Conversion = { ...blank, status: 'new', leftOut: leftOut.toJSON(), size, masked };
       if (move) entry.source.removed = true;
       this.#jobs.push({ entry, converted, source, state });
       return entry;
@@ -171,62 +170,54 @@ class Conversions {
     if (adapter === target && !file && from === to) return `It is in ${target.label} already.`;
     if (!isImplied) return undefined;
     // Otherwise each conversion of a whole project would multiply the copies that earlier ones made.
-    const read = (): Iterable<Item> => conversationIn(adapter, adapter.store.files(sourceHost, session));
-    const [first] = read();
-    const named = first?.kind === 'message' ? originIn(first.text) : undefined;
-    const origin = named && this.#conversationOf(named.label, named.id);
-    if (!origin || !addsNothing(read(), origin)) return undefined;
+    const origins: Origin[] = [];
+    const files = adapter.store.files(sourceHost, session);
+    const [first] = ownSteps(adapter, files, origins);
+    const [named] = first ? origins : [];
+    const origin = named && this.#outlineOf(named);
+    if (!origin || !addsNothing(outlineIn(adapter, files), origin)) return undefined;
     return `It is a copy of ${named.label} session ${named.id}, with nothing new.`;
   }
 
   /** Of a session that is in the target, or on its way there. */
-  #conversationOf(label: string, id: string): Iterable<Item> | undefined {
+  #outlineOf({ label, id }: Origin): Outline[] | undefined {
     const source = this.#sources.get(`${label} ${id}`);
-    if (source) return conversationIn(source.adapter, source.adapter.store.files(this.#sourceHost, source.session));
+    if (source) return outlineIn(source.adapter, source.adapter.store.files(this.#sourceHost, source.session));
     const stored = label === this.#target.label ? this.#stored(id) : undefined;
-    return stored && conversationIn(this.#target, stored.files);
-  }
-
-  #planFiles(out: OutFolder): void {
-    for (const { entry, converted } of this.#jobs) {
-      const { arrival, status } = converted;
-      if (status !== 'unchanged') this.#planned.changes.push(out.write(arrival));
-      entry.path = out.pathOf(arrival.id);
-    }
+    return stored && outlineIn(this.#target, stored.files);
   }
 
   async #planLanding(): Promise<void> {
     const target = this.#target;
     const context = this.#context;
-    const report = this.report;
-    const landing = this.#jobs.filter(({ converted }) => converted.status !== 'unchanged');
-    const { changes, notes, outcomes, check, precondition } = await landArrivals(
-      target,
-      landing.map(({ converted }) => converted.arrival),
-      context,
-    );
-    this.#planned = { changes, precondition, checks: check && [check] };
-    report.notes.push(...notes);
-    landing.forEach(({ entry }, index) => {
-      const { pending: detail, error } = outcomes[index];
-      if (error && this.#sources.size === 1) throw error;
-      if (detail) Object.assign(entry, { status: error ? 'failed' : 'pending', detail });
+    const out = this.#out;
+    const { notes } = this.report;
+    const incoming = this.#jobs.map(({ converted }) => converted.incoming);
+    const plan = await planIncoming(incoming, context, { isSealed: out !== undefined });
+    if (plan.errors.length > 0 && this.#sources.size === 1) throw plan.errors[0];
+    this.#planned = plan;
+    notes.push(...plan.notes);
+    for (const [index, { id, project, status, resume, forkedFrom, detail, cause }] of plan.sessions.entries()) {
+      const { entry } = this.#jobs[index];
+      Object.assign(entry, { id, project, forkedFrom, detail, status: cause ? 'failed' : status });
+      Object.assign(entry, out ? { path: out.pathOf(id) } : { resume });
       if (detail && entry.source.removed) entry.source.removed = false;
-    });
-    for (const { entry, converted } of this.#jobs) entry.resume = landingOf(target).resumeCommand(converted.arrival.id);
-    for (const project of new Set(landing.map(({ converted }) => converted.arrival.project))) {
-      if (!isFolder(project))
-        report.notes.push(`${project} is not on this machine. --dir attaches to another directory.`);
+    }
+    if (out) return;
+    for (const project of new Set(
+      plan.sessions.flatMap(({ status, project }) => (status === 'unchanged' ? [] : project)),
+    )) {
+      if (!isFolder(project)) notes.push(`${project} is not on this machine. --dir attaches to another directory.`);
     }
     if (context.host.store?.root)
-      report.notes.push(`${target.label} must be pointed at ${target.store.dataDir(context.host)} to resume.`);
+      notes.push(`${target.label} must be pointed at ${target.store.dataDir(context.host)} to resume.`);
   }
 
   async commit(): Promise<ConvertResult> {
     const written = this.#jobs.filter(({ entry }) => ['new', 'updated', 'forked'].includes(entry.status));
     const sessions = this.#out
       ? []
-      : written.map(({ converted }) => ({ id: converted.arrival.id, agent: this.#target.name }));
+      : written.map(({ entry }) => ({ id: entry.id as string, agent: this.#target.name }));
     const summary = `${summaryOf(written.map(({ entry }) => entry))} to ${this.#target.label}`;
     let operation = await commitPlanned(
       this.#host,
@@ -235,7 +226,7 @@ class Conversions {
       this.#options,
     );
 
-    const find = earlierIn(this.#context, this.#target);
+    const find = lookupIn(this.#context.host, this.#target);
     const moving = this.#jobs.filter((job) => job.entry.source.removed && readBack(job, this.#target, find));
     for (const { jobs, changes } of removalRounds(moving, { host: this.#sourceHost, stage: this.#context.stage })) {
       const summary = `removed the source of ${summaryOf(jobs.map(({ entry }) => entry))}`;

@@ -1,24 +1,35 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
-import type { CreateFile } from '../../journal/changes.ts';
-import { type Adapter, type Arrival, type LandContext, landingOf, type SessionFile } from '../../session/adapter.ts';
-import type { Earlier } from './converter.ts';
+import { type Adapter, type Arrival, type ArrivalChanges, type LandContext, landingOf } from '../../session/adapter.ts';
+import { fileAt } from '../../session/files.ts';
+import { withIds } from '../../session/ids.ts';
 
 /** A folder of converted sessions, one file each, that no agent is told about. */
 export class OutFolder {
+  /** The target, with this folder for its store. */
+  readonly adapter: Adapter;
   readonly #folder: string;
-  readonly #target: Adapter;
-  readonly #context: LandContext;
   readonly #written = new Map<string, string>();
 
-  constructor(folder: string, target: Adapter, context: LandContext) {
-    if (!target.store.openTranscript) {
+  constructor(folder: string, target: Adapter) {
+    const { store } = target;
+    if (!store.openTranscript) {
       throw new BatonError(`${target.label} has no portable transcript file. Use --target-root instead of --out.`);
     }
     this.#folder = folder;
-    this.#target = target;
-    this.#context = context;
+    const { isId, deriveId, resumeCommand } = landingOf(target);
+    const stored = () => entriesOf(folder).flatMap(({ name }) => this.#open(target, join(folder, name)));
+    this.adapter = {
+      ...target,
+      upkeep: undefined,
+      store: { ...store, list: (_host, wanted) => stored().filter(({ id }) => wanted(id)) },
+      landing: {
+        ...{ isId, deriveId, resumeCommand },
+        land: (arrivals, context) => ({ sessions: arrivals.map((arrival) => this.#write(target, arrival, context)) }),
+      },
+    };
   }
 
   pathOf(id: string): string | undefined {
@@ -27,22 +38,30 @@ export class OutFolder {
     return entry && join(this.#folder, entry.name);
   }
 
-  /** A file that can no longer be read still keeps its name. */
-  readonly find = (id: string): Earlier | undefined => {
-    const path = this.pathOf(id);
-    if (path === undefined) return undefined;
-    const session = this.#target.store.openTranscript?.(path);
-    return { files: session ? this.#target.store.files(this.#context.host, session) : [] };
-  };
+  /** The folder may hold anything else. */
+  #open({ store }: Adapter, path: string) {
+    try {
+      return store.openTranscript?.(path) ?? [];
+    } catch {
+      return [];
+    }
+  }
 
-  write(arrival: Arrival): CreateFile {
-    const [transcript] = arrival.files;
-    const file: SessionFile = landingOf(this.#target).exportTranscript?.(arrival, this.#context) ?? {
-      ...transcript,
-      name: `${arrival.id}.jsonl`,
+  #write(target: Adapter, arrival: Arrival, context: LandContext): ArrivalChanges['sessions'][number] {
+    if (arrival.local) return { changes: [] };
+    const { id, sourceId } = arrival;
+    const { stage } = context;
+    const ids = new Map([[sourceId, id]]);
+    const files = arrival.files.map((file) =>
+      id === sourceId ? file : { ...file, ...fileAt(file.name, stage.write(withIds(file, ids).read())) },
+    );
+    const file = landingOf(target).exportTranscript?.({ ...arrival, sourceId: id, files }, context) ?? {
+      ...files[0],
+      name: `${id}.jsonl`,
     };
     const path = join(this.#folder, file.name);
-    this.#written.set(arrival.id, path);
-    return { kind: 'create', path, staged: this.#context.stage.write(file.read()) };
+    if (existsSync(path)) return { changes: [], pending: `${path} is in the way, and cannot be read. Move it first.` };
+    this.#written.set(id, path);
+    return { changes: [{ kind: 'create', path, staged: stage.write(file.read()) }] };
   }
 }

@@ -1,115 +1,144 @@
 import type { Tally } from '../../base/tally.ts';
-import type { Item, PortableItem } from '../../session/conversation.ts';
-import { titleFrom } from '../../session/files.ts';
-import { uuidFrom } from '../../session/ids.ts';
-
-/** Where a conversation comes from. */
-export interface Origin {
-  /** The agent's name as people write it. */
-  label: string;
-  id: string;
-  updatedAt: number;
-}
+import type { FinishedCall, PortableItem, Reply } from '../../session/conversation.ts';
+import { Digest, tokensIn, tokensOf } from '../../session/digest.ts';
+import { convertedIdFrom, uuidFrom } from '../../session/ids.ts';
+import { type Lasting, Standing } from '../../session/standing.ts';
+import { NO_RESULT, type Step } from '../../session/steps.ts';
+import { type Dialect, fromShared } from '../../session/tools.ts';
+import { digestTokens } from './fit.ts';
 
 export interface Carrying {
-  /** Keeps tool activity, as short labelled text. */
-  withTools: boolean;
-  leftOut: Tally;
+  /** The target's. */
+  dialect?: Dialect;
+  textOnly: boolean;
+  budget: number;
+  /** Absent if the steps continue a session that the target has. */
+  notice?: string;
+  /** How many steps, from the first, the target has already. They only inform the digest. */
+  held: number;
+  /** The position of the step before which a digest goes. */
+  cut?: number;
+  /** Stands in where no time was recorded. */
+  updatedAt: number;
+  leftOut?: Tally;
 }
 
-/** What every model provider takes. Any other type would fail each later request. */
-const IMAGE_TYPES = /^image\/(png|jpeg|gif|webp)$/;
-
-/** The session that a first message names, if it is the notice of a conversion. */
-export function originIn(text: string): Pick<Origin, 'label' | 'id'> | undefined {
-  const [, label, id] = /^\[Converted by baton from (.{1,80}?) session (\S+)\. /.exec(text) ?? [];
-  return id ? { label, id } : undefined;
-}
-
-/**
- * What another agent can take of a conversation, after a first message that says where it comes from.
- * The parts of a reply are joined, since the tool calls between them are gone.
- */
-export function* portable(items: Iterable<Item>, origin: Origin, carrying: Carrying): Generator<PortableItem> {
-  const tools = carrying.withTools ? 'Its tool activity is shown as shortened text' : 'Its tool activity is left out';
-  const notice = `[Converted by baton from ${origin.label} session ${origin.id}. The earlier replies were written there, not by you. ${tools}, so look at the files before relying on them.]`;
+/** The steps as the target's writer takes them. */
+export function* portable(steps: Iterable<Step>, carrying: Carrying): Generator<PortableItem> {
+  const { notice, updatedAt } = carrying;
   const latest = Date.now();
   let time: number | undefined;
-  let count = 0;
-  let held: PortableItem | undefined;
-  for (const item of carried(items, notice, carrying)) {
+  for (const item of carried(steps, carrying)) {
+    const isFirst = time === undefined;
     const recorded = Number.isFinite(item.time) ? item.time : undefined;
-    time = Math.round(Math.min(latest, Math.max(time ?? 0, recorded ?? time ?? origin.updatedAt)));
-    held ??= { kind: 'message', role: 'user', text: notice, time, id: uuidFrom(origin.id) };
-    if (held.kind === 'message' && held.role === 'assistant' && item.kind === 'message' && item.role === 'assistant') {
-      held.text += `\n\n${item.text}`;
-    } else {
-      yield held;
-      held = { calls: [], ...item, time, id: uuidFrom(`${origin.id}/${count++}`) } as PortableItem;
-    }
-  }
-  if (held) yield held;
-}
-
-type Untimed<T> = T extends unknown ? Omit<T, 'time' | 'id' | 'calls'> & { time?: number } : never;
-
-/** `leftOut` is absent for the items that a compaction repeats, which have been counted. */
-function* carried(
-  items: Iterable<Item>,
-  notice: string,
-  { withTools, leftOut }: { withTools: boolean; leftOut?: Tally },
-): Generator<Untimed<PortableItem>> {
-  const tools = new Map<string, string>();
-  for (const item of items) {
-    const { time } = item;
-    if (item.kind === 'message') {
-      if (item.text.trim()) yield item;
-    } else if (item.kind === 'image') {
-      if (item.role === 'user' && IMAGE_TYPES.test(item.mediaType)) yield { ...item, role: 'user' };
-      else leftOut?.add(item.role === 'user' ? 'other attachments' : 'tool images');
-    } else if (item.kind === 'compaction') {
-      if (!item.summary.trim()) leftOut?.add('unreadable summaries');
-      // The model sees nothing before a compaction, so the notice is given again.
-      const summary = item.summary.trim()
-        ? item.summary
-        : '[The earlier part was compacted into a summary that cannot be read here.]';
-      yield { kind: 'compaction', summary: `${notice}\n\n${summary}`, time };
-      yield* carried(item.kept, notice, { withTools });
-    } else if (item.kind === 'reasoning') {
-      leftOut?.add('reasoning blocks');
-    } else if (item.kind === 'note') {
-      leftOut?.add('agent notices');
-    } else if (item.kind === 'call') {
-      tools.set(item.id, item.name);
-      if (withTools)
-        yield {
-          kind: 'message',
-          role: 'assistant',
-          text: labelled(`Tool call: ${item.name}`, inputText(item.input)),
-          time,
-        };
-      else leftOut?.add('tool calls');
-    } else {
-      // A tool's output is nobody's instruction, so it never takes the user's role.
-      const label = `Tool ${item.failed ? 'error' : 'result'}: ${tools.get(item.id) ?? 'unknown'}`;
-      if (withTools) yield { kind: 'message', role: 'assistant', text: labelled(label, item.text), time };
-      else leftOut?.add('tool results');
-    }
-  }
-
-  function labelled(label: string, text: string): string {
-    const start = titleFrom(text);
-    const more = text.trim().length - start.length;
-    if (more > 0) leftOut?.add('ends of long tool texts');
-    return [`[${label}]`, start, more > 0 && `[${more} more characters]`].filter(Boolean).join('\n');
+    time = Math.round(Math.min(latest, Math.max(time ?? 0, recorded ?? time ?? updatedAt)));
+    if (isFirst && notice) yield { kind: 'message', role: 'user', text: notice, id: convertedIdFrom('notice'), time };
+    yield { ...item, time };
   }
 }
 
-function inputText(input: unknown): string {
-  if (typeof input !== 'object' || input === null) return String(input ?? '');
-  const lines = Object.entries(input).map(
-    ([key, value]) => `${key}: ${typeof value === 'string' ? value : JSON.stringify(value)}`,
-  );
-  // Short ones first, so that a file's content does not crowd out its path.
-  return lines.sort((a, b) => a.length - b.length).join('\n');
+function* carried(steps: Iterable<Step>, carrying: Carrying): Generator<PortableItem> {
+  const { dialect, textOnly, budget, notice, held, cut, leftOut } = carrying;
+  const digest = new Digest();
+  const prose = new Prose(digest.standing, leftOut);
+  const summary = ({ id, time }: Pick<Step, 'id' | 'time'>, own?: string): PortableItem => {
+    // The source's agent shows its model the list by other means.
+    const todos = own && !own.includes(digest.standing.todoList) && todoText(digest.standing);
+    const text = own || digest.text(digestTokens(budget), { textOnly });
+    return { kind: 'compaction', id, time, summary: [notice, text, todos].filter(Boolean).join('\n\n') };
+  };
+  let position = 0;
+  let last: Step | undefined;
+  function* digestIfDue(): Generator<PortableItem> {
+    if (position++ !== cut || !last) return;
+    yield* prose.flush();
+    yield summary({ id: convertedIdFrom(`digest after ${last.id}`), time: last.time });
+  }
+
+  for (const step of steps) {
+    yield* digestIfDue();
+    last = step;
+    const isHeld = position <= held;
+    if (!isHeld && !('calls' in step)) yield* prose.flush();
+    const lasting = digest.add(step);
+    if (isHeld) continue;
+    if (step.kind === 'compaction') yield summary(step, step.summary);
+    else if (!('calls' in step)) yield step;
+    else if (textOnly) yield* prose.add(step, lasting);
+    else yield { ...step, calls: step.calls.flatMap((call) => translated(call, step.id, dialect)) };
+  }
+  yield* digestIfDue();
+  yield* prose.flush();
+}
+
+const todoText = ({ todoList }: Standing): string => todoList && `[To-do list]\n${todoList}`;
+
+/** The strictest of the vendors' rules for a tool's name. */
+const validName = (name: string): string =>
+  name
+    .replace(/[^\w-]/g, '_')
+    .replace(/^(?![A-Za-z_])/, '_')
+    .slice(0, 64);
+
+const SEE_NEXT = '[One part of a patch. Its result is with the last part.]';
+
+/** The first call's id holds the reply's, which some formats have no other place for. */
+function translated(call: FinishedCall, reply: string, dialect: Dialect | undefined): FinishedCall[] {
+  const own = (call.shared && fromShared(dialect, call.shared)) ?? [{ name: validName(call.name) }];
+  return own.map((form, index) => {
+    const uuid = index === 0 ? reply : uuidFrom(`${reply}/${index}`);
+    const id = `${dialect?.callPrefix ?? 'call_'}${uuid.replaceAll('-', '')}`;
+    const result = index < own.length - 1 && { output: SEE_NEXT, images: [] };
+    return { ...call, shared: undefined, ...form, ...result, id };
+  });
+}
+
+/** For `textOnly`: joins the parts of a reply, and spells out what the calls between them held that must last. */
+class Prose {
+  readonly #standing: Standing;
+  readonly #leftOut?: Tally;
+  #texts: string[] = [];
+  /** The reply has its last step's id, and so gets another if it grows. */
+  #last?: Reply;
+  #changesTodos = false;
+
+  constructor(standing: Standing, leftOut?: Tally) {
+    this.#standing = standing;
+    this.#leftOut = leftOut;
+  }
+
+  *add(step: Reply & Step, { asked, answer, report, changesTodos }: Lasting): Generator<PortableItem> {
+    for (const { images, output } of step.isRepeat ? [] : step.calls) {
+      this.#leftOut?.add('tool calls');
+      if (output !== NO_RESULT) this.#leftOut?.add('tool results');
+      this.#leftOut?.add('tool images', images.length);
+    }
+    const texts = [step.text, asked && `[Put to the user]\n${asked}`, report && `[A subagent's report]\n${report}`];
+    this.#texts.push(...texts.flatMap((text) => text || []));
+    this.#last = step;
+    this.#changesTodos ||= Boolean(changesTodos);
+    if (!answer) return;
+    this.#last = { ...step, id: convertedIdFrom(`before ${step.id}`) };
+    yield* this.flush();
+    yield { kind: 'message', role: 'user', text: answer, id: step.id, time: step.time };
+  }
+
+  *flush(): Generator<PortableItem> {
+    const text = [...this.#texts, this.#changesTodos && todoText(this.#standing)].filter(Boolean).join('\n\n');
+    if (text && this.#last) yield { ...this.#last, text, calls: [] };
+    this.#texts = [];
+    this.#changesTodos = false;
+  }
+}
+
+/** What each step of one conversation, in order, will cost once its calls are left out. They must be `understood`. */
+export function proseMeasure(): (step: Step) => number {
+  const standing = new Standing();
+  return (step) => {
+    if (!('calls' in step)) return tokensOf(step);
+    const { asked = '', answer = '', report = '', changesTodos } = standing.add(step);
+    return (
+      tokensOf({ ...step, calls: [] }) + tokensIn(asked + answer + report + (changesTodos ? standing.todoList : ''))
+    );
+  };
 }

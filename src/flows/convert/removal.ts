@@ -4,12 +4,12 @@ import type { Host } from '../../base/host.ts';
 import type { Change, RowChange } from '../../journal/changes.ts';
 import { readRowFile } from '../../journal/row-file.ts';
 import { type Adapter, type ChangeContext, required, type Session } from '../../session/adapter.ts';
-import type { Item } from '../../session/conversation.ts';
+import type { Item, PortableItem } from '../../session/conversation.ts';
 import { digestOf } from '../../session/lineage.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
-import { conversationIn, departure, holdsEveryText } from './compare.ts';
 import type { Lookup } from './converter.ts';
 import { isInStore, type SourceSession } from './sources.ts';
+import { conversationIn } from './staging.ts';
 import type { Job } from './types.ts';
 
 /** What a source holds now. It is removed only while this stays the same. */
@@ -28,15 +28,38 @@ export function keepSource({ entry }: Job, reason: unknown): void {
 
 /** Whether the target's store gives back the whole conversation. */
 export function readBack(job: Job, target: Adapter, find: Lookup): boolean {
-  const { arrival, items } = job.converted;
   try {
-    const stored = (): Iterable<Item> => conversationIn(target, find(arrival.id)?.files ?? []);
-    if (!departure(conversationIn(target, arrival.files), stored()) && holdsEveryText(stored(), items)) return true;
+    const stored = find(job.entry.id ?? '');
+    if (stored && holdsEveryText(conversationIn(target, stored.files), job.converted.items)) return true;
     keepSource(job, `${target.label} does not give back all that was written.`);
   } catch (error) {
     keepSource(job, error);
   }
   return false;
+}
+
+/** Whether every text and output is there, in order. An agent may join messages or put words of its own around them. */
+export function holdsEveryText(stored: Iterable<Item>, wanted: Iterable<PortableItem>): boolean {
+  const texts = (function* () {
+    for (const item of wanted) {
+      if (item.kind === 'message' && item.text) yield item.text.trim();
+      for (const { output } of 'calls' in item ? item.calls : []) yield output.trim();
+    }
+  })();
+  try {
+    let next = texts.next();
+    for (const item of stored) {
+      const text = 'text' in item ? item.text : '';
+      for (let from = 0; !next.done; next = texts.next()) {
+        const at = text.indexOf(next.value, from);
+        if (at < 0) break;
+        from = at + next.value.length;
+      }
+    }
+    return next.done === true;
+  } finally {
+    texts.return();
+  }
 }
 
 interface Round {

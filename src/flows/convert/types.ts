@@ -1,14 +1,25 @@
 import type { StoreChoice } from '../../base/host.ts';
+import type { LandedSession } from '../land/sessions.ts';
 import type { FlowOptions } from '../options.ts';
 import type { Selection } from '../select.ts';
 import type { Converted } from './converter.ts';
 import type { SourceSession } from './sources.ts';
 
-export interface ConvertOptions extends Selection, FlowOptions {
+/** What a conversion carries. */
+export interface CarryOptions {
+  /** Leaves out tool calls and their results. Plans, the user's answers, subagents' reports and to-do lists stay. */
+  textOnly?: boolean;
+  /** Names the default. `false` means `textOnly`. */
+  withTools?: boolean;
+  /** The tokens that the history may take in the target. By default 70% of its usual window. */
+  budget?: number;
+  /** On by default. */
+  redact?: boolean;
+}
+
+export interface ConvertOptions extends Selection, FlowOptions, CarryOptions {
   /** The agent to continue in. */
   to: string;
-  /** Keeps tool activity, as short labelled text. */
-  withTools?: boolean;
   /** Removes each source once its conversion has been read back. */
   move?: boolean;
   /** The project to attach to, instead of the source's. */
@@ -26,7 +37,7 @@ export interface ConvertOptions extends Selection, FlowOptions {
 
 export interface Conversion {
   /** `skipped`, `failed` and `pending` have their reason in `detail`. */
-  status: Converted['status'] | 'pending' | 'skipped' | 'failed';
+  status: LandedSession['status'] | 'skipped' | 'failed';
   /** In the target. Absent if skipped or failed. */
   id?: string;
   agent: string;
@@ -40,6 +51,10 @@ export interface Conversion {
   /** `removed` is there only with `move`. In a plan, it is what will be tried. */
   source: { id?: string; agent?: string; path?: string; removed?: boolean };
   leftOut: Record<string, number>;
+  /** An estimate of what the target's model is sent. With `hasDigest`, a digest stands in for the earlier part. */
+  size?: { tokens: number; budget: number; hasDigest: boolean };
+  /** How many secrets were masked, by kind. */
+  masked?: Record<string, number>;
   detail?: string;
 }
 

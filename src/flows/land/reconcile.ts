@@ -7,8 +7,10 @@ import {
   type Arrival,
   type ArrivingFile,
   type ChangeContext,
+  type FilterContext,
   INERT,
   landingOf,
+  type Policy,
   type Session,
   type SessionFile,
   type StagedFile,
@@ -18,11 +20,32 @@ import { isSameUnmasked } from '../../session/extras/merge.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
 import { firstName, startsWith, trace } from '../../session/lineage.ts';
-import type { Placed } from './arrangement.ts';
 import { withLocalMasks } from './renumber.ts';
-import type { UnpackedSession } from './unpack.ts';
+
+/** A session on its way in, from a bundle or a conversion: filtered, and in this machine's paths. */
+export interface Incoming {
+  adapter: Adapter;
+  id: string;
+  project: string;
+  title: string;
+  updatedAt: number;
+  policy: Policy;
+  files: StagedFile[];
+  counts: FilterContext;
+  /** The session here that has its id. */
+  local?: Session;
+  /** Its id is in use, for a session in another project. */
+  isCopy?: boolean;
+  /** Some path in it is not what the sender had. */
+  hasMoved?: boolean;
+  /** The session that it would have been added to, had that not gone on. */
+  forkedFrom?: string;
+  convertedFrom?: { agent: string; id: string };
+}
 
 export interface Reconciling extends ChangeContext {
+  /** What is stored cannot be added to. */
+  isSealed?: boolean;
   /** The sessions that the same plan lands already, since a bundle can hold two versions of one session. */
   claimed: Map<string, StagedFile[]>;
 }
@@ -32,29 +55,27 @@ export interface Reconciling extends ChangeContext {
  * record that differs, so that the same turns find the same fork again, however often they arrive.
  */
 export function reconcile(
-  placed: Placed,
-  unpacked: UnpackedSession,
-  { host, stage, claimed }: Reconciling,
+  incoming: Incoming,
+  { host, stage, claimed, isSealed = false }: Reconciling,
 ): { arrival: Arrival; isSettled: boolean } {
-  const { adapter, entry } = placed;
+  const { adapter, title, updatedAt, counts } = incoming;
   const { deriveId } = landingOf(adapter);
   const addressOf = (id: string, local = find(host, adapter, id)): Address => ({
     id,
     local,
-    project: local?.project ?? placed.project,
+    project: local?.project ?? incoming.project,
   });
-  let address: Address = placed.isCopy
-    ? addressOf(deriveId(`${entry.id} in ${placed.project}`))
-    : { id: entry.id, local: placed.local, project: placed.local?.project ?? placed.project };
-  let { files } = unpacked;
-  let { policy } = placed;
+  let address: Address = incoming.isCopy
+    ? addressOf(deriveId(`${incoming.id} in ${incoming.project}`))
+    : { id: incoming.id, local: incoming.local, project: incoming.local?.project ?? incoming.project };
+  let { files, policy } = incoming;
 
   for (;;) {
     const { id, local, project } = address;
     // Signed reasoning is valid only after exactly the text that it followed.
-    if (policy.reasoning && (unpacked.hasMoved || id !== entry.id)) {
+    if (policy.reasoning && (incoming.hasMoved || id !== incoming.id)) {
       policy = { ...policy, reasoning: false };
-      files = refilter(unpacked, policy, stage);
+      files = refilter(incoming, policy, stage);
     }
     const key = `${adapter.name} ${id} ${project}`;
     const rival = claimed.get(key);
@@ -63,7 +84,7 @@ export function reconcile(
     const counterpart = (name: string): SessionFile | undefined =>
       byName.get(name) ??
       (formatOf(name) === 'log' ? adapter.landing?.storedLog?.(host, address, name, stored) : undefined);
-    const traced = traceFiles(adapter, files, policy, counterpart, rival !== undefined);
+    const traced = traceFiles(adapter, files, policy, counterpart, isSealed || rival !== undefined);
 
     if (traced.forkAt.length > 0) {
       const forks = traced.forkAt.map((record) => addressOf(deriveId(`${id} from ${record}`)));
@@ -77,8 +98,7 @@ export function reconcile(
     const isSettled = rival !== undefined || isStranger;
     const adds = !isSettled && traced.files.some(({ lineage }) => lineage.action !== 'keep');
     if (!isSettled) claimed.set(key, files);
-    const { title, counts } = unpacked;
-    const arrival = { ...address, sourceId: entry.id, title, updatedAt: entry.updatedAt, policy, kept: counts.kept };
+    const arrival = { ...address, sourceId: incoming.id, title, updatedAt, policy, kept: counts.kept };
     return {
       arrival: { ...arrival, files: adds ? withLocalMasks(adapter, stored, traced.files, stage) : traced.files },
       isSettled,
@@ -127,7 +147,7 @@ function find(host: Host, adapter: Adapter, id: string): Session | undefined {
   return adapter.store.list(host, (candidate) => candidate === id)[0];
 }
 
-function refilter({ adapter, files, counts }: UnpackedSession, policy: Arrival['policy'], stage: Stage): StagedFile[] {
+function refilter({ adapter, files, counts }: Incoming, policy: Arrival['policy'], stage: Stage): StagedFile[] {
   const decide = adapter.format.filter({ ...filterContext(policy), leftOut: counts.leftOut });
   return files.flatMap((file) => {
     const keep = decide(file.name);

@@ -11,9 +11,9 @@ import {
   type StagedFile,
   TRANSCRIPT,
 } from '../../session/adapter.ts';
-import type { Converter } from '../convert/converter.ts';
-import type { Arrangement, Placed } from './arrangement.ts';
-import { outdatedFiles, type Reconciling, reconcile } from './reconcile.ts';
+import type { CarryOptions } from '../convert/types.ts';
+import type { Arrangement } from './arrangement.ts';
+import { type Incoming, outdatedFiles, reconcile } from './reconcile.ts';
 import type { UnpackedSession } from './unpack.ts';
 
 export interface LandedSession {
@@ -46,16 +46,13 @@ export interface SessionPlan {
 }
 
 /** Lands every session in one agent, converting those of the others. */
-export interface ConvertingTo {
+export interface ConvertingTo extends CarryOptions {
   adapter: Adapter;
-  withTools?: boolean;
 }
 
 interface Waiting {
   arrival: Arrival;
   position: number;
-  /** It is known to be here already. */
-  isSettled?: boolean;
   forkedFrom?: string;
   convertedFrom?: LandedSession['convertedFrom'];
 }
@@ -65,17 +62,52 @@ type Reported = Omit<Waiting, 'arrival'> & { arrival: Pick<Arrival, 'id' | 'proj
 /** `error` is set if it is pending because something threw. */
 type Outcome = ArrivalChanges['sessions'][number] & { error?: unknown };
 
-/** One session that cannot land is reported as pending. Throws if that is true of all. */
+/** A session that could not be made ready, with as much as is known of it. */
+type Failed = Incoming & { error: unknown };
+
+/** A bundle's sessions. One that cannot land is reported as pending. Throws if that is true of all. */
 export async function planSessions(
   arrangement: Arrangement,
   unpacked: UnpackedSession[],
   context: LandContext,
   to?: ConvertingTo,
 ): Promise<SessionPlan> {
+  const conversion = to && (await import('../convert/converter.ts'));
+  const converter = conversion && new conversion.Converter(to.adapter, context, to);
+  const sessions: (Incoming | Failed)[] = [];
+  const notes: string[] = [];
+  for (const [position, placed] of arrangement.sessions.entries()) {
+    const { files, title, counts, hasMoved } = unpacked[position];
+    const { id, agent, updatedAt } = placed.entry;
+    let incoming: Incoming | Failed | undefined = { ...placed, id, updatedAt, files, title, counts, hasMoved };
+    if (files[0]?.name !== TRANSCRIPT || stampOf(files[0].path)?.size === 0) incoming = undefined;
+    else if (converter && to.adapter !== placed.adapter) {
+      const original: Incoming = incoming;
+      try {
+        const converted = await converter.convert(original, counts.leftOut);
+        incoming = converted && { ...converted.incoming, convertedFrom: { agent, id } };
+        if (converted) notes.push(...conversion.notesOn(converted));
+      } catch (error) {
+        incoming = { ...original, adapter: to.adapter, error };
+      }
+    }
+    if (incoming) sessions.push(incoming);
+    else notes.push(`Left out session ${id}, which holds no conversation.`);
+  }
+  const { errors, ...plan } = await planIncoming(sessions, context);
+  if (errors.length > 0 && errors.length === sessions.length) throw errors[0];
+  return { ...plan, notes: [...notes, ...plan.notes] };
+}
+
+/** The plan's `sessions` are in the order given. `errors` are those of the ones that are pending because one was thrown. */
+export async function planIncoming(
+  incoming: (Incoming | Failed)[],
+  context: LandContext,
+  { isSealed = false } = {},
+): Promise<SessionPlan & { errors: unknown[] }> {
   const guards: (() => void)[] = [];
   const errors: unknown[] = [];
   const plan: Omit<SessionPlan, 'precondition'> = { sessions: [], changes: [], notes: [], checks: [] };
-  const converter = to && new (await import('../convert/converter.ts')).Converter(to.adapter, context, to.withTools);
   const byAdapter = new Map<Adapter, Waiting[]>();
   const claimed = new Map<string, StagedFile[]>();
   const report = (
@@ -102,27 +134,20 @@ export async function planSessions(
     };
   };
 
-  for (const [position, placed] of arrangement.sessions.entries()) {
-    const adapter = to?.adapter ?? placed.adapter;
-    let incoming: ReturnType<typeof arrive>;
+  for (const [position, session] of incoming.entries()) {
+    const { adapter, convertedFrom } = session;
     try {
-      incoming = arrive(
-        placed,
-        unpacked[position],
-        { ...context, claimed },
-        adapter === placed.adapter ? undefined : converter,
-      );
+      if ('error' in session) throw session.error;
+      const { arrival, isSettled } = reconcile(session, { ...context, claimed, isSealed });
+      const forkedFrom = arrival.id === session.id ? session.forkedFrom : session.id;
+      const waiting = { arrival, position, forkedFrom, convertedFrom };
+      const group = byAdapter.get(adapter) ?? [];
+      byAdapter.set(adapter, group);
+      if (isSettled) report(adapter, waiting, 'unchanged');
+      else group.push(waiting);
     } catch (error) {
-      const { title, counts } = unpacked[position];
-      const arrival = { id: placed.entry.id, project: placed.project, title, kept: counts.kept };
-      report(adapter, { arrival, position }, 'pending', failure(error));
-      continue;
+      report(adapter, { arrival: { ...session, kept: session.counts.kept }, position }, 'pending', failure(error));
     }
-    const group = byAdapter.get(adapter) ?? [];
-    byAdapter.set(adapter, group);
-    if (!incoming) plan.notes.push(`Left out session ${placed.entry.id}, which holds no conversation.`);
-    else if (incoming.isSettled) report(adapter, { ...incoming, position }, 'unchanged');
-    else group.push({ ...incoming, position });
   }
 
   for (const [adapter, group] of byAdapter) {
@@ -147,46 +172,16 @@ export async function planSessions(
       }
     });
   }
-  const sessions = plan.sessions.filter(Boolean);
-  if (errors.length > 0 && errors.length === sessions.length) throw errors[0];
 
   function precondition(): void {
     try {
       for (const guard of guards) guard();
     } catch (error) {
       // A new plan lands the others.
-      throw error instanceof BusyError && sessions.length > 1 ? new StalePlanError('An agent opened a session') : error;
+      throw error instanceof BusyError && incoming.length > 1 ? new StalePlanError('An agent opened a session') : error;
     }
   }
-  return { ...plan, sessions, precondition };
-}
-
-/** Nothing for a session that holds no conversation. */
-function arrive(
-  placed: Placed,
-  unpacked: UnpackedSession,
-  context: Reconciling,
-  converter?: Converter,
-): Omit<Waiting, 'position'> | undefined {
-  const { files, title, counts } = unpacked;
-  const { id, agent, updatedAt } = placed.entry;
-  if (files[0]?.name !== TRANSCRIPT || stampOf(files[0].path)?.size === 0) return undefined;
-  if (!converter) {
-    const { arrival, isSettled } = reconcile(placed, unpacked, context);
-    return { arrival, isSettled, forkedFrom: arrival.id === id ? undefined : id };
-  }
-  const converted = converter.convert({
-    adapter: placed.adapter,
-    id,
-    title,
-    project: placed.project,
-    updatedAt,
-    files,
-  });
-  if (!converted) return undefined;
-  const { arrival, forkedFrom, status, leftOut } = converted;
-  counts.leftOut.addAll(leftOut.toJSON());
-  return { arrival, forkedFrom, convertedFrom: { agent, id }, isSettled: status === 'unchanged' };
+  return { ...plan, errors, precondition };
 }
 
 /** A wrong or missing option concerns every session, so it is thrown on. */
@@ -196,7 +191,7 @@ function failure(error: unknown): Outcome {
 }
 
 /** `outcomes` are in the order of `arrivals`. One that is open, or on which the adapter throws, costs only itself. */
-export async function landArrivals(
+async function landArrivals(
   adapter: Adapter,
   arrivals: Arrival[],
   context: LandContext,

@@ -1,0 +1,71 @@
+import { UsageError } from '../../base/errors.ts';
+import type { Dialect } from '../../session/tools.ts';
+import type { Outline } from './staging.ts';
+
+const USUAL_WINDOW = 128_000;
+/** The rest is for the agent's own prompt and tools, and for the work to come. */
+const HISTORY_SHARE = 0.7;
+const DIGEST_SHARE = 0.4;
+const NOTICE_TOKENS = 100;
+const LEAST_BUDGET = 1000;
+/** A digest goes only at marks this far apart, so that it stays in place while the source grows by less. */
+const MARK_SHARE = 0.12;
+
+/** The tokens that the history may take in the target's requests. */
+export function budgetFor(dialect: Dialect | undefined, asked?: number): number {
+  if (asked === undefined) return Math.round((dialect?.window ?? USUAL_WINDOW) * HISTORY_SHARE);
+  if (Number.isFinite(asked) && asked >= LEAST_BUDGET) return Math.floor(asked);
+  throw new UsageError(`--budget takes a number of tokens, ${LEAST_BUDGET} or more, such as 100000 or 100k.`);
+}
+
+export const digestTokens = (budget: number): number => Math.floor(budget * DIGEST_SHARE) - NOTICE_TOKENS;
+
+/** The position of the last summary, or else 0. */
+const contextStart = (outline: Outline[]): number =>
+  Math.max(
+    0,
+    outline.findLastIndex(({ kind }) => kind === 'summary'),
+  );
+
+/** What the model is sent of these steps. */
+export function contextTokens(outline: Outline[], budget: number): number {
+  return outline.slice(contextStart(outline)).reduce((sum, { tokens }) => sum + (tokens ?? digestTokens(budget)), 0);
+}
+
+/**
+ * The position of the step before which a digest must go, at `earliest` or later, or undefined if all fits.
+ * It is the outline's length if not even the last step fits.
+ */
+export function cutFor(outline: Outline[], budget: number, earliest = 0): number | undefined {
+  let rest = contextTokens(outline, budget);
+  if (rest + NOTICE_TOKENS <= budget) return undefined;
+  const room = budget * (1 - DIGEST_SHARE);
+  const lastPrompt = outline.findLastIndex(({ kind }, at) => kind === 'prompt' && outline[at - 1]?.kind !== 'prompt');
+  let sinceMark = 0;
+  let firstFitting: number | undefined;
+  for (let at = contextStart(outline); at < outline.length; at++) {
+    const { kind, tokens = digestTokens(budget) } = outline[at];
+    const startsTurn = kind === 'prompt' && outline[at - 1]?.kind !== 'prompt';
+    const isMark = sinceMark >= budget * MARK_SHARE * (startsTurn ? 1 : 2);
+    if (rest <= room && at >= earliest) {
+      if (isMark || at === lastPrompt) return at;
+      firstFitting ??= at;
+    }
+    sinceMark = (isMark ? 0 : sinceMark) + tokens;
+    rest -= tokens;
+  }
+  return firstFitting ?? outline.length;
+}
+
+export function sizeText({
+  tokens,
+  budget,
+  hasDigest,
+}: {
+  tokens: number;
+  budget: number;
+  hasDigest: boolean;
+}): string {
+  const figures = `about ${tokens.toLocaleString('en')} tokens of a budget of ${budget.toLocaleString('en')}`;
+  return hasDigest ? `${figures}, with a digest in place of the earlier part` : figures;
+}
