@@ -39,7 +39,7 @@ export interface Original {
   project: string;
   updatedAt: number;
   files: SessionFile[];
-  /** Tells apart conversions that the user wants side by side. One with a variant never continues its origin. */
+  /** Tells apart conversions that the user wants side by side. With one, only a session in `project` is continued. */
   variant?: string;
 }
 
@@ -131,7 +131,7 @@ export class Converter {
       `${adapter.name} ${original.id} as ${target.name} ${this.#choices} ${variant}`,
     );
     const carrying = { dialect: target.format.dialect, textOnly: this.#textOnly, budget, updatedAt, held: 0 };
-    const { continued, parted } = this.#findRelative(staged, variant ? undefined : target.label, id);
+    const { continued, parted } = this.#findRelative(original, staged, id);
     const isOwn = (step: Step): boolean => !step.isRepeat && !(continued && step.isConverted);
     const items = { [Symbol.iterator]: () => portable(where(staged.steps, isOwn), carrying) };
     const written = continued
@@ -152,16 +152,16 @@ export class Converter {
    * `parted` is the id of one that has gone on as well.
    */
   #findRelative(
+    { project, variant }: Original,
     { origins, outline }: Staged,
-    label: string | undefined,
     id: string,
   ): { continued?: Continued; parted?: string } {
     const target = this.#target;
     if (!target.format.dialect?.continues || !outline.some(({ isConverted }) => isConverted)) return {};
     let parted: string | undefined;
-    for (const candidate of [...origins.flatMap((origin) => (origin.label === label ? origin.id : [])), id]) {
+    for (const candidate of [...origins.flatMap((origin) => (origin.label === target.label ? origin.id : [])), id]) {
       const { session, files = [] } = this.#find(candidate) ?? {};
-      if (!session) continue;
+      if (!session || (variant && session.project !== project)) continue;
       const theirs = Array.from(ownSteps(target, files), (step) => outlineOf(step));
       const { added, wentOn } = continuationOf(outline, theirs) ?? {};
       if (added && (!wentOn || added.size === 0)) return { continued: { session, files, outline: theirs, added } };
