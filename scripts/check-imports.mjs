@@ -30,7 +30,7 @@ const MAY_IMPORT = {
   work: [...ENGINES, 'bundle', 'journal', 'session'],
   view: [...ENGINES, 'session'],
   agents: [...ENGINES, 'bundle', 'journal', 'session'],
-  carriers: [...ENGINES, 'bundle', 'journal', 'session', 'agents/index.ts', 'transfer'],
+  carriers: [...ENGINES, 'bundle', 'journal', 'session', 'agents/index.ts', 'transfer', 'work'],
   flows: BELOW_FLOWS,
   'index.ts': [...BELOW_FLOWS, 'flows'],
   cli: [...BELOW_FLOWS, 'flows', 'relay', 'launch/compiler.ts'],

@@ -46,6 +46,7 @@ export {
 } from './flows/move/index.ts';
 export type { FlowOptions } from './flows/options.ts';
 export { type PackOptions, type PreparedBundle, pack, prepareBundle } from './flows/pack/index.ts';
+export { offerWork, type WorkOffer } from './flows/pack/offer.ts';
 export type { PackSummary } from './flows/pack/summary.ts';
 export { generatePassphrase } from './flows/passphrase.ts';
 export { type DownloadOptions, type ReceiveOptions, receive, receiveToFile } from './flows/receive.ts';
@@ -77,3 +78,4 @@ export {
   type TransferEvent,
   WrongCodeError,
 } from './transfer/index.ts';
+export type { LandedWork, WorkFile, WorkMask, WorkSummary } from './work/types.ts';

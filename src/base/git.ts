@@ -68,9 +68,23 @@ export async function remoteOf(host: Host, folder: string): Promise<string | und
   return line ? withoutCredentials(line.slice(line.indexOf(' ') + 1).trim()) : undefined;
 }
 
+/** The options that switch off each filter among these settings. `git status` would run them on changed files. */
+export function withoutFilters(settings: string[]): string[] {
+  const filters = new Set(settings.flatMap((name) => /^filter\..+(?=\.\w+$)/.exec(name) ?? []));
+  const off = ['clean=', 'smudge=', 'process=', 'required=false'];
+  return [...filters].flatMap((filter) => off.flatMap((setting) => ['-c', `${filter}.${setting}`]));
+}
+
 export async function describeCheckout(host: Host, folder: string): Promise<Checkout | undefined> {
+  const filters = (await askGit(host, folder, ['config', '--name-only', '--get-regexp', '^filter\\.'])) ?? '';
   const [status, remote] = await Promise.all([
-    askGit(host, folder, ['status', '--porcelain=v2', '--branch', '--no-ahead-behind']),
+    askGit(host, folder, [
+      ...withoutFilters(filters.split('\n')),
+      'status',
+      '--porcelain=v2',
+      '--branch',
+      '--no-ahead-behind',
+    ]),
     remoteOf(host, folder),
   ]);
   if (status === undefined) return undefined;

@@ -21,6 +21,17 @@ export function splitSessionFile(file: string): { folder: string; name: string }
   return { folder: parts.slice(0, 3).join('/'), name: parts.slice(3).join('/') };
 }
 
+/** The code of the checkout that is root `project` lies here. */
+export function workFolder(project: number): string {
+  return `work/${project}`;
+}
+
+/** Returns undefined for a file that is not code. */
+export function splitWorkFile(file: string): { project: number; name: string } | undefined {
+  const match = /^work\/(\d+)\/([^/]+)$/.exec(file);
+  return match ? { project: Number(match[1]), name: match[2] } : undefined;
+}
+
 /** Whether a name stays inside its folder, and names a plain file, on every system. */
 export function isSafeName(name: string): boolean {
   const isSafePart = (part: string): boolean =>

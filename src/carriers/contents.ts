@@ -8,6 +8,7 @@ import { cleanPath, evidentHome, joinPath, movePath, osOfPath, type Root, tailOf
 import type { Adapter, Session, SessionFile } from '../session/adapter.ts';
 import type { LeftOut } from '../session/counts.ts';
 import type { ExtraFile } from '../session/extras/read.ts';
+import type { Work } from '../work/gather.ts';
 
 /** What is to go into a bundle. Nothing has been read yet. */
 export interface Contents {
@@ -26,6 +27,8 @@ export interface Contents {
   /** From the sender. */
   message?: string;
   extras: ExtraFile[];
+  /** The code of the sessions' checkouts. */
+  work?: Work[];
   /** What is left out, in sentences. */
   notes: string[];
   /** The machine that the paths are from, if it is not this one. */

@@ -8,7 +8,7 @@ export { createMasker } from './mask/masker.ts';
 export { countMasks, MASK_PATTERN } from './masks.ts';
 export type { ScannerOptions } from './scan/scanner.ts';
 export { Secrets } from './secrets.ts';
-export type { Finding, KnownSecret, Masked, MaskTable, Passed, Scan } from './types.ts';
+export type { Finding, KnownSecret, Masked, MaskPlace, MaskTable, Passed, Scan } from './types.ts';
 export { UUID } from './values.ts';
 
 /** The first pass. Packing and `inspect` both scan with it, and it knows an image by the masker's own rules. */

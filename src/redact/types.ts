@@ -39,6 +39,16 @@ export interface MaskTable {
   protect: string[];
 }
 
+/** Where in the input a mask goes. */
+export interface MaskPlace {
+  start: number;
+  end: number;
+  n: number;
+  kind: string;
+  /** In the input's own encoding. */
+  mask: Buffer;
+}
+
 export interface Masked {
   bytes: Buffer;
   masked: { n: number; kind: string; count: number }[];

@@ -4,7 +4,7 @@ import { asBuffer } from '../../jsonl/lines.ts';
 import type { ScannerOptions } from '../../redact/index.ts';
 import { createLocaliser, type PathMap, type Rewriter, type Root } from '../../rewrite/index.ts';
 import { type Frame, readFrame } from '../frames.ts';
-import { INVENTORY, MANIFEST, parseEntryName, splitSessionFile } from '../names.ts';
+import { INVENTORY, MANIFEST, parseEntryName, splitSessionFile, splitWorkFile } from '../names.ts';
 import { fromTar, type Piece } from '../tar.ts';
 import { loadZstd } from '../zstd.ts';
 
@@ -50,6 +50,11 @@ export async function open(setup: OpenSetup): Promise<(input: Frame | Piece) => 
     const pieces: OpenedPiece[] = [];
     for await (const piece of source) {
       const { file } = parseEntryName(piece.name);
+      if (splitWorkFile(file)) {
+        // Code arrives byte for byte.
+        pieces.push({ ...piece, audit: file.endsWith('.txt') ? audit?.(asBuffer(piece.bytes), 'text') : undefined });
+        continue;
+      }
       const syntax = file === MANIFEST || file === INVENTORY ? undefined : syntaxOf(file);
       if (!syntax) {
         pieces.push(piece);

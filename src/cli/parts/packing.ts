@@ -6,6 +6,7 @@ import type { PackSummary } from '../../flows/pack/summary.ts';
 import { type Args, SOURCE_PROFILE } from '../command.ts';
 import { DeclinedError, type Ui } from '../ui.ts';
 import { abridged, counted, labelled, table } from './printing.ts';
+import { workLines } from './work-report.ts';
 
 // What `share`, `send` and `export` have in common.
 
@@ -26,7 +27,7 @@ export const PACK_OPTIONS = {
   redact: { type: 'boolean', default: true, describe: 'Mask secrets; --no-redact leaves them in' },
   mask: { type: 'string', array: true, describe: 'Also mask this text' },
   'with-context': { type: 'boolean', describe: "Add the project's memory" },
-  'with-changes': { type: 'boolean', describe: 'Add the uncommitted changes, as a patch' },
+  'with-changes': { type: 'boolean', describe: 'Add the code that the remote lacks: commits, edits and new files' },
 } as const;
 
 export const TEMP_OPTION = {
@@ -44,8 +45,7 @@ export function previewLines(summary: PackSummary): string[] {
   const { sessions, masked, extras, checkouts } = summary;
   const [only] = sessions;
   const kinds = new Tally();
-  for (const { kind } of extras)
-    kinds.add(kind === 'changes' ? 'patches' : `${kind.replace(/(?<=command|skill|instruction)s$/, '')} files`);
+  for (const { kind } of extras) kinds.add(`${kind.replace(/(?<=command|skill|instruction)s$/, '')} files`);
   const code = checkouts.map(({ remote, branch, commit, dirty }) =>
     [remote, branch, commit?.slice(0, 10), dirty && 'with uncommitted changes'].filter(Boolean).join(', '),
   );
@@ -63,11 +63,12 @@ export function previewLines(summary: PackSummary): string[] {
           ),
         ]),
     ...labelled('Code', code.length === 1 ? code[0] : ''),
+    ...summary.work.flatMap(workLines),
     ...labelled(
       'Size',
       `${plural(sum(sessions, 'turns'), 'turn')}, ${formatBytes(sum(sessions, 'bytes'))} (${formatBytes(summary.bytes)} packed)`,
     ),
-    ...labelled('Also', counted(kinds.toJSON()).replace('1 patche', '1 patch')),
+    ...labelled('Also', counted(kinds.toJSON())),
     ...labelled('Masked', masked.length > 0 ? byKind(masked) : summary.redacted ? 'no secrets found' : ''),
     ...abridged(table(maskRows, '  ')),
     ...labelled('Not masked', summary.redacted ? '' : 'secrets stay in, because of --no-redact'),

@@ -18,15 +18,17 @@ import { hostOf } from '../options.ts';
 import { withPlan } from '../plan.ts';
 import { maskShownText } from '../shown-files.ts';
 import { type Arrangement, type ArrangeOptions, arrange } from './arrangement.ts';
+import { arrive } from './arrive.ts';
 import { compareCheckout } from './checkouts.ts';
 import { commitPlanned, planOnStage, summaryOf } from './operation.ts';
 import { planOwnSessions } from './own.ts';
 import type { Placement } from './placement.ts';
 import { type CleanUp, Retentions } from './retention.ts';
 import { type LandedSession, planSessions } from './sessions.ts';
-import { type Unpacked, unpack } from './unpack.ts';
+import type { Unpacked } from './unpack.ts';
+import type { WorkOptions } from './work.ts';
 
-export interface LandOptions extends ArrangeOptions, OpenOptions {
+export interface LandOptions extends ArrangeOptions, WorkOptions, OpenOptions {
   /** Lands project memory. */
   withContext?: boolean;
   /** The plan will only be shown. */
@@ -110,11 +112,10 @@ export async function planLanding(given: BundleSource, options: LandOptions = {}
 }
 
 async function plan(host: Host, source: Source, stage: Stage, options: LandOptions): Promise<LandPlan> {
-  const { dryRun = false, settings = {}, operation = 'import', signal, onProgress } = options;
+  const { dryRun = false, settings = {}, operation = 'import' } = options;
   const to =
     options.to === undefined ? undefined : { adapter: await loadAdapter(options.to), withTools: options.withTools };
-  const arrangement = await arrange(host, source, options);
-  const unpacked = await unpack(source, { ...arrangement, stage, signal, onProgress });
+  const { arrangement, unpacked, work } = await arrive(host, source, stage, options);
   const drafts = new Drafts();
   const formerHomes = source.manifest.roots.flatMap((root) => (root.role === 'home' ? root.path : []));
   const setup = { host, stage, drafts, formerHomes, changes: [] as Change[], notes: [] as string[] };
@@ -125,6 +126,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
   const context = { host, stage, dryRun, settings, drafts };
   const { sessions, changes, notes, checks, precondition } = await planner(arrangement, unpacked.sessions, context, to);
   changes.push(...setup.changes);
+  for (const change of work?.changes ?? []) changes.push(change);
   notes.push(...setup.notes);
   const written = sessions.filter(({ status }) => status !== 'unchanged' && status !== 'pending');
   const landedIn = [
@@ -140,10 +142,12 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
     sessions,
     projects: [...arrangement.placements.values()],
     extras,
+    work: work?.landed,
     state: statesOf(unpacked.sessions.filter(({ entry, policy }) => policy.state && native.has(entry.id))),
     remaining: {
       sessions: manifest.sessions.length - sessions.filter(({ status }) => status !== 'pending').length,
-      files: manifest.extras.length - extras.filter(({ status }) => status !== 'withheld').length,
+      files:
+        manifest.extras.length - extras.filter(({ status }) => status !== 'withheld').length + (work?.remaining ?? 0),
       state: manifest.kind === 'export' && !options.trust && unpacked.sessions.some(({ wasFiltered }) => wasFiltered),
     },
     leftOut: unpacked.leftOut.toJSON(),
@@ -152,7 +156,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
       ...(options.notes ?? []),
       ...arrangement.notes,
       ...notes,
-      ...(await checkoutNotes(host, source, arrangement)),
+      ...(await checkoutNotes(host, source, arrangement, work?.settled)),
     ],
   };
   maskShownText(host, report);
@@ -164,7 +168,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
       if (keep) retentions.raise(landedIn);
       const request = { kind: operation, summary: summaryOf(written), sessions: written };
       const planned = { changes: changes.concat(drafts.changes(stage, changes)), precondition, checks };
-      const id = await commitPlanned(host, request, planned, options);
+      const id = await commitPlanned(host, request, work?.guarded(planned) ?? planned, options);
       return { ...report, cleanUps: keep ? [] : report.cleanUps, operation: id };
     },
   };
@@ -200,9 +204,15 @@ function planExtras(
   return landExtras(arriving, landing);
 }
 
-async function checkoutNotes(host: Host, { manifest }: Source, { placements }: Arrangement): Promise<string[]> {
+async function checkoutNotes(
+  host: Host,
+  { manifest }: Source,
+  { placements }: Arrangement,
+  settled: number[] = [],
+): Promise<string[]> {
   const notes: string[] = [];
   for (const [index, { to, exists, remote, suggestion }] of placements) {
+    if (settled.includes(index)) continue;
     const { git } = projectAt(manifest, index);
     if (!exists && remote) notes.push(`${to} is not cloned yet. Its remote is ${remote}.`);
     else if (exists && git && manifest.kind === 'share') notes.push(...(await compareCheckout(host, to, git)));

@@ -4,8 +4,8 @@ import { freeBytes, requireSpace } from '../../base/disk.ts';
 import type { Controls } from '../../base/progress.ts';
 import { Scratch } from '../../base/scratch.ts';
 import { Tally } from '../../base/tally.ts';
-import type { ManifestExtra, ManifestSession } from '../../bundle/manifest.ts';
-import { INVENTORY, MANIFEST, splitSessionFile } from '../../bundle/names.ts';
+import type { ManifestExtra, ManifestRoot, ManifestSession } from '../../bundle/manifest.ts';
+import { INVENTORY, MANIFEST, splitSessionFile, splitWorkFile } from '../../bundle/names.ts';
 import type { Audit, Localising } from '../../bundle/workers/open-task.ts';
 import { localisers } from '../../bundle/workers/open-task.ts';
 import type { Source } from '../../carriers/source.ts';
@@ -53,6 +53,8 @@ export interface UnpackedSession extends Wanted {
 export interface Unpacked {
   sessions: UnpackedSession[];
   extras: { entry: ManifestExtra; path: string }[];
+  /** By the index of a checkout, where each entry of its code is staged. */
+  work: Map<number, Map<string, string>>;
   leftOut: Tally;
   binaryFiles: number;
 }
@@ -96,6 +98,7 @@ interface Sink {
 class Router {
   readonly result: Unpacked;
   readonly #options: UnpackOptions;
+  readonly #roots: ManifestRoot[];
   readonly #listed: Set<string>;
   readonly #sessions = new Map<string, { session: UnpackedSession; decide?: FileFilter }>();
   readonly #extras: Map<string, ManifestExtra>;
@@ -120,7 +123,8 @@ class Router {
       };
     });
     for (const session of sessions) this.#sessions.set(session.entry.folder, { session });
-    this.result = { sessions, extras: [], leftOut: new Tally(), binaryFiles: 0 };
+    this.#roots = manifest.roots;
+    this.result = { sessions, work: new Map(), extras: [], leftOut: new Tally(), binaryFiles: 0 };
     this.result.leftOut.addAll(leftOut ?? {});
   }
 
@@ -154,6 +158,13 @@ class Router {
   #sinkFor(file: string): Sink {
     const { stage, countOnly } = this.#options;
     if (formatOf(file) === 'binary') this.result.binaryFiles++;
+    const code = splitWorkFile(file);
+    if (code && this.#roots[code.project]?.role === 'project') {
+      const [{ work }, path] = [this.result, stage.path()];
+      work.set(code.project, (work.get(code.project) ?? new Map()).set(code.name, path));
+      if (file.endsWith('.bin')) this.result.binaryFiles++;
+      return { file, sieve: OPEN_SIEVE, descriptor: openSync(path, 'wx', 0o600) };
+    }
     const entry = this.#extras.get(file);
     if (entry) {
       const path = stage.path();

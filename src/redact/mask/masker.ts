@@ -2,7 +2,7 @@ import type { Syntax } from '../../jsonl/formats.ts';
 import { matchEnd, piecesOf } from '../escapes.ts';
 import { findMasks, formatMask } from '../masks.ts';
 import { type Reading, readingsOf } from '../readings.ts';
-import type { Masked, MaskTable, Passed, Reason, Secret } from '../types.ts';
+import type { Masked, MaskPlace, MaskTable, Passed, Reason, Secret } from '../types.ts';
 import {
   bareNumberAround,
   findDataUrls,
@@ -202,7 +202,7 @@ function hitsOf(search: Search<Target>, bytes: Buffer): Edit[] {
 export function createMasker(
   table: MaskTable,
   { isNeutral = false } = {},
-): (bytes: Buffer, syntax: Syntax | 'opaque') => Masked {
+): (bytes: Buffer, syntax: Syntax | 'opaque', onMask?: (place: MaskPlace) => void) => Masked {
   const taken: Taken = new Set();
   const findTargets = createNeedleSearch(table.secrets.flatMap((secret) => targetsOf(secret, taken)));
   const folded = table.secrets.filter(({ origin }) => origin === 'chosen').flatMap(foldedTargetsOf);
@@ -238,7 +238,7 @@ export function createMasker(
     return hidden.length > 0 ? merge(text, [...edits, ...hidden].sort(byPlace), pass) : edits;
   }
 
-  return (bytes, syntax) => {
+  return (bytes, syntax, onMask) => {
     const counts = new Map<Secret, number>();
     const passed = new Map<string, Passed>();
     const pass: Pass = ({ target: { secret } }, reason) => {
@@ -250,7 +250,9 @@ export function createMasker(
       for (const { range, target, quote = '', reading } of editsInAllReadings(piece, syntax, pass)) {
         const { secret } = target;
         const mask = quote + formatMask(secret.kind, secret.n) + quote;
-        output.push(bytes.subarray(copied, offset + range[0]), reading?.encode(mask, ...range) ?? Buffer.from(mask));
+        const encoded = reading?.encode(mask, ...range) ?? Buffer.from(mask);
+        output.push(bytes.subarray(copied, offset + range[0]), encoded);
+        onMask?.({ start: offset + range[0], end: offset + range[1], n: secret.n, kind: secret.kind, mask: encoded });
         counts.set(secret, (counts.get(secret) ?? 0) + 1);
         copied = offset + range[1];
       }

@@ -1,0 +1,54 @@
+import { oneLine } from '../../base/text.ts';
+import { amountOfWork, workRows } from '../../work/rows.ts';
+import type { LandedWork, WorkMask, WorkSummary } from '../../work/types.ts';
+import { labelled, table } from './printing.ts';
+
+export function workLines(work: WorkSummary): string[] {
+  return [...labelled('Work', amountOfWork(work)), ...table(workRows(work), '  ')];
+}
+
+export function destinationOf({ how, to, toBranch }: LandedWork): string {
+  if (how === 'merge') return `merged into your files in ${to}`;
+  return how === 'worktree' ? `in a new worktree, ${to}, on ${toBranch}` : `in ${to}, on ${toBranch}`;
+}
+
+function fateOf(work: LandedWork): string {
+  if (work.status === 'blocked') return `cannot be applied. ${work.reason}`;
+  if (work.status === 'unchanged') return `already in ${work.to}`;
+  if (work.status === 'withheld')
+    return `not applied. With --apply it goes ${destinationOf(work).replace('merged ', '')}`;
+  return destinationOf(work) + (work.how === 'worktree' ? ', because work of your own is in the way' : '');
+}
+
+/** `showGrants` gives the lines for what the user agrees to run. */
+export function plannedWorkLines(work: LandedWork, showGrants: (grants: LandedWork['grants']) => string[]): string[] {
+  const { written, conflicts, withheld } = work;
+  const rows =
+    work.how === 'merge' ? written.map((path) => [conflicts.includes(path) ? 'conflict' : 'changes', path]) : [];
+  const landing = work.grants.filter(({ setting }) => !withheld.includes(setting));
+  return [
+    ...workLines(work),
+    ...labelled('Code', fateOf(work)),
+    ...table(rows, '  '),
+    ...(landing.length > 0 ? ['  Programs act on these when the folder is opened:', ...showGrants(landing)] : []),
+    ...withheld.map((path) => `  ${oneLine(path)}: left out, since programs act on it; --trust lands it`),
+    ...work.notes.flatMap((note) => labelled('Note', note)),
+  ];
+}
+
+export function workOutcomeLines(work: LandedWork): string[] {
+  const { status, conflicts, masks, withheld } = work;
+  if (status === 'withheld') return ["The sender's code was not applied. Importing the bundle with --apply does that."];
+  if (status === 'blocked') return [oneLine(`The sender's code was not applied. ${work.reason}`)];
+  const list = (title: string, items: string[]): string[] =>
+    items.length > 0 ? [`${title}:`, ...items.map((item) => `  ${oneLine(item)}`)] : [];
+  return [
+    ...(status === 'applied' ? [oneLine(`The code is ${destinationOf(work)}.`)] : []),
+    ...list('You both changed these, and both versions are kept', conflicts),
+    ...list(
+      'Secrets were masked in the code; fill them in',
+      masks.map(({ path, line, mask }: WorkMask) => `${path}:${line} ${mask}`),
+    ),
+    ...list('Left out, until you import it with --apply --trust', withheld),
+  ];
+}

@@ -1,0 +1,66 @@
+import { BatonError } from '../../base/errors.ts';
+import { workTreeOf } from '../../base/git.ts';
+import type { Host } from '../../base/host.ts';
+import { plural } from '../../base/text.ts';
+import type { Contents } from '../../carriers/contents.ts';
+import { type Survey, surveyWork } from '../../work/survey.ts';
+import { typedPath } from '../options.ts';
+
+/** The ids of the sessions in each checkout. A repository of dotfiles at the home is no project's. */
+export function checkoutsOf(
+  host: Host,
+  sessions: { session: { id: string; project: string } }[],
+): Map<string, string[]> {
+  const checkouts = new Map<string, string[]>();
+  for (const { session } of sessions) {
+    const top = workTreeOf(session.project);
+    if (top && top !== host.home && !checkouts.get(top)?.push(session.id)) checkouts.set(top, [session.id]);
+  }
+  return checkouts;
+}
+
+export async function addWork(host: Host, contents: Contents, leaveOut: string[] = []): Promise<void> {
+  const { gatherWork } = await import('../../work/gather.ts');
+  const { notes, kind } = contents;
+  const checkouts = checkoutsOf(host, contents.sessions);
+  if (checkouts.size === 0) notes.push('There are no changes to add, because the project is not in a git repository.');
+  const unwanted = new Set(leaveOut.map((path) => typedPath(host, path)));
+  if (unwanted.size > 0) notes.push(`Left out the changes to ${plural(unwanted.size, 'file')}, as you chose.`);
+  contents.work = [...checkouts].flatMap(([top, sessions]) => {
+    try {
+      const work = gatherWork(host, top, { sessions, leaveOut: unwanted, notes });
+      if (!work && kind === 'share') notes.push(`There is no unpushed or uncommitted work to add from ${top}.`);
+      return work ?? [];
+    } catch (error) {
+      if (!(error instanceof BatonError) || checkouts.size === 1) throw error;
+      notes.push(`Left out the code of ${top}. ${error.message}`);
+      return [];
+    }
+  });
+}
+
+/** The checkouts that have work which their remote lacks. One that git cannot read has none to offer. */
+export function surveysOf(host: Host, sessions: Parameters<typeof checkoutsOf>[1]): Survey[] {
+  return [...checkoutsOf(host, sessions)].flatMap(([top, ids]) => {
+    try {
+      const survey = surveyWork(host, top, ids);
+      return survey.commits + survey.files.length > 0 ? survey : [];
+    } catch (error) {
+      if (error instanceof BatonError) return [];
+      throw error;
+    }
+  });
+}
+
+export function amountOf({ commits, files }: Survey): string {
+  const parts = [
+    commits > 0 && plural(commits, 'unpushed commit'),
+    files.length > 0 && plural(files.length, 'uncommitted file'),
+  ];
+  return parts.filter(Boolean).join(' and ');
+}
+
+export function noteWorkLeftBehind(host: Host, { sessions, notes }: Contents): void {
+  for (const survey of surveysOf(host, sessions))
+    notes.push(`Work stays behind in ${survey.project}: ${amountOf(survey)}. --with-changes takes it along.`);
+}
