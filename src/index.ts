@@ -22,6 +22,7 @@ export {
   planConversion,
 } from './flows/convert/index.ts';
 export { type AgentHealth, type Checkup, type CheckupOptions, checkUp, type Finding } from './flows/doctor.ts';
+export type { TurnOptions } from './flows/excerpt.ts';
 export { type Inspection, type InspectOptions, inspect, inspectSessions } from './flows/inspect.ts';
 export {
   type LandOptions,
@@ -45,13 +46,16 @@ export {
   planMove,
 } from './flows/move/index.ts';
 export type { FlowOptions } from './flows/options.ts';
+export { listTurns } from './flows/pack/choosing.ts';
 export { type PackOptions, type PreparedBundle, pack, prepareBundle } from './flows/pack/index.ts';
 export { offerWork, type WorkOffer } from './flows/pack/offer.ts';
 export type { PackSummary } from './flows/pack/summary.ts';
 export { generatePassphrase } from './flows/passphrase.ts';
+export { installedAgents, resumeSession } from './flows/programs.ts';
 export { type DownloadOptions, type ReceiveOptions, receive, receiveToFile } from './flows/receive.ts';
 export { OtherProjectError, type Selection } from './flows/select.ts';
 export { type SendOptions, type SendResult, send } from './flows/send.ts';
+export { type InstalledSkill, installSkill, type SkillOptions } from './flows/skill.ts';
 export type { SyncHealth } from './flows/sync/diagnose.ts';
 export { type SyncInitOptions, type SyncSetup, syncInit } from './flows/sync/init.ts';
 export { type SyncEntry, type SyncSelection, syncLog } from './flows/sync/log.ts';

@@ -45,7 +45,19 @@ export const verb = defineVerb({
     if (bundle !== undefined) {
       const { project, agent, last, mask, withContext, withChanges, redact } = packing;
       if (names.length > 1) throw new UsageError('Give one bundle, or only the ids of sessions.');
-      if (project || agent || last || mask || withContext || withChanges || !redact)
+      if (
+        project ||
+        agent ||
+        last ||
+        packing.this ||
+        packing.turns ||
+        packing.lastTurns ||
+        packing.message ||
+        mask ||
+        withContext ||
+        withChanges ||
+        !redact
+      )
         throw new UsageError('A bundle is shown whole, as it is. Options that select or pack are for sessions.');
     }
     const inspection = await (bundle === undefined

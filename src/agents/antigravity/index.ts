@@ -58,6 +58,7 @@ function adapterFor(product: Product, { version, extras, resumeCommand }: Partic
       readConversation,
       writeConversation,
       cut: {},
+      writeNote: (_log, { text, time }) => [{ type: 'user', text, time }],
     },
     landing: {
       isId: isUuid,

@@ -5,6 +5,7 @@ import { type FileFilter, type FilterContext, type SessionFile, TRANSCRIPT } fro
 import { inputOf, NO_IMAGE } from '../../session/content.ts';
 import type { Conversation, Item } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
+import { holdsNote } from '../../session/note.ts';
 import type { Step } from './steps.ts';
 
 // A conversation on its way: one decoded step to a line.
@@ -24,6 +25,7 @@ export function filterSession({ state, kept, leftOut }: FilterContext): FileFilt
       for (const [key, reason] of Object.entries(WITHHELD)) leftOut.add(reason, Number(record.value(key)));
       return false;
     }
+    if (record.text('type') === 'user' && holdsNote(record.get('text'))) return false;
     if (record.text('type') === 'user') kept.add('turns');
     record.keepKeys(STEP_KEYS);
     return true;

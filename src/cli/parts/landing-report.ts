@@ -7,6 +7,7 @@ import type { LandedSession } from '../../flows/land/sessions.ts';
 import type { Grant } from '../../session/extras/grants.ts';
 import type { ExtraOutcome } from '../../session/extras/land.ts';
 import { isUnknownProject } from '../../session/unknown-project.ts';
+import { messageLines } from './message.ts';
 import { abridged, commandLine, counted, labelled, table } from './printing.ts';
 import { asideLines, withoutRepeats, withPackagesFolded } from './setup-report.ts';
 
@@ -19,7 +20,16 @@ const EXTRA_STATUS: Record<ExtraOutcome['status'], string> = {
   aside: 'kept aside',
 };
 
-export function planLines({ sessions, projects, extras, state = [], leftOut, cleanUps, notes }: LandReport): string[] {
+export function planLines({
+  message,
+  sessions,
+  projects,
+  extras,
+  state = [],
+  leftOut,
+  cleanUps,
+  notes,
+}: LandReport): string[] {
   const places = projects.map(({ from, to, reason }) =>
     from === to ? [to] : [from, '→', to, reason === 'remote' ? '(found by its remote)' : ''],
   );
@@ -37,6 +47,7 @@ export function planLines({ sessions, projects, extras, state = [], leftOut, cle
   const where = (isOwn: boolean): string[] => lines.filter((_, at) => (sessions[at].status === 'updated') === isOwn);
   const whose = ({ project }: ExtraOutcome): string => (project && projects.length > 1 ? ` of ${project}` : '');
   return [
+    ...messageLines(message),
     // A change to one of the user's own sessions is never abridged.
     ...section('Sessions', [...where(true), ...abridged(where(false))]),
     ...section('Projects', abridged(table(places, '  '), 40)),
@@ -107,11 +118,27 @@ export function outcomeLines({ sessions, extras, operation }: LandResult, host: 
       "The sender's uncommitted changes are saved, not applied. To apply them",
       patches.map((command) => `  ${commandLine(command, host.os)}`),
     ),
-    ...resumeLines(sessions, host),
+    ...(extras.some(({ status, needs }) => status === 'withheld' && needs === 'context')
+      ? ["The sender's memory of the project was left out. Import it again with --with-context to land that too."]
+      : []),
+    ...resumeLines(
+      sessions.filter(({ continueIn }) => !continueIn),
+      host,
+    ),
+    ...section(
+      'Its agent is not installed. To continue in another',
+      abridged(sessions.flatMap(conversionLine), SHOWN_COMMANDS),
+    ),
   ];
 }
 
 const SHOWN_COMMANDS = 5;
+
+function conversionLine({ id, status, continueIn: [first, ...others] = [] }: LandedSession): string[] {
+  if (!first) return [];
+  const command = status === 'pending' ? 'Import it again with' : `baton convert ${commandLine([id], 'linux')}`;
+  return [`  ${command} --to ${first}${others.length > 0 ? `   # or ${others.join(', ')}` : ''}`];
+}
 
 export function resumeLines(
   sessions: (Pick<LandedSession, 'project' | 'resume'> & { status: string })[],

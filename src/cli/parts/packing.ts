@@ -5,7 +5,9 @@ import type { PackOptions, PreparedBundle, Reviewable } from '../../flows/pack/i
 import type { PackSummary } from '../../flows/pack/summary.ts';
 import { type Args, SOURCE_PROFILE } from '../command.ts';
 import { DeclinedError, type Ui } from '../ui.ts';
+import { messageLines } from './message.ts';
 import { abridged, counted, labelled, table } from './printing.ts';
+import { TURN_OPTIONS } from './turns.ts';
 import { workLines } from './work-report.ts';
 
 // What `share`, `send` and `export` have in common.
@@ -21,11 +23,13 @@ export const SCOPE_OPTIONS = {
 export const SELECTION_OPTIONS = {
   ...SCOPE_OPTIONS,
   last: { type: 'boolean', describe: "The newest session of this directory's project" },
+  ...TURN_OPTIONS,
 } as const;
 
 export const PACK_OPTIONS = {
   redact: { type: 'boolean', default: true, describe: 'Mask secrets; --no-redact leaves them in' },
   mask: { type: 'string', array: true, describe: 'Also mask this text' },
+  message: { type: 'string', alias: 'm', describe: 'A message for the receiver and their model' },
   'with-context': { type: 'boolean', describe: "Add the project's memory" },
   'with-changes': { type: 'boolean', describe: 'Add the code that the remote lacks: commits, edits and new files' },
 } as const;
@@ -38,7 +42,13 @@ type PackArgs = Partial<Args<typeof IDS & typeof SELECTION_OPTIONS & typeof PACK
 
 export function packOptions(args: PackArgs, ui: Ui): PackOptions {
   const { ids, project, agent, last, redact, mask, withContext, withChanges, includeTemp } = args;
-  return { ...ui.controls, ids, project, agent, last, redact, mask, withContext, withChanges, includeTemp };
+  const choices = {
+    this: args.this,
+    turns: args.pickTurns ? '' : args.turns,
+    lastTurns: args.lastTurns,
+    message: args.message,
+  };
+  return { ...ui.controls, ...choices, ids, project, agent, last, redact, mask, withContext, withChanges, includeTemp };
 }
 
 export function previewLines(summary: PackSummary): string[] {
@@ -62,6 +72,7 @@ export function previewLines(summary: PackSummary): string[] {
             ),
           ),
         ]),
+    ...messageLines(summary.message),
     ...labelled('Code', code.length === 1 ? code[0] : ''),
     ...summary.work.flatMap(workLines),
     ...labelled(

@@ -136,7 +136,7 @@ export class Converter {
     const items = { [Symbol.iterator]: () => portable(where(staged.steps, isOwn), carrying) };
     const written = continued
       ? this.#continue(original, staged, continued, { ...carrying, leftOut })
-      : this.#write({ ...original, id, title: staged.title || `From ${adapter.label}` }, staged.steps, {
+      : this.#write({ ...original, id, title: convertedTitle(staged.title, adapter) }, staged.steps, {
           ...carrying,
           leftOut,
           notice: noticeOf([{ label: adapter.label, id: original.id }, ...staged.origins], this.#textOnly),
@@ -241,6 +241,11 @@ export function notesOn({ incoming, tokens, budget, hasDigest, masked }: Convert
     `Session ${incoming.id} takes ${sizeText({ tokens, budget, hasDigest })}.`,
     ...(secrets > 0 ? [`Masked ${plural(secrets, 'secret')} in it, which --no-redact would keep.`] : []),
   ];
+}
+
+/** Tells a conversion from its source in a list of all agents' sessions. */
+function convertedTitle(title: string, { label }: Adapter): string {
+  return title ? `[from ${label}] ${title.replace(/^\[from [^\]]+\] /, '')}` : `From ${label}`;
 }
 
 type Written = Pick<Converted, 'incoming' | 'tokens' | 'hasDigest'>;

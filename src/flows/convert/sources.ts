@@ -30,15 +30,15 @@ export async function findSources(host: Host, selection: Selection, target: stri
   const agent = selection.agent ?? (host.store?.root && (await ownerOfStore(host)));
   const paths = named.filter((name) => /[\\/]/.test(name) || (name.trim() !== '' && existsSync(typedPath(host, name))));
   const ids = named.filter((name) => !paths.includes(name));
-  if (paths.length > 0 && (last || project !== undefined)) {
+  if (paths.length > 0 && (last || selection.this || project !== undefined)) {
     throw new UsageError('Give either paths or --project and --last, not both.');
   }
   const found: Sources = { sources: [], unread: [], problems: [] };
   if (ids.length > 0 || paths.length === 0) {
-    const { stored, problems } = await selectSessions(host, { ids, project, last, agent });
+    const { stored, problems } = await selectSessions(host, { ids, project, last, agent, this: selection.this });
     const isOwn = last && !agent && stored[0].adapter.name === target;
     const chosen = (isOwn && (await lastOfOthers(host, project, target))) || stored;
-    found.sources = chosen.map((each) => ({ ...each, isImplied: ids.length === 0 && !last }));
+    found.sources = chosen.map((each) => ({ ...each, isImplied: ids.length === 0 && !last && !selection.this }));
     found.problems = problems;
   }
   for (const typed of paths) await addPath(host, typedPath(host, typed), agent, found);

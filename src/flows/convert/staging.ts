@@ -7,6 +7,7 @@ import { createMasker, createScanner } from '../../redact/index.ts';
 import { type Adapter, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import type { Item, Picture } from '../../session/conversation.ts';
 import { tokensOf } from '../../session/digest.ts';
+import { isNote } from '../../session/note.ts';
 import { type Step, stepsOf, understood } from '../../session/steps.ts';
 import type { Masking } from '../masking.ts';
 import { type Origin, originsIn, withoutNotice } from './notice.ts';
@@ -30,9 +31,11 @@ export interface Staged {
   masked: Tally;
 }
 
-export function conversationIn(adapter: Adapter, files: SessionFile[], leftOut?: Tally): Iterable<Item> {
+/** Without baton's note, which some agents can only store as a prompt. */
+export function* conversationIn(adapter: Adapter, files: SessionFile[], leftOut?: Tally): Iterable<Item> {
   const transcript = files.find(({ name }) => name === TRANSCRIPT);
-  return transcript ? adapter.format.readConversation(transcript, leftOut) : [];
+  for (const item of transcript ? adapter.format.readConversation(transcript, leftOut) : [])
+    if (item.kind !== 'message' || !isNote(item.text)) yield item;
 }
 
 /** Without the notice of an earlier conversion, whose sessions are added to `origins`. */

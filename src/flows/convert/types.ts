@@ -1,4 +1,5 @@
 import type { StoreChoice } from '../../base/host.ts';
+import type { TurnOptions } from '../excerpt.ts';
 import type { LandedSession } from '../land/sessions.ts';
 import type { FlowOptions } from '../options.ts';
 import type { Selection } from '../select.ts';
@@ -17,7 +18,7 @@ export interface CarryOptions {
   redact?: boolean;
 }
 
-export interface ConvertOptions extends Selection, FlowOptions, CarryOptions {
+export interface ConvertOptions extends Selection, TurnOptions, FlowOptions, CarryOptions {
   /** The agent to continue in. */
   to: string;
   /** Removes each source once its conversion has been read back. */

@@ -11,6 +11,7 @@ import { endingWith, noteOf } from '../../session/note.ts';
 import type { LandedWork } from '../../work/types.ts';
 import type { Excerpt } from '../excerpt.ts';
 import { lackingServers } from './mcp.ts';
+import type { Incoming } from './reconcile.ts';
 
 // What baton adds to a session as it lands: a closing note for the model, and a title for a fork.
 
@@ -20,6 +21,8 @@ export interface News {
   excerpt?: Excerpt;
   /** What became of the sender's code. */
   code?: 'applied' | 'conflicts' | 'not applied';
+  /** The session as it was sent, if it has been converted since. */
+  origin?: { adapter: Adapter; log: SessionFile };
 }
 
 const PREFACE = 'This note is from baton, the tool that brought this session here. The user did not type it.';
@@ -55,16 +58,27 @@ function namesIn({ format }: Adapter, inert: SessionFile): string[] {
   return [...mapRecords(inert.read(), format.identify())];
 }
 
-/**
- * The arrival with a note at its end, if there is something to say, and the MCP servers that the note names.
- * `origin` is the session as it was sent, which differs for a conversion.
- */
-export function withNote(
+/** An arrival with all that baton adds to it, and what the person should be told of that. */
+export function finished(
+  { adapter, id, isCopy, forkedFrom, news }: Incoming,
+  arrival: Arrival,
+  context: ChangeContext,
+): { arrival: Arrival; notes: string[] } {
+  const isNewFork = !arrival.local && !isCopy && (arrival.id !== id || forkedFrom !== undefined);
+  const titled = isNewFork ? withForkTitle(adapter, arrival, context.stage) : arrival;
+  const { arrival: noted, servers } = news
+    ? withNote(adapter, titled, news, context)
+    : { arrival: titled, servers: [] };
+  const lack = `Session ${arrival.id} used MCP servers that you have not set up: ${servers.join(', ')}.`;
+  return { arrival: noted, notes: servers.length > 0 ? [lack] : [] };
+}
+
+/** The arrival with a note at its end, if there is something to say, and the MCP servers that the note names. */
+function withNote(
   adapter: Adapter,
   arrival: Arrival,
   news: News,
   { host, stage }: ChangeContext,
-  origin?: { adapter: Adapter; log: SessionFile },
 ): { arrival: Arrival; servers: string[] } {
   const { writeNote } = adapter.format;
   const [transcript, ...others] = arrival.files;
@@ -75,7 +89,7 @@ export function withNote(
   let servers: string[] = [];
   let paragraphs: (string | false | undefined)[];
   let local: SessionFile | undefined;
-  const { message, excerpt, code } = news;
+  const { message, excerpt, code, origin } = news;
   if (lineage.action === 'keep') {
     // With no new turns, only what has not been said yet is news, and only while the session ends where it did.
     const isUnsaid = (text: string): boolean => !mentions(stored, JSON.stringify(text).slice(1, -1));
@@ -119,7 +133,7 @@ function restage(file: ArrivingFile | undefined, whole: SessionFile, inert: Sess
 }
 
 /** A new fork, under a title that tells it from the session that it left and from other forks. */
-export function withForkTitle(adapter: Adapter, arrival: Arrival, stage: Stage): Arrival {
+function withForkTitle(adapter: Adapter, arrival: Arrival, stage: Stage): Arrival {
   const title = titleFrom(`[fork ${arrival.id.slice(-4)}] ${arrival.title.replace(/^\[fork \S{4}\] /, '')}`);
   const files = new Map(arrival.files.map((file) => [file.name, file]));
   for (const titled of adapter.format.writeTitle?.(arrival.files, additionTo(arrival, title, 'title')) ?? []) {

@@ -43,12 +43,16 @@ export interface LandOptions extends ArrangeOptions, WorkOptions, OpenOptions {
   withTools?: boolean;
   /** @internal Sentences to show with the plan. */
   notes?: string[];
+  /** @internal The operation that `undo` reverses along with this one. */
+  continues?: string;
   /** @internal What `history` calls it. */
   operation?: OperationRequest['kind'];
 }
 
 export interface LandReport {
   kind: 'share' | 'export';
+  /** From the sender. */
+  message?: string;
   sessions: LandedSession[];
   projects: Placement[];
   extras: ExtraOutcome[];
@@ -103,6 +107,14 @@ export async function previewPlacements(source: Source, options: LandOptions = {
 }
 
 export async function planLanding(given: BundleSource, options: LandOptions = {}): Promise<LandPlan> {
+  const usual = await planInPlace(given, options);
+  if (options.dir === undefined) return usual;
+  const { withMoves } = await import('./misplaced.ts');
+  return withMoves(hostOf(options), usual, options, (changed) => planInPlace(given, changed));
+}
+
+/** Leaves each session that is here already where it is. */
+function planInPlace(given: BundleSource, options: LandOptions): Promise<LandPlan> {
   const host = hostOf(options);
   return planOnStage(host, options, (stage, notes) =>
     withSource(given, options, (source) =>
@@ -139,6 +151,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
   const { manifest } = source;
   const report: LandReport = {
     kind: manifest.kind,
+    message: arrangement.message,
     sessions,
     projects: [...arrangement.placements.values()],
     extras,
@@ -166,7 +179,12 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
     discard: () => stage.discard(),
     async commit({ keep = options.keep } = {}) {
       if (keep) retentions.raise(landedIn);
-      const request = { kind: operation, summary: summaryOf(written), sessions: written };
+      const request = {
+        kind: operation,
+        summary: summaryOf(written),
+        sessions: written.map((each) => ({ ...each, newTurns: each.status === 'new' ? each.turns : undefined })),
+        continues: options.continues,
+      };
       const planned = { changes: changes.concat(drafts.changes(stage, changes)), precondition, checks };
       const id = await commitPlanned(host, request, work?.guarded(planned) ?? planned, options);
       return { ...report, cleanUps: keep ? [] : report.cleanUps, operation: id };

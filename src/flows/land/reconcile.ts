@@ -20,6 +20,8 @@ import { isSameUnmasked } from '../../session/extras/merge.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
 import { firstName, startsWith, trace } from '../../session/lineage.ts';
+import { asHandedOver } from '../handing-over.ts';
+import type { News } from './closing.ts';
 import { withLocalMasks } from './renumber.ts';
 
 /** A session on its way in, from a bundle or a conversion: filtered, and in this machine's paths. */
@@ -41,6 +43,8 @@ export interface Incoming {
   /** The session that it would have been added to, had that not gone on. */
   forkedFrom?: string;
   convertedFrom?: { agent: string; id: string };
+  /** For its closing note. Absent if it gets none. */
+  news?: News;
 }
 
 export interface Reconciling extends ChangeContext {
@@ -84,7 +88,12 @@ export function reconcile(
     const counterpart = (name: string): SessionFile | undefined =>
       byName.get(name) ??
       (formatOf(name) === 'log' ? adapter.landing?.storedLog?.(host, address, name, stored) : undefined);
-    const traced = traceFiles(adapter, files, policy, counterpart, isSealed || rival !== undefined);
+    let traced = traceFiles(adapter, files, policy, counterpart, isSealed || rival !== undefined);
+    const own = traced.forkAt.length > 0 && !rival && !isSealed ? byName.get(TRANSCRIPT) : undefined;
+    // The turn that handed the session over is not the sender going on.
+    const sent = own && asHandedOver(host, adapter, id, own);
+    if (sent)
+      traced = traceFiles(adapter, files, policy, (name) => (name === TRANSCRIPT ? sent : counterpart(name)), false);
 
     if (traced.forkAt.length > 0) {
       const forks = traced.forkAt.map((record) => addressOf(deriveId(`${id} from ${record}`)));

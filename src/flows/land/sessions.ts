@@ -11,8 +11,11 @@ import {
   type StagedFile,
   TRANSCRIPT,
 } from '../../session/adapter.ts';
+import type { LandedWork } from '../../work/types.ts';
 import type { CarryOptions } from '../convert/types.ts';
+import { installedAgents } from '../programs.ts';
 import type { Arrangement } from './arrangement.ts';
+import { codeIn, finished } from './closing.ts';
 import { type Incoming, outdatedFiles, reconcile } from './reconcile.ts';
 import type { UnpackedSession } from './unpack.ts';
 
@@ -30,6 +33,10 @@ export interface LandedSession {
   forkedFrom?: string;
   /** The session in the bundle, if that is another agent's. */
   convertedFrom?: { agent: string; id: string };
+  /** The folder in which it had landed before, if `dir` moves it. */
+  movedFrom?: string;
+  /** If its agent is not installed: the agents that are, in which it can be continued. */
+  continueIn?: string[];
   detail?: string;
   /** Why it is pending, if its agent is using it (`busy`) or landing it failed (`error`). */
   cause?: 'busy' | 'error';
@@ -71,6 +78,7 @@ export async function planSessions(
   unpacked: UnpackedSession[],
   context: LandContext,
   to?: ConvertingTo,
+  work: LandedWork[] = [],
 ): Promise<SessionPlan> {
   const conversion = to && (await import('../convert/converter.ts'));
   const converter = conversion && new conversion.Converter(to.adapter, context, to);
@@ -91,11 +99,17 @@ export async function planSessions(
         incoming = { ...original, adapter: to.adapter, error };
       }
     }
-    if (incoming) sessions.push(incoming);
+    const origin = incoming?.convertedFrom && { adapter: placed.adapter, log: files[0] };
+    const { message, isHandOver } = arrangement;
+    const news = { message, excerpt: placed.entry.excerpt, code: codeIn(work, placed.project), origin };
+    if (incoming) sessions.push({ ...incoming, news: isHandOver ? news : undefined });
     else notes.push(`Left out session ${id}, which holds no conversation.`);
   }
   const { errors, ...plan } = await planIncoming(sessions, context);
   if (errors.length > 0 && errors.length === sessions.length) throw errors[0];
+  const installed = arrangement.isHandOver ? installedAgents(context.host) : [];
+  for (const session of installed.length > 0 ? plan.sessions : [])
+    if (!installed.includes(session.agent)) session.continueIn = installed;
   return { ...plan, notes: [...notes, ...plan.notes] };
 }
 
@@ -144,7 +158,11 @@ export async function planIncoming(
       const group = byAdapter.get(adapter) ?? [];
       byAdapter.set(adapter, group);
       if (isSettled) report(adapter, waiting, 'unchanged');
-      else group.push(waiting);
+      else {
+        const { arrival: whole, notes } = finished(session, arrival, context);
+        group.push({ ...waiting, arrival: whole });
+        plan.notes.push(...notes);
+      }
     } catch (error) {
       report(adapter, { arrival: { ...session, kept: session.counts.kept }, position }, 'pending', failure(error));
     }

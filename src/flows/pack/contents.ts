@@ -11,9 +11,10 @@ import { toBatches } from '../../jsonl/lines.ts';
 import { withAccounts } from '../../session/accounts.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { readMachineExtras, readMemory } from '../../session/extras/read.ts';
-import { findSessions, isInside, projectMatcher, type Selection, type Stored, selectSessions } from '../select.ts';
+import { findSessions, isInside, projectMatcher, type Stored, selectSessions } from '../select.ts';
+import { type ChoiceOptions, withChoices } from './choosing.ts';
 
-export interface ContentOptions extends Selection {
+export interface ContentOptions extends ChoiceOptions {
   /** Without masks, an export is a whole copy: it also takes the files that baton knows nothing about. */
   redact?: boolean;
   /** The whole machine, or all of `project`, as an export. */
@@ -31,7 +32,11 @@ export type Gathered = Contents & { staysBehind?: string[] };
 export const PATCH = 'changes.patch';
 
 export async function gatherContents(host: Host, options: ContentOptions): Promise<Gathered> {
-  const contents = options.all ? await wholeMachine(host, options) : await chosenSessions(host, options);
+  const contents = withChoices(
+    host,
+    options.all ? await wholeMachine(host, options) : await chosenSessions(host, options),
+    options,
+  );
   if (options.withChanges) await addChanges(host, contents);
   return contents;
 }

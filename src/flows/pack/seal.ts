@@ -94,9 +94,10 @@ function manifestOf(packing: Packing, context: SealContext): Entry {
     kind: packing.kind,
     createdAt: new Date(now).toISOString(),
     os: packing.os,
+    message: context.message?.neutral,
     roots,
-    sessions: packing.sessions.map(({ session: { agent, id, updatedAt }, folder, project }, index) => {
-      return { agent, id, folder, project, title: titles[index], updatedAt: storableTime(updatedAt) };
+    sessions: packing.sessions.map(({ session: { agent, id, updatedAt }, folder, project, excerpt }, index) => {
+      return { agent, id, folder, project, title: titles[index], updatedAt: storableTime(updatedAt), excerpt };
     }),
     extras: packing.extras.map(({ entry }) => ({
       ...entry,

@@ -1,0 +1,68 @@
+import { UsageError } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import { Tally } from '../../base/tally.ts';
+import type { Contents } from '../../carriers/contents.ts';
+import type { LeftOut } from '../../session/counts.ts';
+import { unreachedFiles } from '../../session/pruning.ts';
+import { promptsIn } from '../../session/turns.ts';
+import { choosesTurns, excerptOf, type Going, liveAndInert, type TurnOptions } from '../excerpt.ts';
+import { handingTurns, turnsLeftBehind, withoutTurns } from '../handing-over.ts';
+import { maskTexts, shortTitle } from '../masking.ts';
+import { type FlowOptions, hostOf } from '../options.ts';
+import { type Selection, type Stored, selectSessions } from '../select.ts';
+
+export interface ChoiceOptions extends TurnOptions, Selection {
+  /** Goes to the receiver, and to their model. */
+  message?: string;
+}
+
+const LONGEST_MESSAGE = 4000;
+
+/** Narrows a share's sessions to the turns that go, and adds the message. */
+export function withChoices(host: Host, contents: Contents, options: ChoiceOptions): Contents {
+  const message = options.message?.replace(/\r\n?/g, '\n').trim() || undefined;
+  if (message && message.length > LONGEST_MESSAGE)
+    throw new UsageError(`The message has ${message.length} characters, and may have ${LONGEST_MESSAGE}. Shorten it.`);
+  if (contents.kind === 'export') {
+    if (options.this || choosesTurns(options)) throw new UsageError('--all takes every session, whole.');
+    return { ...contents, message };
+  }
+  const isExcerpt = choosesTurns(options, contents.sessions.length);
+  const sessions = contents.sessions.map((item) => {
+    const { adapter, session } = item;
+    if (!isExcerpt && !options.this && turnsLeftBehind(host, adapter.name, session.id).size === 0) return item;
+    const leftOut = new Tally<LeftOut>();
+    const { handing, ...whole } = shareable(host, item, options, leftOut);
+    const going: Going = isExcerpt ? excerptOf(adapter, whole, options, leftOut) : whole;
+    // An excerpt comes back as a session of its own, so it needs no record of what stayed.
+    return { adapter, ...going, files: () => going.files, leftOut, handing: going.excerpt ? undefined : handing };
+  });
+  return { ...contents, sessions, message };
+}
+
+/** A session without the turns that hand it over, now or on an earlier trip. `handing` names the present ones. */
+export function shareable(
+  host: Host,
+  { adapter, session }: Stored,
+  selection: Selection,
+  leftOut: Tally<LeftOut>,
+): Going & { handing: string[] } {
+  const live = liveAndInert(adapter, { session, files: adapter.store.files(host, session) }, leftOut);
+  const [whole, ...others] = live.files;
+  const handing = selection.this && adapter.format.cut ? handingTurns(adapter, whole) : [];
+  const names = new Set([...turnsLeftBehind(host, adapter.name, session.id), ...handing]);
+  const { log, count } = names.size > 0 ? withoutTurns(adapter, whole, names) : { log: whole, count: 0 };
+  leftOut.add('turns that hand the session over', count);
+  const unreached = unreachedFiles(adapter.format, count > 0 ? [log, ...others] : []);
+  return { session: live.session, files: [log, ...others.filter((file) => !unreached.has(file))], handing };
+}
+
+/** The turns of one session that `turns` can choose from, each with the masked start of its prompt. */
+export async function listTurns(options: Selection & FlowOptions): Promise<{ turn: number; prompt: string }[]> {
+  const host = hostOf(options);
+  const { stored } = await selectSessions(host, options);
+  choosesTurns({ lastTurns: 1 }, stored.length);
+  const [log] = shareable(host, stored[0], options, new Tally()).files;
+  const prompts = maskTexts(host, promptsIn(stored[0].adapter, log));
+  return prompts.map((prompt, index) => ({ turn: index + 1, prompt: shortTitle(prompt) }));
+}
