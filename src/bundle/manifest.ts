@@ -71,7 +71,9 @@ const manifestSchema = v.object({
       excerpt: v.optional(v.object({ turns: v.pipe(v.string(), v.regex(/^[\d,-]+$/)), of: index })),
     }),
   ),
-  /** What travels besides sessions. One with no agent is a project's uncommitted changes. */
+  /** The checkouts whose code travels. */
+  work: v.optional(v.array(v.object({ project: index }))),
+  /** What travels besides sessions. One with no agent is a patch, which is how the first release carried code. */
   extras: v.array(
     v.object({
       file: v.string(),
@@ -116,7 +118,7 @@ export function parseManifest(bytes: Buffer): Manifest {
   }
   const manifest = validate(manifestSchema, value, 'manifest');
   const { roots, sessions, extras } = manifest;
-  for (const item of [...roots, ...sessions, ...extras]) {
+  for (const item of [...roots, ...sessions, ...extras, ...(manifest.work ?? [])]) {
     if ('project' in item && item.project !== undefined && roots[item.project]?.role !== 'project') {
       throw new DamagedBundleError('its manifest refers to a project that it does not list');
     }

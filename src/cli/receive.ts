@@ -77,8 +77,11 @@ function landingFlags(args: Record<string, unknown>): string[] {
 function showKept(path: string, ui: Ui, flags: string[] = [], result?: LandResult): void {
   const withheld = new Set(result?.extras.map(({ status, needs }) => status === 'withheld' && needs));
   const argv = ['baton', 'import', path, ...flags, ...(withheld.has('context') ? ['--with-context'] : [])];
+  if (result?.work?.some(({ status }) => status !== 'applied' && status !== 'unchanged') && !argv.includes('--apply'))
+    argv.push('--apply');
   const command = (...more: string[]): string => commandLine([...argv, ...more], ui.host.os);
-  const needsTrust = withheld.has('trust') || result?.remaining?.state;
+  const needsTrust =
+    withheld.has('trust') || result?.work?.some((work) => work.withheld.length > 0) || result?.remaining?.state;
   ui.warn(
     `The download is kept. To land what is left: ${command()}`,
     ...(needsTrust ? [`If the bundle is your own, this also lands what can run commands: ${command('--trust')}`] : []),

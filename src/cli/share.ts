@@ -6,6 +6,7 @@ import { prepareBundle } from '../flows/pack/index.ts';
 import { defineVerb } from './command.ts';
 import { IDS, PACK_OPTIONS, packOptions, reviewBundle, SELECTION_OPTIONS, writeAction } from './parts/packing.ts';
 import { withSelection } from './parts/selection.ts';
+import { withWork } from './parts/work.ts';
 
 export const verb = defineVerb({
   positionals: IDS,
@@ -28,7 +29,7 @@ export const verb = defineVerb({
     const given = ui.host.env.BATON_PASSPHRASE;
     const generated = encrypt && !given ? (await import('../flows/passphrase.ts')).generatePassphrase() : undefined;
     const bundle = await prepareBundle({
-      ...(await withSelection(packOptions(args, ui), ui)),
+      ...(await withWork(await withSelection(packOptions(args, ui), ui), ui)),
       out: stdout ? undefined : out,
       passphrase: encrypt ? (generated ?? given) : undefined,
     });

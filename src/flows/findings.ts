@@ -3,6 +3,7 @@ import { counted, formatBytes, oneLine, plural, revealed } from '../base/text.ts
 import type { Grant } from '../session/extras/grants.ts';
 import type { SessionState } from '../session/state.ts';
 import type { Finding } from '../view/page.ts';
+import { amountOfWork, workRows } from '../work/rows.ts';
 import type { Inspection } from './inspect.ts';
 
 type Extra = Inspection['extras'][number];
@@ -44,6 +45,10 @@ export function findingsOf(inspection: Inspection): Finding[] {
       tone: 'warn',
       rows: plain.map((extra) => [`${nameOf(extra)}: ${FATES[extra.needs]}`]),
     },
+    ...inspection.work.flatMap((work): Finding[] => [
+      { label: 'Work', text: `${amountOfWork(work)}; lands only with --apply`, tone: 'warn', rows: workRows(work) },
+      grantFinding(work.grants.length > 0 ? `in the code: ${FATES.trust}` : '', work.grants),
+    ]),
     sessionFinding(inspection),
     rootFinding(inspection),
     ...notes.map((text) => ({ label: 'Note', text })),

@@ -162,6 +162,8 @@ async function examine(
   const whole =
     trusted.length > 0 ? await unpack(bundle, { localising, sessions: trusted, stage, signal, onProgress }) : undefined;
 
+  const code =
+    unpacked.work.size > 0 ? (await import('./inspect-work.ts')).inspectWork(host, manifest, unpacked) : undefined;
   const unscanned = new Tally();
   for (const { counts, files } of unpacked.sessions) {
     // Damage inside a string passes the filter, and shows only to a reader.
@@ -189,28 +191,33 @@ async function examine(
       bytes,
     })),
     masks: masks.toJSON(),
-    secrets: [...secrets.values()],
+    secrets: [...secrets.values()].map((found) => ({ ...found, place: code?.paths.get(found.place) ?? found.place })),
     unscanned: unscanned.toJSON(),
     notConversation: unpacked.leftOut.toJSON(),
     extras: unpacked.extras.map(({ entry, path }) => {
       const { kind, needs, grants } = classifyExtra(entry, path, adapters);
       return { kind, agent: entry.agent, name: entry.name, needs, grants };
     }),
-    work: [],
+    work: code?.work ?? [],
     state: statesOf(whole?.sessions ?? []),
     notes,
     leftOut,
   };
   maskShownText(host, inspection);
-  await read?.(inspection, readable(inspection, unpacked, rules));
+  await read?.(inspection, readable(inspection, unpacked, rules, code?.files));
   return inspection;
 }
 
-function readable({ sessions: summaries, secrets }: Inspection, unpacked: Unpacked, rules: ScannerOptions): Readable {
+function readable(
+  { sessions: summaries, secrets }: Inspection,
+  unpacked: Unpacked,
+  rules: ScannerOptions,
+  code: SessionFile[] = [],
+): Readable {
   const extras = unpacked.extras.map(({ entry, path }) =>
     fileAt([entry.agent ?? [], entry.name].flat().join('/'), path),
   );
-  const everyFile = [...unpacked.sessions.flatMap(({ files }) => files), ...extras];
+  const everyFile = [...unpacked.sessions.flatMap(({ files }) => files), ...extras, ...code];
   const shown =
     secrets.length > 0
       ? maskerFor(everyFile, { rules, secrets: new Secrets(rules) }, EXPOSED)
@@ -221,6 +228,6 @@ function readable({ sessions: summaries, secrets }: Inspection, unpacked: Unpack
       adapter,
       files: files.map(shown),
     })),
-    extras: extras.map(shown),
+    extras: [...extras, ...code].map(shown),
   };
 }

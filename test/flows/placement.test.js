@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { land, pack, UsageError } from '../../src/index.ts';
@@ -111,36 +111,6 @@ describe('the code that goes with it', () => {
     const { id } = writeSession(alex, [user(`${alex.project}/web/a`)], { project: folder(alex, 'work/app/api') });
     await land(await packed(alex, { ids: [id] }), { host: sam.host });
     expect(said(sam, id)).toBe(`${sam.home}/mono/web/a`);
-  });
-
-  test('uncommitted changes arrive as a masked patch that applies, and are not applied', async () => {
-    const [alex, sam, secret] = [machine(), machine('sam'), fakeSecret()];
-    for (const who of [alex, sam]) await repository(who, 'work/app', 'https://example.com/acme/app');
-    alex.write('work/app/a.txt', `one\n${alex.project}\n`);
-    alex.write('work/app/new file.txt', `${secret}\n`);
-    writeSession(alex, [user('Hi')]);
-    const { extras, notes } = await land(await packed(alex, { last: true, withChanges: true }), { host: sam.host });
-    expect(notes).toContain('The sender had uncommitted changes.');
-    expect(await sam.git(['status', '--porcelain'])).toBe('');
-    expect(readFileSync(extras[0].path, 'utf8')).not.toContain(secret);
-    await sam.git(['apply', extras[0].path]);
-    expect([sam.read('work/app/a.txt'), sam.read('work/app/new file.txt')]).toEqual([
-      `one\n${alex.project}\n`,
-      expect.stringContaining('[REDACTED:'),
-    ]);
-  });
-
-  test('the command that is shown applies the whole patch, from a subdirectory and despite a binary file', async () => {
-    const [alex, sam] = [machine('alex', 'work/app/web'), machine('sam', 'work/app/web')];
-    for (const who of [alex, sam]) await repository(who, 'work/app', 'https://example.com/acme/app');
-    alex.write('work/app/top.txt', 'Binary files a and b differ\n');
-    alex.write('work/app/logo.bin', '\0\x01');
-    writeSession(alex, [user('Hi')]);
-    const { path, notes } = await alex.json(['share', '--last', '--with-changes', '--out', alex.root]);
-    expect(notes).toEqual([`Left out the changes to 1 binary file in ${alex.home}/work/app.`]);
-    const { stdout } = await sam.baton(['import', path, '--yes']);
-    await sam.git(/^ {2}git (.*)/m.exec(stdout)[1].split(' '));
-    expect(sam.read('work/app/top.txt')).toBe('Binary files a and b differ\n');
   });
 
   test("in another folder of the same repository, the sender's folder is offered", async () => {

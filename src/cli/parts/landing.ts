@@ -41,6 +41,7 @@ export const LAND_OPTIONS = {
   agent: { type: 'string', alias: 'tool', describe: "Land only this agent's sessions" },
   trust: { type: 'boolean', describe: 'It is your own bundle: also land settings, hooks, skills and checkpoints' },
   'with-context': { type: 'boolean', describe: "Also land the project's memory" },
+  apply: { type: 'boolean', describe: "Put the sender's code in place; --yes does not imply it" },
   keep: { type: 'boolean', describe: "Raise the agent's retention setting, so that it does not delete old sessions" },
   'target-os': {
     type: 'string',
@@ -99,6 +100,7 @@ export function landOptions(args: Args<typeof LAND_OPTIONS>, ui: Ui): LandOption
     targetHome,
     to,
     withTools,
+    apply: args.apply,
     passphrase,
     settings: agentSettings(args),
   };
@@ -107,7 +109,7 @@ export function landOptions(args: Args<typeof LAND_OPTIONS>, ui: Ui): LandOption
 /** Verifies a bundle, shows the plan, asks, lands it and prints the result. Throws `DeclinedError` on a no. */
 export async function landFile(file: string | Source, options: LandOptions, ui: Ui): Promise<LandResult> {
   const result = await withSource(file, options, async (bundle) =>
-    planAndLand(bundle, ui.asks ? await settle(bundle, options, ui) : options, ui),
+    planAndLand(bundle, ui.asks ? await settleCode(bundle, await settle(bundle, options, ui), ui) : options, ui),
   );
   printLanding(result, options, ui);
   return result;
@@ -154,6 +156,11 @@ async function planKeeping(bundle: Source, options: LandOptions, ui: Ui): Promis
     if (options.keep !== false) plan.discard();
   }
   return options.keep ? planLanding(bundle, options) : plan;
+}
+
+async function settleCode(bundle: Source, options: LandOptions, ui: Ui): Promise<LandOptions> {
+  if (!bundle.manifest.work) return options;
+  return (await import('./work.ts')).withApplying(bundle, options, ui);
 }
 
 /** The questions that come before a plan: whose bundle it is, and where its projects go. */
