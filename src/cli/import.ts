@@ -1,10 +1,17 @@
+import { UsageError } from '../base/errors.ts';
+import { parseLink } from '../carriers/link/keys.ts';
+import { withSource } from '../flows/open.ts';
 import { defineVerb } from './command.ts';
 import { exitCodeOf, LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
 import { offerToResume } from './parts/resuming.ts';
 
 export const verb = defineVerb({
   positionals: {
-    file: { type: 'string', demandOption: true, describe: "A bundle of baton's or of entangle's" },
+    file: {
+      type: 'string',
+      demandOption: true,
+      describe: "A bundle of baton's or of entangle's: a file, an https URL, or - for standard input",
+    },
     ids: { type: 'string', array: true, describe: 'Land only these sessions: ids, or unique prefixes' },
   },
   options: LAND_OPTIONS,
@@ -15,8 +22,14 @@ export const verb = defineVerb({
     ['$0 import laptop.tar.zst --map /old/work=~/dev --dry-run', 'See where things would go'],
   ],
   async run(args, ui) {
+    // A link's use may be its last, and `receive` keeps a download that has not landed.
+    if (parseLink(args.file))
+      return (await (await import('./receive.ts')).verb.run({ ...args, code: [args.file] }, ui)) ?? 0;
+    const source = args.file === '-' ? ui.takeStdin() : args.file;
+    if (typeof source !== 'string' && source.isTTY)
+      throw new UsageError('"baton import -" reads a bundle from a pipe.');
     const options = { ...landOptions(args, ui), ids: args.ids };
-    const result = await landFile(args.file, options, ui);
+    const result = await withSource(source, options, (bundle) => landFile(bundle, options, ui));
     const resumed = options.dryRun ? undefined : await offerToResume(result.sessions, args.resume, ui);
     return exitCodeOf(result, options) || resumed;
   },

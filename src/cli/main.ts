@@ -91,7 +91,11 @@ async function parse(args: string[]): Promise<Chosen | undefined> {
 }
 
 function describe(builder: Argv, { positionals = {}, options, examples }: Verb): Argv {
-  for (const [name, option] of Object.entries(positionals)) builder.positional(name, option as PositionalOptions);
+  for (const [name, option] of Object.entries(positionals)) {
+    builder.positional(name, option as PositionalOptions);
+    // Without this yargs drops a lone dash, which stands for standard input.
+    if (option.demandOption && !option.array) builder.nargs(name, 1);
+  }
   for (const [name, option] of Object.entries(options))
     builder.option(name, { requiresArg: option.type !== 'boolean', ...option });
   return builder.example(examples);

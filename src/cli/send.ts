@@ -1,5 +1,6 @@
 import { BatonError, errorMessage, UsageError } from '../base/errors.ts';
 import type { Os } from '../base/host.ts';
+import type { SendLinkOptions } from '../flows/links.ts';
 import { type SendOptions, send } from '../flows/send.ts';
 import { type CodeEvent, type SendOutcome, suggestCode, type TransferEvent } from '../transfer/index.ts';
 import { defineVerb } from './command.ts';
@@ -7,6 +8,7 @@ import { IDS, PACK_OPTIONS, packOptions, reviewBundle, SELECTION_OPTIONS, TEMP_O
 import { commandLine } from './parts/printing.ts';
 import { withSelection } from './parts/selection.ts';
 import { showEvent, TRANSFER_OPTIONS, transferChoices } from './parts/transfer.ts';
+import { LINK_OPTIONS, parseDuration, showLink } from './parts/unattended.ts';
 import { MACHINE_REDACT, stayingLines } from './parts/whole-copy.ts';
 import type { Ui } from './ui.ts';
 
@@ -33,10 +35,12 @@ export const verb = defineVerb({
       conflicts: 'code',
       describe: 'How many words the code has; 2 by default, and 5 for a whole copy',
     },
+    ...LINK_OPTIONS,
     ...TRANSFER_OPTIONS,
   },
   examples: [
     ['$0 send --last', "Send this project's newest session"],
+    ['$0 send --last --link --expires 2d', 'Leave it on your relay for two days'],
     ['$0 send 3f2a --local', 'Send one session over the local network'],
     ['$0 send --all', 'Send the whole copy to your new laptop, under a longer code'],
   ],
@@ -48,12 +52,29 @@ export const verb = defineVerb({
       throw new UsageError(
         'The whole copy holds your secrets, so its code needs four words or more. --redact sends a masked one.',
       );
+    const expires = args.expires === undefined ? undefined : parseDuration(args.expires);
     const packing = all
       ? { ...packOptions(args, ui), all, redact: args.redact ?? !ui.asks }
       : await withSelection(packOptions(args, ui), ui);
+    // A link is pasted into a chat, so even a whole machine is masked unless the user says otherwise.
+    if (args.link)
+      return uploadAndReport(
+        { ...packing, ...transferChoices(args, ui), expires, uses: args.uses, redact: args.redact ?? true },
+        ui,
+      );
     await sendAndReport({ ...packing, ...transferChoices(args, ui), code, codeLength }, ui);
   },
 });
+
+async function uploadAndReport(options: SendLinkOptions, ui: Ui): Promise<void> {
+  const { sendLink } = await import('../flows/links.ts');
+  const link = await sendLink({
+    ...options,
+    onEvent: (event) => showEvent(event, ui),
+    review: (bundle) => reviewBundle(bundle, ui, 'Upload this, encrypted'),
+  });
+  showLink(link, ui);
+}
 
 /** Previews, asks, prints the code and follows the transfer to its outcome. */
 export async function sendAndReport(options: SendOptions, ui: Ui): Promise<void> {
@@ -74,6 +95,7 @@ export async function sendAndReport(options: SendOptions, ui: Ui): Promise<void>
     if (hasCode) ui.event({ event: 'error', message: errorMessage(error) });
     throw error;
   });
+  if (!result) return;
   const { outcome } = result;
   ui.event({ event: 'done', ...result });
   if (outcome === 'declined' || outcome === 'failed') throw new BatonError(OUTCOMES[outcome]);

@@ -1,5 +1,5 @@
 import { loadConfig } from '../base/config.ts';
-import { checkSendOptions, type SendOutcome, sendFile, WrongCodeError } from '../transfer/index.ts';
+import { checkSendOptions, NobodyCameError, type SendOutcome, sendFile, WrongCodeError } from '../transfer/index.ts';
 import { hostOf } from './options.ts';
 import { type PackOptions, type PreparedBundle, prepareBundle } from './pack/index.ts';
 import type { PackSummary } from './pack/summary.ts';
@@ -13,6 +13,8 @@ export interface SendOptions extends Omit<PackOptions, 'out'>, TransferChoices {
   codeLength?: number;
   /** Sees the packed bundle before any server is contacted, and may revise it or throw. */
   review?(bundle: PreparedBundle): Promise<void>;
+  /** Is given the bundle when the wait for a receiver has run out, before `NobodyCameError` is thrown. */
+  onNobodyCame?(bundle: PreparedBundle): Promise<void>;
   /** Is asked after someone gave a wrong code. If it says yes, the same bundle is offered under a new code. */
   onWrongCode?(): Promise<boolean>;
 }
@@ -44,6 +46,9 @@ export async function send(options: SendOptions): Promise<SendResult> {
         if (!(error instanceof WrongCodeError && (await options.onWrongCode?.()))) throw error;
       }
     }
+  } catch (error) {
+    if (error instanceof NobodyCameError) await options.onNobodyCame?.(bundle);
+    throw error;
   } finally {
     await bundle.close();
   }

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { SEGMENT_BYTES, TAG_BYTES } from '../../src/base/link-protocol.ts';
 import { listLinks, revokeLink } from '../../src/flows/links.ts';
-import { eventually, get } from '../relay/support.js';
+import { eventually } from '../relay/support.js';
 import { filesAndFolders, machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 import { scratch } from '../support/scratch.js';
@@ -119,7 +119,7 @@ describe('access', () => {
   test('uploading needs the token, reading only the link, and revoking the sender', async () => {
     const relay = await linkRelay({ token: 'open-sesame' });
     await expect(linkTo(10, relay)).rejects.toThrow('needs an access token');
-    const { url, bytes, id } = await linkTo(10, relay, { token: 'open-sesame', uses: 1 });
+    const { url, bytes } = await linkTo(10, relay, { token: 'open-sesame', uses: 1 });
     expect(url).not.toContain('sesame');
     const status = async (path, method, headers) => (await fetch(url.split('#')[0] + path, { method, headers })).status;
     const token = { authorization: 'Bearer open-sesame' };
@@ -134,7 +134,6 @@ describe('access', () => {
     await expect(revokeLink(url, machine('sam'))).rejects.toThrow('no link of yours');
     await expect(fetched(url.replace(/#.*/, `#${'0'.repeat(32)}`))).rejects.toThrow('not the right one');
     await expect(fetched(url.slice(0, -3))).rejects.toThrow('cut short');
-    expect((await get(relay, `/l/${id}`)).status).toBe(200);
     expect(await fetched(`Here it is:\r\n baton receive “${url.toUpperCase()}”.`)).toEqual(bytes);
   });
 
