@@ -91,7 +91,12 @@ export async function sendAndReport(options: SendOptions, ui: Ui): Promise<void>
   // Each new code is another guess for whoever tried, so Enter does not give one.
   const onWrongCode = async (): Promise<boolean> =>
     ui.asks && ui.ask('Someone gave a wrong code, so this one is spent. Offer the same bundle under a new code?');
-  const result = await send({ ...options, onEvent, onWrongCode, review }).catch((error) => {
+  let wentAnotherWay = false;
+  const onNobodyCame: SendOptions['onNobodyCame'] = async (bundle) => {
+    if (ui.asks) wentAnotherWay = await (await import('./parts/nobody-came.ts')).offerFileOrLink(bundle, options, ui);
+  };
+  const result = await send({ ...options, onEvent, onWrongCode, review, onNobodyCame }).catch((error) => {
+    if (wentAnotherWay) return undefined;
     if (hasCode) ui.event({ event: 'error', message: errorMessage(error) });
     throw error;
   });

@@ -71,6 +71,7 @@ describe.skipIf(lacks('chromium'))('a link in a browser', () => {
     const [{ mailbox }, outside] = [await relayCommand(['--links', scratch()]), await serve((socket) => socket.end())];
     const away = `http://127.0.0.1:${outside.port}/`;
     const html = gzipSync(`<p id="text">untouched</p><script>text.textContent = 'ran'</script><img src="${away}">
+      <link rel="preconnect" href="${away}"><meta http-equiv="refresh" content="0;${away}"><iframe src="${away}"></iframe>
       <link rel="stylesheet" href="${away}"><style>p { background: url(${away}) }</style>
       <a href="${away}" target="_top">top</a><a href="${away}" target="_blank">new</a><a href="${away}">here</a>`);
     const http = new HttpClient({ host: hostWith(), servers: { rendezvous: mailbox } });
@@ -79,7 +80,7 @@ describe.skipIf(lacks('chromium'))('a link in a browser', () => {
     const [address, file] = [newAddress(relay), { size: html.length, read: () => html }];
     await upload(http, relay, address, { bundle: file, page: file }, { seconds: 600 });
 
-    const { page, review } = await visit(spellLink(address));
+    const { review } = await visit(spellLink(address));
     expect(await review.locator('#text').textContent()).toBe('untouched');
     const seen = await review.locator('#text').evaluate(async (_, url) => {
       const attempts = [() => parent.location.href, () => sessionStorage.length, () => fetch(url)];
@@ -91,12 +92,8 @@ describe.skipIf(lacks('chromium'))('a link in a browser', () => {
     }, away);
     expect(seen.results).toEqual(['rejected', 'rejected', 'rejected']);
     expect(seen.known).not.toContain(address.key);
-    const refusal = page.evaluate(
-      () =>
-        new Promise((done) => addEventListener('securitypolicyviolation', (event) => done(event.violatedDirective))),
-    );
-    for (const name of ['top', 'new', 'here']) await review.getByText(name, { exact: true }).dispatchEvent('click');
-    expect(await refusal).toBe('frame-src');
+    for (const name of ['top', 'new', 'here']) await review.getByText(name, { exact: true }).click();
+    expect(await review.locator('#text').textContent()).toBe('untouched');
     expect(outside.connections()).toBe(0);
   });
 });

@@ -1,10 +1,8 @@
-import { randomInt } from 'node:crypto';
 import { BatonError } from '../../base/errors.ts';
-import { wordsAt } from '../../transfer/words.ts';
+import { generatePassphrase } from '../../flows/passphrase.ts';
 import type { Ui } from '../ui.ts';
 import { getPassphrase } from './passphrase.ts';
 
-const OFFERED_WORDS = 8;
 const LEAST_BITS = 50;
 const WEAK = 'This passphrase is too easy to guess. Use five or more unrelated words, or 12 random characters.';
 
@@ -19,8 +17,7 @@ export async function newPassphrase(ui: Ui): Promise<string> {
   }
   const ask = (message: string, validate: (typed?: string) => string | undefined): Promise<string> =>
     ui.prompt<string>(({ password }, io) => password({ message, validate, ...io }));
-  const words = Array.from({ length: OFFERED_WORDS }, (_, place) => wordsAt(place)[randomInt(wordsAt(place).length)]);
-  const offered = words.join('-');
+  const offered = generatePassphrase();
   const typed = await ask(`Passphrase, or Enter for this one: ${offered}`, (text) =>
     text && isWeak(text) ? WEAK : undefined,
   );

@@ -10,7 +10,8 @@ import { showEncrypted, showLink } from './unattended.ts';
 
 /** Offers the bundle that was reviewed, as it is, in a form that needs no waiting. Returns false if neither is wanted. */
 export async function offerFileOrLink(bundle: PreparedBundle, choices: LinkChoices, ui: Ui): Promise<boolean> {
-  const publish = await linkPublisher(choices).catch(() => undefined);
+  // A link gets pasted into a chat, which is no place for unmasked secrets.
+  const publish = bundle.summary.redacted ? await linkPublisher(choices).catch(() => undefined) : undefined;
   const options = [
     { value: 'file', label: 'Write an encrypted file' },
     ...(publish ? [{ value: 'link', label: 'Upload it to your relay, and print a link' }] : []),

@@ -1,4 +1,4 @@
-// The script of the page behind a link. It holds the key, so it never makes markup out of anything that it fetched.
+// The script of the page behind a link. It holds the key, so nothing that it fetched ever becomes part of its own document.
 import { BatonError, errorMessage } from '../../../base/errors.ts';
 import { type LinkFile, type LinkStatus, SECRET_HEADER, TICKET_HEADER } from '../../../base/link-protocol.ts';
 import { FileCipher, type LinkAddress, parseLink, proofOf, randomSecret, spellLink } from '../keys.ts';
@@ -71,13 +71,26 @@ class Reader {
   }
 }
 
+/** A browser may connect ahead of time to an address that its policy then refuses, so the page keeps no addresses. */
+function withoutAddresses(html: string): string {
+  const { documentElement: root } = new DOMParser().parseFromString(html, 'text/html');
+  const reaching =
+    'link, base, meta[http-equiv="refresh" i], iframe, frame, object, embed, form, template, noscript, animate, set';
+  for (const element of root.querySelectorAll(reaching)) element.remove();
+  for (const anchor of root.querySelectorAll('a, area')) {
+    for (const name of ['href', 'xlink:href'])
+      if (!anchor.getAttribute(name)?.startsWith('#')) anchor.removeAttribute(name);
+  }
+  return `<!doctype html>${root.outerHTML}`;
+}
+
 /** The frame has no origin, so it cannot see this page or its address. Unlike `srcdoc`, a blob inherits no base URL. */
 async function showReview(compressed: Blob): Promise<void> {
-  const html = await new Response(compressed.stream().pipeThrough(new DecompressionStream('gzip'))).blob();
+  const html = await new Response(compressed.stream().pipeThrough(new DecompressionStream('gzip'))).text();
   const frame = document.createElement('iframe');
   frame.setAttribute('sandbox', 'allow-scripts');
   frame.title = 'The session';
-  frame.src = URL.createObjectURL(new Blob([html], { type: 'text/html;charset=utf-8' }));
+  frame.src = URL.createObjectURL(new Blob([withoutAddresses(html)], { type: 'text/html;charset=utf-8' }));
   document.body.append(frame);
   frame.focus();
 }
