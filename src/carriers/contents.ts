@@ -8,6 +8,7 @@ import { cleanPath, evidentHome, joinPath, movePath, osOfPath, type Root, tailOf
 import type { Adapter, Session, SessionFile } from '../session/adapter.ts';
 import type { LeftOut } from '../session/counts.ts';
 import type { ExtraFile } from '../session/extras/read.ts';
+import type { Scan } from '../session/stores/scan.ts';
 import type { Work } from '../work/gather.ts';
 
 /** What is to go into a bundle. Nothing has been read yet. */
@@ -17,7 +18,7 @@ export interface Contents {
   sessions: {
     adapter: Adapter;
     session: Session;
-    files(): SessionFile[];
+    files(scan?: Scan): SessionFile[];
     excerpt?: { turns: string; of: number };
     /** What has been taken out of `files` already. */
     leftOut?: Tally<LeftOut>;

@@ -42,7 +42,7 @@ function describe({ agent, session, message }: Finding): string {
   return oneLine(subject ? `${subject}: ${message}` : message);
 }
 
-function checkupLines({ agents, config, sync, servers, problems }: Checkup, host: Host): string[] {
+function checkupLines({ agents, config, sync, servers, notes, problems }: Checkup, host: Host): string[] {
   const rows = agents.map(({ agent, store, sessions, version, testedVersion }) => [
     agent,
     homeRelative(store, host),
@@ -61,6 +61,7 @@ function checkupLines({ agents, config, sync, servers, problems }: Checkup, host
     ...labelled('Sync', sync ? `${sync.identity}, ${remote}` : ''),
     ...labelled('Servers', working?.join('; ') ?? 'not contacted (--network does)'),
     '',
+    ...notes.flatMap((note) => [oneLine(note), '']),
     problems.length > 0 ? `${plural(problems.length, 'problem')}:` : 'No problems found.',
     ...problems.flatMap((problem) => [
       `  ${describe(problem)}`,

@@ -9,15 +9,17 @@ import { commit, unfinished } from '../journal/index.ts';
 import { Stage } from '../journal/stage.ts';
 import { osOfPath } from '../rewrite/index.ts';
 import { withAccounts } from '../session/accounts.ts';
-import { type Adapter, type Problem, type Session, UNKNOWN_PROJECT } from '../session/adapter.ts';
+import type { Adapter, Problem, Session } from '../session/adapter.ts';
 import { diagnoseSetup } from '../session/extras/diagnose.ts';
 import { Drafts } from '../session/extras/drafts.ts';
 import { Scan } from '../session/stores/scan.ts';
+import { isUnknownProject } from '../session/unknown-project.ts';
 import type { ServerCheck } from '../transfer/index.ts';
 import { DAY_MS, raiseRetention } from './land/retention.ts';
 import { type FlowOptions, hostOf } from './options.ts';
 import { diagnoseSync, type SyncHealth } from './sync/diagnose.ts';
 import type { TransferChoices } from './transfer.ts';
+import { driftNotes, strayNotes } from './unknown.ts';
 
 export interface CheckupOptions extends FlowOptions, Pick<TransferChoices, 'rendezvous' | 'relay' | 'defaults'> {
   agent?: string;
@@ -44,6 +46,8 @@ export interface Checkup {
   config: string;
   sync?: SyncHealth;
   servers?: ServerCheck[];
+  /** Files and kinds of record that baton does not understand. */
+  notes: string[];
   problems: Finding[];
 }
 
@@ -53,7 +57,7 @@ const WARNING_DAYS = 7;
 /** Changes no agent's data. */
 export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
   const host = hostOf(options);
-  const checkup: Checkup = { agents: [], config: configPath(host), problems: [] };
+  const checkup: Checkup = { agents: [], config: configPath(host), notes: [], problems: [] };
   const report = (problems: Problem[], agent?: string): void => {
     for (const problem of problems)
       checkup.problems.push({ agent, ...problem, fix: problem.repair ? FIX : problem.fix });
@@ -77,6 +81,7 @@ export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
       const scan = new Scan();
       const sessions = adapter.store.list(host, () => true, scan);
       health.sessions = sessions.length;
+      checkup.notes.push(...driftNotes(host, adapter, sessions), ...strayNotes(host, adapter));
       const diagnosis = scan.read(health.store, () => adapter.upkeep?.diagnose(host));
       health.version = diagnosis?.version;
       const problems = [
@@ -115,7 +120,7 @@ function missingDirectories(host: Host, sessions: Session[], scan: Scan): Proble
   const isHere = (project: string): boolean =>
     (osOfPath(project) === 'windows') === (host.os === 'windows') && isFolder(project);
   return [...counts].flatMap(([project, count]) => {
-    if (project === UNKNOWN_PROJECT || scan.read(project, () => isHere(project)) !== false) return [];
+    if (isUnknownProject(project) || scan.read(project, () => isHere(project)) !== false) return [];
     const what = existsSync(project) ? 'is not a directory' : 'is missing';
     const message = `The directory ${project} ${what}, so its ${plural(count, 'session')} cannot be resumed there.`;
     return { message, fix: ['baton', 'mv', '--state-only', project, 'NEW_DIRECTORY'] };

@@ -9,6 +9,7 @@ import type { RecordFilter } from '../jsonl/records.ts';
 import type { Links } from './chain.ts';
 import type { Conversation, Item } from './conversation.ts';
 import type { FilterContext, Kept, Policy } from './counts.ts';
+import type { Vocabulary } from './drift.ts';
 import type { Drafts } from './extras/drafts.ts';
 import type { ExtraSource } from './extras/source.ts';
 import type { Scan } from './stores/scan.ts';
@@ -48,8 +49,10 @@ export interface Store<S extends Session = Session> {
    * Files and folders are read through `scan`, so it throws only if the store as a whole cannot be read.
    */
   list(host: Host, wanted: (id: string) => boolean, scan?: Scan): S[];
-  /** A session as files, `TRANSCRIPT` first. */
-  files(host: Host, session: S): SessionFile[];
+  /** A session as files, `TRANSCRIPT` first. `scan` is told of those that cannot go. */
+  files(host: Host, session: S, scan?: Scan): SessionFile[];
+  /** The paths of what lies among the sessions and is not understood. */
+  strays?(host: Host): string[];
   /** A transcript file outside any store, or the agent's own export of a session, if it is this agent's. */
   openTranscript?(path: string): S | undefined;
 }
@@ -68,6 +71,8 @@ export interface Format {
    * checkpoint files. All other state is shown before it lands.
    */
   readonly harmlessState?: RegExp;
+  /** The kinds of record that the tested version writes, so that a later version's can be named. */
+  readonly vocabulary?: Vocabulary;
   /** Whether a record that has a name is still being written, in an agent that completes records in place. */
   isUnfinished?(record: Json): boolean;
   /** Reads one log through. Returns undefined if all of it is live. Absent if the agent's logs cannot branch. */

@@ -5,6 +5,7 @@ import { dialect } from './dialect.ts';
 import { filterSession } from './filter.ts';
 import { handOver } from './hand-over.ts';
 import { findDeadBranches, readConversation } from './read.ts';
+import { vocabulary } from './vocabulary.ts';
 import { writeConversation } from './write.ts';
 
 export const format: Format = {
@@ -18,6 +19,7 @@ export const format: Format = {
     /^checkpoints\/\w+@v\d+$/,
   ),
   filter: filterSession,
+  vocabulary,
   identify: () => (record) => record.text('uuid'),
   findDeadBranches,
   referencesTo(file, files) {

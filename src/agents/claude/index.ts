@@ -7,7 +7,7 @@ import { extras } from './extras.ts';
 import { format } from './format.ts';
 import { land, storedLog } from './land.ts';
 import { type ClaudeSession, dataDir, folderName } from './layout.ts';
-import { describe, listSessions, sessionFiles } from './store.ts';
+import { describe, listSessions, logs, sessionFiles } from './store.ts';
 import { upkeep } from './upkeep.ts';
 
 export const adapter: Adapter<ClaudeSession> = {
@@ -24,6 +24,7 @@ export const adapter: Adapter<ClaudeSession> = {
     extras,
     list: listSessions,
     files: sessionFiles,
+    strays: logs.strays,
     openTranscript(path) {
       const isOurs = firstRecord(readHead(path), (record) => {
         const type = record.text('type');

@@ -3,7 +3,7 @@ import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { foldName } from '../../rewrite/paths.ts';
+import { foldName, osOfPath } from '../../rewrite/paths.ts';
 import type { ChangeContext, ProjectMove, Upkeep } from '../../session/adapter.ts';
 import { firstInNewest } from '../../session/stores/logs.ts';
 import { editLog, moveFields } from '../../session/stores/moving.ts';
@@ -52,7 +52,7 @@ function newFolderOf(host: Host, { id, project, path }: ClaudeSession, place: st
   const folder = dirname(path);
   const spellings = [project, project.normalize('NFC'), project.normalize('NFD'), place];
   if (spellings.some((each) => foldName(folderName(each), host.os) === foldName(basename(folder), host.os))) {
-    return join(projectsDir(host), folderName(place));
+    return join(projectsDir(host), folderName(place, osOfPath(place, host.os)));
   }
   throw new BatonError(
     `Claude Code files session ${id} of ${project} under ${basename(folder)}, which baton's naming rule does not ` +

@@ -3,6 +3,7 @@ import { toJsonLines } from '../../jsonl/lines.ts';
 import { filterRecords, forEachRecord, mapRecords } from '../../jsonl/records.ts';
 import type { Append, SessionFile } from '../../session/adapter.ts';
 import { afterHeader, gainedSince } from '../../session/lineage.ts';
+import { withHeader } from '../../session/stores/landing.ts';
 import { groupStartedBy, identify, kindOf } from './records.ts';
 import { type Header, readHeader, readRollout } from './rollout.ts';
 import { shownEvent } from './write.ts';
@@ -67,6 +68,20 @@ function translator({ id, isPaginated }: Header): (batch: Buffer) => Iterable<Bu
     return { timestamp: record.text('timestamp'), type: 'event_msg', payload };
   }
   return (batch) => toJsonLines(mapRecords([batch], translate), 'a rollout');
+}
+
+/** A rollout in the form from before pagination, which is all that an older Codex reads. */
+export function asLegacy(log: SessionFile): SessionFile {
+  const header = readHeader(log.read());
+  if (!header?.isPaginated) return log;
+  const headed = withHeader(log, (record) => {
+    for (const key of ['history_mode', 'subagent_history_start_ordinal']) record.get('payload')?.delete(key);
+  });
+  function* read(): Generator<Buffer> {
+    const [translate, number] = [translator({ ...(header as Header), isPaginated: false }), numberFrom(undefined)];
+    for (const batch of headed.read()) for (const records of translate(batch)) yield number(records);
+  }
+  return { name: log.name, read };
 }
 
 function lastOrdinal(batches: Iterable<Buffer>): number {

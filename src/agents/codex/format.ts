@@ -6,6 +6,7 @@ import { filterSession } from './filter.ts';
 import { handOver } from './hand-over.ts';
 import { readConversation } from './read.ts';
 import { identify } from './records.ts';
+import { vocabulary } from './vocabulary.ts';
 import { writeConversation } from './write.ts';
 
 export const format: Format = {
@@ -16,6 +17,7 @@ export const format: Format = {
     /^compacted\.payload\.replacement_history_metadata\.retained_source$/,
   ),
   filter: filterSession,
+  vocabulary,
   identify,
   findDeadBranches: findUndone,
   referencesTo: referencesByName,

@@ -1,5 +1,6 @@
 import type { Adapter } from '../../session/adapter.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
+import { strays } from './catalog.ts';
 import { diagnose } from './diagnose.ts';
 import { extras } from './extras.ts';
 import { format } from './format.ts';
@@ -25,6 +26,7 @@ export const adapter: Adapter<CodexSession> = {
     extras,
     list: listSessions,
     files: (_, session) => sessionFiles(session),
+    strays,
     openTranscript,
   },
   format,

@@ -6,6 +6,7 @@ import type { Change, FileStamp, RowChange } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import { LINE_FEED } from '../../jsonl/lines.ts';
 import type { Address, Arrival, ArrivalChanges, LandContext, SessionFile } from '../../session/adapter.ts';
+import { isNewer } from '../../session/drift.ts';
 import { Drafts } from '../../session/extras/drafts.ts';
 import { chain, freshTime, isCutShort } from '../../session/stores/landing.ts';
 import { changeRows } from '../../session/stores/tables.ts';
@@ -13,7 +14,7 @@ import { aboutOf, type Receiver, subagentIdIn, type Thread, threadsOf } from './
 import { Catalog, unlessUnreadable } from './catalog.ts';
 import { hasProvider } from './config.ts';
 import { databasesOf, forgetProjections, requireKnownIndex, type Schema } from './database.ts';
-import { completed, newRecords } from './extend.ts';
+import { asLegacy, completed, newRecords } from './extend.ts';
 import { stageFirstIndex } from './first-index.ts';
 import {
   ARCHIVE,
@@ -27,7 +28,8 @@ import {
   rolloutName,
   subagentOf,
 } from './layout.ts';
-import { type Header, readHeader, readOpening, readRollout, readStart } from './rollout.ts';
+import { installedVersion } from './program.ts';
+import { type Header, isEarly, readHeader, readOpening, readRollout, readStart } from './rollout.ts';
 import { deleteThread, indexStored, insertThread, touchThread } from './rows.ts';
 
 /** Collects what all the sessions change in the files that they share. */
@@ -39,7 +41,12 @@ interface Plan extends Receiver {
   names: string[];
   /** Rollouts that are written from their start, so that a projection of them would be wrong. */
   rewritten: string[];
+  /** The version of the Codex here, if that may not read a paginated rollout. */
+  oldVersion?: string;
 }
+
+/** The oldest that was seen to read them. 0.144.6 cannot resume one, and 0.142.5 shows it empty. */
+const READS_PAGINATED = '0.177.0';
 
 export function land(arrivals: Arrival[], context: LandContext): ArrivalChanges {
   const { host, stage, dryRun } = context;
@@ -61,7 +68,9 @@ export function land(arrivals: Arrival[], context: LandContext): ArrivalChanges 
   if (needsIndex && model && (!firstIndex || rescan))
     notes.add(`Codex has no index yet, so resume with "--model ${model}".`);
 
-  const plan: Plan = { ...receiver, stage, schema, rows: [], names: [], rewritten: [] };
+  const version = installedVersion(context);
+  const oldVersion = version && isNewer(READS_PAGINATED, version) ? version : undefined;
+  const plan: Plan = { ...receiver, oldVersion, stage, schema, rows: [], names: [], rewritten: [] };
   const now = Date.now();
   const sessions = arrivals.map((each, index) =>
     landSession(each, each.date ?? freshTime(index, arrivals.length, now), plan),
@@ -97,8 +106,18 @@ function receiverOf(catalog: Catalog, arrivals: Arrival[], context: LandContext)
 
 function landSession(arrival: Arrival, updatedAt: number, plan: Plan): ArrivalChanges['sessions'][number] {
   const { catalog } = plan;
-  const threads = threadsOf(arrival, updatedAt, plan);
   const twin = catalog.live(arrival.id);
+  const isLegacy = plan.oldVersion !== undefined && !(twin && catalog.header(twin)?.isPaginated);
+  const threads = threadsOf(arrival, updatedAt, plan).map((thread) =>
+    isLegacy ? { ...thread, file: asLegacy(thread.file), inert: thread.inert && asLegacy(thread.inert) } : thread,
+  );
+  if (isLegacy && !twin)
+    plan.notes.add(`Codex ${plan.oldVersion} is older than the one tested, so threads land in its older form.`);
+  if (plan.oldVersion && !isLegacy && !isNewer(plan.oldVersion, '0.144.6'))
+    return {
+      changes: [],
+      pending: `Codex ${plan.oldVersion} cannot read its copy of this thread. Upgrade Codex first.`,
+    };
   if (twin && !(arrival.local && catalog.header(twin)) && !(threads[0] && isCutShort(twin.path, threads[0].file))) {
     const pending = `${twin.path} has the same id, and is damaged or a subagent's. Move it away first.`;
     return { changes: [], pending };
@@ -128,7 +147,20 @@ function create({ id, file, name, isArchived, isTrusted, updatedAt }: Thread, pl
   if (schema) {
     // A rollout that was deleted by hand leaves its rows behind.
     if (catalog.rows?.has(id)) plan.rows.push(...deleteThread(id, schema));
-    plan.rows.push(...insertThread({ header, path, prompt, name, isArchived, updatedAt, model: plan.model }, schema));
+    plan.rows.push(
+      ...insertThread(
+        {
+          header: { ...header, cwd: catalog.indexed(header.cwd) },
+          path,
+          prompt,
+          name,
+          isArchived,
+          updatedAt,
+          model: plan.model,
+        },
+        schema,
+      ),
+    );
   }
   plan.rewritten.push(id);
   if (name) plan.names.push(`${JSON.stringify({ id, thread_name: name, updated_at: new Date(updatedAt) })}\n`);
@@ -162,7 +194,8 @@ function update(thread: Thread, local: Rollout, plan: Plan): Change[] {
   const tail = newRecords({ ...lineage, incoming: thread.rename(lineage.incoming) }, local.path, header);
   reindex(thread, local, header, plan);
   if (catalog.isArchived(local)) notes.add(`Codex thread ${id} is archived. "codex unarchive ${id}" brings it back.`);
-  if (!isCompressed(local.path)) return [{ kind: 'append', path: local.path, staged: stage.write(tail), before }];
+  if (!isCompressed(local.path) && !isEarly(local.path))
+    return [{ kind: 'append', path: local.path, staged: stage.write(tail), before }];
   return rewrite(local.path, before, stage.write(chain(endingInLineFeed(readRollout(local.path)), tail)));
 }
 

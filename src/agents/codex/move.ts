@@ -13,6 +13,7 @@ import { changeRows } from '../../session/stores/tables.ts';
 import type { BatchEdit } from '../../session/unmasking.ts';
 import { Catalog } from './catalog.ts';
 import { columnsOf, databasesOf, reading, requireKnownIndex } from './database.ts';
+import { WSL_DRIVE } from './directory.ts';
 import { CONFIG, isCompressed, isStored, type Rollout } from './layout.ts';
 import { Offsets } from './offsets.ts';
 import { kindOf } from './records.ts';
@@ -24,7 +25,10 @@ export async function move(project: ProjectMove, { host, stage, scan }: ChangeCo
   const isInside = (cwd = ''): boolean => movePath(cwd, project.from, project.to) !== undefined;
   const moving = new Set<string>();
   for (const [id, rollouts] of catalog.threads) {
-    if (isInside(catalog.rows?.get(id)?.cwd) || rollouts.some((each) => isInside(catalog.header(each)?.cwd)))
+    if (
+      movedInIndex(catalog, catalog.rows?.get(id)?.cwd ?? '', project) ||
+      rollouts.some((each) => isInside(catalog.header(each)?.cwd))
+    )
       moving.add(id);
   }
   if (moving.size > 0) requireKnownIndex(databases.index);
@@ -125,6 +129,12 @@ export function update(table: string, key: Row, before: Row, after: Row): RowCha
   return changed.length > 0 ? [{ op: 'update', table, key, values: only(after), before: only(before) }] : [];
 }
 
+/** The index has its own spelling of a directory, though an older row may have the plain one. */
+function movedInIndex({ indexed }: Catalog, cwd: string, { from, to }: ProjectMove): string | undefined {
+  const moved = movePath(cwd, from, to) ?? (WSL_DRIVE.test(cwd) ? movePath(cwd, indexed(from), to) : undefined);
+  return moved && indexed(moved);
+}
+
 function moveThreads(
   database: Database,
   catalog: Catalog,
@@ -134,9 +144,11 @@ function moveThreads(
   return [...moving].flatMap((id) => {
     const row = database.prepare('SELECT cwd, sandbox_policy, rollout_path FROM threads WHERE id = ?').get(id);
     if (!row) return [];
+    const own = catalog.header(catalog.live(id) as Rollout)?.cwd;
+    const spelled = own?.toLowerCase() === row.cwd.toLowerCase() ? own : row.cwd;
     // An index that was copied from another machine points into that machine's home.
     return update('threads', { id }, row, {
-      cwd: movePath(row.cwd, project.from, project.to) ?? row.cwd,
+      cwd: movedInIndex(catalog, spelled, project) ?? movedInIndex(catalog, row.cwd, project) ?? row.cwd,
       sandbox_policy: editRecords(Buffer.from(row.sandbox_policy), (policy) => movePolicy(policy, project)).toString(),
       rollout_path: isStored(row.rollout_path) ? row.rollout_path : (catalog.live(id)?.path ?? row.rollout_path),
     });

@@ -10,7 +10,7 @@ import { format } from './format.ts';
 import { land } from './land.ts';
 import { memory } from './memory.ts';
 import { dataDir, MARKER } from './projects.ts';
-import { describe, isId, listSessions, sessionFiles } from './store.ts';
+import { describe, isId, listSessions, logs, sessionFiles } from './store.ts';
 import { upkeep } from './upkeep.ts';
 
 const extras: ExtraSource[] = [
@@ -48,6 +48,7 @@ export const adapter: Adapter<LogSession> = {
     extras,
     list: listSessions,
     files: sessionFiles,
+    strays: logs.strays,
     openTranscript(path) {
       const project = readText(join(dirname(dirname(path)), MARKER))?.trim();
       return describe(path, project || UNKNOWN_PROJECT, Boolean);

@@ -6,6 +6,7 @@ import { filterSession } from './filter.ts';
 import { handOver } from './hand-over.ts';
 import { originalId } from './ids.ts';
 import { readConversation } from './read.ts';
+import { vocabulary } from './vocabulary.ts';
 import { writeConversation } from './write.ts';
 
 export const format: Format = {
@@ -14,6 +15,7 @@ export const format: Format = {
     /^(part\.data\.state\.metadata\.(preview|display|filediff|files)|message\.data\.summary\.diffs)$/,
   ),
   filter: filterSession,
+  vocabulary,
   identify: () => (record) => (record.text('type') === 'message' ? originalId(record.text('id') ?? '') : undefined),
   isUnfinished: (record) =>
     record.get('data')?.text('role') === 'assistant' && !record.get('data')?.get('time')?.get('completed'),

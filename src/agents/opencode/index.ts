@@ -11,6 +11,7 @@ import { land } from './land.ts';
 import { databasePath, dataDir, type OpencodeSession } from './layout.ts';
 import { listSessions, sessionFiles } from './list.ts';
 import { move } from './move.ts';
+import { listOldSessions, moveOldSessions, oldSessionFiles, removeOldSession } from './old-storage.ts';
 import { hostFor, OPENCODE, type Product, type WithProduct } from './product.ts';
 import { isOpen, isRunningIn } from './running.ts';
 import { unmask } from './unmask.ts';
@@ -38,8 +39,16 @@ export function adapterFor(product: Product): Required<Omit<Adapter<OpencodeSess
     store: {
       dataDir: (host) => dataDir(on(host)),
       extras: extrasOf(product),
-      list: (host, wanted) => listSessions(on(host), wanted),
-      files: (host, { id, file }) => (file ? [transcriptAt(file)] : sessionFiles(on(host), id)),
+      list(host, wanted, scan) {
+        const sessions = listSessions(on(host), wanted);
+        const isMigrated = (id: string): unknown =>
+          reading(on(host), (reader) => reader.query('SELECT 1 FROM session WHERE id = ?').get(id));
+        return [...sessions, ...listOldSessions(dataDir(on(host)), name, (id) => !isMigrated(id) && wanted(id), scan)];
+      },
+      files: (host, { id, file, old }) => {
+        if (old) return oldSessionFiles(old);
+        return file ? [transcriptAt(file)] : sessionFiles(on(host), id);
+      },
       openTranscript: (path) => openTranscript(path, product),
     },
     format: {
@@ -57,8 +66,11 @@ export function adapterFor(product: Product): Required<Omit<Adapter<OpencodeSess
     upkeep: {
       isOpen: (host, session) => isOpen(on(host), session),
       isRunningIn: (host, folder) => isRunningIn(on(host), folder),
-      move: (project, context) => move(project, within(context)),
-      remove: ({ id }, context) => remove(id, within(context)),
+      move: (project, context) => [
+        ...move(project, within(context)),
+        ...moveOldSessions(dataDir(on(context.host)), project, context.stage),
+      ],
+      remove: ({ id, old }, context) => (old ? removeOldSession(old) : remove(id, within(context))),
       unmask: (edits, context) => unmask(edits, within(context)),
       diagnose: (host) => diagnose(on(host)),
     },

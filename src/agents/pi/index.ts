@@ -27,7 +27,7 @@ export const adapter: Adapter<PiSession> = {
   name: 'pi',
   label: 'pi',
   support: {
-    version: '1.11.0',
+    version: '1.12.0',
     realAgent: true,
     limits: ['A running pi is not noticed on Windows.', 'The full text of long command output stays behind.'],
   },
@@ -37,6 +37,7 @@ export const adapter: Adapter<PiSession> = {
     extras,
     list: logs.list,
     files: logs.files,
+    strays: logs.strays,
     openTranscript: (path) => describe(path, () => true),
   },
   format,

@@ -1,10 +1,12 @@
 import { join } from 'node:path';
 import { UsageError } from '../../base/errors.ts';
+import type { Change } from '../../journal/changes.ts';
 import { toJsonLines } from '../../jsonl/lines.ts';
 import { firstRecord, forEachRecord } from '../../jsonl/records.ts';
 import {
   type Arrival,
   type ArrivalChanges,
+  type ArrivingFile,
   type LandContext,
   type SessionFile,
   TRANSCRIPT,
@@ -15,6 +17,7 @@ import { uuidFrom } from '../../session/ids.ts';
 import { type FileEdits, freshTime, landFile } from '../../session/stores/landing.ts';
 import { isAside, NO_MODEL } from './filter.ts';
 import { LINKS, type PiSession, projectFolder, settingsFor } from './layout.ts';
+import { logs } from './store.ts';
 
 interface Model {
   provider: string;
@@ -41,7 +44,9 @@ export function land(arrivals: Arrival<PiSession>[], context: LandContext): Arri
       edits,
       arrival.date ?? freshTime(index, arrivals.length, now),
     );
-    if (local || changes.length > 0) return { changes };
+    const below = (file: ArrivingFile): Change[] =>
+      landFile(file, logs.pathOf(context.host, { id, path }, file.name), context.stage);
+    if (local || changes.length > 0) return { changes: [...changes, ...arrival.files.slice(1).flatMap(below)] };
     return { changes, pending: `${path} is already there. Land the session from ${project}.` };
   });
   return { sessions };

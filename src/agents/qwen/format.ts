@@ -7,11 +7,13 @@ import { filterSession, isTitle } from './filter.ts';
 import { handOver } from './hand-over.ts';
 import { LINKS } from './layout.ts';
 import { findDeadBranches, readConversation } from './read.ts';
+import { vocabulary } from './vocabulary.ts';
 import { writeConversation } from './write.ts';
 
 export const format: Format = {
   harmlessState: anyOf(/^system:(ui_telemetry|attribution_snapshot)$/, /^checkpoints\/\w+@v\d+$/),
   filter: filterSession,
+  vocabulary,
   identify: () => identifyLinked(LINKS, isTitle),
   findDeadBranches,
   referencesTo: referencesByName,

@@ -41,7 +41,7 @@ export const adapter: Adapter<LogSession> = {
   name: 'qwen',
   label: 'Qwen Code',
   support: {
-    version: '0.24.4',
+    version: '0.35.1',
     realAgent: true,
     limits: ['Run on Linux with an OpenAI-compatible provider.', 'Prompt history does not travel.'],
   },
@@ -51,6 +51,7 @@ export const adapter: Adapter<LogSession> = {
     extras,
     list: logs.list,
     files: logs.files,
+    strays: logs.strays,
     openTranscript(path) {
       const id = firstRecord(readHead(path), (record) => {
         const message = record.get('message');

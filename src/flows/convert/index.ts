@@ -5,7 +5,8 @@ import { BusyError, errorMessage, UsageError } from '../../base/errors.ts';
 import type { Host, StoreChoice } from '../../base/host.ts';
 import { Tally } from '../../base/tally.ts';
 import type { Stage } from '../../journal/stage.ts';
-import { type Adapter, type LandContext, type SessionFile, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import type { Adapter, LandContext, SessionFile } from '../../session/adapter.ts';
+import { isUnknownProject } from '../../session/unknown-project.ts';
 import { commitPlanned, type PlannedChanges, planOnStage, summaryOf } from '../land/operation.ts';
 import { planIncoming } from '../land/sessions.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
@@ -139,7 +140,7 @@ class Conversions {
       const detail = this.#reasonToSkip(source);
       if (detail) return { ...blank, status: source.isImplied ? 'skipped' : 'failed', detail };
       const state = move ? stateOf(this.#sourceHost, source) : undefined;
-      const isPlaced = dir === undefined && session.project !== UNKNOWN_PROJECT;
+      const isPlaced = dir === undefined && !isUnknownProject(session.project);
       const project = isPlaced ? session.project : typedFolder(this.#host, dir ?? '.');
       const files = adapter.store.files(this.#sourceHost, session);
       const leftOut = new Tally();

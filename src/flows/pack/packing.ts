@@ -9,7 +9,7 @@ import type { Part } from '../../bundle/workers/pack-tasks.ts';
 import { Pool } from '../../bundle/workers/pool.ts';
 import { inBatches, Spool } from '../../bundle/workers/spool.ts';
 import { type Contents, findRoots, type Roots, rootPaths } from '../../carriers/contents.ts';
-import { syntaxOf } from '../../jsonl/formats.ts';
+import { formatOf, syntaxOf } from '../../jsonl/formats.ts';
 import {
   type Adapter,
   type FilterContext,
@@ -18,9 +18,11 @@ import {
   type SessionFile,
   TRANSCRIPT,
 } from '../../session/adapter.ts';
+import { Drift } from '../../session/drift.ts';
 import type { ExtraFile, ExtraKind } from '../../session/extras/read.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
 import { liveSession } from '../../session/pruning.ts';
+import { Scan } from '../../session/stores/scan.ts';
 import { markSeconds } from '../land/checkouts.ts';
 import { type Masking, type MaskOptions, prepareFullMasking } from '../masking.ts';
 
@@ -63,6 +65,7 @@ export class Packing {
   readonly spool: Spool;
   readonly pool: Pool;
   readonly #indexOf: Roots['indexOf'];
+  readonly #drifts = new Map<Adapter, Drift>();
   readonly #extraPaths = new Set<string>();
   readonly #scratch = { read: new Scratch(), filtered: new Scratch() };
 
@@ -137,8 +140,14 @@ export class Packing {
   *addSession(item: Spooled, files: SessionFile[]): Generator<Part> {
     const decide = item.adapter.format.filter(item.counts);
     const names = new Set<string>();
+    const drift = this.#drifts.get(item.adapter) ?? new Drift(item.adapter);
+    this.#drifts.set(item.adapter, drift);
     for (const { name, read } of files) {
-      const keep = !names.has(name) && decide(name);
+      const others = item.counts.leftOut.of('other files');
+      const verdict = !names.has(name) && decide(name);
+      if (this.kind === 'export' && item.counts.leftOut.of('other files') > others)
+        this.notes.push(`Left out ${name} of ${labelOf(item)}: baton does not know what it is.`);
+      const keep = typeof verdict === 'function' && formatOf(name) === 'log' ? drift.watching(verdict) : verdict;
       if (!keep) continue;
       names.add(name);
       try {
@@ -174,6 +183,7 @@ export class Packing {
 
   *#addAll({ sessions, extras }: Contents): Generator<Part> {
     const folders = new Set<string>();
+    const scan = new Scan();
     for (const { adapter, session, files, excerpt, leftOut } of sessions) {
       let folder = `sessions/${adapter.name}/${session.id.replace(/[^\w-]/g, '_')}`;
       while (folders.has(folder)) folder += '+';
@@ -190,7 +200,7 @@ export class Packing {
         excerpt,
       };
       try {
-        const stored = { title: session.title, files: files() };
+        const stored = { title: session.title, files: files(scan) };
         const going = this.kind === 'export' ? stored : liveSession(adapter.format, stored, counts.leftOut);
         item.session = { ...session, title: going.title };
         yield* this.addSession(item, going.files);
@@ -199,6 +209,7 @@ export class Packing {
         this.#leaveOut(labelOf(item), error);
       }
     }
+    this.notes.push(...scan.problems(), ...[...this.#drifts.values()].flatMap((drift) => drift.notes()));
     for (const extra of extras) yield* this.#addExtra(extra);
   }
 
