@@ -128,30 +128,3 @@ const HOSTED_FORMS: [RegExp, string][] = [
 export function isSameRemote(a: string | undefined, b: string | undefined): boolean {
   return a !== undefined && b !== undefined && normaliseRemote(a) === normaliseRemote(b);
 }
-
-/** Everything that is not committed, new files included, as a patch. It leaves out binary files, which cannot be masked. */
-export async function uncommittedChanges(
-  host: Host,
-  workTree: string,
-): Promise<{ patch: Buffer; binaryFiles: number }> {
-  const plain = ['--no-color', '--no-ext-diff', '--no-textconv', '--src-prefix=a/', '--dst-prefix=b/'];
-  // The user's own settings for these would give a patch that does not apply.
-  plain.push('--unified=3', '--submodule=short');
-  const base =
-    (await askGit(host, workTree, ['rev-parse', '--verify', '-q', 'HEAD'])) ??
-    (await askGit(host, workTree, ['hash-object', '-t', 'tree', host.os === 'windows' ? 'NUL' : '/dev/null']));
-  const tracked = await runGit(host, workTree, ['diff', ...plain, base ?? 'HEAD']);
-  if (tracked.status !== 0)
-    throw new BatonError(`git could not read the changes in ${workTree}: ${tracked.stderr.trim()}`);
-  const patches = [tracked.stdout];
-  const untracked = await runGit(host, workTree, ['ls-files', '--others', '--exclude-standard', '-z']);
-  for (const file of untracked.stdout.toString().split('\0').filter(Boolean)) {
-    patches.push((await runGit(host, workTree, ['diff', ...plain, '--no-index', '--', '/dev/null', file])).stdout);
-  }
-  // git refuses a whole patch that names a binary file without its content.
-  const files = Buffer.concat(patches)
-    .toString('latin1')
-    .split(/(?<=\n)(?=diff --git )/);
-  const texts = files.filter((file) => !/\nBinary files [^\n]* differ\n$/.test(file));
-  return { patch: Buffer.from(texts.join(''), 'latin1'), binaryFiles: files.length - texts.length };
-}

@@ -10,6 +10,7 @@ import { withSelection } from './parts/selection.ts';
 import { showEvent, TRANSFER_OPTIONS, transferChoices } from './parts/transfer.ts';
 import { LINK_OPTIONS, parseDuration, showLink } from './parts/unattended.ts';
 import { MACHINE_REDACT, stayingLines } from './parts/whole-copy.ts';
+import { withWork } from './parts/work.ts';
 import type { Ui } from './ui.ts';
 
 const OUTCOMES: Record<SendOutcome, string> = {
@@ -55,7 +56,7 @@ export const verb = defineVerb({
     const expires = args.expires === undefined ? undefined : parseDuration(args.expires);
     const packing = all
       ? { ...packOptions(args, ui), all, redact: args.redact ?? !ui.asks }
-      : await withSelection(packOptions(args, ui), ui);
+      : await withWork(await withSelection(packOptions(args, ui), ui), ui);
     // A link is pasted into a chat, so even a whole machine is masked unless the user says otherwise.
     if (args.link)
       return uploadAndReport(

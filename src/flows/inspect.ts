@@ -93,7 +93,7 @@ async function packed(host: Host, contents: Contents, options: InspectOptions & 
   const packing = await Packing.read(host, contents, options);
   const descriptor = openTemporary();
   try {
-    const { summary } = await seal(packing, (bytes) => writeAll(descriptor, bytes), options);
+    const { summary } = await seal(packing, (bytes) => writeAll(descriptor, bytes), options, contents.work);
     return { ...sourceOfBundle(await readBundle(descriptor)), leftOut: summary.leftOut, notes: summary.notes };
   } catch (error) {
     closeSync(descriptor);

@@ -10,6 +10,7 @@ import { isUnknownProject } from '../../session/unknown-project.ts';
 import { messageLines } from './message.ts';
 import { abridged, commandLine, counted, labelled, table } from './printing.ts';
 import { asideLines, withoutRepeats, withPackagesFolded } from './setup-report.ts';
+import { plannedWorkLines, workOutcomeLines } from './work-report.ts';
 
 const EXTRA_STATUS: Record<ExtraOutcome['status'], string> = {
   new: 'new',
@@ -21,6 +22,7 @@ const EXTRA_STATUS: Record<ExtraOutcome['status'], string> = {
 };
 
 export function planLines({
+  work = [],
   message,
   sessions,
   projects,
@@ -51,6 +53,7 @@ export function planLines({
     // A change to one of the user's own sessions is never abridged.
     ...section('Sessions', [...where(true), ...abridged(where(false))]),
     ...section('Projects', abridged(table(places, '  '), 40)),
+    ...work.flatMap((each) => plannedWorkLines(each, grantLines)),
     // Never abridged: this is what the user agrees to run.
     ...section(
       'Also',
@@ -90,7 +93,7 @@ function statusOf({ status, needs, detail, kept = [] }: ExtraOutcome): string {
   return `left out; ${needs === 'context' ? '--with-context or --trust' : '--trust'} lands it`;
 }
 
-export function outcomeLines({ sessions, extras, operation }: LandResult, host: Host): string[] {
+export function outcomeLines({ work = [], sessions, extras, operation }: LandResult, host: Host): string[] {
   const statuses = new Tally();
   for (const { status } of sessions) statuses.add(status);
   const tally = Object.entries(statuses.toJSON())
@@ -104,6 +107,7 @@ export function outcomeLines({ sessions, extras, operation }: LandResult, host: 
     operation
       ? `Landed${tally && `: ${tally}`}. "baton undo" reverses it.`
       : `Nothing was changed${tally && `: ${tally}`}.`,
+    ...work.flatMap(workOutcomeLines),
     ...section('Not landed yet', [
       ...new Set(
         sessions.flatMap(({ status, detail }) => (status === 'pending' && detail ? `  ${oneLine(detail)}` : [])),

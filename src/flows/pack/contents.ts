@@ -3,16 +3,15 @@ import { tmpdir } from 'node:os';
 import { adaptersOn } from '../../agents/index.ts';
 import { realPath } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
-import { uncommittedChanges, workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
 import { plural } from '../../base/text.ts';
 import type { Contents } from '../../carriers/contents.ts';
-import { toBatches } from '../../jsonl/lines.ts';
 import { withAccounts } from '../../session/accounts.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { readMachineExtras, readMemory } from '../../session/extras/read.ts';
 import { findSessions, isInside, projectMatcher, type Stored, selectSessions } from '../select.ts';
 import { type ChoiceOptions, withChoices } from './choosing.ts';
+import { addWork, noteWorkLeftBehind } from './work.ts';
 
 export interface ContentOptions extends ChoiceOptions {
   /** Without masks, an export is a whole copy: it also takes the files that baton knows nothing about. */
@@ -22,14 +21,14 @@ export interface ContentOptions extends ChoiceOptions {
   includeTemp?: boolean;
   /** Adds the projects' memory. */
   withContext?: boolean;
-  /** Adds the projects' uncommitted changes. */
+  /** Adds all the code that the remote lacks: unpushed commits, and staged, unstaged and untracked files. */
   withChanges?: boolean;
+  /** Uncommitted files that stay behind all the same, by their paths on this machine. */
+  leaveOut?: string[];
 }
 
 /** `staysBehind` is what an export leaves in the agents' folders. */
 export type Gathered = Contents & { staysBehind?: string[] };
-
-export const PATCH = 'changes.patch';
 
 export async function gatherContents(host: Host, options: ContentOptions): Promise<Gathered> {
   const contents = withChoices(
@@ -37,7 +36,8 @@ export async function gatherContents(host: Host, options: ContentOptions): Promi
     options.all ? await wholeMachine(host, options) : await chosenSessions(host, options),
     options,
   );
-  if (options.withChanges) await addChanges(host, contents);
+  if (options.withChanges) await addWork(host, contents, options.leaveOut);
+  else if (contents.kind === 'share') noteWorkLeftBehind(host, contents);
   return contents;
 }
 
@@ -113,16 +113,4 @@ function temporaryMatcher(host: Host): (project: string) => boolean {
   const homes = [host.home, realPath(host.home)];
   return (project) =>
     folders.some((folder) => isInside(project, folder, host)) && !homes.some((home) => isInside(project, home, host));
-}
-
-async function addChanges(host: Host, { sessions, extras, notes }: Contents): Promise<void> {
-  const projects = new Set(sessions.map(({ session }) => session.project));
-  const workTrees = new Set([...projects].flatMap((project) => workTreeOf(project) ?? []));
-  if (workTrees.size === 0) notes.push('There are no changes to add, because the project is not in a git repository.');
-  for (const project of workTrees) {
-    const { patch, binaryFiles } = await uncommittedChanges(host, project);
-    if (binaryFiles > 0) notes.push(`Left out the changes to ${plural(binaryFiles, 'binary file')} in ${project}.`);
-    else if (patch.length === 0) notes.push(`There are no uncommitted changes in ${project}.`);
-    if (patch.length > 0) extras.push({ kind: 'changes', name: PATCH, project, read: () => toBatches([patch], PATCH) });
-  }
 }

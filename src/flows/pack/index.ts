@@ -76,7 +76,7 @@ export async function prepareBundle(options: PackOptions): Promise<PreparedBundl
   }
 
   async function sealed(): Promise<Sealing> {
-    const sealing = await seal(packing, write, options);
+    const sealing = await seal(packing, write, options, contents.work);
     const { summary } = sealing;
     if (contents.staysBehind)
       summary.staysBehind = maskTexts(host, [...contents.staysBehind, ...sessionLosses(packing, summary)]);

@@ -14,6 +14,7 @@ import { loadZstd } from '../../bundle/zstd.ts';
 import { plainRoots } from '../../carriers/contents.ts';
 import type { MaskTable } from '../../redact/index.ts';
 import { filterContext } from '../../session/filtering.ts';
+import type { Work } from '../../work/gather.ts';
 import { SealContext } from './context.ts';
 import type { Packing, Spooled } from './packing.ts';
 import { type PackSummary, summarise } from './summary.ts';
@@ -28,12 +29,16 @@ export async function seal(
   packing: Packing,
   write: (bytes: AsyncIterable<Uint8Array>) => Promise<number>,
   controls: Controls,
+  code: Work[] = [],
 ): Promise<Sealing> {
   if (packing.sessions.length === 0 && (packing.kind === 'share' || packing.extras.length === 0))
     throw new BatonError(['No session could be packed.', ...packing.notes].join('\n'));
+  const forCode = code.length > 0 ? await import('./seal-work.ts') : undefined;
+  forCode?.scanWork(packing, code);
   const context = new SealContext(packing);
   const { losing, clean } = await checkReasoning(packing, context.table);
-  const manifest = manifestOf(packing, context);
+  const work = forCode?.sealWork(packing, context, code);
+  const manifest = manifestOf(packing, context, work?.listed);
 
   function* parts(): Generator<Part> {
     for (const item of packing.sessions) {
@@ -41,6 +46,7 @@ export async function seal(
       else for (const part of item.files.flatMap(({ parts }) => parts)) yield { ...part, isClean: clean.has(part) };
     }
     for (const { file } of packing.extras) yield* file.parts;
+    yield* work?.parts ?? [];
   }
 
   async function* frames(): AsyncGenerator<Uint8Array> {
@@ -55,7 +61,8 @@ export async function seal(
     yield encodeFrame(zstd, await toTar([inventoryOf(digests)], context.now, { isLast: true }));
   }
 
-  return sealingOf(packing, context, await write(frames()));
+  const sealing = sealingOf(packing, context, await write(frames()));
+  return { ...sealing, summary: work?.addTo(sealing.summary) ?? sealing.summary };
 }
 
 /** Makes one frame of each batch. Throws at the end if any of them holds a value that could not be masked. */
@@ -85,7 +92,7 @@ export function sealingOf(packing: Packing, context: SealContext, bytes: number)
   return { summary: summarise(packing, context, bytes), contexts: context.log.contexts };
 }
 
-function manifestOf(packing: Packing, context: SealContext): Entry {
+function manifestOf(packing: Packing, context: SealContext, work: Manifest['work']): Entry {
   const { roots, now, neutralTitles: titles } = context;
   const manifest: Manifest = {
     format: FORMAT,
@@ -99,6 +106,7 @@ function manifestOf(packing: Packing, context: SealContext): Entry {
     sessions: packing.sessions.map(({ session: { agent, id, updatedAt }, folder, project, excerpt }, index) => {
       return { agent, id, folder, project, title: titles[index], updatedAt: storableTime(updatedAt), excerpt };
     }),
+    work,
     extras: packing.extras.map(({ entry }) => ({
       ...entry,
       file: context.nameOf(entry.file),
