@@ -23,14 +23,17 @@ export const verb = defineVerb({
   ],
   async run(args, ui) {
     // A link's use may be its last, and `receive` keeps a download that has not landed.
-    if (parseLink(args.file))
+    if (parseLink(args.file) && !args.ids?.length)
       return (await (await import('./receive.ts')).verb.run({ ...args, code: [args.file] }, ui)) ?? 0;
-    const source = args.file === '-' ? ui.takeStdin() : args.file;
+    const isPiped = args.file === '-';
+    // An agent would inherit the pipe in place of a keyboard.
+    if (isPiped && args.resume) throw new UsageError('--resume needs standard input. Import from a file instead.');
+    const source = isPiped ? ui.takeStdin() : args.file;
     if (typeof source !== 'string' && source.isTTY)
       throw new UsageError('"baton import -" reads a bundle from a pipe.');
     const options = { ...landOptions(args, ui), ids: args.ids };
     const result = await withSource(source, options, (bundle) => landFile(bundle, options, ui));
-    const resumed = options.dryRun ? undefined : await offerToResume(result.sessions, args.resume, ui);
+    const resumed = options.dryRun || isPiped ? undefined : await offerToResume(result.sessions, args.resume, ui);
     return exitCodeOf(result, options) || resumed;
   },
 });

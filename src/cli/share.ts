@@ -26,12 +26,13 @@ export const verb = defineVerb({
     const { encrypt, out = '.' } = args;
     const stdout = out === '-' ? ui.takeStdout() : undefined;
     if (stdout?.isTTY) throw new UsageError('A bundle is not text. Send the output of --out - to a file or a program.');
-    const given = ui.host.env.BATON_PASSPHRASE;
+    const isGiven = encrypt && ui.host.env.BATON_PASSPHRASE;
+    const given = isGiven ? await (await import('./parts/new-passphrase.ts')).newPassphrase(ui) : undefined;
     const generated = encrypt && !given ? (await import('../flows/passphrase.ts')).generatePassphrase() : undefined;
     const bundle = await prepareBundle({
       ...(await withWork(await withSelection(packOptions(args, ui), ui), ui)),
       out: stdout ? undefined : out,
-      passphrase: encrypt ? (generated ?? given) : undefined,
+      passphrase: generated ?? given,
     });
     try {
       await reviewBundle(bundle, ui, stdout ? 'Write it to standard output' : writeAction(bundle));
