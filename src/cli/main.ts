@@ -77,10 +77,15 @@ async function parse(args: string[]): Promise<Chosen | undefined> {
     });
   }
   let hasPrinted = false;
-  const parsed = await parser.parseAsync(args, {}, (_error, _parsed, output) => {
-    hasPrinted = output !== '';
-    if (hasPrinted) console.log(output);
-  });
+  const parsed = await parser
+    .parseAsync(args, {}, (_error, _parsed, output) => {
+      hasPrinted = output !== '';
+      if (hasPrinted) console.log(output);
+    })
+    .catch((error) => {
+      // For a flag that lacks its value, yargs goes past `fail`.
+      throw error?.name === 'YError' ? new UsageError(`${error.message}\nAdd --help to see the usage.`) : error;
+    });
   if (hasPrinted) return undefined;
   if (verb) return { verb, args: withoutRepeats(parsed, verb) };
   if (args.length === 0 && process.stdin.isTTY && process.stdout.isTTY) {

@@ -7,10 +7,12 @@ import { Tally } from '../../base/tally.ts';
 import type { Stage } from '../../journal/stage.ts';
 import type { Adapter, LandContext, SessionFile } from '../../session/adapter.ts';
 import { isUnknownProject } from '../../session/unknown-project.ts';
+import { choosesTurns, excerptOf, type Going } from '../excerpt.ts';
 import { commitPlanned, type PlannedChanges, planOnStage, summaryOf } from '../land/operation.ts';
 import { planIncoming } from '../land/sessions.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
 import { hostOf, typedFolder, typedPath } from '../options.ts';
+import { shareable } from '../pack/choosing.ts';
 import { withPlan } from '../plan.ts';
 import { addsNothing } from './continuation.ts';
 import { Converter, type Lookup, lookupIn } from './converter.ts';
@@ -100,6 +102,8 @@ class Conversions {
     const options = this.#options;
     const target = this.#target;
     const { sources, unread, problems } = await findSources(this.#sourceHost, options, target.name);
+    if ((choosesTurns(options, sources.length) || options.this) && options.move)
+      throw new UsageError('--move removes a whole session, so it goes with neither chosen turns nor --this.');
     this.#sources = new Map(sources.toReversed().map((each) => [`${each.adapter.label} ${each.session.id}`, each]));
     const titles = maskTexts(
       this.#host,
@@ -142,12 +146,16 @@ class Conversions {
       const state = move ? stateOf(this.#sourceHost, source) : undefined;
       const isPlaced = dir === undefined && !isUnknownProject(session.project);
       const project = isPlaced ? session.project : typedFolder(this.#host, dir ?? '.');
-      const files = adapter.store.files(this.#sourceHost, session);
       const leftOut = new Tally();
-      const variant = project === session.project ? '' : project;
-      const converted = await this.#converter.convert({ ...session, adapter, project, files, variant }, leftOut);
+      const { files, excerpt, session: going } = this.#chosenOf(source, leftOut);
+      const variant = [project === session.project ? '' : project, excerpt && going.id].join('');
+      const converted = await this.#converter.convert(
+        { ...session, title: going.title, adapter, project, files, variant },
+        leftOut,
+      );
       if (!converted)
         return { ...blank, status: source.isImplied ? 'skipped' : 'failed', detail: 'It holds no message.' };
+      if (excerpt) converted.incoming.news = { excerpt };
       const { tokens, budget, hasDigest } = converted;
       const masked = converted.masked.toJSON();
       if (move && Object.keys(masked).length > 0) return { ...blank, status: 'failed', detail: ONLY_UNMASKED_COPY };
@@ -157,9 +165,18 @@ class Conversions {
       this.#jobs.push({ entry, converted, source, state });
       return entry;
     } catch (error) {
-      if (error instanceof BusyError && this.#sources.size === 1) throw error;
+      if ((error instanceof BusyError || error instanceof UsageError) && this.#sources.size === 1) throw error;
       return { ...blank, status: 'failed', detail: errorMessage(error) };
     }
+  }
+
+  #chosenOf(source: SourceSession, leftOut: Tally): Going {
+    const { adapter, session } = source;
+    const options = this.#options;
+    const isExcerpt = choosesTurns(options);
+    if (!isExcerpt && !options.this) return { session, files: adapter.store.files(this.#sourceHost, session) };
+    const whole = shareable(this.#sourceHost, source, options, leftOut);
+    return isExcerpt ? excerptOf(adapter, whole, options, leftOut) : whole;
   }
 
   #reasonToSkip({ adapter, session, file, isImplied }: SourceSession): string | undefined {

@@ -136,7 +136,13 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
   // A shared session is dated now, so that the agent continues it first.
   const planner = source.manifest.kind === 'export' ? planOwnSessions.bind(undefined, retentions) : planSessions;
   const context = { host, stage, dryRun, settings, drafts };
-  const { sessions, changes, notes, checks, precondition } = await planner(arrangement, unpacked.sessions, context, to);
+  const { sessions, changes, notes, checks, precondition } = await planner(
+    arrangement,
+    unpacked.sessions,
+    context,
+    to,
+    work?.landed,
+  );
   changes.push(...setup.changes);
   for (const change of work?.changes ?? []) changes.push(change);
   notes.push(...setup.notes);

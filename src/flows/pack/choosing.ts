@@ -6,7 +6,7 @@ import type { LeftOut } from '../../session/counts.ts';
 import { unreachedFiles } from '../../session/pruning.ts';
 import { promptsIn } from '../../session/turns.ts';
 import { choosesTurns, excerptOf, type Going, liveAndInert, type TurnOptions } from '../excerpt.ts';
-import { handingTurns, turnsLeftBehind, withoutTurns } from '../handing-over.ts';
+import { handingTurns, mayHaveLeftTurns, turnsLeftBehind, withoutTurns } from '../handing-over.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
 import { type FlowOptions, hostOf } from '../options.ts';
 import { type Selection, type Stored, selectSessions } from '../select.ts';
@@ -29,8 +29,8 @@ export function withChoices(host: Host, contents: Contents, options: ChoiceOptio
   }
   const isExcerpt = choosesTurns(options, contents.sessions.length);
   const sessions = contents.sessions.map((item) => {
-    const { adapter, session } = item;
-    if (!isExcerpt && !options.this && turnsLeftBehind(host, adapter.name, session.id).size === 0) return item;
+    const { adapter } = item;
+    if (!isExcerpt && !options.this && !mayNeedCutting(host, item)) return item;
     const leftOut = new Tally<LeftOut>();
     const { handing, ...whole } = shareable(host, item, options, leftOut);
     const going: Going = isExcerpt ? excerptOf(adapter, whole, options, leftOut) : whole;
@@ -38,6 +38,15 @@ export function withChoices(host: Host, contents: Contents, options: ChoiceOptio
     return { adapter, ...going, files: () => going.files, leftOut, handing: going.excerpt ? undefined : handing };
   });
   return { ...contents, sessions, message };
+}
+
+/** A session that cannot be read is left for packing, which names it and goes on with the others. */
+function mayNeedCutting(host: Host, { adapter, session, files }: Contents['sessions'][number]): boolean {
+  try {
+    return mayHaveLeftTurns(host, adapter, session.id, () => files()[0]);
+  } catch {
+    return false;
+  }
 }
 
 /** A session without the turns that hand it over, now or on an earlier trip. `handing` names the present ones. */
@@ -50,7 +59,7 @@ export function shareable(
   const live = liveAndInert(adapter, { session, files: adapter.store.files(host, session) }, leftOut);
   const [whole, ...others] = live.files;
   const handing = selection.this && adapter.format.cut ? handingTurns(adapter, whole) : [];
-  const names = new Set([...turnsLeftBehind(host, adapter.name, session.id), ...handing]);
+  const names = new Set([...turnsLeftBehind(host, adapter, session.id, whole), ...handing]);
   const { log, count } = names.size > 0 ? withoutTurns(adapter, whole, names) : { log: whole, count: 0 };
   leftOut.add('turns that hand the session over', count);
   const unreached = unreachedFiles(adapter.format, count > 0 ? [log, ...others] : []);
