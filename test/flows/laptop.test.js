@@ -85,7 +85,8 @@ describe('a whole copy', () => {
     const forged = await withManifest((await exportOf((await livedIn()).alex, false)).path, ({ extras }) => {
       extras.find(({ name }) => name === 'referenced/notes/more.md').name = 'referenced/.bashrc';
       extras.find(({ name }) => name === 'files/line.sh').name = 'files/.credentials.json';
-      extras.find(({ name }) => name === 'project/CLAUDE.local.md').name = 'project/.git/hooks/pre-commit';
+      for (const extra of extras)
+        if (extra.name === 'project/CLAUDE.local.md') extra.name = 'project/.git/hooks/pre-commit';
     });
     await trusting(sam, { path: forged });
     expect(textBelow(sam.home)).not.toMatch(/MORE-RULES|echo ready|LOCAL-NOTES/);
@@ -159,7 +160,15 @@ describe('a masked export', () => {
 
     const aside = (await trusting(sam, masked)).extras.flatMap((extra) => extra.aside ?? []);
     const named = aside.map(({ file, line }) => readFileSync(file, 'utf8').split('\n')[line - 1]).join('\n');
-    for (const text of ['Bash(touch [REDACTED', 'Bash(touch:*)', 're.match("[RED', 'check.py', '"allow")', 'forbidden'])
+    for (const text of [
+      'Bash(touch [REDACTED',
+      'Bash(touch:*)',
+      're.match("[RED',
+      'check.py',
+      '"allow")',
+      'forbidden',
+      '{file:',
+    ])
       expect(named).toContain(text);
     const landed = JSON.parse(sam.read('.claude/settings.json'));
     expect(landed.permissions).toEqual({ deny: ['Read(~/.ssh/id_ed25519)'] });
@@ -171,7 +180,6 @@ describe('a masked export', () => {
       /settings\.json:\d+ holds the mask/,
       /runs .*guard\.sh, which is missing/,
       /CLAUDE\.md:1 refers to .*style\.md/,
-      /refers to .*\.secrets\/name/,
     ])
       expect(problems).toMatch(problem);
 

@@ -16,7 +16,7 @@ import {
   type StagedFile,
   TRANSCRIPT,
 } from '../../session/adapter.ts';
-import { isSameUnmasked } from '../../session/extras/merge.ts';
+import { fillsMasks, isSameUnmasked } from '../../session/extras/merge.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
 import { firstName, startsWith, trace } from '../../session/lineage.ts';
@@ -137,7 +137,7 @@ function traceFiles(
 }
 
 /** The side files, such as a plan or a task, that came back changed. They cannot be added to, so the local ones stay. */
-export function outdatedFiles(host: Host, adapter: Adapter, { local, files }: Arrival): string[] {
+export function outdatedFiles(host: Host, adapter: Adapter, { local, files, policy }: Arrival): string[] {
   const decide = adapter.format.filter(filterContext(INERT));
   const whole = files.filter(({ name }) => /^(text|json)$/.test(formatOf(name)) && decide(name) === true);
   const ours = new Map(
@@ -146,7 +146,12 @@ export function outdatedFiles(host: Host, adapter: Adapter, { local, files }: Ar
   const textOf = (file: SessionFile): string => Buffer.concat([...file.read()]).toString();
   return whole.flatMap((theirs) => {
     const own = ours.get(theirs.name);
-    return own && !isSameUnmasked(textOf(own), textOf(theirs)) && !isMended(own, theirs) ? theirs.name : [];
+    return own &&
+      !isSameUnmasked(textOf(own), textOf(theirs)) &&
+      !(policy.state && fillsMasks(textOf(own), textOf(theirs))) &&
+      !isMended(own, theirs)
+      ? theirs.name
+      : [];
   });
 }
 

@@ -9,7 +9,8 @@ import { SETTINGS_FILE } from './references.ts';
 
 export const HOLDS_MASK = 'holds a mask';
 const AWAITS_DENIAL = 'waits for a deny rule that holds a mask';
-const AWAITS_SCRIPT = 'runs a script that is kept aside';
+export const LACKS_FILE = 'reads a file that is not here, without which the agent would not start';
+export const AWAITS_SCRIPT = 'runs a script that is kept aside';
 
 /** A value that does not land. */
 export interface HeldValue {
@@ -24,11 +25,11 @@ const DECIDING = /^(hooks|permissions?|sandbox)$/;
 const DENYING = /^(deny|ask)|exclude|disallow|disabled|forbid|block/i;
 const ALLOWING = /^(allow|allowed|allowedTools|defaultMode|defaultApprovalMode|autoAllow\w*)$/;
 
-/** Splits incoming settings. What `ours` already has, with its real values, is not held. */
+/** Splits incoming settings. What `ours` already has, with its real values, is not held. `lacking` says if a value needs a file that does not land. */
 export function holdBack(
   theirs: Settings,
   ours: Settings,
-  runsHeldScript: (value: unknown, key: string) => boolean,
+  lacking: (value: unknown, key: string) => string | undefined,
 ): { safe: Settings; held: HeldValue[] } {
   const held: HeldValue[] = [];
   const unmasked = sift(theirs, ours, [], held, (value, path, isItem) => {
@@ -38,7 +39,7 @@ export function holdBack(
       return isArming({ ...value, hooks: [] }, path) ? HOLDS_MASK : undefined;
     const isWhole = isSettings(value) ? isItem || 'command' in value || 'url' in value : !isList(value, key);
     if (!isWhole) return undefined;
-    return isArming(value, path) ? HOLDS_MASK : runsHeldScript(value, key) ? AWAITS_SCRIPT : undefined;
+    return isArming(value, path) ? HOLDS_MASK : lacking(value, key);
   });
   const denying = held.filter(
     ({ path, value }) => path.some((key) => DENYING.test(key)) || /"(deny|ask)"/.test(JSON.stringify(value)),

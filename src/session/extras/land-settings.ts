@@ -7,22 +7,26 @@ import {
   type Settings,
 } from '../../base/settings/documents.ts';
 import { movePath } from '../../rewrite/index.ts';
-import { holdBack } from './aside.ts';
+import { AWAITS_SCRIPT, holdBack, LACKS_FILE } from './aside.ts';
 import { fileGrant, grantsIn } from './grants.ts';
 import type { Placed, Result, SetupLanding } from './land.ts';
 import { canonical, mergeSettings } from './merge.ts';
-import { referencesOf } from './references.ts';
+import { type Reference, referencesOf } from './references.ts';
 
 export function landSettings(placed: Placed, settings: Settings, landing: SetupLanding): Result {
   const { path } = placed;
   const { host, drafts, held: heldFiles, formerHomes = [] } = landing;
   const text = drafts.read(path)?.toString();
   const ours = parseSettings(text ?? '', path);
-  const { safe, held } = holdBack(settings, ours, (value, key) =>
-    referencesOf(host, path, value, key).some((script) => heldFiles.has(script.path)),
-  );
+  const { safe, held } = holdBack(settings, ours, (value, key) => {
+    const references = referencesOf(host, path, value, key);
+    if (references.some((script) => heldFiles.has(script.path))) return AWAITS_SCRIPT;
+    const isLacking = ({ path, written }: Reference): boolean =>
+      JSON.stringify(value).includes(`{file:${written}}`) && !landing.paths.has(path) && !existsSync(path);
+    return references.some(isLacking) ? LACKS_FILE : undefined;
+  });
   const lines = held.map(({ path, value }) => `  ${JSON.stringify({ [path.join('.')]: value })}`);
-  const file = held.length > 0 ? landing.keepAside(placed, `[\n${lines.join(',\n')}\n]\n`) : '';
+  const file = held.length > 0 ? landing.keepAside(placed, `[\n${lines.join(',\n')}\n]\n`, '.held.json') : '';
   const aside = held.map(({ path, reason }, index) => ({ file, line: index + 2, setting: path.join('.'), reason }));
 
   const { edits, kept, toFill } = mergeSettings(ours, safe, [host.home, ...formerHomes]);
@@ -43,7 +47,7 @@ export function landSettings(placed: Placed, settings: Settings, landing: SetupL
  * of their own. No value changes, so only the comments are shown.
  */
 export function landWording(placed: Placed, theirs: string, landing: SetupLanding): Result {
-  const { path, extra } = placed;
+  const { path } = placed;
   const ours = landing.drafts.read(path)?.toString() ?? '';
   const own = new Set(commentsIn(ours, path));
   const comments = commentsIn(theirs, path).filter((comment) => !own.has(comment));
@@ -56,7 +60,7 @@ export function landWording(placed: Placed, theirs: string, landing: SetupLandin
     return { status: isNew ? 'new' : 'merged', grants };
   }
   if (comments.length === 0) return { status: 'unchanged', grants: [] };
-  const file = landing.keepAside({ ...placed, extra }, theirs);
+  const file = landing.keepAside(placed, theirs);
   return { status: 'kept', grants: [], detail: `its values are merged, and its comments are in ${file}` };
 }
 

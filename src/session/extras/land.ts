@@ -58,8 +58,10 @@ export interface ExtraLanding extends Pick<MachineScope, 'wantsProject' | 'sessi
 
 export interface SetupLanding extends ExtraLanding {
   held: ReadonlyMap<string, HeldFile>;
+  /** Where the bundle's files land. */
+  paths: ReadonlySet<string>;
   /** Returns where it put the content. */
-  keepAside(placed: Placed, content: string): string;
+  keepAside(placed: Placed, content: string, ending?: string): string;
 }
 
 /** `project` is the receiver's path, for an extra that belongs to one. */
@@ -99,8 +101,9 @@ export function landExtras(arriving: ArrivingExtra[], given: ExtraLanding): Extr
   const landing: SetupLanding = {
     ...given,
     held: heldFiles([...places.values()].filter(isNeeded), ({ path, text = '' }) => referencesIn(host, path, text)),
-    keepAside({ path }, content) {
-      const name = basename(path) + (merged.has(path) && content.startsWith('[\n  {') ? '.held.json' : '');
+    paths: new Set([...places.values()].map(({ path }) => path)),
+    keepAside({ path }, content, ending = '') {
+      const name = basename(path) + ending;
       const file = join(stateDir(host), 'aside', digestOf(`${dirname(path)}\n${content}`), name);
       if (!drafts.read(file)) drafts.write(file, content);
       return file;
