@@ -198,7 +198,7 @@ describe('a masked export', () => {
   )) {
     test(`gives way to an unmasked one in a session of ${name}, with a new turn after it`, async () => {
       const [alex, sam, first, second] = [machine(), machine('sam'), fakeSecret(), fakeSecret()];
-      await store.prepare?.(sam);
+      for (const who of [alex, sam]) await store.prepare?.(who);
       const id = await store.seed(alex, { turns: [[`Use "${first}"`, `Not ${second}?`]] });
       await trusting(sam, await exportOf(alex, true));
       expect(await store.text(sam, id)).toContain('[REDACTED');
