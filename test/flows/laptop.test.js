@@ -290,6 +290,22 @@ describe('dates', () => {
   });
 });
 
+test('an export names each session whose rolled-back turns stay behind', async () => {
+  const alex = machine();
+  const { store } = agents.find(({ name }) => name === 'codex');
+  const id = await store.seed(alex, {
+    turns: [
+      ['Kept', 'Yes'],
+      ['Undone', 'Yes'],
+    ],
+  });
+  const { path } = filesAndFolders(join(alex.home, '.codex')).find((file) => file.path.endsWith(`${id}.jsonl`));
+  const rollback = { type: 'event_msg', payload: { type: 'thread_rolled_back', num_turns: 1 } };
+  const legacy = readFileSync(path, 'utf8').replace('"paginated"', '"legacy"');
+  alex.write(relative(alex.home, path), `${legacy}${JSON.stringify(rollback)}\n`);
+  expect((await exportOf(alex, false)).staysBehind).toContain(`Codex session ${id}: 1 turn that you had rolled back`);
+});
+
 test.each([
   ['aaaaaaaaaaaaaaaaaaaaaaaa', true],
   ['abcdefghijklmnopqrstuvwxyz', true],

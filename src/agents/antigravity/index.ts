@@ -2,6 +2,7 @@ import { basename, dirname } from 'node:path';
 import type { Host } from '../../base/host.ts';
 import { namedIn } from '../../base/places.ts';
 import type { Adapter, Landing } from '../../session/adapter.ts';
+import { wholeCopyOf } from '../../session/extras/folders.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { fileAt } from '../../session/files.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
@@ -34,7 +35,14 @@ function adapterFor(product: Product, { version, extras, resumeCommand }: Partic
     },
     store: {
       dataDir,
-      extras: extras(namedIn(dataDir)),
+      extras: [
+        ...extras(namedIn(dataDir)),
+        wholeCopyOf(dataDir, {
+          sessions: 'conversations annotations brain implicit *_summaries_proto.pb',
+          logins: '*oauth-token*',
+          caches: 'bin browser_recordings code_tracker context_state crashes daemon updater',
+        }),
+      ],
       list(host, wanted, scan) {
         // The IDE copies its conversations when it changes homes, and the copy in the first is the one that goes on.
         const seen = new Set<string>();

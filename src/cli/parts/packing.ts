@@ -55,7 +55,8 @@ export function previewLines(summary: PackSummary): string[] {
   const { sessions, masked, extras, checkouts } = summary;
   const [only] = sessions;
   const kinds = new Tally();
-  for (const { kind } of extras) kinds.add(`${kind.replace(/(?<=command|skill|instruction)s$/, '')} files`);
+  for (const { kind } of extras)
+    kinds.add(`${kind === 'files' ? 'other' : kind.replace(/(?<=command|skill|instruction)s$/, '')} files`);
   const code = checkouts.map(({ remote, branch, commit, dirty }) =>
     [remote, branch, commit?.slice(0, 10), dirty && 'with uncommitted changes'].filter(Boolean).join(', '),
   );

@@ -6,7 +6,8 @@ import { IN_PROJECT, OPAQUE, REFERENCED } from './folders.ts';
 import type { ExtraFile } from './read.ts';
 import { type Rest, wholeCopyIn } from './whole.ts';
 
-const HEADINGS: Record<Exclude<Rest['staying'][number]['reason'], 'sessions'>, string> = {
+const HEADINGS: Record<Rest['staying'][number]['reason'], string> = {
+  sessions: 'whatever is not part of a session or of project memory',
   logins: 'logins (sign in again)',
   caches: 'caches, logs and machine state',
   databases: 'databases',
