@@ -1,30 +1,36 @@
-import { BatonError, UsageError } from '../base/errors.ts';
+import { UsageError } from '../base/errors.ts';
 import { oneLine } from '../base/text.ts';
-import type { SyncSelection } from '../flows/sync/log.ts';
+import type { SyncEntry, SyncSelection } from '../flows/sync/log.ts';
 import { type Args, defineVerb, SOURCE_PROFILE, TARGET_PROFILE } from './command.ts';
 import { AGENT_SETTINGS, agentSettings, LAND_OPTIONS, planAndLand, printLanding } from './parts/landing.ts';
-import { PACK_OPTIONS, previewLines, reviewBundle, SCOPE_OPTIONS } from './parts/packing.ts';
+import { PACK_OPTIONS, SCOPE_OPTIONS } from './parts/packing.ts';
 import { getPassphrase } from './parts/passphrase.ts';
-import { entryLines, logLines, pushLines, setupLines, statusLines } from './parts/sync-report.ts';
-import type { Ui } from './ui.ts';
+import { entryLines, forgetLines, logLines, pushLines, setupLines, statusLines } from './parts/sync-report.ts';
+import { DeclinedError, type Ui } from './ui.ts';
 
 const SELECTING = {
   latest: { type: 'boolean', describe: 'log, show, restore: what the newest push stored' },
   current: { type: 'boolean', describe: 'log, show, restore: what was pushed at this commit, or else branch' },
   branch: { type: 'string', describe: 'log, show, restore: what was pushed on this branch' },
   commit: { type: 'string', describe: 'log, show, restore: what was pushed at this commit' },
+  search: { type: 'string', describe: 'log, show, restore: sessions whose title or conversation holds this' },
   agent: SCOPE_OPTIONS.agent,
 } as const;
 
 const OPTIONS = {
   project: { type: 'string', describe: 'The checkout, if it is not the current directory' },
+  machine: { type: 'boolean', describe: "The sync store for all your projects and machines, not the project's" },
+  watch: { type: 'boolean', describe: 'Go on syncing, where there is no scheduler' },
+  every: { type: 'string', describe: 'With --watch: the seconds between two syncs (60)' },
+  unattended: { type: 'boolean', describe: 'For a scheduler: never ask, and keep a failure for the next command' },
   encrypt: { type: 'boolean', describe: 'init: keep everything under a passphrase' },
-  offline: { type: 'boolean', describe: 'status: do not fetch first' },
+  offline: { type: 'boolean', describe: 'status, restore: do not fetch first' },
   message: { type: 'string', alias: 'm', describe: 'push: a note for the log' },
   mask: { ...PACK_OPTIONS.mask, describe: 'push: also mask this text, now and in later pushes' },
   ...SELECTING,
-  all: { type: 'boolean', describe: 'restore: every stored session' },
-  'dry-run': { ...LAND_OPTIONS['dry-run'], describe: 'push, restore: show the plan and change nothing' },
+  all: { type: 'boolean', describe: 'restore: every stored session that was not deleted here' },
+  trust: { type: 'boolean', describe: "restore: also the machine store's settings, hooks and skills" },
+  'dry-run': { ...LAND_OPTIONS['dry-run'], describe: 'Show the plan and change nothing' },
   keep: LAND_OPTIONS.keep,
   ...AGENT_SETTINGS,
   ...SOURCE_PROFILE,
@@ -37,7 +43,7 @@ interface Action {
   flags: string[];
   /** How many words may follow its name. */
   words: number;
-  run(args: SyncArgs, ui: Ui): Promise<void>;
+  run(args: SyncArgs, ui: Ui): Promise<number | undefined> | Promise<void>;
 }
 
 const ACTIONS: Record<string, Action> = {
@@ -48,81 +54,117 @@ const ACTIONS: Record<string, Action> = {
   log: { flags: Object.keys(SELECTING), words: Infinity, run: log },
   show: { flags: Object.keys(SELECTING), words: Infinity, run: show },
   restore: {
-    flags: [...Object.keys({ ...SELECTING, ...AGENT_SETTINGS, ...TARGET_PROFILE }), 'all', 'dry-run', 'keep'],
+    flags: [
+      ...Object.keys({ ...SELECTING, ...AGENT_SETTINGS, ...TARGET_PROFILE }),
+      'all',
+      'dry-run',
+      'keep',
+      'trust',
+      'offline',
+    ],
     words: Infinity,
     run: restore,
   },
+  forget: { flags: ['dry-run'], words: Infinity, run: forget },
+  auto: { flags: [], words: 1, run: auto },
+};
+
+const BARE: Action = {
+  flags: [...Object.keys({ ...AGENT_SETTINGS, ...TARGET_PROFILE }), 'watch', 'every', 'unattended', 'dry-run'],
+  words: 0,
+  run: everything,
 };
 
 export const verb = defineVerb({
   positionals: {
     action: { type: 'string', choices: Object.keys(ACTIONS) },
-    args: { type: 'string', array: true, describe: 'init: the remote. log, show, restore: session ids or indexes' },
+    args: { type: 'string', array: true, describe: 'init: the remote. auto: on, off or status. Else ids or indexes' },
   },
   options: OPTIONS,
   examples: [
+    ['$0 sync init --machine git@example.com:me/all.git', 'Once on each of your machines'],
+    ['$0 sync', 'Fetch, land and push'],
+    ['$0 sync auto on', 'Do that every few minutes'],
     ['$0 sync init git@example.com:me/sessions.git', "Join this project's history there, or start one"],
     ['$0 sync push -m "before the refactor"', 'Store what is new'],
-    ['$0 sync pull && $0 sync restore --all', "Land the other machines' sessions"],
+    ['$0 sync log --search "rate limit"', 'Find a session that an agent has deleted'],
     ['$0 sync show --current', 'Read the conversations that go with this commit'],
   ],
   async run({ action: name, args = [], ...given }, ui) {
-    if (name === undefined) throw new UsageError(`Name an action: ${Object.keys(ACTIONS).join(', ')}.`);
-    const action = ACTIONS[name];
+    const action = name === undefined ? BARE : ACTIONS[name];
+    const command = name === undefined ? 'sync' : `sync ${name}`;
     // Passing over a flag such as --encrypt would leave the user believing that it applied.
-    const stray = Object.keys(OPTIONS).find((flag) => flag in given && ![...action.flags, 'project'].includes(flag));
-    if (stray) throw new UsageError(`"sync ${name}" does not take --${stray}. Add --help to see the usage.`);
-    if (args.length > action.words) throw new UsageError(`"sync ${name}" does not take "${args[action.words]}".`);
-    await action.run({ ...given, args } as SyncArgs, ui);
+    const stray = Object.keys(OPTIONS).find(
+      (flag) => flag in given && ![...action.flags, 'project', 'machine'].includes(flag),
+    );
+    if (stray) throw new UsageError(`"${command}" does not take --${stray}. Add --help to see the usage.`);
+    if (args.length > action.words) throw new UsageError(`"${command}" does not take "${args[action.words]}".`);
+    return (await action.run({ ...given, args } as SyncArgs, ui)) ?? 0;
   },
 });
 
-function selectionOf({ args, project, latest, current, branch, commit, agent }: SyncArgs, ui: Ui): SyncSelection {
-  return { ...ui.controls, ids: args, project, latest, current, branch, commit, agent };
+function selectionOf(
+  { args, project, machine, latest, current, branch, commit, agent, search }: SyncArgs,
+  ui: Ui,
+): SyncSelection {
+  return { ...ui.controls, ids: args, project, machine, latest, current, branch, commit, agent, search };
 }
 
-async function init({ args: [remote], project, encrypt }: SyncArgs, ui: Ui): Promise<void> {
+async function init({ args: [remote], project, machine, encrypt }: SyncArgs, ui: Ui): Promise<void> {
   const { syncInit } = await import('../flows/sync/init.ts');
   const passphrase = (purpose: { isNew: boolean }): Promise<string> => getPassphrase(ui, purpose);
-  const setup = await syncInit({ ...ui.controls, remote, project, encrypt, passphrase });
+  const setup = await syncInit({ ...ui.controls, remote, project, machine, encrypt, passphrase });
   ui.result(setup, setupLines(setup));
 }
 
-async function status({ project, agent, offline }: SyncArgs, ui: Ui): Promise<void> {
+async function status({ project, machine, agent, offline }: SyncArgs, ui: Ui): Promise<void> {
   const { syncStatus } = await import('../flows/sync/status.ts');
-  const result = await syncStatus({ ...ui.controls, project, agent, offline });
+  const result = await syncStatus({ ...ui.controls, project, machine, agent, offline });
   ui.warn(...result.notes);
   ui.result(result, statusLines(result));
 }
 
-async function pull({ project }: SyncArgs, ui: Ui): Promise<void> {
+async function pull({ project, machine }: SyncArgs, ui: Ui): Promise<void> {
   const { syncPull } = await import('../flows/sync/status.ts');
-  const result = await syncPull({ ...ui.controls, project });
+  const result = await syncPull({ ...ui.controls, project, machine });
   ui.warn(...result.notes);
   ui.result(result, statusLines(result));
 }
 
-async function push({ project, agent, message, mask, dryRun = false }: SyncArgs, ui: Ui): Promise<void> {
-  const { preparePush } = await import('../flows/sync/push.ts');
-  const prepared = await preparePush({ ...ui.controls, project, agent, message, mask });
-  try {
-    const { preview, result, unsent } = prepared;
-    if (!preview) ui.warn(...result.notes.map(oneLine));
-    if (unsent) ui.show([`${result.remote} lacks earlier pushes that are stored here, so they are sent too.`]);
-    if (dryRun) {
-      ui.show(preview ? previewLines(preview.summary) : ['Nothing is new.']);
-      return ui.result({ ...result, dryRun }, ['Dry run: nothing was stored.']);
-    }
-    if (preview) await reviewBundle(preview, ui, result.remote ? `Push to ${result.remote}` : 'Store on this machine');
-    else if (unsent) await ui.confirm('Send them?');
-    const pushed = await prepared.commit();
-    ui.result({ ...pushed, dryRun }, pushLines(pushed));
-  } catch (error) {
-    if (!ui.signal.aborted || !prepared.isStored) throw error;
-    throw new BatonError(`Interrupted. ${(await import('../carriers/git/exchange.ts')).PUSH_IS_KEPT}`);
-  } finally {
-    await prepared.close();
+async function push({ project, machine, agent, message, mask, dryRun = false }: SyncArgs, ui: Ui): Promise<void> {
+  const options = { ...ui.controls, project, machine, agent, message, mask, dryRun };
+  const isMachine = await (await import('../flows/sync/open.ts')).meansMachine(options);
+  const result = isMachine
+    ? await (await import('../flows/sync/push.ts')).syncPush(options)
+    : await (await import('./parts/sync-running.ts')).reviewAndPush(options, ui);
+  if (isMachine) ui.warn(...result.notes.map(oneLine));
+  ui.result({ ...result, dryRun }, dryRun ? ['Dry run: nothing was stored.'] : pushLines(result, isMachine));
+}
+
+async function everything(args: SyncArgs, ui: Ui): Promise<number | undefined> {
+  const { syncOnce, watch } = await import('./parts/sync-running.ts');
+  const { project, machine, dryRun, unattended, every } = args;
+  const options = { ...ui.controls, project, machine, dryRun, unattended, settings: agentSettings(args) };
+  if (every !== undefined && !args.watch) throw new UsageError('--every goes with --watch.');
+  if (!args.watch) return syncOnce(options, ui);
+  await watch(options, every === undefined ? undefined : Number(every), ui);
+  return 0;
+}
+
+async function auto({ args: [word = 'status'] }: SyncArgs, ui: Ui): Promise<void> {
+  await (await import('./parts/sync-running.ts')).auto(word, ui);
+}
+
+async function forget({ args: ids, dryRun = false }: SyncArgs, ui: Ui): Promise<void> {
+  const { syncForget } = await import('../flows/sync/machine/forget.ts');
+  async function review(entries: SyncEntry[]): Promise<void> {
+    ui.show([...logLines(entries), "This rewrites the remote's history, and cannot be undone."]);
+    if (dryRun) return;
+    if (!ui.asks) return ui.confirm('Forget this for good?');
+    if (!(await ui.ask('Forget this for good?'))) throw new DeclinedError('Declined. Nothing was changed.');
   }
+  const result = await syncForget({ ...ui.controls, ids, dryRun, review });
+  ui.result({ ...result, dryRun }, dryRun ? ['Dry run: nothing was changed.'] : forgetLines(result.forgotten));
 }
 
 async function log(args: SyncArgs, ui: Ui): Promise<void> {
@@ -145,7 +187,7 @@ async function show(args: SyncArgs, ui: Ui): Promise<void> {
 
 async function restore(args: SyncArgs, ui: Ui): Promise<void> {
   const { syncRestore } = await import('../flows/sync/restore.ts');
-  const { all, dryRun, keep } = args;
-  const options = { ...selectionOf(args, ui), all, dryRun, keep, settings: agentSettings(args) };
+  const { all, dryRun, keep, trust, offline } = args;
+  const options = { ...selectionOf(args, ui), all, dryRun, keep, trust, offline, settings: agentSettings(args) };
   printLanding(await syncRestore(options, (bundle, landing) => planAndLand(bundle, landing, ui)), { dryRun }, ui);
 }

@@ -17,7 +17,8 @@ const UNDONE = 'undone';
 const KEPT = 'kept.json';
 
 export interface OperationRequest {
-  kind: 'import' | 'convert' | 'restore' | 'move' | 'repair' | 'install';
+  /** `sync` is an unattended one, which must not get in the way of what a person did. */
+  kind: 'sync' | 'import' | 'convert' | 'restore' | 'move' | 'repair' | 'install';
   summary: string;
   /** `newTurns` is how many turns a session had that the operation made. */
   sessions: { id: string; agent: string; newTurns?: number }[];
@@ -128,20 +129,22 @@ export function forget(folder: string): void {
 /** Drops old operations, and the undo data of those that have been undone. */
 export function prune(host: Host): void {
   const oldest = Date.now() - KEEP_DAYS * 24 * 60 * 60 * 1000;
-  let rank = 0;
+  const ranks = { own: 0, unattended: 0 };
   for (const id of ids(host)) {
     const folder = operationFolder(host, id);
     tidy(() => {
       const header = readHeader(folder);
+      const whose = header?.kind === 'sync' ? 'unattended' : 'own';
+      const rank = ranks[whose];
       // The newest stays, so that its number is not given out again.
-      if (!header || rank >= KEEP_OPERATIONS || (rank > 0 && Date.parse(header.at) < oldest)) {
+      if (!header || rank >= KEEP_OPERATIONS || (ranks.own + ranks.unattended > 0 && Date.parse(header.at) < oldest)) {
         forget(folder);
       } else if (existsSync(join(folder, UNDONE))) {
         empty(join(folder, UNDONE), []);
         empty(folder, [HEADER, UNDONE]);
       }
       // The operations of one command count as one, or a long one would lose its own start.
-      if (!header?.continues) rank++;
+      if (!header?.continues) ranks[whose]++;
     });
   }
 }

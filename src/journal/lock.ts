@@ -16,9 +16,18 @@ const SILENCE_MS = 60_000;
 const released = new Set<string>();
 
 /** Runs `work` while no other baton changes this home. */
-export async function withLock<T>(host: Host, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+export function withLock<T>(host: Host, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+  return withLockOn(stateDir(host), signal, work);
+}
+
+/** Runs `work` while no other baton holds this folder's lock. */
+export async function withLockOn<T>(
+  folder: string,
+  signal: AbortSignal | undefined,
+  work: () => Promise<T>,
+): Promise<T> {
   try {
-    const release = await acquire(stateDir(host), signal);
+    const release = await acquire(folder, signal);
     try {
       return await work();
     } finally {

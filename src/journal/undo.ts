@@ -83,7 +83,9 @@ export function assertUndoable({ operation, conflicts }: Pick<UndoPlan, 'operati
 
 function choose(host: Host, id?: string): Operation {
   const wanted = id?.trim();
-  const operation = history(host).find((past) => (wanted === undefined ? past.status === 'done' : past.id === wanted));
+  const operation = history(host).find((past) =>
+    wanted === undefined ? past.status === 'done' && past.kind !== 'sync' : past.id === wanted,
+  );
   if (operation?.status === 'done') return operation;
   if (wanted === undefined) throw new BatonError('There is nothing to undo. "baton history" lists past operations.');
   if (!operation) throw new BatonError(`There is no operation ${wanted}. "baton history" lists those that are kept.`);

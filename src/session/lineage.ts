@@ -85,6 +85,57 @@ function namesIn({ format }: Adapter, inert: SessionFile): Generator<string> {
   return mapRecords(inert.read(), format.identify());
 }
 
+/** Stands for a log that is not at hand: how many named records it has, and a hash of their names. */
+export interface LogMark {
+  records: number;
+  mark: string;
+}
+
+/** The names of an inert log's records, by which it is compared with logs of which only a mark is at hand. */
+export class Trail {
+  readonly #names: string[];
+
+  /** A last record that is still being written does not count, so that the log grows once it is whole. */
+  constructor({ format }: Adapter, inert?: SessionFile) {
+    const identify = format.identify();
+    let isUnfinished: boolean | undefined;
+    const names = mapRecords(inert?.read() ?? [], (record) => {
+      const name = identify(record);
+      if (name !== undefined) isUnfinished = format.isUnfinished?.(record);
+      return name;
+    });
+    this.#names = [...names];
+    if (isUnfinished) this.#names.pop();
+  }
+
+  get records(): number {
+    return this.#names.length;
+  }
+
+  mark(records = this.records): LogMark {
+    const names = this.#names.slice(0, records).join('\n');
+    return { records, mark: createHash('sha256').update(names).digest('hex').slice(0, 24) };
+  }
+
+  /** Whether it starts with all of the marked log. */
+  holds(start: LogMark): boolean {
+    return this.records >= start.records && isSameLog(this.mark(start.records), start);
+  }
+
+  continues(start: LogMark): boolean {
+    return this.records > start.records && this.holds(start);
+  }
+}
+
+export function isSameLog(a: LogMark, b: LogMark): boolean {
+  return a.records === b.records && a.mark === b.mark;
+}
+
+/** Whether the log `ours` starts with all of `theirs`. Its trail is asked for only if the marks cannot say. */
+export function holdsLog(ours: LogMark, theirs: LogMark, trail: () => Trail): boolean {
+  return ours.records > theirs.records ? trail().holds(theirs) : isSameLog(ours, theirs);
+}
+
 /** The name of an inert log's first record, or undefined if it holds no conversation. */
 export function firstName({ format }: Adapter, inert: SessionFile): string | undefined {
   return firstRecord(inert.read(), format.identify());

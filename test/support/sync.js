@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { syncInit, syncPull, syncRestore } from '../../src/index.ts';
@@ -63,4 +64,16 @@ export async function pair() {
 export async function restoreAll({ host }) {
   await syncPull({ host });
   return (await syncRestore({ host, all: true })).sessions;
+}
+
+export const PASSPHRASE = 'seven herons wade upstream';
+
+/** One person's machines, which share a sync store. Only the first pays for the passphrase: the others copy its store. */
+export async function fleet(...computers) {
+  const remote = sidecar();
+  const [first, ...others] = computers;
+  const { store } = await syncInit({ host: first.host, machine: true, remote: remote.path, passphrase: PASSPHRASE });
+  const storeOf = (computer) => store.replace(first.home, computer.home);
+  for (const computer of others) cpSync(store, storeOf(computer), { recursive: true });
+  return { remote, storeOf };
 }

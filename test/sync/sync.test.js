@@ -148,8 +148,8 @@ describe('push', () => {
     expect((await syncPush({ host: alex.host, dryRun: true })).sessions).toHaveLength(1);
     expect((await alex.baton(['sync', 'push', '--encrypt', '--yes'])).code).toBe(2);
     expect(await alex.baton(['sync'])).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining('init, status, push'),
+      code: 1,
+      stderr: expect.stringContaining('Add --yes'),
     });
     expect((await alex.baton(['sync', 'restore', '--yes'])).code).toBe(2);
     expect(remote.commits()).toHaveLength(1);

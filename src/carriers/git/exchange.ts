@@ -1,11 +1,17 @@
+import { statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BatonError } from '../../base/errors.ts';
 import { withoutCredentials } from '../../base/git.ts';
 import { withLock } from '../../journal/lock.ts';
-import { frameName, INDEX, KEY, parsePushFile, SETTINGS } from './format.ts';
-import { HistoryFault, readVersions } from './history.ts';
-import { FETCHED, gitWords, HEAD, type TreeEntry } from './repository.ts';
-import { committerOf, type SyncStore } from './store.ts';
+import { fitsName, INDEX, KEY, parsePushFile, SETTINGS } from './format.ts';
+import { PART_BYTES, PushWriter } from './frames.ts';
+import { HistoryFault, readVersions, type Version } from './history.ts';
+import { isMachine } from './project.ts';
+import { rebase } from './rebase.ts';
+import { withFreeMasks } from './renumber.ts';
+import { type Difference, FETCHED, gitWords, HEAD, PLAIN_FILE, type Tips, type TreeEntry } from './repository.ts';
+import { committerOf, type SyncStore, updateLocal } from './store.ts';
 
 /** The remote did not answer, or would not be read. */
 export class UnreachableError extends BatonError {
@@ -15,6 +21,8 @@ export class UnreachableError extends BatonError {
 type Remote = Pick<SyncStore, 'project' | 'repository' | 'local' | 'signal'>;
 
 const ATTEMPTS = 8;
+/** An empty file, as old as the last fetch. */
+const FETCH_TIME = 'baton-fetched';
 
 const pause = ({ signal }: Remote, attempt: number): Promise<void> =>
   sleep(Math.random() * 50 * attempt, undefined, { signal });
@@ -28,7 +36,7 @@ export async function fetchBranch(store: Remote, attempt = 1): Promise<void> {
   const refspec = `+refs/heads/${branchOf(store)}:${FETCHED}`.replaceAll('/sessions', '/*');
   const args = ['fetch', '--quiet', '--prune', '--no-tags', '--no-write-fetch-head', '--', `${store.local.remote}`];
   const { status, stderr } = await store.repository.run(...args, refspec);
-  if (status === 0) return;
+  if (status === 0) return writeFileSync(join(store.repository.path, FETCH_TIME), '');
   // Another baton on this machine is fetching too.
   if (stderr.includes(`cannot lock ref '${FETCHED}'`) && attempt < ATTEMPTS) {
     await pause(store, attempt);
@@ -42,13 +50,50 @@ export async function fetchBranch(store: Remote, attempt = 1): Promise<void> {
 /** Returns git's reason if the remote did not take the local history. */
 export async function pushBranch(store: Remote): Promise<string | undefined> {
   const { repository, local } = store;
-  const { head } = await repository.tips();
-  const refspec = `${head}:refs/heads/${branchOf(store)}`;
-  const { status, stderr } = await repository.run('push', '--quiet', '--', `${local.remote}`, refspec);
-  if (status !== 0) return gitWords(stderr);
-  // If another baton has the lock on this, the next fetch sets it.
-  await repository.run('update-ref', FETCHED, `${head}`);
+  const { head = '', fetched } = await repository.tips();
+  for (const commit of fetched && isMachine(store) ? await partsOf(store, fetched, head) : [head]) {
+    const refspec = `${commit}:refs/heads/${branchOf(store)}`;
+    const { status, stderr } = await repository.run('push', '--quiet', '--', `${local.remote}`, refspec);
+    if (status !== 0) return gitWords(stderr);
+    // If another baton has the lock on this, the next fetch sets it.
+    await repository.run('update-ref', FETCHED, commit);
+  }
   return undefined;
+}
+
+/** The commits by which a history without merges goes out, so that no one sending is larger than a part. */
+export async function partsOf({ repository }: Remote, sent: string, head: string): Promise<string[]> {
+  const commits = (await repository.read('rev-list', '--reverse', `${sent}..${head}`)).match(/\w+/g) ?? [];
+  if (commits.length < 2) return [head];
+  const ends: string[] = [];
+  let previous = sent;
+  let held = 0;
+  for (const commit of commits) {
+    const paths = (await repository.differences(previous, commit)).map(({ path }) => path);
+    const bytes = (await repository.filesAt(commit, paths)).reduce((sum, { size = 0 }) => sum + size, 0);
+    if (held > 0 && held + bytes > PART_BYTES) {
+      ends.push(previous);
+      held = 0;
+    }
+    held += bytes;
+    previous = commit;
+  }
+  return [...ends, head];
+}
+
+/** Pulls if there is a remote. If it does not answer, returns a sentence that says so, and how old the last fetch is. */
+export async function tryPull(store: SyncStore): Promise<{ fetched: number; offline?: string }> {
+  try {
+    return { fetched: store.local.remote ? await pull(store) : 0 };
+  } catch (error) {
+    if (!(error instanceof UnreachableError)) throw error;
+    return { fetched: 0, offline: `${error.message} ${lastFetch(store)}` };
+  }
+}
+
+export function lastFetch({ repository }: Remote): string {
+  const time = statSync(join(repository.path, FETCH_TIME), { throwIfNoEntry: false })?.mtime.toISOString();
+  return `This goes by the last fetch${time ? `, of ${time.slice(0, 16).replace('T', ' ')} UTC` : ''}.`;
 }
 
 /** Whether the remote, as it was last seen, lacks some of the local history. */
@@ -60,7 +105,7 @@ export async function hasUnsent({ repository, local }: Remote): Promise<boolean>
 /** Takes in what is new on the remote, once all of it is verified. Returns how many pushes that was. */
 export async function pull(store: SyncStore): Promise<number> {
   await fetchBranch(store);
-  return withLock(store.host, store.signal, () => merge(store));
+  return isMachine(store) ? merge(store) : withLock(store.host, store.signal, () => merge(store));
 }
 
 export const PUSH_IS_KEPT = 'What you pushed is kept on this machine, and the next "baton sync push" sends it.';
@@ -71,9 +116,12 @@ export async function upload(store: SyncStore): Promise<boolean> {
     const { head, fetched } = await store.repository.tips();
     if (head === fetched) return false;
     const refusal = await pushBranch(store);
-    if (refusal === undefined) return true;
+    if (refusal === undefined) {
+      if (!isMachine(store)) updateLocal(store, ({ unsent, ...local }) => local);
+      return true;
+    }
     await pull(store).catch((error: unknown) => {
-      throw error instanceof BatonError ? new BatonError(`${error.message} ${PUSH_IS_KEPT}`) : error;
+      throw error instanceof BatonError ? Object.assign(error, { message: `${error.message} ${PUSH_IS_KEPT}` }) : error;
     });
     const now = await store.repository.tips();
     // The winner of a race may still hold the lock on the branch, so one refusal proves nothing.
@@ -87,38 +135,55 @@ async function merge(store: SyncStore): Promise<number> {
   const { repository } = store;
   const { head, fetched } = await repository.tips();
   if (!head) throw repository.damaged('it has no history');
-  if (!fetched || (await isAncestor(store, fetched, head))) return 0;
-  const [ours, theirs] = await Promise.all([repository.entries(head), repository.entries(fetched)]);
-  const [here, there] = [ours, theirs].map((entries) => new Map(entries.map(({ path, oid }) => [path, oid])));
-  if ([SETTINGS, KEY].some((path) => here.get(path) !== there.get(path))) {
+  if (!fetched || (await repository.isAncestor(fetched, head))) return 0;
+  const differences = await repository.differences(head, fetched);
+  if (differences.some(({ path }) => path === SETTINGS || path === KEY)) {
     throw new BatonError(
       `The history on ${shownRemote(store)} has other encryption settings or another key than the one here, so nothing ` +
         `was taken from it or sent to it. To join it instead, move ${repository.path} aside and run "baton sync init REMOTE".`,
     );
   }
-  // A push never changes, so a verified copy of a file also mends a remote that has lost or altered it.
-  const restored = ours.filter(({ path, oid }) => parsePushFile(path) && there.get(path) !== oid);
-  const restoredPaths = new Set(restored.map(({ path }) => path));
-  const merged = [...theirs.filter(({ path }) => !restoredPaths.has(path)), ...restored];
-  const arrived = merged.filter(({ path }) => parsePushFile(path) && !here.has(path));
-  await verify(store, merged, arrived).catch((error: unknown) => {
+  try {
+    await (isMachine(store) ? rebase : unite)(store, { head, fetched }, differences);
+  } catch (error) {
     if (!(error instanceof HistoryFault)) throw error;
     throw new BatonError(
       `The history on ${shownRemote(store)} is damaged: ${error.message}. Nothing was taken from it. ` +
         `Push from a machine that has that part whole, or revert the commit that did this on the branch ${branchOf(store)}.`,
     );
-  });
-  if (restored.length === 0 && (await isAncestor(store, head, fetched))) {
-    await repository.read('update-ref', HEAD, fetched, head);
-  } else {
-    const author = await committerOf(store);
-    await repository.commit({ parents: [fetched, head], message: 'Merge', author, files: restored });
   }
-  return arrived.filter(({ path }) => parsePushFile(path)?.name === INDEX).length;
+  return differences.filter(({ path, before }) => !before && parsePushFile(path)?.name === INDEX).length;
 }
 
-async function isAncestor({ repository }: Remote, older: string, newer: string): Promise<boolean> {
-  return older === newer || (await repository.run('merge-base', '--is-ancestor', older, newer)).status === 0;
+/** Joins two histories of a project by taking both. */
+async function unite(store: SyncStore, { head, fetched }: Tips, differences: Difference[]): Promise<void> {
+  const { repository } = store;
+  const pushFiles = differences.filter(({ path }) => parsePushFile(path));
+  // A push never changes, so a verified copy of a file also mends a remote that has lost or altered it.
+  const restored = pushFiles.flatMap(({ path, before }) => (before ? { mode: PLAIN_FILE, path, oid: before } : []));
+  const restoredPaths = new Set(restored.map(({ path }) => path));
+  const arrived = new Set(pushFiles.flatMap(({ path, before }) => (before ? [] : path)));
+  const theirs = await repository.entries(fetched);
+  const merged = [...theirs.filter(({ path }) => !restoredPaths.has(path)), ...restored];
+  const versions = await verify(
+    store,
+    merged,
+    merged.filter(({ path }) => arrived.has(path)),
+  );
+  if (restored.length === 0 && (await repository.isAncestor(head, fetched))) {
+    await repository.read('update-ref', HEAD, fetched, head);
+    return;
+  }
+  const writer = new PushWriter(store);
+  try {
+    const files = await withFreeMasks(store, versions, { restored, arrived }, writer);
+    const joining = files
+      ? { parents: [fetched], files, rewrites: true }
+      : { parents: [fetched, head], files: restored };
+    await repository.commit({ ...joining, message: 'Merge', author: await committerOf(store) });
+  } finally {
+    writer.close();
+  }
 }
 
 /** Checks the indexes in `entries`, and the content of the frames in `unread`. */
@@ -126,10 +191,11 @@ export async function verify(
   { repository, cipher }: SyncStore,
   entries: TreeEntry[],
   unread: TreeEntry[],
-): Promise<void> {
-  await readVersions(repository, cipher, entries);
+): Promise<Version[]> {
+  const versions = await readVersions(repository, cipher, entries);
   const frames = unread.filter(({ path }) => parsePushFile(path)?.name.endsWith('.zst'));
   for await (const [{ path }, stored] of repository.blobs(frames)) {
-    if (frameName(stored) !== parsePushFile(path)?.name) throw new HistoryFault(`${path} does not match its hash`);
+    if (!fitsName(stored, `${parsePushFile(path)?.name}`)) throw new HistoryFault(`${path} does not match its hash`);
   }
+  return versions;
 }

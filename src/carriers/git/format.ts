@@ -16,12 +16,19 @@ export const settingsSchema = v.object({
   encrypted: v.boolean(),
 });
 
-const PUSH_FILE = /^(\d{4}-\d\d\/\d\d\/\d{6}-[0-9a-f]{12})\/(index\.json|[0-9a-f]{64}\.tar\.zst)(?:\.age)?$/;
+/** The branch and the folder of the sync store that serves the whole machine. */
+export const MACHINE = 'machine';
+/** Ends the name of a piece of a frame that goes on in the next file. */
+export const PIECE = '.piece';
 
-/** Dated folders keep every tree small, and with it every commit. */
-export function newPushId(now: number): string {
+const PUSH_FILE =
+  /^(\d{4}-\d\d\/\d\d\/(?:[0-9a-f]\/){0,2}\d{6}-[0-9a-f]{12})\/(index\.json|[0-9a-f]{64}\.(?:tar\.zst|piece))(?:\.age)?$/;
+
+/** Dated folders keep every tree small, and with it every commit. `isFrequent` pushes get two more levels. */
+export function newPushId(now: number, isFrequent = false): string {
   const [, month, day, time] = /^(.{7})-(..)T(.{8})/.exec(new Date(now).toISOString()) as RegExpExecArray;
-  return `${month}/${day}/${time.replaceAll(':', '')}-${randomBytes(6).toString('hex')}`;
+  const random = randomBytes(6).toString('hex');
+  return `${month}/${day}/${isFrequent ? `${random[0]}/${random[1]}/` : ''}${time.replaceAll(':', '')}-${random}`;
 }
 
 /** Nothing for a file that is not baton's, such as a README. */
@@ -31,8 +38,12 @@ export function parsePushFile(path: string): { push: string; name: string } | un
 }
 
 /** A frame is named by the hash of what is stored, so that it can be checked without the key. */
-export function frameName(stored: Buffer): string {
-  return `${createHash('sha256').update(stored).digest('hex')}.tar.zst`;
+export function frameName(stored: Buffer, ending = '.tar.zst'): string {
+  return `${createHash('sha256').update(stored).digest('hex')}${ending}`;
+}
+
+export function fitsName(stored: Buffer, name: string): boolean {
+  return frameName(stored, name.slice(name.indexOf('.'))) === name;
 }
 
 const count = v.pipe(v.number(), v.integer(), v.minValue(0));
@@ -43,6 +54,22 @@ const fileSchema = v.object({
   log: v.optional(v.object({ records: count, mark: v.string() })),
   /** It holds only what follows the records of the same file in `base`. */
   continues: v.optional(v.boolean()),
+});
+
+/** One revision of something that is edited in place. Only the machine's sync store has them. */
+const documentSchema = v.object({
+  /** `side` is a file of a session, such as a plan. */
+  kind: v.picklist(['memory', 'side', 'title', 'setup']),
+  agent: v.string(),
+  name: v.pipe(v.string(), v.check(isSafeName)),
+  session: v.optional(v.string()),
+  project: v.optional(count),
+  executable: v.optional(v.boolean()),
+  revision: v.string(),
+  /** The revisions from which it was made. */
+  replaces: v.array(v.string()),
+  /** None if it was deleted. */
+  frames: v.array(v.string()),
 });
 
 export const indexSchema = v.object({
@@ -68,24 +95,26 @@ export const indexSchema = v.object({
       base: v.optional(v.object({ push: v.string(), session: count })),
       files: v.array(fileSchema),
       frames: v.array(v.string()),
+      /** It holds the place of a session that was taken out, so that the others keep their positions. */
+      isForgotten: v.optional(v.boolean()),
     }),
   ),
+  documents: v.optional(v.array(documentSchema)),
+  /** The sessions, by agent and id, that are never to be stored again. */
+  forgets: v.optional(v.array(v.string())),
 });
 
 export type PushIndex = v.InferOutput<typeof indexSchema>;
 export type StoredSession = PushIndex['sessions'][number];
 export type StoredFile = v.InferOutput<typeof fileSchema>;
-export type LogMark = NonNullable<StoredFile['log']>;
+export type StoredDocument = v.InferOutput<typeof documentSchema>;
 
-/** Of the first `records` names. Like every comparison of sessions it goes by identity, never by text. */
-export function markOf(names: string[], records = names.length): LogMark {
-  return { records, mark: createHash('sha256').update(names.slice(0, records).join('\n')).digest('hex').slice(0, 24) };
+export function framesOf({ sessions, documents = [] }: PushIndex): string[] {
+  return [...sessions, ...documents].flatMap(({ frames }) => frames);
 }
 
-export function isSameMark(a: LogMark, b: LogMark): boolean {
-  return a.records === b.records && a.mark === b.mark;
-}
-
-export function namesStartWith(names: string[], start: LogMark): boolean {
-  return names.length >= start.records && isSameMark(markOf(names, start.records), start);
+/** The index of a push that holds no session. */
+export function emptyIndex(roots: PushIndex['roots'] = []): PushIndex {
+  const createdAt = new Date().toISOString();
+  return { createdAt, checkout: { dirty: false }, workTrees: [], roots, highestMask: 0, sessions: [] };
 }

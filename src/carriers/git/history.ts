@@ -1,15 +1,14 @@
 import * as v from 'valibot';
-import type { ProjectRoot } from '../../bundle/manifest.ts';
+import { type ProjectRoot, projectAt } from '../../bundle/manifest.ts';
 import { tailOf } from '../../rewrite/index.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
+import type { LogMark } from '../../session/lineage.ts';
 import type { Cipher } from './cipher.ts';
-import { INDEX, indexSchema, type LogMark, type PushIndex, parsePushFile, type StoredSession } from './format.ts';
+import { framesOf, INDEX, indexSchema, type PushIndex, parsePushFile, type StoredSession } from './format.ts';
 import { PLAIN_FILE, type Repository, type TreeEntry } from './repository.ts';
 
 export interface Push extends PushIndex {
   id: string;
-  /** By name, without the cipher's suffix. */
-  files: Map<string, TreeEntry>;
 }
 
 /** A session as one push left it. */
@@ -46,14 +45,19 @@ export async function readVersions(repository: Repository, cipher: Cipher, entri
     return { id, files, oid: index.oid };
   });
   const pushes: Push[] = [];
-  for await (const [{ id, files }, stored] of repository.blobs(indexes))
-    pushes.push({ ...(await readIndex(id, stored, cipher)), id, files });
-  return link(pushes.sort((a, b) => (a.createdAt < b.createdAt ? -1 : 1)));
+  for await (const [{ id, files }, stored] of repository.blobs(indexes)) {
+    const push = { ...(await readIndex(id, stored, cipher)), id };
+    const missing = framesOf(push).find((name) => !files.has(name));
+    if (missing) throw new HistoryFault(`${id}/${missing} is missing`);
+    checkRoots(push);
+    pushes.push(push);
+  }
+  return link(pushes);
 }
 
-async function readIndex(id: string, stored: Buffer, cipher: Cipher): Promise<PushIndex> {
+export async function readIndex(id: string, stored: Buffer, cipher: Cipher): Promise<PushIndex> {
   try {
-    return v.parse(indexSchema, JSON.parse((await cipher.unlock(stored)).toString()));
+    return v.parse(indexSchema, JSON.parse((await cipher.unlock(stored, id)).toString()));
   } catch (error) {
     const place = v.isValiError(error) ? v.getDotPath(error.issues[0]) : undefined;
     if (place?.endsWith('.name')) throw new HistoryFault(`the index of ${id} names a file outside its session`);
@@ -61,16 +65,15 @@ async function readIndex(id: string, stored: Buffer, cipher: Cipher): Promise<Pu
   }
 }
 
-function link(pushes: Push[]): Version[] {
+/** The versions of the `wanted` sessions, oldest first. */
+export function link(pushes: Push[], wanted = (_session: StoredSession): boolean => true): Version[] {
   const versions = new Map<string, Version>();
-  for (const push of pushes) {
-    checkRoots(push);
+  for (const push of pushes.toSorted((a, b) => (a.createdAt < b.createdAt ? -1 : 1))) {
     push.sessions.forEach((session, position) => {
+      if (session.isForgotten || !wanted(session)) return;
       const transcript = session.files.find(({ name }) => name === TRANSCRIPT)?.log;
       if (!transcript || push.roots[session.project]?.role !== 'project')
         throw new HistoryFault(`${push.id} lists a session with no transcript or project`);
-      const missing = session.frames.find((name) => !push.files.has(name));
-      if (missing) throw new HistoryFault(`${push.id}/${missing} is missing`);
       versions.set(`${push.id} ${position}`, { push, position, session, transcript, isTip: true });
     });
   }
@@ -115,4 +118,34 @@ export function chainOf(version: Version): Version[] {
   const chain: Version[] = [];
   for (let link: Version | undefined = version; link; link = link.base) chain.push(link);
   return chain.reverse();
+}
+
+/** The innermost checkout that held a project. A home that is kept in git is none. */
+export function checkoutAround({ roots }: Pick<Push, 'roots'>, { path, os }: ProjectRoot): ProjectRoot | undefined {
+  const isHome = (folder: string): boolean => roots.some((root) => root.role === 'home' && root.path === folder);
+  return roots
+    .flatMap((root) => (root.role === 'project' && root.git && !isHome(root.path) ? root : []))
+    .filter((root) => tailOf(path, root.path, os))
+    .sort((a, b) => b.path.length - a.path.length)[0];
+}
+
+/** The state of the code when a version was pushed. */
+export function checkoutOf({ push, session }: Version): Push['checkout'] {
+  const { remote, ...state } = checkoutAround(push, projectAt(push, session.project))?.git ?? push.checkout;
+  return state;
+}
+
+export const pushesOf = (versions: Version[]): Push[] => [...new Set(versions.map(({ push }) => push))];
+
+/** The versions to which none of the others adds, each set of turns once. */
+export function withoutPassed(versions: Version[]): Version[] {
+  const passed = new Set<string>();
+  const walked = new Set<Version>();
+  for (const version of versions) {
+    for (let link = version.base; link && !walked.has(link); link = link.base) {
+      walked.add(link);
+      passed.add(turnsKey(link));
+    }
+  }
+  return versions.filter((version) => !passed.has(turnsKey(version)) && passed.add(turnsKey(version)));
 }

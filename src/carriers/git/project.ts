@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
-import { realPath } from '../../base/disk.ts';
+import { basename, dirname, join, resolve } from 'node:path';
+import { isFolder, realPath } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import { askGit, normaliseRemote, remoteOf, runGit, workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
 import { samePath, tailOf } from '../../rewrite/index.ts';
+import { MACHINE } from './format.ts';
 import { gitWords } from './repository.ts';
 
 /** A checkout whose sessions are synced. Its repository is only ever read. */
@@ -16,6 +17,10 @@ export interface Project {
   /** A hash of the identity, which names the store and its branch. */
   key: string;
 }
+
+/** Stands in for a project in the sync store that serves them all. */
+export const wholeMachine = ({ home }: Host): Project => ({ root: home, identity: 'this machine', key: MACHINE });
+export const isMachine = ({ project }: { project: Project }): boolean => project.key === MACHINE;
 
 export async function findProject(host: Host, folder: string): Promise<Project> {
   const root = workTreeOf(folder);
@@ -39,6 +44,13 @@ export function rootCommitOf(host: Host, root: string): Promise<string | undefin
 export function absoluteRemote(remote: string, base: string): string {
   const isUrl = /^[^/\\]{2,}:/.test(remote);
   return isUrl ? remote : realPath(resolve(base, remote));
+}
+
+/** The checkout to which a working tree is linked, or else itself. */
+export async function mainCheckoutOf(host: Host, { root }: Project): Promise<string> {
+  if (isFolder(join(root, '.git'))) return root;
+  const common = resolve(root, (await askGit(host, root, ['rev-parse', '--git-common-dir'])) ?? '.git');
+  return basename(common) === '.git' ? realPath(dirname(common)) : root;
 }
 
 /** The checkout and the working trees linked to it. */

@@ -1,11 +1,13 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { basename } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { BatonError } from '../../base/errors.ts';
 import { type GitResult, gitInvocation, runGit, withoutCredentials } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
 import { MAX_FRAME_BYTES } from '../../bundle/frames.ts';
+import { MACHINE } from './format.ts';
 
 export interface TreeEntry {
   mode: string;
@@ -18,9 +20,39 @@ export interface NewCommit {
   message: string;
   /** `Name <address>`. */
   author: string;
-  /** New content, or objects that the repository has. */
-  files: Iterable<{ path: string; bytes: Buffer } | TreeEntry>;
+  files: Iterable<NewFile>;
+  /** Leaves behind what the local history has beyond `parents`. */
+  rewrites?: boolean;
+  /** Starts a further commit after this many bytes. */
+  partBytes?: number;
 }
+
+/** New content, an object that the repository has, or with neither a file to delete. */
+export interface NewFile {
+  path: string;
+  bytes?: Buffer;
+  oid?: string;
+  /** Of the object. */
+  size?: number;
+}
+
+/** The local history, and the remote's as it was last seen. */
+export interface Tips {
+  head: string;
+  fetched: string;
+}
+
+/** A path that differs between two commits, with its object in each. */
+export interface Difference {
+  path: string;
+  before?: string;
+  after?: string;
+}
+
+/** For `fetch --no-write-fetch-head` and `init --object-format`. */
+export const OLDEST_GIT = [2, 29];
+/** The user's hooks are meant for their code. No folder has this name. */
+const OWN_REPOSITORY = ['--git-dir=.', '-c', 'core.hooksPath=no-hooks'];
 
 export const HEAD = 'refs/heads/sessions';
 export const FETCHED = 'refs/remotes/origin/sessions';
@@ -37,7 +69,7 @@ export class Repository {
   }
 
   run(...args: string[]): Promise<GitResult> {
-    return runGit(this.#host, this.path, ['--git-dir=.', ...args], this.#signal);
+    return runGit(this.#host, this.path, [...OWN_REPOSITORY, ...args], this.#signal);
   }
 
   /** For commands that fail only if the repository is damaged. */
@@ -50,12 +82,11 @@ export class Repository {
   damaged(cause: string): BatonError {
     return new BatonError(
       `The sync store ${this.path} is damaged: ${cause}. Your sessions and the remote were not changed. ` +
-        'Move that folder aside and run "baton sync init REMOTE" again.',
+        `Move that folder aside and run "baton sync init ${basename(this.path) === MACHINE ? '--machine ' : ''}REMOTE" again.`,
     );
   }
 
-  /** The local history, and the remote's as it was last seen. */
-  async tips(): Promise<{ head?: string; fetched?: string }> {
+  async tips(): Promise<Partial<Tips>> {
     const lines = (await this.read('for-each-ref', '--format=%(refname) %(objectname)', HEAD, FETCHED)).split('\n');
     const tip = (ref: string): string | undefined => lines.find((line) => line.startsWith(`${ref} `))?.split(' ')[1];
     return { head: tip(HEAD), fetched: tip(FETCHED) };
@@ -64,6 +95,35 @@ export class Repository {
   async entries(commit: string): Promise<TreeEntry[]> {
     const listing = await this.read('ls-tree', '-r', '-z', commit);
     return [...listing.matchAll(/(\d+) \w+ (\w+)\t([^\0]*)\0/g)].map(([, mode, oid, path]) => ({ mode, oid, path }));
+  }
+
+  async differences(from: string, to: string): Promise<Difference[]> {
+    const listing = await this.read('diff-tree', '-r', '-z', '--no-renames', '--no-abbrev', from, to);
+    const unlessZero = (oid: string): string | undefined => (/^0+$/.test(oid) ? undefined : oid);
+    return [...listing.matchAll(/:\d+ \d+ (\w+) (\w+) \w+\0([^\0]*)\0/g)].map(([, before, after, path]) => ({
+      path,
+      before: unlessZero(before),
+      after: unlessZero(after),
+    }));
+  }
+
+  /** The files at these paths of a commit. One that is missing has no `oid`. */
+  async filesAt(commit: string, paths: string[]): Promise<NewFile[]> {
+    if (paths.length === 0) return [];
+    const child = this.#start(['cat-file', '--batch-check', '--buffer']);
+    child.stdin.on('error', () => {}).end(paths.map((path) => `${commit}:${path}\n`).join(''));
+    const [listing, errors] = await Promise.all([text(child.stdout), text(child.stderr)]);
+    this.#signal?.throwIfAborted();
+    const lines = listing.split('\n');
+    if (lines.length <= paths.length) throw this.damaged(gitWords(errors));
+    return paths.map((path, at) => {
+      const [, oid, size] = /^(\w+) blob (\d+)$/.exec(lines[at]) ?? [];
+      return { path, oid, size: Number(size ?? 0) };
+    });
+  }
+
+  async isAncestor(older: string, newer: string): Promise<boolean> {
+    return older === newer || (await this.run('merge-base', '--is-ancestor', older, newer)).status === 0;
   }
 
   /** Streams the content of each item's object, in order. */
@@ -100,19 +160,27 @@ export class Repository {
   }
 
   /** Moves the local history to a new commit, whole or not at all. */
-  async commit({ parents, message, author, files }: NewCommit): Promise<void> {
+  async commit({ parents, message, author, files, rewrites, partBytes = Infinity }: NewCommit): Promise<void> {
     // In UTC, since a time zone would tell where the user of an encrypted store is.
     const time = `${Math.floor(Date.now() / 1000)} +0000`;
+    const header = (text: string): string =>
+      `commit ${HEAD}\ncommitter ${author} ${time}\ndata ${Buffer.byteLength(text)}\n${text}\n`;
     function* script(): Generator<string | Buffer> {
-      yield `commit ${HEAD}\ncommitter ${author} ${time}\ndata ${Buffer.byteLength(message)}\n${message}\n`;
+      yield header(message);
       yield parents.map((parent, index) => `${index === 0 ? 'from' : 'merge'} ${parent}\n`).join('');
-      for (const file of files) {
-        if ('oid' in file) yield `M ${file.mode} ${file.oid} ${file.path}\n`;
-        else yield* [`M ${PLAIN_FILE} inline ${file.path}\ndata ${file.bytes.length}\n`, file.bytes, '\n'];
+      let held = 0;
+      for (const { path, bytes, oid, size = bytes?.length ?? 0 } of files) {
+        if (held > 0 && held + size > partBytes) {
+          yield header(message);
+          held = 0;
+        }
+        held += size;
+        if (bytes) yield* [`M ${PLAIN_FILE} inline ${path}\ndata ${bytes.length}\n`, bytes, '\n'];
+        else yield oid ? `M ${PLAIN_FILE} ${oid} ${path}\n` : `D ${path}\n`;
       }
       yield 'done\n';
     }
-    const child = this.#start(['fast-import', '--quiet', '--done', '--depth=0']);
+    const child = this.#start(['fast-import', '--quiet', '--done', '--depth=0', ...(rewrites ? ['--force'] : [])]);
     const [errors, closed] = [text(child.stderr), once(child, 'close')];
     const [fed, exit] = await Promise.allSettled([pipeline(script(), child.stdin), closed]);
     this.#signal?.throwIfAborted();
@@ -121,7 +189,7 @@ export class Repository {
   }
 
   #start(args: string[]): ChildProcessWithoutNullStreams {
-    const { argv, env } = gitInvocation(this.#host, this.path, ['--git-dir=.', ...args]);
+    const { argv, env } = gitInvocation(this.#host, this.path, [...OWN_REPOSITORY, ...args]);
     // A failure to start also ends its streams, where it is reported.
     return spawn('git', argv, { env, signal: this.#signal, windowsHide: true }).on('error', () => {});
   }

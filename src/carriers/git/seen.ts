@@ -3,28 +3,67 @@ import * as v from 'valibot';
 import { unlessMissing } from '../../base/disk.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import type { Adapter, Session } from '../../session/adapter.ts';
-import { digestOf } from '../../session/lineage.ts';
-import type { LogMark } from './format.ts';
+import { digestOf, type LogMark } from '../../session/lineage.ts';
 import { sessionKey } from './history.ts';
 import { readPrivate, type SyncStore, writePrivate } from './store.ts';
 
-const sightingSchema = v.object({
+export interface Sighting {
   /** The session's size and time when its transcript had this mark. */
-  stamp: v.string(),
-  transcript: v.optional(v.object({ records: v.number(), mark: v.string() })),
+  stamp: string;
+  transcript?: LogMark;
   /** Hashes of its files other than logs, as of the last push or restore. Being of unmasked text, they stay here. */
-  sides: v.optional(v.array(v.string())),
-});
+  sides?: string[];
+  /** The operation that first landed it. */
+  landedBy?: string;
+  /** The rest is for the machine's sync store. A hash of its title when it was last stored or landed. */
+  title?: string;
+  /** The paths that show whether it has changed, its transcript's first. Absent if its agent has to be asked. */
+  paths?: string[];
+  /** What those showed when all of it was stored. */
+  settled?: string;
+}
 
-const notesSchema = v.object({
-  sightings: v.array(v.tuple([v.string(), sightingSchema])),
-  forks: v.array(v.tuple([v.string(), v.string()])),
-});
+/** A document as this machine last stored or landed it. */
+export interface DocumentNote {
+  revisions: string[];
+  /** Absent if it was deleted. */
+  digest?: string;
+  /** Its file's size and time when it had that digest. */
+  stamp?: string;
+  path?: string;
+  /** For memory, so that its deletion can be told. */
+  name?: string;
+  project?: string;
+}
 
-type Sighting = v.InferOutput<typeof sightingSchema>;
+/** How a project is found on another machine. */
+export interface Whereabouts {
+  /** Its place below the home, or else its own path. */
+  path: string;
+  remote?: string;
+}
+
+/** How far the machine's sync has come. */
+export interface Standing {
+  /** All of this commit has landed, except what waits. */
+  commit?: string;
+  /** What has not landed yet, by the key of its session, and the project that it waits for, if any. */
+  waiting: { key: string; project?: Whereabouts }[];
+}
+
+interface Notes {
+  sightings: [string, Sighting][];
+  forks: [string, string][];
+  documents?: [string, DocumentNote][];
+  standing?: Standing;
+}
+
+/** Only baton writes the file, and whole, so its many entries are not checked one by one. */
+const notesSchema = v.custom<Notes>((notes) => Array.isArray((notes as Notes | null)?.sightings));
 
 /** One id can be in two projects. */
-export const placeKey = (session: Session): string => `${sessionKey(session)} ${session.project}`;
+export const placeKey = (session: Pick<Session, 'agent' | 'id' | 'project'>): string =>
+  `${sessionKey(session)} ${session.project}`;
 const stampOf = ({ bytes, updatedAt }: Session): string => `${bytes} ${updatedAt}`;
 
 /** What this machine remembers of its sessions, so that an unchanged one is not read again. Losing it loses no data. */
@@ -33,12 +72,53 @@ export class Seen {
   readonly #sightings: Map<string, Sighting>;
   /** The id of the stored session that a restore forked each from. It holds wherever the project moves. */
   readonly #forks: Map<string, string>;
+  readonly #documents: Map<string, DocumentNote>;
+  #standing: Standing;
   #isChanged = false;
 
   constructor({ repository }: SyncStore) {
     this.#path = join(repository.path, 'baton-seen.json');
     const notes = readPrivate(this.#path, notesSchema);
     [this.#sightings, this.#forks] = [new Map(notes?.sightings), new Map(notes?.forks)];
+    this.#documents = new Map(notes?.documents);
+    this.#standing = notes?.standing ?? { waiting: [] };
+  }
+
+  /** By `placeKey`. It includes the sessions that have since been deleted here. */
+  get sightings(): ReadonlyMap<string, Sighting> {
+    return this.#sightings;
+  }
+
+  get documents(): ReadonlyMap<string, DocumentNote> {
+    return this.#documents;
+  }
+
+  get standing(): Standing {
+    return this.#standing;
+  }
+
+  set standing(standing: Standing) {
+    this.#isChanged ||= JSON.stringify(standing) !== JSON.stringify(this.#standing);
+    this.#standing = standing;
+  }
+
+  noteDocument(key: string, note: DocumentNote): void {
+    this.#documents.set(key, note);
+    this.#isChanged = true;
+  }
+
+  /** For what does not depend on the transcript. Does nothing for a session that was never seen. */
+  amend(key: string, news: Omit<Sighting, 'stamp' | 'transcript'>): void {
+    const sighting = this.#sightings.get(key);
+    const entries = Object.entries(news) as [keyof Sighting, unknown][];
+    if (!sighting || entries.every(([name, value]) => `${sighting[name]}` === `${value}`)) return;
+    Object.assign(sighting, news);
+    this.#isChanged = true;
+  }
+
+  /** The ids of the forks that were made here of these sessions. */
+  forksOf(ids: ReadonlySet<string>): string[] {
+    return [...this.#forks].flatMap(([key, origin]) => (ids.has(origin) ? key.slice(key.indexOf(' ') + 1) : []));
   }
 
   get(session: Session): Sighting | undefined {
@@ -66,7 +146,9 @@ export class Seen {
   }
 
   save(): void {
-    if (this.#isChanged) writePrivate(this.#path, { sightings: [...this.#sightings], forks: [...this.#forks] });
+    if (!this.#isChanged) return;
+    const [sightings, forks, documents] = [[...this.#sightings], [...this.#forks], [...this.#documents]];
+    writePrivate(this.#path, { sightings, forks, documents, standing: this.#standing });
     this.#isChanged = false;
   }
 }

@@ -9,9 +9,10 @@ import { type Host, stateDir } from '../../base/host.ts';
 import { rename, writeDurably } from '../../journal/files.ts';
 import { ownedName } from '../../journal/owner.ts';
 import { SPELLING_NAMES } from '../../redact/fingerprints.ts';
-import { type Cipher, cipherFor } from './cipher.ts';
-import { HistoryFault, readVersions, type Version } from './history.ts';
-import { type Project, rootCommitOf } from './project.ts';
+import { readPushes } from './catalogue.ts';
+import { authenticatingCipher, type Cipher, cipherFor } from './cipher.ts';
+import { HistoryFault, link, readVersions, type Version } from './history.ts';
+import { isMachine, type Project, rootCommitOf } from './project.ts';
 import { Repository } from './repository.ts';
 
 /** What only this machine knows of a store. It lies in the repository's folder, and is never pushed. */
@@ -40,6 +41,8 @@ const localSchema = v.object({
   /** Texts that the user had masked, as the first release kept them. The next push turns them into fingerprints. */
   masks: v.optional(v.array(v.string())),
   masked: v.optional(maskedSchema),
+  /** The pushes that no other machine has seen, whose masks can still be renumbered. */
+  unsent: v.optional(v.array(v.string())),
   /** By these two the store is found again once the project's remote changes. */
   checkout: v.string(),
   rootCommit: v.optional(v.string()),
@@ -64,19 +67,27 @@ export const storePath = (host: Host, { key }: Project): string => join(storesFo
 export async function openStore(host: Host, project: Project, signal?: AbortSignal): Promise<SyncStore> {
   const path = storePath(host, project);
   if (existsSync(path)) return storeAt(host, project, path, signal);
+  if (isMachine({ project }))
+    throw new BatonError('Sync is not set up for this machine. Run "baton sync init --machine REMOTE".');
   throw new BatonError(
     (await formerStore(host, project))
       ? `The project is now known as ${project.identity}, which it was not at set-up. "baton sync init" carries its history over.`
-      : `Sync is not set up for ${project.root}. Run "baton sync init REMOTE".`,
+      : `Sync is not set up for ${project.root}. Run "baton sync init REMOTE", or with --machine for all projects.`,
   );
 }
 
 export async function storeAt(host: Host, project: Project, path: string, signal?: AbortSignal): Promise<SyncStore> {
   const repository = new Repository(host, path, signal);
   const local = readPrivate(join(path, LOCAL), localSchema);
-  const cipher = local && (await cipherFor(local.identity).catch(() => undefined));
+  const cipher = local && (await cipherOf({ project, local }).catch(() => undefined));
   if (!cipher) throw repository.damaged(`${LOCAL} cannot be read`);
   return { host, signal, project, repository, local, cipher };
+}
+
+export async function cipherOf({ project, local }: Pick<SyncStore, 'project' | 'local'>): Promise<Cipher> {
+  if (!isMachine({ project })) return cipherFor(local.identity);
+  if (!local.identity) throw new HistoryFault('it is not encrypted');
+  return authenticatingCipher(local.identity);
 }
 
 /** The store that was set up in this very checkout, under another identity. */
@@ -90,22 +101,28 @@ export async function formerStore(host: Host, project: Project): Promise<string 
 }
 
 /** Every stored version, or those of one agent, oldest first. */
-export async function versionsOf({ repository, cipher }: SyncStore, agent?: string): Promise<Version[]> {
+export async function versionsOf(store: SyncStore, agent?: string): Promise<Version[]> {
+  const { repository, cipher } = store;
   const only = agent === undefined ? undefined : (await loadAdapter(agent)).name;
   const { head } = await repository.tips();
   if (!head) throw repository.damaged('it has no history');
   try {
-    const versions = await readVersions(repository, cipher, await repository.entries(head));
+    const versions = isMachine(store)
+      ? link(await readPushes(store))
+      : await readVersions(repository, cipher, await repository.entries(head));
     return versions.filter(({ session }) => session.agent === (only ?? session.agent));
   } catch (error) {
     throw error instanceof HistoryFault ? repository.damaged(error.message) : error;
   }
 }
 
-/** Changes what is on the disk now, which another command may have written since the sync store was opened. */
-export function updateLocal({ repository, local }: SyncStore, change: (now: Local) => Local): void {
-  const path = join(repository.path, LOCAL);
-  writePrivate(path, change(readPrivate(path, localSchema) ?? local));
+/** What is on the disk now, which another command may have written since the sync store was opened. */
+export function readLocal({ repository, local }: SyncStore): Local {
+  return readPrivate(join(repository.path, LOCAL), localSchema) ?? local;
+}
+
+export function updateLocal(store: SyncStore, change: (now: Local) => Local): void {
+  writePrivate(join(store.repository.path, LOCAL), change(readLocal(store)));
 }
 
 const NOBODY = 'baton <baton@localhost>';

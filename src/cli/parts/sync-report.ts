@@ -1,30 +1,44 @@
-import { formatBytes, plural } from '../../base/text.ts';
+import { groupBy } from '../../base/groups.ts';
+import type { Host } from '../../base/host.ts';
+import { formatBytes, oneLine, plural } from '../../base/text.ts';
 import { shortIds } from '../../flows/list.ts';
+import type { AutoStatus } from '../../flows/sync/auto.ts';
+import { failureText } from '../../flows/sync/failure.ts';
 import type { SyncSetup } from '../../flows/sync/init.ts';
 import type { SyncEntry } from '../../flows/sync/log.ts';
 import type { SyncPushResult } from '../../flows/sync/push.ts';
+import type { SyncResult, SyncWait } from '../../flows/sync/run.ts';
 import type { SyncDifference, SyncStatus } from '../../flows/sync/status.ts';
 import { section } from './landing-report.ts';
-import { abridged, clip, labelled, localTime, table } from './printing.ts';
+import { abridged, clip, homeRelative, labelled, localTime, table } from './printing.ts';
 
 const NO_REMOTE = 'none; "baton sync init REMOTE" names one';
 const TITLE_WIDTH = 60;
+/** More than these are only counted. */
+const NAMED_ARRIVALS = 5;
 
-export function setupLines({ history, identity, remote, encrypted, sessions }: SyncSetup): string[] {
+export function setupLines({ history, identity, remote, encrypted, sessions, form }: SyncSetup): string[] {
+  const next = '"baton sync" brings this machine up to date, and "baton sync auto on" keeps it so.';
+  const forMachine = {
+    started: `Started a history. ${next}`,
+    joined: `Joined a history of ${plural(sessions, 'session')}. ${next}`,
+    kept: `Sync is set up, with ${plural(sessions, 'session')}.`,
+  };
   const outcome = {
     started: 'Started a history. "baton sync push" stores your sessions in it.',
     joined: `Joined a history of ${plural(sessions, 'session')}. "baton sync restore --all" lands them.`,
     kept: `Sync is set up, with ${plural(sessions, 'session')}. "baton sync status" shows what differs.`,
   };
   return [
-    ...labelled('Project', identity),
+    ...labelled('Project', form === 'machine' ? 'all on this machine, whole and unmasked' : identity),
     ...labelled('Remote', remote ?? NO_REMOTE),
     ...labelled('Encrypted', encrypted ? 'yes; without the passphrase no other machine can read it' : 'no'),
-    outcome[history],
+    (form === 'machine' ? forMachine : outcome)[history],
   ];
 }
 
-export function statusLines({ identity, remote, local, store, stored, unsent }: SyncStatus): string[] {
+export function statusLines({ identity, remote, local, store, stored, unsent, waiting }: SyncStatus): string[] {
+  const [pushing, landing] = waiting ? ['baton sync', 'baton sync'] : ['baton sync push', 'baton sync restore --all'];
   const rows = (differences: SyncDifference[]): string[] =>
     abridged(
       table(
@@ -35,18 +49,23 @@ export function statusLines({ identity, remote, local, store, stored, unsent }: 
   return [
     ...labelled('Project', identity),
     ...labelled('Remote', remote ?? NO_REMOTE),
-    ...section('Only here ("baton sync push" stores it)', rows(local)),
-    ...section('Only in the store ("baton sync restore --all" lands it)', rows(store)),
+    ...section(`Only here ("${pushing}" stores it)`, rows(local)),
+    ...section(`Only in the store ("${landing}" lands it)`, rows(store)),
+    ...waitLines(waiting ?? []),
     ...(unsent ? ['The remote lacks some of what is stored here. "baton sync push" sends it.'] : []),
-    ...(local.length + store.length === 0 ? [`Nothing differs: ${plural(stored, 'session')} stored.`] : []),
+    ...(local.length + store.length + (waiting?.length ?? 0) === 0
+      ? [`Nothing differs: ${plural(stored, 'session')} stored.`]
+      : []),
   ];
 }
 
-export function pushLines({ sessions, bytes, remote, sent }: SyncPushResult): string[] {
+export function pushLines({ sessions, bytes, remote, sent }: SyncPushResult, isMachine = false): string[] {
   if (sessions.length === 0)
     return [sent ? `Nothing is new. Sent the earlier pushes to ${remote}.` : 'Nothing is new.'];
   const where = remote ? `to ${remote}` : 'to the store on this machine, which has no remote';
-  return [`Pushed ${plural(sessions.length, 'session')} (${formatBytes(bytes)}) ${where}.`];
+  return [
+    `Pushed ${isMachine ? summed(sessions) : plural(sessions.length, 'session')} (${formatBytes(bytes)}) ${where}.`,
+  ];
 }
 
 function codeOf({ branch, commit, dirty }: SyncEntry): string {
@@ -73,4 +92,64 @@ export function entryLines(entry: SyncEntry): string[] {
     ...labelled('Code', codeOf(entry)),
     ...labelled('Message', message),
   ];
+}
+
+const SUMS: [SyncDifference['status'], (count: number) => string][] = [
+  ['new', (count) => plural(count, 'new session')],
+  ['grown', (count) => `new turns of ${plural(count, 'session')}`],
+  ['diverged', (count) => `${plural(count, 'session')} that went on in two places`],
+  ['revised', (count) => plural(count, 'edit')],
+];
+
+function summed(differences: SyncDifference[]): string {
+  const groups = groupBy(differences, ({ status }) => status);
+  return SUMS.flatMap(([status, say]) => (groups.has(status) ? say(groups.get(status)?.length ?? 0) : [])).join(', ');
+}
+
+function waitLines(waiting: SyncWait[], host?: Host): string[] {
+  const lines = waiting.map(({ project, reason, sessions }) => {
+    const what = sessions.length > 0 ? plural(sessions.length, 'session') : project ? 'memory' : 'sessions';
+    if (!project) return `Waiting: ${what}. ${oneLine(reason ?? '')}`;
+    return `Waiting: ${what} of ${oneLine(host ? homeRelative(project, host) : project)}, which is not here yet.`;
+  });
+  return abridged(lines, 4);
+}
+
+export function roundLines(result: SyncResult, dryRun: boolean, host: Host): string[] {
+  const { received, sent, waiting, deleted, bytes, remote, unsent, offline } = result;
+  const rows = received.map(({ agent, id, title, status }) => [
+    status,
+    agent,
+    status === 'revised' ? '' : id,
+    clip(title, TITLE_WIDTH),
+  ]);
+  const verb = dryRun ? 'Would send' : unsent || !remote ? 'Stored on this machine' : 'Sent';
+  const lines = [
+    ...(rows.length > 0
+      ? [
+          `${dryRun ? 'Would receive' : 'Received'} ${summed(received)}.`,
+          ...(rows.length <= NAMED_ARRIVALS ? table(rows, '  ') : []),
+        ]
+      : []),
+    ...(sent.length > 0 ? [`${verb} ${summed(sent)}${dryRun ? '' : ` (${formatBytes(bytes)})`}.`] : []),
+    ...waitLines(waiting, host),
+    ...abridged(
+      deleted.map(({ id }) => `A session that was deleted here has gone on elsewhere: "baton sync restore ${id}".`),
+      3,
+    ),
+    ...(unsent && !dryRun ? ['The remote lacks some of what is stored here. The next sync sends it.'] : []),
+  ];
+  return lines.length > 0 ? lines : [offline ? 'Nothing is new here.' : 'Up to date.'];
+}
+
+export function forgetLines(forgotten: SyncEntry[]): string[] {
+  return [
+    `Forgot ${plural(forgotten.length, 'session')}. The other machines drop it from their sync stores when they next sync.`,
+    "The agents' own copies stay until you delete them, and are not stored again.",
+  ];
+}
+
+export function autoLines({ on, scheduler, everyMinutes, failure }: AutoStatus): string[] {
+  const state = on ? `on: ${scheduler} runs it every ${everyMinutes} minutes` : 'off';
+  return [`Automatic sync is ${state}.`, ...(failure ? [oneLine(failureText(failure))] : [])];
 }

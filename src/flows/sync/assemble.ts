@@ -1,23 +1,17 @@
 import { isAgent, loadAdapter } from '../../agents/index.ts';
-import { DamagedBundleError } from '../../base/errors.ts';
 import type { Controls } from '../../base/progress.ts';
-import { decodeFrame } from '../../bundle/frames.ts';
-import { projectAt } from '../../bundle/manifest.ts';
 import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';
-import { fromTar } from '../../bundle/tar.ts';
 import type { Extent, Spool } from '../../bundle/workers/spool.ts';
-import { loadZstd } from '../../bundle/zstd.ts';
 import { plainRoots } from '../../carriers/contents.ts';
-import { frameName } from '../../carriers/git/format.ts';
-import { chainOf, type Push, placeInProject, type Version } from '../../carriers/git/history.ts';
-import type { TreeEntry } from '../../carriers/git/repository.ts';
+import { readFrames } from '../../carriers/git/frames.ts';
+import { chainOf, type Push, type Version } from '../../carriers/git/history.ts';
 import type { SyncStore } from '../../carriers/git/store.ts';
 import { syntaxOf } from '../../jsonl/formats.ts';
 import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
-import { filterRecords } from '../../jsonl/records.ts';
-import { createLocaliser, joinPath, type Rewriter, type Root, tailOf } from '../../rewrite/index.ts';
-import type { Adapter, SessionFile } from '../../session/adapter.ts';
-import { TRANSCRIPT } from '../../session/adapter.ts';
+import { createLocaliser, type Rewriter, type Root } from '../../rewrite/index.ts';
+import { type Adapter, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { RecordCounter } from './counter.ts';
+import { type Places, placesFor } from './places.ts';
 
 /** One push's part of a file. */
 interface Segment {
@@ -34,24 +28,31 @@ interface Assembly {
 
 /** Reads stored versions back, in this machine's paths. */
 export class Assembler {
+  readonly places: Places;
   readonly #store: SyncStore;
   readonly #adapters: Map<string, Adapter>;
   readonly #localisers = new Map<Push, Rewriter>();
 
-  private constructor(store: SyncStore, adapters: Map<string, Adapter>) {
+  private constructor(store: SyncStore, adapters: Map<string, Adapter>, places: Places) {
+    this.places = places;
     this.#store = store;
     this.#adapters = adapters;
   }
 
-  static async for(store: SyncStore, versions: Version[]): Promise<Assembler> {
-    const agents = [...new Set(versions.map(({ session }) => session.agent))].filter(isAgent);
+  static async for(store: SyncStore, pushes: Push[]): Promise<Assembler> {
+    const named = [...new Set(pushes)].flatMap(({ sessions, documents = [] }) => [...sessions, ...documents]);
+    const agents = [...new Set(named.map(({ agent }) => agent))].filter(isAgent);
     const adapters = await Promise.all(agents.map(loadAdapter));
-    return new Assembler(store, new Map(adapters.map((adapter) => [adapter.name, adapter])));
+    return new Assembler(store, new Map(adapters.map((adapter) => [adapter.name, adapter])), await placesFor(store));
   }
 
   /** Returns undefined for an agent that only a newer baton knows. */
   adapterOf({ session }: Version): Adapter | undefined {
     return this.#adapters.get(session.agent);
+  }
+
+  adapterNamed(agent: string): Adapter | undefined {
+    return this.#adapters.get(agent);
   }
 
   projectOf({ push, session }: Version): string {
@@ -62,33 +63,25 @@ export class Assembler {
     return fromTextLines(this.#localiserOf(push)(toTextLines([session.title]), 'json'))[0];
   }
 
+  /** Part of a pushed file, in this machine's paths. */
+  localise(push: Push, name: string, bytes: Buffer): Buffer {
+    const syntax = syntaxOf(name);
+    return syntax ? this.#localiserOf(push)(bytes, syntax) : bytes;
+  }
+
   /** Each version's whole files, which last as long as the spool. A damaged version costs no other. */
   async assemble(versions: Version[], spool: Spool, { onProgress }: Controls = {}): Promise<Assembly> {
-    const { repository, cipher } = this.#store;
     const links = new Map(versions.flatMap(chainOf).map((link) => [link, new Map<string, Extent[]>()]));
-    const frames = [...links].flatMap(([link, files]) =>
-      link.session.frames.map((name) => ({ ...(link.push.files.get(name) as TreeEntry), name, link, files })),
-    );
-    const zstd = await loadZstd();
+    const items = [...links].map(([link, files]) => ({ push: link.push.id, frames: link.session.frames, link, files }));
     const total = [...links.keys()].reduce((sum, { session }) => sum + session.bytes, 0);
     const faults = new Map<Version, string>();
-    for await (const [{ path, name, link, files }, stored] of repository.blobs(frames)) {
-      if (frameName(stored) !== name) {
-        faults.set(link, `${path} does not match its hash`);
+    for await (const [{ link, files }, piece] of readFrames(this.#store, items)) {
+      if (typeof piece === 'string') {
+        if (!faults.has(link)) faults.set(link, piece);
         continue;
       }
-      try {
-        const labelled = await cipher.unlock(stored).catch(() => Buffer.alloc(0));
-        for await (const piece of fromTar([decodeFrame(zstd, labelled)])) {
-          const file = splitSessionFile(parseEntryName(piece.name).file).name;
-          const syntax = syntaxOf(file);
-          const bytes = syntax ? this.#localiserOf(link.push)(piece.bytes, syntax) : piece.bytes;
-          files.set(file, [...(files.get(file) ?? []), ...spool.add([bytes])]);
-        }
-      } catch (error) {
-        if (!(error instanceof DamagedBundleError)) throw error;
-        faults.set(link, `${path} cannot be unpacked`);
-      }
+      const file = splitSessionFile(parseEntryName(piece.name).file).name;
+      files.set(file, [...(files.get(file) ?? []), ...spool.add([this.localise(link.push, file, piece.bytes)])]);
       onProgress?.({ phase: 'unpacking', done: spool.size, total: Math.max(spool.size, total) });
     }
 
@@ -108,7 +101,10 @@ export class Assembler {
       }
       const adapter = this.adapterOf(version) as Adapter;
       if (adapter.landing?.isId(version.session.id) === false) fault ??= `${version.push.id} lists an id that is none`;
-      const whole = [...files].map(([name, segments]) => ({ name, read: () => joined(adapter, segments, spool) }));
+      const whole = [...files].map(([name, segments]) => ({
+        name,
+        read: () => joined(adapter, name, segments, spool),
+      }));
       if (fault) assembly.damaged.set(version, fault);
       else assembly.assembled.set(version, whole);
     }
@@ -116,11 +112,7 @@ export class Assembler {
   }
 
   #placeOf(push: Push, index: number): string {
-    const { project, repository, host } = this.#store;
-    const place = joinPath(project.root, placeInProject(push, projectAt(push, index)) ?? []);
-    // A backslash is part of a name on one system and a separator on another.
-    if (tailOf(place, project.root, host.os)) return place;
-    throw repository.damaged(`${push.id} points to a directory outside the project`);
+    return this.places.of(push, index).path;
   }
 
   #localiserOf(push: Push): Rewriter {
@@ -141,18 +133,12 @@ export class Assembler {
 }
 
 /** The next part starts right after the last record that has an identity, so what trails that is dropped. */
-function* joined(adapter: Adapter, segments: Segment[], spool: Spool): Generator<Buffer> {
+function* joined(adapter: Adapter, name: string, segments: Segment[], spool: Spool): Generator<Buffer> {
   if (segments.length === 1) return yield* spool.read(segments[0].extents);
-  const identify = adapter.format.identify();
-  let passed = 0;
+  const counter = new RecordCounter(adapter, name);
   for (const segment of segments) {
-    const limit = segment === segments.at(-1) ? Infinity : (segment.records ?? Infinity);
-    for (const batch of spool.read(segment.extents)) {
-      yield filterRecords(batch, (record) => {
-        if (passed >= limit) return false;
-        if (identify(record) !== undefined) passed++;
-        return true;
-      });
-    }
+    const limit = segment === segments.at(-1) ? undefined : segment.records;
+    for (const batch of spool.read(segment.extents))
+      yield limit === undefined ? batch : batch.subarray(0, counter.advance(batch, limit));
   }
 }

@@ -2,15 +2,25 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as v from 'valibot';
 import { BatonError, errorMessage, UsageError } from '../../base/errors.ts';
-import { askGit, isSameRemote, runGit, withoutCredentials } from '../../base/git.ts';
+import { askGit, isSameRemote, runGit, withoutCredentials, workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
-import { cipherFor, makeKey, unwrapKey } from '../../carriers/git/cipher.ts';
+import { makeKey, unwrapKey } from '../../carriers/git/cipher.ts';
 import { branchOf, fetchBranch, pull, pushBranch, shownRemote, verify } from '../../carriers/git/exchange.ts';
 import { KEY, SETTINGS, STORE_VERSION, settingsSchema } from '../../carriers/git/format.ts';
 import { HistoryFault } from '../../carriers/git/history.ts';
-import { absoluteRemote, findProject, type Project, rootCommitOf, workTreesOf } from '../../carriers/git/project.ts';
-import { FETCHED, gitWords, HEAD, Repository } from '../../carriers/git/repository.ts';
 import {
+  absoluteRemote,
+  findProject,
+  isMachine,
+  type Project,
+  rootCommitOf,
+  wholeMachine,
+  workTreesOf,
+} from '../../carriers/git/project.ts';
+import { verifyPushes } from '../../carriers/git/rebase.ts';
+import { FETCHED, gitWords, HEAD, OLDEST_GIT, Repository } from '../../carriers/git/repository.ts';
+import {
+  cipherOf,
   committerOf,
   formerStore,
   LOCAL,
@@ -24,7 +34,7 @@ import {
 import { PRIVATE_FOLDER, removeTree, rename } from '../../journal/files.ts';
 import { ownedName, sweep } from '../../journal/owner.ts';
 import { hostOf, typedFolder, typedPath } from '../options.ts';
-import type { SyncOptions } from './open.ts';
+import { alone, type SyncOptions } from './open.ts';
 
 export interface SyncInitOptions extends SyncOptions {
   /** Any remote that git can reach. Without one, the history stays on this machine until one is named. */
@@ -38,6 +48,7 @@ export interface SyncInitOptions extends SyncOptions {
 export interface SyncSetup {
   /** `kept`: it was set up here before. */
   history: 'started' | 'joined' | 'kept';
+  form: 'machine' | 'project';
   project: string;
   identity: string;
   store: string;
@@ -58,22 +69,33 @@ const GIT_SETTINGS = { 'pack.compression': '0', 'core.looseCompression': '1', 'c
 /** Joins the project's history on a remote, or starts one. It can be run again, to name a remote or another one. */
 export async function syncInit(options: SyncInitOptions = {}): Promise<SyncSetup> {
   const host = hostOf(options);
-  const project = await findProject(host, typedFolder(host, options.project ?? '.'));
+  await requireGit(host);
+  if (options.machine && options.project !== undefined) throw new UsageError('Give --machine or --project, not both.');
+  const project = options.machine
+    ? wholeMachine(host)
+    : await findProject(host, typedFolder(host, options.project ?? '.'));
   const remote = options.remote === undefined ? undefined : await checkedRemote(host, project, options.remote);
   const path = storePath(host, project);
-  const existing = existsSync(path) ? path : await formerStore(host, project);
+  const existing = existsSync(path) ? path : !options.machine && (await formerStore(host, project));
   const history = existing
     ? await reconnect(await storeAt(host, project, existing, options.signal), remote, options)
-    : await createToFit(host, project, remote, options);
+    : await createToFit(host, project, remote, { ...options, encrypt: options.encrypt || options.machine });
   const store = await storeAt(host, project, path, options.signal);
-  const sessions = new Set((await versionsOf(store)).map(({ session }) => session.id)).size;
+  const sessions = new Set((await alone(store, () => versionsOf(store))).map(({ session }) => session.id)).size;
   const { root, identity } = project;
   const place = { store: path, remote: shownRemote(store), branch: branchOf(store) };
-  return { history, project: root, identity, ...place, encrypted: store.local.identity !== undefined, sessions };
+  const form = options.machine ? 'machine' : 'project';
+  return { history, form, project: root, identity, ...place, encrypted: store.local.identity !== undefined, sessions };
+}
+
+async function requireGit(host: Host): Promise<void> {
+  const version = /(\d+)\.(\d+)/.exec(`${(await runGit(host, '.', ['version'])).stdout}`);
+  if (version && (Number(version[1]) - OLDEST_GIT[0] || Number(version[2]) - OLDEST_GIT[1]) < 0)
+    throw new BatonError(`Sync needs git ${OLDEST_GIT.join('.')} or newer, and this is ${version[0]}. Upgrade git.`);
 }
 
 async function checkedRemote(host: Host, project: Project, typed: string): Promise<string> {
-  const { root } = project;
+  const root = isMachine({ project }) ? (workTreeOf(host.cwd) ?? host.cwd) : project.root;
   const text = typed.trim();
   if (text === '' || text.startsWith('-'))
     throw new UsageError(`"${typed}" is not a git remote. Give a URL or a path.`);
@@ -81,7 +103,7 @@ async function checkedRemote(host: Host, project: Project, typed: string): Promi
   const urls = (await askGit(host, root, ['config', '--get-regexp', '^remote\\..*url$']))?.split('\n') ?? [];
   const gitFolder = (await askGit(host, root, ['rev-parse', '--git-common-dir'])) ?? root;
   const own = [
-    ...(await workTreesOf(host, project)),
+    ...(await workTreesOf(host, { ...project, root })),
     gitFolder,
     ...urls.map((line) => line.slice(line.indexOf(' ') + 1)),
   ];
@@ -100,7 +122,7 @@ async function reconnect(store: SyncStore, remote: string | undefined, options: 
   // What was seen on another remote or branch says nothing of this one.
   if (isElsewhere) await repository.read('update-ref', '-d', FETCHED);
   local.remote = remote ?? local.remote;
-  if (local.remote) await pull(store);
+  if (local.remote) await alone(store, () => pull(store));
   writePrivate(join(repository.path, LOCAL), local);
   if (repository.path !== path) rename(repository.path, path);
   return 'kept';
@@ -201,9 +223,12 @@ async function joinAt(tip: string, store: Unkeyed, options: SyncInitOptions): Pr
   const { version, encrypted } = settings.output;
   if (version > STORE_VERSION)
     throw new BatonError(`The history is in the newer format version ${version}. Upgrade baton.`);
+  if (isMachine(store) && !encrypted) throw new HistoryFault('it is not encrypted');
   if (options.encrypt && !encrypted) throw alreadyPlain();
   local.identity = encrypted ? await unwrapKey(await contentOf(KEY), await passphraseOf(options, false)) : undefined;
-  await verify({ ...store, cipher: await cipherFor(local.identity) }, entries, entries);
+  const keyed = { ...store, cipher: await cipherOf(store) };
+  const paths = entries.map(({ path }) => path);
+  await (isMachine(store) ? verifyPushes(keyed, tip, paths) : verify(keyed, entries, entries));
   await repository.read('update-ref', HEAD, tip);
 }
 

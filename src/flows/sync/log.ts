@@ -1,11 +1,12 @@
 import { loadAdapter } from '../../agents/index.ts';
 import { BatonError, UsageError } from '../../base/errors.ts';
 import { askGit, describeCheckout } from '../../base/git.ts';
-import { sessionKey, type Version } from '../../carriers/git/history.ts';
+import { checkoutOf, pushesOf, sessionKey, type Version } from '../../carriers/git/history.ts';
+import { isMachine } from '../../carriers/git/project.ts';
 import { type SyncStore, versionsOf } from '../../carriers/git/store.ts';
-import { shortTitle } from '../masking.ts';
+import { maskTexts, shortTitle } from '../masking.ts';
 import { Assembler } from './assemble.ts';
-import { type SyncOptions, storeFor } from './open.ts';
+import { type SyncOptions, withStore } from './open.ts';
 
 /** All that is given must fit. */
 export interface SyncSelection extends SyncOptions {
@@ -19,6 +20,8 @@ export interface SyncSelection extends SyncOptions {
   /** A commit's id or its start, or any name that git knows it by. */
   commit?: string;
   agent?: string;
+  /** A text in the title or the conversation, in any letter case. Only the furthest version of each is searched. */
+  search?: string;
 }
 
 /** A session as one push left it. */
@@ -42,33 +45,39 @@ export interface SyncEntry {
 /** A longer run of digits is the start of an id. */
 const INDEX = /^#?\d{1,5}$/;
 
+export const isIndex = (typed: string): boolean => INDEX.test(typed.trim());
+
 /** The stored history, newest first. */
-export async function syncLog(selection: SyncSelection = {}): Promise<SyncEntry[]> {
-  const store = await storeFor(selection);
-  const versions = await versionsOf(store);
-  const chosen = await selectVersions(store, versions, selection);
-  return entriesFor(await Assembler.for(store, chosen), versions, chosen);
+export function syncLog(selection: SyncSelection = {}): Promise<SyncEntry[]> {
+  return withStore(selection, async (store) => {
+    const versions = await versionsOf(store);
+    return entriesOf(store, versions, await selectVersions(store, versions, selection));
+  });
 }
 
-export function entriesFor(assembler: Assembler, versions: Version[], chosen: Version[]): SyncEntry[] {
+export async function entriesOf(store: SyncStore, versions: Version[], chosen: Version[]): Promise<SyncEntry[]> {
+  const assembler = await Assembler.for(store, pushesOf(chosen));
   const indexes = new Map(newestFirst(versions).map((version, at) => [version, at + 1]));
-  return chosen.map((version) => {
+  const renamed = await laterTitles(store);
+  const texts = chosen.map((version) => renamed(version) ?? assembler.titleOf(version));
+  const titles = shownTitles(store, texts);
+  return chosen.map((version, at) => {
     const { id, agent, turns } = version.session;
-    const { createdAt: pushedAt, author, message, checkout } = version.push;
-    const [title, project] = [shortTitle(assembler.titleOf(version)), assembler.projectOf(version)];
-    return {
-      index: indexes.get(version) ?? 0,
-      id,
-      agent,
-      title,
-      turns,
-      project,
-      pushedAt,
-      author,
-      message,
-      ...checkout,
-    };
+    const { createdAt: pushedAt, author, message } = version.push;
+    const known = { index: indexes.get(version) ?? 0, id, agent, title: titles[at], turns };
+    return { ...known, project: assembler.projectOf(version), pushedAt, author, message, ...checkoutOf(version) };
   });
+}
+
+/** The machine's sync store holds titles unmasked. */
+export function shownTitles(store: SyncStore, titles: string[]): string[] {
+  return (isMachine(store) ? maskTexts(store.host, titles) : titles).map(shortTitle);
+}
+
+/** Gives the title of a session that has been renamed. */
+async function laterTitles(store: SyncStore): Promise<(version: Version) => string | undefined> {
+  const titles = isMachine(store) ? await (await import('./machine/revisions.ts')).currentTitles(store) : undefined;
+  return ({ session }) => titles?.get(sessionKey(session));
 }
 
 /** Within a push, sessions are stored newest first already. */
@@ -76,13 +85,12 @@ function newestFirst(versions: Version[]): Version[] {
   return versions.toSorted((a, b) => Date.parse(b.push.createdAt) - Date.parse(a.push.createdAt));
 }
 
-export function narrows({ ids = [], latest, current, branch, commit, agent }: SyncSelection): boolean {
-  return ids.length > 0 || latest || current || [branch, commit, agent].some((text) => text !== undefined);
+export function narrows({ ids = [], latest, current, branch, commit, agent, search }: SyncSelection): boolean {
+  return ids.length > 0 || latest || current || [branch, commit, agent, search].some((text) => text !== undefined);
 }
 
 export async function selectVersions(store: SyncStore, all: Version[], selection: SyncSelection): Promise<Version[]> {
-  const { host, project } = store;
-  const { ids = [], latest, current, branch } = selection;
+  const { ids = [], latest, current, branch, search } = selection;
   const versions = newestFirst(all);
   const named = new Set(ids.flatMap((id) => versionsNamed(id, versions)));
   const agent = selection.agent === undefined ? undefined : (await loadAdapter(selection.agent)).name;
@@ -91,22 +99,32 @@ export async function selectVersions(store: SyncStore, all: Version[], selection
     (version) =>
       (ids.length === 0 || named.has(version)) &&
       (agent === undefined || version.session.agent === agent) &&
-      (branch === undefined || version.push.checkout.branch === branch.trim()) &&
-      (version.push.checkout.commit ?? '').startsWith(commit),
+      (branch === undefined || checkoutOf(version).branch === branch.trim()) &&
+      (checkoutOf(version).commit ?? '').startsWith(commit),
   );
   if (current) {
-    const here = await describeCheckout(host, project.root);
+    const here = await describeCheckout(store.host, checkoutHere(store));
     const sharing = (field: 'commit' | 'branch'): Version[] =>
-      chosen.filter(({ push }) => here?.[field] !== undefined && push.checkout[field] === here[field]);
+      chosen.filter((version) => here?.[field] !== undefined && checkoutOf(version)[field] === here[field]);
     chosen = sharing('commit').length > 0 ? sharing('commit') : sharing('branch');
   }
+  if (search?.trim() === '') throw new UsageError('--search needs a text.');
+  if (search !== undefined)
+    chosen = await (await import('./search.ts')).versionsMentioning(store, chosen, search, await laterTitles(store));
   return latest ? chosen.filter(({ push }) => push === chosen[0].push) : chosen;
 }
 
-async function commitNamed({ host, project }: SyncStore, typed: string): Promise<string> {
+const checkoutHere = (store: SyncStore): string => (isMachine(store) ? store.host.cwd : store.project.root);
+
+async function commitNamed(store: SyncStore, typed: string): Promise<string> {
   const name = typed.trim();
   if (/^[0-9a-f]{4,64}$/i.test(name)) return name.toLowerCase();
-  const commit = await askGit(host, project.root, ['rev-parse', '--verify', '--end-of-options', `${name}^{commit}`]);
+  const commit = await askGit(store.host, checkoutHere(store), [
+    'rev-parse',
+    '--verify',
+    '--end-of-options',
+    `${name}^{commit}`,
+  ]);
   if (commit) return commit;
   throw new UsageError(`"${name}" is not a commit. Give at least four digits of its id, or a name that git knows.`);
 }

@@ -1,28 +1,34 @@
 import { loadAdapter } from '../../agents/index.ts';
-import { BatonError } from '../../base/errors.ts';
+import { BatonError, UsageError } from '../../base/errors.ts';
 import { askGit, type Checkout, describeCheckout } from '../../base/git.ts';
-import { groupBy } from '../../base/groups.ts';
-import { totalLength } from '../../base/tally.ts';
 import { oneLine, plural } from '../../base/text.ts';
-import { type Extent, inBatches, Spool } from '../../bundle/workers/spool.ts';
-import { hasUnsent, pull, shownRemote, UnreachableError, upload } from '../../carriers/git/exchange.ts';
-import { frameName, INDEX, newPushId, type PushIndex } from '../../carriers/git/format.ts';
-import type { Version } from '../../carriers/git/history.ts';
-import { committerOf, type SyncStore, versionsOf } from '../../carriers/git/store.ts';
+import {
+  hasUnsent,
+  PUSH_IS_KEPT,
+  shownRemote,
+  tryPull,
+  UnreachableError,
+  upload,
+} from '../../carriers/git/exchange.ts';
+import type { PushIndex } from '../../carriers/git/format.ts';
+import { PushWriter } from '../../carriers/git/frames.ts';
+import { sessionKey, type Version } from '../../carriers/git/history.ts';
+import { type SyncStore, updateLocal, versionsOf } from '../../carriers/git/store.ts';
 import { withLock } from '../../journal/lock.ts';
-import { asBuffer, toTextLines } from '../../jsonl/lines.ts';
+import { toTextLines } from '../../jsonl/lines.ts';
 import type { MaskTable } from '../../redact/index.ts';
 import { tailOf } from '../../rewrite/index.ts';
 import { storedContents } from '../pack/contents.ts';
 import { SealContext } from '../pack/context.ts';
 import type { Reviewable } from '../pack/index.ts';
 import { Packing, type Revision } from '../pack/packing.ts';
-import { type Sealing, sealBatches, sealingOf } from '../pack/seal.ts';
+import { type Sealing, sealingOf } from '../pack/seal.ts';
 import type { PackSummary } from '../pack/summary.ts';
-import { type Growth, keepGrowths } from './growth.ts';
+import { type Growth, keepGrowths, sealGrowths } from './growth.ts';
 import { MaskedBefore } from './masked.ts';
-import { type SyncOptions, storeFor } from './open.ts';
-import { type Difference, type Outgoing, Survey } from './survey.ts';
+import { meansMachine, projectStore, type SyncOptions } from './open.ts';
+import type { SyncDifference } from './status.ts';
+import { type Outgoing, Survey } from './survey.ts';
 
 export interface SyncPushOptions extends SyncOptions {
   message?: string;
@@ -34,7 +40,7 @@ export interface SyncPushOptions extends SyncOptions {
 }
 
 export interface SyncPushResult {
-  sessions: (PackSummary['sessions'][number] & { status: Difference })[];
+  sessions: (SyncDifference & Partial<PackSummary['sessions'][number]>)[];
   masked: PackSummary['masked'];
   /** Absent if nothing is new. */
   unmatchedMasks?: PackSummary['unmatchedMasks'];
@@ -64,6 +70,7 @@ export interface PreparedPush {
 }
 
 export async function syncPush(options: SyncPushOptions = {}): Promise<SyncPushResult> {
+  if (await meansMachine(options)) return pushMachine(options);
   const push = await preparePush(options);
   try {
     return options.dryRun ? push.result : await push.commit();
@@ -72,15 +79,25 @@ export async function syncPush(options: SyncPushOptions = {}): Promise<SyncPushR
   }
 }
 
+async function pushMachine(options: SyncPushOptions): Promise<SyncPushResult> {
+  const { message, agent, mask = [] } = options;
+  if (message !== undefined || agent !== undefined || mask.length > 0)
+    throw new UsageError("The machine's sync store takes everything whole, with no --message, --agent or --mask.");
+  const { machineRound } = await import('./run.ts');
+  const { sent, bytes, remote, unsent, offline, notes } = await machineRound({ ...options, onlySends: true });
+  if (offline && unsent && !options.dryRun) throw new UnreachableError(`${offline} ${PUSH_IS_KEPT}`);
+  return { sessions: sent, masked: [], bytes, remote, sent: sent.length > 0 && remote !== undefined && !unsent, notes };
+}
+
+/** For a project's sync store. */
 export async function preparePush(options: SyncPushOptions = {}): Promise<PreparedPush> {
-  const store = await storeFor(options);
+  const store = await projectStore(options);
   // So that nothing is stored twice. Without the remote, the push is still kept here.
-  if (store.local.remote)
-    await pull(store).catch((error) => (error instanceof UnreachableError ? 0 : Promise.reject(error)));
+  await tryPull(store);
   // Masks are numbered and remembered across all agents, so `agent` narrows only what goes.
   const survey = await Survey.of(store);
   const agent = options.agent === undefined ? undefined : (await loadAdapter(options.agent)).name;
-  const outgoing = await survey.outgoing(agent);
+  const outgoing = await survey.outgoing(({ adapter }) => adapter.name === (agent ?? adapter.name));
   survey.seen.save();
   const push = new NewPush(survey, options, await hasUnsent(store));
   try {
@@ -95,8 +112,6 @@ export async function preparePush(options: SyncPushOptions = {}): Promise<Prepar
 /** A push as it will be stored. */
 interface Sealed {
   index: PushIndex;
-  /** By name, where each frame lies in the spool. */
-  frames: Map<string, Extent>;
   table: MaskTable;
 }
 
@@ -111,7 +126,7 @@ class NewPush implements PreparedPush {
   readonly #masked: MaskedBefore;
   /** New masks are numbered above this, so that none stands for two values. */
   readonly #highestMask: number;
-  readonly #spool = new Spool();
+  readonly #writer: PushWriter;
   #packing?: Packing;
   #growths: Growth[] = [];
   #sealed?: Sealed;
@@ -121,6 +136,7 @@ class NewPush implements PreparedPush {
     this.#survey = survey;
     this.#store = survey.store;
     this.#options = options;
+    this.#writer = new PushWriter(survey.store);
     this.#masked = new MaskedBefore(survey.store);
     this.#masked.addTexts(options.mask ?? []);
     this.#highestMask = highestMaskIn(survey.versions);
@@ -162,7 +178,7 @@ class NewPush implements PreparedPush {
   };
 
   readonly close = async (): Promise<void> => {
-    this.#spool.close();
+    this.#writer.close();
     await this.#packing?.close();
   };
 
@@ -188,21 +204,10 @@ class NewPush implements PreparedPush {
     );
     const checkout = { branch, commit, dirty: state?.dirty === true };
 
-    // No frame spans two sessions, so that one can be restored without reading the others.
-    const batches = this.#growths.flatMap((growth) =>
-      [...inBatches(growth.spooled.files.flatMap(({ parts }) => parts))].map((parts) => ({ growth, parts })),
-    );
-    const frames: (Extent & { name: string; growth: Growth })[] = [];
-    const parts = batches.map((batch) => batch.parts);
-    for await (const { frame } of sealBatches(packing, context, parts, this.#options)) {
-      const stored = await this.#store.cipher.lock(asBuffer(frame));
-      const [extent] = [...this.#spool.add([stored])];
-      frames.push({ ...extent, name: frameName(stored), growth: batches[frames.length].growth });
-    }
-
-    const sealing = sealingOf(packing, context, totalLength(frames));
+    const writer = this.#writer;
+    const entries = await sealGrowths(this.#growths, { packing, context, writer }, this.#options);
+    const sealing = sealingOf(packing, context, writer.bytesOf([...entries.values()].flatMap(({ frames }) => frames)));
     const { sessions, masked, unmatchedMasks, notes, bytes } = sealing.summary;
-    const framesOf = groupBy(frames, ({ growth }) => growth);
     const index: PushIndex = {
       createdAt: new Date(context.now).toISOString(),
       message,
@@ -211,46 +216,29 @@ class NewPush implements PreparedPush {
       workTrees,
       roots: context.roots.map((root) => ({ ...root, git: undefined })),
       highestMask: masked.reduce((most, { n }) => Math.max(most, n), this.#highestMask),
-      sessions: this.#growths.map((growth, at) => ({
-        ...growth.stored,
-        files: growth.stored.files.map((file) => ({
-          ...file,
-          name: context.nameIn(`${growth.spooled.folder}/`, file.name),
-        })),
-        title: context.neutralTitles[at],
-        turns: sessions[at].turns,
-        bytes: sessions[at].bytes,
-        frames: (framesOf.get(growth) ?? []).map(({ name }) => name),
-      })),
+      sessions: [...entries.values()],
     };
     context.requireGone(JSON.stringify(index), "the push's index");
-    this.#sealed = { index, frames: new Map(frames.map((frame) => [frame.name, frame])), table: context.table };
-    const pushed = this.#growths.map(({ outgoing }, at) => ({ ...sessions[at], status: outgoing.difference }));
+    this.#sealed = { index, table: context.table };
+    const differences = new Map(
+      this.#growths.map(({ outgoing }) => [sessionKey(outgoing.session), outgoing.difference]),
+    );
+    const pushed = sessions.map((session) => ({ ...session, status: differences.get(sessionKey(session)) ?? 'new' }));
     this.result = { ...this.result, sessions: pushed, masked, unmatchedMasks, checkout, bytes, notes };
     return sealing;
   }
 
   /** The fingerprints go first, so that no push is ever stored without them. */
-  async #write({ index, frames, table }: Sealed): Promise<void> {
-    const { repository, cipher } = this.#store;
-    const id = newPushId(Date.parse(index.createdAt));
+  async #write({ index, table }: Sealed): Promise<void> {
+    const id = this.#writer.newId(index);
     if (this.result.masked.length > 0 && highestMaskIn(await versionsOf(this.#store)) > this.#highestMask)
       throw new BatonError('Another push has used the same mask numbers meanwhile. Push again.');
     this.#masked.addUsed(table, new Set(this.result.masked.map(({ n }) => n)));
     this.#masked.save(index.highestMask > 0 ? id : undefined);
 
-    const spool = this.#spool;
-    const lockedIndex = await cipher.lock(Buffer.from(`${JSON.stringify(index)}\n`));
-    function* files(): Generator<{ path: string; bytes: Buffer }> {
-      yield { path: `${id}/${INDEX}${cipher.suffix}`, bytes: lockedIndex };
-      for (const [name, extent] of frames)
-        for (const bytes of spool.read([extent])) yield { path: `${id}/${name}${cipher.suffix}`, bytes };
-    }
-    const message = cipher.suffix
-      ? 'Push'
-      : oneLine(index.message ?? `Store ${plural(index.sessions.length, 'session')}`);
-    const [author, { head }] = await Promise.all([committerOf(this.#store), repository.tips()]);
-    await repository.commit({ parents: head ? [head] : [], message, author, files: files() });
+    updateLocal(this.#store, (local) => ({ ...local, unsent: [...(local.unsent ?? []), id] }));
+    const summary = oneLine(index.message ?? `Store ${plural(index.sessions.length, 'session')}`);
+    await this.#writer.commit(index, { id, message: this.#store.local.identity ? undefined : summary });
   }
 }
 

@@ -1,15 +1,20 @@
+import { agentName } from '../../agents/index.ts';
 import { BatonError } from '../../base/errors.ts';
-import { hasUnsent, pull, shownRemote, UnreachableError } from '../../carriers/git/exchange.ts';
+import { hasUnsent, pull, shownRemote, tryPull } from '../../carriers/git/exchange.ts';
+import { isMachine, wholeMachine } from '../../carriers/git/project.ts';
 import type { SyncStore } from '../../carriers/git/store.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
-import { type SyncOptions, storeFor } from './open.ts';
+import { hostOf } from '../options.ts';
+import { meansMachine, projectStore, type SyncOptions, withStore } from './open.ts';
+import type { SyncWait } from './run.ts';
 import { type Difference, Survey } from './survey.ts';
 
 export interface SyncDifference {
   id: string;
   agent: string;
   title: string;
-  status: Difference;
+  /** `revised`: `title` names what was edited in place. Outside a session, so does `id`. */
+  status: Difference | 'revised';
 }
 
 export interface SyncStatus {
@@ -27,6 +32,8 @@ export interface SyncStatus {
   unsent: boolean;
   /** How many pushes this call fetched. */
   fetched: number;
+  /** Only the machine's sync store has this. */
+  waiting?: SyncWait[];
   notes: string[];
 }
 
@@ -38,21 +45,35 @@ export interface SyncStatusOptions extends SyncOptions {
 
 /** What is new, grown or diverged on each side. If the remote does not answer, it says so and goes by the last fetch. */
 export async function syncStatus(options: SyncStatusOptions = {}): Promise<SyncStatus> {
-  const store = await storeFor(options);
-  try {
-    return await statusOf(store, store.local.remote && !options.offline ? await pull(store) : 0, options);
-  } catch (error) {
-    if (!(error instanceof UnreachableError)) throw error;
-    const status = await statusOf(store, 0, options);
-    return { ...status, notes: [`${error.message} This goes by the last fetch.`, ...status.notes] };
-  }
+  if (await meansMachine(options)) return machineStatus(options);
+  const store = await projectStore(options);
+  const { fetched, offline } = options.offline ? { fetched: 0, offline: undefined } : await tryPull(store);
+  const status = await statusOf(store, fetched, options);
+  return { ...status, notes: [...(offline ? [offline] : []), ...status.notes] };
 }
 
-/** Fetches and verifies this project's history. It lands nothing. */
+/** Fetches and verifies the history. It lands nothing. */
 export async function syncPull(options: SyncOptions = {}): Promise<SyncStatus> {
-  const store = await storeFor(options);
-  if (!store.local.remote) throw new BatonError('There is no remote to pull from. Name one: "baton sync init REMOTE".');
-  return statusOf(store, await pull(store), {});
+  const { store, fetched } = await withStore(options, async (store) => {
+    if (!store.local.remote)
+      throw new BatonError('There is no remote to pull from. Name one: "baton sync init REMOTE".');
+    return { store, fetched: await pull(store) };
+  });
+  if (!isMachine(store)) return statusOf(store, fetched, {});
+  return { ...(await machineStatus({ ...options, offline: true })), fetched };
+}
+
+async function machineStatus(options: SyncStatusOptions): Promise<SyncStatus> {
+  const { machineRound } = await import('./run.ts');
+  const { remote, sent, received, waiting, known, unsent, fetched, offline, notes } = await machineRound({
+    ...options,
+    dryRun: true,
+  });
+  const { root: project, identity } = wholeMachine(hostOf(options));
+  const agent = options.agent === undefined ? undefined : agentName(options.agent);
+  const [local, store] = [sent, received].map((side) => side.filter((each) => each.agent === (agent ?? each.agent)));
+  const standing = { stored: known, unsent, fetched, waiting, notes: [...(offline ? [offline] : []), ...notes] };
+  return { project, identity, remote, encrypted: true, local, store, ...standing };
 }
 
 async function statusOf(store: SyncStore, fetched: number, { agent }: SyncStatusOptions): Promise<SyncStatus> {

@@ -2,15 +2,14 @@ import { setImmediate } from 'node:timers/promises';
 import { errorMessage } from '../../base/errors.ts';
 import { groupBy } from '../../base/groups.ts';
 import { Spool } from '../../bundle/workers/spool.ts';
-import { isSameMark, type LogMark, markOf, namesStartWith } from '../../carriers/git/format.ts';
-import { chainOf, sessionKey, type Version } from '../../carriers/git/history.ts';
-import { belongsTo, workTreesOf } from '../../carriers/git/project.ts';
-import { Seen, sideFiles } from '../../carriers/git/seen.ts';
+import { chainOf, pushesOf, sessionKey, type Version } from '../../carriers/git/history.ts';
+import { belongsTo, isMachine, workTreesOf } from '../../carriers/git/project.ts';
+import { Seen, type Sighting, sideFiles } from '../../carriers/git/seen.ts';
 import { type SyncStore, versionsOf } from '../../carriers/git/store.ts';
-import { mapRecords } from '../../jsonl/records.ts';
-import { type Adapter, INERT, LIVE, type Policy, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { history } from '../../journal/journal.ts';
+import { INERT, LIVE, type Policy, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { filtered } from '../../session/filtering.ts';
-import { lineageOf } from '../../session/lineage.ts';
+import { holdsLog, isSameLog, type LogMark, lineageOf, Trail } from '../../session/lineage.ts';
 import { type Found, findSessions, type Stored } from '../select.ts';
 import { Assembler } from './assemble.ts';
 
@@ -30,20 +29,6 @@ export interface Incoming {
   difference: Difference;
 }
 
-/** A last record that is still being written does not count, so that it is pushed again once it is whole. */
-export function namesIn(adapter: Adapter, log: SessionFile): string[] {
-  const identify = adapter.format.identify();
-  let isUnfinished: boolean | undefined;
-  const names = [
-    ...mapRecords(log.read(), (record) => {
-      const name = identify(record);
-      if (name !== undefined) isUnfinished = adapter.format.isUnfinished?.(record);
-      return name;
-    }),
-  ];
-  return isUnfinished ? names.slice(0, -1) : names;
-}
-
 /** Compares this machine's sessions with the stored ones. A session is read only if it has changed or differs. */
 export class Survey {
   readonly store: SyncStore;
@@ -58,17 +43,21 @@ export class Survey {
   /** By the key of a stored session: the same one here, wherever it is, and the forks that restores made of it. */
   readonly #locals: Map<string, Stored[]>;
   readonly #unreadable = new Set<Stored>();
-  #lastRead?: { item: Stored; names: string[] };
+  /** Rewound turns go only to oneself. */
+  readonly #policy: Policy;
+  #once?: Map<string, Sighting>;
+  #lastRead?: { item: Stored; trail: Trail };
 
-  private constructor(store: SyncStore, parts: Pick<Survey, 'versions' | 'workTrees' | 'assembler'>, found: Found) {
+  constructor(store: SyncStore, parts: Pick<Survey, 'versions' | 'workTrees' | 'assembler' | 'seen'>, found: Found) {
     this.store = store;
     this.versions = parts.versions;
     this.workTrees = parts.workTrees;
     this.assembler = parts.assembler;
-    this.seen = new Seen(store);
+    this.seen = parts.seen;
+    this.#policy = isMachine(store) ? INERT : LIVE;
     this.problems = found.problems;
     const belongs = belongsTo(store.host, this.workTrees);
-    this.own = found.stored.filter(({ session }) => belongs(session.project));
+    this.own = found.stored.filter(({ session }) => isMachine(store) || belongs(session.project));
     this.#stored = groupBy(this.versions, ({ session }) => sessionKey(session));
     const keyed = found.stored.flatMap((item) => this.#keysOf(item).map((key) => ({ key, item })));
     this.#locals = new Map(
@@ -79,17 +68,18 @@ export class Survey {
   static async of(store: SyncStore, agent?: string): Promise<Survey> {
     const [versions, workTrees, found] = await Promise.all([
       versionsOf(store, agent),
-      workTreesOf(store.host, store.project),
+      isMachine(store) ? [] : workTreesOf(store.host, store.project),
       findSessions(store.host, { agent }),
     ]);
-    return new Survey(store, { versions, workTrees, assembler: await Assembler.for(store, versions) }, found);
+    const assembler = await Assembler.for(store, pushesOf(versions));
+    return new Survey(store, { versions, workTrees, assembler, seen: new Seen(store) }, found);
   }
 
   /** The project's sessions that hold something which the sync store lacks. */
-  async outgoing(agent?: string): Promise<Outgoing[]> {
+  async outgoing(isWanted = (_item: Stored): boolean => true): Promise<Outgoing[]> {
     const outgoing: Outgoing[] = [];
     for (const item of this.own) {
-      if (agent !== undefined && item.adapter.name !== agent) continue;
+      if (!isWanted(item)) continue;
       const [versions, relatives = []] = this.#keysOf(item).map((key) => this.#stored.get(key) ?? []);
       if ((await this.#isWithin(item, [...versions, ...relatives])) || this.#unreadable.has(item)) continue;
       const base = versions.toSorted(longestFirst).find((version) => this.#holds(item, version));
@@ -104,8 +94,8 @@ export class Survey {
   async incoming(versions = this.versions.filter(({ isTip }) => isTip)): Promise<Incoming[]> {
     const incoming: Incoming[] = [];
     for (const version of versions) {
-      if (version.transcript.records === 0 || this.holderOf(version)) continue;
-      const locals = this.#locals.get(sessionKey(version.session)) ?? [];
+      if (version.transcript.records === 0 || this.holderOf(version) || this.isDeletedHere(version)) continue;
+      const locals = this.localsOf(version);
       let difference: Difference = locals.length === 0 ? 'new' : 'diverged';
       for (const item of locals) if (await this.#isWithin(item, [version])) difference = 'grown';
       incoming.push({ version, difference });
@@ -117,8 +107,7 @@ export class Survey {
   holderOf(version: Version): Stored | undefined {
     const locals = this.#locals.get(sessionKey(version.session));
     const holdsWhole = (item: Stored): boolean =>
-      item.adapter.format.findDeadBranches !== undefined &&
-      namesStartWith(this.#readNames(item, INERT), version.transcript);
+      item.adapter.format.findDeadBranches !== undefined && this.#readTrail(item, INERT).holds(version.transcript);
     return locals?.find((item) => this.#holds(item, version)) ?? locals?.find(holdsWhole);
   }
 
@@ -127,15 +116,42 @@ export class Survey {
     return this.#locals.get(sessionKey(version.session))?.some((item) => this.#unreadable.has(item)) === true;
   }
 
+  localsOf({ session }: Version): Stored[] {
+    return this.#locals.get(sessionKey(session)) ?? [];
+  }
+
+  isUnreadable(item: Stored): boolean {
+    return this.#unreadable.has(item);
+  }
+
+  /** Whether its session was here once, and is gone by the doing of the user or of the agent's clean-up. */
+  isDeletedHere(version: Version): boolean {
+    return this.localsOf(version).length === 0 && this.#sightingOf(version) !== undefined;
+  }
+
+  /** How far its session had come when it was last seen here. */
+  lastMarkOf(version: Version): LogMark | undefined {
+    return this.#sightingOf(version)?.transcript;
+  }
+
+  #sightingOf({ session }: Version): Sighting | undefined {
+    if (!this.#once) {
+      // `restore --all` repeats a restore that was undone. The machine's sync would do so unasked.
+      const operations = isMachine(this.store) ? [] : history(this.store.host);
+      const undone = new Set(operations.flatMap(({ id, status }) => (status === 'undone' ? id : [])));
+      const kept = [...this.seen.sightings].filter(([, { landedBy = '' }]) => !undone.has(landedBy));
+      this.#once = new Map(kept.map(([key, sighting]) => [key.split(' ', 2).join(' '), sighting]));
+    }
+    return this.#once.get(sessionKey(session));
+  }
+
   #keysOf({ session }: Stored): string[] {
     const id = this.seen.forkedFrom(session);
     return [sessionKey(session), ...(id ? [sessionKey({ agent: session.agent, id })] : [])];
   }
 
   #holds(item: Stored, { transcript }: Version): boolean {
-    const ours = this.#markOf(item);
-    if (ours.records <= transcript.records) return isSameMark(ours, transcript);
-    return namesStartWith(this.#namesOf(item), transcript);
+    return holdsLog(this.#markOf(item), transcript, () => this.#trailOf(item));
   }
 
   /** Whether one of the versions has all of a session's turns. */
@@ -148,7 +164,7 @@ export class Survey {
     }
     const ours = this.#markOf(item);
     const tips = versions.length === 1 ? versions : versions.filter(({ isTip }) => isTip);
-    if (tips.flatMap(chainOf).some(({ transcript }) => isSameMark(ours, transcript))) return true;
+    if (tips.flatMap(chainOf).some(({ transcript }) => isSameLog(ours, transcript))) return true;
     // It may have stopped between two pushes, having come here by another way.
     const longer = tips.filter(({ transcript }) => transcript.records > ours.records);
     if (longer.length === 0) return false;
@@ -156,7 +172,7 @@ export class Survey {
     try {
       const { assembled } = await this.assembler.assemble(longer, spool);
       const isHeld = this.#reading(item, () => {
-        const local = this.#transcriptOf(item, LIVE);
+        const local = this.#transcriptOf(item, this.#policy);
         return !local || [...assembled.values()].some(([log]) => lineageOf(item.adapter, log, local).action === 'keep');
       });
       return isHeld === true;
@@ -168,22 +184,20 @@ export class Survey {
   #markOf(item: Stored): LogMark {
     const known = this.seen.markOf(item.session);
     if (known) return known;
-    const transcript = markOf(this.#namesOf(item));
+    const transcript = this.#trailOf(item).mark();
     if (!this.#unreadable.has(item)) this.seen.note(item.session, { transcript });
     return transcript;
   }
 
-  #namesOf(item: Stored): string[] {
-    if (this.#lastRead?.item !== item) this.#lastRead = { item, names: this.#readNames(item, LIVE) };
-    return this.#lastRead.names;
+  #trailOf(item: Stored): Trail {
+    if (this.#lastRead?.item !== item) this.#lastRead = { item, trail: this.#readTrail(item, this.#policy) };
+    return this.#lastRead.trail;
   }
 
-  #readNames(item: Stored, policy: Policy): string[] {
-    const names = this.#reading(item, () => {
-      const transcript = this.#transcriptOf(item, policy);
-      return transcript && namesIn(item.adapter, transcript);
-    });
-    return names ?? [];
+  #readTrail(item: Stored, policy: Policy): Trail {
+    return (
+      this.#reading(item, () => new Trail(item.adapter, this.#transcriptOf(item, policy))) ?? new Trail(item.adapter)
+    );
   }
 
   #transcriptOf({ adapter, session }: Stored, policy: Policy): SessionFile | undefined {

@@ -1,0 +1,96 @@
+import { BusyError, errorMessage } from '../../base/errors.ts';
+import type { Host } from '../../base/host.ts';
+import type { LandOptions } from '../land/index.ts';
+import { hostOf } from '../options.ts';
+import { noteFailure } from './failure.ts';
+import type { Lander } from './landing.ts';
+import { Round, type RoundOptions } from './machine/round.ts';
+import { hasMachineStore, type SyncOptions, withStore } from './open.ts';
+import type { SyncPushOptions, SyncPushResult } from './push.ts';
+import type { SyncDifference } from './status.ts';
+
+export interface SyncRunOptions extends SyncOptions, Pick<LandOptions, 'dryRun' | 'settings'> {
+  /** Nobody is there: git may not ask, a failure is kept for the next command, and `undo` passes over the run. */
+  unattended?: boolean;
+  /** @internal For a project: a caller that shows the plans and asks. */
+  steps?: { lander: Lander; push(options: SyncPushOptions): Promise<SyncPushResult> };
+}
+
+/** What is stored, but has not landed: for want of a `project`, or for another `reason`. */
+export interface SyncWait {
+  project?: string;
+  reason?: string;
+  /** Their ids. None if only memory waits. */
+  sessions: string[];
+}
+
+export interface SyncResult {
+  form: 'machine' | 'project';
+  remote?: string;
+  received: SyncDifference[];
+  sent: SyncDifference[];
+  waiting: SyncWait[];
+  /** Sessions that were deleted on this machine and have just gone on elsewhere. They do not land unasked. */
+  deleted: SyncDifference[];
+  /** Of the new files in the sync store. */
+  bytes: number;
+  /** How many pushes were fetched. */
+  fetched: number;
+  /** Whether the remote lacks some of what is stored here. */
+  unsent: boolean;
+  /** Why the remote was not reached. */
+  offline?: string;
+  notes: string[];
+}
+
+/** A run that nobody can interrupt must not hang for ever. A large first push goes on with the next. */
+const UNATTENDED_MS = 60 * 60 * 1000;
+
+/** Fetches, lands and pushes: for the machine if that is set up, and else for the project. */
+export async function sync(options: SyncRunOptions = {}): Promise<SyncResult> {
+  if (!options.unattended) return attended(options);
+  const host = withoutQuestions(hostOf(options));
+  const signal = AbortSignal.any([AbortSignal.timeout(UNATTENDED_MS), ...(options.signal ? [options.signal] : [])]);
+  try {
+    return await attended({ ...options, host, signal });
+  } catch (error) {
+    // Another baton at work is no failure, and neither is being told to stop.
+    if (!(error instanceof BusyError) && !options.signal?.aborted)
+      noteFailure(host, signal.aborted ? 'It did not finish within an hour.' : errorMessage(error));
+    throw error;
+  }
+}
+
+async function attended(options: SyncRunOptions): Promise<SyncResult> {
+  const host = hostOf(options);
+  const { machine, project, unattended, dryRun } = options;
+  const result =
+    machine || (project === undefined && hasMachineStore(host))
+      ? await machineRound({ ...options, operation: unattended ? 'sync' : 'restore' })
+      : await (await import('./project-round.ts')).projectRound(options);
+  if (!dryRun && (unattended || !result.offline))
+    noteFailure(host, result.offline ?? (unattended ? result.notes[0] : undefined));
+  return result;
+}
+
+export function machineRound(options: SyncOptions & RoundOptions): Promise<SyncResult & { known: number }> {
+  return withStore({ ...options, machine: true }, async (store) => {
+    const round = new Round(store, options);
+    const result = await round.run();
+    const shown = [...result.received, ...result.sent, ...result.deleted];
+    if (shown.length > 0) {
+      const titles = (await import('./log.ts')).shownTitles(
+        store,
+        shown.map(({ title }) => title),
+      );
+      for (const [at, each] of shown.entries()) each.title = titles[at];
+    }
+    return { ...result, known: round.known };
+  });
+}
+
+/** Has git, its credential helpers and ssh fail where they would ask. */
+function withoutQuestions(host: Host): Host {
+  const silent = { GIT_TERMINAL_PROMPT: '0', GIT_ASKPASS: '', GCM_INTERACTIVE: 'never' };
+  return { ...host, env: { ...host.env, ...silent, SSH_ASKPASS: 'false', SSH_ASKPASS_REQUIRE: 'force' } };
+}
