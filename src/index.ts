@@ -59,9 +59,11 @@ export { type InstalledSkill, installSkill, type SkillOptions } from './flows/sk
 export type { SyncHealth } from './flows/sync/diagnose.ts';
 export { type SyncInitOptions, type SyncSetup, syncInit } from './flows/sync/init.ts';
 export { type SyncEntry, type SyncSelection, syncLog } from './flows/sync/log.ts';
+export { type SyncForgetOptions, syncForget } from './flows/sync/machine/forget.ts';
 export type { SyncOptions } from './flows/sync/open.ts';
 export { type SyncPushOptions, type SyncPushResult, syncPush } from './flows/sync/push.ts';
 export { type SyncRestoreOptions, syncRestore } from './flows/sync/restore.ts';
+export { type SyncResult, type SyncRunOptions, type SyncWait, sync } from './flows/sync/run.ts';
 export {
   type SyncDifference,
   type SyncStatus,

@@ -2,6 +2,7 @@ import yargs, { type Argv, type PositionalOptions } from 'yargs';
 import { BatonError, errorCode, errorMessage, UsageError } from '../base/errors.ts';
 import { printable } from '../base/text.ts';
 import { VERSION } from '../base/version.ts';
+import { unshownFailure } from '../flows/sync/failure.ts';
 import { optimiseSparingly } from '../launch/compiler.ts';
 import { type Args, GLOBAL_OPTIONS, type OptionSet, type Verb } from './command.ts';
 import { Ui } from './ui.ts';
@@ -28,6 +29,9 @@ export async function main(args: string[]): Promise<number> {
     const chosen = await parse(args);
     if (!chosen) return 0;
     ui = new Ui(chosen.args);
+    // An automatic sync has nobody to tell, so the next command does.
+    const failure = chosen.args.unattended ? undefined : unshownFailure(ui.host);
+    if (failure) ui.warn(failure);
     if (!chosen.verb.isServer) optimiseSparingly();
     return (await chosen.verb.run(chosen.args, ui)) ?? 0;
   } catch (error) {

@@ -162,6 +162,8 @@ export interface Upkeep<S extends Session = Session> {
   isRunningIn(host: Host, folder: string): boolean;
   /** The changes that re-file all that the agent keeps under a project's path. Only location fields change. */
   move(move: ProjectMove, context: ChangeContext): Change[] | Promise<Change[]>;
+  /** The changes that give a session another title, for an agent that keeps titles outside its logs. */
+  rename?(session: S, title: string, context: ChangeContext): Change[];
   /** The changes that delete a session. */
   remove(session: S, context: ChangeContext): Change[];
   /** Faults particular to this agent. `doctor` itself looks for missing directories and nearing clean-ups. */

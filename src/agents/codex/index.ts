@@ -9,7 +9,7 @@ import { dataDir } from './layout.ts';
 import { type CodexSession, listSessions, openTranscript, sessionFiles } from './list.ts';
 import { move } from './move.ts';
 import { unmask } from './unmask.ts';
-import { isOpen, isRunningIn, remove } from './upkeep.ts';
+import { isOpen, isRunningIn, remove, rename } from './upkeep.ts';
 
 export const adapter: Adapter<CodexSession> = {
   name: 'codex',
@@ -43,6 +43,7 @@ export const adapter: Adapter<CodexSession> = {
     isRunningIn,
     move,
     remove,
+    rename,
     diagnose,
     unmask,
   },

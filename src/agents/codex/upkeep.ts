@@ -11,7 +11,7 @@ import { changeRows } from '../../session/stores/tables.ts';
 import { workingFolders } from '../../session/stores/working-folders.ts';
 import { Catalog } from './catalog.ts';
 import { databasesOf, forgetProjections, requireKnownIndex } from './database.ts';
-import { dataDir } from './layout.ts';
+import { dataDir, NAMES } from './layout.ts';
 import type { CodexSession } from './list.ts';
 import { deleteThread } from './rows.ts';
 
@@ -37,6 +37,17 @@ export function remove({ id, rollout, catalog: catalogOf }: CodexSession, { host
     ...files,
     ...changeRows(databases.index, schema ? threads.flatMap((thread) => deleteThread(thread, schema)) : [], stage),
     ...changeRows(databases.projection, forgetProjections(databases, ids), stage),
+  ];
+}
+
+/** Codex lists a thread under the name in its index, and finds it by the one in the log of names. */
+export function rename({ id, catalog }: CodexSession, name: string, { host, stage }: ChangeContext): Change[] {
+  const { index } = databasesOf(host);
+  const schema = catalog().rows?.has(id) ? requireKnownIndex(index) : undefined;
+  const line = `${JSON.stringify({ id, thread_name: name, updated_at: new Date() })}\n`;
+  return [
+    ...changeRows(index, schema ? [{ op: 'update', table: 'threads', key: { id }, values: { name } }] : [], stage),
+    { kind: 'append', path: join(dataDir(host), NAMES), staged: stage.write(line) },
   ];
 }
 

@@ -70,6 +70,7 @@ export function adapterFor(product: Product): Required<Omit<Adapter<OpencodeSess
         ...move(project, within(context)),
         ...moveOldSessions(dataDir(on(context.host)), project, context.stage),
       ],
+      rename: ({ id }, title, context) => rename(id, title, within(context)),
       remove: ({ id, old }, context) => (old ? removeOldSession(old) : remove(id, within(context))),
       unmask: (edits, context) => unmask(edits, within(context)),
       diagnose: (host) => diagnose(on(host)),
@@ -78,6 +79,12 @@ export function adapterFor(product: Product): Required<Omit<Adapter<OpencodeSess
 }
 
 export const adapter = adapterFor(OPENCODE);
+
+function rename(id: string, title: string, { host, stage }: WithProduct<ChangeContext>): Change[] {
+  reading(host, (reader) => reader.requireWritable());
+  const row: RowChange = { op: 'update', table: 'session', key: { id }, values: { title } };
+  return [{ kind: 'rows', database: databasePath(host), staged: stage.rows([row]) }];
+}
 
 function remove(id: string, { host, stage }: WithProduct<ChangeContext>): Change[] {
   const database = databasePath(host);

@@ -45,7 +45,7 @@ export class MachinePlaces implements Places {
   readonly #host: Host;
   readonly #places = new Map<ProjectRoot, Place>();
   readonly #found = new Map<string, string | undefined>();
-  #checkouts?: Map<string, string>;
+  #checkouts?: Map<string, string[]>;
 
   constructor(host: Host) {
     this.#host = host;
@@ -73,7 +73,7 @@ export class MachinePlaces implements Places {
     const isLinked = usual && !isFolder(joinPath(usual, ['.git'])) && workTreeOf(usual) === usual;
     if (isLinked || remotes.includes(remote)) return usual;
     this.#checkouts ??= findCheckouts(this.#host);
-    return this.#checkouts.get(remote) ?? (remotes.length === 0 ? usual : undefined);
+    return this.#checkouts.get(remote)?.[0] ?? (remotes.length === 0 ? usual : undefined);
   }
 
   #place(push: Push, root: ProjectRoot): Place {

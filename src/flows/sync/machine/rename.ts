@@ -8,6 +8,7 @@ import { hasPath } from './look.ts';
 
 /** The changes that give a stored session another title. None if its agent has no way to. */
 export function renaming({ adapter, session }: Stored, text: string, { host, stage }: ChangeContext): Change[] {
+  if (adapter.upkeep?.rename) return adapter.upkeep.rename(session, text, { host, stage });
   const log = adapter.store.files(host, session).find(({ name }) => name === TRANSCRIPT);
   if (!log || !hasPath(log) || !log.path.endsWith('.jsonl')) return [];
   const before = stampOf(log.path);
