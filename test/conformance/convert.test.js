@@ -2,6 +2,10 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
+import { Tally } from '../../src/base/tally.ts';
+import { Converter } from '../../src/flows/convert/converter.ts';
+import { commitPlanned, planOnStage } from '../../src/flows/land/operation.ts';
+import { planIncoming } from '../../src/flows/land/sessions.ts';
 import { convert, land, listSessions, pack } from '../../src/index.ts';
 import { planUndo, undo } from '../../src/journal/index.ts';
 import { agents } from '../support/agents.js';
@@ -178,47 +182,74 @@ describe.each(directions)('$title', ({ from, to }) => {
 });
 
 const runnable = agents.filter(({ real }) => real && !lacks(...real.programs));
+const written = new Map();
 
-// Each real source writes one session, and each real target is started once on its conversion.
-describe.each(runnable)('what the real $name wrote', (from) => {
-  const targets = runnable.filter((to) => to !== from);
-  test.skipIf(targets.length === 0)(
-    'is resumed by every other real agent, and comes back',
-    { timeout: 900_000 },
-    async () => {
-      const alex = machine();
-      writeFileSync(join(alex.project, 'notes.txt'), 'HERON-NOTES\n');
-      const id = await from.real.create(alex, { opening: 'Begin with PLUM-1', closing: 'Remember OTTER-7' });
-      const { label, format } = await loadAdapter(from.name);
-      const run = async (ids, agent, to) => (await convert({ host: alex.host, ids, agent, to })).sessions[0];
-      const made = new Map();
-      for (const to of targets) {
-        await to.real.configure?.(alex);
-        const there = await run([id], from.name, to.name);
-        made.set(to, there.id);
-        expect(there, to.name).toMatchObject({ status: 'new' });
-        expect(await to.store.text(alex, there.id), to.name).toContain('PLUM-1');
-        if (from.name === 'claude' || (from.name === 'codex' && to.name === 'claude')) {
-          expect(await to.real.lists(alex, there.id), to.name).toBe(true);
-          if (MAIN.includes(to.name))
-            expect(await to.real.shows(alex, there.id), to.name).toMatch(/OTTER-7[\s\S]*(notes\.txt|[Rr]an 1)/);
-        }
-        const request = await to.real.resume(alex, there.id, 'Now note WALRUS-9');
-        for (const text of [`Converted by baton from ${label}`, 'OTTER-7', 'HERON-NOTES', 'WALRUS-9'])
-          expect.soft(request, to.name).toContain(text);
-        // The call and its result, as the vendor's own.
-        expect.soft(request.match(/[0-9a-f]{24}ba70c0de"/g)?.length, to.name).toBeGreaterThanOrEqual(2);
-        if (!there.leftOut.images) expect.soft(request, to.name).toContain('image/png');
-        expect.soft(await run([id], from.name, to.name)).toMatchObject({ status: 'unchanged', id: there.id });
-      }
-      if (!format.dialect?.continues) return;
-      const to = targets.find(({ name }) => MAIN.includes(name)) ?? targets[0];
-      expect(await run([made.get(to)], to.name, from.name)).toMatchObject({ status: 'updated', id });
-      const request = await from.real.resume(alex, id, 'Also BADGER-3');
-      expect(request).toMatch(/OTTER-7.*HERON-NOTES.*WALRUS-9.*BADGER-3/s);
-      expect(request).not.toContain('Converted by');
-      expect(await run([id], from.name, to.name)).toMatchObject({ status: 'updated', id: made.get(to) });
-      expect(await to.real.resume(alex, made.get(to), 'What now?')).toMatch(/WALRUS-9.*BADGER-3.*What now/s);
-    },
+/** Has the real agent write a session, and keeps its items for the targets. */
+async function realSession({ name, real }) {
+  const alex = machine();
+  writeFileSync(join(alex.project, 'notes.txt'), `HERON-${name}.\n`);
+  const id = await real.create(alex, { opening: `Begin with PLUM-${name}.`, closing: `Remember OTTER-${name}.` });
+  const { store, format } = await loadAdapter(name);
+  const [transcript] = store.files(alex.host, store.list(alex.host, (each) => each === id)[0]);
+  written.set(name, [...format.readConversation(transcript)]);
+  return { alex, id };
+}
+
+/** Converts all the sources' sessions as one, so that the target is started once. Only the first compaction is kept. */
+async function convertAsOne({ host, project }, sources, to) {
+  for (const source of sources) if (!written.has(source.name)) await realSession(source);
+  const items = sources.flatMap(({ name }, index) =>
+    written.get(name).filter(({ kind }) => index === 0 || kind !== 'compaction'),
   );
+  const adapters = await Promise.all(sources.map(({ name }) => loadAdapter(name)));
+  const tools = adapters.flatMap(({ format }) => format.dialect?.tools ?? []);
+  const adapter = { ...adapters[0], format: { dialect: { tools }, readConversation: () => items } };
+  const files = [{ name: 'transcript.jsonl', read: () => [] }];
+  return planOnStage(host, {}, async (stage) => {
+    const context = { host, stage, dryRun: false, settings: {} };
+    const original = { adapter, id: 'all', title: 'All of them', project, updatedAt: Date.now(), files };
+    const { incoming } = await new Converter(await loadAdapter(to), context, {}).convert(original, new Tally());
+    const plan = await planIncoming([incoming], context);
+    await commitPlanned(host, { kind: 'convert', summary: '', sessions: [] }, plan, {});
+    stage.discard();
+    return plan.sessions[0];
+  });
+}
+
+test.each(runnable)('the real $name goes on with turns that come back to it', { timeout: 600_000 }, async (from) => {
+  const { alex, id } = await realSession(from);
+  const to = agents.find(({ name }) => name === (from.name === 'pi' ? 'claude' : 'pi'));
+  const run = async (ids, agent, to) => (await convert({ host: alex.host, ids, agent, to })).sessions[0];
+  const made = await run([id], from.name, to.name);
+  await to.store.addTurn(alex, made.id, ['Now note WALRUS-9', 'Noted']);
+  expect(await run([made.id], to.name, from.name)).toMatchObject({ status: 'updated', id });
+  const request = await from.real.resume(alex, id, 'Also BADGER-3');
+  expect(request).toMatch(/OTTER-.*HERON-.*WALRUS-9.*BADGER-3/s);
+  expect(request).not.toContain('Converted by');
+  expect(await run([id], from.name, to.name)).toMatchObject({ status: 'updated', id: made.id });
+  expect(await messagesOf(alex, to.name, made.id)).toMatch(/WALRUS-9\nassistant: Noted\nuser: Also BADGER-3/);
 });
+
+test.each(runnable.length > 1 ? runnable : [])(
+  'the real $name resumes what every other real agent wrote',
+  { timeout: 900_000 },
+  async (to) => {
+    const sam = machine('sam');
+    await to.real.configure?.(sam);
+    const sources = runnable.filter((from) => from !== to);
+    const { id, status } = await convertAsOne(sam, sources, to.name);
+    expect(status).toBe('new');
+    expect(await to.real.lists(sam, id)).toBe(true);
+    if (MAIN.includes(to.name)) expect(await to.real.shows(sam, id)).toContain(`OTTER-${sources.at(-1).name}`);
+    const request = await to.real.resume(sam, id, 'Now note WALRUS-9');
+    const wanted = [
+      'Converted by baton',
+      'image/png',
+      'WALRUS-9',
+      ...sources.flatMap(({ name }) => [`OTTER-${name}.`, `HERON-${name}.`]),
+    ];
+    expect(wanted.filter((text) => !request.includes(text))).toEqual([]);
+    // Each call and its result name one id, as the vendor's own do.
+    expect(request.match(/[0-9a-f]{24}ba70c0de"/g).length).toBeGreaterThanOrEqual(2 * sources.length);
+  },
+);
