@@ -1,3 +1,4 @@
+import { UsageError } from '../base/errors.ts';
 import type { Host, StoreChoice } from '../base/host.ts';
 import { Tally } from '../base/tally.ts';
 import { oneLine, plural } from '../base/text.ts';
@@ -10,6 +11,7 @@ import { AGENT_SETTINGS, agentSettings, withChoices } from './parts/landing.ts';
 import { resumeLines, section } from './parts/landing-report.ts';
 import { SELECTION_OPTIONS } from './parts/packing.ts';
 import { abridged, counted, labelled, table } from './parts/printing.ts';
+import { offerToResume, RESUME_OPTION } from './parts/resuming.ts';
 import { withSelection } from './parts/selection.ts';
 
 export const verb = defineVerb({
@@ -27,16 +29,23 @@ export const verb = defineVerb({
     'source-root': { type: 'string', describe: "Read this data folder, instead of the source agent's usual one" },
     'target-root': { type: 'string', describe: "Write to this data folder, instead of the target's usual one" },
     'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' },
+    ...RESUME_OPTION,
     ...TARGET_PROFILE,
     ...AGENT_SETTINGS,
   },
   examples: [
-    ['$0 convert --last --to codex', "Continue this project's newest session in Codex"],
+    ['$0 convert --last --to codex --resume', "Continue this project's newest session in Codex"],
     ['$0 convert --project . --to claude --text-only', "Convert all of a project's sessions, without tool activity"],
     ['$0 convert saved/ --to codex --out converted/', 'Convert a folder of transcripts into files'],
   ],
   async run(args, ui) {
     const { ids, project, agent, last, to, move, dir, out, dryRun = false } = args;
+    // The agent would not find the session.
+    const isElsewhere = out !== undefined || args.targetRoot !== undefined;
+    if (args.resume && isElsewhere)
+      throw new UsageError(
+        '--resume starts the agent on its usual store, so it goes with neither --out nor --target-root.',
+      );
     const selection = { ids, project, agent, last };
     const options = {
       // The picker shows the usual stores.
@@ -58,7 +67,8 @@ export const verb = defineVerb({
     ui.result({ ...result, dryRun }, dryRun ? ['Dry run: nothing was changed.'] : outcomeLines(result, ui.host));
     const failures = result.sessions.filter(({ status, source }) => status === 'failed' || source.removed === false);
     ui.warn(...failures.map((failure) => oneLine(`${nameOf(failure)}: ${failure.detail}`)));
-    return failures.length > 0 ? 1 : undefined;
+    const resumed = dryRun || isElsewhere ? undefined : await offerToResume(result.sessions, args.resume, ui);
+    return failures.length > 0 ? 1 : resumed;
   },
 });
 

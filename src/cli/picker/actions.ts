@@ -1,5 +1,5 @@
-import { AGENT_NAMES } from '../../agents/index.ts';
 import { oneLine, plural } from '../../base/text.ts';
+import { installedAgents } from '../../flows/programs.ts';
 import { clip } from '../parts/printing.ts';
 import type { Ui } from '../ui.ts';
 import { selectionOf } from './index.ts';
@@ -19,19 +19,21 @@ export function decideOnSessions(list: SessionList, ui: Ui): Promise<Decision> {
   const { ids, agent, project } = selectionOf(list);
   const selection = [...ids, ...(agent ? ['--agent', agent] : []), ...(project ? ['--project', project] : [])];
   const page = `baton-${chosen.length > 1 ? 'sessions' : cells.id.replace(/[^\w-]/g, '')}.html`;
-  const targets = AGENT_NAMES.filter((name) => chosen.some(({ session }) => session.agent !== name));
+  const targets = installedAgents(ui.host).filter((name) => chosen.some(({ session }) => session.agent !== name));
   return choose(ui, chosen.length > 1 ? plural(chosen.length, 'session') : cells.title, {
     'Send under a short code': () => ['send', ...selection],
     'Send on this network': () => ['send', ...selection, '--local'],
     'Save as a bundle': () => ['share', ...selection],
     'Read here': () => ['inspect', ...selection, '--transcript'],
     'Write as a web page': () => ['inspect', ...selection, '--html', page],
-    'Continue in another agent': () =>
-      choose(
-        ui,
-        'Which agent?',
-        Object.fromEntries(targets.map((to) => [to, () => ['convert', ...selection, '--to', to]])),
-      ),
+    ...(targets.length > 0 && {
+      'Continue in another agent': () =>
+        choose(
+          ui,
+          'Which agent?',
+          Object.fromEntries(targets.map((to) => [to, () => ['convert', ...selection, '--to', to]])),
+        ),
+    }),
     'Show how to resume': () => 'resume',
     'Other actions': () => decideOnMachine(list, ui),
     Back: () => 'back',
