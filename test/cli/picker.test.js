@@ -1,5 +1,5 @@
-import { readFileSync, utimesSync } from 'node:fs';
-import { join } from 'node:path';
+import { chmodSync, readFileSync, utimesSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import widthOf from 'fast-string-width';
 import { describe, expect, test } from 'vitest';
 import { assistant, user, writeSession } from '../support/agents/claude.js';
@@ -114,21 +114,28 @@ describe.skipIf(lacks('tmux'))('the picker', () => {
 
   test('converts, from the menu and from a convert that names no session', async () => {
     const { alex, here } = withSessions();
-    const tty = open(alex, [], { rows: 50 });
+    const programs = ['claude', 'codex', 'pi'].map((name) =>
+      alex.write(`bin/${name}`, `#!/bin/sh\necho "${name} started: $*"\n`),
+    );
+    for (const program of programs) chmodSync(program, 0o755);
+    const options = { rows: 50, env: { PATH: `${dirname(programs[0])}:/usr/bin:/bin` } };
+    const tty = open(alex, [], options);
     await tty.waitFor('3/3');
     tty.press('Enter');
     await tty.waitFor('Other actions');
     tty.press(...down(5), 'Enter');
-    expect(await tty.waitFor(/Which agent\?.*○ pi/s)).not.toContain('claude');
+    expect(await tty.waitFor(/Which agent\?.*○ pi/s)).not.toMatch(/claude|opencode/);
     tty.press('Enter');
     await tty.waitFor(`$ baton convert ${here.id} --to codex`);
 
-    const direct = open(alex, ['convert', '--to', 'pi'], { rows: 50 });
+    const direct = open(alex, ['convert', '--to', 'pi', '--dir', alex.project], options);
     await direct.waitFor('3/3');
     direct.type('tax\r');
     await direct.waitFor('Convert this?');
     direct.press('Enter');
-    await direct.waitFor('[exit 0]');
+    await direct.waitFor('Resume it now?');
+    direct.press('Enter');
+    await direct.waitFor(/pi started: --session .*\[exit 0\]/s);
     expect(await alex.json(['sessions', '--agent', 'pi'])).toMatchObject([{ title: expect.stringContaining('tax') }]);
   });
 

@@ -16,6 +16,7 @@ import { withPlan } from '../../flows/plan.ts';
 import { type Args, TARGET_PROFILE } from '../command.ts';
 import type { Ui } from '../ui.ts';
 import { withOffers } from './arriving.ts';
+import { CARRY_OPTIONS, carryOptions } from './carrying.ts';
 import { outcomeLines, planLines } from './landing-report.ts';
 import { getPassphrase } from './passphrase.ts';
 import { RESUME_OPTION } from './resuming.ts';
@@ -27,10 +28,6 @@ export const AGENT_SETTINGS = {
   model: { type: 'string', describe: 'The model to resume on, for agents that store one' },
   provider: { type: 'string', describe: 'The provider to resume on, likewise' },
   'workbuddy-user-id': { type: 'string', describe: 'The account to file it under, if WorkBuddy has several' },
-} as const;
-
-export const WITH_TOOLS = {
-  'with-tools': { type: 'boolean', describe: 'In a conversion, keep tool activity as short labelled text' },
 } as const;
 
 export const LAND_OPTIONS = {
@@ -52,7 +49,7 @@ export const LAND_OPTIONS = {
   'target-home': { type: 'string', describe: 'Spell paths for this home' },
   to: { type: 'string', describe: 'Continue in this agent, whichever the sender used' },
   ...RESUME_OPTION,
-  ...WITH_TOOLS,
+  ...CARRY_OPTIONS,
   ...TARGET_PROFILE,
   ...AGENT_SETTINGS,
 } as const;
@@ -81,7 +78,7 @@ export async function withChoices<T>(
 }
 
 export function landOptions(args: Args<typeof LAND_OPTIONS>, ui: Ui): LandOptions {
-  const { dryRun, map, dir, project, agent, trust, withContext, keep, targetHome, withTools } = args;
+  const { dryRun, map, dir, project, agent, trust, withContext, keep, targetHome } = args;
   // A mistyped name is refused here, before `receive` spends its code.
   const to = args.to === undefined ? undefined : agentName(args.to);
   const targetOs = args.targetOs as LandOptions['targetOs'];
@@ -99,7 +96,7 @@ export function landOptions(args: Args<typeof LAND_OPTIONS>, ui: Ui): LandOption
     targetOs,
     targetHome,
     to,
-    withTools,
+    ...carryOptions(args),
     apply: args.apply,
     passphrase,
     settings: agentSettings(args),

@@ -13,6 +13,7 @@ import { classifyExtra } from '../../session/extras/incoming.ts';
 import { type ExtraLanding, type ExtraOutcome, landExtras } from '../../session/extras/land.ts';
 import { type SessionState, statesOf } from '../../session/state.ts';
 import type { LandedWork } from '../../work/types.ts';
+import type { CarryOptions } from '../convert/types.ts';
 import { type BundleSource, type OpenOptions, withSource } from '../open.ts';
 import { hostOf } from '../options.ts';
 import { withPlan } from '../plan.ts';
@@ -28,7 +29,7 @@ import { type LandedSession, planSessions } from './sessions.ts';
 import type { Unpacked } from './unpack.ts';
 import type { WorkOptions } from './work.ts';
 
-export interface LandOptions extends ArrangeOptions, WorkOptions, OpenOptions {
+export interface LandOptions extends CarryOptions, ArrangeOptions, WorkOptions, OpenOptions {
   /** Lands project memory. */
   withContext?: boolean;
   /** The plan will only be shown. */
@@ -39,8 +40,6 @@ export interface LandOptions extends ArrangeOptions, WorkOptions, OpenOptions {
   settings?: Record<string, string | undefined>;
   /** Lands every session in this agent, converting those of the others. */
   to?: string;
-  /** A conversion keeps tool activity, as short labelled text. */
-  withTools?: boolean;
   /** @internal Sentences to show with the plan. */
   notes?: string[];
   /** @internal The operation that `undo` reverses along with this one. */
@@ -125,8 +124,7 @@ function planInPlace(given: BundleSource, options: LandOptions): Promise<LandPla
 
 async function plan(host: Host, source: Source, stage: Stage, options: LandOptions): Promise<LandPlan> {
   const { dryRun = false, settings = {}, operation = 'import' } = options;
-  const to =
-    options.to === undefined ? undefined : { adapter: await loadAdapter(options.to), withTools: options.withTools };
+  const to = options.to === undefined ? undefined : { ...options, adapter: await loadAdapter(options.to) };
   const { arrangement, unpacked, work } = await arrive(host, source, stage, options);
   const drafts = new Drafts();
   const formerHomes = source.manifest.roots.flatMap((root) => (root.role === 'home' ? root.path : []));

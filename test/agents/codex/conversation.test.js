@@ -10,7 +10,7 @@ const log = (records) => ({
     Buffer.from(numbered([{ type: 'session_meta', payload: { history_mode: 'paginated' } }, ...records], 0)),
   ],
 });
-const read = (file) => [...adapter.format.readConversation(file)].map(({ time, ...rest }) => rest);
+const read = (file) => [...adapter.format.readConversation(file)].map(({ time, record, ...rest }) => rest);
 const said = (role, text) => ({ kind: 'message', role, text });
 const image = { kind: 'image', role: 'user', mediaType: 'image/png', base64: PNG };
 
@@ -81,7 +81,12 @@ test('what is written reads back the same through the filter', () => {
     id: crypto.randomUUID(),
     title: 'T',
     project: '/p',
-    items: items.map((each, at) => ({ ...each, time: 1000 + at })),
+    items: items.map((each, at) => ({
+      ...each,
+      ...(each.role === 'assistant' && { calls: [] }),
+      id: crypto.randomUUID(),
+      time: 1000 + at,
+    })),
   };
   expect(read(filtered(adapter, adapter.format.writeConversation(conversation)[0]))).toMatchObject(items);
 });

@@ -142,7 +142,10 @@ test.each([INERT, STATE])(
   'encrypted content goes with every item id, and calls keep theirs (state: $state)',
   (policy) => {
     const { text, records, kept, leftOut } = filter(sealed, policy);
-    expect(markers(text)).toEqual(['PLAIN', 'AGAIN']);
+    expect([...new Set(markers(text))]).toEqual(['PLAIN', 'AGAIN']);
+    expect(records.at(-2).payload.replacement_history).toMatchObject([
+      { content: [{ text: expect.stringMatching(/^\[Digest.*PLAIN/s) }] },
+    ]);
     expect(text).not.toMatch(/"(fc|rs|msg)_/);
     expect(text.match(/call_1/g)).toHaveLength(2);
     expect(records.at(-1).payload.replacement_history_metadata).toEqual(policy.state ? [2] : undefined);

@@ -129,7 +129,8 @@ test('a conversation that is written reads back the same, also as a file', () =>
   ].map((item) => ({ ...item, time: 1000 }));
   const alex = machine();
   const id = adapter.landing.deriveId('seed');
-  const [log] = adapter.format.writeConversation({ id, title: 'Title', project: '/work/app', items });
+  const portable = items.map((item) => ({ ...item, id: crypto.randomUUID() }));
+  const [log] = adapter.format.writeConversation({ id, title: 'Title', project: '/work/app', items: portable });
   const session = adapter.store.openTranscript(alex.write('written.jsonl', Buffer.concat([...log.read()])));
   expect(session).toMatchObject({ id, title: 'Title', project: '/work/app' });
   expect(itemsOf(alex.host, session)).toMatchObject(items);
