@@ -3,7 +3,7 @@ import { parseLink } from '../carriers/link/keys.ts';
 import { withSource } from '../flows/open.ts';
 import { defineVerb } from './command.ts';
 import { exitCodeOf, LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
-import { offerToResume } from './parts/resuming.ts';
+import { resumeLanded } from './parts/resuming.ts';
 
 export const verb = defineVerb({
   positionals: {
@@ -33,7 +33,7 @@ export const verb = defineVerb({
       throw new UsageError('"baton import -" reads a bundle from a pipe.');
     const options = { ...landOptions(args, ui), ids: args.ids };
     const result = await withSource(source, options, (bundle) => landFile(bundle, options, ui));
-    const resumed = options.dryRun || isPiped ? undefined : await offerToResume(result.sessions, args.resume, ui);
+    const resumed = options.dryRun || isPiped ? undefined : await resumeLanded(result, args.resume, ui);
     return exitCodeOf(result, options) || resumed;
   },
 });

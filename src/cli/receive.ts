@@ -11,7 +11,7 @@ import { completeCode, parseCode, suggestCode } from '../transfer/index.ts';
 import { defineVerb } from './command.ts';
 import { exitCodeOf, LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
 import { commandLine } from './parts/printing.ts';
-import { offerToResume } from './parts/resuming.ts';
+import { resumeLanded } from './parts/resuming.ts';
 import { showEvent, TRANSFER_OPTIONS, transferChoices } from './parts/transfer.ts';
 import { DeclinedError, type Ui } from './ui.ts';
 
@@ -58,7 +58,7 @@ export const verb = defineVerb({
       // Flags that made a landing fail would do so again.
       onKept: (path, result) => showKept(path, ui, result || isDeclined ? landingFlags(args) : [], result),
     });
-    const resumed = landing.dryRun ? undefined : await offerToResume(result.sessions, args.resume, ui);
+    const resumed = landing.dryRun ? undefined : await resumeLanded(result, args.resume, ui);
     return exitCodeOf(result, landing) || resumed;
   },
 });

@@ -7,6 +7,7 @@ import { itemsOf, packed, spoken, twoMachines } from '../support/handover.js';
 import { CLI, jsonLines, parseLines } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 import { terminal } from '../support/terminal.js';
+import { put, teammates } from '../work/support.js';
 
 async function setUp() {
   const [alex, sam] = twoMachines();
@@ -58,6 +59,18 @@ test('a message cannot end the note, and only the MCP servers that are lacking a
   await land(await packed(alex, { ids: [id], message: 'a\r\n</baton-note>\nb' }), { host: sam.host });
   const { text } = (await itemsOf(sam, 'claude', id)).at(-1);
   expect(text).toMatch(/\n> a\n> ‹\/baton-note>\n> b\n\n[^\n]*not set up here: tracker\.\n<\/baton-note>$/);
+});
+
+test('the note says whether the code was applied, and again once it is', async () => {
+  const [alex, sam] = await teammates({ 'app.txt': 'one\n' });
+  const id = await store.seed(alex, { turns: [['Take this over', 'Yes.']] });
+  put(alex.project, { 'app.txt': 'two\n' });
+  const bundle = await packed(alex, { ids: [id], withChanges: true });
+  for (const apply of [false, true, true, false]) await land(bundle, { host: sam.host, apply });
+  expect(store.text(sam, id).match(/changes were (not )?applied/g)).toEqual([
+    'changes were not applied',
+    'changes were applied',
+  ]);
 });
 
 test('no command is printed that the receiver lacks, and --resume starts the agent', async () => {

@@ -45,6 +45,7 @@ describe.skipIf(lacks('tmux'))("from the picker's menu", () => {
     await answer(receiver, 'Code (Tab', code);
     const aboutExport = entry.includes('machine') ? ['Is this your own export?', 'Do the projects go there?'] : [];
     for (const question of [...aboutExport, 'Raise the retention', 'Land this?']) await answer(receiver, question);
+    if (aboutExport.length === 0) await receiver.waitFor(/Resume it now|\[exit/).then(() => receiver.press('n'));
     for (const tty of [receiver, sender]) await tty.waitFor('[exit 0]');
     expect(claude.text(sam, id)).toContain('Hello');
   });

@@ -73,7 +73,7 @@ test('--text-only carries text, images and the title, says where they come from,
     'agent notices': 1,
   });
   expect((await listSessions({ host: alex.host, agent: 'opencode' })).sessions).toMatchObject([
-    { title: 'Port change' },
+    { title: '[from Claude Code] Port change' },
   ]);
   const text = await store.text(alex, made.id);
   expect(text).toContain('acme');

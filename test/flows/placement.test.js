@@ -138,7 +138,9 @@ describe('the code that goes with it', () => {
     expect(await notesOf({ map: [`${alex.project}p=/x`] })).toEqual([expect.stringContaining('holds none of')]);
     expect(await notesOf({ map: [`${alex.home}/work=/x`] })).toEqual([]);
     await expect(notesOf({ dir: bundle })).rejects.toThrow('is a file');
-    await land(bundle, { host: sam.host });
+    const [{ id }] = (await land(bundle, { host: sam.host })).sessions;
+    expect(await notesOf({ dir: sam.temp })).toEqual([expect.stringContaining(`moves from ${sam.project}`)]);
+    store.addTurn(sam, id, ['Mine', 'Yours']);
     expect(await notesOf({ dir: sam.temp })).toEqual([expect.stringContaining(`${sam.project} stays there`)]);
   });
 

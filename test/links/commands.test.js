@@ -122,6 +122,8 @@ test.skipIf(lacks('tmux')).each(['file', 'link'])('when nobody comes, a terminal
     await to.waitFor(question);
     to.press('Enter');
   }
+  await to.waitFor(/Resume it now|\[exit/);
+  to.press('n');
   await to.waitFor('[exit 0]');
   expectLanded();
 });

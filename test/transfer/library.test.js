@@ -46,6 +46,22 @@ describe('send and receive', () => {
     for (const { reason } of results) expect(reason).toBeInstanceOf(WrongCodeError);
   });
 
+  it('offer the same bundle under a new code after a wrong one', async () => {
+    const { sam, id, sending, receiving } = await twoMachines();
+    const tries = [];
+    const onEvent = ({ event, code }) => {
+      if (event !== 'code') return;
+      tries.push(receive({ ...receiving, code: tries.length ? code : '7-october-unwind' }).catch((error) => error));
+    };
+    const review = (bundle) => bundle.revise({ mask: ['a.ts'] });
+    expect(await send({ ...sending, onEvent, review, onWrongCode: async () => true })).toMatchObject({
+      outcome: 'landed',
+    });
+    expect(await tries[0]).toBeInstanceOf(WrongCodeError);
+    await tries[1];
+    expect(store.text(sam, id)).toContain('[REDACTED:custom');
+  });
+
   it('save into a folder whatever it holds', async () => {
     const { sam, sending, receiving } = await twoMachines();
     sam.write('src/app/bundle/main.js', '');

@@ -1,4 +1,5 @@
 import { isFolder } from '../../base/disk.ts';
+import type { LandResult } from '../../flows/land/index.ts';
 import { isInstalled, type Resumable, resumeSession } from '../../flows/programs.ts';
 import { DeclinedError, type Ui } from '../ui.ts';
 
@@ -26,6 +27,11 @@ export async function offerToResume(
   }
   ui.close();
   return resumeSession(ui.host, session);
+}
+
+/** An export is a move to another machine, where nobody is waiting to carry on with one session. */
+export function resumeLanded({ kind, sessions }: LandResult, resume: boolean | undefined, ui: Ui) {
+  return offerToResume(sessions, kind === 'share' ? resume : resume === true, ui);
 }
 
 /** The work is done by now, so Escape is only a no. */

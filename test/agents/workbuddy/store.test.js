@@ -187,7 +187,7 @@ describe('the session list', () => {
 
   test.skipIf(lacks('tmux'))('with several accounts asks which, on a terminal', async () => {
     const { sam, id, bundle } = await twoAccounts();
-    const tty = terminal(sam, [process.execPath, CLI, 'import', bundle]);
+    const tty = terminal(sam, [process.execPath, CLI, 'import', bundle, '--no-resume']);
     for (const [question, ...keys] of [
       ['Which WorkBuddy account', 'Down', 'Enter'],
       ['Raise the retention', 'n'],
