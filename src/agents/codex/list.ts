@@ -34,7 +34,7 @@ function describe(catalog: Catalog, rollout: Rollout): CodexSession | undefined 
   const row = catalog.rows?.get(rollout.thread);
   // With a row the file is not opened, so one that is closed to us would go unnoticed.
   if (row) accessSync(rollout.path, constants.R_OK);
-  const { header, prompt } = row ? { header: row, prompt: row.preview } : readOpening(readStart(rollout.path));
+  const { header, prompt } = row?.cwd ? { header: row, prompt: row.preview } : readOpening(readStart(rollout.path));
   if (!header) throw new BatonError('it does not start as a Codex session does');
   if (isSubagent(header.source) && catalog.threads.has(parentIn(header.source) ?? rollout.thread)) return undefined;
   // On WSL the index has it in lower case.

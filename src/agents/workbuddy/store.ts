@@ -10,6 +10,7 @@ import { isUuid } from '../../session/ids.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
 import { type LogSession, sessionAt } from '../../session/stores/logs.ts';
 import { identityOf } from '../../session/stores/moving.ts';
+import type { Scan } from '../../session/stores/scan.ts';
 import { withImages } from './blobs.ts';
 import { readCatalogue, type SessionRow } from './catalogue.ts';
 import { dataDir, projectFolder, projectsDir } from './layout.ts';
@@ -68,7 +69,7 @@ export function describe(path: string, id: string, row?: SessionRow): LogSession
   return sessionAt(path, { id, agent: 'workbuddy', project: cwd ? cleanPath(cwd) : UNKNOWN_PROJECT, title });
 }
 
-export function sessionFiles(host: Host, session: LogSession): SessionFile[] {
-  const files = logs.files(host, session);
+export function sessionFiles(host: Host, session: LogSession, scan?: Scan): SessionFile[] {
+  const files = logs.files(host, session, scan);
   return files.map((file) => (file.name.endsWith('.jsonl') ? withImages(file, join(dataDir(host), 'blobs')) : file));
 }

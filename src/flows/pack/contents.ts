@@ -10,6 +10,7 @@ import { withAccounts } from '../../session/accounts.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { readMachineExtras, readMemory } from '../../session/extras/read.ts';
 import { findSessions, isInside, projectMatcher, type Stored, selectSessions } from '../select.ts';
+import { strayNotes } from '../unknown.ts';
 import { type ChoiceOptions, withChoices } from './choosing.ts';
 import { addWork, noteWorkLeftBehind } from './work.ts';
 
@@ -42,7 +43,11 @@ export async function gatherContents(host: Host, options: ContentOptions): Promi
 }
 
 export function storedContents(host: Host, stored: Stored[]): Contents['sessions'] {
-  return stored.map(({ adapter, session }) => ({ adapter, session, files: () => adapter.store.files(host, session) }));
+  return stored.map(({ adapter, session }) => ({
+    adapter,
+    session,
+    files: (scan) => adapter.store.files(host, session, scan),
+  }));
 }
 
 async function chosenSessions(host: Host, options: ContentOptions): Promise<Contents> {
@@ -65,6 +70,7 @@ async function wholeMachine(host: Host, options: ContentOptions): Promise<Gather
   }
   const found = await findSessions(host, { project }, adapters);
   const notes = [...found.problems];
+  if (project === undefined) notes.push(...agents.flatMap((adapter) => strayNotes(host, adapter)));
   const isTemporary = includeTemp || project !== undefined ? () => false : temporaryMatcher(host);
   const isChosen = projectMatcher(host, project);
   const stored = found.stored.filter(({ session }) => !isTemporary(session.project));

@@ -1,0 +1,156 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { appendFileSync, mkdirSync, symlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { folderName } from '../../src/agents/claude/layout.ts';
+import { checkUp } from '../../src/flows/doctor.ts';
+import { land, listSessions, pack } from '../../src/index.ts';
+import { mapRecords } from '../../src/jsonl/records.ts';
+import * as qwen from '../support/agents/qwen.js';
+import { CLI, filesAndFolders, jsonLines, machine, textBelow } from '../support/machine.js';
+
+const timestamp = '2025-10-01T10:00:00.000Z';
+const listed = async ({ host }) => (await listSessions({ host })).sessions;
+const exported = (from) => pack({ host: from.host, all: true, out: join(from.root, randomUUID()) });
+const notesOf = (result) => JSON.stringify(result);
+
+function claudeSession(on, contents, more = {}) {
+  const id = randomUUID();
+  const records = contents.map((content) => ({
+    ...{ type: 'user', uuid: randomUUID(), sessionId: id, cwd: on.project, timestamp },
+    message: { role: 'user', content },
+    ...more,
+  }));
+  const folder = `.claude/projects/${folderName(on.project)}`;
+  return { id, folder, path: on.write(`${folder}/${id}.jsonl`, jsonLines(records)) };
+}
+
+const piLog = (cwd, content) =>
+  jsonLines([
+    { type: 'session', version: 3, id: randomUUID(), timestamp, cwd },
+    { type: 'message', id: 'a1', parentId: null, timestamp, message: { role: 'user', content } },
+  ]);
+
+test.each([
+  [['<ide_opened_file>a.ts is open</ide_opened_file>\nfix it'], 'fix it'],
+  [['<command-message>init</command-message>\n<command-name>/init</command-name>'], '/init'],
+  [['<command-name>/model</command-name><command-args>opus</command-args>', 'fix it'], 'fix it'],
+  [
+    ['<command-message>x</command-message><command-name>/review</command-name><command-args>7</command-args>', 'ok'],
+    '/review 7',
+  ],
+  [['<bash-input>ls</bash-input>'], '! ls'],
+  [['<div>why</div> is this red'], '<div>why</div> is this red'],
+])('a Claude Code session of %j is titled %j', async (contents, title) => {
+  const alex = machine();
+  claudeSession(alex, contents);
+  expect(await listed(alex)).toMatchObject([{ title }]);
+});
+
+test("Claude Code's folder name is composed only on macOS", () => {
+  expect(folderName('/Users/a/é'.normalize('NFD'))).toBe('-Users-a--');
+  expect(folderName('/home/a/é'.normalize('NFD'))).toBe('-home-a-e-');
+});
+
+test("carries Claude Code 2.0's subagent logs, and names links and files that it does not understand", async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  const { id, folder } = claudeSession(alex, ['survey']);
+  const subagent = (sessionId) =>
+    jsonLines([{ type: 'user', uuid: randomUUID(), sessionId, isSidechain: true, message: { content: 'FINDING' } }]);
+  alex.write(`${folder}/agent-ab12.jsonl`, subagent(id));
+  alex.write(`${folder}/agent-orphan.jsonl`, subagent(randomUUID()));
+  const output = alex.write(`${folder}/${id}/tool-results/a.txt`, 'output');
+  symlinkSync(alex.write('private.txt', 'PRIVATE'), join(dirname(output), 'linked.txt'));
+  const bundle = await exported(alex);
+  expect(notesOf(bundle)).toMatch(/does not understand: \S+agent-orphan\.jsonl\./);
+  expect(notesOf(bundle)).toContain('linked.txt: it is a link');
+  await land(bundle.path, { host: sam.host });
+  expect(sam.read(`.claude/projects/${folderName(sam.project)}/${id}/subagents/agent-ab12.jsonl`)).toContain('FINDING');
+  expect(textBelow(sam.home)).not.toContain('PRIVATE');
+  const before = alex.snapshot();
+  await land(bundle.path, { host: alex.host });
+  expect(alex.snapshot()).toEqual(before);
+});
+
+test('carries the sessions that a pi extension keeps below a session, whose title is the skill as typed', async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  alex.write(
+    '.pi/agent/sessions/--a--/one.jsonl',
+    piLog(alex.project, '<skill name="tidy" location="/s">\nx\n</skill>\n\ngo'),
+  );
+  alex.write('.pi/agent/sessions/--a--/one/f00d/run-0/session.jsonl', piLog(alex.project, 'CHILD'));
+  expect(await listed(alex)).toMatchObject([{ title: '/skill:tidy go' }]);
+  await land((await exported(alex)).path, { host: sam.host });
+  const [{ id }] = await listed(sam);
+  expect(filesAndFolders(sam.home).some(({ path }) => path.endsWith(`_${id}/f00d/run-0/session.jsonl`))).toBe(true);
+  expect(textBelow(join(sam.home, '.pi'))).toContain('CHILD');
+});
+
+test('works out the projects of hashed Gemini folders, and keeps the others apart', async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  const hash = (path) => createHash('sha256').update(path).digest('hex');
+  const near = join(alex.home, 'code/blog');
+  mkdirSync(near, { recursive: true });
+  const known = {
+    [alex.home]: 'hi',
+    [near]: 'hi',
+    '/srv/my shop': 'see /srv/my shop/a.md',
+    'c:\\Dev\\x': 'C:/Dev/x/a',
+  };
+  const lost = ['/gone/a', '/gone/b'];
+  for (const [project, content] of [...Object.entries(known), ...lost.map((path) => [path, 'hi'])]) {
+    const sessionId = randomUUID();
+    const chat = { sessionId, projectHash: hash(project), messages: [{ id: 'm', timestamp, type: 'user', content }] };
+    alex.write(`.gemini/tmp/${hash(project)}/chats/session-1-${sessionId.slice(0, 8)}.json`, JSON.stringify(chat));
+  }
+  const apart = lost.map((path) => `/(unknown)/${hash(path)}`);
+  expect((await listed(alex)).map(({ project }) => project).sort()).toEqual([...Object.keys(known), ...apart].sort());
+  const { stdout } = await sam.baton(['import', (await exported(alex)).path, '--yes']);
+  expect(stdout).not.toContain("cd '/(unknown)");
+  for (const path of lost) expect(textBelow(join(sam.home, '.gemini/tmp', hash(path)))).toContain(hash(path));
+  expect(new Set((await listed(sam)).map(({ project }) => project)).size).toBe(6);
+});
+
+test('a whole record after zeros is read, also after a torn one', () => {
+  const log = Buffer.from('{"a":"1"}\n\0\0\0{"a":"2"}\n{"a":"to\0\0{"a":"3"}\n\0\0');
+  let damaged = 0;
+  expect([
+    ...mapRecords(
+      [log],
+      (record) => record.text('a'),
+      () => damaged++,
+    ),
+  ]).toEqual(['1', '2', '3']);
+  expect(damaged).toBe(1);
+});
+
+test.skipIf(process.platform !== 'linux')('output on a full disk gets one line and exit code 1', async () => {
+  const alex = machine();
+  claudeSession(alex, ['hi']);
+  const { code, stderr } = await alex.run('sh', ['-c', '"$0" "$1" sessions >/dev/full', process.execPath, CLI]);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/^baton: The output could not be written: ENOSPC.*\n$/)]);
+});
+
+test('names unknown records of a newer version only, in the preview and in doctor', async () => {
+  const alex = machine();
+  const { path } = claudeSession(alex, ['hi']);
+  appendFileSync(
+    path,
+    jsonLines([
+      { type: 'bygone', version: '1.0.0' },
+      { type: 'novelty', version: '2.10.0' },
+    ]),
+  );
+  const said = 'Claude Code 2.10.0 wrote records that baton does not know: novelty.';
+  expect(notesOf(await pack({ host: alex.host, last: true, out: join(alex.root, 'out') }))).toContain(said);
+  expect((await checkUp({ host: alex.host })).notes).toEqual([expect.stringContaining(said)]);
+});
+
+test("mv takes Qwen Code's side files along, with the new path", async () => {
+  const alex = machine();
+  const { id } = qwen.writeSession(alex, [qwen.user('hi')]);
+  alex.write(`${qwen.folderOf(alex.project)}/chats/${id}.cwd.json`, JSON.stringify({ version: 1, cwd: alex.project }));
+  const to = join(alex.home, 'moved');
+  await alex.json(['mv', alex.project, to], { cwd: alex.home });
+  expect(JSON.parse(alex.read(`${qwen.folderOf(to)}/chats/${id}.cwd.json`)).cwd).toBe(to);
+});
