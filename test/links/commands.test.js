@@ -112,16 +112,14 @@ test.skipIf(lacks('tmux')).each(['file', 'link'])('when nobody comes, a terminal
   const screen = await from.waitFor('[exit 0]');
   const script =
     choice === 'link' ? /baton receive 'http.*/.exec(screen)[0] : `cat ${alex.project}/*.age | baton import -`;
-  const to = terminal(sam, ['bash', ...shell(script)]);
+  const to = terminal(sam, ['bash', ...shell(`${script} --keep --no-resume`)]);
   if (choice === 'file') {
     await to.waitFor('Passphrase');
     to.type(/Passphrase: (\S+)/.exec(screen)[1]);
     to.press('Enter');
   }
-  for (const question of ['Land this?', 'retention']) {
-    await to.waitFor(question);
-    to.press('Enter');
-  }
+  await to.waitFor('Land this?');
+  to.press('Enter');
   await to.waitFor(/Resume it now|\[exit/);
   to.press('n');
   await to.waitFor('[exit 0]');
