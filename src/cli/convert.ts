@@ -46,7 +46,15 @@ export const verb = defineVerb({
       throw new UsageError(
         '--resume starts the agent on its usual store, so it goes with neither --out nor --target-root.',
       );
-    const selection = { ids, project, agent, last };
+    const selection = {
+      ids,
+      project,
+      agent,
+      last,
+      this: args.this,
+      turns: args.pickTurns ? '' : args.turns,
+      lastTurns: args.lastTurns,
+    };
     const options = {
       // The picker shows the usual stores.
       ...(args.sourceRoot === undefined ? await withSelection(selection, ui) : selection),
