@@ -37,7 +37,7 @@ const DATA_KEYS = new Map(
     abort: 'reason',
   }).map(([type, keys]) => [type, words(keys)]),
 );
-const CONTEXT_KEYS = words('cwd gitRoot branch headCommit');
+const CONTEXT_KEYS = words('cwd branch headCommit');
 const CALL_KEYS = words('toolCallId name arguments type toolTitle intentionSummary mcpServerName mcpToolName');
 const RESULT_KEYS = words('content detailedContent binaryResultsForLlm');
 const BLOB_KEYS = words('type data mimeType displayName assetId byteLength');

@@ -44,7 +44,9 @@ export function land(arrivals: Arrival<LogSession>[], context: LandContext): Arr
         : {};
     },
   });
-  return withDescriptions(landed, (index, time) => describe(arrivals[index], new Date(time).toISOString(), context));
+  return withDescriptions(arrivals, landed, (arrival, time) =>
+    describe(arrival, new Date(time).toISOString(), context),
+  );
 }
 
 function describe(arrival: Arrival<LogSession>, time: string, { host, stage }: LandContext): Change[] {

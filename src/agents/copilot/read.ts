@@ -66,7 +66,7 @@ function itemsOf(event: Json, data: Json, pictures: Picture[]): Item[] {
     case 'tool.execution_complete':
       return [resultOf(data), ...images('tool')];
     case 'system.notification':
-      return [{ kind: 'note', label: 'notification', text }];
+      return [{ kind: 'note', label: 'notification', text, isReport: true }];
     case 'session.context_cleared':
       return [{ kind: 'compaction', summary: data.text('initialMessage') || CLEARED, kept: [] }];
     default:

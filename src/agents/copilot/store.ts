@@ -30,6 +30,8 @@ export const logs = new LogStore({
     };
   },
   localFiles: ({ path }) => [dirname(path)],
+  known: /^[^/]+\/(?!events\.jsonl$)/,
+  opensLog: (event) => event.text('type') === 'session.start',
   locations: moveEvent,
 });
 

@@ -36,7 +36,7 @@ export function land(arrivals: Arrival<LogSession>[], context: LandContext): Arr
   const landed = landLogs(prepared, context, { pathOf: placeOf });
   const lacksModel = arrivals.some(({ local, files }) => !local && !mentions(files[0], '"profile.bind"'));
   if (lacksModel) landed.notes.push(NO_MODEL);
-  return withDescriptions(landed, (index, time) => describe(arrivals[index], time, context));
+  return withDescriptions(arrivals, landed, (arrival, time) => describe(arrival, time, context));
 }
 
 /** An undo that was made here names lines by number, so no record may be put in before it. */

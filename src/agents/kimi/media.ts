@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unlessMissing } from '../../base/disk.ts';
 import { readSettings } from '../../base/settings/documents.ts';
-import type { SessionFile } from '../../session/adapter.ts';
+import type { StagedFile } from '../../session/adapter.ts';
 import { toDataUrl } from '../../session/content.ts';
 import { fileAt } from '../../session/files.ts';
 import { folderAbove } from './layout.ts';
@@ -11,7 +11,7 @@ import { folderAbove } from './layout.ts';
 const REFERENCE = /(?<="url":")(?:blobref:([\w.+/-]+);([\da-f]{64})|kimi-file:\/\/([\w-]+)(?:\?[\w=]*)?)(?=")/g;
 
 /** A log with the images that Kimi Code keeps in files put back in place. It reads them there just as well. */
-export function withMedia(name: string, wire: string): SessionFile {
+export function withMedia(name: string, wire: string): StagedFile {
   function inline(reference: string, blobType?: string, hash?: string, fileId?: string): string {
     const [mediaType, path] = fileId ? pasted(wire, fileId) : [blobType, join(dirname(wire), 'blobs', String(hash))];
     const bytes = mediaType && path && unlessMissing(() => readFileSync(path));
@@ -19,6 +19,7 @@ export function withMedia(name: string, wire: string): SessionFile {
   }
   return {
     name,
+    path: wire,
     *read(scratch) {
       for (const batch of fileAt(name, wire).read(scratch)) {
         const refers = batch.includes('"blobref:') || batch.includes('"kimi-file://');

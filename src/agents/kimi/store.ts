@@ -9,6 +9,7 @@ import { textOf } from '../../session/content.ts';
 import { logOf, readHead } from '../../session/files.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
 import { type LogSession, sessionAt, titleAmong } from '../../session/stores/logs.ts';
+import type { Scan } from '../../session/stores/scan.ts';
 import { folderAbove, isId, projectFolder, STATE, sessionsDir, subagentOf, wireIn } from './layout.ts';
 import { withMedia } from './media.ts';
 import { isPrompt } from './records.ts';
@@ -24,19 +25,21 @@ export const logs = new LogStore({
     'checkpoints/': join(dirname(path), 'file-history'),
   }),
   localFiles: ({ path }) => [folderAbove(path)],
+  known: /^[^/]+\/(?!agents(\/main(\/wire\.jsonl)?)?$)/,
+  opensLog: (record) => record.text('type') === 'metadata',
   projectFolder,
   locations: ['cwd'],
 });
 
 export const stateBeside = (wire: string): string => join(folderAbove(wire), STATE);
 
-export function files(host: Host, session: LogSession): SessionFile[] {
+export function files(host: Host, session: LogSession, scan?: Scan): SessionFile[] {
   const folder = folderAbove(session.path);
   const subagents = entriesOf(join(folder, 'agents')).flatMap(({ name: agent }) => {
     const [name, wire] = [`subagents/${agent}.jsonl`, wireIn(folder, agent)];
     return subagentOf(name) && existsSync(wire) ? withMedia(name, wire) : [];
   });
-  const beside = logs.files(host, session).filter(({ name }) => name !== TRANSCRIPT && name !== STATE);
+  const beside = logs.files(host, session, scan).filter(({ name }) => name !== TRANSCRIPT && name !== STATE);
   // These two repeat prompts, which may have been undone. The title travels in the manifest.
   const { title, lastPrompt, ...state } = readSettings(stateBeside(session.path)) ?? {};
   return [withMedia(TRANSCRIPT, session.path), ...subagents, logOf(STATE, () => [state]), ...beside];

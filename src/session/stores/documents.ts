@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
-import type { ArrivalChanges } from '../adapter.ts';
+import type { Arrival, ArrivalChanges } from '../adapter.ts';
 import { freshTime } from './landing.ts';
 
 // For the small files that an agent keeps beside its logs, such as one that describes a session.
@@ -25,15 +25,16 @@ export function putText(path: string, text: string, stage: Stage): Change[] {
   return [before ? { kind: 'replace', path, staged, before } : { kind: 'create', path, staged }];
 }
 
-/** Adds the changes that describe each session which has others. `time` is recent, and in the arrivals' order. */
-export function withDescriptions(
+/** Adds the changes that describe each session which has others. `time` is that of its last use, as its log has it. */
+export function withDescriptions<A extends Arrival>(
+  arrivals: A[],
   landed: ArrivalChanges,
-  describe: (index: number, time: number) => Change[],
+  describe: (arrival: A, time: number) => Change[],
 ): ArrivalChanges {
   const now = Date.now();
-  const sessions = landed.sessions.map(({ changes, ...rest }, index, { length }) => ({
-    ...rest,
-    changes: changes.length > 0 ? [...changes, ...describe(index, freshTime(index, length, now))] : [],
-  }));
+  const sessions = landed.sessions.map(({ changes, ...rest }, index) => {
+    const time = Math.round(arrivals[index].date ?? freshTime(index, arrivals.length, now));
+    return { ...rest, changes: changes.length > 0 ? [...changes, ...describe(arrivals[index], time)] : [] };
+  });
   return { ...landed, sessions };
 }

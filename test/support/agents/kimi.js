@@ -65,7 +65,7 @@ export const turnRecords = ([prompt, reply]) => [
   ...user(prompt),
   message('<system-reminder>A date</system-reminder>', { kind: 'injection', variant: 'date_change' }),
   ...step(reply),
-  { type: 'usage.record' },
+  { type: 'turn.ended', turnId: 0, reason: 'completed' },
 ];
 
 export const store = {
@@ -94,9 +94,16 @@ function run(machine, args, { script, cwd } = {}) {
   });
 }
 
-/** One headless turn, which stores the mode Never Ask. Returns the last request that offered tools. */
+/** One headless turn. A session that it starts stays in the mode Never Ask. Returns the last request that offered tools. */
 export const turn = async (machine, prompt, args, options) =>
   (await run(machine, [...args, '-p', prompt], options)).request;
+
+/** Starts the machine's first session, and returns its id. */
+export async function begin(machine, prompt) {
+  await turn(machine, prompt, []);
+  const paths = filesAndFolders(join(machine.home, '.kimi-code/sessions')).map(({ path }) => path);
+  return basename(paths.find((path) => /session_[\da-f-]+$/.test(path)));
+}
 
 const listed = async (machine, cwd) => (await run(machine, ['session', 'list', '--json'], { cwd })).stdout;
 
@@ -140,11 +147,7 @@ export const real = {
   use: (machine) => turn(machine, 'An earlier chat', []),
 
   async create(machine, { opening, closing }) {
-    await turn(machine, opening, []);
-    const id = basename(
-      filesAndFolders(join(machine.home, '.kimi-code/sessions')).find(({ path }) => /session_[\da-f-]+$/.test(path))
-        .path,
-    );
+    const id = await begin(machine, opening);
     await converse(machine, id, [['More'], ['/compact', 'context.apply_compaction']]);
     const image = join(machine.project, 'logo.png');
     // It is large enough for Kimi Code to keep it in a file.
@@ -156,8 +159,7 @@ export const real = {
 
   lists: async (machine, id, cwd) => (await listed(machine, cwd)).includes(id),
 
-  /** In the terminal, since `-p` would store the mode that `canWrite` looks for. */
-  resume: (machine, id, prompt, cwd) => converse(machine, id, [[prompt]], { cwd }),
+  resume: (machine, id, prompt, cwd) => turn(machine, prompt, ['--session', id, '-m', '__kimi_env_model__'], { cwd }),
 
   /** Only the terminal interface restores stored permissions. */
   canWrite(machine, id, permissive = false) {
