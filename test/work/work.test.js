@@ -357,8 +357,8 @@ test.skipIf(lacks('tmux'))(
     for (const question of [
       "Apply the sender's code",
       /echo hello[\s\S]*Programs act on \.envrc/,
-      'Land this?',
       'Raise the retention',
+      'Land this?',
     ]) {
       await receiver.waitFor(question);
       receiver.press('Enter');
