@@ -74,7 +74,11 @@ function through(adapter: Adapter, name: string, at: (host: Host) => Host): Adap
   const within = <Context extends ChangeContext>(context: Context): Context => ({ ...context, host: at(context.host) });
   const extras = store.extras.map((source): ExtraSource => {
     if (source.kind === 'whole')
-      return { ...source, folders: source.folders.map((folder) => ({ ...folder, path: on(folder.path) })) };
+      return {
+        ...source,
+        visited: on(source.visited),
+        folders: source.folders.map((folder) => ({ ...folder, path: on(folder.path) })),
+      };
     if (source.kind !== 'memory') return { ...source, path: on(source.path) };
     return { ...source, path: on(source.path), marker: on(source.marker), survey: on(source.survey) };
   });

@@ -100,6 +100,14 @@ describe('a whole copy', () => {
     expect(existsSync(join(sam.home, 'work/app'))).toBe(false);
   });
 
+  test('takes the files of a project whose sessions have been cleaned up', async () => {
+    const [alex, sam] = [machine(), machine('sam')];
+    alex.write('.claude.json', JSON.stringify({ projects: { [alex.project]: {} } }));
+    alex.write('work/app/CLAUDE.local.md', 'Mine');
+    await trusting(sam, await exportOf(alex, false));
+    expect(sam.read('work/app/CLAUDE.local.md')).toBe('Mine');
+  });
+
   test('is not kept unless it reads back', async () => {
     const alex = machine();
     writeSession(alex, [user('Hi')]);

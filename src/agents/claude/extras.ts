@@ -42,6 +42,7 @@ export const extras: ExtraSource[] = [
       stats-cache.json mcp-needs-auth-cache.json .last-cleanup`,
     checkouts: 'worktrees',
     inProject: 'CLAUDE.md CLAUDE.local.md .mcp.json .claude',
+    visited: visitedProjects,
     accounts: { variable: 'CLAUDE_CONFIG_DIR', usual: '.claude' },
   }),
   { kind: 'login', path: (host) => join(dataDir(host), '.credentials.json') },

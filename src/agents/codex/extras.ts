@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { namedIn } from '../../base/places.ts';
+import { readSettings } from '../../base/settings/documents.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { CONFIG, dataDir } from './layout.ts';
@@ -26,6 +27,7 @@ export const extras: ExtraSource[] = [
       app-server* .*_migration`,
     checkouts: 'worktrees',
     inProject: 'AGENTS.md AGENTS.override.md .codex .agents',
+    visited: (host) => Object.keys(readSettings(named(CONFIG).path(host))?.projects ?? {}),
     accounts: { variable: 'CODEX_HOME', usual: '.codex' },
   }),
   { kind: 'login', path: named('auth.json').path },

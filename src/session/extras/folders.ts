@@ -20,6 +20,8 @@ export interface WholeCopy {
   folders: AgentFolder[];
   /** The agent's files and folders in a project, with white space between them. Those that git does not track travel. */
   inProject?: string;
+  /** The projects that the agent remembers, which may have outlived their sessions. */
+  visited?(host: Host): string[];
   /** The variable that chooses another data folder, and the usual one's name in the home. `NAME-work` is an account. */
   accounts?: { variable: string; usual: string };
 }
@@ -27,9 +29,9 @@ export interface WholeCopy {
 /** For an agent that has one folder. */
 export function wholeCopyOf(
   path: AgentFolder['path'],
-  { inProject, accounts, ...staying }: Partial<Record<Staying, string>> & Pick<WholeCopy, 'inProject' | 'accounts'>,
+  { inProject, visited, accounts, ...staying }: Partial<Record<Staying, string>> & Omit<WholeCopy, 'kind' | 'folders'>,
 ): WholeCopy {
-  return { kind: 'whole', folders: [{ name: 'files/', path, ...staying }], inProject, accounts };
+  return { kind: 'whole', folders: [{ name: 'files/', path, ...staying }], inProject, visited, accounts };
 }
 
 export const wordsOf = (list = ''): string[] => list.match(/\S+/g) ?? [];

@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { join, posix } from 'node:path';
+import { isAbsolute, join, posix } from 'node:path';
 import { entriesOf, readText, realPath, unlessMissing } from '../../base/disk.ts';
 import { errorCode, errorMessage } from '../../base/errors.ts';
 import { workTreeOf } from '../../base/git.ts';
@@ -13,7 +13,7 @@ import { filterRecords } from '../../jsonl/records.ts';
 import type { Adapter, SessionFile } from '../adapter.ts';
 import type { ExtraSource, PromptHistory, Settings } from './source.ts';
 import { stayingLines } from './staying.ts';
-import { readRest } from './whole.ts';
+import { readRest, wholeCopyIn } from './whole.ts';
 
 export type ExtraKind = Exclude<ExtraSource['kind'], 'login' | 'whole'> | 'changes' | 'files';
 
@@ -75,7 +75,10 @@ export function readMachineExtras(host: Host, adapter: Adapter, scope: MachineSc
   });
   const declared = [...readMemory(host, adapter, projects, scope.notes), ...files];
   if (!scope.isWholeCopy && !scope.staysBehind) return declared;
-  const rest = readRest(host, adapter, declared, { ...scope, projects });
+  const visited = wholeCopyIn(adapter)
+    ?.visited?.(host)
+    .filter((path) => isAbsolute(path) && scope.wantsProject(path));
+  const rest = readRest(host, adapter, declared, { ...scope, projects: [...projects, ...(visited ?? [])] });
   const taken = scope.isWholeCopy ? [...declared, ...rest.files] : declared;
   scope.staysBehind?.push(...stayingLines(host, adapter, rest, taken));
   return taken;
