@@ -230,6 +230,41 @@ test('secrets are masked unless --no-redact, without which --move keeps their on
   expect(JSON.stringify(await itemsOf(alex, 'codex', moved.id))).toContain(secret);
 });
 
+test('a record that Claude Code wrote again counts where its last copy hangs', async () => {
+  const at = (uuid, parentUuid) => ({ uuid, parentUuid });
+  const { items } = await converted(
+    [
+      user('One', at('a', null)),
+      assistant('Two', at('b', 'a')),
+      user('Rewound', at('c', 'b')),
+      user('First copy', at('d', 'c')),
+      user('Last copy', at('d', 'b')),
+      assistant('End', at('e', 'd')),
+    ],
+    'pi',
+  );
+  expect(items.slice(1).map(({ text }) => text)).toEqual(['One', 'Two', 'Last copy', 'End']);
+});
+
+test('a conversion that 0.1.0 made is left as it is', async () => {
+  const alex = machine();
+  const { id } = writeRollout(alex, turn(['One', 'Two'], { cwd: alex.project }));
+  const notice = `[Converted by baton from Codex session ${id}. The earlier replies were written there, not by you.]`;
+  const { landing } = await loadAdapter('claude');
+  const earlier = [false, true].map((withTools) =>
+    writeSession(alex, [user(notice), user('One'), assistant('Two')], {
+      id: landing.deriveId(`codex ${id} to claude ${withTools} `),
+    }),
+  );
+  const texts = () => earlier.map(({ path }) => readFileSync(path, 'utf8'));
+  const before = texts();
+  for (const textOnly of [false, true])
+    expect((await convert({ host: alex.host, ids: [id], to: 'claude', textOnly })).sessions).toMatchObject([
+      { status: 'new' },
+    ]);
+  expect(texts()).toEqual(before);
+});
+
 test('half a character is mended', async () => {
   const { items } = await converted(
     [user('Cut \ud83d here, not \\ud83d or 😀'), ...tool('Bash', { command: '\udc00' }, '\ud800')],

@@ -16,11 +16,14 @@ interface Branch {
   mayHaveDead: boolean;
   /** Records that some compaction keeps in the model's context. */
   preserved: Set<string>;
+  /** For a record that is written again under another parent: the parent of the copy that counts. */
+  moved: Map<string, string | undefined>;
 }
 
 /** The records from the root to the newest one on the branch that `last-prompt` names. Rewinds leave others. */
 export function liveBranch(log: SessionFile): Branch {
   const parents = new Map<string, string | undefined>();
+  const repeats = new Map<string, string | undefined>();
   const compactions = new Map<string, string[]>();
   let named: string | undefined;
   let previous: string | undefined;
@@ -36,7 +39,8 @@ export function liveBranch(log: SessionFile): Branch {
     if (record.text('type') === 'last-prompt') named = record.text('leafUuid') ?? named;
     hasSummary ||= record.text('type') === 'summary';
     const uuid = record.text('uuid');
-    if (uuid === undefined || parents.has(uuid)) return;
+    if (uuid === undefined) return;
+    if (parents.has(uuid)) return void repeats.set(uuid, record.text('parentUuid'));
     const isSidechain = record.value('isSidechain') === true;
     isSidechainLog ??= isSidechain;
     if (isSidechain !== isSidechainLog) return void inline.set(uuid, previous);
@@ -61,6 +65,7 @@ export function liveBranch(log: SessionFile): Branch {
   });
 
   bridge(parents);
+  const moved = followRepeats(parents, repeats);
   let leaf = previous;
   if (named !== undefined && parents.has(named)) {
     const below = new Set([named]);
@@ -80,7 +85,27 @@ export function liveBranch(log: SessionFile): Branch {
   const preserved = new Set([...compactions].flatMap(([uuid, kept]) => (uuids.has(uuid) ? kept : [])));
   const subagents = new Set([...inline].flatMap(([uuid, before]) => (uuids.has(before ?? '') ? uuid : [])));
   const mayHaveDead = hasSummary || uuids.size + subagents.size < parents.size + inline.size;
-  return { leaf, uuids, subagents, mayHaveDead, preserved };
+  return { leaf, uuids, subagents, mayHaveDead, preserved, moved };
+}
+
+/**
+ * Claude Code takes the last copy of a record. One that now hangs below its own descendant, as after a compaction,
+ * keeps its first place, or all before it would be lost. Returns the records that moved.
+ */
+function followRepeats(
+  parents: Map<string, string | undefined>,
+  repeats: Map<string, string | undefined>,
+): Branch['moved'] {
+  const moved: Branch['moved'] = new Map();
+  const places = new Map(repeats.size > 0 ? Array.from(parents.keys(), (uuid, place) => [uuid, place]) : []);
+  for (const [uuid, parent] of repeats) {
+    if (parent === undefined || parent === parents.get(uuid) || !parents.has(parent)) continue;
+    const isLater = Number(places.get(parent)) >= Number(places.get(uuid));
+    if (isLater && ancestry(parents, parent).has(uuid)) continue;
+    parents.set(uuid, parent);
+    moved.set(uuid, parent);
+  }
+  return moved;
 }
 
 /** Older versions start a log with the titles of other sessions. Those name a leaf that is not here, and go too. */
@@ -108,7 +133,7 @@ function preservedBy(record: Json): string[] {
 }
 
 export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<Item> {
-  const { uuids, preserved } = liveBranch(log);
+  const { uuids, preserved, moved } = liveBranch(log);
   const done = new Set<string>();
   const preservedItems = new Map<string, Item[]>();
   let kept: Item[] = [];
@@ -116,6 +141,7 @@ export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<
   function read(record: Json): Item[] | undefined {
     const uuid = record.text('uuid');
     if (uuid === undefined || done.has(uuid)) return undefined;
+    if (moved.has(uuid) && moved.get(uuid) !== record.text('parentUuid')) return undefined;
     if (!uuids.has(uuid)) {
       if (leftOut && record.value('isSidechain') !== true) countRewound(itemsOf(record, []), leftOut);
       return undefined;
