@@ -112,7 +112,9 @@ function selectionOf(
 
 async function init({ args: [remote], project, machine, encrypt }: SyncArgs, ui: Ui): Promise<void> {
   const { syncInit } = await import('../flows/sync/init.ts');
-  const passphrase = (purpose: { isNew: boolean }): Promise<string> => getPassphrase(ui, purpose);
+  // The host can try passphrases for as long as it likes, and the machine's sync store holds secrets.
+  const passphrase = async ({ isNew }: { isNew: boolean }): Promise<string> =>
+    isNew && machine ? (await import('./parts/new-passphrase.ts')).newPassphrase(ui) : getPassphrase(ui, { isNew });
   const setup = await syncInit({ ...ui.controls, remote, project, machine, encrypt, passphrase });
   ui.result(setup, setupLines(setup));
 }

@@ -64,13 +64,16 @@ export async function pushBranch(store: Remote): Promise<string | undefined> {
 /** The commits by which a history without merges goes out, so that no one sending is larger than a part. */
 export async function partsOf({ repository }: Remote, sent: string, head: string): Promise<string[]> {
   const commits = (await repository.read('rev-list', '--reverse', `${sent}..${head}`)).match(/\w+/g) ?? [];
-  if (commits.length < 2) return [head];
+  async function bytesBetween(from: string, to: string): Promise<number> {
+    const paths = (await repository.differences(from, to)).map(({ path }) => path);
+    return (await repository.filesAt(to, paths)).reduce((sum, { size = 0 }) => sum + size, 0);
+  }
+  if (commits.length < 2 || (await bytesBetween(sent, head)) <= PART_BYTES) return [head];
   const ends: string[] = [];
   let previous = sent;
   let held = 0;
   for (const commit of commits) {
-    const paths = (await repository.differences(previous, commit)).map(({ path }) => path);
-    const bytes = (await repository.filesAt(commit, paths)).reduce((sum, { size = 0 }) => sum + size, 0);
+    const bytes = await bytesBetween(previous, commit);
     if (held > 0 && held + bytes > PART_BYTES) {
       ends.push(previous);
       held = 0;

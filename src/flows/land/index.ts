@@ -44,6 +44,8 @@ export interface LandOptions extends CarryOptions, ArrangeOptions, WorkOptions, 
   notes?: string[];
   /** @internal The operation that `undo` reverses along with this one. */
   continues?: string;
+  /** @internal Nobody named these sessions, so an old one must not become the one that its agent continues. */
+  isUnnamed?: boolean;
   /** @internal What `history` calls it. */
   operation?: OperationRequest['kind'];
 }
@@ -130,9 +132,10 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
   const formerHomes = source.manifest.roots.flatMap((root) => (root.role === 'home' ? root.path : []));
   const setup = { host, stage, drafts, formerHomes, changes: [] as Change[], notes: [] as string[] };
   const extras = planExtras(arrangement, unpacked, setup, options);
-  const retentions = new Retentions(host, drafts, options.keep);
+  const retentions = new Retentions(host, drafts, options);
   // A shared session is dated now, so that the agent continues it first.
-  const planner = source.manifest.kind === 'export' ? planOwnSessions.bind(undefined, retentions) : planSessions;
+  const keepsDates = source.manifest.kind === 'export' || options.inPlace;
+  const planner = keepsDates ? planOwnSessions.bind(undefined, retentions) : planSessions;
   const context = { host, stage, dryRun, settings, drafts };
   const { sessions, changes, notes, checks, precondition } = await planner(
     arrangement,

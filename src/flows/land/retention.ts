@@ -24,11 +24,12 @@ export class Retentions {
   readonly #host: Host;
   readonly #drafts: Drafts;
   readonly #keep: boolean;
+  readonly #isUnnamed: boolean;
   readonly #now = Date.now();
   readonly #oldest = new Map<Adapter, number>();
 
-  constructor(host: Host, drafts: Drafts, keep = false) {
-    [this.#host, this.#drafts, this.#keep] = [host, drafts, keep];
+  constructor(host: Host, drafts: Drafts, { keep = false, isUnnamed = false } = {}) {
+    [this.#host, this.#drafts, this.#keep, this.#isUnnamed] = [host, drafts, keep, isUnnamed];
   }
 
   /**
@@ -39,7 +40,7 @@ export class Retentions {
     const { days = Infinity } = this.#of(adapter) ?? {};
     const period = this.#keep ? Math.max(days, KEPT_DAYS) : days;
     const earliest = this.#now - (period - Math.min(GRACE_DAYS, period / 2)) * DAY_MS;
-    let next = this.#now;
+    let next = this.#isUnnamed && earliest > 0 ? earliest : this.#now;
     for (const arrival of arrivals.toSorted((a, b) => b.updatedAt - a.updatedAt)) {
       const { updatedAt, local } = arrival;
       const isOwn = updatedAt > Math.max(0, earliest) && updatedAt <= this.#now;

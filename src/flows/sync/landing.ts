@@ -26,7 +26,8 @@ interface Reading extends Controls {
   extras?: ExtraFile[];
 }
 
-export type VersionLanding = Reading & Pick<LandOptions, 'dryRun' | 'keep' | 'settings' | 'trust' | 'operation'>;
+export type VersionLanding = Reading &
+  Pick<LandOptions, 'dryRun' | 'keep' | 'settings' | 'trust' | 'operation' | 'isUnnamed'>;
 
 /** Lands stored versions as an import does, and notes which session holds which. */
 export async function landVersions(
@@ -39,7 +40,9 @@ export async function landVersions(
   const { dryRun, keep, settings, trust, operation = 'restore', signal, onProgress, notes } = options;
   const source = await sourceFrom(store, assembler, versions.toSorted(longestFirst), options);
   const landing = { host: store.host, dryRun, keep, settings, trust, operation, signal, onProgress, notes };
-  const result = await lander(source, { ...landing, inPlace: true }).finally(() => source.close());
+  const result = await lander(source, { ...landing, inPlace: true, isUnnamed: options.isUnnamed }).finally(() =>
+    source.close(),
+  );
   if (!dryRun) await remember(survey, versions, result);
   return result;
 }

@@ -59,7 +59,7 @@ async function restore(store: SyncStore, options: SyncRestoreOptions, lander: La
     return { kind: 'share', sessions: unchanged, projects: [], extras: [], leftOut: {}, cleanUps: [], notes };
 
   if (!machine) notes.push(...(await compareCheckout(store.host, store.project.root, wanted[0].push.checkout)));
-  const landing = { ...options, notes, extras, withMemory: all };
+  const landing = { ...options, notes, extras, withMemory: all, isUnnamed: all && ids.length === 0 };
   const result = await (machine?.landWithDocuments ?? landVersions)(survey, wanted, landing, lander);
   return { ...result, sessions: [...result.sessions, ...unchanged] };
 }

@@ -4,6 +4,7 @@ import type { LandOptions } from '../land/index.ts';
 import { hostOf } from '../options.ts';
 import { noteFailure } from './failure.ts';
 import type { Lander } from './landing.ts';
+import { EDITED_TWICE } from './machine/documents.ts';
 import { Round, type RoundOptions } from './machine/round.ts';
 import { hasMachineStore, type SyncOptions, withStore } from './open.ts';
 import type { SyncPushOptions, SyncPushResult } from './push.ts';
@@ -69,7 +70,10 @@ async function attended(options: SyncRunOptions): Promise<SyncResult> {
       ? await machineRound({ ...options, operation: unattended ? 'sync' : 'restore' })
       : await (await import('./project-round.ts')).projectRound(options);
   if (!dryRun && (unattended || !result.offline))
-    noteFailure(host, result.offline ?? (unattended ? result.notes[0] : undefined));
+    noteFailure(
+      host,
+      result.offline ?? (unattended ? result.notes.find((note) => !note.includes(EDITED_TWICE)) : undefined),
+    );
   return result;
 }
 

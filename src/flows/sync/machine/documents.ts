@@ -28,6 +28,8 @@ import { type Changed, stampOf, titleDigest } from './look.ts';
 
 /** Stands among the keys of sessions for all memory. Its second word finds memory in an index, as an id does. */
 export const MEMORY = 'all memory';
+/** In the notes that tell of a merge, which is no failure. */
+export const EDITED_TWICE = 'was edited on two machines';
 export const TITLE = 'title';
 /** A push holds no more, so that its index stays small. */
 export const MOST_PER_PUSH = 500;

@@ -13,7 +13,7 @@ import type { SyncDifference } from '../status.ts';
 import type { Survey } from '../survey.ts';
 import { MEMORY } from './documents.ts';
 import { documentsOf, sessionsWith, titleDigest } from './look.ts';
-import { isNews, Revising, withDocuments } from './revise.ts';
+import { isNews, Revising, UNSTORED, withDocuments } from './revise.ts';
 import { type Current, currentDocuments, ownerOf, readContents } from './revisions.ts';
 
 /** Something that is stored, but cannot land yet. */
@@ -30,6 +30,8 @@ export class Receiving {
   /** Sessions that were deleted here, and have gone on elsewhere. */
   readonly deleted: SyncDifference[] = [];
   readonly waits: Wait[] = [];
+  /** Whether edits were merged into something that the sync store lacks. */
+  hasMerged = false;
   readonly #survey: Survey;
   readonly #options: LandOptions;
   #documents: Current[] = [];
@@ -112,6 +114,7 @@ export class Receiving {
       const request = { kind: operation, summary: plural(revised.length, 'revision'), sessions, continues };
       await commitPlanned(host, request, { changes: revising.changes }, this.#options);
       for (const [key, note] of revising.noting) seen.noteDocument(key, note);
+      this.hasMerged = [...revising.noting.values()].some(({ digest }) => digest === UNSTORED);
       problems.push(...revising.notes);
       const touched = new Set(
         [...landed.filter(({ status }) => status !== 'pending'), ...sessions].map(({ id }) => id),
@@ -161,7 +164,7 @@ export class Receiving {
 
   /** One agent that cannot take its sessions costs no other. */
   async #landForAgent(versions: Version[]): Promise<LandedSession[]> {
-    const options = { ...this.#options, overlay: this.overlay, notes: this.#survey.problems };
+    const options = { ...this.#options, overlay: this.overlay, isUnnamed: true, notes: this.#survey.problems };
     try {
       const { sessions, operation } = await landVersions(this.#survey, versions, options, land);
       this.#operation = operation ?? this.#operation;

@@ -11,13 +11,13 @@ import type { SessionFile } from '../../../session/adapter.ts';
 import { Drafts } from '../../../session/extras/drafts.ts';
 import { filtered } from '../../../session/filtering.ts';
 import type { Stored } from '../../select.ts';
-import { digestOf } from './documents.ts';
+import { digestOf, EDITED_TWICE } from './documents.ts';
 import { documentsOf, documentTest } from './look.ts';
 import { renaming } from './rename.ts';
 import { type Current, ownerOf, resolve, revisionsOf } from './revisions.ts';
 
 /** No content has this digest, so the next push stores the document as it is then. */
-const UNSTORED = 'unstored';
+export const UNSTORED = 'unstored';
 
 export function isNews(seen: Seen, document: Current): boolean {
   const known = seen.documents.get(document.key)?.revisions ?? [];
@@ -111,8 +111,7 @@ export class Revising {
     else if (before) this.#changes.push({ kind: 'remove', path, before });
     if (content ? !ours?.equals(content) : ours) this.revised.add(document);
     this.#keepBeside(path, rivals);
-    if (isMerged && rivals.length === 0)
-      this.notes.push(`${path} was edited on two machines, and now holds both edits.`);
+    if (isMerged && rivals.length === 0) this.notes.push(`${path} ${EDITED_TWICE}, and now holds both edits.`);
     const isStored = !isMerged && theirs.length > 0;
     return { revisions: revisionsOf(document), path, digest: content && (isStored ? digestOf([content]) : UNSTORED) };
   }
@@ -123,7 +122,7 @@ export class Revising {
       const beside = `${path}.conflict-${digestOf([rival]).slice(0, 8)}`;
       if (existsSync(beside)) continue;
       this.#drafts.write(beside, rival);
-      this.notes.push(`${path} was edited on two machines. The other version is in ${beside}.`);
+      this.notes.push(`${path} ${EDITED_TWICE}. The other version is in ${beside}.`);
     }
   }
 }

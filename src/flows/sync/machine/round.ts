@@ -30,6 +30,7 @@ export class Round {
   readonly #options: RoundOptions;
   readonly #seen: Seen;
   readonly #result: SyncResult;
+  #hasMerged = false;
 
   constructor(store: SyncStore, options: RoundOptions) {
     this.#store = store;
@@ -61,6 +62,8 @@ export class Round {
     if (!dryRun) await recover(store.host);
     try {
       await this.#exchange();
+      // A merge that waited for the next round would meet the other machines' merges, and so on for ever.
+      if (this.#hasMerged) await this.#exchange();
     } finally {
       if (!dryRun) this.#seen.save();
     }
@@ -149,8 +152,9 @@ export class Round {
     const receiving = new Receiving(survey, this.#options);
     await receiving.readDocuments(pushes, keys);
     await receiving.reviseDocuments(await receiving.landSessions(keys));
-    this.#result.received = receiving.received;
-    this.#result.deleted = receiving.deleted;
+    this.#result.received = this.#result.received.concat(receiving.received);
+    this.#result.deleted.push(...receiving.deleted);
+    this.#hasMerged = receiving.hasMerged;
     return receiving.waits;
   }
 
