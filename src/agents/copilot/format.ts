@@ -4,6 +4,7 @@ import { lastIn } from '../../session/note.ts';
 import { inlineAssets } from './assets.ts';
 import { filterSession } from './filter.ts';
 import { readConversation } from './read.ts';
+import { vocabulary } from './vocabulary.ts';
 import { dialect, writeConversation } from './write.ts';
 
 export const format: Format = {
@@ -15,6 +16,7 @@ export const format: Format = {
     /^(user|assistant)\.message\.data\.(delivery|supportedNativeDocumentMimeTypes|turnId|rte|apiCallId)$/,
     /^summaries\/[^/]+\.md$/,
   ),
+  vocabulary,
   filter: filterSession,
   identify: () => (event) => (event.text('type') === 'session.start' ? undefined : event.text('id')),
   readConversation,

@@ -43,6 +43,7 @@ export const adapter: Adapter<LogSession> = {
     dataDir,
     extras,
     list: logs.list,
+    strays: logs.strays,
     files: logs.files,
     openTranscript(path) {
       const id = startOf(path, 'sessionId');

@@ -34,6 +34,14 @@ export const upkeep: Upkeep<LogSession> = {
     processes.isRunningIn(host, folder) || movingSessions(logs.list(host), { from: folder, to: folder }).some(isLocked),
   move,
   remove: logs.remove,
+  rename({ id, project, path }, name, { stage }) {
+    const file = workspaceBeside(path);
+    return putText(
+      file,
+      withFields(readText(file) ?? withFields('', { id, cwd: project }), { name, user_named: true }),
+      stage,
+    );
+  },
   diagnose(host) {
     const sessions = logs.list(host);
     const [newest] = sessions.toSorted((a, b) => b.updatedAt - a.updatedAt);

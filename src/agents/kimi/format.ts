@@ -6,6 +6,7 @@ import { MAIN, subagentOf } from './layout.ts';
 import { readConversation } from './read.ts';
 import { COMPACTION, nameOf, opensTurn } from './records.ts';
 import { findDeadBranches } from './undo.ts';
+import { vocabulary } from './vocabulary.ts';
 import { dialect, textPart, userMessage, writeConversation } from './write.ts';
 
 export const format: Format = {
@@ -16,6 +17,7 @@ export const format: Format = {
     /^turn\.ended\.(replyModel|modelSteps)$/,
     /^checkpoints\/\w+@v\d+$/,
   ),
+  vocabulary,
   filter: filterSession,
   identify: () => nameOf,
   findDeadBranches,

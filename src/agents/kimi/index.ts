@@ -48,7 +48,7 @@ export const adapter: Adapter<LogSession> = {
       'Sessions of the older Python kimi-cli are not read. "kimi migrate" converts them.',
     ],
   },
-  store: { dataDir, folderName, extras, list: logs.list, files },
+  store: { dataDir, folderName, extras, list: logs.list, strays: logs.strays, files },
   format,
   landing: {
     isId,

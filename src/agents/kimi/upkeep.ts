@@ -6,7 +6,7 @@ import { isSettings, readSettings, renameSettingKeys, replaceStrings } from '../
 import type { Change } from '../../journal/changes.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ChangeContext, ProjectMove, Upkeep } from '../../session/adapter.ts';
-import { editText } from '../../session/stores/documents.ts';
+import { editText, putText } from '../../session/stores/documents.ts';
 import { type LogSession, movingSessions } from '../../session/stores/logs.ts';
 import { editLog, refile } from '../../session/stores/moving.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
@@ -18,6 +18,11 @@ export const upkeep: Upkeep<LogSession> = {
   ...knownByProcess(/^(\S*node\S* )?(\S*\/)?kimi(-code)?( |$)/),
   move,
   remove: logs.remove,
+  rename({ path }, title, { stage }) {
+    const state = readSettings(stateBeside(path));
+    const named = { ...state, title, titleKind: 'custom', isCustomTitle: true };
+    return state ? putText(stateBeside(path), JSON.stringify(named), stage) : [];
+  },
   diagnose: (host) => ({ problems: logs.list(host).flatMap((each) => logs.misfiled(host, each, 'Kimi Code')) }),
 };
 
