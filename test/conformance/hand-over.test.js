@@ -124,7 +124,8 @@ describe.each(agents)('$name', ({ name, store, real }) => {
     async () => {
       const [alex, sam] = [machine('alex', 'work/app'), machine('sam', 'dev/web')];
       alex.write('work/app/notes.txt', `HERON-NOTES ${fakeSecret()}\n`);
-      const closing = `Look at ${join(alex.project, 'notes.txt')} and remember OTTER-7`;
+      // Copilot hides a token in a tool's output by itself, so the prompt has one too.
+      const closing = `Look at ${join(alex.project, 'notes.txt')} and remember OTTER-7 and ${fakeSecret()}`;
       const id = await real.create(alex, { opening: 'Begin with PLUM-1', closing });
       await real.configure?.(sam);
       const [excerpt] = (await handOver(alex, sam, { ids: [id], lastTurns: 1, message: 'Mind LYNX-3' })).sessions;
