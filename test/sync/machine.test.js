@@ -5,6 +5,9 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { findSessions } from '../../src/flows/select.ts';
 import { syncForget } from '../../src/flows/sync/machine/forget.ts';
+import { renaming } from '../../src/flows/sync/machine/rename.ts';
+import { commit } from '../../src/journal/index.ts';
+import { Stage } from '../../src/journal/stage.ts';
 import { sync } from '../../src/flows/sync/run.ts';
 import { syncInit, syncLog, syncRestore, syncStatus } from '../../src/index.ts';
 import { assistant, store as claude, folderOf, transcriptOf, user, writeSession } from '../support/agents/claude.js';
@@ -48,6 +51,23 @@ test('every agent carries a session whole, there and back', async () => {
   for (const [store, id] of ids) expect(await store.text(desk, id)).toContain('WALRUS');
   for (const each of [desk, laptop]) expect(await run(each)).toMatchObject(IDLE);
   expect(remote.everything().toString('latin1')).not.toMatch(/HERON|alex|claude/);
+});
+
+test('a title follows in each agent that can be given one', async () => {
+  const { desk, laptop } = await two();
+  const named = agents.filter(({ name }) => ['codex', 'opencode', 'pi', 'qwen', 'gemini'].includes(name));
+  const ids = [];
+  for (const { store } of named) {
+    for (const each of [desk, laptop]) await store.prepare?.(each);
+    ids.push(await store.seed(desk, { project: desk.project, turns: [['Hello', 'Hi']] }));
+  }
+  await inTurn(desk, laptop);
+  const context = { host: desk.host, stage: new Stage(desk.host) };
+  const changes = (await findSessions(desk.host, {})).stored.flatMap((item) => renaming(item, 'Renamed', context));
+  await commit(desk.host, { kind: 'repair', summary: '', sessions: [] }, changes);
+  await inTurn(desk, laptop);
+  for (const id of ids) expect(await titleOf(laptop, id)).toBe('Renamed');
+  expect(await run(laptop)).toMatchObject(IDLE);
 });
 
 test('a project is matched by remote, else by its place, and waits until it is here', async () => {

@@ -55,7 +55,11 @@ export async function sessionsWith(host: Host, seen: Seen, ids: ReadonlySet<stri
 /** A forgotten session must leave no title behind. */
 export const titleDigest = ({ title }: Session): string => hash('sha256', title).slice(0, 16);
 
-export const idIn = (key: string): string => key.split(' ', 2)[1];
+export function idIn(key: string): string {
+  const start = key.indexOf(' ') + 1;
+  const end = key.indexOf(' ', start);
+  return key.slice(start, end < 0 ? undefined : end);
+}
 
 async function listSessions(host: Host, wanted: (id: string) => boolean, passed: Set<string>): Promise<Found> {
   const found: Found = { stored: [], problems: [] };
