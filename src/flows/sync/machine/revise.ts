@@ -86,7 +86,8 @@ export class Revising {
     );
     if (!hasJustLanded)
       return void (isNews(this.#seen, document) && this.noting.set(key, this.#file(document, path, inert)));
-    const { rivals, isMerged } = resolve(document, inert);
+    const { content, rivals } = resolve(document, inert);
+    const isMerged = content && !inert.some((each) => each.equals(content));
     this.#keepBeside(path, rivals);
     this.noting.set(key, { revisions, path, digest: isMerged ? UNSTORED : digestOf([readFileSync(path)]) });
   }
@@ -112,7 +113,8 @@ export class Revising {
     if (content ? !ours?.equals(content) : ours) this.revised.add(document);
     this.#keepBeside(path, rivals);
     if (isMerged && rivals.length === 0) this.notes.push(`${path} ${EDITED_TWICE}, and now holds both edits.`);
-    const isStored = !isMerged && theirs.length > 0;
+    // While no revision replaces two rivals, every machine meets both, and keeps the loser beside the winner.
+    const isStored = content && theirs.some((each) => each.equals(content));
     return { revisions: revisionsOf(document), path, digest: content && (isStored ? digestOf([content]) : UNSTORED) };
   }
 
