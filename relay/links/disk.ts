@@ -1,11 +1,14 @@
 import { randomUUID } from 'node:crypto';
+import { createWriteStream } from 'node:fs';
 import { link, mkdir, open, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { errorCode } from '../../src/base/errors.ts';
 import type { Storage, StoredEntry } from './storage.ts';
 
-const READ_BYTES = 256 * 1024;
+const READ_BYTES = 512 * 1024;
+const WRITE_BYTES = 1024 * 1024;
 
 export class DiskStorage implements Storage {
   readonly #root: string;
@@ -54,9 +57,13 @@ export class DiskStorage implements Storage {
     const temporary = join(dirname(path), `.${randomUUID()}`);
     await mkdir(dirname(path), { recursive: true, mode: 0o700 });
     try {
-      // A failure here must leave the client's request open, so that it can be told.
-      const data = typeof content === 'string' ? content : content.iterator({ destroyOnReturn: false });
-      await writeFile(temporary, data, { mode: 0o600, flush: true });
+      // Segments are left to the system to flush. If a power cut damages one, the receiver refuses it.
+      if (typeof content === 'string') await writeFile(temporary, content, { mode: 0o600, flush: true });
+      else {
+        // A failure here must leave the client's request open, so that it can be told.
+        const chunks = content.iterator({ destroyOnReturn: false });
+        await pipeline(chunks, createWriteStream(temporary, { mode: 0o600, highWaterMark: WRITE_BYTES }));
+      }
       await publish(temporary, path);
     } finally {
       await rm(temporary, { force: true });

@@ -89,6 +89,7 @@ export class FileCipher {
     const buffer = new Uint8Array(segmentSize(this.#size, 0));
     let index = 0;
     let filled = 0;
+    let opening: Promise<Bytes> | undefined;
     for await (let chunk of chunks) {
       while (chunk.length > 0) {
         if (index === count) throw new DamagedBundleError('the relay sent more than the link holds');
@@ -99,10 +100,15 @@ export class FileCipher {
         chunk = chunk.subarray(piece.length);
         if (filled < length) break;
         filled = 0;
-        yield await this.#open(index++, buffer.subarray(0, length));
+        // WebCrypto copies its input, so a segment is decrypted while the next one arrives.
+        const previous = opening;
+        opening = this.#open(index++, buffer.subarray(0, length));
+        opening.catch(() => {});
+        if (previous) yield await previous;
       }
     }
-    if (index < count || count === 0) throw new DamagedBundleError('what the relay holds is cut short');
+    if (index < count || !opening) throw new DamagedBundleError('what the relay holds is cut short');
+    yield await opening;
   }
 
   async #open(index: number, segment: Bytes): Promise<Bytes> {
