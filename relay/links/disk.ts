@@ -7,7 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import { errorCode } from '../../src/base/errors.ts';
 import type { Storage, StoredEntry } from './storage.ts';
 
-const READ_BYTES = 512 * 1024;
+const READ_BYTES = 256 * 1024;
 const WRITE_BYTES = 1024 * 1024;
 
 export class DiskStorage implements Storage {
