@@ -7,7 +7,7 @@ import { execAt, LINE_FEED, matchesAt, QUOTE } from './escapes.ts';
 export type Extent = 'field' | 'quoted' | 'free';
 
 /** A line of text, or a quoted string in one. */
-interface Frame {
+interface Scope {
   quote: string;
   /** Offset of the first byte inside the quotes. */
   start: number;
@@ -43,12 +43,12 @@ const STARTS_ITEM = /[,:=({] *$/;
 const STARTS_LINE_ITEM = /^(?:\s*(?:\d+(?:\t|\xe2\x86\x92))?\s*(?:- )?[a-z_][\w.-]*: +|\s+)$/;
 const ENDS_LINE_ITEM = { '"': /[^"\n]{0,4096}"(?:[,:]|\r?\n|\\+[rn]|"|$)/y, "'": /[^'\n]{0,4096}',/y };
 
-function newFrame(quote: string, start: number, escaping: boolean, key?: string): Frame {
+function newScope(quote: string, start: number, escaping: boolean, key?: string): Scope {
   return { quote, start, escaping, key, line: start, brackets: [] };
 }
 
 class Reader {
-  frames: Frame[] = [];
+  scopes: Scope[] = [];
   #at = -1;
   readonly #text: string;
   readonly #json: boolean;
@@ -78,8 +78,8 @@ class Reader {
       const inString =
         skim && (code === QUOTE || code === 0x6e) && backslashesBefore(text, at - 1) % 2 === +(code !== QUOTE);
       if (code !== LINE_FEED && !inString) continue;
-      this.frames = [newFrame('', at, false)];
-      if (inString) this.frames.push(newFrame('"', at, true));
+      this.scopes = [newScope('', at, false)];
+      if (inString) this.scopes.push(newScope('"', at, true));
       this.#at = at;
       return;
     }
@@ -87,57 +87,57 @@ class Reader {
 
   /** Peels one layer of backslashes for each open string, to find the one in which the mark has its meaning. */
   #read(mark: string, at: number, backslashes: number): void {
-    const frames = this.frames;
+    const scopes = this.scopes;
     const text = this.#text;
     let run = backslashes;
-    for (let level = 1; level < frames.length; level++) {
-      const frame = frames[level];
-      if (run % 2 === 0 && mark === frame.quote) {
-        if (mark === '"' || !WORD.test(text.charAt(at + 1))) frames.length = level;
+    for (let level = 1; level < scopes.length; level++) {
+      const scope = scopes[level];
+      if (run % 2 === 0 && mark === scope.quote) {
+        if (mark === '"' || !WORD.test(text.charAt(at + 1))) scopes.length = level;
         return;
       }
-      if (run % 2 === 1 && frame.quote === '"') frame.escaping = true;
-      if (run % 2 === 1 && mark === 'n' && frame.escaping) {
-        frames.length = level + 1;
-        frame.line = at + 1;
-        frame.brackets = [];
+      if (run % 2 === 1 && scope.quote === '"') scope.escaping = true;
+      if (run % 2 === 1 && mark === 'n' && scope.escaping) {
+        scopes.length = level + 1;
+        scope.line = at + 1;
+        scope.brackets = [];
         return;
       }
-      if (frame.escaping) run >>= 1;
+      if (scope.escaping) run >>= 1;
     }
     if (mark === '"' || mark === "'") this.#open(mark, at - backslashes, at + 1, run);
     else if (mark !== 'n') this.#bracket(mark, at);
   }
 
   #open(quote: '"' | "'", at: number, start: number, spare: number): void {
-    const frames = this.frames;
+    const scopes = this.scopes;
     const text = this.#text;
-    const outer = frames[frames.length - 1];
+    const outer = scopes[scopes.length - 1];
     const key = execAt(KEY_BEFORE, text, at)?.[1] ?? outer.brackets.at(-1)?.key;
-    if (this.#json && frames.length === 1) {
-      if (quote === '"') frames.push(newFrame(quote, start, true, key));
+    if (this.#json && scopes.length === 1) {
+      if (quote === '"') scopes.push(newScope(quote, start, true, key));
       return;
     }
     // An escaped quote outside any string: the text was cut from the middle of one.
-    for (let run = spare; run % 2 === 1 && quote === '"'; run >>= 1) frames.push(newFrame(quote, outer.line, true));
+    for (let run = spare; run % 2 === 1 && quote === '"'; run >>= 1) scopes.push(newScope(quote, outer.line, true));
     const line = text
       .slice(Math.max(outer.line, at - 100), at)
       .replace(/\\+t/g, '\t')
       .replaceAll('\\', '');
     const before = line.replace(STRING_PREFIX, '');
-    if (RAW_PREFIX.test(line)) frames.push(newFrame(quote, start, false));
+    if (RAW_PREFIX.test(line)) scopes.push(newScope(quote, start, false));
     else if (!/\w$/.test(before)) {
       const escaping =
         STARTS_LITERAL.test(before) ||
         (quote === '"' && (before === '' ? matchesAt(TOML_KEY, text, start) : STARTS_TOML_STRING.test(before))) ||
         (outer.brackets.at(-1)?.code === true && STARTS_ITEM.test(before)) ||
         (STARTS_LINE_ITEM.test(before) && matchesAt(ENDS_LINE_ITEM[quote], text, start));
-      frames.push(newFrame(quote, start, escaping, key));
+      scopes.push(newScope(quote, start, escaping, key));
     }
   }
 
   #bracket(mark: string, at: number): void {
-    const { brackets } = this.frames[this.frames.length - 1];
+    const { brackets } = this.scopes[this.scopes.length - 1];
     const before = this.#text.slice(Math.max(0, at - 4), at);
     if (')]}'.includes(mark)) brackets.pop();
     else if (brackets.length < MAX_BRACKETS && !before.endsWith('\x1b') && before !== '001b') {
@@ -163,10 +163,10 @@ export class Context {
 
   /** The quotes of the escaping strings that enclose an offset, outermost first. */
   layersAt(at: number): string {
-    if (this.#startsRecordString(at)) return '"';
+    if (this.startsRecordString(at)) return '"';
     this.#skimmer.advance(at, true);
     let layers = '';
-    for (const frame of this.#skimmer.frames) if (frame.escaping) layers += frame.quote;
+    for (const scope of this.#skimmer.scopes) if (scope.escaping) layers += scope.quote;
     return layers || (this.#json ? '"' : '');
   }
 
@@ -176,19 +176,20 @@ export class Context {
     if (quote === '`') return 'quoted';
     if (quote === '>') return PATH_KEY.test(execAt(TAG_BEFORE, this.#text, at)?.[1] ?? '') ? 'quoted' : 'free';
     if (quote !== '"' && quote !== "'") return 'free';
-    const outermost = this.#startsRecordString(at);
+    const outermost = this.startsRecordString(at);
     const reader = outermost ? this.#reader : this.#skimmer;
     reader.advance(at, !outermost);
-    const { start, key } = reader.frames[reader.frames.length - 1];
+    const { start, key } = reader.scopes[reader.scopes.length - 1];
     if (start !== at) return 'free';
     if (key !== undefined && PATH_KEY.test(key)) return 'field';
     if (!outermost) return key !== undefined && TEXT_KEY.test(key) ? 'free' : 'quoted';
     // An indented document has an array's key on an earlier line.
-    const alone = key === undefined && reader.frames[0].brackets.length === 0 && /\s/.test(this.#text.charAt(at - 2));
+    const alone = key === undefined && reader.scopes[0].brackets.length === 0 && /\s/.test(this.#text.charAt(at - 2));
     return alone || matchesAt(KEY_AFTER, this.#text, at) ? 'field' : 'free';
   }
 
-  #startsRecordString(at: number): boolean {
+  /** Whether an offset is the first in one of a record's own strings. */
+  startsRecordString(at: number): boolean {
     return this.#json && this.#text.charCodeAt(at - 1) === QUOTE && backslashesBefore(this.#text, at - 1) % 2 === 0;
   }
 }

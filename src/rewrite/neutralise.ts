@@ -6,10 +6,14 @@ import { fitsJsonString, matchesAt, SEPARATOR, SLASH } from './escapes.ts';
 import { foldName, isAbsolutePath } from './paths.ts';
 import { inPieces, type LineRewriter, type Rewriter, remember } from './pieces.ts';
 import { isTop, type Place, placeOf, type Root, spellingsOf } from './places.ts';
+import { isShort, namesFolder } from './short-roots.ts';
 import { ESCAPED_MARKER, MARKER, tokenFor } from './tokens.ts';
 import { Trie } from './trie.ts';
 
-/** Replaces every spelling of the roots with a token. The longest root wins, and of two equal ones the first. */
+/**
+ * Replaces every spelling of the roots with a token. The longest root wins, and of two equal ones the first.
+ * A home comes after a project that is the same folder, and still keeps its hidden files, such as `.claude.json`.
+ */
 export function createNeutraliser(roots: readonly Root[]): Rewriter {
   return inPieces((json) => lineNeutraliser(roots, json));
 }
@@ -20,7 +24,7 @@ export function lineNeutraliser(roots: readonly Root[], json: boolean): LineRewr
 }
 
 /** A place, and the token for the spelling in which it was last seen. */
-interface Sought {
+interface Candidate {
   place: Place;
   spelling: string;
   token: string | null;
@@ -34,10 +38,12 @@ const AFTER_QUOTE = /(?<="(?:file:\/\/)?)\/\\*"/y;
 const REST_OF_NAME =
   / (?:- )?[\w(\x80-\xff][^\s"'`/\\]{0,60}(?:(?: [^\s"'`/\\]{1,60})?(?:\\*\/|\\+[^nrt"\\])|\\*["']|<\\*\/)/y;
 const REST_OF_FIELD = /(?![:;])[^"\n]/y;
+/** A hidden file, unless it is one that projects have. */
+const HOME_FILE = /[\\/]+\.(?!env\b|venv\b|git(?:hub|ignore|attributes)?\b)\w/y;
 
 class Neutraliser {
   readonly #json: boolean;
-  readonly #trie: Trie<Sought>;
+  readonly #trie: Trie<Candidate>;
   readonly #searches: ReturnType<typeof searchesFor>;
   readonly #tokens = new Map<string, string | null>();
   /** The bytes that the last token stands for. */
@@ -55,9 +61,9 @@ class Neutraliser {
       .filter(({ volume, written }) => (volume === 'name' ? /[^-]/.test(written) : isAbsolutePath(written)))
       .sort((a, b) => +a.id.includes('.') - +b.id.includes('.'));
     for (const place of places) {
-      const sought = { place, spelling: '', token: null };
-      this.#trie.add(place.body, sought);
-      if (standsAlone(place)) this.#trie.add(place.written, sought);
+      const candidate = { place, spelling: '', token: null };
+      this.#trie.add(place.body, candidate);
+      if (standsAlone(place)) this.#trie.add(place.written, candidate);
     }
     const opens = Uint8Array.from({ length: 256 }, (_, byte) => +this.#trie.mayOpenWith(byte));
     this.#searches = searchesFor(places, opens, json);
@@ -100,22 +106,23 @@ class Neutraliser {
     }
     for (let found = trie.walk(text, body) - 1; found >= 0; found--) {
       const end = trie.ends[found];
-      for (const sought of trie.found[found]) {
-        const { place } = sought;
+      const rivals = trie.found[found];
+      for (const candidate of rivals.length > 1 && matchesAt(HOME_FILE, text, end) ? homeFirst(rivals) : rivals) {
+        const { place } = candidate;
         const start = place.volume === 'name' ? startOfName(text, body) : startOfPath(text, body, place);
         if (start < floor || !this.#standsWhole(text, start, end, place, context)) continue;
         const spelling = text.slice(start, end);
-        if (spelling !== sought.spelling) {
-          sought.spelling = spelling;
-          sought.token = this.#tokenOf(place, spelling, Math.max(0, body - start), trie.found[found]);
+        if (spelling !== candidate.spelling) {
+          candidate.spelling = spelling;
+          candidate.token = this.#tokenOf(place, spelling, Math.max(0, body - start), rivals);
         }
-        if (!sought.token) continue;
+        if (!candidate.token) continue;
         this.#start = start;
         this.#end = end;
         if (this.#json && text[end] === '"' && text[start - 1] === '"' && start <= body && !isTop(place)) {
-          this.#repeated = { quoted: text.slice(start - 1, end + 1), body: body - start, token: sought.token };
+          this.#repeated = { quoted: text.slice(start - 1, end + 1), body: body - start, token: candidate.token };
         }
-        return sought.token;
+        return candidate.token;
       }
     }
     return undefined;
@@ -128,15 +135,20 @@ class Neutraliser {
       return place.volume === 'drive' || (matchesAt(AFTER_QUOTE, text, end - 1) && context.extentAt(start) === 'field');
     }
     const ends = endsName(text, start, end, place);
-    if (ends === 'no') return false;
+    if (ends === 'no' || (isShort(place) && !this.#isFolder(text, start, end, place, context))) return false;
     if (ends === 'yes') return text.charCodeAt(end) !== SLASH || !startsBase64(text, start);
     if (text[end] === text[start - 1] && matchesAt(BEFORE_CLOSING_QUOTE, text, end)) return true;
     const extent = context.extentAt(start);
     return extent === 'free' || !matchesAt(extent === 'field' ? REST_OF_FIELD : REST_OF_NAME, text, end);
   }
 
+  #isFolder(text: string, start: number, end: number, place: Place, context: Context): boolean {
+    const opensString = context.startsRecordString(start);
+    return (opensString && context.extentAt(start) === 'field') || namesFolder(text, start, end, place, opensString);
+  }
+
   /** Null when the root's own system would take the spelling for another folder. */
-  #tokenOf(place: Place, spelling: string, body: number, rivals: Sought[]): string | null {
+  #tokenOf(place: Place, spelling: string, body: number, rivals: Candidate[]): string | null {
     const key = `${place.id} ${spelling}`;
     const known = this.#tokens.get(key);
     if (known !== undefined) return known;
@@ -144,6 +156,11 @@ class Neutraliser {
     const fits = !yields && spells(place, spelling, body, this.#json) && (!this.#json || fitsJsonString(spelling));
     return remember(this.#tokens, key, fits ? tokenFor(place, spelling, this.#json) : null);
   }
+}
+
+function homeFirst(rivals: Candidate[]): Candidate[] {
+  const [first] = rivals;
+  return [rivals.findLast(({ place }) => place.written === first.place.written) ?? first, ...rivals];
 }
 
 function isNamed(place: Place, spelling: string): boolean {

@@ -326,10 +326,52 @@ table(
     ['/root', '/home/sam'],
   ],
   [
-    ['/app/a /root "/app"', `${L}/a /home/sam "${L}"`],
+    ['/app/a /root "/app/a.js"', `${L}/a /home/sam "${L}/a.js"`],
+    ...[
+      'cd /app/api && ls -la /app/api/v1',
+      'The code is in /app/server. See /app, or /app/.',
+      'Edited /app/routes/login.ts and /app/.env and /app/node_modules/x',
+      'found:\n/app/api\n/app/web',
+      'WORKDIR /app\nCOPY . /app/site',
+      'File "/app/main.py", line 3',
+      '    at run (/app/index.js:3:1)',
+      'root@box:/app/api# pwd',
+      '<cwd>/app/api</cwd> {"cwd":"/app"}',
+      "sys.path.insert(0, '/app/lib'); os.chdir('/app')",
+      'PYTHONPATH=/app/api:/app/web docker run -v ./x:/app/conf',
+      'file:///app/settings',
+    ].map((text) => [text, text.replaceAll(/(?<![\w.])\/app/g, L)]),
+    ['see /root/notes', 'see /home/sam/notes'],
+    ["app.get('/app/settings', h); app.use('/app', router); fetch(`/app/data.json`)"],
+    ['<a href="/app/login"> <script src="/app/main.tsx"> <Link to={"/app"}> url(/app/a.png)'],
+    ['GET /app/health HTTP/1.1\n"POST /app/index.html" 200'],
+    ['routes = [{ path: "/app/users" }, "/app/orders"]; open the page /app/settings'],
+    ['location /app/ {'],
+    ["x.match(/root/); if (/root/i.test(name)) awk '/root/ {print}'"],
     ['<root></root> @/app/a **/app src/app ./app #/app http://app/a https://x.dev/app [id]/app /apple'],
     [`/app/${'Qk9x'.repeat(17)}AAA\n`],
   ],
+);
+
+table(
+  'a project that is the home',
+  [
+    ['/home/alex', L],
+    ['/home/alex', '/home/sam'],
+  ],
+  [
+    ['/home/alex/a.txt /home/alex/.env /home/alex', `${L}/a.txt ${L}/.env ${L}`],
+    ['/home/alex/.claude.json /home/alex/.gitconfig', '/home/sam/.claude.json /home/sam/.gitconfig'],
+  ],
+);
+
+table(
+  'a folder name after a relative path',
+  [['-home-alex-app', '-srv-web']],
+  ['./', '../projects/', '~/.claude/projects/', 'projects/', '.claude/projects/', '$HOME/x/', '*/'].map((start) => [
+    `ls ${start}-home-alex-app/a ${start}-home-alex-app`,
+    `ls ${start}-srv-web/a ${start}-srv-web`,
+  ]),
 );
 
 table(
