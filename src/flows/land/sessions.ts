@@ -1,5 +1,6 @@
 import { BatonError, BusyError, errorMessage, UsageError } from '../../base/errors.ts';
 import type { Change } from '../../journal/changes.ts';
+import { WriteError } from '../../journal/errors.ts';
 import { StalePlanError } from '../../journal/index.ts';
 import { stampOf } from '../../journal/stage.ts';
 import {
@@ -202,9 +203,9 @@ export async function planIncoming(
   return { ...plan, errors, precondition };
 }
 
-/** A wrong or missing option concerns every session, so it is thrown on. */
+/** A wrong or missing option, like a full disk, concerns every session, so it is thrown on. */
 function failure(error: unknown): Outcome {
-  if (error instanceof UsageError) throw error;
+  if (error instanceof UsageError || error instanceof WriteError) throw error;
   return { changes: [], pending: errorMessage(error), error };
 }
 
