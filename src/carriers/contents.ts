@@ -46,8 +46,11 @@ export interface Roots {
   indexOf(project: string): number;
 }
 
-/** Each project and its repository, each agent's data folder and each home, with the names that agents give projects. */
-export function findRoots(host: Host, { sessions, extras, origin }: Contents): Roots {
+/**
+ * Each project and its repository, each agent's data folder and each home, with the names that agents give projects.
+ * Any session may mention the name that one of `others` gives its project.
+ */
+export function findRoots(host: Host, { sessions, extras, origin }: Contents, others: Adapter[] = []): Roots {
   const uses = [...sessions.map(({ adapter, session }) => ({ adapter, project: session.project })), ...extras];
   const links = origin ? [] : linksOn(host);
   const roots: ManifestRoot[] = [];
@@ -73,7 +76,8 @@ export function findRoots(host: Host, { sessions, extras, origin }: Contents): R
   const projects = new Set(uses.flatMap(({ project }) => project ?? []));
   const workTrees = new Map([...projects].map((project) => [project, origin ? undefined : workTreeOf(project)]));
   for (const project of projects) indexOf(project);
-  for (const { adapter, project } of uses) {
+  const mentions = others.flatMap((adapter) => [...projects].map((project) => ({ adapter, project })));
+  for (const { adapter, project } of [...uses, ...mentions]) {
     if (project === undefined) continue;
     for (const path of [project, workTrees.get(project) ?? project]) {
       // A repository of dotfiles at the home is not the project's.

@@ -192,9 +192,13 @@ function holds(manifest: Manifest, repository: number, project: number): boolean
 }
 
 /** The adapters of the agents in a bundle. Ids are checked here, before any can become part of a path. */
-export async function adaptersOf({ sessions, extras }: Manifest, notes: string[]): Promise<Map<string, Adapter>> {
+export async function adaptersOf(
+  { roots, sessions, extras }: Manifest,
+  notes: string[],
+): Promise<Map<string, Adapter>> {
   const adapters = new Map<string, Adapter>();
-  for (const name of new Set([...sessions, ...extras].flatMap(({ agent }) => agent ?? []))) {
+  const named = roots.flatMap((root) => (root.role === 'folder' && isAgent(root.agent) ? root : []));
+  for (const name of new Set([...sessions, ...extras, ...named].flatMap(({ agent }) => agent ?? []))) {
     const agent = isAgent(agentOf(name)) ? await loadAdapter(agentOf(name)) : undefined;
     const adapter = agent && agent.name !== name ? accountAdapter(agent, name) : agent;
     if (adapter) adapters.set(name, adapter);

@@ -1,3 +1,4 @@
+import { adaptersOn } from '../../agents/index.ts';
 import { BatonError, errorCode, errorMessage } from '../../base/errors.ts';
 import { describeCheckout, workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
@@ -91,7 +92,7 @@ export class Packing {
   ): Promise<Packing> {
     const contents = withoutMisfits(given);
     const { mask = [] } = options;
-    const found = findRoots(host, contents);
+    const found = findRoots(host, contents, await adaptersOn(host));
     const projects = found.roots.flatMap((root) => (root.role === 'project' ? root.path : []));
     const adapters = [...contents.sessions, ...contents.extras].flatMap(({ adapter }) => adapter ?? []);
     const masking = await prepareFullMasking(

@@ -1,0 +1,17 @@
+import { expect, test } from 'vitest';
+import { folderName } from '../../src/agents/claude/layout.ts';
+import { land, pack } from '../../src/index.ts';
+import { store as claude } from '../support/agents/claude.js';
+import { store as pi } from '../support/agents/pi.js';
+import { machine } from '../support/machine.js';
+
+test("one agent's name for the project is rewritten in another agent's session", async () => {
+  const [alex, sam] = [machine('alex'), machine('sam', 'dev/web')];
+  await claude.seed(alex, { project: alex.project, turns: [['Hello', 'Hi']] });
+  const mention = ({ project }) => `Read ../.claude/projects/${folderName(project)}/memory/notes.md`;
+  const id = await pi.seed(alex, { project: alex.project, turns: [[mention(alex), 'Done']] });
+  const out = `${alex.root}/bundle`;
+  await pack({ host: alex.host, ids: [id], out });
+  await land(out, { host: sam.host });
+  expect(await pi.text(sam, id)).toContain(mention(sam));
+});
