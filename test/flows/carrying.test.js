@@ -155,6 +155,12 @@ test("--text-only keeps the user's words, the plan, the reports and the to-do li
   expect(JSON.stringify(items.filter(({ role }) => role === 'user'))).not.toMatch(/REPORT|FAILING-LINE/);
 });
 
+test("the plan and the to-do list outlive the source's own compaction", async () => {
+  const boundary = { type: 'system', subtype: 'compact_boundary', parentUuid: null, compactMetadata: {} };
+  const { items } = await converted([...TASK, boundary, user('In short', { isCompactSummary: true })], 'pi');
+  expect(contextOf(items)).toMatch(/In short.*STEP-25.*OPEN-TODO/);
+});
+
 describe('past the budget', () => {
   test('the transcript has all, and the model a digest and the latest turns', async () => {
     const { alex, id, run, made, items } = await converted([...TASK, ...filler(60)], 'codex', { budget: 20_000 });

@@ -1,6 +1,6 @@
 import type { Tally } from '../../base/tally.ts';
 import type { FinishedCall, PortableItem, Reply } from '../../session/conversation.ts';
-import { Digest, tokensIn, tokensOf } from '../../session/digest.ts';
+import { BYTES_PER_TOKEN, cutMiddle, DIGEST_HEADING, Digest, tokensIn, tokensOf } from '../../session/digest.ts';
 import { convertedIdFrom, uuidFrom } from '../../session/ids.ts';
 import { type Lasting, Standing } from '../../session/standing.ts';
 import { NO_RESULT, type Step } from '../../session/steps.ts';
@@ -42,10 +42,10 @@ function* carried(steps: Iterable<Step>, carrying: Carrying): Generator<Portable
   const digest = new Digest();
   const prose = new Prose(digest.standing, leftOut);
   const summary = ({ id, time }: Pick<Step, 'id' | 'time'>, own?: string): PortableItem => {
-    // The source's agent shows its model the list by other means.
-    const todos = own && !own.includes(digest.standing.todoList) && todoText(digest.standing);
-    const text = own || digest.text(digestTokens(budget), { textOnly });
-    return { kind: 'compaction', id, time, summary: [notice, text, todos].filter(Boolean).join('\n\n') };
+    const texts = own
+      ? [own, ...lacking(own, digest.standing, budget)]
+      : [digest.text(digestTokens(budget), { textOnly })];
+    return { kind: 'compaction', id, time, summary: [notice, ...texts].filter(Boolean).join('\n\n') };
   };
   let position = 0;
   let last: Step | undefined;
@@ -69,6 +69,19 @@ function* carried(steps: Iterable<Step>, carrying: Carrying): Generator<Portable
   }
   yield* digestIfDue();
   yield* prose.flush();
+}
+
+/** The most of the budget that a plan adds to a summary. */
+const PLAN_SHARE = 0.1;
+
+/** After its own summary, an agent shows its model the plan and the to-do list by means that do not travel. */
+function lacking(summary: string, standing: Standing, budget: number): string[] {
+  if (summary.includes(DIGEST_HEADING)) return [];
+  const { plan = '', todoList } = standing;
+  return [
+    summary.includes(plan) ? '' : `[The plan]\n${cutMiddle(plan, budget * PLAN_SHARE * BYTES_PER_TOKEN)}`,
+    summary.includes(todoList) ? '' : todoText(standing),
+  ];
 }
 
 const todoText = ({ todoList }: Standing): string => todoList && `[To-do list]\n${todoList}`;
