@@ -105,6 +105,7 @@ function through(adapter: Adapter, name: string, at: (host: Host) => Host): Adap
       retention: on(upkeep.retention),
       move: (move, context) => upkeep.move(move, within(context)),
       remove: (session, context) => upkeep.remove(session, within(context)),
+      rename: upkeep.rename && ((session, title, context) => upkeep.rename?.(session, title, within(context)) ?? []),
       unmask: upkeep.unmask && ((edits, context) => upkeep.unmask?.(edits, within(context)) ?? []),
     },
   };

@@ -70,6 +70,17 @@ test('a title follows in each agent that can be given one', async () => {
   expect(await run(laptop)).toMatchObject(IDLE);
 });
 
+test('a second account stays one', async () => {
+  const { desk, laptop } = await two();
+  const id = seed(desk, 'HERON');
+  renameSync(join(desk.home, '.claude'), join(desk.home, '.claude-work'));
+  seed(desk);
+  await inTurn(desk, laptop);
+  expect(laptop.read(`${folderOf(laptop.project).replace('.claude', '.claude-work')}/${id}.jsonl`)).toContain('HERON');
+  expect(claude.dump(laptop)).not.toContain('HERON');
+  for (const each of [desk, laptop]) expect(await run(each)).toMatchObject(IDLE);
+});
+
 test('a project is matched by remote, else by its place, and waits until it is here', async () => {
   const [desk, laptop] = [await checkout('alex', 'work/app'), machine('al', 'other')];
   const { remote } = await fleet(desk);

@@ -5,10 +5,12 @@ import type { Extent, Spool } from '../../bundle/workers/spool.ts';
 import { plainRoots } from '../../carriers/contents.ts';
 import { readFrames } from '../../carriers/git/frames.ts';
 import { chainOf, type Push, type Version } from '../../carriers/git/history.ts';
+import { isMachine } from '../../carriers/git/project.ts';
 import type { SyncStore } from '../../carriers/git/store.ts';
 import { syntaxOf } from '../../jsonl/formats.ts';
 import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
 import { createLocaliser, type Rewriter, type Root } from '../../rewrite/index.ts';
+import { accountAdapter, agentOf } from '../../session/accounts.ts';
 import { type Adapter, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { RecordCounter } from './counter.ts';
 import { type Places, placesFor } from './places.ts';
@@ -41,8 +43,13 @@ export class Assembler {
 
   static async for(store: SyncStore, pushes: Push[]): Promise<Assembler> {
     const named = [...new Set(pushes)].flatMap(({ sessions, documents = [] }) => [...sessions, ...documents]);
-    const agents = [...new Set(named.map(({ agent }) => agent))].filter(isAgent);
-    const adapters = await Promise.all(agents.map(loadAdapter));
+    const adapters: Adapter[] = [];
+    for (const name of new Set(named.map(({ agent }) => agent))) {
+      const agent = isMachine(store) ? agentOf(name) : name;
+      const usual = isAgent(agent) ? await loadAdapter(agent) : undefined;
+      const adapter = usual && agent !== name ? accountAdapter(usual, name) : usual;
+      if (adapter) adapters.push(adapter);
+    }
     return new Assembler(store, new Map(adapters.map((adapter) => [adapter.name, adapter])), await placesFor(store));
   }
 

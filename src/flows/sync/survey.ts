@@ -12,6 +12,7 @@ import { filtered } from '../../session/filtering.ts';
 import { holdsLog, isSameLog, type LogMark, lineageOf, Trail } from '../../session/lineage.ts';
 import { type Found, findSessions, type Stored } from '../select.ts';
 import { Assembler } from './assemble.ts';
+import { listSessions } from './machine/look.ts';
 
 /** `diverged`: both sides went on. Each keeps its own turns, and a restore lands the other's as a fork. */
 export type Difference = 'new' | 'grown' | 'diverged';
@@ -69,7 +70,7 @@ export class Survey {
     const [versions, workTrees, found] = await Promise.all([
       versionsOf(store, agent),
       isMachine(store) ? [] : workTreesOf(store.host, store.project),
-      findSessions(store.host, { agent }),
+      isMachine(store) ? listSessions(store.host, () => true) : findSessions(store.host, { agent }),
     ]);
     const assembler = await Assembler.for(store, pushesOf(versions));
     return new Survey(store, { versions, workTrees, assembler, seen: new Seen(store) }, found);

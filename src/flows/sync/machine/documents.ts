@@ -1,7 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { adaptersOn } from '../../../agents/index.ts';
 import { errorMessage } from '../../../base/errors.ts';
 import { remoteOf, workTreeOf } from '../../../base/git.ts';
 import { groupBy } from '../../../base/groups.ts';
@@ -21,7 +20,7 @@ import { syntaxOf } from '../../../jsonl/formats.ts';
 import { createNeutraliser } from '../../../rewrite/index.ts';
 import type { Adapter } from '../../../session/adapter.ts';
 import { type ExtraFile, readMachineExtras } from '../../../session/extras/read.ts';
-import { type Changed, stampOf, titleDigest } from './look.ts';
+import { type Changed, everyAdapter, stampOf, titleDigest } from './look.ts';
 
 // A document is what is edited in place: memory, a plan, a task, a title, a settings file. Each revision names those
 // from which it was made, so a machine can tell an edit of what it has from one that was made beside its own.
@@ -98,7 +97,7 @@ export class EditFinder {
     );
     for (const [key, { path }] of this.#seen.documents)
       if (path && !/^\S+ (memory|setup) /.test(key)) ofSessions.add(path);
-    for (const adapter of await adaptersOn(this.#host)) {
+    for (const adapter of await everyAdapter(this.#host)) {
       const files = this.#extrasOf(adapter, [...(projects.get(adapter.name) ?? [])]);
       for (const { kind, name, project, path, executable, read } of files) {
         if (kind === 'history' || ofSessions.has(path)) continue;

@@ -6,6 +6,7 @@ import { errorMessage } from '../../../base/errors.ts';
 import type { Host } from '../../../base/host.ts';
 import { placeKey, type Seen, type Sighting } from '../../../carriers/git/seen.ts';
 import { formatOf } from '../../../jsonl/formats.ts';
+import { withAccounts } from '../../../session/accounts.ts';
 import { type Adapter, INERT, type Session, type SessionFile, type StagedFile } from '../../../session/adapter.ts';
 import { filterContext } from '../../../session/filtering.ts';
 import { Scan } from '../../../session/stores/scan.ts';
@@ -61,9 +62,18 @@ export function idIn(key: string): string {
   return key.slice(start, end < 0 ? undefined : end);
 }
 
-async function listSessions(host: Host, wanted: (id: string) => boolean, passed: Set<string>): Promise<Found> {
+/** With their second accounts. */
+export async function everyAdapter(host: Host): Promise<Adapter[]> {
+  return (await adaptersOn(host)).flatMap((adapter) => withAccounts(host, adapter));
+}
+
+export async function listSessions(
+  host: Host,
+  wanted: (id: string) => boolean,
+  passed = new Set<string>(),
+): Promise<Found> {
   const found: Found = { stored: [], problems: [] };
-  for (const adapter of await adaptersOn(host)) {
+  for (const adapter of await everyAdapter(host)) {
     const scan = new PassingScan(passed);
     try {
       for (const session of adapter.store.list(host, wanted, scan)) found.stored.push({ adapter, session });
