@@ -17,6 +17,8 @@ export function filterSession(context: FilterContext): FileFilter {
       };
     }
     if (/^(custom-title\.json|tool-results\/.+|tasks\/[\w-]+\.json|plans\/[^/]+\.md)$/.test(name)) return true;
+    // Side calls to the model, such as a compaction's.
+    if (name.startsWith('subagents/model-calls/')) return leaveOut(context, 'request copies');
     const isCheckpoint = /^checkpoints\/\w+@v\d+$/.test(name);
     if (isCheckpoint && context.state) return true;
     return leaveOut(context, isCheckpoint ? 'checkpoint files' : 'other files');
