@@ -68,7 +68,7 @@ export async function arrange(
   const only = options.agent === undefined ? undefined : (await loadAdapter(options.agent)).name;
   const isWanted = projectFilter(host, manifest, target, options);
   const mayLand = (agent: string): boolean =>
-    adapters.has(agent) && (options.trust || agentOf(agent) === agent) === true;
+    options.inPlace === true || (adapters.has(agent) && (options.trust || agentOf(agent) === agent) === true);
   const entries = chosenById(manifest.sessions, options.ids).filter(
     ({ agent, project }) => mayLand(agent) && (only ?? agentOf(agent)) === agentOf(agent) && isWanted(project),
   );
