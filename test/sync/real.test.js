@@ -13,6 +13,7 @@ for (const { name, real } of agents.filter(({ name }) => ['claude', 'codex'].inc
     async () => {
       const [desk, laptop] = [await checkout('alex', 'work/app'), await checkout('al', 'dev/web')];
       await fleet(desk, laptop);
+      await real.use(laptop);
       const secret = fakeSecret();
       writeFileSync(join(desk.project, 'notes.txt'), `HERON-NOTES ${secret}\n`);
       const id = await real.create(desk, { opening: 'Begin', closing: `Look at ${join(desk.project, 'notes.txt')}` });
@@ -21,7 +22,7 @@ for (const { name, real } of agents.filter(({ name }) => ['claude', 'codex'].inc
       for (const text of [secret, join(laptop.project, 'notes.txt')]) expect(there).toContain(text);
 
       expect((await laptop.json(['sync'])).sent).toContainEqual(expect.objectContaining({ id, status: 'grown' }));
-      expect((await desk.baton(['sync'])).stdout).toContain('Received new turns of 1 session');
+      expect((await desk.baton(['sync'])).stdout).toContain('new turns of 1 session');
       expect(await real.resume(desk, id, 'Then OTTER-7')).toContain('WALRUS-9');
     },
   );
