@@ -271,6 +271,12 @@ test('a conversion that 0.1.0 made is left as it is', async () => {
   expect(texts()).toEqual(before);
 });
 
+test("a copy that ends Claude Code's log is its leaf", async () => {
+  const start = [user('One', { uuid: 'a', parentUuid: null }), assistant('Two', { uuid: 'b', parentUuid: 'a' })];
+  const { items } = await converted([...start, user('Three', { uuid: 'c', parentUuid: 'b' }), ...start], 'pi');
+  expect(items.slice(1).map(({ text }) => text)).toEqual(['One', 'Two']);
+});
+
 test('half a character is mended', async () => {
   const { items } = await converted(
     [user('Cut \ud83d here, not \\ud83d or 😀'), ...tool('Bash', { command: '\udc00' }, '\ud800')],

@@ -27,6 +27,7 @@ export function liveBranch(log: SessionFile): Branch {
   const compactions = new Map<string, string[]>();
   let named: string | undefined;
   let previous: string | undefined;
+  let lastRepeat: string | undefined;
   let isSidechainLog: boolean | undefined;
   let hasSummary = false;
   /** What ties a record to others besides its parent: the reply that it is part of, or the call that it answers. */
@@ -40,7 +41,8 @@ export function liveBranch(log: SessionFile): Branch {
     hasSummary ||= record.text('type') === 'summary';
     const uuid = record.text('uuid');
     if (uuid === undefined) return;
-    if (parents.has(uuid)) return void repeats.set(uuid, record.text('parentUuid'));
+    lastRepeat = parents.has(uuid) ? uuid : undefined;
+    if (lastRepeat) return void repeats.set(uuid, record.text('parentUuid'));
     const isSidechain = record.value('isSidechain') === true;
     isSidechainLog ??= isSidechain;
     if (isSidechain !== isSidechainLog) return void inline.set(uuid, previous);
@@ -66,7 +68,8 @@ export function liveBranch(log: SessionFile): Branch {
 
   bridge(parents);
   const moved = followRepeats(parents, repeats);
-  let leaf = previous;
+  // A copy that ends the log is the leaf, like any other record.
+  let leaf = lastRepeat && parents.get(lastRepeat) === repeats.get(lastRepeat) ? lastRepeat : previous;
   if (named !== undefined && parents.has(named)) {
     const below = new Set([named]);
     leaf = named;
