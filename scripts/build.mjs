@@ -7,13 +7,19 @@ import { build } from 'esbuild';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { dependencies, optionalDependencies } = JSON.parse(readFileSync(`${root}package.json`, 'utf8'));
 
-const loadedOften = ['yargs', 'tar-stream', 'valibot', 'ws', '@noble/curves', 'fzstd', 'jsonc-parser'];
-// Node 22 can `require` these only from 22.12 on.
-const onlyModules = ['@clack/prompts', 'age-encryption', 'fast-string-width', 'toml-eslint-parser'];
+// Packages are built in, which leaves out their sources, types and unused parts. Only `dependencies` stay in
+// node_modules. Two are there only because the library's types name them.
+const forTypes = ['jsonc-parser', 'valibot'];
+const external = Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !forTypes.includes(name));
 // Large and seldom needed, so they get files of their own, which the command need not load.
-const apart = { '@clack/prompts': 'prompts', 'age-encryption': 'age' };
-// The rest stay in node_modules.
-const inlined = [...loadedOften, ...onlyModules];
+const apart = {
+  '@bufbuild/protobuf/wire': 'protobuf',
+  '@clack/prompts': 'prompts',
+  '@redis/client': 'redis',
+  'age-encryption': 'age',
+  'markdown-it': 'markdown',
+  'prom-client': 'metrics',
+};
 
 const common = { absWorkingDir: root, outdir: 'dist', bundle: true, logLevel: 'warning' };
 const forNode = {
@@ -24,16 +30,20 @@ const forNode = {
   // yargs would load three copies of this on every run, each with its Unicode tables.
   alias: { 'string-width': './src/base/width.ts' },
   mainFields: ['module', 'main'],
-  external: Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !inlined.includes(name)),
+  // Names stay, for the sake of stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  external,
 };
 
-const fromTheirFiles = {
+const fromTheirFiles = (names) => ({
   name: 'packages-apart',
   setup: ({ onResolve }) =>
     onResolve({ filter: /^[@a-z]/ }, ({ path }) =>
-      Object.hasOwn(apart, path) ? { path: `./${apart[path]}.cjs`, external: true } : undefined,
+      names.includes(path) ? { path: `./${apart[path]}.cjs`, external: true } : undefined,
     ),
-};
+});
 
 rmSync(`${root}dist`, { recursive: true, force: true });
 const builds = await Promise.all([
@@ -47,12 +57,13 @@ const builds = await Promise.all([
     footer: { js: 'return program; })' },
     define: { 'import.meta.url': 'programUrl' },
     supported: { 'dynamic-import': false },
-    plugins: [fromTheirFiles],
+    plugins: [fromTheirFiles(Object.keys(apart))],
     metafile: true,
   }),
   build({
     ...forNode,
     format: 'cjs',
+    minify: true,
     outExtension: { '.js': '.cjs' },
     entryPoints: Object.entries(apart).map(([name, out]) => ({ in: name, out })),
     metafile: true,
@@ -70,6 +81,8 @@ const builds = await Promise.all([
     ...forNode,
     entryPoints: ['src/index.ts'],
     splitting: true,
+    // The relay that the library starts needs no copy of these.
+    plugins: [fromTheirFiles(['@redis/client', 'prom-client'])],
     banner: {
       js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
     },
