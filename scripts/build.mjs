@@ -1,5 +1,6 @@
 // Bundles the command, its worker threads and the library into dist/.
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { build } from 'esbuild';
@@ -65,7 +66,11 @@ const builds = await Promise.all([
     format: 'cjs',
     minify: true,
     outExtension: { '.js': '.cjs' },
-    entryPoints: Object.entries(apart).map(([name, out]) => ({ in: name, out })),
+    // As `require` finds them, so that a default export is the module itself.
+    entryPoints: Object.entries(apart).map(([name, out]) => ({
+      in: createRequire(import.meta.url).resolve(name),
+      out,
+    })),
     metafile: true,
   }),
   build({
