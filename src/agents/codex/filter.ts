@@ -3,6 +3,7 @@ import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { dropsReasoning, keepsReasoning, keepsSignature, leaveOut } from '../../session/counts.ts';
+import { convertedIdFrom, convertedIdIn } from '../../session/ids.ts';
 import * as allowed from './allowed.ts';
 import { RolloutDigest } from './digest.ts';
 import { ABOUT, subagentOf } from './layout.ts';
@@ -10,6 +11,7 @@ import { isSealedCompaction, isSummaryDraft, LABELS, partKinds } from './records
 import { message } from './write.ts';
 
 const LABELLED_KEYS = new Set([...allowed.ITEM_KEYS, LABELS]);
+const KEYS_WITH_ID = new Set([...allowed.ITEM_KEYS, 'id']);
 
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
@@ -101,8 +103,10 @@ function keepItem(item: Json, context: FilterContext, counting?: { prompts: bool
   if (parts === 0 && item.get('content')?.isArray) return leaveOut(context, allowed.reasonFor(type));
   if (counting?.prompts && kinds?.includes('typed')) kept.add('turns');
 
+  const needsId = type === 'image_generation_call';
+  if (needsId && (!state || dropsReasoning(context))) item.set('id', standInId(item));
   if (!state) {
-    item.keepKeys(kinds ? LABELLED_KEYS : allowed.ITEM_KEYS);
+    item.keepKeys(needsId ? KEYS_WITH_ID : kinds ? LABELLED_KEYS : allowed.ITEM_KEYS);
     const labels = kinds && item.get(LABELS);
     labels?.keepKeys(allowed.LABEL_KEYS);
     labels?.get('content_item_kinds')?.keepItems(isOwn);
@@ -110,9 +114,16 @@ function keepItem(item: Json, context: FilterContext, counting?: { prompts: bool
     if (item.get('encrypted_content') ?? item.get('encrypted_function_args')) keepsSignature(context);
   } else {
     // OpenAI refuses an item's id without the reasoning that came with it.
-    for (const key of ['id', 'encrypted_content', 'encrypted_function_args']) item.delete(key);
+    if (!needsId) item.delete('id');
+    for (const key of ['encrypted_content', 'encrypted_function_args']) item.delete(key);
   }
   return true;
+}
+
+/** OpenAI requires an id on a generated image. This one is tied to no reasoning, and stays the same on each hand-off. */
+function standInId(image: Json): string {
+  const id = image.text('id');
+  return `ig_${(convertedIdIn(id) ?? convertedIdFrom(id ?? image.raw.toString())).replaceAll('-', '')}`;
 }
 
 /** `digest` is there where an encrypted summary cannot stay. */

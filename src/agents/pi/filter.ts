@@ -86,6 +86,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
 function keepEntry(record: Json, type: string, context: FilterContext): boolean {
   const message = type === 'message' ? record.get('message') : undefined;
   if (!context.state && !keepInert(record, type, message, context)) return false;
+  if (message && dropsReasoning(context)) dropItemId(message, 'toolCallId');
   const role = message?.text('role');
   const content = (message ?? record.get('replacement') ?? record).get('content');
   const blocks = content?.keepItems((block) => keepBlock(block, context));
@@ -122,6 +123,15 @@ function keepBlock(block: Json, context: FilterContext): boolean {
   if (type === 'thinking') return keepsReasoning(context);
   if (type === 'image') context.kept.add('images');
   if (block.get('thoughtSignature') && !keepsSignature(context)) block.delete('thoughtSignature');
-  if (dropsReasoning(context)) block.delete('textSignature');
+  if (dropsReasoning(context)) {
+    block.delete('textSignature');
+    dropItemId(block, 'id');
+  }
   return true;
+}
+
+/** pi joins a call's id to that of OpenAI's item, which OpenAI refuses without the reasoning that came with it. */
+function dropItemId(holder: Json, key: string): void {
+  const callId = /^(.+)\|(fc|ctc)_/.exec(holder.text(key) ?? '')?.[1];
+  if (callId) holder.set(key, callId);
 }

@@ -120,7 +120,10 @@ export const real = {
     interactive(machine, ['--resume'], cwd, async (tty) => {
       await tty.waitFor(/Resume Session/);
       tty.type(`"${id}"`);
-      const screen = await tty.waitFor(new RegExp(`${id}"[^]*(\\d+ +(now|\\d+\\w+) *\\n|No sessions)`));
+      // It also says "No sessions" while it loads.
+      const screen = await tty.waitFor(
+        new RegExp(`^(?![^]*Loading)[^]*${id}"[^]*(\\d+ +(now|\\d+\\w+) *\\n|No sessions)`),
+      );
       return !screen.includes('No sessions');
     }),
 

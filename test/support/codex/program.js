@@ -32,7 +32,7 @@ export const calls = (name, input, more) => ({
 });
 
 /** Answers with the scripted items, in order, and then with one word. */
-function model(script) {
+export function responsesModel(script) {
   return ({ url }) => {
     if (!url.endsWith('/responses')) return undefined;
     const response = { id: token('resp') };
@@ -79,7 +79,7 @@ trust_level = "trusted"
 }
 
 function withModel(machine, { script = [], ...options }, use) {
-  return withMockModel(model(script), ({ url, requests }) => {
+  return withMockModel(responsesModel(script), ({ url, requests }) => {
     configure(machine, { url, ...options });
     return use(() => JSON.stringify(requests.findLast((request) => request.url === '/v1/responses')?.body));
   });
