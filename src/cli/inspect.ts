@@ -19,6 +19,10 @@ export const verb = defineVerb({
   options: {
     transcript: { type: 'boolean', describe: 'Also print the conversation' },
     html: { type: 'string', describe: 'Also write it all to this file, as one offline page' },
+    markdown: {
+      type: 'string',
+      describe: 'Also write the conversation to this file, for a pull request or a bug report',
+    },
     ...SELECTION_OPTIONS,
     ...PACK_OPTIONS,
   },
@@ -26,20 +30,26 @@ export const verb = defineVerb({
     ['$0 inspect fix.tar.zst', 'Verify a bundle and list what it holds'],
     ['$0 inspect fix.tar.zst --html fix.html', 'Read it in a browser'],
     ['$0 inspect 3f2a --transcript', 'Read what sharing one of your sessions would send'],
+    ['$0 inspect --last --markdown session.md', 'Write your last session as masked Markdown'],
   ],
   async run(args, ui) {
-    const { file: names = [], transcript, html } = args;
-    const page = html === undefined ? undefined : await pagePath(html, ui);
+    const { file: names = [], transcript, html, markdown } = args;
+    const page = html === undefined ? undefined : await viewPath(html, PAGE, ui);
+    const document = markdown === undefined ? undefined : await viewPath(markdown, DOCUMENT, ui);
+    if (page && page === document) throw new UsageError('Give --html and --markdown a file each.');
 
     async function read(inspection: Inspection, content: Readable): Promise<void> {
-      if (page) await writePage(page, inspection, content, ui);
+      if (page) await writeView(page, (await import('../view/page.ts')).pageOf(findingsOf(inspection), content), ui);
+      if (document)
+        await writeView(document, (await import('../view/document.ts')).documentOf(content, inspection.message), ui);
       const conversations = transcript && ui.json ? conversationsOf(content) : undefined;
-      ui.result({ ...inspection, page, conversations }, inspectionLines(inspection));
+      ui.result({ ...inspection, page, markdown: document, conversations }, inspectionLines(inspection));
       if (transcript && !ui.json) await printTranscripts(content, ui);
       if (page) ui.show([`Wrote ${page}. Open it in a browser.`]);
+      if (document) ui.show([`Wrote ${document}. Read it before you post it.`]);
     }
 
-    const reading = transcript || page ? { read } : {};
+    const reading = transcript || page || document ? { read } : {};
     const packing = packOptions({ ...args, ids: names }, ui);
     const bundle = names.find((name) => isFileName(name, ui));
     if (bundle !== undefined) {
@@ -73,22 +83,24 @@ function isFileName(name: string, { host }: Ui): boolean {
   return (existsSync(path) && !isFolder(path)) || /[\\/]|\.(?!jsonl$)/.test(name);
 }
 
-async function pagePath(typed: string, { host }: Ui): Promise<string> {
+const PAGE = { flag: '--html', ending: 'html', endings: /\.html?$/i };
+const DOCUMENT = { flag: '--markdown', ending: 'md', endings: /\.(md|markdown)$/i };
+
+async function viewPath(typed: string, { flag, ending, endings }: typeof PAGE, { host }: Ui): Promise<string> {
   const { outputPath } = await import('../flows/pack/index.ts');
-  const path = outputPath(host, typed, 'baton.html', '--html');
+  const path = outputPath(host, typed, `baton.${ending}`, flag);
   // With the page's name forgotten, `--html fix.tar.zst` would replace the bundle.
-  if (existsSync(path) && !/\.html?$/i.test(path))
-    throw new BatonError(`${path} exists and is not an .html file. Give --html the name of the page to write.`);
+  if (existsSync(path) && !endings.test(path))
+    throw new BatonError(`${path} exists and is not an .${ending} file. Give ${flag} the name of the file to write.`);
   return path;
 }
 
-async function writePage(path: string, inspection: Inspection, content: Readable, ui: Ui): Promise<void> {
-  const { pageOf } = await import('../view/page.ts');
+async function writeView(path: string, view: Iterable<string>, ui: Ui): Promise<void> {
   const temporary = join(dirname(path), `.baton-${randomUUID()}.tmp`);
   const descriptor = openSync(temporary, 'wx', 0o600);
   try {
     const write = (pieces: string[]): void => writeFileSync(descriptor, pieces.join(''));
-    await inBatches(pageOf(findingsOf(inspection), content), write, ui).finally(() => closeSync(descriptor));
+    await inBatches(view, write, ui).finally(() => closeSync(descriptor));
     renameSync(temporary, path);
   } finally {
     rmSync(temporary, { force: true });

@@ -2,6 +2,7 @@ import { closeSync } from 'node:fs';
 import { loadConfig } from '../base/config.ts';
 import { openTemporary, writeAll } from '../base/disk.ts';
 import type { Host } from '../base/host.ts';
+import { MIB } from '../base/limits.ts';
 import { Tally } from '../base/tally.ts';
 import { readBundle } from '../bundle/archive.ts';
 import { type ManifestRoot, projectAt } from '../bundle/manifest.ts';
@@ -21,6 +22,7 @@ import { classifyExtra, type IncomingExtra } from '../session/extras/incoming.ts
 import { fileAt } from '../session/files.ts';
 import type { Readable, ReadableSession } from '../session/readable.ts';
 import { type SessionState, statesOf } from '../session/state.ts';
+import { type EditedFile, type MaskedSecret, Survey } from '../view/survey.ts';
 import type { WorkSummary } from '../work/types.ts';
 import { adaptersOf, messageIn } from './land/arrangement.ts';
 import { type Unpacked, unpack } from './land/unpack.ts';
@@ -45,7 +47,11 @@ export interface Inspection {
   /** From the sender. */
   message?: string;
   sessions: ReadableSession['summary'][];
-  /** By kind. */
+  /** The files that the sessions' tool calls changed. Absent if the bundle was too large to read for a summary. */
+  edited?: EditedFile[];
+  /** Each secret once. One that is still in the bundle has a kind that starts with `exposed-`. */
+  masked: MaskedSecret[];
+  /** How many masks stand in it, copies included, by kind. */
   masks: Record<string, number>;
   /** Secrets that are still in it. */
   secrets: { kind: string; place: string; count: number }[];
@@ -73,6 +79,9 @@ export interface InspectOptions extends OpenOptions {
   /** @internal Is given the content to read. Its files are gone once this has finished. */
   read?(inspection: Inspection, content: Readable): void | Promise<void>;
 }
+
+/** The conversations of a larger bundle are read only to be shown. */
+const MOST_SURVEYED_BYTES = 64 * MIB;
 
 /** Touches no agent's store. */
 export function inspect(source: BundleSource, options: InspectOptions = {}): Promise<Inspection> {
@@ -128,7 +137,9 @@ async function examine(
   const localising = { roots, destinations: [{ targets: roots }], exceptions: new Map() };
   const masks = new Tally();
   const secrets = new Map<string, Inspection['secrets'][number]>();
+  const firstFiles = new Map<string, string>();
   function onAudit(file: string, audit: Audit): void {
+    for (const mask of audit.distinct) if (!firstFiles.has(mask)) firstFiles.set(mask, file);
     masks.addAll(audit.masks);
     for (const kind of audit.secrets) {
       const finding = secrets.get(`${kind} ${file}`) ?? { kind, place: placeOf(file), count: 0 };
@@ -144,12 +155,17 @@ async function examine(
     ...manifest.extras.map(({ name }) => name),
     ...manifest.roots.flatMap((root) => (root.role === 'project' && root.git?.remote) || []),
   ]);
-  onAudit(MANIFEST, { masks: {}, secrets: createScanner(rules)(outside, 'json').findings.map(({ kind }) => kind) });
+  onAudit(MANIFEST, {
+    masks: {},
+    distinct: [],
+    secrets: createScanner(rules)(outside, 'json').findings.map(({ kind }) => kind),
+  });
+  const isRead = read !== undefined || (bundle.plainBytes ?? bundle.bytes) <= MOST_SURVEYED_BYTES;
   const unpacked = await unpack(bundle, {
     localising,
     sessions: wanted,
     stage,
-    countOnly: !read,
+    countOnly: !isRead,
     audit: { rules, report: onAudit },
     signal,
     onProgress,
@@ -190,6 +206,7 @@ async function examine(
       turns: counts.kept.of('turns'),
       bytes,
     })),
+    masked: [],
     masks: masks.toJSON(),
     secrets: [...secrets.values()].map((found) => ({ ...found, place: code?.paths.get(found.place) ?? found.place })),
     unscanned: unscanned.toJSON(),
@@ -204,7 +221,17 @@ async function examine(
     leftOut,
   };
   maskShownText(host, inspection);
-  await read?.(inspection, readable(inspection, unpacked, rules, code?.files));
+  const content = { ...readable(inspection, unpacked, rules, code?.files), roots: manifest.roots };
+  const survey = new Survey();
+  for (const session of isRead ? content.sessions : []) survey.addSession(session);
+  for (const file of content.extras) survey.addFile(file, file.name.replace(/^code\/\d+\//, ''));
+  survey.addText(manifest.message ?? '', 'the message');
+  for (const { title } of manifest.sessions) survey.addText(title, 'a title');
+  for (const [mask, file] of firstFiles)
+    survey.addText(mask, `${isRead ? 'the other records of ' : ''}${placeOf(file)}`);
+  inspection.masked = survey.secrets;
+  if (isRead) inspection.edited = survey.edited;
+  await read?.(inspection, content);
   return inspection;
 }
 
@@ -213,7 +240,7 @@ function readable(
   unpacked: Unpacked,
   rules: ScannerOptions,
   code: SessionFile[] = [],
-): Readable {
+): Omit<Readable, 'roots'> {
   const extras = unpacked.extras.map(({ entry, path }) =>
     fileAt([entry.agent ?? [], entry.name].flat().join('/'), path),
   );

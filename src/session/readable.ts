@@ -1,3 +1,4 @@
+import type { ManifestRoot } from '../bundle/manifest.ts';
 import type { Adapter, SessionFile } from './adapter.ts';
 
 /** A session of an inspected bundle, as it would land without `--trust` but in the sender's paths. */
@@ -19,4 +20,5 @@ export interface ReadableSession {
 export interface Readable {
   sessions: ReadableSession[];
   extras: SessionFile[];
+  roots: ManifestRoot[];
 }

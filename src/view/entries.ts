@@ -1,7 +1,9 @@
-import { oneLine } from '../base/text.ts';
+import { formatBytes, oneLine } from '../base/text.ts';
 import { type Adapter, type SessionFile, TRANSCRIPT } from '../session/adapter.ts';
-import type { Image, Item, ToolCall, ToolResult } from '../session/conversation.ts';
+import type { Image, Item, Picture, ToolCall, ToolResult } from '../session/conversation.ts';
+import type { ReadableSession } from '../session/readable.ts';
 import { numberedItems } from '../session/turns.ts';
+import type { Setting } from './diffs.ts';
 
 /** A tool call with what came of it. Agents log these apart, and either half may be missing. */
 export interface ToolUse {
@@ -75,6 +77,15 @@ export class SessionReader {
   rest(): Iterable<SessionFile> {
     return this.#unread.values();
   }
+}
+
+export function settingOf({ summary, adapter }: ReadableSession): Setting {
+  return { project: summary.project, dialect: adapter.format.dialect };
+}
+
+export function describeImage({ mediaType, base64 }: Picture): string {
+  const kind = mediaType.startsWith('image/') ? 'Image' : 'Attachment';
+  return oneLine(`${kind} (${mediaType}, ${formatBytes(Buffer.byteLength(base64, 'base64'))})`);
 }
 
 /** A call's arguments as named texts. */

@@ -1,26 +1,29 @@
 import MarkdownIt, { type StateInline, type Token } from 'markdown-it';
+import { anyOf } from '../base/text.ts';
 import { MASK_PATTERN } from '../redact/masks.ts';
-import { diffOf, escaped, marked, preformatted, visible } from './html.ts';
+import { linesOfDiff } from './diffs.ts';
+import { diffHtml, escaped, marked, preformatted, visible } from './html.ts';
 
 // A reviewer must see all that the model will. So whatever Markdown would hide, such as an address, is written out.
 
 /** Anything longer is pasted data rather than prose. */
 const LONGEST_MARKDOWN = 100_000;
-const MASK_HERE = new RegExp(MASK_PATTERN.source, 'y');
+/** A mask with a bracket after it is no link. Nor are the marks of `__init__.py`, `src/*.ts` and `a*b` emphasis. */
+const LITERALS = [MASK_PATTERN, /_+/, /(?<=\/)\*+/, /\*+(?=\/|\.\w)/, /(?<=\w)\*(?=\w)/];
+const LITERAL_HERE = new RegExp(anyOf(...LITERALS).source, 'y');
 
-const markdown = new MarkdownIt({ html: false, breaks: true }).disable(['reference', 'entity']);
+const markdown = new MarkdownIt({ html: false, breaks: true }).disable(['reference', 'entity', 'escape']);
 markdown.validateLink = () => true;
 markdown.normalizeLink = (address) => address;
 markdown.normalizeLinkText = (text) => text;
-markdown.inline.ruler.before('link', 'mask', keepMask);
+markdown.inline.ruler.before('emphasis', 'literal', keepLiteral);
 
-/** A mask with a bracket after it is not a link. */
-function keepMask(state: StateInline, silent: boolean): boolean {
-  MASK_HERE.lastIndex = state.pos;
-  const [mask] = MASK_HERE.exec(state.src) ?? [];
-  if (!mask || state.pos + mask.length > state.posMax) return false;
-  if (!silent) state.pending += mask;
-  state.pos += mask.length;
+function keepLiteral(state: StateInline, silent: boolean): boolean {
+  LITERAL_HERE.lastIndex = state.pos;
+  const [literal] = LITERAL_HERE.exec(state.src) ?? [];
+  if (!literal || state.pos + literal.length > state.posMax) return false;
+  if (!silent) state.pending += literal;
+  state.pos += literal.length;
   return true;
 }
 
@@ -34,7 +37,9 @@ const RULES: Record<string, (token: Token, tokens: Token[], index: number) => st
   code_inline: ({ content }) => `<code>${marked(content)}</code>`,
   code_block: ({ content }) => `<pre>\n${marked(content.trimEnd())}</pre>`,
   fence({ content, info }) {
-    const code = /^(diff|patch)$/.test(info) ? diffOf(content).html : `<pre>\n${marked(content.trimEnd())}</pre>`;
+    const code = /^(diff|patch)$/.test(info)
+      ? diffHtml(linesOfDiff(content))
+      : `<pre>\n${marked(content.trimEnd())}</pre>`;
     return `<figure>${info && `<figcaption>${marked(info)}</figcaption>`}${code}</figure>\n`;
   },
   image: (token) =>
@@ -52,6 +57,11 @@ const RULES: Record<string, (token: Token, tokens: Token[], index: number) => st
   // The page's policy forbids the style attribute that would align a cell, and its own headings come first.
   th_open: (token) => `<th${alignmentOf(token)}>`,
   td_open: (token) => `<td${alignmentOf(token)}>`,
+  bullet_list_open: () => '<ul dir="auto">\n',
+  ordered_list_open: () => '<ol dir="auto">\n',
+  blockquote_open: () => '<blockquote dir="auto">\n',
+  table_open: () => '<table dir="auto">\n',
+  list_item_open: ({ info }) => (info ? `<li value="${Number(info)}">` : '<li>'),
   heading_open: ({ tag }) => `<p class="heading ${tag}" role="heading" aria-level="3">`,
   heading_close: () => '</p>\n',
 };

@@ -11,17 +11,21 @@ export interface Finding {
   text: string;
   tone?: 'good' | 'warn' | 'bad';
   rows?: string[][];
+  /** Things that stand somewhere in the conversations. `place` is a mask, or a file's `placeOfFile`. */
+  items?: { name: string; detail: string; place: string }[];
   /** Shown whole, with their line breaks. */
   values?: string[];
 }
 
 /** A longer table in the summary starts folded, unless it is a warning. */
 const OPEN_ROWS = 6;
+const OPEN_ITEMS = 12;
 /** A cell up to this long, such as an id, stays on one line. */
 const UNBROKEN_LENGTH = 36;
 
 const TOOLBAR = `<header id="toolbar">
 <a href="#summary" class="brand">baton</a>
+<button id="jump" type="button" aria-expanded="false" aria-controls="outline" title="Go to a session or a prompt">Jump to</button>
 <div class="group" role="search">
 <input id="search" type="search" placeholder="Search ( / )" aria-label="Search" autocomplete="off" spellcheck="false">
 <output id="match-count" aria-live="polite"></output>
@@ -33,6 +37,7 @@ const TOOLBAR = `<header id="toolbar">
 <button id="previous-mask" type="button" aria-label="Previous mask" title="Previous mask (Shift+M)">↑</button>
 <button id="next-mask" type="button" aria-label="Next mask" title="Next mask (M)">↓</button>
 </div>
+<button id="raw" type="button" aria-pressed="false" title="Show every reply as the model wrote it (R)">Raw</button>
 <button id="unfold" type="button" aria-pressed="false" title="Unfold or fold everything (E)">Unfold all</button>
 <button id="theme" type="button" aria-label="Switch between light and dark" title="Light or dark (T)">◐</button>
 </header>
@@ -40,8 +45,7 @@ const TOOLBAR = `<header id="toolbar">
 
 const FOOTER = `<footer>
 <p><kbd>/</kbd> search · <kbd>n</kbd> next match · <kbd>m</kbd> next mask · <kbd>Shift</kbd> goes back ·
-<kbd>j</kbd> <kbd>k</kbd> next and previous prompt · <kbd>e</kbd> unfold all · <kbd>t</kbd> light or dark</p>
-<p>This is the live branch of each conversation. The summary also counts copies that an agent keeps, and any rewound turns in the bundle.</p>
+<kbd>j</kbd> <kbd>k</kbd> next and previous prompt · <kbd>r</kbd> raw replies · <kbd>e</kbd> unfold all · <kbd>t</kbd> light or dark</p>
 </footer>`;
 
 /** One HTML document, in pieces. Its policy lets it load nothing, and run only its own script. */
@@ -60,7 +64,7 @@ export function* pageOf(findings: Finding[], { sessions, extras }: Readable): Ge
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>${title}</title><link rel="icon" href="data:,"><style>${style}</style></head>
 <body>${TOOLBAR}<main><h1>${title}</h1>
-<section id="summary" aria-label="Trust summary"><dl>${findings.map(findingHtml).join('')}</dl></section>`;
+<section id="summary" aria-label="Summary"><dl>${findings.map(findingHtml).join('')}</dl></section>`;
 
   for (const session of sessions) {
     const { id, title, project, turns, bytes } = session.summary;
@@ -78,12 +82,19 @@ export function* pageOf(findings: Finding[], { sessions, extras }: Readable): Ge
   yield `${FOOTER}</main><script>${script}</script></body></html>\n`;
 }
 
-function findingHtml({ label, text, tone, rows = [], values = [] }: Finding): string {
+function findingHtml({ label, text, tone, rows = [], items = [], values = [] }: Finding): string {
   const cells = (row: string[]): string =>
     row.map((cell) => `<td${cell.length <= UNBROKEN_LENGTH ? ' class="short"' : ''}>${escaped(cell)}</td>`).join('');
   const table = rows.length > 0 ? `<table>${rows.map((row) => `<tr>${cells(row)}</tr>`).join('')}</table>` : '';
-  const isFolded = rows.length > OPEN_ROWS && tone !== 'bad';
-  const detail = isFolded ? `<details><summary>Show all ${rows.length}</summary>${table}</details>` : table;
+  const lines = items.map(
+    ({ name, detail, place }) =>
+      `<li data-leads-to="${escaped(place)}"><b>${escaped(name)}</b> <span class="detail">${escaped(detail)}</span></li>`,
+  );
+  const listed = (lines.length > 0 ? `<ul>${lines.join('')}</ul>` : '') + table;
+  const isFolded = (rows.length > OPEN_ROWS || items.length > OPEN_ITEMS) && tone !== 'bad';
+  const detail = isFolded
+    ? `<details><summary>Show all ${rows.length + items.length}</summary>${listed}</details>`
+    : listed;
   const whole = values.map((value) => `<div class="value">${marked(value)}</div>`).join('');
   return `<div class="${tone ?? ''}"><dt>${escaped(label)}</dt><dd class="text">${marked(text)}${detail}${whole}</dd></div>`;
 }

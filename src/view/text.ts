@@ -1,8 +1,7 @@
-import { formatBytes, oneLine } from '../base/text.ts';
+import { oneLine } from '../base/text.ts';
 import { formatOf } from '../jsonl/formats.ts';
-import type { Image } from '../session/conversation.ts';
 import type { ReadableSession } from '../session/readable.ts';
-import { clockOf, type Entry, fieldsOf, SessionReader, type ToolUse, turnOf } from './entries.ts';
+import { clockOf, describeImage, type Entry, fieldsOf, SessionReader, type ToolUse, turnOf } from './entries.ts';
 
 const STEP = '  ';
 const SUBAGENT_STEP = '  | ';
@@ -56,10 +55,6 @@ function toolBlock({ call, result, images }: ToolUse): string {
     ...images.map(describeImage),
   ];
   return under(`Tool ${call?.name ?? 'result'}`, parts.join('\n'));
-}
-
-function describeImage({ mediaType, base64 }: Image): string {
-  return oneLine(`Image (${mediaType}, ${formatBytes(Buffer.byteLength(base64, 'base64'))})`);
 }
 
 function under(heading: string, text: string): string {

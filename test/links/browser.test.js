@@ -39,7 +39,7 @@ describe.skipIf(lacks('chromium'))('a link in a browser', () => {
   test('shows the review page on a phone, keeps the key there, and downloads the bundle', async () => {
     const { url, uses } = await sent();
     const { page, requests, review } = await visit(url);
-    await review.getByText('1 mask', { exact: true }).waitFor();
+    await review.getByText('1 secret, 1 place', { exact: true }).waitFor();
     await review.locator('a[href="#summary"]').dispatchEvent('click');
     expect(await review.locator('main').textContent()).toContain('Mend the türbine');
     expect(await page.textContent('#command')).toBe(`baton receive '${url}'`);

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { changesOf, countLines, linesOfDiff } from '../../src/view/diffs.ts';
 import { entriesOf } from '../../src/view/entries.ts';
-import { diffOf, preformatted } from '../../src/view/html.ts';
+import { preformatted, visible } from '../../src/view/html.ts';
 import { rendered } from '../../src/view/markdown.ts';
 
 const textOf = (html) => html.replace(/<[^>]*>/g, '');
@@ -32,6 +33,42 @@ test.each(['M(x)', 'M: x', '`M`', '```\nM\n```', '**M**', '[a](https://u:M@examp
   },
 );
 
+test('zero-width characters and selectors are named, but not where they draw an emoji or spell a word', () => {
+  expect(visible('a\u200bb\u200d\u2060\ufeff\u00adc\ufe0f\u{e0100}\u3164')).toBe(
+    'a‹U+200B›b‹U+200D›‹U+2060›‹U+FEFF›‹U+00AD›c‹U+FE0F›‹U+E0100›‹U+3164›',
+  );
+  const ordinary = '⚠\ufe0f 👩\u200d💻 1\ufe0f\u20e3 می\u200cخواهم';
+  expect(visible(`${ordinary}😀\ufe01\ufe02`)).toBe(`${ordinary}😀‹U+FE01›‹U+FE02›`);
+});
+
+test('a formatted reply keeps names, globs, backslashes and numbers', () => {
+  for (const text of [
+    '__init__.py and _private_',
+    'src/*.ts and lib/**/*.ts',
+    '*.ts or *.js, a*b*c',
+    'C:\\_a\\\\b\\.c',
+  ])
+    expect(textOf(rendered(text))).toBe(`${text}\n`);
+  expect(rendered('2. yes\n5. no\n9. maybe').match(/value="\d"/g)).toEqual(['value="2"', 'value="5"', 'value="9"']);
+});
+
+test.each([
+  [
+    'the diffs that Codex logs',
+    '--- /p/a.ts\n+++ /p/a.ts\n@@ -1,2 +1,2 @@\n same\n-old\n+new\n--- /p/b.ts\n+++ /p/b.ts\n+one\n+two\n--- /p/c.sql\n+++ /p/c.sql\n--- gone',
+  ],
+  ['the patch itself', undefined],
+])('a patch of several files is counted for each, from %s', (_, diff) => {
+  const input =
+    '*** Begin Patch\n*** Update File: a.ts\n@@\n same\n-old\n+new\n*** Add File: b.ts\n+one\n+two\n*** Update File: c.sql\n--- gone\n*** End Patch';
+  const changes = changesOf({ call: { name: 'apply_patch', input }, result: { diff } }, { project: '/p' });
+  expect(changes.map(({ path, lines }) => ({ path, ...countLines(lines) }))).toEqual([
+    { path: 'a.ts', added: 1, removed: 1 },
+    { path: 'b.ts', added: 2, removed: 0 },
+    { path: 'c.sql', added: 0, removed: 1 },
+  ]);
+});
+
 test('a long text is cut into pieces without loss', () => {
   for (const text of ['a line\n'.repeat(10_000).trim(), '😀'.repeat(40_000), `${'x'.repeat(31_990)} [REDACTED:a#1]`]) {
     const pieces = preformatted(text).split('<pre class="text">\n').slice(1);
@@ -42,7 +79,9 @@ test('a long text is cut into pieces without loss', () => {
 });
 
 test('a diff tells file headings from changed lines', () => {
-  expect(diffOf('--- a/q.sql\n+++ b/q.sql\n@@ -1 +1,2 @@\n--- a comment\n+one\n+two\n')).toMatchObject({
+  expect(
+    countLines(linesOfDiff('--- a/q.sql\n+++ b/q.sql\n@@ -1 +1,2 @@\n--- a comment\n+++ one\n+two\n')),
+  ).toMatchObject({
     added: 2,
     removed: 1,
   });

@@ -167,7 +167,7 @@ function itemsOf(record: Json, kept: Item[]): Item[] {
     if ((attachment.text('commandMode') ?? 'prompt') !== 'prompt') return [noticeOf(textOf(prompt))];
     return [
       { kind: 'message', role: 'user', text: textOf(prompt) },
-      ...(prompt?.items() ?? []).flatMap((block) => imageIn(block, 'user')),
+      ...(prompt?.items() ?? []).flatMap((block) => attachedIn(block, 'user')),
     ];
   }
   if (record.text('subtype') === 'local_command') {
@@ -204,7 +204,8 @@ function blockItems(block: Json, record: Json): Item[] {
     case 'redacted_thinking':
       return [{ kind: 'reasoning', text: block.text('thinking') ?? '' }];
     case 'image':
-      return imageIn(block, 'user');
+    case 'document':
+      return attachedIn(block, 'user');
     case 'tool_use':
     case 'server_tool_use':
       return [
@@ -222,7 +223,7 @@ function blockItems(block: Json, record: Json): Item[] {
         diff: diffIn(details),
         subagent: agentId && `subagents/agent-${agentId}.jsonl`,
       };
-      return [result, ...(block.get('content')?.items() ?? []).flatMap((part) => imageIn(part, 'tool'))];
+      return [result, ...(block.get('content')?.items() ?? []).flatMap((part) => attachedIn(part, 'tool'))];
     }
     case 'web_search_tool_result': {
       const pages = (block.get('content')?.items() ?? []).map((page) => `${page.text('title')} ${page.text('url')}`);
@@ -233,10 +234,17 @@ function blockItems(block: Json, record: Json): Item[] {
   }
 }
 
-function imageIn(block: Json, role: 'user' | 'tool'): Item[] {
-  const source = block.text('type') === 'image' ? block.get('source') : undefined;
-  const [mediaType, base64] = [source?.text('media_type'), source?.text('data')];
-  return mediaType && base64 ? [{ kind: 'image', role, mediaType, base64 }] : [];
+/** An image or a document, which is given as its bytes, as text or by its address. */
+function attachedIn(block: Json, role: 'user' | 'tool'): Item[] {
+  const type = block.text('type');
+  const source = type === 'image' || type === 'document' ? block.get('source') : undefined;
+  if (!type || !source) return [];
+  const [mediaType, data] = [source.text('media_type'), source.text('data')];
+  const isText = source.text('type') === 'text';
+  if (mediaType && data && !isText) return [{ kind: 'image', role, mediaType, base64: data }];
+  const address = source.text('url') ?? source.text('file_id');
+  const parts = [block.text('title'), block.text('context'), address, data, textOf(source.get('content'))];
+  return [{ kind: 'note', label: address ? `${type} by address` : type, text: parts.filter(Boolean).join('\n\n') }];
 }
 
 function diffIn(details: Json | undefined): string | undefined {

@@ -142,6 +142,8 @@ function diffOf(changes: unknown): string | undefined {
 }
 
 function imageIn(part: Json, role: 'user' | 'tool'): Item[] {
-  const image = fromDataUrl(part.text('image_url'));
-  return image ? [{ kind: 'image', role, ...image }] : [];
+  const url = part.text('image_url');
+  const image = fromDataUrl(url);
+  if (image) return [{ kind: 'image', role, ...image }];
+  return url ? [{ kind: 'note', label: 'image by address', text: url }] : [];
 }

@@ -24,6 +24,8 @@ export interface Localising {
 /** What the real content shows, by kind. */
 export interface Audit {
   masks: Record<string, number>;
+  /** The masks themselves, once each. */
+  distinct: string[];
   secrets: string[];
 }
 
@@ -81,9 +83,11 @@ export function localisers({ roots, destinations, exceptions }: Localising): (fi
 
 async function auditor(rules: ScannerOptions): Promise<(bytes: Buffer, syntax: Syntax) => Audit> {
   const { countMasks, createScanner } = await import('../../redact/index.ts');
+  const { findMasks } = await import('../../redact/masks.ts');
   const scan = createScanner(rules);
   return (bytes, syntax) => ({
     masks: countMasks(bytes),
+    distinct: [...new Set(Array.from(findMasks(bytes), ({ start, end }) => bytes.toString('latin1', start, end)))],
     secrets: scan(bytes, syntax).findings.map(({ kind }) => kind),
   });
 }

@@ -1,4 +1,4 @@
-import { all, byId, reveal } from './dom.ts';
+import { all, byId, entryAt, isBefore, isInSight, reveal } from './dom.ts';
 
 const LABEL_LENGTH = 90;
 /** Room for the name of the speaker, between the toolbar and the prompt. */
@@ -26,7 +26,14 @@ function mark(index: number): void {
   outline.scrollTop = links[current].offsetTop - outline.clientHeight / 2;
 }
 
+/** On a narrow screen the outline lies over the page, and only when it is asked for. */
+export function showOutline(isShown = byId('jump').getAttribute('aria-expanded') !== 'true'): void {
+  byId('jump').setAttribute('aria-expanded', String(isShown));
+  if (isShown && current >= 0) mark(current);
+}
+
 function goTo(index: number): void {
+  showOutline(false);
   mark(index);
   stops[index].focus({ preventScroll: true });
   reveal(stops[index], byId('toolbar').offsetHeight + MARGIN);
@@ -36,23 +43,11 @@ export function stepPrompt(step: number): void {
   if (stops[current + step]) goTo(current + step);
 }
 
-function isInSight(stop: Element): boolean {
-  const { top } = stop.getBoundingClientRect();
-  return top >= 0 && top < innerHeight;
-}
-
-/** Goes by the order in the document, since measuring each stop would lay out the whole page. */
 function follow(): void {
   if (document.activeElement === stops[current] && isInSight(stops[current])) return;
-  const { left, width } = byId('summary').getBoundingClientRect();
-  // A point may fall between two entries.
-  const reading = [0.33, 0.3, 0.27, 0.24]
-    .map((share) => document.elementFromPoint(left + width / 2, innerHeight * share)?.closest('.stretch > *'))
-    .find(Boolean);
+  const reading = entryAt(innerHeight * 0.3);
   if (!reading) return;
-  const index = stops.findLastIndex(
-    (stop) => stop === reading || stop.compareDocumentPosition(reading) & Node.DOCUMENT_POSITION_FOLLOWING,
-  );
+  const index = stops.findLastIndex((stop) => stop === reading || isBefore(stop, reading));
   if (index >= 0) mark(index);
 }
 

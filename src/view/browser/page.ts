@@ -1,30 +1,24 @@
 // The only script that the page may run. It never makes markup out of text.
-import { all, byId, reveal, stepped } from './dom.ts';
-import { stepPrompt } from './outline.ts';
+import { all, byId, showRaw } from './dom.ts';
+import { showOutline, stepPrompt } from './outline.ts';
+import { stepMask } from './places.ts';
 import { stepMatch } from './search.ts';
 
-const masks = all('.session mark');
-let currentMask = -1;
-
-function countMasks(): void {
-  const position = currentMask < 0 ? '' : `${currentMask + 1} of `;
-  byId('mask-count').textContent = `${position}${masks.length || 'No'} mask${masks.length === 1 ? '' : 's'}`;
-}
-
-function stepMask(step: number): void {
-  if (masks.length === 0) return;
-  masks[currentMask]?.classList.remove('current');
-  currentMask = stepped(currentMask, step, masks.length);
-  masks[currentMask].classList.add('current');
-  countMasks();
-  reveal(masks[currentMask]);
+/** Returns whether it is now pressed. */
+function press(button: Element): boolean {
+  const isPressed = button.getAttribute('aria-pressed') !== 'true';
+  button.setAttribute('aria-pressed', String(isPressed));
+  return isPressed;
 }
 
 function toggleFolds(): void {
-  const button = byId('unfold');
-  const unfolds = button.getAttribute('aria-pressed') !== 'true';
-  button.setAttribute('aria-pressed', String(unfolds));
+  const unfolds = press(byId('unfold'));
   for (const fold of all('details')) fold.toggleAttribute('open', unfolds);
+}
+
+function toggleRaw(): void {
+  const isRaw = press(byId('raw'));
+  for (const reply of all('article.assistant')) showRaw(reply, isRaw);
 }
 
 function toggleTheme(): void {
@@ -42,6 +36,8 @@ const COMMANDS: { key: string; button?: string; run(): void }[] = [
   { key: 'M', button: 'previous-mask', run: () => stepMask(-1) },
   { key: 'j', run: () => stepPrompt(1) },
   { key: 'k', run: () => stepPrompt(-1) },
+  { key: 'o', button: 'jump', run: () => showOutline() },
+  { key: 'r', button: 'raw', run: toggleRaw },
   { key: 'e', button: 'unfold', run: toggleFolds },
   { key: 't', button: 'theme', run: toggleTheme },
 ];
@@ -59,9 +55,14 @@ document.addEventListener('keydown', (event) => {
 });
 
 document.addEventListener('click', ({ target }) => {
-  (target as Element).closest('.picture')?.classList.toggle('large');
+  const clicked = target as Element;
+  clicked.closest('.picture')?.classList.toggle('large');
+  if (clicked.matches('.show-raw')) press(clicked);
+  if (!clicked.closest('#jump')) showOutline(false);
 });
 
-for (const id of ['next-mask', 'previous-mask']) byId<HTMLButtonElement>(id).disabled = masks.length === 0;
-countMasks();
+// On a narrow screen the toolbar takes more than one row.
+new ResizeObserver(() => {
+  document.documentElement.style.setProperty('--toolbar-height', `${byId('toolbar').offsetHeight}px`);
+}).observe(byId('toolbar'));
 document.documentElement.classList.add('ready');
