@@ -8,6 +8,7 @@ import { cliHomes, desktopHomes } from './antigravity/stores.ts';
 import * as claude from './claude/layout.ts';
 import * as codex from './codex/layout.ts';
 import * as copilot from './copilot/layout.ts';
+import * as cursor from './cursor/layout.ts';
 import * as dsh from './dsh/layout.ts';
 import * as gemini from './gemini/projects.ts';
 import * as kimi from './kimi/layout.ts';
@@ -15,6 +16,7 @@ import * as opencode from './opencode/layout.ts';
 import { KILO, OPENCODE } from './opencode/product.ts';
 import * as pi from './pi/layout.ts';
 import * as qwen from './qwen/layout.ts';
+import * as vscode from './vscode/layout.ts';
 import * as workbuddy from './workbuddy/layout.ts';
 
 /** Only the agents' layouts are loaded on every run. */
@@ -107,6 +109,18 @@ export const AGENTS: Registration[] = [
     aliases: ['antigravity-ide'],
     traces: desktopHomes,
     load: async () => ({ adapter: (await import('./antigravity/index.ts')).desktop }),
+  },
+  {
+    name: 'cursor',
+    aliases: ['cursor-agent', 'cursor-cli'],
+    traces: cursor.traces,
+    load: () => import('./cursor/index.ts'),
+  },
+  {
+    name: 'vscode',
+    aliases: ['vs-code', 'copilot-chat'],
+    traces: vscode.traces,
+    load: () => import('./vscode/index.ts'),
   },
 ];
 

@@ -10,7 +10,7 @@ import { editLog, moveFields, removeFiles } from '../../session/stores/moving.ts
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { changeRows, unknownSchema } from '../../session/stores/tables.ts';
 import { reviseProfile } from './profile.ts';
-import { ifDecodable, sameBytes } from './protobuf.ts';
+import { ifDecodable, sameBytes } from '../../base/protobuf.ts';
 import { annotationPath, CLI, type Store } from './stores.ts';
 import { type Revision, reviseList } from './summaries.ts';
 import { reviseSummaryTable } from './summary-table.ts';

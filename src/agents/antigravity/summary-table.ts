@@ -11,7 +11,7 @@ import {
   readDatabase,
   requireColumns,
 } from '../../session/stores/tables.ts';
-import { sameBytes } from './protobuf.ts';
+import { sameBytes } from '../../base/protobuf.ts';
 import type { Product } from './stores.ts';
 import { type Listing, moveSummary, type Revision, summarise, workspaceUris } from './summaries.ts';
 

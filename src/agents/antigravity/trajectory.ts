@@ -6,7 +6,7 @@ import { fromFileUrl, movePath, toFileUrl } from '../../rewrite/index.ts';
 import { type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { columnsOf, newRow, readDatabase, requireColumns, unknownSchema } from '../../session/stores/tables.ts';
-import { encode, ifDecodable, Message, textIn, timestamp } from './protobuf.ts';
+import { encode, ifDecodable, Message, textIn, timestamp } from '../../base/protobuf.ts';
 import { decodeSteps, encodeStep, type Step, type StepRow, USER, type Withheld } from './steps.ts';
 import type { Store } from './stores.ts';
 

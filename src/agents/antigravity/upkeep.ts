@@ -8,7 +8,7 @@ import { removeFiles } from '../../session/stores/moving.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { reviseIndexes } from './indexes.ts';
 import { type AntigravitySession, conversationsIn, whyUnreadable } from './list.ts';
-import { sameBytes } from './protobuf.ts';
+import { sameBytes } from '../../base/protobuf.ts';
 import { artifactsFolder, isInitialised, requireClosed, type Store } from './stores.ts';
 import { readSummaryTable } from './summary-table.ts';
 import { moveMetadata } from './trajectory.ts';

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { ifDecodable, Message } from '../../../src/agents/antigravity/protobuf.ts';
+import { ifDecodable, Message } from '../../../src/base/protobuf.ts';
 import { decodeSteps } from '../../../src/agents/antigravity/steps.ts';
 import { openDatabase } from '../../../src/base/sqlite.ts';
 import { convert, listSessions } from '../../../src/index.ts';

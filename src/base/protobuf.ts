@@ -1,5 +1,5 @@
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
-import { UnreadableDataError } from '../../base/errors.ts';
+import { UnreadableDataError } from './errors.ts';
 
 export class UndecodableError extends UnreadableDataError {}
 
