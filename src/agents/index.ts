@@ -113,12 +113,14 @@ export const AGENTS: Registration[] = [
   {
     name: 'cursor',
     aliases: ['cursor-agent', 'cursor-cli'],
+    isOnlyRead: true,
     traces: cursor.traces,
     load: () => import('./cursor/index.ts'),
   },
   {
     name: 'vscode',
     aliases: ['vs-code', 'copilot-chat'],
+    isOnlyRead: true,
     traces: vscode.traces,
     load: () => import('./vscode/index.ts'),
   },

@@ -1,4 +1,3 @@
-import { landingOf } from '../session/adapter.ts';
 import { defineVerb } from './command.ts';
 import { main } from './main.ts';
 import { resumeLines } from './parts/landing-report.ts';
@@ -23,7 +22,7 @@ export const verb = defineVerb({
     }
     if (decision === 'resume') {
       const sessions = list.chosen.map(({ adapter, session: { id, project } }) => {
-        return { project, resume: landingOf(adapter).resumeCommand(id), status: 'unchanged' as const };
+        return { project, resume: adapter.landing?.resumeCommand(id) ?? [], status: 'unchanged' as const };
       });
       const lines = resumeLines(sessions, ui.host);
       ui.show(lines.length > 0 ? lines : ["No command resumes this. Open it from the agent's own list."]);

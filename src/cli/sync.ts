@@ -2,6 +2,7 @@ import { UsageError } from '../base/errors.ts';
 import { oneLine } from '../base/text.ts';
 import type { SyncEntry, SyncSelection } from '../flows/sync/log.ts';
 import { type Args, defineVerb, SOURCE_PROFILE, TARGET_PROFILE } from './command.ts';
+import { withReadOnlyOffer } from './parts/arriving.ts';
 import { AGENT_SETTINGS, agentSettings, LAND_OPTIONS, planAndLand, printLanding } from './parts/landing.ts';
 import { PACK_OPTIONS, SCOPE_OPTIONS } from './parts/packing.ts';
 import { getPassphrase } from './parts/passphrase.ts';
@@ -32,6 +33,7 @@ const OPTIONS = {
   trust: { type: 'boolean', describe: "restore: also the machine store's settings, hooks and skills" },
   'dry-run': { ...LAND_OPTIONS['dry-run'], describe: 'Show the plan and change nothing' },
   keep: LAND_OPTIONS.keep,
+  to: { ...LAND_OPTIONS.to, describe: 'restore: continue in this agent, whichever stored it' },
   ...AGENT_SETTINGS,
   ...SOURCE_PROFILE,
   ...TARGET_PROFILE,
@@ -60,6 +62,7 @@ const ACTIONS: Record<string, Action> = {
       'dry-run',
       'keep',
       'trust',
+      'to',
       'offline',
     ],
     words: Infinity,
@@ -189,7 +192,10 @@ async function show(args: SyncArgs, ui: Ui): Promise<void> {
 
 async function restore(args: SyncArgs, ui: Ui): Promise<void> {
   const { syncRestore } = await import('../flows/sync/restore.ts');
-  const { all, dryRun, keep, trust, offline } = args;
-  const options = { ...selectionOf(args, ui), all, dryRun, keep, trust, offline, settings: agentSettings(args) };
-  printLanding(await syncRestore(options, (bundle, landing) => planAndLand(bundle, landing, ui)), { dryRun }, ui);
+  const { all, dryRun, keep, trust, offline, to } = args;
+  const options = { ...selectionOf(args, ui), all, dryRun, keep, trust, offline, to, settings: agentSettings(args) };
+  const result = await syncRestore(options, async (bundle, landing) =>
+    planAndLand(bundle, await withReadOnlyOffer(bundle, landing, ui), ui),
+  );
+  printLanding(result, { dryRun }, ui);
 }

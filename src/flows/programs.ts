@@ -30,8 +30,9 @@ export function isInstalled(host: Host, agent: string): boolean {
   return program ? programOf(host, agent) !== undefined : traces(host).some(existsSync);
 }
 
+/** Those in which a session can be continued. */
 export function installedAgents(host: Host): string[] {
-  return AGENTS.flatMap(({ name }) => (isInstalled(host, name) ? name : []));
+  return AGENTS.flatMap(({ name, isOnlyRead }) => (!isOnlyRead && isInstalled(host, name) ? name : []));
 }
 
 export interface Resumable {

@@ -1,8 +1,7 @@
 import type { Json } from '../jsonl/json.ts';
-import { DAMAGED_LINE, mapRecords } from '../jsonl/records.ts';
 import { toBatches } from '../jsonl/lines.ts';
+import { DAMAGED_LINE, mapRecords } from '../jsonl/records.ts';
 import { type FileFilter, type FilterContext, type Format, type SessionFile, TRANSCRIPT } from './adapter.ts';
-import { fromDataUrl, toDataUrl } from './content.ts';
 import type { Item } from './conversation.ts';
 import { keepsReasoning, leaveOut } from './counts.ts';
 import { words } from './filtering.ts';
@@ -17,23 +16,16 @@ export const DAMAGED = DAMAGED_LINE;
 
 export function itemLog(name: string, entries: () => Iterable<Entry>): SessionFile {
   function* lines(): Generator<string> {
-    for (const entry of entries()) yield entry === DAMAGED ? entry : `${JSON.stringify(recordOf(entry))}\n`;
+    for (const entry of entries()) yield entry === DAMAGED ? entry : `${JSON.stringify(entry)}\n`;
   }
   return { name, read: () => toBatches(lines(), name) };
-}
-
-/** Masks and paths leave a data URL alone. */
-function recordOf(item: Item): object {
-  if (item.kind !== 'image') return item;
-  const { mediaType, base64, ...rest } = item;
-  return { ...rest, url: toDataUrl(mediaType, base64) };
 }
 
 /** For each kind, the members that must be text and those that may be there. */
 const KINDS = new Map(
   Object.entries({
     message: ['role text', ''],
-    image: ['role url', ''],
+    image: ['role mediaType base64', ''],
     call: ['id name', 'input'],
     result: ['id text', 'failed subagent'],
     reasoning: ['text', ''],
@@ -81,13 +73,11 @@ function itemOf(record: Json): Item | undefined {
   const keys = kindOf(record)?.keys;
   if (!keys) return undefined;
   const members = Object.entries(record.parse() as object).filter(([key]) => keys.has(key));
-  const { url, time, isUnfinished, ...rest } = Object.fromEntries(members);
+  const { time, isUnfinished, ...rest } = Object.fromEntries(members);
   const item = { ...rest, time: typeof time === 'number' ? time : undefined } as Item;
   if (item.kind === 'compaction') return { ...item, kept: [] };
   if (item.kind === 'result') return { ...item, failed: item.failed === true, subagent: record.text('subagent') };
-  if (item.kind !== 'image') return item;
-  const picture = fromDataUrl(url);
-  return picture && { ...item, ...picture };
+  return item;
 }
 
 export function itemFormat(dialect?: Dialect): Format {

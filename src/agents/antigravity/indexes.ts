@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../../base/disk.ts';
+import { ifDecodable, sameBytes } from '../../base/protobuf.ts';
 import { editSettings, readSettings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
@@ -10,7 +11,6 @@ import { editLog, moveFields, removeFiles } from '../../session/stores/moving.ts
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { changeRows, unknownSchema } from '../../session/stores/tables.ts';
 import { reviseProfile } from './profile.ts';
-import { ifDecodable, sameBytes } from '../../base/protobuf.ts';
 import { annotationPath, CLI, type Store } from './stores.ts';
 import { type Revision, reviseList } from './summaries.ts';
 import { reviseSummaryTable } from './summary-table.ts';

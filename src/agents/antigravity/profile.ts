@@ -1,8 +1,8 @@
+import { ifDecodable, Message } from '../../base/protobuf.ts';
 import { isSettings } from '../../base/settings/documents.ts';
 import type { RowChange, SqlValue } from '../../journal/changes.ts';
 import { inputOf } from '../../session/content.ts';
 import { columnsOf, readDatabase, requireColumns, unknownSchema } from '../../session/stores/tables.ts';
-import { ifDecodable, Message } from '../../base/protobuf.ts';
 import { type Revision, reviseList, summariesIn } from './summaries.ts';
 
 // `state.vscdb`, from two keys of which the IDE lists conversations. Its other keys hold the login, and are never read.

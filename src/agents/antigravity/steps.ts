@@ -1,5 +1,5 @@
-import { inputOf } from '../../session/content.ts';
 import { encode, ifDecodable, Message, timestamp } from '../../base/protobuf.ts';
+import { inputOf } from '../../session/content.ts';
 
 // A conversation is a table of protobuf steps. What baton can decode of them travels as JSON, and nothing else does.
 

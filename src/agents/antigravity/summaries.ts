@@ -1,6 +1,6 @@
+import { encode, ifDecodable, Message, sameBytes, timestamp } from '../../base/protobuf.ts';
 import { toFileUrl } from '../../rewrite/index.ts';
 import { type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { encode, ifDecodable, Message, sameBytes, timestamp } from '../../base/protobuf.ts';
 import { CASCADE, moveMetadata, moveWorkspace, type Outline } from './trajectory.ts';
 
 // The summary message, of which every list of conversations holds a copy.

@@ -1,3 +1,4 @@
+import { sameBytes } from '../../base/protobuf.ts';
 import type { Row, RowChange } from '../../journal/changes.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ProjectMove } from '../../session/adapter.ts';
@@ -11,7 +12,6 @@ import {
   readDatabase,
   requireColumns,
 } from '../../session/stores/tables.ts';
-import { sameBytes } from '../../base/protobuf.ts';
 import type { Product } from './stores.ts';
 import { type Listing, moveSummary, type Revision, summarise, workspaceUris } from './summaries.ts';
 

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { BatonError } from '../../base/errors.ts';
+import { encode, ifDecodable, Message, textIn, timestamp } from '../../base/protobuf.ts';
 import { type Database, openDatabase } from '../../base/sqlite.ts';
 import type { Row, RowChange } from '../../journal/changes.ts';
 import { fromFileUrl, movePath, toFileUrl } from '../../rewrite/index.ts';
 import { type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { columnsOf, newRow, readDatabase, requireColumns, unknownSchema } from '../../session/stores/tables.ts';
-import { encode, ifDecodable, Message, textIn, timestamp } from '../../base/protobuf.ts';
 import { decodeSteps, encodeStep, type Step, type StepRow, USER, type Withheld } from './steps.ts';
 import type { Store } from './stores.ts';
 

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { filesBelow } from '../../base/disk.ts';
+import { sameBytes } from '../../base/protobuf.ts';
 import { plural } from '../../base/text.ts';
 import type { Change } from '../../journal/changes.ts';
 import type { Stage } from '../../journal/stage.ts';
@@ -8,7 +9,6 @@ import { removeFiles } from '../../session/stores/moving.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { reviseIndexes } from './indexes.ts';
 import { type AntigravitySession, conversationsIn, whyUnreadable } from './list.ts';
-import { sameBytes } from '../../base/protobuf.ts';
 import { artifactsFolder, isInitialised, requireClosed, type Store } from './stores.ts';
 import { readSummaryTable } from './summary-table.ts';
 import { moveMetadata } from './trajectory.ts';

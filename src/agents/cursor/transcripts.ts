@@ -26,7 +26,11 @@ export function transcriptsIn(folder: string, scan: Scan): Map<string, string> {
 }
 
 function* linesOf(batches: Iterable<Buffer>): Generator<string> {
-  for (const batch of batches) yield* new TextDecoder().decode(batch).replace(/\r?\n$/, '').split(/\r?\n/);
+  for (const batch of batches)
+    yield* new TextDecoder()
+      .decode(batch)
+      .replace(/\r?\n$/, '')
+      .split(/\r?\n/);
 }
 
 function* messagesIn(path: string, batches: Iterable<Buffer>): Generator<unknown> {
@@ -79,7 +83,9 @@ export function projectOf(host: Host, folder: string, known: string[]): string |
     }
     return undefined;
   }
-  const trusted = scan.read(folder, () => textAt(parsed(readText(join(folder, '.workspace-trusted'))), 'workspacePath'));
+  const trusted = scan.read(folder, () =>
+    textAt(parsed(readText(join(folder, '.workspace-trusted'))), 'workspacePath'),
+  );
   const top = host.os === 'windows' ? `${key[0].toUpperCase()}:\\` : parse(host.home).root;
   return trusted ?? known.find((project) => keyOf(project).toLowerCase() === key) ?? search(top);
 }

@@ -1,5 +1,5 @@
 import type { Options } from 'yargs';
-import { AGENT_NAMES } from '../../agents/index.ts';
+import { AGENTS } from '../../agents/index.ts';
 import { currentHost } from '../../base/host.ts';
 import { oneLine } from '../../base/text.ts';
 import { GLOBAL_OPTIONS, type OptionSet } from '../command.ts';
@@ -55,7 +55,8 @@ async function candidatesFor(before: string[], typed: string): Promise<Candidate
 }
 
 function valuesOf(name: string, { choices }: Options): Candidate[] {
-  const values = choices ?? (name === 'agent' || name === 'to' ? AGENT_NAMES : []);
+  const agents = AGENTS.filter(({ isOnlyRead }) => name === 'agent' || (name === 'to' && !isOnlyRead));
+  const values = choices ?? agents.map((agent) => agent.name);
   return values.map((value) => [String(value)]);
 }
 

@@ -27,7 +27,7 @@ interface Reading extends Controls {
 }
 
 export type VersionLanding = Reading &
-  Pick<LandOptions, 'dryRun' | 'keep' | 'settings' | 'trust' | 'operation' | 'isUnnamed'>;
+  Pick<LandOptions, 'dryRun' | 'keep' | 'settings' | 'trust' | 'operation' | 'isUnnamed' | 'to'>;
 
 /** Lands stored versions as an import does, and notes which session holds which. */
 export async function landVersions(
@@ -37,9 +37,9 @@ export async function landVersions(
   lander: Lander,
 ): Promise<LandResult> {
   const { store, assembler } = survey;
-  const { dryRun, keep, settings, trust, operation = 'restore', signal, onProgress, notes } = options;
+  const { dryRun, keep, settings, trust, to, operation = 'restore', signal, onProgress, notes } = options;
   const source = await sourceFrom(store, assembler, versions.toSorted(longestFirst), options);
-  const landing = { host: store.host, dryRun, keep, settings, trust, operation, signal, onProgress, notes };
+  const landing = { host: store.host, dryRun, keep, settings, trust, to, operation, signal, onProgress, notes };
   const result = await lander(source, { ...landing, inPlace: true, isUnnamed: options.isUnnamed }).finally(() =>
     source.close(),
   );

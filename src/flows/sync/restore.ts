@@ -5,9 +5,9 @@ import { lastFetch, tryPull } from '../../carriers/git/exchange.ts';
 import { sessionKey, type Version, withoutPassed } from '../../carriers/git/history.ts';
 import { isMachine } from '../../carriers/git/project.ts';
 import type { SyncStore } from '../../carriers/git/store.ts';
-import { landingOf } from '../../session/adapter.ts';
 import { compareCheckout } from '../land/checkouts.ts';
 import { type LandOptions, type LandResult, land } from '../land/index.ts';
+import { readOnlyReason } from '../land/read-only.ts';
 import type { LandedSession } from '../land/sessions.ts';
 
 import { type Lander, landVersions } from './landing.ts';
@@ -15,7 +15,7 @@ import { isIndex, narrows, type SyncSelection, selectVersions, shownTitles } fro
 import { withStore } from './open.ts';
 import { Survey } from './survey.ts';
 
-export interface SyncRestoreOptions extends SyncSelection, Pick<LandOptions, 'dryRun' | 'keep' | 'settings'> {
+export interface SyncRestoreOptions extends SyncSelection, Pick<LandOptions, 'dryRun' | 'keep' | 'settings' | 'to'> {
   /** Every stored session but those that were deleted on this machine. */
   all?: boolean;
   /** From the machine's sync store: also the set-up, unless sessions are named, and the stored state of sessions. */
@@ -68,7 +68,7 @@ async function restore(store: SyncStore, options: SyncRestoreOptions, lander: La
 function sortOut(
   survey: Survey,
   chosen: Version[],
-  { all, ids = [], trust }: SyncRestoreOptions,
+  { all, ids = [], trust, to, isFetched }: SyncRestoreOptions,
   notes: string[],
 ): { wanted: Version[]; unchanged: LandedSession[] } {
   const { assembler } = survey;
@@ -79,11 +79,12 @@ function sortOut(
     const holder = survey.holderOf(version);
     const isUnasked = ids.length === 0 && survey.localsOf(version).length === 0;
     const { push, session } = version;
-    if (!assembler.adapterOf(version)) unknown.add(session.agent);
+    const adapter = assembler.adapterOf(version);
+    if (!adapter) unknown.add(session.agent);
     // With trust, a session that landed inert gains its stored state.
-    else if (holder && !trust) {
+    else if (holder && !trust && (to === undefined || agentName(to) === adapter.name)) {
       const { id, agent, project } = holder.session;
-      const resume = landingOf(holder.adapter).resumeCommand(id);
+      const resume = holder.adapter.landing?.resumeCommand(id) ?? [];
       unchanged.push({
         id,
         agent,
@@ -95,7 +96,13 @@ function sortOut(
       });
     } else if (isUnasked && all && survey.isDeletedHere(version)) deleted.add(sessionKey(session));
     else if (isUnasked && assembler.places.of(push, session.project).waitsFor) waiting.add(sessionKey(session));
-    else if (!survey.isUnreadableHere(version)) wanted.push(version);
+    else if (isFetched && !adapter.landing) {
+      // A plain `sync` takes no --to, so it would plan the same landing in vain each time.
+      const detail = readOnlyReason(survey.store.host, adapter, 'Run: baton sync restore --all');
+      const [project, title] = [assembler.projectOf(version), assembler.titleOf(version)];
+      const { id, agent, turns } = session;
+      unchanged.push({ id, agent, project, title, turns, status: 'pending', resume: [], detail });
+    } else if (!survey.isUnreadableHere(version)) wanted.push(version);
   }
   const titles = shownTitles(
     survey.store,

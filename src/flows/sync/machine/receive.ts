@@ -5,6 +5,7 @@ import { type Push, sessionKey, type Version } from '../../../carriers/git/histo
 import { placeKey, type Whereabouts } from '../../../carriers/git/seen.ts';
 import { type LandOptions, land } from '../../land/index.ts';
 import { commitPlanned, planOnStage } from '../../land/operation.ts';
+import { readOnlyReason } from '../../land/read-only.ts';
 import type { LandedSession } from '../../land/sessions.ts';
 import { withPlan } from '../../plan.ts';
 import type { Stored } from '../../select.ts';
@@ -154,9 +155,12 @@ export class Receiving {
     const key = sessionKey(version.session);
     const adapter = survey.assembler.adapterOf(version);
     const { waitsFor } = survey.assembler.places.of(version.push, version.session.project);
-    if (adapter && !adapter.landing) return false;
     if (!adapter) this.waits.push({ key, reason: 'This baton does not know its agent.' });
-    else if (survey.isUnreadableHere(version)) this.waits.push({ key, reason: 'It cannot be read here.' });
+    else if (!adapter.landing) {
+      // It does not wait, since no later sync could land it.
+      const note = readOnlyReason(survey.store.host, adapter, 'Run: baton sync restore --machine --all');
+      if (!survey.problems.includes(note)) survey.problems.push(note);
+    } else if (survey.isUnreadableHere(version)) this.waits.push({ key, reason: 'It cannot be read here.' });
     else if (waitsFor && survey.localsOf(version).length === 0) this.waits.push({ key, project: waitsFor });
     else return true;
     return false;
