@@ -144,6 +144,13 @@ export function agentName(typed: string): string {
   return registrationOf(typed).name;
 }
 
+/** The agent that `--to` names. */
+export function targetName(typed: string): string {
+  const { name, isOnlyRead } = registrationOf(typed);
+  if (!isOnlyRead) return name;
+  throw new UsageError(`baton reads the sessions of ${name}, but cannot write any. Choose another agent with --to.`);
+}
+
 export async function loadAdapter(name: string): Promise<Adapter> {
   return (await registrationOf(name).load()).adapter;
 }

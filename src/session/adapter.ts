@@ -188,6 +188,8 @@ export const landingOf = (adapter: Adapter): Landing => required(adapter, adapte
 export interface Registration {
   name: string;
   aliases?: string[];
+  /** Its adapter has no `landing`. */
+  isOnlyRead?: boolean;
   /** Paths of which one exists wherever the agent has been used. */
   traces(host: Host): string[];
   /** Absent for an app that has no command of its own. */

@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { loadAdapter } from '../../agents/index.ts';
+import { loadAdapter, targetName } from '../../agents/index.ts';
 import { isFolder, realPath } from '../../base/disk.ts';
 import { BusyError, errorMessage, UsageError } from '../../base/errors.ts';
 import type { Host, StoreChoice } from '../../base/host.ts';
@@ -16,6 +16,7 @@ import { shareable } from '../pack/choosing.ts';
 import { withPlan } from '../plan.ts';
 import { addsNothing } from './continuation.ts';
 import { Converter, type Lookup, lookupIn } from './converter.ts';
+import { isNeutral, neutral } from './neutral/index.ts';
 import type { Origin } from './notice.ts';
 import { OutFolder } from './out.ts';
 import { keepSource, readBack, removalRounds, stateOf } from './removal.ts';
@@ -33,11 +34,13 @@ export function convert(options: ConvertOptions): Promise<ConvertResult> {
   );
 }
 
-export async function planConversion(options: ConvertOptions): Promise<ConvertPlan> {
+export async function planConversion(given: ConvertOptions): Promise<ConvertPlan> {
+  const isToFile = isNeutral(given.to);
+  const options = isToFile ? { ...given, out: given.out ?? '.' } : given;
   if (options.out !== undefined && (options.move || options.target)) {
-    throw new UsageError('--out only writes files, so it goes with neither --move nor --target-root.');
+    throw new UsageError(`${isToFile ? '--to json' : '--out'} only writes files, so it goes with neither --move nor --target-root.`);
   }
-  const target = await loadAdapter(options.to);
+  const target = isToFile ? neutral : await loadAdapter(targetName(options.to));
   return planOnStage(hostOf(options), options, async (stage, notes) => {
     const conversions = new Conversions(target, stage, options);
     conversions.report.notes.push(...notes);

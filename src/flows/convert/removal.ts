@@ -14,6 +14,8 @@ import type { Job } from './types.ts';
 
 /** What a source holds now. It is removed only while this stays the same. */
 export function stateOf(host: Host, { adapter, session, file }: SourceSession): string {
+  if (!adapter.upkeep && (!file || isInStore(host, adapter, file)))
+    throw new BatonError(`baton only reads ${adapter.label}'s sessions, so it cannot remove one. Leave out --move.`);
   if (!file && adapter.upkeep?.isOpen(host, session)) {
     throw new BusyError(`${adapter.label} has session ${session.id} open. Close it there, or leave out --move.`);
   }

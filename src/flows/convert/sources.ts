@@ -7,6 +7,7 @@ import type { Host } from '../../base/host.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { typedPath } from '../options.ts';
 import { findSessions, isInside, type Selection, type Stored, selectSessions, sessionsHere } from '../select.ts';
+import { declaresFormat, isNeutral, neutral, openConversation } from './neutral/index.ts';
 
 export interface SourceSession extends Stored {
   /** The transcript, for a session that is in no store. */
@@ -79,7 +80,7 @@ async function addPath(host: Host, path: string, agent: string | undefined, foun
     agent,
   );
   const { stored, problems } =
-    atTop.sources.length > 0 ? { stored: [], problems: [] } : await findSessions(host, { project: path, agent });
+    atTop.sources.some(({ adapter }) => adapter !== neutral) || isNeutral(agent) ? { stored: [], problems: [] } : await findSessions(host, { project: path, agent });
   const { sources, unread } =
     stored.length > 0 ? { sources: stored, unread: [] } : await openAll(host, path, filesBelow(path), agent);
   if (sources.length === 0) {
@@ -117,6 +118,8 @@ async function openAll(
 }
 
 async function open(host: Host, file: string, agent: string | undefined): Promise<SourceSession> {
+  const asNeutral = (): SourceSession => ({ adapter: neutral, session: openConversation(file), file });
+  if (agent ? isNeutral(agent) : declaresFormat(file)) return asNeutral();
   for (const name of agent ? [agent] : AGENT_NAMES) {
     const adapter = await loadAdapter(name);
     const session = adapter.store.openTranscript?.(file);
@@ -126,6 +129,8 @@ async function open(host: Host, file: string, agent: string | undefined): Promis
     const stored = twins.find(({ project, bytes }) => project === session.project && bytes === session.bytes);
     return stored ? { adapter, session: stored } : { adapter, session, file };
   }
+  // Its reader says what is wrong with one.
+  if (!agent && /\.json$/i.test(file)) return asNeutral();
   const whose = agent ? (await loadAdapter(agent)).label : 'an agent that baton knows';
   throw new BatonError(`${file} is not a transcript of ${whose}. For a bundle, use "baton import --to".`);
 }
