@@ -18,7 +18,8 @@ function installPi(machine) {
 }
 
 test('the registry knows which adapters have no landing', async () => {
-  for (const { name, isOnlyRead = false, load } of AGENTS) expect(!(await load()).adapter.landing, name).toBe(isOnlyRead);
+  for (const { name, isOnlyRead = false, load } of AGENTS)
+    expect(!(await load()).adapter.landing, name).toBe(isOnlyRead);
 });
 
 test('in a bundle it waits while the others land, and the flags that are named land it', async () => {

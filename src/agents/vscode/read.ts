@@ -39,7 +39,8 @@ function imagesOf(request: unknown): Item[] {
     const [mediaType = 'image/png', value] = [textAt(variable, 'mimeType'), at(variable, 'value')];
     if (at(variable, 'kind') !== 'image' || !imageEnding(mediaType) || typeof value !== 'object' || !value) return [];
     // Earlier versions store the bytes as an object with a member for each.
-    const base64 = textAt(value, '$base64') ?? (0 in value && Buffer.from(Object.values(value) as number[]).toString('base64'));
+    const base64 =
+      textAt(value, '$base64') ?? (0 in value && Buffer.from(Object.values(value) as number[]).toString('base64'));
     return base64 ? [{ kind: 'image', role: 'user', mediaType, base64 }] : [];
   });
 }

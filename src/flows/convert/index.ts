@@ -38,7 +38,9 @@ export async function planConversion(given: ConvertOptions): Promise<ConvertPlan
   const isToFile = isNeutral(given.to);
   const options = isToFile ? { ...given, out: given.out ?? '.' } : given;
   if (options.out !== undefined && (options.move || options.target)) {
-    throw new UsageError(`${isToFile ? '--to json' : '--out'} only writes files, so it goes with neither --move nor --target-root.`);
+    throw new UsageError(
+      `${isToFile ? '--to json' : '--out'} only writes files, so it goes with neither --move nor --target-root.`,
+    );
   }
   const target = isToFile ? neutral : await loadAdapter(targetName(options.to));
   return planOnStage(hostOf(options), options, async (stage, notes) => {

@@ -80,7 +80,9 @@ async function addPath(host: Host, path: string, agent: string | undefined, foun
     agent,
   );
   const { stored, problems } =
-    atTop.sources.some(({ adapter }) => adapter !== neutral) || isNeutral(agent) ? { stored: [], problems: [] } : await findSessions(host, { project: path, agent });
+    atTop.sources.some(({ adapter }) => adapter !== neutral) || isNeutral(agent)
+      ? { stored: [], problems: [] }
+      : await findSessions(host, { project: path, agent });
   const { sources, unread } =
     stored.length > 0 ? { sources: stored, unread: [] } : await openAll(host, path, filesBelow(path), agent);
   if (sources.length === 0) {

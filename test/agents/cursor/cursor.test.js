@@ -47,7 +47,10 @@ test('the login, the database and what is no conversation stay out of a share an
   alex.write('.config/cursor/auth.json', '{"accessToken":"STAYS-cli"}');
   const before = readFileSync(path);
   expect(before.includes('STAYS-login')).toBe(true);
-  for (const args of [['share', id], ['export', '--no-redact', '--no-encrypt']]) {
+  for (const args of [
+    ['share', id],
+    ['export', '--no-redact', '--no-encrypt'],
+  ]) {
     const text = plainTar(await alex.pack(args)).toString('latin1');
     expect(text).toContain('"text":"Done"');
     expect(text).not.toMatch(/STAYS|cursorAuth|SQLite format/);
