@@ -23,7 +23,7 @@ export async function withReadOnlyOffer(bundle: Source, options: LandOptions, ui
   const message = `baton cannot write to ${labels}. Where should the sessions from there go on?`;
   // Turning a whole history into another agent's is not what Enter should do.
   const isWhole = bundle.manifest.kind === 'export';
-  return { ...options, readOnlyTo: await chooseAgent(ui, message, 'Nowhere for now', isWhole) };
+  return { ...options, to: await chooseAgent(ui, message, 'Nowhere for now', isWhole) };
 }
 
 const agentsIn = ({ manifest }: Source): string[] =>
