@@ -1,5 +1,5 @@
 import { BatonError } from '../base/errors.ts';
-import { MAX_NESTING } from '../base/limits.ts';
+import { MAX_NESTING, MAX_RECORD_VALUES } from '../base/limits.ts';
 
 /** A value takes `SLOT` integers: where its key and itself lie, and the slot that follows all it contains. */
 export const KEY_START = 0;
@@ -170,7 +170,11 @@ export class Tape {
   }
 
   #grow(): void {
-    const larger = new Int32Array(this.slots.length * 2);
+    if (this.slots.length === MAX_RECORD_VALUES * SLOT) {
+      const limit = MAX_RECORD_VALUES.toLocaleString('en');
+      throw new BatonError(`A record holds more than ${limit} values, which is past baton's limit.`);
+    }
+    const larger = new Int32Array(Math.min(this.slots.length * 2, MAX_RECORD_VALUES * SLOT));
     larger.set(this.slots);
     this.slots = larger;
   }

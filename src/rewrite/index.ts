@@ -1,5 +1,6 @@
 export { createLocaliser, type PathMap } from './localise.ts';
 export { createNeutraliser } from './neutralise.ts';
+export { PathIndex } from './path-index.ts';
 export {
   cleanPath,
   evidentHome,

@@ -1,21 +1,18 @@
-import { existsSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { untilChanged } from '../../base/folder-readings.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { readHead } from '../../session/files.ts';
 import { Scan } from '../../session/stores/scan.ts';
 
 // Claude Code 2.0 kept a subagent's log beside the sessions. Only its records say whose it is.
 
-const folders = new Map<string, { stamp?: bigint; bySession: Map<string, string[]> }>();
+const ownersIn = untilChanged(readOwners);
 
 /** Their paths, by the names under which later versions keep them below the session's folder. */
 export function oldSubagentLogs(id: string, transcript: string): Record<string, string> {
   const folder = dirname(transcript);
-  const stamp = statSync(folder, { bigint: true, throwIfNoEntry: false })?.mtimeNs;
-  let known = folders.get(folder);
-  if (!known || known.stamp !== stamp) known = { stamp, bySession: readOwners(folder) };
-  folders.set(folder, known);
-  const names = (known.bySession.get(id) ?? []).filter((name) => !existsSync(join(folder, id, 'subagents', name)));
+  const names = (ownersIn(folder).get(id) ?? []).filter((name) => !existsSync(join(folder, id, 'subagents', name)));
   return Object.fromEntries(names.map((name) => [`subagents/${name}`, join(folder, name)]));
 }
 

@@ -1,6 +1,8 @@
 import { statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
+import { untilChanged } from '../../base/folder-readings.ts';
+import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
 import { isSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
@@ -133,11 +135,16 @@ export function sessionFiles(host: Host, session: ClaudeSession, scan?: Scan): S
   ];
 }
 
+const plansBySlug = untilChanged((folder) => {
+  const names = entriesOf(folder).flatMap((entry) => (entry.isFile() ? entry.name : []));
+  return groupBy(names, (name) => name.replace(/(-agent-\w+)?\.md$/, ''));
+});
+
 /** Plans are filed under the session's slug, which every record carries from the first plan on. */
 function plans(host: Host, transcript: string): SessionFile[] {
   const folder = join(dataDir(host), PLANS);
-  const stored = entriesOf(folder).filter((entry) => entry.isFile());
-  if (stored.length === 0) return [];
+  const stored = plansBySlug(folder);
+  if (stored.size === 0) return [];
   const { size } = statSync(transcript);
   const slugs = new Set<string>();
   let hasChained = false;
@@ -148,9 +155,8 @@ function plans(host: Host, transcript: string): SessionFile[] {
       for (const slug of [record.text('slug'), planFile?.match(/([^\\/]+)\.md$/)?.[1]]) if (slug) slugs.add(slug);
     });
   }
-  return stored
-    .filter(({ name }) => slugs.has(name.replace(/(-agent-\w+)?\.md$/, '')))
-    .map(({ name }) => fileAt(`${PLANS}${name}`, join(folder, name)));
+  const names = [...slugs].flatMap((slug) => stored.get(slug) ?? []);
+  return names.sort().map((name) => fileAt(`${PLANS}${name}`, join(folder, name)));
 }
 
 function moveRecord(record: Json, project: ProjectMove): void {

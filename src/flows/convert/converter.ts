@@ -18,6 +18,7 @@ import type { PortableItem } from '../../session/conversation.ts';
 import { DIGEST_HEADING, tokensOf } from '../../session/digest.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, filtered, sieveFor, sift } from '../../session/filtering.ts';
+import { finderIn } from '../../session/finder.ts';
 import { type Step, understood } from '../../session/steps.ts';
 import { chain } from '../../session/stores/landing.ts';
 import type { Incoming } from '../land/reconcile.ts';
@@ -66,17 +67,11 @@ interface Continued {
 
 export type Lookup = (id: string) => { session: Session; files: SessionFile[] } | undefined;
 
-/** Each search walks the whole store, so after this many, one full listing is cheaper. */
-const SINGLE_SEARCHES = 4;
-
 /** Looks sessions up in the target's store. */
 export function lookupIn(host: Host, target: Adapter): Lookup {
-  let searches = 0;
-  let all: Map<string, Session> | undefined;
+  const find = finderIn(host, target);
   return (id) => {
-    if (++searches > SINGLE_SEARCHES)
-      all ??= new Map(target.store.list(host, () => true).map((each) => [each.id, each]));
-    const session = all ? all.get(id) : target.store.list(host, (candidate) => candidate === id)[0];
+    const session = find(id);
     return session && { session, files: target.store.files(host, session) };
   };
 }

@@ -8,7 +8,7 @@ import { type Destination, type Localising, localisers } from '../../bundle/work
 import { plainRoots } from '../../carriers/contents.ts';
 import type { Source } from '../../carriers/source.ts';
 import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
-import { osOfPath, type Root, samePath, tailOf } from '../../rewrite/index.ts';
+import { osOfPath, PathIndex, type Root, samePath, tailOf } from '../../rewrite/index.ts';
 import { accountAdapter, agentOf, besideAccounts } from '../../session/accounts.ts';
 import { type Adapter, INERT, type Session } from '../../session/adapter.ts';
 import { normaliseId } from '../select.ts';
@@ -78,10 +78,11 @@ export async function arrange(
     throw new BatonError('No session in the bundle fits --project and --agent. "baton inspect" lists what it holds.');
   }
 
+  const used = new Set(entries.map(({ project }) => project));
   const placer = new Placer(host, manifest, target, {
     dir: options.dir,
     inPlace: options.inPlace,
-    used: new Set(entries.map(({ project }) => project)),
+    used,
   });
   const locals = findLocals(
     host,
@@ -136,8 +137,10 @@ export async function arrange(
   const asSent = localising.destinations.push({ targets: localising.roots }) - 1;
   for (const { file, agent } of manifest.extras) if (agent === undefined) localising.exceptions.set(file, asSent);
   const skipped = [...placements].flatMap(([index, { to }]) => (isWanted(index) ? [] : to));
+  const landing = new PathIndex([...used], (index) => projectAt(manifest, index).path);
   const isHeld = (index: number): boolean =>
-    (isWanted(index) && !options.ids?.length) || entries.some(({ project }) => holds(manifest, index, project));
+    (isWanted(index) && !options.ids?.length) ||
+    landing.within(projectAt(manifest, index).path).some((project) => holds(manifest, index, project));
   return {
     adapters,
     sessions,
@@ -225,9 +228,10 @@ function projectFilter(
   const chosen = [...(usual?.values() ?? [])].filter(({ from, to }) => {
     return typed && (tailOf(from, typed) || tailOf(to, target.folder(typed)) || from.split(/[\\/]/).at(-1) === typed);
   });
+  const [skipped, holders] = [new Set(skip), new PathIndex(chosen, ({ from }) => from)];
   return (index) => {
     const { path, os } = projectAt(manifest, index);
-    return !skip.includes(path) && (!usual || chosen.some(({ from }) => tailOf(path, from, os)));
+    return !skipped.has(path) && (!usual || holders.around(path).some(({ from }) => tailOf(path, from, os)));
   };
 }
 

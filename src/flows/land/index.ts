@@ -5,7 +5,7 @@ import type { Source } from '../../carriers/source.ts';
 import type { Change } from '../../journal/changes.ts';
 import type { OperationRequest } from '../../journal/index.ts';
 import type { Stage } from '../../journal/stage.ts';
-import { tailOf } from '../../rewrite/index.ts';
+import { PathIndex, tailOf } from '../../rewrite/index.ts';
 import { agentOf } from '../../session/accounts.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { Drafts } from '../../session/extras/drafts.ts';
@@ -207,11 +207,16 @@ function planExtras(
 ): ExtraOutcome[] {
   if (ids.length > 0) return [];
   const places = new Set([...placements.values()].map(({ to }) => to));
+  const skippedPlaces = new Set(skipped);
+  const repositories = new PathIndex(
+    [...placements.values()].filter(({ remote }) => remote),
+    ({ to }) => to,
+  );
   const landing: ExtraLanding = {
     ...context,
     trust,
     withContext,
-    wantsProject: (path) => (project === undefined ? !skipped.includes(path) : places.has(path)),
+    wantsProject: (path) => (project === undefined ? !skippedPlaces.has(path) : places.has(path)),
     sessions: skipped.length > 0 ? new Set(sessions.map(({ entry }) => entry.id)) : undefined,
   };
   const arriving = unpacked.extras.flatMap(({ entry, path }) => {
@@ -219,7 +224,7 @@ function planExtras(
     const isOtherAgent =
       agent !== undefined && entry.agent !== undefined && agentOf(entry.agent) !== agentOf(sessions[0].entry.agent);
     if ((entry.project !== undefined && !place) || isOtherAgent) return [];
-    const repository = place && [...placements.values()].find(({ to, remote }) => remote && tailOf(place.to, to));
+    const repository = place && repositories.around(place.to).find(({ to }) => tailOf(place.to, to));
     return {
       extra: classifyExtra(entry, path, adapters),
       project: place?.to,

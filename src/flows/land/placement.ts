@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { isFolder, realPath } from '../../base/disk.ts';
 import { UsageError } from '../../base/errors.ts';
-import { isSameRemote, normaliseRemote, workTreeOf } from '../../base/git.ts';
+import { normaliseRemote, workTreeOf } from '../../base/git.ts';
+import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
 import { type Manifest, type ProjectRoot, projectAt } from '../../bundle/manifest.ts';
-import { joinPath, movePath, tailOf } from '../../rewrite/index.ts';
+import { joinPath, movePath, PathIndex, tailOf } from '../../rewrite/index.ts';
 import { findCheckouts, mainClone, remotesIn } from './checkouts.ts';
 import type { Target } from './target.ts';
 
@@ -40,6 +41,10 @@ export class Placer {
   readonly #order: number[];
   /** The project that attaches to the current directory: the one that holds all the others, if any does. */
   readonly #anchor?: number;
+  readonly #projects: PathIndex<number>;
+  readonly #homes: string[];
+  #clones?: Map<string | undefined, ProjectRoot[]>;
+  readonly #mainClones = new Map<string, string>();
   #checkouts?: Map<string, string[]>;
 
   constructor(host: Host, manifest: Manifest, target: Target, { dir, inPlace, used }: PlacementOptions) {
@@ -49,9 +54,12 @@ export class Placer {
       throw new UsageError(`--dir takes a folder, and ${this.#dir} is a file.`);
     this.#order = manifest.roots.flatMap(({ role }, index) => (role === 'project' ? index : []));
     this.#order.sort((a, b) => this.#root(a).path.length - this.#root(b).path.length);
-    const holdsAll = (outer: number): boolean => [...used].every((inner) => this.#tail(inner, outer));
+    this.#projects = new PathIndex(this.#order, (index) => this.#root(index).path);
+    this.#homes = manifest.roots.flatMap((root) => (root.role === 'home' ? root.path : []));
+    const [first, ...others] = used;
+    const holdsAll = (outer: number): boolean => others.every((inner) => this.#tail(inner, outer));
     const attaches = used.size > 0 && ((manifest.kind === 'share' && !inPlace) || dir !== undefined);
-    this.#anchor = attaches ? this.#order.findLast(holdsAll) : undefined;
+    this.#anchor = attaches ? this.#holders(first).findLast(holdsAll) : undefined;
   }
 
   /** `pins` are the projects whose sessions are already here, by root index. */
@@ -69,10 +77,11 @@ export class Placer {
       if (to) fixed.set(index, { to, reason: 'map' });
     }
 
+    const fixedIndex = new PathIndex([...fixed], ([index]) => this.#root(index).path);
     const placements = new Map<number, Placement>();
     for (const index of this.#order) {
       const { path, git } = this.#root(index);
-      const { to, reason } = fixed.get(index) ?? this.#around(index, fixed) ?? this.#byPosition(index, placements);
+      const { to, reason } = fixed.get(index) ?? this.#around(index, fixedIndex) ?? this.#byPosition(index, placements);
       const exists = this.#target.isThisMachine && existsSync(to);
       const suggestion = reason === 'attached' && this.#dir === undefined ? this.#suggest(index, to) : undefined;
       placements.set(index, { from: path, to, reason, remote: git?.remote, exists, suggestion });
@@ -81,9 +90,9 @@ export class Placer {
   }
 
   /** The repository of a project that has been placed goes with it. */
-  #around(index: number, fixed: Map<number, Choice>): Choice | undefined {
+  #around(index: number, fixed: PathIndex<[number, Choice]>): Choice | undefined {
     if (!this.#root(index).git && index !== this.#anchor) return undefined;
-    for (const [inner, { to, reason }] of fixed) {
+    for (const [inner, { to, reason }] of fixed.within(this.#root(index).path)) {
       if (!this.#tail(inner, index)) continue;
       const outer = this.#fromInner(index, inner, to) ?? (this.#manifest.kind === 'share' ? workTreeOf(to) : undefined);
       if (outer) return { to: outer, reason };
@@ -102,10 +111,8 @@ export class Placer {
   #byPosition(index: number, placed: Map<number, Placement>): Choice {
     const { path, os, git } = this.#root(index);
     const holders = [
-      ...[...placed.values()].map(({ from, to }) => ({ from, to })),
-      ...this.#manifest.roots.flatMap((root) =>
-        root.role === 'home' ? { from: root.path, to: this.#dir ?? this.#target.home } : [],
-      ),
+      ...this.#projects.around(path).flatMap((outer) => placed.get(outer) ?? []),
+      ...this.#homes.map((from) => ({ from, to: this.#dir ?? this.#target.home })),
     ];
     const [holder] = holders.filter(({ from }) => tailOf(path, from, os)).sort((a, b) => b.from.length - a.from.length);
     const outside =
@@ -121,23 +128,27 @@ export class Placer {
   /** A checkout here can stand for only one of the sender's: the checkpoints of another would overwrite its files. */
   #ownCheckout(index: number, remote: string): string | undefined {
     const { path, isSecond } = this.#root(index);
-    const clones = this.#order
-      .map((each) => this.#root(each))
-      .filter(({ git }) => isSameRemote(git?.remote, this.#root(index).git?.remote));
-    const firsts = clones.flatMap((clone) => (clone.isSecond ? [] : clone.path));
-    if (isSecond || mainClone(firsts, remote) !== path) return undefined;
-    const homes = this.#manifest.roots.flatMap((root) => (root.role === 'home' ? root.path : []));
+    this.#clones ??= groupBy(
+      this.#order.map((each) => this.#root(each)),
+      ({ git }) => git?.remote && normaliseRemote(git.remote),
+    );
+    const clones = this.#clones.get(remote) ?? [];
+    if (!this.#mainClones.has(remote)) {
+      const firsts = clones.flatMap((clone) => (clone.isSecond ? [] : clone.path));
+      this.#mainClones.set(remote, mainClone(firsts, remote));
+    }
+    if (isSecond || this.#mainClones.get(remote) !== path) return undefined;
     const others = clones.flatMap((clone) =>
       clone.path === path
         ? []
-        : [clone.path, ...homes.flatMap((home) => movePath(clone.path, home, this.#target.home) ?? [])],
+        : [clone.path, ...this.#homes.flatMap((home) => movePath(clone.path, home, this.#target.home) ?? [])],
     );
     this.#checkouts ??= findCheckouts(this.#host);
     return this.#checkouts.get(remote)?.find((found) => !others.some((other) => realPath(other) === found));
   }
 
   #suggest(index: number, to: string): string | undefined {
-    const repository = this.#order.findLast((outer) => this.#root(outer).git?.remote && this.#tail(index, outer));
+    const repository = this.#holders(index).findLast((outer) => this.#root(outer).git?.remote);
     if (repository === undefined || !this.#target.isThisMachine) return undefined;
     const remote = normaliseRemote(this.#root(repository).git?.remote ?? '');
     const [own, tail] = [workTreeOf(to) ?? to, this.#tail(index, repository) ?? []];
@@ -153,6 +164,11 @@ export class Placer {
   #checkoutOf(remote: string): string | undefined {
     this.#checkouts ??= findCheckouts(this.#host);
     return this.#checkouts.get(remote)?.[0];
+  }
+
+  /** The project and those that hold it, outer ones first. */
+  #holders(index: number): number[] {
+    return this.#projects.around(this.#root(index).path).filter((outer) => this.#tail(index, outer));
   }
 
   #root(index: number): ProjectRoot {

@@ -19,6 +19,7 @@ import {
 import { fillsMasks, isSameUnmasked } from '../../session/extras/merge.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
+import type { Finder } from '../../session/finder.ts';
 import { firstName, startsWith, trace } from '../../session/lineage.ts';
 import { asHandedOver } from '../handing-over.ts';
 import type { News } from './closing.ts';
@@ -52,6 +53,8 @@ export interface Reconciling extends ChangeContext {
   isSealed?: boolean;
   /** The sessions that the same plan lands already, since a bundle can hold two versions of one session. */
   claimed: Map<string, StagedFile[]>;
+  /** In the store of the session's agent. */
+  find: Finder;
 }
 
 /**
@@ -60,11 +63,11 @@ export interface Reconciling extends ChangeContext {
  */
 export function reconcile(
   incoming: Incoming,
-  { host, stage, claimed, isSealed = false }: Reconciling,
+  { host, stage, claimed, find, isSealed = false }: Reconciling,
 ): { arrival: Arrival; isSettled: boolean } {
   const { adapter, title, updatedAt, counts } = incoming;
   const { deriveId } = landingOf(adapter);
-  const addressOf = (id: string, local = find(host, adapter, id)): Address => ({
+  const addressOf = (id: string, local = find(id)): Address => ({
     id,
     local,
     project: local?.project ?? incoming.project,
@@ -156,10 +159,6 @@ export function outdatedFiles(host: Host, adapter: Adapter, { local, files, poli
 }
 
 const isMended = (own: SessionFile, theirs: SessionFile): boolean => startsWith(theirs.read(), own.read());
-
-function find(host: Host, adapter: Adapter, id: string): Session | undefined {
-  return adapter.store.list(host, (candidate) => candidate === id)[0];
-}
 
 function refilter({ adapter, files, counts }: Incoming, policy: Arrival['policy'], stage: Stage): StagedFile[] {
   const decide = adapter.format.filter({ ...filterContext(policy), leftOut: counts.leftOut });

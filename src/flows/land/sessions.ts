@@ -12,6 +12,7 @@ import {
   type StagedFile,
   TRANSCRIPT,
 } from '../../session/adapter.ts';
+import { type Finder, finderIn } from '../../session/finder.ts';
 import type { LandedWork } from '../../work/types.ts';
 import type { CarryOptions } from '../convert/types.ts';
 import { installedAgents } from '../programs.ts';
@@ -125,6 +126,7 @@ export async function planIncoming(
   const plan: Omit<SessionPlan, 'precondition'> = { sessions: [], changes: [], notes: [], checks: [] };
   const byAdapter = new Map<Adapter, Waiting[]>();
   const claimed = new Map<string, StagedFile[]>();
+  const finders = new Map<Adapter, Finder>();
   const report = (
     adapter: Adapter,
     { arrival, position, forkedFrom, convertedFrom }: Reported,
@@ -153,7 +155,9 @@ export async function planIncoming(
     const { adapter, convertedFrom } = session;
     try {
       if ('error' in session) throw session.error;
-      const { arrival, isSettled } = reconcile(session, { ...context, claimed, isSealed });
+      const find = finders.get(adapter) ?? finderIn(context.host, adapter);
+      finders.set(adapter, find);
+      const { arrival, isSettled } = reconcile(session, { ...context, claimed, find, isSealed });
       const forkedFrom = arrival.id === session.id ? session.forkedFrom : session.id;
       const waiting = { arrival, position, forkedFrom, convertedFrom };
       const group = byAdapter.get(adapter) ?? [];
