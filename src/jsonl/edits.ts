@@ -38,6 +38,13 @@ export class Edits {
     this.#containers.clear();
   }
 
+  /** The slots that are replaced or removed, last first, each with the JSON text that takes its place. */
+  changed(): [slot: number, json?: string][] {
+    const changed = new Map<number, string | undefined>(this.#replaced);
+    for (const { removed } of this.#containers.values()) for (const slot of removed) changed.set(slot, undefined);
+    return [...changed].sort(([a], [b]) => b - a);
+  }
+
   /** In order of position. One that lies inside an earlier one is void. */
   splices({ slots }: Tape): Splice[] {
     const splices: Splice[] = [];

@@ -104,6 +104,28 @@ export class Json {
     return kept;
   }
 
+  /**
+   * Visits each outermost value of this record that has been replaced or removed, with the keys that lead to it and
+   * the JSON text that takes its place. An element of an array adds no key.
+   */
+  forEachChange(visit: (keys: readonly string[], value: Json, replacement?: string) => void): void {
+    if (this.#edits.isEmpty) return;
+    const { slots } = this.#tape;
+    const pending = this.#edits.changed();
+    const isPendingBefore = (slot: number): boolean => pending.length > 0 && pending[pending.length - 1][0] < slot;
+    const descend = (holder: number, above: string[]): void => {
+      for (let slot = holder + SLOT; isPendingBefore(slots[holder + NEXT]); slot = slots[slot + NEXT]) {
+        if (!isPendingBefore(slots[slot + NEXT])) continue;
+        const keys = slots[slot + KEY_START] < 0 ? above : [...above, this.#keyAt(slot)];
+        const [changed, replacement] = pending[pending.length - 1];
+        if (changed === slot) visit(keys, this.#child(slot), replacement);
+        else descend(slot, keys);
+        while (isPendingBefore(slots[slot + NEXT])) pending.pop();
+      }
+    };
+    descend(this.#slot, []);
+  }
+
   get #firstByte(): number {
     return this.#tape.bytes[this.#tape.slots[this.#slot + START]];
   }

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { Scratch } from '../base/scratch.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { LINE_FEED } from '../jsonl/lines.ts';
 import { filterRecords, firstRecord, mapRecords } from '../jsonl/records.ts';
@@ -138,12 +139,14 @@ export function holdsLog(ours: LogMark, theirs: LogMark, trail: () => Trail): bo
 
 /** The name of an inert log's first record, or undefined if it holds no conversation. */
 export function firstName({ format }: Adapter, inert: SessionFile): string | undefined {
-  return firstRecord(inert.read(), format.identify());
+  return firstRecord(inert.read(ourBatches), format.identify());
 }
+
+const [ourBatches, theirBatches] = [new Scratch(), new Scratch()];
 
 /** The usual case of a repeated import, which needs no parsing. Landing may have edited the first line. */
 function holdsSameBytes(adapter: Adapter, local: SessionFile, incoming: SessionFile): boolean {
-  if (!startsWith(afterHeader(local.read()), afterHeader(incoming.read()))) return false;
+  if (!startsWith(afterHeader(local.read(ourBatches)), afterHeader(incoming.read(theirBatches)))) return false;
   return firstName(adapter, local) === firstName(adapter, incoming);
 }
 

@@ -1,10 +1,13 @@
+import { Scratch } from '../base/scratch.ts';
 import { isSettings } from '../base/settings/documents.ts';
+import { Tally } from '../base/tally.ts';
 import { formatBytes } from '../base/text.ts';
 import { formatOf } from '../jsonl/formats.ts';
-import { filterRecords, forEachRecord, type RecordFilter } from '../jsonl/records.ts';
-import type { Adapter, SessionFile } from './adapter.ts';
+import type { Json } from '../jsonl/json.ts';
+import { forEachRecord, type RecordFilter } from '../jsonl/records.ts';
+import type { Adapter, FileFilter, SessionFile } from './adapter.ts';
 import { fileGrant, type Grant, hasMembers, spell } from './extras/grants.ts';
-import { filterContext } from './filtering.ts';
+import { filterContext, sieveFor } from './filtering.ts';
 
 // A session's stored state is whatever the inert filter would take out of it. So a record or key that no adapter
 // has heard of is shown too.
@@ -13,6 +16,9 @@ const ID_KEY = /(^|_)(id|uuid|hash)s?$|(Id|ID|Uuid|Hash|Ref)s?$/;
 const ID = /^([a-z]+[_-])?([A-Za-z\d]{12,}|[\da-f-]{8,})$/;
 const TIME = /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-][\d:]+)$/;
 const COUNTER = /token|usage|cost|duration|time(?!out)|(count|sequence|order|ms|[._](at|seq|ordinal))$/i;
+
+/** A record with more values to show is shown as its text, which takes far less time and memory. */
+const MAX_VALUES_APART = 10_000;
 
 export interface SessionState {
   agent: string;
@@ -25,94 +31,164 @@ export interface SessionState {
 export function statesOf(
   sessions: { entry: { id: string }; adapter: Adapter; files: SessionFile[] }[],
 ): SessionState[] {
-  return sessions
-    .map(({ entry, adapter, files }) => ({ agent: adapter.name, id: entry.id, grants: stateOf(adapter, files) }))
-    .filter(({ grants }) => grants.length > 0);
+  return sessions.flatMap(({ entry, adapter, files }) => {
+    const reader = new StateReader(adapter, entry.id);
+    for (const file of files) {
+      const sink = reader.sinkFor(file.name);
+      if (!sink) continue;
+      for (const batch of file.read(batches)) sink.add(batch);
+      sink.finish();
+    }
+    return reader.state ?? [];
+  });
 }
 
-/** What a trusted session's files hold besides the conversation. Each value is listed once. */
-function stateOf({ format }: Adapter, files: SessionFile[]): Grant[] {
-  const grants = new Map<string, Grant>();
-  const add = (grant: Grant): void => void grants.set(`${grant.setting}\n${grant.value}`, grant);
+const batches = new Scratch();
 
-  const isHarmless = (name: string): boolean => format.harmlessState?.test(name) ?? false;
+/** Takes a file batch by batch, and keeps none of their memory. */
+export interface FileSink {
+  add(batch: Buffer): void;
+  finish(): void;
+}
 
-  function compare(whole: unknown, inert: unknown, setting: string, key: string): void {
-    if (whole === inert || isHarmless(setting)) return;
+/** Gathers what a trusted session's files hold besides the conversation. Each value is listed once. */
+export class StateReader {
+  readonly #adapter: Adapter;
+  readonly #id: string;
+  readonly #decide: FileFilter;
+  #trusting?: FileFilter;
+  readonly #grants = new Map<string, Grant>();
+  /** In the record at hand. */
+  #found: Grant[] = [];
+
+  constructor(adapter: Adapter, id: string) {
+    this.#adapter = adapter;
+    this.#id = id;
+    this.#decide = adapter.format.filter(filterContext({ state: false, reasoning: true }));
+  }
+
+  /** Returns undefined if there is none. */
+  get state(): SessionState | undefined {
+    const grants = [...this.#grants.values()];
+    return grants.length > 0 ? { agent: this.#adapter.name, id: this.#id, grants } : undefined;
+  }
+
+  /** For a file as it is in a bundle, of which only what trust would land is read. */
+  readonly tap = (name: string): FileSink | undefined => {
+    this.#trusting ??= this.#adapter.format.filter(filterContext({ state: true, reasoning: true }));
+    const keep = this.#trusting(name);
+    const sink = keep && this.sinkFor(name);
+    if (!keep || !sink) return undefined;
+    const sieve = sieveFor(name, keep, new Tally(), batches);
+    return {
+      add: (batch) => sink.add(sieve.add(batch)),
+      finish() {
+        sink.add(sieve.finish());
+        sink.finish();
+      },
+    };
+  };
+
+  /** For a file that has been through the filter that keeps state. Returns undefined if all of it is conversation. */
+  sinkFor(name: string): FileSink | undefined {
+    const keep = this.#decide(name);
+    if (keep === true) return undefined;
+    const read = (record: Json): false => {
+      this.#read(record, keep || (() => false));
+      return false;
+    };
+    if (formatOf(name) === 'log') return { add: (batch) => forEachRecord([batch], read), finish() {} };
+    if (keep) return sieveFor(name, read, new Tally());
+    if (this.#isHarmless(name)) {
+      let bytes = 0;
+      return {
+        add(batch) {
+          bytes += batch.length;
+        },
+        finish: () => this.#add({ kind: 'unshown', setting: name, value: `a checkpoint of ${formatBytes(bytes)}` }),
+      };
+    }
+    const held: Buffer[] = [];
+    return {
+      add: (batch) => void held.push(Buffer.from(batch)),
+      finish: () => this.#add(fileGrant(name, Buffer.concat(held))),
+    };
+  }
+
+  /** A record with a bad escape is shown as its text, since another parser may still read it. */
+  #read(record: Json, keep: RecordFilter): void {
+    this.#found = [];
+    try {
+      this.#compareRecord(record, keep(record));
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) throw error;
+      this.#found = [{ kind: 'state', setting: 'record.damaged', value: record.raw.toString() }];
+    }
+    if (this.#isFull) this.#found = [{ kind: 'state', setting: 'record', value: record.raw.toString() }];
+    for (const grant of this.#found) this.#add(grant);
+  }
+
+  /** Only what the filter drops or edits is parsed, and of that only what is not known to be harmless. */
+  #compareRecord(record: Json, stays: boolean): void {
+    const type = record.text('type');
+    const name = type === undefined ? 'record' : nameOf(type, record);
+    if (this.#isHarmless(type ?? '') || this.#isHarmless(name)) return;
+    if (!stays) {
+      const whole = record.parse() as Record<string, unknown>;
+      const { type: _, ...members } = whole;
+      this.#compare(type === undefined ? whole : members, undefined, name, '');
+      return;
+    }
+    record.forEachChange((keys, value, replacement) => {
+      if (this.#isFull || (keys[0] === 'type' && type !== undefined)) return;
+      let setting = name;
+      for (const key of keys) {
+        setting = `${setting}.${key}`;
+        if (this.#isHarmless(setting)) return;
+      }
+      this.#compare(value.parse(), replacement && JSON.parse(replacement), setting, keys[keys.length - 1]);
+    });
+  }
+
+  #compare(whole: unknown, inert: unknown, setting: string, key: string): void {
+    if (whole === inert || this.#isFull || this.#isHarmless(setting)) return;
     if (!hasMembers(whole)) {
       if (JSON.stringify(whole) !== JSON.stringify(inert) && !isBookkeeping(whole, setting, key))
-        add({ kind: 'state', setting, value: spell(whole) });
+        this.#found.push({ kind: 'state', setting, value: spell(whole) });
     } else if (Array.isArray(whole) && inert === undefined && /^tools/.test(key)) {
       // Key by key, the definitions of tools would bury all else.
-      for (const tool of whole) add({ kind: 'state', setting, value: JSON.stringify(tool) });
+      for (const tool of whole) this.#found.push({ kind: 'state', setting, value: JSON.stringify(tool) });
     } else if (Array.isArray(whole)) {
-      for (const [item, kept] of pairUp(whole, Array.isArray(inert) ? inert : [])) compare(item, kept, setting, key);
+      for (const [item, kept] of pairUp(whole, Array.isArray(inert) ? inert : []))
+        this.#compare(item, kept, setting, key);
     } else {
       for (const [name, member] of Object.entries(whole))
-        compare(member, isSettings(inert) ? inert[name] : undefined, `${setting}.${name}`, name);
+        this.#compare(member, isSettings(inert) ? inert[name] : undefined, `${setting}.${name}`, name);
     }
   }
 
-  const decide = format.filter(filterContext({ state: false, reasoning: true }));
-  for (const file of files) {
-    const keep = decide(file.name);
-    if (keep === true) continue;
-    if (keep || formatOf(file.name) === 'log') {
-      for (const [whole, inert] of changedRecords(file, keep || (() => false), isHarmless)) {
-        const { type, ...members } = whole;
-        const name = typeof type === 'string' ? nameOf(type, members) : 'record';
-        compare(typeof type === 'string' ? members : whole, inert, name, '');
-      }
-    } else if (isHarmless(file.name)) {
-      let bytes = 0;
-      for (const batch of file.read()) bytes += batch.length;
-      add({ kind: 'unshown', setting: file.name, value: `a checkpoint of ${formatBytes(bytes)}` });
-    } else {
-      add(fileGrant(file.name, Buffer.concat([...file.read()])));
-    }
+  get #isFull(): boolean {
+    return this.#found.length > MAX_VALUES_APART;
   }
-  return [...grants.values()];
+
+  #isHarmless(name: string): boolean {
+    return this.#adapter.format.harmlessState?.test(name) ?? false;
+  }
+
+  #add(grant: Grant): void {
+    this.#grants.set(`${grant.setting}\n${grant.value}`, grant);
+  }
 }
 
 /** Such as `attachment:date`. It joins every place that can give the kind, so that a decoy cannot stand for the real one. */
-function nameOf(type: string, { attachment, payload, subtype }: Record<string, unknown>): string {
-  const wrapped = [attachment, payload].map((each) => (isSettings(each) ? each.type : undefined));
-  return [type, ...wrapped, subtype].filter((name) => typeof name === 'string').join(':');
-}
-
-/** Each record that `keep` edits or drops, as it is and as it would be left. One of a harmless type is not parsed. */
-function* changedRecords(
-  file: SessionFile,
-  keep: RecordFilter,
-  isHarmless: (type: string) => boolean,
-): Generator<[Record<string, unknown>, unknown]> {
-  for (const batch of file.read()) {
-    const records: { raw: Buffer; stays: boolean; isWanted: boolean }[] = [];
-    const left = filterRecords(batch, (record) => {
-      const noted = { raw: record.raw, stays: false, isWanted: true };
-      records.push(noted);
-      noted.isWanted = !isHarmless(record.text('type') ?? '');
-      noted.stays = keep(record);
-      return noted.stays;
-    });
-    if (left === batch) continue;
-    const kept: Buffer[] = [];
-    forEachRecord([left], ({ raw }) => kept.push(raw));
-    let next = 0;
-    for (const { raw, stays, isWanted } of records) {
-      const inert = stays ? kept[next++] : undefined;
-      if (isWanted && !inert?.equals(raw)) yield [parse(raw), inert && parse(inert)];
-    }
-  }
-}
-
-/** A record with a bad escape is shown as its text, since another parser may still read it. */
-function parse(raw: Buffer): Record<string, unknown> {
-  try {
-    return JSON.parse(raw.toString());
-  } catch {
-    return { damaged: raw.toString() };
-  }
+function nameOf(type: string, record: Json): string {
+  const names = [
+    type,
+    record.get('attachment')?.text('type'),
+    record.get('payload')?.text('type'),
+    record.text('subtype'),
+  ];
+  return names.filter((name) => name !== undefined).join(':');
 }
 
 /** Matches a list's items with what is left of them. Where some were dropped, only equal items match. */

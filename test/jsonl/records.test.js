@@ -65,6 +65,12 @@ describe('reading', () => {
     fc.assert(fc.property(noise, survives), { seed: 7, numRuns: 3000 });
   });
 
+  test('refuses a record of more values than the limit', () => {
+    const holding = (values) => `{"a":[${'0,'.repeat(values - 3)}0]}`;
+    expect(read(holding(1e6), () => true)).toEqual([true]);
+    expect(() => read(holding(1e6 + 1), () => true)).toThrow(/1,000,000 values/);
+  });
+
   test('refuses nesting past the limit', () => {
     const nested = (depth) => `{"a":${'['.repeat(depth - 1)}${']'.repeat(depth - 1)}}`;
     expect(read(nested(500), () => true)).toEqual([true]);

@@ -1,7 +1,9 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { entriesOf, unlessMissing } from '../../base/disk.ts';
+import { Scratch } from '../../base/scratch.ts';
 import type { Json } from '../../jsonl/json.ts';
+import { LINE_FEED } from '../../jsonl/lines.ts';
 import { editRecords, mapRecords } from '../../jsonl/records.ts';
 import type { Arrival, ChangeContext } from '../../session/adapter.ts';
 import { fileAt, readTail } from '../../session/files.ts';
@@ -15,12 +17,29 @@ const TAIL_BYTES = 64 * 1024;
 /** A subagent's plan has its id after the slug. Letter case does not count, as on some disks. */
 const slugOf = (plan: string): string => plan.replace(/^.*[\\/]|(-agent-\w+)?(\.md)?$/gs, '').toLowerCase();
 
+/** The keys that can name a plan, and the escapes that could spell one. */
+const MAY_NAME = /"slug"(?::"[\w-]+")?|planFilePath|\\u00[4-7]/g;
+
+/** Few lines are parsed, since most say what an earlier one did, or nothing. */
 function slugsIn(batches: Iterable<Buffer>): Set<string> {
   const named = (record: Json) => [record.text('slug'), record.get('attachment')?.text('planFilePath')];
   const slugs = new Set<string>();
-  for (const names of mapRecords(batches, named)) for (const name of names) if (name) slugs.add(slugOf(name));
+  const known = new Set<string>();
+  for (const batch of batches) {
+    let end = 0;
+    for (const { 0: match, index } of batch.toString('latin1').matchAll(MAY_NAME)) {
+      if (index < end || known.has(match)) continue;
+      end = batch.indexOf(LINE_FEED, index) + 1 || batch.length;
+      for (const names of mapRecords([batch.subarray(batch.lastIndexOf(LINE_FEED, index) + 1, end)], named)) {
+        for (const name of names) if (name) slugs.add(slugOf(name));
+        if (names[0]) known.add(`"slug":"${names[0]}"`);
+      }
+    }
+  }
   return slugs;
 }
+
+const scratch = new Scratch();
 
 /**
  * The arrivals with only the plans that their records name. A slug that another session has here is changed, or Claude
@@ -46,8 +65,8 @@ export function withOwnPlans(
       return arrival;
     const { id, local } = arrival;
     const [transcript] = arrival.files;
-    const slugs = slugsIn(transcript.read());
-    const own = slugsIn(local && slugs.size > 0 ? fileAt(transcript.name, local.path).read() : []);
+    const slugs = slugsIn(transcript.read(scratch));
+    const own = slugsIn(local && slugs.size > 0 ? fileAt(transcript.name, local.path).read(scratch) : []);
     const renamed = new Map<string, string>();
     for (const slug of slugs) {
       let free = slug;

@@ -1,5 +1,5 @@
 import { printable } from '../../base/text.ts';
-import type { Stage } from '../../journal/stage.ts';
+import { type Stage, stampOf } from '../../journal/stage.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import { MASK_START } from '../../redact/masks.ts';
 import { tailOf } from '../../rewrite/index.ts';
@@ -113,15 +113,25 @@ function withNote(
   const said = paragraphs.filter((text) => typeof text === 'string').filter(Boolean);
   if (said.length === 0) return none;
 
-  const names = namesIn(adapter, inert);
-  const note = additionTo(arrival, noteOf([PREFACE, ...said]), `note after ${names.at(-1)}`);
+  const note = additionTo(
+    arrival,
+    noteOf([PREFACE, ...said]),
+    `note after ${stampOf(transcript.path)?.size} bytes of ${arrival.updatedAt}`,
+  );
   const noted = (log: SessionFile, after = log): SessionFile => endingWith(log, writeNote(after, note));
   const file = restage(transcript, noted(transcript), inert === transcript ? undefined : noted(inert), stage);
   if (lineage.action === 'append') {
     file.lineage = { ...lineage, incoming: noted(lineage.incoming), added: noted(lineage.added, lineage.incoming) };
   } else if (local) {
     const added = noted({ name: inert.name, read: () => [] }, inert);
-    file.lineage = { action: 'append', local, incoming: file.inert, added, shared: names.length, next: note.id };
+    file.lineage = {
+      action: 'append',
+      local,
+      incoming: file.inert,
+      added,
+      shared: namesIn(adapter, inert).length,
+      next: note.id,
+    };
   }
   return { arrival: { ...arrival, files: [file, ...others] }, servers };
 }

@@ -23,11 +23,14 @@ import {
 } from '../../session/adapter.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, OPEN_SIEVE, type Sieve, sieveFor } from '../../session/filtering.ts';
+import type { FileSink } from '../../session/state.ts';
 
 export interface Wanted {
   entry: ManifestSession;
   adapter: Adapter;
   policy: Policy;
+  /** Is given each of its files too, before any filter. */
+  tap?(name: string): FileSink | undefined;
 }
 
 export interface UnpackOptions extends Controls {
@@ -90,6 +93,7 @@ export async function unpack(source: Source, options: UnpackOptions): Promise<Un
 interface Sink {
   file: string;
   sieve?: Sieve;
+  tap?: FileSink;
   descriptor?: number;
   session?: UnpackedSession;
 }
@@ -133,7 +137,8 @@ class Router {
       this.finishFile();
       this.#sink = this.#sinkFor(file);
     }
-    const { sieve, session } = this.#sink;
+    const { sieve, tap, session } = this.#sink;
+    tap?.add(bytes);
     const kept = sieve?.add(bytes);
     if (session) session.hasMoved ||= hasMoved;
     if (session) session.wasFiltered ||= kept !== bytes;
@@ -141,6 +146,7 @@ class Router {
   }
 
   finishFile(): void {
+    this.#sink?.tap?.finish();
     if (this.#sink?.sieve) this.#store(this.#sink.sieve.finish());
     this.release();
   }
@@ -181,8 +187,9 @@ class Router {
     const { session } = owner;
     owner.decide ??= session.adapter.format.filter(session.counts);
     const keep = owner.decide(name);
-    if (!keep) return { file, session };
-    const sink = { file, session, sieve: sieveFor(name, keep, session.counts.leftOut, this.#scratch) };
+    const tap = session.tap?.(name);
+    if (!keep) return { file, session, tap };
+    const sink = { file, session, tap, sieve: sieveFor(name, keep, session.counts.leftOut, this.#scratch) };
     if (countOnly) return sink;
     const path = stage.path();
     session.files[name === TRANSCRIPT ? 'unshift' : 'push'](fileAt(name, path));

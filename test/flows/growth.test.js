@@ -1,0 +1,73 @@
+import { utimesSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { logs } from '../../src/agents/claude/store.ts';
+import { entriesOf } from '../../src/base/disk.ts';
+import { untilChanged } from '../../src/base/folder-readings.ts';
+import { inspect, land, pack } from '../../src/index.ts';
+import { PathIndex, tailOf } from '../../src/rewrite/index.ts';
+import { user, writeSession } from '../support/agents/claude.js';
+import { machine } from '../support/machine.js';
+
+const exported = async (from) =>
+  (await pack({ all: true, host: from.host, out: join(from.root, 'all.tar.zst') })).path;
+
+test('copies under --map are found again without a listing for each', async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  for (let count = 0; count < 30; count++) writeSession(alex, [user('Hi')]);
+  const bundle = await exported(alex);
+  await land(bundle, { host: sam.host });
+  const list = vi.spyOn(logs, 'list');
+  onTestFinished(() => list.mockRestore());
+  for (const status of ['forked', 'unchanged']) {
+    list.mockClear();
+    const { sessions } = await land(bundle, { host: sam.host, map: [`${alex.project}=${sam.home}/copy`] });
+    expect(sessions.map((session) => session.status)).toEqual(Array(30).fill(status));
+    expect(list.mock.calls.length).toBeLessThan(10);
+  }
+});
+
+test('an index of paths gives every nested path, and none from another branch', () => {
+  const names = ['a', 'A', 'b', 'é', 'e\u0301'];
+  const paths = ['/', '/Users/', 'C:\\', '\\\\host\\'].flatMap((top) => [
+    top,
+    ...names.flatMap((outer) => [top + outer, ...names.map((inner) => `${top}${outer}/${inner}/`)]),
+  ]);
+  const index = new PathIndex(paths, (path) => path);
+  for (const path of paths) {
+    const [holds, liesIn] = [(other) => tailOf(path, other), (other) => tailOf(other, path)];
+    expect(index.around(path).filter(holds)).toEqual(paths.filter(holds));
+    expect(index.within(path).filter(liesIn)).toEqual(paths.filter(liesIn));
+  }
+  expect(index.around('/b/b/c')).toEqual(['/', '/b', '/b/b/']);
+  expect(index.within('/b/b')).toEqual(['/b/b/']);
+  expect(index.within('/b/b/c')).toEqual([]);
+});
+
+test('a folder is read once for as long as it stays the same', () => {
+  const alex = machine();
+  const folder = dirname(alex.write('plans/a.md', ''));
+  utimesSync(folder, 1e9, 1e9);
+  const read = vi.fn(entriesOf);
+  const entries = untilChanged(read);
+  expect([entries(folder), entries(folder)].flat()).toHaveLength(2);
+  expect(read).toHaveBeenCalledOnce();
+  for (const [index, name] of ['b', 'c', 'd'].entries()) {
+    alex.write(`plans/${name}.md`, '');
+    expect(entries(folder)).toHaveLength(index + 2);
+  }
+});
+
+test('a record with very many values of state is shown whole, as one', async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  const state = Object.fromEntries(Array.from({ length: 10_001 }, (_, index) => [`key${index}`, 'on']));
+  writeSession(alex, [user('Hi', state), user('Again', { permissionMode: 'plan' })]);
+  const bundle = await exported(alex);
+  const shown = (await inspect(bundle, { host: sam.host })).state;
+  expect(shown[0].grants).toEqual([
+    { kind: 'state', setting: 'record', value: expect.stringContaining('"key10000":"on"') },
+    { kind: 'state', setting: 'user.permissionMode', value: 'plan' },
+  ]);
+  const { state: landed } = await land(bundle, { host: sam.host, trust: true, dryRun: true });
+  expect(landed[0].grants.map(({ setting }) => setting)).toEqual(['record', 'user.permissionMode']);
+});
