@@ -9,8 +9,7 @@ import { PathIndex, tailOf } from '../../src/rewrite/index.ts';
 import { user, writeSession } from '../support/agents/claude.js';
 import { machine } from '../support/machine.js';
 
-const exported = async (from) =>
-  (await pack({ all: true, host: from.host, out: join(from.root, 'all.tar.zst') })).path;
+const exported = async (from) => (await pack({ all: true, host: from.host, out: join(from.root, 'all.tar.zst') })).path;
 
 test('copies under --map are found again without a listing for each', async () => {
   const [alex, sam] = [machine(), machine('sam')];
