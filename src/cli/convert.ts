@@ -4,15 +4,17 @@ import { Tally } from '../base/tally.ts';
 import { oneLine, plural } from '../base/text.ts';
 import { sizeText } from '../flows/convert/fit.ts';
 import { type Conversion, type ConvertReport, type ConvertResult, planConversion } from '../flows/convert/index.ts';
+import { realLosses } from '../flows/losses.ts';
 import { withPlan } from '../flows/plan.ts';
 import { defineVerb, TARGET_PROFILE } from './command.ts';
 import { CARRY_OPTIONS, carryOptions } from './parts/carrying.ts';
 import { AGENT_SETTINGS, agentSettings, withChoices } from './parts/landing.ts';
-import { resumeLines, section } from './parts/landing-report.ts';
+import { resumeLines } from './parts/landing-report.ts';
 import { SELECTION_OPTIONS } from './parts/packing.ts';
-import { abridged, counted, labelled, table } from './parts/printing.ts';
+import { abridged, counted, labelled, listed, section, table } from './parts/printing.ts';
 import { offerToResume, RESUME_OPTION } from './parts/resuming.ts';
 import { withSelection } from './parts/selection.ts';
+import { statusCounts, statusWord } from './parts/session-lines.ts';
 
 export const verb = defineVerb({
   positionals: {
@@ -91,7 +93,12 @@ function nameOf({ source }: Conversion): string {
 function planLines({ sessions, leftOut, notes }: ConvertReport): string[] {
   const rows = sessions.map((session) => {
     const { status, agent, id, title, detail } = session;
-    return [status, nameOf(session), id ? `→ ${agent} ${id}` : '', id ? title.slice(0, 40) : (detail ?? '')];
+    return [
+      statusWord(status),
+      nameOf(session),
+      id ? `→ ${agent} ${id}` : '',
+      id ? title.slice(0, 40) : (detail ?? ''),
+    ];
   });
   const masked = new Tally();
   for (const session of sessions) masked.addAll(session.masked ?? {});
@@ -108,24 +115,30 @@ function planLines({ sessions, leftOut, notes }: ConvertReport): string[] {
     ...section('Sessions', table(rows, '  ')),
     ...labelled('Size', size ?? ''),
     ...labelled('Masked', counted(masked.toJSON())),
-    ...labelled('Left out', counted(leftOut)),
+    // Once the source is removed, even its bookkeeping is gone for good.
+    ...labelled('Left out', counted(removed > 0 ? leftOut : realLosses(leftOut))),
     ...labelled('Removes', removed > 0 ? `${plural(removed, 'source session')}, with all that is left out` : ''),
     ...[...waits, ...notes].flatMap((note) => labelled('Note', note)),
   ];
 }
 
 function outcomeLines({ sessions, operation }: ConvertResult, host: Host): string[] {
-  const statuses = new Tally();
-  for (const { status, source } of sessions) {
-    statuses.add(status);
-    if (source.removed) statuses.add('removed at the source');
-  }
-  const tally = Object.entries(statuses.toJSON())
-    .map(([status, count]) => `${count} ${status}`)
-    .join(', ');
+  const { written, others } = statusCounts(sessions);
+  const files = sessions.flatMap(({ path }) => (path ? `  ${oneLine(path)}` : []));
+  const removed = sessions.filter(({ source }) => source.removed).length;
+  const done = [
+    ...(written.length > 0 ? [`Converted: ${listed(written)}.`] : []),
+    ...(removed > 0 ? [`Removed ${plural(removed, 'source session')}.`] : []),
+  ];
+  const headline =
+    files.length > 0 ? [`Wrote ${plural(files.length, 'file')}, and added no session to an agent.`] : done;
   return [
-    operation ? `Converted: ${tally}. "baton undo" reverses it.` : `Nothing was changed: ${tally}.`,
-    ...section('Files', abridged(sessions.flatMap(({ path }) => (path ? `  ${oneLine(path)}` : [])))),
+    [
+      ...(headline.length > 0 ? headline : [operation ? 'Updated.' : 'Nothing was changed.']),
+      ...(operation ? ['"baton undo" reverses it.'] : []),
+      ...others,
+    ].join(' '),
+    ...abridged(files),
     ...resumeLines(
       sessions.map(({ project = host.cwd, ...session }) => ({ ...session, project })),
       host,

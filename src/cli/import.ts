@@ -1,9 +1,13 @@
+import { existsSync } from 'node:fs';
 import { UsageError } from '../base/errors.ts';
 import { parseLink } from '../carriers/link/keys.ts';
 import { withSource } from '../flows/open.ts';
+import { typedPath } from '../flows/options.ts';
 import { defineVerb } from './command.ts';
 import { exitCodeOf, LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
 import { resumeLanded } from './parts/resuming.ts';
+
+const CODE = /^\d+(-[a-z]+)+$/i;
 
 export const verb = defineVerb({
   positionals: {
@@ -25,6 +29,11 @@ export const verb = defineVerb({
     // A link's use may be its last, and `receive` keeps a download that has not landed.
     if (parseLink(args.file) && !args.ids?.length)
       return (await (await import('./receive.ts')).verb.run({ ...args, code: [args.file] }, ui)) ?? 0;
+    const code = [args.file, ...(args.ids ?? [])].join('-').trim();
+    if (CODE.test(code) && !existsSync(typedPath(ui.host, args.file)))
+      throw new UsageError(
+        `There is no such file, and that looks like a code. Try: baton receive ${code.toLowerCase()}`,
+      );
     const isPiped = args.file === '-';
     // An agent would inherit the pipe in place of a keyboard.
     if (isPiped && args.resume) throw new UsageError('--resume needs standard input. Import from a file instead.');

@@ -2,8 +2,8 @@ import { plural } from '../base/text.ts';
 import { type MoveReport, type MoveResult, planMove } from '../flows/move/index.ts';
 import { withPlan } from '../flows/plan.ts';
 import { defineVerb, TARGET_PROFILE } from './command.ts';
-import { resumeLines, section } from './parts/landing-report.ts';
-import { labelled, table } from './parts/printing.ts';
+import { resumeLines } from './parts/landing-report.ts';
+import { labelled, section, table } from './parts/printing.ts';
 
 const DIRECTORY: Record<MoveReport['directory'], string> = {
   moved: 'is moved',

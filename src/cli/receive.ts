@@ -39,6 +39,9 @@ export const verb = defineVerb({
   ],
   async run(args, ui) {
     const { out } = args;
+    const [first = ''] = args.code ?? [];
+    if (/\.(zst|age|tgz|gz)$/i.test(first) && !isWebAddress(first) && existsSync(typedPath(ui.host, first)))
+      throw new UsageError(`That is a file, not a code. Try: ${commandLine(['baton', 'import', first], ui.host.os)}`);
     // With nobody to ask, this refuses now, before the code is spent.
     if (!ui.hasTerminal && (args.verify || (out === undefined && !args.dryRun))) await ui.confirm('Receive this?');
     const options: DownloadOptions = {

@@ -5,6 +5,7 @@ import { type SendOptions, send } from '../flows/send.ts';
 import { type CodeEvent, type SendOutcome, suggestCode, type TransferEvent } from '../transfer/index.ts';
 import { defineVerb } from './command.ts';
 import { IDS, PACK_OPTIONS, packOptions, reviewBundle, SELECTION_OPTIONS, TEMP_OPTION } from './parts/packing.ts';
+import { HOW_TO_INSTALL } from './parts/paste.ts';
 import { commandLine } from './parts/printing.ts';
 import { withSelection } from './parts/selection.ts';
 import { showEvent, TRANSFER_OPTIONS, transferChoices } from './parts/transfer.ts';
@@ -82,7 +83,7 @@ export async function sendAndReport(options: SendOptions, ui: Ui): Promise<void>
   let hasCode = false;
   const onEvent = (event: TransferEvent): void => {
     showEvent(event, ui);
-    if (event.event === 'code') showCode(event, ui);
+    if (event.event === 'code') showCode(event, options.all === true, ui);
     // A program that reads the events can count on the first being the code.
     else if (hasCode) ui.event(event);
     hasCode ||= event.event === 'code';
@@ -108,16 +109,16 @@ export async function sendAndReport(options: SendOptions, ui: Ui): Promise<void>
   ui.show([OUTCOMES[outcome], ...stayingLines(result)]);
 }
 
-function showCode(event: CodeEvent, ui: Ui): void {
+function showCode(event: CodeEvent, isMachine: boolean, ui: Ui): void {
   const { code, local, rendezvous } = event;
-  const message = pasteMessage(event, ui.host.os);
+  const message = pasteMessage(event, isMachine, ui.host.os);
   if (ui.json) ui.event({ ...event, message: message.join('\n') });
   else ui.result(code, ui.quiet ? [code] : [`Code: ${code}`, '', 'To paste to the receiver:', '', ...message, '']);
   if (local) ui.status(`On a network that blocks multicast, replace --local with --rendezvous ${rendezvous}`);
   ui.status('Waiting for the receiver. Ctrl-C stops.');
 }
 
-function pasteMessage({ code, local, rendezvous, relay, tcpRelay }: CodeEvent, os: Os): string[] {
+function pasteMessage({ code, local, rendezvous, relay, tcpRelay }: CodeEvent, isMachine: boolean, os: Os): string[] {
   const flag = (name: string, value: string | undefined): string[] => (value ? [name, value] : []);
   const servers = local ? ['--local'] : [...flag('--rendezvous', rendezvous), ...flag('--relay', relay)];
   const baton = ['baton', 'receive', code, ...servers, ...(suggestCode(code) ? ['--exact'] : [])];
@@ -129,9 +130,12 @@ function pasteMessage({ code, local, rendezvous, relay, tcpRelay }: CodeEvent, o
     code,
   ];
   return [
-    "Here is my agent session. To continue it, run this in the project's folder:",
+    isMachine
+      ? "Here are this machine's agent sessions and settings. To land them, run this on the new machine:"
+      : "Here is my agent session. To continue it, run this in the project's folder:",
     `  ${commandLine(baton, os)}`,
-    'Without baton, this saves it as a file:',
+    ...HOW_TO_INSTALL,
+    'Or save it as a file, with magic-wormhole:',
     `  ${commandLine(stock, os)}`,
     `The code works once${local ? ', on my network' : ''}, while I am waiting.`,
   ];

@@ -25,8 +25,8 @@ const PHASES: Record<Progress['phase'], string> = {
   unpacking: 'Verifying',
   writing: 'Writing',
 };
-/** Quick work shows no progress, and a log gets a line only now and then. */
-const PROGRESS_MS = { first: 400, terminal: 100, log: 2000 };
+/** Quick work shows no progress. */
+const PROGRESS_MS = { first: 400, next: 100 };
 
 /** All printing and asking. Results go to stdout and progress to stderr, and no text can steer the terminal. */
 export class Ui {
@@ -113,13 +113,13 @@ export class Ui {
     );
   }
 
+  /** Only on a terminal: a pipe or a log has no use for it. */
   progress(label: string, done: number, total: number, format: (amount: number) => string = formatBytes): void {
-    const { stderr } = process;
-    if (this.quiet || performance.now() < this.#nextProgress) return;
-    this.#nextProgress = performance.now() + (stderr.isTTY ? PROGRESS_MS.terminal : PROGRESS_MS.log);
-    const line = `${oneLine(label)} ${Math.floor((100 * done) / Math.max(1, total))}% (${format(done)} of ${format(total)})`;
-    stderr.write(stderr.isTTY ? `\r\x1b[K${line.slice(0, stderr.columns - 1)}` : `${line}\n`);
-    this.#showsProgress = stderr.isTTY;
+    if (performance.now() < this.#nextProgress) return;
+    this.#nextProgress = performance.now() + PROGRESS_MS.next;
+    this.busy(
+      `${oneLine(label)} ${Math.floor((100 * done) / Math.max(1, total))}% (${format(done)} of ${format(total)})`,
+    );
   }
 
   /** On a terminal, a line that stands until the next output. For work that cannot report its progress. */

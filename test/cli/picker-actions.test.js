@@ -40,7 +40,8 @@ describe.skipIf(lacks('tmux'))("from the picker's menu", () => {
     sender.press(entry.includes('machine') ? 'C-o' : 'Enter');
     await choose(sender, entry);
     await answer(sender, 'Go ahead?');
-    const [code] = /(?<=receive )\d+-[a-z]+-[a-z]+/.exec(await sender.waitFor(/receive \d+-[a-z]+-[a-z]+\s/));
+    const [code] = /(?<=receive )\d+(-[a-z]+)+/.exec(await sender.waitFor('Waiting for the receiver'));
+    expect(code.split('-')).toHaveLength(entry.includes('machine') ? 6 : 3);
     await choose(receiver, 'Receive with a code');
     await answer(receiver, 'Code (Tab', code);
     const aboutExport = entry.includes('machine') ? ['Is this your own export?', 'Do the projects go there?'] : [];
@@ -53,6 +54,7 @@ describe.skipIf(lacks('tmux'))("from the picker's menu", () => {
   test('a machine is exported, and the bundle inspected', async () => {
     const alex = machine();
     const id = seed(alex);
+    alex.env.BATON_PASSPHRASE = 'lantern-mosaic-tundra-velvet-orbit';
     const [, bundle] = /Wrote (\S+)/.exec(await (await otherAction(alex, 'Export this machine')).waitFor('[exit 0]'));
     const tty = await otherAction(alex, 'Inspect a bundle');
     await answer(tty, 'Which file?', bundle);

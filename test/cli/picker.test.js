@@ -149,7 +149,7 @@ describe.skipIf(lacks('tmux'))('the picker', () => {
     tty.type(`'${bundle}' \r`);
     await tty.waitFor('Raise the retention');
     tty.press('Enter');
-    expect(await tty.waitFor('Land this?')).toMatch(/new .*Fix the login/);
+    expect(await tty.waitFor('Land this?')).toMatch(/Fix the login.*\n.*as a new session/);
   });
 
   test('fits any size with wide characters, obeys NO_COLOR, and shows neither secrets nor control codes', async () => {

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { planLines } from '../../src/cli/parts/landing-report.ts';
+import { planLines } from '../../src/cli/parts/plan-report.ts';
 import { commandLine } from '../../src/cli/parts/printing.ts';
 import { land, pack } from '../../src/index.ts';
 import { folderOf, user, writeSession } from '../support/agents/claude.js';
@@ -60,11 +60,11 @@ test('--with-context lands no script, and nothing executable', async () => {
 test("a change to one of the user's own sessions is never folded away", () => {
   const session = (status, id) => ({ status, id, agent: 'claude', project: '/private', title: '', turns: 1 });
   const sessions = ['new', 'updated'].flatMap((status) =>
-    Array.from({ length: 20 }, (_, n) => session(status, `s${n}`)),
+    Array.from({ length: 40 }, (_, n) => session(status, `s${n}`)),
   );
-  const lines = planLines({ sessions, projects: [], extras: [], leftOut: {}, cleanUps: [], notes: [] });
-  expect(lines.filter((line) => /updated.*yours, in \/private/.test(line))).toHaveLength(20);
-  expect(lines).toContain('  and 8 more (--json lists all)');
+  const lines = planLines({ sessions, projects: [], extras: [], leftOut: {}, cleanUps: [], notes: [] }, {});
+  expect(lines.filter((line) => /new turns.*yours, in \/private/.test(line))).toHaveLength(40);
+  expect(lines).toContain('  new  claude  40 sessions  in /private');
 });
 
 const MARKS = ["'", '"', '\\', '’', '”', '$(id)', '`id`', '!', ' ', '; echo RAN; #', '*', '{a,b}', '~', '@'];

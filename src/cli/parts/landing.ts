@@ -17,8 +17,9 @@ import { type Args, TARGET_PROFILE } from '../command.ts';
 import type { Ui } from '../ui.ts';
 import { withOffers } from './arriving.ts';
 import { CARRY_OPTIONS, carryOptions } from './carrying.ts';
-import { outcomeLines, planLines } from './landing-report.ts';
+import { outcomeLines } from './landing-report.ts';
 import { getPassphrase } from './passphrase.ts';
+import { planLines } from './plan-report.ts';
 import { RESUME_OPTION } from './resuming.ts';
 
 // What `import` and `receive` have in common.
@@ -122,7 +123,7 @@ export function exitCodeOf(result: LandResult, { dryRun }: LandOptions): number 
 
 export function printLanding(result: LandResult, { dryRun = false }: LandOptions, ui: Ui): void {
   // The plan is a dry run's result, so --quiet does not hide it.
-  const plan = dryRun && ui.quiet && !ui.asks ? planLines(result) : [];
+  const plan = dryRun && ui.quiet && !ui.asks ? planLines(result, ui.host) : [];
   ui.result({ ...result, dryRun }, dryRun ? [...plan, 'Dry run: nothing was changed.'] : outcomeLines(result, ui.host));
 }
 
@@ -132,7 +133,7 @@ export function planAndLand(bundle: Source, options: LandOptions, ui: Ui): Promi
     return withChoices(options, ui, () => planKeeping(bundle, options, ui));
   }
   return withPlan(makePlan, async (plan) => {
-    ui.show(planLines(plan.report));
+    ui.show(planLines(plan.report, ui.host));
     if (options.dryRun) return plan.report;
     if (!plan.changesNothing) await ui.confirm('Land this?');
     return plan.commit();

@@ -1,12 +1,15 @@
 import { existsSync } from 'node:fs';
+import type { Checkout } from '../../base/git.ts';
 import { Tally } from '../../base/tally.ts';
 import { formatBytes, oneLine, plural } from '../../base/text.ts';
+import { realLosses } from '../../flows/losses.ts';
 import type { PackOptions, PreparedBundle, Reviewable } from '../../flows/pack/index.ts';
 import type { PackSummary } from '../../flows/pack/summary.ts';
 import { type Args, SOURCE_PROFILE } from '../command.ts';
 import { DeclinedError, type Ui } from '../ui.ts';
 import { messageLines } from './message.ts';
 import { abridged, counted, labelled, table } from './printing.ts';
+import { oneSessionLines, sessionRow, sessionRows } from './session-lines.ts';
 import { TURN_OPTIONS } from './turns.ts';
 import { workLines } from './work-report.ts';
 
@@ -51,42 +54,47 @@ export function packOptions(args: PackArgs, ui: Ui): PackOptions {
   return { ...ui.controls, ...choices, ids, project, agent, last, redact, mask, withContext, withChanges, includeTemp };
 }
 
+/** What the sender may have to act on comes first, and then what goes. */
 export function previewLines(summary: PackSummary): string[] {
-  const { sessions, masked, extras, checkouts } = summary;
-  const [only] = sessions;
+  const { masked, extras } = summary;
   const kinds = new Tally();
   for (const { kind } of extras)
     kinds.add(`${kind === 'files' ? 'other' : kind.replace(/(?<=command|skill|instruction)s$/, '')} files`);
-  const code = checkouts.map(({ remote, branch, commit, dirty }) =>
-    [remote, branch, commit?.slice(0, 10), dirty && 'with uncommitted changes'].filter(Boolean).join(', '),
-  );
   const maskRows = masked.map(({ n, kind, count, places }) => [`${kind}#${n}`, `${count}x`, `in ${places.join(', ')}`]);
   return [
-    ...(sessions.length === 1
-      ? [...labelled('Session', `${only.title} (${only.agent} ${only.id})`), ...labelled('Project', only.project)]
-      : [
-          ...labelled('Sessions', String(sessions.length)),
-          ...abridged(
-            table(
-              sessions.map(({ agent, id, project, title }) => [agent, id, project, title.slice(0, 60)]),
-              '  ',
-            ),
-          ),
-        ]),
-    ...messageLines(summary.message),
-    ...labelled('Code', code.length === 1 ? code[0] : ''),
-    ...summary.work.flatMap(workLines),
-    ...labelled(
-      'Size',
-      `${plural(sum(sessions, 'turns'), 'turn')}, ${formatBytes(sum(sessions, 'bytes'))} (${formatBytes(summary.bytes)} packed)`,
-    ),
-    ...labelled('Also', counted(kinds.toJSON())),
+    ...labelled('Not masked', summary.redacted ? '' : UNMASKED[summary.kind]),
     ...labelled('Masked', masked.length > 0 ? byKind(masked) : summary.redacted ? 'no secrets found' : ''),
     ...abridged(table(maskRows, '  ')),
-    ...labelled('Not masked', summary.redacted ? '' : 'secrets stay in, because of --no-redact'),
-    ...labelled('Not scanned', counted(summary.unscanned)),
-    ...labelled('Left out', counted(summary.leftOut)),
+    ...labelled('Not scanned', summary.redacted ? counted(summary.unscanned) : ''),
+    ...labelled('Left out', counted(realLosses(summary.leftOut))),
     ...summary.notes.flatMap((note) => labelled('Note', note)),
+    ...contentLines(summary),
+    ...messageLines(summary.message),
+    ...summary.work.flatMap(workLines),
+    ...labelled('Also', counted(kinds.toJSON())),
+  ];
+}
+
+const UNMASKED: Record<PackSummary['kind'], string> = {
+  share: 'secrets stay in, because of --no-redact',
+  export: 'this is the whole copy, so your secrets are in it. --redact makes a masked one.',
+};
+
+function contentLines({ kind, sessions, checkouts, work, bytes }: PackSummary): string[] {
+  const [only] = sessions;
+  const size = `${formatBytes(bytes)} packed`;
+  if (sessions.length !== 1)
+    return [
+      ...labelled('Sessions', `${sessions.length} (${plural(sum(sessions, 'turns'), 'turn')}, ${size})`),
+      ...sessionRows(sessions, (each) => [...sessionRow(each), `in ${each.project}`]),
+    ];
+  const { remote, branch, commit, dirty } = checkouts.length === 1 ? checkouts[0] : ({} as Checkout);
+  const git = [remote, branch && `on ${branch}`, commit && `at ${commit.slice(0, 10)}`].filter(Boolean).join(' ');
+  const stays = dirty && work.length === 0 && kind === 'share';
+  return [
+    ...oneSessionLines(only, `, ${size}`),
+    ...labelled('Project', only.project + (git && ` (${git})`)),
+    ...labelled('Changes', stays ? 'your uncommitted changes stay here' : ''),
   ];
 }
 

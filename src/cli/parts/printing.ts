@@ -36,6 +36,15 @@ export function labelled(label: string, text: string): string[] {
   return text === '' ? [] : [`${`${label}:`.padEnd(13)}${oneLine(text)}`];
 }
 
+export function section(title: string, lines: string[]): string[] {
+  return lines.length > 0 ? [`${title}:`, ...lines] : [];
+}
+
+/** As in a sentence: "a, b and c". */
+export function listed(items: string[]): string {
+  return items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${items.at(-1)}` : items.join('');
+}
+
 /** A command that can be pasted into sh, fish or PowerShell, and runs nothing else whatever its words hold. */
 export function commandLine(argv: string[], os: Os): string {
   // A line break would let half of a command be copied, and printing drops escape sequences with any quote in them.

@@ -9,8 +9,7 @@ import type { SyncEntry } from '../../flows/sync/log.ts';
 import type { SyncPushResult } from '../../flows/sync/push.ts';
 import type { SyncResult, SyncWait } from '../../flows/sync/run.ts';
 import type { SyncDifference, SyncStatus } from '../../flows/sync/status.ts';
-import { section } from './landing-report.ts';
-import { abridged, clip, homeRelative, labelled, localTime, table } from './printing.ts';
+import { abridged, clip, homeRelative, labelled, localTime, section, table } from './printing.ts';
 
 const NO_REMOTE = 'none; "baton sync init REMOTE" names one';
 const TITLE_WIDTH = 60;
@@ -81,7 +80,7 @@ export function logLines(entries: SyncEntry[]): string[] {
     const [time, name] = [times.get(pushedAt) ?? '', short.get(id) ?? id];
     return [`${index}`, time, agent, name, `${turns}`, codeOf(entry), clip(title, TITLE_WIDTH), message];
   });
-  return table([['#', 'PUSHED', 'AGENT', 'ID', 'TURNS', 'CODE', 'TITLE', 'MESSAGE'], ...rows]);
+  return table([['#', 'PUSHED', 'AGENT', 'ID', 'TURNS', 'COMMIT', 'TITLE', 'MESSAGE'], ...rows]);
 }
 
 export function entryLines(entry: SyncEntry): string[] {
@@ -89,7 +88,7 @@ export function entryLines(entry: SyncEntry): string[] {
   return [
     ...labelled('Index', `${index}`),
     ...labelled('Pushed', `${localTime(pushedAt)}${author ? ` by ${author}` : ''}`),
-    ...labelled('Code', codeOf(entry)),
+    ...labelled('Commit', codeOf(entry)),
     ...labelled('Message', message),
   ];
 }

@@ -5,6 +5,7 @@ import { formatBytes, plural } from '../../base/text.ts';
 import type { Link } from '../../flows/links.ts';
 import type { PackSummary } from '../../flows/pack/summary.ts';
 import type { Ui } from '../ui.ts';
+import { HOW_TO_INSTALL } from './paste.ts';
 import { commandLine, localTime } from './printing.ts';
 
 const UNITS = { seconds: 1, secs: 1, minutes: 60, mins: 60, hours: 3600, hrs: 3600, days: 86_400, weeks: 604_800 };
@@ -41,7 +42,8 @@ export function showLink(link: Link & PackSummary, ui: Ui): void {
   const message = [
     "Here is my agent session. To continue it, run this in the project's folder:",
     `  ${commandLine(['baton', 'receive', url], ui.host.os)}`,
-    ...(isReadable ? ['Without baton, open the link in a browser to read it.'] : []),
+    ...HOW_TO_INSTALL,
+    ...(isReadable ? ['Or open the link in a browser to read it.'] : []),
     `The link works ${maxUses ? `for ${plural(maxUses, 'use')}, ` : ''}until ${expiresAt.slice(0, 16).replace('T', ' ')} UTC.`,
   ];
   if (ui.json) ui.event({ event: 'link', ...link, message: message.join('\n') });
@@ -62,7 +64,8 @@ export function showEncrypted(
   const message = [
     "Here is my agent session, as an encrypted file. To continue it, run this in the project's folder:",
     `  ${commandLine(['baton', 'import', name], ui.host.os)}`,
-    'Without baton, this unpacks it:',
+    ...HOW_TO_INSTALL,
+    'Or unpack it, to read it:',
     `  ${commandLine(['age', '-d', name], ui.host.os)} | zstd -dc | tar x`,
     'I will send you its passphrase separately.',
   ];

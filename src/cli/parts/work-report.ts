@@ -4,46 +4,52 @@ import type { LandedWork, WorkMask, WorkSummary } from '../../work/types.ts';
 import { labelled, table } from './printing.ts';
 
 export function workLines(work: WorkSummary): string[] {
-  return [...labelled('Work', amountOfWork(work)), ...table(workRows(work), '  ')];
+  return [...labelled('Changes', amountOfWork(work)), ...table(workRows(work), '  ')];
 }
 
 export function destinationOf({ how, to, toBranch }: LandedWork): string {
-  if (how === 'merge') return `merged into your files in ${to}`;
+  if (how === 'merge') return `to your files in ${to}`;
   return how === 'worktree' ? `in a new worktree, ${to}, on ${toBranch}` : `in ${to}, on ${toBranch}`;
 }
 
 function fateOf(work: LandedWork): string {
-  if (work.status === 'blocked') return `cannot be applied. ${work.reason}`;
-  if (work.status === 'unchanged') return `already in ${work.to}`;
-  if (work.status === 'withheld')
-    return `not applied. With --apply it goes ${destinationOf(work).replace('merged ', '')}`;
+  if (work.status === 'unchanged') return `nothing new: the changes are already in ${work.to}`;
+  if (work.status !== 'applied') return '';
   return destinationOf(work) + (work.how === 'worktree' ? ', because work of your own is in the way' : '');
+}
+
+export function workWarnings(work: LandedWork): string[] {
+  const remedy = work.status === 'withheld' ? `Add --apply to apply them ${destinationOf(work)}.` : work.reason;
+  const isApplied = work.status === 'applied' || work.status === 'unchanged';
+  return [
+    ...labelled('Not applied', isApplied ? '' : `the sender's changes. ${remedy}`),
+    ...work.notes.flatMap((note) => labelled('Note', note)),
+  ];
 }
 
 /** `showGrants` gives the lines for what the user agrees to run. */
 export function plannedWorkLines(work: LandedWork, showGrants: (grants: LandedWork['grants']) => string[]): string[] {
   const { written, conflicts, withheld } = work;
   const rows =
-    work.how === 'merge' ? written.map((path) => [conflicts.includes(path) ? 'conflict' : 'changes', path]) : [];
+    work.how === 'merge' ? written.map((path) => [conflicts.includes(path) ? 'conflict' : 'merged', path]) : [];
   const landing = work.grants.filter(({ setting }) => !withheld.includes(setting));
   return [
     ...workLines(work),
-    ...labelled('Code', fateOf(work)),
+    ...labelled('Applies', fateOf(work)),
     ...table(rows, '  '),
     ...(landing.length > 0 ? ['  Programs act on these when the folder is opened:', ...showGrants(landing)] : []),
     ...withheld.map((path) => `  ${oneLine(path)}: left out, since programs act on it; --trust lands it`),
-    ...work.notes.flatMap((note) => labelled('Note', note)),
   ];
 }
 
 export function workOutcomeLines(work: LandedWork): string[] {
   const { status, conflicts, masks, withheld } = work;
-  if (status === 'withheld') return ["The sender's code was not applied. Importing the bundle with --apply does that."];
-  if (status === 'blocked') return [oneLine(`The sender's code was not applied. ${work.reason}`)];
+  if (status === 'withheld') return ["The sender's changes were not applied. Import it again with --apply to do that."];
+  if (status === 'blocked') return [oneLine(`The sender's changes were not applied. ${work.reason}`)];
   const list = (title: string, items: string[]): string[] =>
     items.length > 0 ? [`${title}:`, ...items.map((item) => `  ${oneLine(item)}`)] : [];
   return [
-    ...(status === 'applied' ? [oneLine(`The code is ${destinationOf(work)}.`)] : []),
+    ...(status === 'applied' ? [oneLine(`The changes were applied ${destinationOf(work)}.`)] : []),
     ...list('You both changed these, and both versions are kept', conflicts),
     ...list(
       'Secrets were masked in the code; fill them in',

@@ -2,8 +2,9 @@ import { oneLine } from '../../base/text.ts';
 import type { Source } from '../../carriers/source.ts';
 import type { LandOptions } from '../../flows/land/index.ts';
 import type { PackOptions } from '../../flows/pack/index.ts';
+import { amountOfWork } from '../../work/rows.ts';
 import type { Ui } from '../ui.ts';
-import { destinationOf, workLines } from './work-report.ts';
+import { destinationOf } from './work-report.ts';
 
 // The questions about code, on both sides.
 
@@ -16,7 +17,7 @@ export async function withWork<Options extends PackOptions>(options: Options, ui
   ]);
   const offers = await offerWork(options);
   if (offers.length === 0) return options;
-  if (!(await ui.ask(`Take the code along? The remote lacks ${offers.map(amountOf).join('; ')}.`, true)))
+  if (!(await ui.ask(`Take your changes along? The remote lacks ${offers.map(amountOf).join('; ')}.`, true)))
     return options;
   const files = offers.flatMap((offer) => offer.files);
   if (files.length === 0) return { ...options, withChanges: true };
@@ -38,13 +39,12 @@ export async function withWork<Options extends PackOptions>(options: Options, ui
 export async function withApplying(bundle: Source, options: LandOptions, ui: Ui): Promise<LandOptions> {
   if (options.apply === false || options.dryRun) return options;
   const work = await (await import('../../flows/land/arrive.ts')).previewWork(bundle, options);
-  const { grantLines } = await import('./landing-report.ts');
+  const { grantLines } = await import('./files-report.ts');
   const ready = work.filter(({ status }) => status === 'withheld');
   if (ready.length === 0) return options;
-  if (!options.apply) {
-    ui.show(ready.flatMap(workLines));
-    if (!(await ui.ask(`Apply the sender's code, ${ready.map(destinationOf).join('; ')}?`, true))) return options;
-  }
+  // The plan that follows lists every commit and file.
+  const what = ready.map((each) => `(${amountOfWork(each)}) ${destinationOf(each)}`).join('; ');
+  if (!options.apply && !(await ui.ask(`Apply the sender's changes ${what}?`, true))) return options;
   const grants: string[] = [];
   const asked = ready.flatMap((each) => each.grants.filter(({ setting }) => each.withheld.includes(setting)));
   for (const path of new Set(asked.map(({ setting }) => setting))) {

@@ -19,6 +19,9 @@ import { fillsMasks, isSameUnmasked, mergeMarkdown, withRealLines } from './merg
 import type { MachineScope } from './read.ts';
 import { referencesIn, referencesOf, SETTINGS_FILE } from './references.ts';
 
+/** A symbol, since it is for the plan's text and no part of the JSON. */
+export const WOULD_LAND_AT = Symbol('would land at');
+
 export interface ExtraOutcome {
   kind: IncomingExtra['kind'];
   agent?: string;
@@ -30,6 +33,8 @@ export interface ExtraOutcome {
   status: 'new' | 'merged' | 'unchanged' | 'kept' | 'withheld' | 'aside';
   needs: IncomingExtra['needs'];
   path?: string;
+  /** For a file that needs consent: its path, once that is given. */
+  [WOULD_LAND_AT]?: string;
   /** The receiver's folder, for what belongs to a project. */
   project?: string;
   /** What it adds, or would add if it were not withheld. */
@@ -114,9 +119,15 @@ export function landExtras(arriving: ArrivingExtra[], given: ExtraLanding): Extr
     const { entry, kind, needs, grants } = each.extra;
     const outcome = { kind, needs, agent: entry.agent, name: entry.name, project: each.project, grants };
     const placed = places.get(each);
-    if (!placed) return { ...outcome, status: 'withheld', needs: allowed[needs] ? 'never' : needs };
+    if (!placed && (allowed[needs] || needs === 'never')) return { ...outcome, status: 'withheld', needs: 'never' };
+    if (!placed) return { ...outcome, status: 'withheld', [WOULD_LAND_AT]: pathOf(each, host) };
     if (kind === 'files' && each.awaitsClone)
-      return { ...outcome, status: 'withheld', detail: 'clone the project, and import again' };
+      return {
+        ...outcome,
+        status: 'withheld',
+        [WOULD_LAND_AT]: placed.path,
+        detail: 'clone the project, and import again',
+      };
     try {
       return { ...outcome, path: placed.path, ...landPlaced(placed, landing, merged.has(placed.path)) };
     } catch (error) {
@@ -132,20 +143,18 @@ export function landExtras(arriving: ArrivingExtra[], given: ExtraLanding): Extr
 const digestOf = (content: Buffer | string): string => createHash('sha256').update(content).digest('hex').slice(0, 12);
 
 function place(arriving: ArrivingExtra, host: Host): Placed {
-  const { extra, project = '' } = arriving;
+  const { kind, settings, path } = arriving.extra;
+  const content = kind === 'changes' || kind === 'history' || settings ? undefined : readFileSync(path);
+  return { ...arriving, text: content?.includes(0) ? undefined : content?.toString(), path: pathOf(arriving, host) };
+}
+
+function pathOf({ extra, project = '' }: ArrivingExtra, host: Host): string {
   const { source, entry } = extra;
-  if (extra.kind === 'changes')
-    return { ...arriving, path: join(stateDir(host), 'patches', `${digestOf(readFileSync(extra.path))}.patch`) };
-  const content = extra.kind === 'history' || extra.settings ? undefined : readFileSync(extra.path);
-  const text = content?.includes(0) ? undefined : content?.toString();
-  if (!source) return { ...arriving, text, path: extra.destination?.(host, project) ?? '' };
+  if (extra.kind === 'changes') return join(stateDir(host), 'patches', `${digestOf(readFileSync(extra.path))}.patch`);
+  if (!source) return extra.destination?.(host, project) ?? '';
   const repository = source.kind === 'memory' && !source.perDirectory ? workTreeOf(project) : undefined;
   const base = source.path(host, repository ?? project);
-  return {
-    ...arriving,
-    text,
-    path: source.name.endsWith('/') ? join(base, entry.name.slice(source.name.length)) : base,
-  };
+  return source.name.endsWith('/') ? join(base, entry.name.slice(source.name.length)) : base;
 }
 
 function landPlaced(placed: Placed, landing: SetupLanding, isMerged: boolean): Result {
