@@ -71,6 +71,7 @@ function landingFlags(args: Record<string, unknown>): string[] {
   const names = Object.keys(LAND_OPTIONS).filter((name) => !['dry-run', 'project', 'agent'].includes(name));
   return names.flatMap((name) =>
     [args[name] ?? []].flat().flatMap((value) => {
+      if (name === 'redact') return value ? [] : '--no-redact';
       if (typeof value === 'boolean') return value ? `--${name}` : [];
       return [`--${name}`, String(value)];
     }),

@@ -2,6 +2,7 @@ import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
 import { oneLine, plural } from '../../base/text.ts';
 import { grantText, nameOf } from '../../flows/findings.ts';
+import type { LandReport } from '../../flows/land/index.ts';
 import type { Grant } from '../../session/extras/grants.ts';
 import { type ExtraOutcome, WOULD_LAND_AT } from '../../session/extras/land.ts';
 import { homeRelative, labelled, section } from './printing.ts';
@@ -31,24 +32,24 @@ function fileName(extra: ExtraOutcome, host: Host): string {
   return path ? homeRelative(path, host) : nameOf(extra);
 }
 
-/** One line for each reason that files stay out. */
-export function withheldLines(extras: ExtraOutcome[], host: Host): string[] {
+/** One entry for each reason that files stay out. */
+export function withheldLines({ kind, extras }: LandReport, host: Host): string[] {
   const withheld = withPackagesFolded(extras).filter(({ status }) => status === 'withheld');
-  return [...groupBy(withheld, remedyFor)].flatMap(([remedy, files]) => [
-    ...labelled('Left out', `${plural(files.length, 'file')}; ${remedy}`),
-    `  ${oneLine(firstNames(files, host))}`,
-  ]);
+  return [...groupBy(withheld, (extra) => remedyFor(extra, kind))].flatMap(([remedy, files]) => {
+    const names = [...new Set(files.map((file) => fileName(file, host)))];
+    const more = names.length > NAMED_FILES ? ` and ${names.length - NAMED_FILES} more` : '';
+    return [
+      ...labelled('Left out', `${plural(names.length, 'file')}; ${remedy}`),
+      `  ${oneLine(names.slice(0, NAMED_FILES).join(', '))}${more}`,
+    ];
+  });
 }
 
-function remedyFor({ needs, detail }: ExtraOutcome): string {
+function remedyFor({ needs, detail }: ExtraOutcome, kind: LandReport['kind']): string {
   if (detail) return detail;
   if (needs === 'never') return 'baton never lands such files';
-  return needs === 'context' ? 'add --with-context to land memory' : 'if the bundle is your own, add --trust';
-}
-
-function firstNames(files: ExtraOutcome[], host: Host): string {
-  const names = files.slice(0, NAMED_FILES).map((file) => fileName(file, host));
-  return names.join(', ') + (files.length > names.length ? ` and ${files.length - names.length} more` : '');
+  if (needs === 'trust') return 'if the bundle is your own, add --trust';
+  return `to land memory, add --with-context${kind === 'export' ? ' or --trust' : ''}`;
 }
 
 /** Never abridged: this is what the user agrees to run. Files that are here already are only counted. */

@@ -47,9 +47,7 @@ export function outcomeLines(result: LandResult, host: Host): string[] {
       "The sender's uncommitted changes are saved, not applied. To apply them",
       patches.map((command) => `  ${commandLine(command, host.os)}`),
     ),
-    ...(extras.some(({ status, needs }) => status === 'withheld' && needs === 'context')
-      ? ["The sender's memory of the project was left out. Import it again with --with-context to land that too."]
-      : []),
+    ...remainderLines(result),
     ...resumeLines(
       sessions.filter(({ continueIn }) => !continueIn),
       host,
@@ -59,6 +57,15 @@ export function outcomeLines(result: LandResult, host: Host): string[] {
       abridged(sessions.flatMap(conversionLine), SHOWN_COMMANDS),
     ),
   ];
+}
+
+function remainderLines({ kind, extras, remaining }: LandResult): string[] {
+  const needed = new Set(extras.map(({ status, needs, detail }) => status === 'withheld' && !detail && needs));
+  if (kind === 'export' && (needed.has('trust') || needed.has('context') || remaining?.state))
+    return ['Settings, memory and the like were left out. If the export is your own, import it again with --trust.'];
+  return needed.has('context')
+    ? ["The sender's memory of the project was left out. Import it again with --with-context to land that too."]
+    : [];
 }
 
 const SHOWN_COMMANDS = 5;
@@ -80,5 +87,5 @@ export function resumeLines(
     const change = project === cwd ? '' : `${commandLine(['cd', project], os)}${os === 'windows' ? ';' : ' &&'} `;
     return `  ${change}${commandLine(resume, os)}`;
   });
-  return section('To resume', abridged(commands, SHOWN_COMMANDS));
+  return section('To resume', abridged(commands, SHOWN_COMMANDS, '"baton sessions"'));
 }

@@ -1,6 +1,6 @@
 import { agentName } from '../../agents/index.ts';
 import { ChoiceError } from '../../base/errors.ts';
-import { oneLine } from '../../base/text.ts';
+import { oneLine, plural } from '../../base/text.ts';
 import type { Source } from '../../carriers/source.ts';
 import {
   extentOf,
@@ -20,6 +20,7 @@ import { CARRY_OPTIONS, carryOptions } from './carrying.ts';
 import { outcomeLines } from './landing-report.ts';
 import { getPassphrase } from './passphrase.ts';
 import { planLines } from './plan-report.ts';
+import { listed } from './printing.ts';
 import { RESUME_OPTION } from './resuming.ts';
 
 // What `import` and `receive` have in common.
@@ -161,9 +162,19 @@ async function settleCode(bundle: Source, options: LandOptions, ui: Ui): Promise
   return (await import('./work.ts')).withApplying(bundle, options, ui);
 }
 
+/** So that the questions have a subject. Titles wait for the plan, which masks them. */
+function contentsOf({ manifest: { kind, sessions, work } }: Source): string {
+  const agents = listed([...new Set(sessions.map(({ agent }) => agent))]);
+  const what = plural(sessions.length, 'session') + (agents && ` of ${agents}`);
+  return oneLine(
+    `This is ${kind === 'share' ? 'a hand-off' : "a machine's export"}: ${what}${work ? ', with code' : ''}.`,
+  );
+}
+
 /** The questions that come before a plan: whose bundle it is, and where its projects go. */
 async function settle(bundle: Source, given: LandOptions, ui: Ui): Promise<LandOptions> {
   const options = { ...given, map: [...(given.map ?? [])], skip: [] as string[] };
+  ui.show([contentsOf(bundle)]);
   if (bundle.manifest.kind === 'share') {
     const suggestion = (await previewPlacements(bundle, options)).find((placement) => placement.suggestion)?.suggestion;
     const question = `This directory is another project. Attach the session to your checkout at ${suggestion} instead?`;

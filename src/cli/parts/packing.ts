@@ -83,10 +83,12 @@ const UNMASKED: Record<PackSummary['kind'], string> = {
 function contentLines({ kind, sessions, checkouts, work, bytes }: PackSummary): string[] {
   const [only] = sessions;
   const size = `${formatBytes(bytes)} packed`;
+  const isOneProject = new Set(sessions.map(({ project }) => project)).size === 1;
   if (sessions.length !== 1)
     return [
       ...labelled('Sessions', `${sessions.length} (${plural(sum(sessions, 'turns'), 'turn')}, ${size})`),
-      ...sessionRows(sessions, (each) => [...sessionRow(each), `in ${each.project}`]),
+      ...sessionRows(sessions, (each) => [...sessionRow(each), isOneProject ? '' : `in ${each.project}`]),
+      ...labelled('Project', isOneProject ? only.project : ''),
     ];
   const { remote, branch, commit, dirty } = checkouts.length === 1 ? checkouts[0] : ({} as Checkout);
   const git = [remote, branch && `on ${branch}`, commit && `at ${commit.slice(0, 10)}`].filter(Boolean).join(' ');

@@ -38,13 +38,14 @@ export function planLines(report: LandReport, host: Host): string[] {
   ];
 }
 
-function attentionLines({ kind, work = [], sessions, extras, leftOut, cleanUps, notes }: LandReport, host: Host) {
+function attentionLines(report: LandReport, host: Host): string[] {
+  const { kind, work = [], sessions, leftOut, cleanUps, notes } = report;
   const trust = kind === 'export' ? ', which need --trust' : '';
   return [
     ...work.flatMap(workWarnings),
     ...[...new Set(sessions.flatMap(({ detail }) => detail ?? [])), ...notes].flatMap((note) => labelled('Note', note)),
     ...labelled('Left out', counted(realLosses(leftOut))),
-    ...withheldLines(extras, host),
+    ...withheldLines(report, host),
     ...labelled('Left out', hasState(leftOut) ? `the permissions and settings stored in sessions${trust}` : ''),
     ...cleanUps.flatMap(({ agent, deletesOn, setting }) =>
       labelled('Clean-up', `${agent} deletes unused sessions from ${deletesOn}. --keep raises its ${setting}.`),

@@ -26,10 +26,10 @@ export function homeRelative(path: string, { home }: Host): string {
 }
 
 /** The first rows, and how many more there are. */
-export function abridged(lines: string[], most = 12): string[] {
+export function abridged(lines: string[], most = 12, lister = '--json'): string[] {
   return lines.length <= most + 1
     ? lines
-    : [...lines.slice(0, most), `  and ${lines.length - most} more (--json lists all)`];
+    : [...lines.slice(0, most), `  and ${lines.length - most} more (${lister} lists all)`];
 }
 
 export function labelled(label: string, text: string): string[] {
