@@ -1,0 +1,91 @@
+import type { Json } from '../../jsonl/json.ts';
+import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { countedApart, keepsReasoning, keepsSignature, leaveOut } from '../../session/counts.ts';
+import { words } from '../../session/filtering.ts';
+import { holdsNote } from '../../session/note.ts';
+import { subagentOf } from './layout.ts';
+import { isInjected, isPrompt } from './messages.ts';
+
+// What counts as the conversation in Cline 3.0.76. Whatever is not named here is left out.
+
+const HEADER_KEYS = words('type');
+const STORED_HEADER_KEYS = words('type provider model');
+const COMPACTION_KEYS = words('type ts messages');
+const MESSAGE_KEYS = words('id role content ts metadata');
+const METADATA_KEYS = words('kind displayRole userRunSpan summary');
+export const BLOCK_KEYS = new Map(
+  Object.entries({
+    text: 'type text',
+    image: 'type data mediaType',
+    file: 'type path content',
+    tool_use: 'type id call_id name input signature',
+    tool_result: 'type tool_use_id name content is_error',
+  }).map(([type, keys]) => [type, words(keys)]),
+);
+
+export function filterSession(context: FilterContext): FileFilter {
+  return (name) => {
+    const isSubagent = subagentOf(name) !== undefined;
+    if (name !== TRANSCRIPT && !(isSubagent && context.state))
+      return leaveOut(context, isSubagent ? 'subagent logs' : 'other files');
+    return (record) => {
+      if (!record.get('role')) return keepOwnRecord(record, context);
+      if (!record.text('id')) return leaveOut(context, 'damaged lines');
+      if (!keepMessage(record, context)) return false;
+      if (!isSubagent && isPrompt(record)) context.kept.add('turns');
+      return true;
+    };
+  };
+}
+
+function keepOwnRecord(record: Json, context: FilterContext): boolean {
+  switch (record.text('type')) {
+    case 'session':
+      record.keepKeys(context.state ? STORED_HEADER_KEYS : HEADER_KEYS);
+      return true;
+    case 'compaction': {
+      record.keepKeys(COMPACTION_KEYS);
+      // It repeats messages that are counted where they stand, but may be the only one to hold some reasoning.
+      const apart = countedApart(context);
+      const kept = record.get('messages')?.keepItems((message) => keepMessage(message, apart));
+      if (apart.kept.of('reasoning') > 0 && context.kept.of('reasoning') === 0) keepsReasoning(context);
+      return Boolean(kept);
+    }
+    default:
+      return leaveOut(context, 'unknown records');
+  }
+}
+
+function keepMessage(message: Json, context: FilterContext): boolean {
+  const content = message.get('content');
+  if (!/^(user|assistant)$/.test(message.text('role') ?? '') || !(content?.isArray || content?.isString))
+    return leaveOut(context, 'damaged lines');
+  if (holdsNote(content)) return false;
+  if (!context.state) {
+    if (isInjected(message)) return leaveOut(context, 'injected messages');
+    message.keepKeys(MESSAGE_KEYS);
+    message.get('metadata')?.keepKeys(METADATA_KEYS);
+  }
+  return content.isString || content.keepItems((block) => keepBlock(block, context)) > 0;
+}
+
+function keepBlock(block: Json, context: FilterContext): boolean {
+  const type = block.text('type') ?? '';
+  if (type === 'thinking' || type === 'redacted_thinking') return keepsReasoning(context);
+  if (block.get('signature') && !keepsSignature(context)) block.delete('signature');
+  // Cline would fetch an image that is only an address.
+  if (type === 'image' && !/^[\w+/=\s]+$/.test(block.text('data')?.slice(0, 64) ?? ''))
+    return leaveOut(context, 'links to attachments');
+  if (type === 'image' || type === 'tool_result') context.kept.add('images', imagesIn(block).length);
+  const keys = BLOCK_KEYS.get(type);
+  if (context.state) return true;
+  if (!keys) return leaveOut(context, 'attachments');
+  block.keepKeys(keys);
+  return true;
+}
+
+/** The block if it is an image, or else those in its content. A tool nests them in its results. */
+export function imagesIn(block: Json): Json[] {
+  if (block.text('type') === 'image') return block.get('data')?.isString ? [block] : [];
+  return ((block.get('content') ?? block.get('result'))?.items() ?? []).flatMap(imagesIn);
+}

@@ -1,0 +1,168 @@
+import { existsSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { filesBelow } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
+import { isAlive } from '../../base/processes.ts';
+import { editSettings, replaceStrings, type Settings } from '../../base/settings/documents.ts';
+import type { Change } from '../../journal/changes.ts';
+import { movePath } from '../../rewrite/index.ts';
+import type { ChangeContext, Problem, ProjectMove, Session, Upkeep } from '../../session/adapter.ts';
+import { editText } from '../../session/stores/documents.ts';
+import { movingSessions } from '../../session/stores/logs.ts';
+import { removeFiles } from '../../session/stores/moving.ts';
+import { Scan } from '../../session/stores/scan.ts';
+import { knownByProcess, workingFolders } from '../../session/stores/working-folders.ts';
+import { editFile, type Unmasking } from '../../session/unmasking.ts';
+import { objectIn, readDocument, spelled, textIn } from './documents.ts';
+import { writeSession } from './land.ts';
+import { placesIn, placesOf, sessionsDir } from './layout.ts';
+import { deleteRows, rowsOf, updateRows } from './rows.ts';
+import { type ClineSession, list, listTasks, subagentsOf, taskFolders, transcriptOf } from './store.ts';
+import { historyIn, readHistory } from './tasks.ts';
+
+/** The hub outlives its clients, in the folder of the first. */
+const CLIENT = '^(?!.*--cline-hub-daemon)(\\S*/)?\\.?cline(\\.exe)?';
+const processes = knownByProcess(new RegExp(`${CLIENT}( |$)`));
+
+const manifestOf = (host: Host, id: string): Settings =>
+  objectIn(new Scan().read('', () => readDocument(placesOf(host, id).manifest)));
+
+/** Cline has no lock, and `--id` resumes a session in any folder. A manifest names the process of the first run. */
+function isNamedAsOpen(host: Host, { id }: Session): boolean {
+  const { status, pid } = manifestOf(host, id);
+  if (/^(running|pending|idle)$/.test(String(status)) && isAlive(pid)) return true;
+  return workingFolders(new RegExp(`${CLIENT} .*--id[ =]${id}( |$)`)).length > 0;
+}
+
+export const upkeep: Upkeep<ClineSession> = {
+  isOpen: (host, session) => processes.isOpen(host, session) || isNamedAsOpen(host, session),
+  isRunningIn: (host, folder) =>
+    processes.isRunningIn(host, folder) ||
+    movingSessions(list(host), { from: folder, to: folder }).some((session) => isNamedAsOpen(host, session)),
+  move,
+  rename,
+  remove,
+  unmask: (edits, context) => [...edits].flatMap(([session, each]) => unmask(session as ClineSession, each, context)),
+  diagnose(host) {
+    const sessions = list(host).filter(({ kind }) => kind === 'session');
+    const versions = sessions
+      .toSorted((a, b) => b.updatedAt - a.updatedAt)
+      .slice(0, 1)
+      .map(({ id }) => objectIn(objectIn(manifestOf(host, id).metadata).sessionHistoryOrigin).version);
+    const rows = new Map(rowsOf(host).map((row) => [row.session_id, row.messages_path]));
+    return {
+      version: textIn(versions[0]),
+      problems: sessions.flatMap((each) => astray(host, each, rows.get(each.id))),
+    };
+  },
+};
+
+function move({ from, to }: ProjectMove, context: ChangeContext): Change[] {
+  const { host, stage, scan = new Scan() } = context;
+  const moved = (path: unknown): string | undefined => (textIn(path) ? movePath(String(path), from, to) : undefined);
+  const inFile = (path: string, edit: (text: string) => string): Change[] =>
+    scan.readFile(path, () => editText(path, edit, stage)) ?? [];
+  const manifests = scan.folders(sessionsDir(host)).flatMap((folder) => {
+    const { manifest } = placesIn(folder, basename(folder));
+    return inFile(manifest, (text) =>
+      replaceStrings(text, manifest, (value, place) =>
+        /^(cwd|workspace_root)$/.test(place.join('.')) ? moved(value) : undefined,
+      ),
+    );
+  });
+  const histories = taskFolders(host).flatMap((folder) =>
+    inFile(historyIn(folder), (text) => {
+      const tasks = readHistory(historyIn(folder));
+      const places = tasks.flatMap((task) =>
+        ['cwdOnTaskInitialization', 'shadowGitConfigWorkTree'].flatMap((key) =>
+          moved(task[key]) ? { task, key } : [],
+        ),
+      );
+      for (const { task, key } of places) task[key] = moved(task[key]);
+      return places.length > 0 ? JSON.stringify(tasks) : text;
+    }),
+  );
+  const rows = updateRows(
+    rowsOf(host),
+    (row) => ({ cwd: moved(row.cwd), workspace_root: moved(row.workspace_root) }),
+    context,
+  );
+  return [...manifests, ...histories, ...rows];
+}
+
+function rename(session: ClineSession, title: string, context: ChangeContext): Change[] {
+  const { host, stage } = context;
+  // A task's only title is its first prompt.
+  if (session.kind === 'task')
+    return writeSession(transcriptOf(session).read(), { ...session, title }, session.updatedAt, context);
+  const { manifest } = placesOf(host, session.id);
+  const rows = rowsOf(host, session.id).filter((row) => row.session_id === session.id);
+  const retitled = (json: unknown): string => JSON.stringify({ ...JSON.parse(textIn(json) ?? '{}'), title });
+  return [
+    ...editText(
+      manifest,
+      (text) => editSettings(text, manifest, [{ path: ['metadata', 'title'], value: title }]),
+      stage,
+    ),
+    ...updateRows(rows, (row) => ({ metadata_json: retitled(row.metadata_json) }), context),
+  ];
+}
+
+/** A task of the same id goes too, or it would take the session's place. */
+function remove({ id, path }: ClineSession, context: ChangeContext): Change[] {
+  const transcripts = [path, ...listTasks(context.host, (each) => each === id).map((task) => task.path)];
+  const files = [...new Set(transcripts.map((each) => dirname(each)))].flatMap((folder): Change[] => [
+    ...removeFiles(filesBelow(folder).map((name) => join(folder, name))),
+    { kind: 'remove-folder', path: folder },
+  ]);
+  return [...files, ...deleteRows(id, context)];
+}
+
+function unmask(session: ClineSession, { edit, text }: Unmasking, context: ChangeContext): Change[] {
+  const { host, stage } = context;
+  const { manifest, compaction } = placesOf(host, session.id);
+  const edited = (json: string): string => edit(Buffer.from(json)).toString();
+  // Its hash is of the masked messages.
+  const withoutHash = (json: string): string => spelled({ ...JSON.parse(edited(json)), source_prefix_hash: undefined });
+  const documents = [session.path, manifest, ...subagentsOf(session).map(([, path]) => path)];
+  return [
+    ...documents.flatMap((path) => editFile(path, edit, stage)),
+    ...(new Scan().read(compaction, () => editText(compaction, withoutHash, stage)) ?? []),
+    ...updateRows(
+      rowsOf(host, session.id),
+      ({ prompt, metadata_json }) => ({
+        prompt: textIn(prompt) && text(String(prompt)),
+        metadata_json: textIn(metadata_json) && edited(String(metadata_json)),
+      }),
+      context,
+    ),
+  ];
+}
+
+/** A data folder that was copied by hand still names its old place. */
+function astray(host: Host, { id }: ClineSession, inRow: unknown): Problem[] {
+  const { manifest, messages, compaction } = placesOf(host, id);
+  const stored = manifestOf(host, id);
+  if (!existsSync(manifest) || [stored.messages_path, inRow ?? messages].every((path) => existsSync(String(path))))
+    return [];
+  const edits = Object.entries({
+    messages_path: messages,
+    ...(textIn(stored.compaction_path) && { compaction_path: compaction }),
+  });
+  const mended = (text: string): string =>
+    editSettings(
+      text,
+      manifest,
+      edits.map(([key, value]) => ({ path: [key], value })),
+    );
+  return [
+    {
+      session: id,
+      message: `Cline looks for its transcript elsewhere than in ${messages}, and so does not find it.`,
+      repair: (context) => [
+        ...editText(manifest, mended, context.stage),
+        ...updateRows(rowsOf(host, id), (row) => (row.session_id === id ? { messages_path: messages } : {}), context),
+      ],
+    },
+  ];
+}
