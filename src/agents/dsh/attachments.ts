@@ -6,6 +6,7 @@ import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { editRecords } from '../../jsonl/records.ts';
 import type { ChangeContext } from '../../session/adapter.ts';
+import { NO_IMAGE } from '../../session/content.ts';
 import { blocksOf, messageOf } from './events.ts';
 import { objectPath } from './layout.ts';
 
@@ -37,6 +38,17 @@ export function storeImages(event: Json, files: Map<string, Change>, { host, sta
     attachment.set('attachmentId', `sha256:${hash}`);
     if (!files.has(path) && !existsSync(path)) files.set(path, { kind: 'create', path, staged: stage.write(bytes) });
   }
+}
+
+/** Puts a line of text in place of each image of an event. Returns whether there was one. */
+export function dropImages(event: Json): boolean {
+  const images = blocksOf(messageOf(event)).filter((block) => block.get('attachment'));
+  for (const block of images) {
+    block.delete('attachment');
+    block.set('type', 'text');
+    block.set('text', NO_IMAGE);
+  }
+  return images.length > 0;
 }
 
 /** DSH stores an image's size with it. Nothing for a format that DSH does not take, or a broken file. */

@@ -1,13 +1,19 @@
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { blocksOf, messageOf, seqOf, sourceOf } from './events.ts';
-import { FORMAT } from './layout.ts';
+import { gapIn } from './format-zero.ts';
+import { readLog } from './frames.ts';
+import { FORMAT, type Generation, OLD_FORMAT } from './layout.ts';
+import { readEvents } from './list.ts';
 import { Surface } from './surface.ts';
 
 const NEEDS_STEP = new Set(['system/message', 'assistant/message', 'tool/call', 'step/end']);
 
 /** The first rule of DSH's that a log breaks. One that merely stops in mid-turn breaks none. */
-export function faultIn(batches: Iterable<Buffer>): string | undefined {
+export function faultIn(log: Generation): string | undefined {
+  const isOld = log.version === OLD_FORMAT;
+  const gap = isOld ? gapIn(readLog(log)) : undefined;
+  if (gap !== undefined) return `event ${gap} is missing`;
   const surface = new Surface();
   const calls = new Map<string | undefined, string | undefined>();
   let seq = -1;
@@ -20,7 +26,7 @@ export function faultIn(batches: Iterable<Buffer>): string | undefined {
     const replaced = surface.add(event);
     if (sourceOf(event) === 'plugin') return 'has a source that DSH has retired';
     if (operation.isObject && replaced.length === 0) return 'replaces what is not in the context';
-    if (type === 'system/message') return undefined;
+    if (type === 'system/message' || isOld) return undefined;
     if (head === undefined) return 'comes before any system message';
     return replaced[0] === head ? 'replaces the system message' : undefined;
   }
@@ -59,12 +65,12 @@ export function faultIn(batches: Iterable<Buffer>): string | undefined {
     }
   }
 
-  return firstRecord(batches, (event) => {
+  return firstRecord(readEvents(log), (event) => {
     const type = event.text('type') ?? '';
     if (seq++ < 0)
       return type === 'session' && event.value('version') === FORMAT ? undefined : `it has no format ${FORMAT} header`;
     if (seqOf(event) !== seq - 1) return `event ${seq - 1} is missing`;
     const fault = surfaceFault(event, type) ?? orderFault(event, type, event.get('data'));
-    return fault && `event ${seq - 1} (${type}) ${fault}`;
+    return fault && `${isOld ? 'an event' : `event ${seq - 1}`} (${type}) ${fault}`;
   });
 }

@@ -4,7 +4,7 @@ import type { Diagnosis, Problem } from '../../session/adapter.ts';
 import { refile } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { faultIn } from './check.ts';
-import { DamagedLogError, readLog } from './frames.ts';
+import { DamagedLogError } from './frames.ts';
 import { type Generation, generationsIn, projectFolders, sessionFolder, sessionFolders } from './layout.ts';
 import { formatProblem, readHeader } from './list.ts';
 
@@ -55,7 +55,7 @@ function sessionProblems(host: Host, folder: string, seen: Map<string, string>, 
 
 function contentProblem(log: Generation): string | undefined {
   try {
-    const fault = faultIn(readLog(log));
+    const fault = faultIn(log);
     return fault && `DSH refuses its log, now or after the next turn: ${fault}.`;
   } catch (error) {
     if (error instanceof DamagedLogError) return error.message;

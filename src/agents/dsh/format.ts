@@ -7,6 +7,7 @@ import { readConversation } from './read.ts';
 import { writeConversation } from './write.ts';
 
 export const format: Format = {
+  harmlessState: /^session\.storedFormat$/,
   filter: filterSession,
   identify: () => nameOf,
   dialect,

@@ -1,14 +1,16 @@
+import type { Host } from '../../base/host.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { extrasIn } from '../../session/extras/source.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { movingSessions } from '../../session/stores/logs.ts';
+import { isLoaded, mayHold } from './client.ts';
 import { diagnose } from './diagnose.ts';
 import { format } from './format.ts';
 import { readPieces } from './frames.ts';
 import { isId, land } from './land.ts';
-import { dataDir, folderName, isLoaded } from './layout.ts';
+import { dataDir, folderName } from './layout.ts';
 import { type DshSession, describe, folderOf, listSessions, readHeader, sessionFiles } from './list.ts';
 import { move, remove } from './upkeep.ts';
 
@@ -26,15 +28,22 @@ const extras = [
   }),
 ];
 
+const isAnyOpen = (host: Host, sessions: DshSession[]): boolean =>
+  isLoaded(sessions.map(folderOf)) ||
+  mayHold(
+    host,
+    sessions.map(({ log }) => log),
+  );
+
 export const adapter: Adapter<DshSession> = {
   name: 'dsh',
   label: 'DSH',
   support: {
     version: '0.2.0-rc.2',
-    realAgent: false,
+    realAgent: true,
     limits: [
-      'Not tested against the real client: logs follow format 4 as its source describes it.',
-      'A running DSH is noticed only while it has a session loaded, and not on Windows.',
+      'The real client was 0.1.0-rc.8, which writes format 0. Format 4 follows the source of 0.2.0-rc.2, which was not run.',
+      'A running DSH is not noticed on Windows.',
     ],
   },
   store: {
@@ -64,13 +73,14 @@ export const adapter: Adapter<DshSession> = {
     land,
   },
   upkeep: {
-    isOpen: (_host, session) => isLoaded([folderOf(session)]),
+    isOpen: (host, session) => isAnyOpen(host, [session]),
     isRunningIn: (host, from) =>
-      isLoaded(
+      isAnyOpen(
+        host,
         movingSessions(
           listSessions(host, () => true),
           { from, to: from },
-        ).map(folderOf),
+        ),
       ),
     move,
     remove,

@@ -1,9 +1,9 @@
-import { existsSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import type { Host } from '../../base/host.ts';
 import { loadZstd, type Zstd } from '../../bundle/zstd.ts';
 import type { Change } from '../../journal/changes.ts';
 import { stampOf } from '../../journal/stage.ts';
+import type { Json } from '../../jsonl/json.ts';
 import { LINE_FEED, readBatches } from '../../jsonl/lines.ts';
 import { editRecords, filterRecords, firstRecord, forEachRecord, type RecordFilter } from '../../jsonl/records.ts';
 import {
@@ -18,10 +18,12 @@ import {
 } from '../../session/adapter.ts';
 import { filterContext } from '../../session/filtering.ts';
 import { chain, createOrMend, withHeader } from '../../session/stores/landing.ts';
-import { storeImages } from './attachments.ts';
+import { dropImages, storeImages } from './attachments.ts';
 import { faultIn } from './check.ts';
+import { clientFormat, requireClosed, takesImages } from './client.ts';
 import { nameOf, seqOf } from './events.ts';
 import { filterSession } from './filter.ts';
+import { inOldShapes, isInFormatZero, reshaped, stateFormatOf, toFormatZero } from './format-zero.ts';
 import { framesIn, packFrame, readLog } from './frames.ts';
 import {
   dataDir,
@@ -29,12 +31,13 @@ import {
   FORMAT,
   type Generation,
   generationsIn,
+  isKnownFormat,
   newGeneration,
-  requireClosed,
+  OLD_FORMAT,
   sessionFolder,
   sessionFolders,
 } from './layout.ts';
-import { type DshSession, listSessions, sessionFiles } from './list.ts';
+import { type DshSession, listSessions } from './list.ts';
 import { Renumbering, Surface } from './surface.ts';
 
 interface Writing extends LandContext {
@@ -43,7 +46,15 @@ interface Writing extends LandContext {
   /** The folder names in use, in any project. DSH fails if two projects hold one id. */
   taken: Set<string>;
   images: Map<string, Change>;
+  /** That of new logs. */
+  format: number;
+  notes: Set<string>;
 }
+
+const NO_IMAGES =
+  "DSH 0.1's own models refuse a session that holds an image, so a line of text stands for each. To keep them, first give a model the image modality in DSH's settings.yaml.";
+const NO_STATE =
+  'Stored state and subagents from a DSH of another format are left out, since the one here would refuse them.';
 
 type Outcome = ArrivalChanges['sessions'][number];
 
@@ -51,14 +62,16 @@ export async function land(arrivals: Arrival<DshSession>[], context: LandContext
   const { host } = context;
   const folders = sessionFolders(host);
   const logs = folders.flatMap(generationsIn);
-  const pending = obstacleIn(host, logs);
-  if (pending) return { sessions: arrivals.map(() => ({ changes: [], pending })) };
+  const format = formatHere(host, logs);
+  if (format === undefined || !isKnownFormat(format))
+    return { sessions: arrivals.map(() => ({ changes: [], pending: obstacle(host, format) })) };
 
   const zstd = logs.every(({ isCompressed }) => isCompressed) ? await loadZstd() : undefined;
   const taken = new Set(folders.map((folder) => basename(folder)));
   const images = new Map<string, Change>();
+  const notes = new Set<string>();
   const sessions = arrivals.map((arrival) => {
-    const writing: Writing = { ...context, zstd, taken, images: new Map() };
+    const writing: Writing = { ...context, zstd, taken, images: new Map(), format, notes };
     const outcome = arrival.local ? extend(arrival, arrival.local, writing) : create(arrival, writing);
     if (outcome.pending) return outcome;
     for (const [path, change] of writing.images) images.set(path, change);
@@ -66,27 +79,40 @@ export async function land(arrivals: Arrival<DshSession>[], context: LandContext
   });
   const ids = new Set(arrivals.map(({ id }) => id));
   const readBack = (): string[] => listSessions(host, (id) => ids.has(id)).map(({ id }) => id);
-  return { sessions, changes: [...images.values()], readBack, requireClosed: () => requireClosed(host) };
+  const changed = arrivals.flatMap(({ local }, index) =>
+    local && sessions[index].changes.length > 0 ? local.log : [],
+  );
+  return {
+    sessions,
+    changes: [...images.values()],
+    notes: [...notes],
+    readBack,
+    requireClosed: () => requireClosed(host, changed),
+  };
 }
 
-function obstacleIn(host: Host, logs: Generation[]): string | undefined {
-  const home = dataDir(host);
-  if (!['sessions', 'storages', 'profiles'].some((name) => existsSync(join(home, name)))) {
-    return `DSH has not set up ${home} yet. Start it once and stop it first.`;
-  }
-  const newest = logs.reduce((most, { version }) => Math.max(most, version), logs.length > 0 ? 0 : FORMAT);
-  if (newest === FORMAT) return undefined;
-  const remedy = newest < FORMAT ? 'Upgrade DSH and open a session in it' : 'Upgrade baton';
-  return `The DSH here writes format ${newest}, and baton writes format ${FORMAT}. ${remedy} first.`;
+/** A client lists no log of a later format than its own, so the format is never guessed. */
+function formatHere(host: Host, logs: Generation[]): number | undefined {
+  const newest = logs.length > 0 ? logs.reduce((most, { version }) => Math.max(most, version), 0) : undefined;
+  return newest !== undefined && newest > FORMAT ? newest : (clientFormat(host) ?? newest);
+}
+
+function obstacle(host: Host, format: number | undefined): string {
+  if (format === undefined)
+    return `Nothing in ${dataDir(host)} shows which format your DSH reads. Start it once, send a prompt and stop it first.`;
+  const remedy = format < FORMAT ? 'Upgrade DSH and open a session in it' : 'Upgrade baton';
+  return `The DSH here writes format ${format}, and baton writes formats ${OLD_FORMAT} and ${FORMAT}. ${remedy} first.`;
 }
 
 export const isId = (id: string): boolean => /^(?!\.*$).{1,255}$/.test(escapeName(id));
 
-function create({ id, sourceId, project, files: [transcript, ...others] }: Arrival, writing: Writing): Outcome {
+function create({ id, sourceId, project, policy, files: [transcript, ...others] }: Arrival, writing: Writing): Outcome {
   // Stored state names its own session and its subagents, so a fork goes without.
-  const isFork = id !== sourceId;
-  const own = createLog(isFork ? transcript.inert : transcript, id, project, writing);
-  if (own.pending || isFork) return own;
+  const suits = stateFormatOf(transcript) === writing.format;
+  if (policy.state && !suits) writing.notes.add(NO_STATE);
+  const isInert = id !== sourceId || !suits;
+  const own = createLog(isInert ? transcript.inert : transcript, id, project, writing);
+  if (own.pending || isInert) return own;
   return { changes: [...own.changes, ...createSubagents(others, id, project, writing)] };
 }
 
@@ -103,7 +129,7 @@ function createSubagents(files: SessionFile[], root: string, project: string, wr
 
 /** A subagent's log names a parent in `family`, and a session's own names none, whatever they claimed. */
 function createLog(file: SessionFile, id: string, project: string, writing: Writing, family?: string[]): Outcome {
-  const log = newGeneration(sessionFolder(writing.host, project, id), writing.zstd !== undefined);
+  const log = newGeneration(sessionFolder(writing.host, project, id), writing.format, writing.zstd !== undefined);
   const placed = withHeader(file, (header) => {
     header.set('id', id);
     if (project === UNKNOWN_PROJECT) header.delete('cwd');
@@ -111,7 +137,10 @@ function createLog(file: SessionFile, id: string, project: string, writing: Writ
     if (!family && header.text('origin') === 'subagent') header.delete('origin');
     if (family && !family.includes(header.text('parentSession') ?? '')) header.set('parentSession', family[0]);
   });
-  const staged = writing.stage.write(encode(placed.read(), writing));
+  const events = withoutImageData(placed, log, writing);
+  const staged = writing.stage.write(
+    framed(log.version === OLD_FORMAT ? toFormatZero(events) : events.read(), writing),
+  );
   const [change] = createOrMend(log.path, staged);
   if (!change || (change.kind === 'create' && writing.taken.has(escapeName(id)))) {
     return { changes: [], pending: 'DSH has a log of this id that baton cannot read. "baton doctor" names it.' };
@@ -126,11 +155,12 @@ function extend(arrival: Arrival, local: DshSession, writing: Writing): Outcome 
   const [{ lineage }] = arrival.files;
   if (!before || lineage.action !== 'append') return { changes: [] };
   if (isTorn(log, before.size)) {
-    const mended = create(arrival, writing);
+    const mended = create(arrival, { ...writing, format: log.version });
     if (!mended.pending) return mended;
     return { changes: [], pending: 'Its log here ends in a torn write. Open it once in DSH first.' };
   }
-  const tail = encode(newEvents(sessionFiles(writing.host, local)[0], lineage), writing);
+  const added = withoutImageData({ name: TRANSCRIPT, read: () => newEvents(log, lineage) }, log, writing).read();
+  const tail = framed(log.version === OLD_FORMAT ? inOldShapes(added) : added, writing);
   // An append would start with a line feed, which has no place between frames.
   const staged = writing.stage.write(chain(readBatches(log.path, { end: before.size }), tail));
   return ifValid({ ...log, path: staged }, { kind: 'replace', path: log.path, staged, before });
@@ -145,14 +175,15 @@ function isTorn({ path, isCompressed }: Generation, size: number): boolean {
 }
 
 /** The incoming events past those that the local log has, in its numbering. */
-function* newEvents(local: SessionFile, { incoming }: Append): Generator<Buffer> {
+function* newEvents(local: Generation, { incoming }: Append): Generator<Buffer> {
+  const isOld = local.version === OLD_FORMAT;
   const stays = filterSession(filterContext(INERT))(TRANSCRIPT) as RecordFilter;
   const surface = new Surface();
   const shared: number[] = [];
   let length = 0;
-  forEachRecord(local.read(), (event) => {
+  forEachRecord(isOld ? reshaped(readLog(local)) : readLog(local), (event) => {
     if (stays(event) && nameOf(event) !== undefined) shared.push(seqOf(event));
-    if (event.get('seq')) length = seqOf(event) + 1;
+    if (event.get('seq')) length = Math.max(length, seqOf(event) + 1);
     surface.add(event);
   });
 
@@ -160,7 +191,7 @@ function* newEvents(local: SessionFile, { incoming }: Append): Generator<Buffer>
   let passed = 0;
   for (const batch of incoming.read()) {
     yield filterRecords(batch, (event) => {
-      const isNew = passed === shared.length && event.text('type') !== 'session';
+      const isNew = passed === shared.length && event.text('type') !== 'session' && (!isOld || isInFormatZero(event));
       if (isNew) renumbering.carry(event);
       else renumbering.skip(event, nameOf(event) === undefined ? undefined : shared[passed++]);
       return isNew;
@@ -168,17 +199,32 @@ function* newEvents(local: SessionFile, { incoming }: Append): Generator<Buffer>
   }
 }
 
-function* encode(batches: Iterable<Buffer>, writing: Writing): Generator<Buffer> {
-  const { zstd, images } = writing;
+function withoutImageData(events: SessionFile, { version }: Generation, writing: Writing): SessionFile {
+  const keepsImages = version !== OLD_FORMAT || takesImages(writing.host);
+  const edit = (event: Json): void => {
+    if (keepsImages) storeImages(event, writing.images, writing);
+    else if (dropImages(event)) writing.notes.add(NO_IMAGES);
+  };
+  function* read(): Generator<Buffer> {
+    for (const batch of events.read()) yield editRecords(batch, edit);
+  }
+  return { name: events.name, read };
+}
+
+/** The header has a frame to itself. */
+function* framed(batches: Iterable<Buffer>, { zstd }: Writing): Generator<Buffer> {
+  let isFirst = true;
   for (const batch of batches) {
-    const lines = editRecords(batch, (event) => storeImages(event, images, writing));
-    if (lines.length > 0) yield zstd ? packFrame(lines, zstd) : lines;
+    const cut: number = isFirst ? batch.indexOf(LINE_FEED) + 1 : 0;
+    isFirst &&= cut === 0;
+    for (const lines of [batch.subarray(0, cut), batch.subarray(cut)])
+      if (lines.length > 0) yield zstd ? packFrame(lines, zstd) : lines;
   }
 }
 
 /** Reads a staged log back, as DSH would. */
 function ifValid(staged: Generation, change: Change): Outcome {
-  const fault = faultIn(readLog(staged));
+  const fault = faultIn(staged);
   return fault
     ? { changes: [], pending: `DSH would refuse this log: ${fault}. Convert it with --to instead.` }
     : { changes: [change] };

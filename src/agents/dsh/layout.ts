@@ -1,14 +1,16 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { BatonError, BusyError } from '../../base/errors.ts';
+import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
-import { isAnyLocked } from '../../base/processes.ts';
 import { UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { Scan } from '../../session/stores/scan.ts';
 
-// Where DSH 0.2.0-rc.2 keeps things.
+// Where DSH 0.1.0-rc.8 and 0.2.0-rc.2 keep things.
 
 export const FORMAT = 4;
+export const OLD_FORMAT = 0;
+
+export const isKnownFormat = (version: number): boolean => version === FORMAT || version === OLD_FORMAT;
 
 export function dataDir({ store, env, home }: Host): string {
   return store?.root ?? (env.DSH_HOME?.trim() || join(home, '.dsh'));
@@ -65,22 +67,7 @@ export function generationsIn(folder: string): Generation[] {
   return generations.sort((a, b) => b.version - a.version);
 }
 
-export function newGeneration(folder: string, isCompressed: boolean): Generation {
-  return {
-    path: join(folder, `session.v${FORMAT}.jsonl${isCompressed ? '.zstd' : ''}`),
-    version: FORMAT,
-    isCompressed,
-  };
-}
-
-/** DSH locks each session that it has loaded. It shows no other sign of life on disk. */
-export function isLoaded(folders: string[]): boolean {
-  const locks = folders.map((folder) => join(folder, 'session.lock'));
-  // A folder that is closed to us holds no session that we would change.
-  return isAnyLocked(locks.filter((path) => existsSync(path)));
-}
-
-export function requireClosed(host: Host): void {
-  if (isLoaded(sessionFolders(host)))
-    throw new BusyError('DSH is running, so nothing was changed. Stop it and try again.');
+export function newGeneration(folder: string, version: number, isCompressed: boolean): Generation {
+  const stem = version === OLD_FORMAT ? 'session' : `session.v${version}`;
+  return { path: join(folder, `${stem}.jsonl${isCompressed ? '.zstd' : ''}`), version, isCompressed };
 }

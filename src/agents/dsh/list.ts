@@ -12,8 +12,17 @@ import { type LogSession, sessionAt } from '../../session/stores/logs.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { withImages } from './attachments.ts';
 import { isPrompt, textOf } from './events.ts';
+import { fromFormatZero } from './format-zero.ts';
 import { DamagedLogError, MAGIC, readLog, readPieces } from './frames.ts';
-import { escapeName, FORMAT, type Generation, generationsIn, projectFolders } from './layout.ts';
+import {
+  escapeName,
+  FORMAT,
+  type Generation,
+  generationsIn,
+  isKnownFormat,
+  OLD_FORMAT,
+  projectFolders,
+} from './layout.ts';
 
 /** A log and what its header says. */
 export interface Stored {
@@ -111,16 +120,23 @@ function unlessDamaged<T>(read: () => T): T | undefined {
 }
 
 export function formatProblem({ version }: Generation): string | undefined {
-  if (version === FORMAT) return undefined;
+  if (isKnownFormat(version)) return undefined;
   const remedy = version < FORMAT ? 'Open it once in DSH 0.2 or newer, which upgrades it.' : 'Upgrade baton.';
-  return `It is stored in format ${version}, and baton reads format ${FORMAT}. ${remedy}`;
+  return `It is stored in format ${version}, and baton reads formats ${OLD_FORMAT} and ${FORMAT}. ${remedy}`;
 }
+
+/** A log in format 4, whichever it is stored in. */
+export const readEvents = (log: Generation): Iterable<Buffer> =>
+  log.version === OLD_FORMAT ? fromFormatZero(readLog(log)) : readLog(log);
 
 export function sessionFiles(host: Host, { id, log, subagents }: DshSession): SessionFile[] {
   const problem = formatProblem(log);
   if (problem) throw new BatonError(`DSH session ${id} cannot be read. ${problem}`);
-  const file = (name: string, each: Generation): SessionFile => ({ name, read: () => withImages(host, readLog(each)) });
-  const children = subagents.filter((each) => each.log.version === FORMAT);
+  const file = (name: string, each: Generation): SessionFile => ({
+    name,
+    read: () => withImages(host, readEvents(each)),
+  });
+  const children = subagents.filter((each) => isKnownFormat(each.log.version));
   return [file(TRANSCRIPT, log), ...children.map((each) => file(`subagents/${escapeName(each.id)}.jsonl`, each.log))];
 }
 

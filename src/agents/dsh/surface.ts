@@ -65,6 +65,11 @@ export class Renumbering {
     if (seq !== undefined) this.#numbers.set(seqOf(event), seq);
   }
 
+  /** The target's numbers for those of these events that it has. */
+  numbersOf(seqs: unknown): number[] {
+    return [seqs].flat().flatMap((seq) => this.#numbers.get(Number(seq)) ?? []);
+  }
+
   carry(event: Json): void {
     const [seq, covered, data] = [this.#next++, this.coveredBy(event), event.get('data')];
     const [start, end] = [covered[0], covered.at(-1)];

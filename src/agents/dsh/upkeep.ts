@@ -12,12 +12,14 @@ import { movePath } from '../../rewrite/index.ts';
 import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
 import { editLog, moveFields, refile, removeFiles } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
+import { requireClosed } from './client.ts';
 import { framesIn, packFrame, unpackFrame } from './frames.ts';
-import { dataDir, type Generation, generationsIn, projectFolders, requireClosed, sessionFolder } from './layout.ts';
+import { dataDir, type Generation, generationsIn, projectFolders, sessionFolder } from './layout.ts';
 import { type DshSession, folderOf, storedIn } from './list.ts';
 
 export function move(project: ProjectMove, { host, stage, scan = new Scan() }: ChangeContext): Change[] {
   const [edits, moves, left]: [Change[], Change[], Set<string>] = [[], [], new Set()];
+  const logs: Generation[] = [];
   for (const stored of projectFolders(host, scan).flatMap((folder) => storedIn(folder, scan))) {
     const [moved, folder] = [movePath(stored.project, project.from, project.to), folderOf(stored)];
     if (!moved) continue;
@@ -27,13 +29,14 @@ export function move(project: ProjectMove, { host, stage, scan = new Scan() }: C
     // DSH refuses a log whose header and folder disagree, so one that cannot be edited stays.
     if (!edited) continue;
     edits.push(...edited);
+    logs.push(stored.log);
     const refiled = refile(folder, sessionFolder(host, moved, stored.id));
     moves.push(...refiled);
     if (refiled.length > 0) left.add(dirname(folder));
   }
   const emptied = [...left].map((path): Change => ({ kind: 'remove-folder', path }));
   const changes = [...edits, ...moves, ...emptied, ...moveWorkspaces(host, project, stage)];
-  if (changes.length > 0) requireClosed(host);
+  if (changes.length > 0) requireClosed(host, logs);
   return changes;
 }
 
@@ -78,7 +81,7 @@ function moveWorkspaces(host: Host, { from, to }: ProjectMove, stage: Stage): Ch
 
 /** Whole folders, or an older generation would bring the session back. Images may be shared, so they stay. */
 export function remove(session: DshSession, { host }: ChangeContext): Change[] {
-  requireClosed(host);
+  requireClosed(host, [session.log]);
   return [session, ...session.subagents]
     .map(folderOf)
     .flatMap((path): Change[] => [

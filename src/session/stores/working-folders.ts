@@ -54,6 +54,19 @@ export function workingFolders(command: RegExp): string[] {
   return fields.flatMap((field) => (field.startsWith('n') ? field.slice(1) : []));
 }
 
+/** These variables of each program with a matching command line, or undefined where the system does not tell. */
+export function environmentsOf(command: RegExp, names: string[]): (Host['env'] | undefined)[] {
+  return programs().flatMap(({ pid, words }) => {
+    if (!command.test(words)) return [];
+    if (process.platform !== 'linux') return [undefined];
+    return fromProc(() => {
+      const entries = readFileSync(`/proc/${pid}/environ`, 'utf8').split('\0');
+      const value = (name: string) => entries.find((entry) => entry.startsWith(`${name}=`))?.slice(name.length + 1);
+      return Object.fromEntries(names.map((name) => [name, value(name)]));
+    });
+  });
+}
+
 interface Program {
   pid: string;
   words: string;

@@ -15,6 +15,7 @@ import {
   eventsOf,
   Log,
   logOf,
+  started,
   store,
   text,
   writeSession,
@@ -184,11 +185,8 @@ describe('the store', () => {
 
   test.each([
     ['was never set up', (sam) => rmSync(join(sam.home, '.dsh'), { recursive: true }), /Start it once/],
-    [
-      'is of an older DSH',
-      (sam) => writeSession(sam, simple(), { file: 'session.jsonl.zstd', version: 0 }),
-      /writes format 0/,
-    ],
+    ['shows no format', (sam) => rmSync(join(sam.home, '.dsh/profiles'), { recursive: true }), /which format/],
+    ['is of a DSH between the two formats', (sam) => started(sam, 3), /writes format 3/],
     [
       'is of a newer DSH',
       (sam) => writeSession(sam, simple(), { file: 'session.v5.jsonl.zstd', version: 5 }),

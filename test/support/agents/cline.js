@@ -74,7 +74,7 @@ const ENV = { CLINE_NO_AUTO_UPDATE: '1', CLINE_SESSION_BACKEND_MODE: 'local' };
 const PROVIDER = 'openai-compatible';
 
 /** Runs `use(model)` with Cline's provider pointed at a mock. */
-function withModel(machine, options, use) {
+export function withModel(machine, options, use) {
   return withChatModel(options, (model) => {
     const settings = { provider: PROVIDER, apiKey: 'unused', model: 'mock-1', baseUrl: model.url };
     const providers = { [PROVIDER]: { settings, updatedAt: new Date().toISOString(), tokenSource: 'manual' } };
@@ -92,10 +92,11 @@ export async function run(machine, args, cwd) {
 
 export const history = async (machine) => JSON.parse(await run(machine, ['history', '--json']));
 
-/** Runs `use(tty, model)` on the terminal interface. */
-export function interactive(machine, args, use, { script, cwd, env = ENV } = {}) {
+/** Runs `use(tty, model)` on the terminal interface. Only `--data-dir` keeps that from starting the hub. */
+export function interactive(machine, args, use, { script } = {}) {
   return withModel(machine, { script }, async (model) => {
-    const tty = terminal(machine, ['cline', ...args], { cwd, env, columns: 200 });
+    const argv = ['cline', '--data-dir', join(machine.home, '.cline/data'), ...args];
+    const tty = terminal(machine, argv, { env: ENV, columns: 200 });
     try {
       return await use(tty, model);
     } finally {

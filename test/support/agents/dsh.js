@@ -1,9 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { appendFileSync, mkdirSync, readFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { decompress } from 'fzstd';
 import { expect } from 'vitest';
-import { filesAndFolders, jsonLines, parseLines } from '../machine.js';
+import { withChatModel } from '../chat-completions.js';
+import { filesAndFolders, jsonLines, PNG, parseLines } from '../machine.js';
+import { NEW_NODE } from '../new-node.js';
+import { findProgram } from '../programs.js';
 
 export const text = (words) => ({ type: 'text', text: words });
 const message = (role, source, content) => ({ id: randomUUID(), role, source, content: [content].flat() });
@@ -134,7 +137,7 @@ function xxh64(bytes) {
 const MAX_BLOCK = 128 * 1024;
 
 /** One zstd frame of raw blocks, with a four-byte content size and a checksum, as DSH's have (RFC 8878, section 3.1.1). */
-function framed(records) {
+export function framed(records) {
   const plain = Buffer.from(jsonLines(records));
   const parts = [Buffer.from([0x28, 0xb5, 0x2f, 0xfd, 0xa4, 0, 0, 0, 0])];
   parts[0].writeUInt32LE(plain.length, 5);
@@ -193,8 +196,15 @@ export function continueSession(machine, id, go) {
   appendFileSync(logOf(machine, id), framed(log.events.slice(events.length)));
 }
 
+/** What a DSH of this format leaves when it has been started once. */
+export function started(machine, format) {
+  mkdirSync(join(machine.home, '.dsh/sessions'), { recursive: true });
+  const source = '.dsh/profiles/node_modules/@deepseek-ai/dsh-session/lib/index.js';
+  machine.write(source, `const SESSION_FORMAT_VERSION = ${format};\n`);
+}
+
 export const store = {
-  prepare: (machine) => mkdirSync(join(machine.home, '.dsh/sessions'), { recursive: true }),
+  prepare: (machine) => started(machine, 4),
   seed: (machine, { project, turns }) =>
     writeSession(
       machine,
@@ -204,4 +214,113 @@ export const store = {
   addTurn: (machine, id, turn) => continueSession(machine, id, (log) => log.exchange(...turn)),
   text: (machine, id) => (logOf(machine, id) ? readLog(logOf(machine, id)) : ''),
   dump: (machine) => logsOf(machine).sort().map(readLog),
+};
+
+const POLLING = { timeout: 90_000, interval: 100 };
+const MODELS = 'llm-deepseek:\n  models:\n    - id: deepseek-v4-flash\n      inputModalities: [text, image]\n';
+
+/** Runs `use({ call, prompt, lastTurn })` on `dsh web`, through the API of its page. This client writes format 0. */
+export function withClient(machine, use, { script, cwd, env, settings = MODELS } = {}) {
+  machine.write('.dsh/settings.yaml', settings);
+  return withChatModel({ script }, async ({ url, lastTurn }) => {
+    const { child, output, finished } = machine.start(
+      NEW_NODE,
+      [findProgram('dsh'), 'web', '--port', '0', '--no-open'],
+      {
+        cwd,
+        env: {
+          DEEPSEEK_BASE_URL: url,
+          DEEPSEEK_API_KEY: 'unused',
+          DSH_TELEMETRY_DISABLED: '1',
+          DSH_PERMISSION_MODE: 'read-only',
+          ...env,
+        },
+      },
+    );
+    const address = /http:\/\/127\.0\.0\.1:\d+/;
+    async function call(method, payload) {
+      const response = await fetch(`${address.exec(output.stdout)[0]}/api/${method}`, {
+        method: 'POST',
+        headers: { 'content-type': 'application/json' },
+        body: JSON.stringify({ type: 'client-request', rpcId: randomUUID(), method, payload }),
+      });
+      const body = await response.text();
+      expect(response.ok && JSON.parse(body).result.ok, `${method}: ${body}`).toBe(true);
+      return JSON.parse(body).result.value;
+    }
+    const eventsNow = async (sessionId) =>
+      (await call('session.history', { sessionId })).events.map(({ event }) => event);
+    /** Waits until the turn has ended or asks for approval, and gives that event. */
+    async function prompt(sessionId, ...content) {
+      const last = async () =>
+        (await eventsNow(sessionId)).findLast(({ type }) => /^(turn\/end|approval\/asked)$/.test(type));
+      const before = await last();
+      await call('session.prompt', { sessionId, mode: 'queue', content });
+      await expect.poll(last, POLLING).not.toEqual(before);
+      return last();
+    }
+    try {
+      await expect.poll(() => output.stdout + output.stderr, POLLING).toMatch(address);
+      return await use({ call, prompt, lastTurn });
+    } finally {
+      child.kill();
+      await finished;
+    }
+  });
+}
+
+const UNSANDBOXED = { DSH_PERMISSION_MODE: 'danger-full-access' };
+const newSession = async (machine, call) => (await call('session.create', { cwd: machine.project })).sessionId;
+
+export const real = {
+  programs: ['dsh'],
+  configure: (machine) => withClient(machine, () => {}),
+  use: (machine) =>
+    withClient(machine, async ({ call, prompt }) => prompt(await newSession(machine, call), text('An earlier chat'))),
+
+  create(machine, { opening, closing }) {
+    const read = { name: 'read', args: { file_path: join(machine.project, 'notes.txt') } };
+    const script = [
+      { text: 'A long answer. '.repeat(300) },
+      { text: 'A summary.' },
+      { reasoning: 'I will read it.', tools: [read] },
+    ];
+    const use = async ({ call, prompt }) => {
+      const id = await newSession(machine, call);
+      await prompt(id, text(opening));
+      await call('commands/execute', { args: { agentId: id, line: '/compact', images: [] } });
+      await prompt(id, text(closing), { type: 'image', mediaType: 'image/png', data: PNG });
+      await expect
+        .poll(() => store.text(machine, id), POLLING)
+        .toMatch(/compaction\/summary.*tool\/result.*turn\/end/s);
+      return id;
+    };
+    return withClient(machine, use, { script, env: UNSANDBOXED });
+  },
+
+  async lists(machine, id, cwd = machine.project) {
+    const { items } = await withClient(machine, ({ call }) => call('session.list', {}), { cwd });
+    return items.some((session) => session.sessionId === id && session.cwd === cwd);
+  },
+
+  resume(machine, id, words, cwd) {
+    const use = async ({ prompt, lastTurn }) => {
+      expect((await prompt(id, text(words))).data).toMatchObject({ reason: { kind: 'completed' } });
+      return lastTurn();
+    };
+    return withClient(machine, use, { cwd });
+  },
+
+  /** A session keeps the permissions of its first turn here, so the control changes them as a person would. */
+  canWrite(machine, id, permissive = false) {
+    const path = join(machine.project, `made-${randomUUID()}.txt`);
+    const script = [{ tools: [{ name: 'write', args: { file_path: path, content: 'Made' } }] }];
+    const use = async ({ call, prompt }) => {
+      const line = '/permission danger-full-access';
+      if (permissive) await call('commands/execute', { args: { agentId: id, line, images: [] } });
+      await prompt(id, text('Make a file'));
+      return existsSync(path);
+    };
+    return withClient(machine, use, { script });
+  },
 };
