@@ -6,6 +6,7 @@ import { configuredPath } from '../base/places.ts';
 import type { Adapter, Registration } from '../session/adapter.ts';
 import { cliHomes, desktopHomes } from './antigravity/stores.ts';
 import * as claude from './claude/layout.ts';
+import * as cline from './cline/layout.ts';
 import * as codex from './codex/layout.ts';
 import * as copilot from './copilot/layout.ts';
 import * as cursor from './cursor/layout.ts';
@@ -89,11 +90,12 @@ export const AGENTS: Registration[] = [
     program: { command: 'kilo', folders: ['.kilo/bin'], insideVariable: 'KILO_PID' },
     load: () => import('./kilo/index.ts'),
   },
+  { name: 'cline', traces: cline.traces, program: { command: 'cline' }, load: () => import('./cline/index.ts') },
   {
     name: 'dsh',
     aliases: ['deepseek-harness'],
     traces: (host) => [dsh.dataDir(host)],
-    program: { command: 'dsh' },
+    program: { command: 'dsh', sessionVariable: 'DSH_SESSION_ID' },
     load: () => import('./dsh/index.ts'),
   },
   { name: 'workbuddy', traces: (host) => [workbuddy.dataDir(host)], load: () => import('./workbuddy/index.ts') },
