@@ -7,8 +7,8 @@ import { agents } from '../support/agents.js';
 import { fakeSecret, machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 
-/** A database is compared by its rows, which `store.dump` gives. */
-const NOT_BYTES = /^\.local(\/state(\/baton.*)?)?$|\.(db|sqlite|vscdb)(-wal|-shm)?$/;
+/** A database is compared by its rows and a compressed log by its lines, which `store.dump` gives. */
+const NOT_BYTES = /^\.local(\/state(\/baton.*)?)?$|\.(db|sqlite|vscdb|zstd)(-wal|-shm)?$/;
 
 describe.each(agents)('$name', ({ store }) => {
   async function setUp() {

@@ -5,24 +5,21 @@ import type { Change } from '../../journal/changes.ts';
 import { stampOf } from '../../journal/stage.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { LINE_FEED, readBatches } from '../../jsonl/lines.ts';
-import { editRecords, filterRecords, firstRecord, forEachRecord, type RecordFilter } from '../../jsonl/records.ts';
+import { editRecords, filterRecords, firstRecord, forEachRecord } from '../../jsonl/records.ts';
 import {
   type Append,
   type Arrival,
   type ArrivalChanges,
-  INERT,
   type LandContext,
   type SessionFile,
   TRANSCRIPT,
   UNKNOWN_PROJECT,
 } from '../../session/adapter.ts';
-import { filterContext } from '../../session/filtering.ts';
 import { chain, createOrMend, withHeader } from '../../session/stores/landing.ts';
 import { dropImages, storeImages } from './attachments.ts';
 import { faultIn } from './check.ts';
 import { clientFormat, requireClosed, takesImages } from './client.ts';
 import { nameOf, seqOf } from './events.ts';
-import { filterSession } from './filter.ts';
 import { inOldShapes, isInFormatZero, reshaped, stateFormatOf, toFormatZero } from './format-zero.ts';
 import { framesIn, packFrame, readLog } from './frames.ts';
 import {
@@ -174,16 +171,16 @@ function isTorn({ path, isCompressed }: Generation, size: number): boolean {
   return whole < size;
 }
 
-/** The incoming events past those that the local log has, in its numbering. */
-function* newEvents(local: Generation, { incoming }: Append): Generator<Buffer> {
+/** The incoming events past those that the local log has, in its numbering. It may have turns that were not sent. */
+function* newEvents(local: Generation, { incoming, shared }: Append): Generator<Buffer> {
   const isOld = local.version === OLD_FORMAT;
-  const stays = filterSession(filterContext(INERT))(TRANSCRIPT) as RecordFilter;
   const surface = new Surface();
-  const shared: number[] = [];
-  let length = 0;
+  const numbers = new Map<string | undefined, number>();
+  let [length, extraTurns] = [0, 0];
   forEachRecord(isOld ? reshaped(readLog(local)) : readLog(local), (event) => {
-    if (stays(event) && nameOf(event) !== undefined) shared.push(seqOf(event));
+    if (nameOf(event) !== undefined) numbers.set(nameOf(event), seqOf(event));
     if (event.get('seq')) length = Math.max(length, seqOf(event) + 1);
+    if (event.text('type') === 'turn/start') extraTurns++;
     surface.add(event);
   });
 
@@ -191,10 +188,17 @@ function* newEvents(local: Generation, { incoming }: Append): Generator<Buffer> 
   let passed = 0;
   for (const batch of incoming.read()) {
     yield filterRecords(batch, (event) => {
-      const isNew = passed === shared.length && event.text('type') !== 'session' && (!isOld || isInFormatZero(event));
-      if (isNew) renumbering.carry(event);
-      else renumbering.skip(event, nameOf(event) === undefined ? undefined : shared[passed++]);
-      return isNew;
+      const [type, data, name] = [event.text('type'), event.get('data'), nameOf(event)];
+      if (passed < shared || type === 'session' || (isOld && !isInFormatZero(event))) {
+        if (name !== undefined) passed++;
+        if (type === 'turn/start') extraTurns--;
+        renumbering.skip(event, numbers.get(name));
+        return false;
+      }
+      renumbering.carry(event);
+      const turn = data?.value('turn');
+      if (typeof turn === 'number') data?.set('turn', turn + extraTurns);
+      return true;
     });
   }
 }

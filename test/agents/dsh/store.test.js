@@ -49,7 +49,8 @@ describe('a shared session', () => {
     const { leftOut } = await handOver(alex, sam, { ids: [id] });
 
     expect(leftOut).toMatchObject({ 'permission records': 3, 'injected messages': 3, 'request copies': 3 });
-    expect(seenBy(sam, id)).toEqual([undefined, 'SUMMARY', 'Two', 'B', 'Three', 'C']);
+    const note = expect.stringContaining('placeholder for a secret');
+    expect(seenBy(sam, id)).toEqual([undefined, 'SUMMARY', 'Two', 'B', 'Three', 'C', note]);
     const landed = store.text(sam, id);
     expect(landed).not.toMatch(/danger|SYSTEM-PROMPT|INJECTED|WHOLE-FILE|agentPreset/);
     for (const piece of [secret.slice(4, 20), secret.slice(20)]) expect(landed).not.toContain(piece);
