@@ -8,9 +8,9 @@ import { abridged } from './printing.ts';
 
 // What a terminal offers to someone who receives a share.
 
-export async function withOffers(bundle: Source, options: LandOptions, ui: Ui): Promise<LandOptions> {
-  const to = options.to ?? (await otherAgent(bundle, ui));
-  return { ...options, to, withContext: options.withContext ?? (options.trust || (await wantsMemory(bundle, ui))) };
+export async function withOffers(bundle: Source, given: LandOptions, ui: Ui): Promise<LandOptions> {
+  const options = await withReadOnlyOffer(bundle, { ...given, to: given.to ?? (await otherAgent(bundle, ui)) }, ui);
+  return { ...options, withContext: options.withContext ?? (options.trust || (await wantsMemory(bundle, ui))) };
 }
 
 /** Sessions of an agent that is only read go nowhere unless another takes them. */
@@ -23,7 +23,7 @@ export async function withReadOnlyOffer(bundle: Source, options: LandOptions, ui
   const message = `baton cannot write to ${labels}. Where should the sessions from there go on?`;
   // Turning a whole history into another agent's is not what Enter should do.
   const isWhole = bundle.manifest.kind === 'export';
-  return { ...options, to: await chooseAgent(ui, message, 'Nowhere for now', isWhole) };
+  return { ...options, readOnlyTo: await chooseAgent(ui, message, 'Nowhere for now', isWhole) };
 }
 
 const agentsIn = ({ manifest }: Source): string[] =>

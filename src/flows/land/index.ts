@@ -1,4 +1,4 @@
-import { loadAdapter } from '../../agents/index.ts';
+import { loadAdapter, targetName } from '../../agents/index.ts';
 import type { Host } from '../../base/host.ts';
 import { projectAt } from '../../bundle/manifest.ts';
 import type { Source } from '../../carriers/source.ts';
@@ -40,6 +40,8 @@ export interface LandOptions extends CarryOptions, ArrangeOptions, WorkOptions, 
   settings?: Record<string, string | undefined>;
   /** Lands every session in this agent, converting those of the others. */
   to?: string;
+  /** As `to`, but only for the sessions of agents that baton cannot write to. */
+  readOnlyTo?: string;
   /** @internal Sentences to show with the plan. */
   notes?: string[];
   /** @internal The operation that `undo` reverses along with this one. */
@@ -126,7 +128,9 @@ function planInPlace(given: BundleSource, options: LandOptions): Promise<LandPla
 
 async function plan(host: Host, source: Source, stage: Stage, options: LandOptions): Promise<LandPlan> {
   const { dryRun = false, settings = {}, operation = 'import' } = options;
-  const to = options.to === undefined ? undefined : { ...options, adapter: await loadAdapter(options.to) };
+  const named = options.to ?? options.readOnlyTo;
+  const target = named === undefined ? undefined : await loadAdapter(targetName(named));
+  const to = target && { ...options, adapter: target, takesAll: options.to !== undefined };
   const { arrangement, unpacked, work } = await arrive(host, source, stage, options);
   const drafts = new Drafts();
   const formerHomes = source.manifest.roots.flatMap((root) => (root.role === 'home' ? root.path : []));
@@ -149,7 +153,9 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
   notes.push(...setup.notes);
   const written = sessions.filter(({ status }) => status !== 'unchanged' && status !== 'pending');
   const landedIn = [
-    ...new Set(written.map(({ agent }) => to?.adapter ?? (arrangement.adapters.get(agent) as Adapter))),
+    ...new Set(
+      written.map(({ agent }) => (agent === target?.name ? target : (arrangement.adapters.get(agent) as Adapter))),
+    ),
   ];
   if (options.keep) notes.push(...retentions.raise(landedIn));
   for (const { counts } of unpacked.sessions) unpacked.leftOut.addAll(counts.leftOut.toJSON());

@@ -1,8 +1,10 @@
+import { registrationOf } from '../../agents/index.ts';
 import { BatonError, BusyError, errorMessage, UsageError } from '../../base/errors.ts';
 import type { Change } from '../../journal/changes.ts';
 import { WriteError } from '../../journal/errors.ts';
 import { StalePlanError } from '../../journal/index.ts';
 import { stampOf } from '../../journal/stage.ts';
+import { agentOf } from '../../session/accounts.ts';
 import {
   type Adapter,
   type Arrival,
@@ -18,6 +20,7 @@ import type { CarryOptions } from '../convert/types.ts';
 import { installedAgents } from '../programs.ts';
 import type { Arrangement } from './arrangement.ts';
 import { codeIn, finished } from './closing.ts';
+import { readOnlyOutcome } from './read-only.ts';
 import { type Incoming, outdatedFiles, reconcile } from './reconcile.ts';
 import type { UnpackedSession } from './unpack.ts';
 
@@ -57,6 +60,8 @@ export interface SessionPlan {
 /** Lands every session in one agent, converting those of the others. */
 export interface ConvertingTo extends CarryOptions {
   adapter: Adapter;
+  /** Otherwise only those whose own agent is only read. */
+  takesAll: boolean;
 }
 
 interface Waiting {
@@ -91,7 +96,7 @@ export async function planSessions(
     const { id, agent, updatedAt } = placed.entry;
     let incoming: Incoming | Failed | undefined = { ...placed, id, updatedAt, files, title, counts, hasMoved };
     if (files[0]?.name !== TRANSCRIPT || stampOf(files[0].path)?.size === 0) incoming = undefined;
-    else if (converter && to.adapter !== placed.adapter) {
+    else if (converter && to.adapter !== placed.adapter && (to.takesAll || !placed.adapter.landing)) {
       const original: Incoming = incoming;
       try {
         const converted = await converter.convert(original, counts.leftOut);
@@ -111,7 +116,8 @@ export async function planSessions(
   if (errors.length > 0 && errors.length === sessions.length) throw errors[0];
   const installed = arrangement.isHandOver ? installedAgents(context.host) : [];
   for (const session of installed.length > 0 ? plan.sessions : [])
-    if (!installed.includes(session.agent)) session.continueIn = installed;
+    if (!installed.includes(session.agent) && !registrationOf(agentOf(session.agent)).isOnlyRead)
+      session.continueIn = installed;
   return { ...plan, notes: [...notes, ...plan.notes] };
 }
 
@@ -135,7 +141,7 @@ export async function planIncoming(
   ): void => {
     if (error) errors.push(error);
     const { id, project, title, kept } = arrival;
-    const resume = landingOf(adapter).resumeCommand(id);
+    const resume = adapter.landing?.resumeCommand(id) ?? [];
     plan.sessions[position] = {
       id,
       agent: adapter.name,
@@ -155,6 +161,10 @@ export async function planIncoming(
     const { adapter, convertedFrom } = session;
     try {
       if ('error' in session) throw session.error;
+      if (!adapter.landing) {
+        plan.sessions[position] = readOnlyOutcome(context.host, session);
+        continue;
+      }
       const find = finders.get(adapter) ?? finderIn(context.host, adapter);
       finders.set(adapter, find);
       const { arrival, isSettled } = reconcile(session, { ...context, claimed, find, isSealed });

@@ -38,6 +38,8 @@ export function stayingLines(host: Host, adapter: Adapter, rest: Rest, taken: Ex
     }),
   ];
   if (wholeCopyIn(adapter)) return lines;
+  if (!adapter.landing)
+    return [`${adapter.label}: all but its conversations, which can be continued only in another agent`];
   return [...lines, `${adapter.label}: all in ${adapter.store.dataDir(host)} but its sessions, settings and skills`];
 }
 
