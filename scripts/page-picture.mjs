@@ -17,10 +17,10 @@ try {
   }
   const baton = (...args) =>
     execFileSync(process.execPath, [inRepository('dist/cli.js'), ...args], { cwd: home, env: { HOME: home } });
-  baton('share', '--last', '--out', 'sample.tar.zst', '--yes');
+  baton('share', '--last', '-m', 'The retry is fixed. The wait still needs a cap.', '--out', 'sample.tar.zst', '--yes');
   baton('inspect', 'sample.tar.zst', '--html', 'sample.html');
 
-  const page = await browser.newPage({ viewport: { width: 1160, height: 1000 } });
+  const page = await browser.newPage({ viewport: { width: 1160, height: 1060 } });
   await page.goto(pathToFileURL(join(home, 'sample.html')).href);
   // The throwaway home is among the roots, and is no part of the story.
   await page.locator('#summary tr', { hasText: home }).evaluateAll((rows) => {

@@ -9,6 +9,7 @@ import type { Finding } from '../view/page.ts';
 import { type MaskedSecret, placeOfFile } from '../view/survey.ts';
 import { amountOfWork, workRows } from '../work/rows.ts';
 import type { Inspection } from './inspect.ts';
+import { realLosses } from './losses.ts';
 
 type Extra = Inspection['extras'][number];
 
@@ -48,7 +49,7 @@ export function findingsOf(inspection: Inspection): Finding[] {
     { label: 'Held back', text: heldBack && `${heldBack} (dropped on landing, without --trust)`, tone: 'warn' },
     maskedFinding(inspection),
     { label: 'Not scanned', text: counted(inspection.unscanned), tone: 'warn' },
-    { label: 'Left out', text: counted(leftOut) },
+    { label: 'Left out', text: counted(realLosses(leftOut)) },
     rootFinding(inspection),
     { label: 'Bundle', text: originOf(inspection), tone: 'good' },
     ...notes.map((text) => ({ label: 'Note', text })),
@@ -79,8 +80,11 @@ function secretItems(secrets: MaskedSecret[], { sessions }: Inspection): Finding
 function exposedFinding(inspection: Inspection): Finding {
   const exposed = inspection.masked.filter(isExposed);
   const kinds = new Set(exposed.map(({ kind }) => kind));
-  // The scan also covers what no conversation shows.
-  const others = inspection.secrets.filter(({ kind, place }) => place === MANIFEST || !kinds.has(EXPOSED + kind));
+  // The scan also covers what no view shows.
+  const isAllRead = inspection.edited && Object.keys(inspection.notConversation).length === 0;
+  const others = inspection.secrets.filter(
+    ({ kind, place }) => !isAllRead || place === MANIFEST || !kinds.has(EXPOSED + kind),
+  );
   return {
     label: 'Secrets',
     text: inspection.secrets.length > 0 ? 'still present' : '',
@@ -121,7 +125,7 @@ function codeFindings({ roots, work, extras, edited = [] }: Inspection): Finding
     const isCarried = hasPatch || work.some(({ project }) => tailOf(path, project, osOfPath(project)));
     if (!git)
       return !isCarried && edited.some(({ project }) => project === path)
-        ? [[path, 'no git checkout; the edited files are not in the bundle']]
+        ? [[path, 'no git state is known, and the edited files are not in the bundle']]
         : [];
     const where = [git.branch, git.commit && `at ${git.commit.slice(0, 10)}`, git.remote && `of ${git.remote}`];
     const changes = !git.dirty

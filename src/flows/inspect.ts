@@ -5,7 +5,7 @@ import type { Host } from '../base/host.ts';
 import { MIB } from '../base/limits.ts';
 import { Tally } from '../base/tally.ts';
 import { readBundle } from '../bundle/archive.ts';
-import { type ManifestRoot, projectAt } from '../bundle/manifest.ts';
+import { type Manifest, type ManifestRoot, projectAt } from '../bundle/manifest.ts';
 import { MANIFEST } from '../bundle/names.ts';
 import type { Audit } from '../bundle/workers/open-task.ts';
 import { type Contents, plainRoots, rootPaths } from '../carriers/contents.ts';
@@ -222,17 +222,27 @@ async function examine(
   };
   maskShownText(host, inspection);
   const content = { ...readable(inspection, unpacked, rules, code?.files), roots: manifest.roots };
-  const survey = new Survey();
-  for (const session of isRead ? content.sessions : []) survey.addSession(session);
-  for (const file of content.extras) survey.addFile(file, file.name.replace(/^code\/\d+\//, ''));
-  survey.addText(manifest.message ?? '', 'the message');
-  for (const { title } of manifest.sessions) survey.addText(title, 'a title');
-  for (const [mask, file] of firstFiles)
-    survey.addText(mask, `${isRead ? 'the other records of ' : ''}${placeOf(file)}`);
+  const survey = surveyOf(isRead ? content : { ...content, sessions: [] }, manifest, secrets.size > 0);
+  for (const [mask, file] of firstFiles) survey.addUnplaced(mask, `the records of ${placeOf(file)}`);
   inspection.masked = survey.secrets;
   if (isRead) inspection.edited = survey.edited;
   await read?.(inspection, content);
   return inspection;
+}
+
+function surveyOf({ sessions, extras }: Readable, manifest: Manifest, hasExposed: boolean): Survey {
+  const survey = new Survey();
+  for (const session of sessions) survey.addSession(session);
+  for (const file of extras) survey.addFile(file, file.name.replace(/^code\/\d+\//, ''));
+  survey.addText(manifest.message ?? '', 'the message');
+  for (const { title } of manifest.sessions) survey.addText(title, 'a title');
+  // An exposed secret has a mask only in what is shown, so the audit of the entries cannot know it.
+  for (const { summary, files } of hasExposed ? sessions : []) {
+    for (const { name, read } of files)
+      for (const batch of read())
+        survey.addUnplaced(batch.toString(), `the records of ${summary.id.slice(0, 13)} ${name}`);
+  }
+  return survey;
 }
 
 function readable(

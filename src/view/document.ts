@@ -107,7 +107,7 @@ class Writer {
       ...(changes.length > 0 && !fields.some(([name]) => /^(command|cmd)$/.test(name)) ? [] : fields).map(
         ([name, text]) => part(name, text),
       ),
-      result ? part(result.failed ? 'error' : 'result', relative(result.text)) : '',
+      result?.text.trim() ? part(result.failed ? 'error' : 'result', relative(result.text)) : '',
       ...images.map((image) => `${inline(describeImage(image))}\n\n`),
       CLOSING,
     ].join('');
@@ -126,7 +126,7 @@ function inline(text: string): string {
   return visible(text)
     .replace(/\s+/g, ' ')
     .trim()
-    .replace(/[\\`*_[\]<>&#|~$]|^[-+=]/g, '\\$&');
+    .replace(/[\\`*[\]<>&#|~$]|^[-+=]|(?<![^\W_])_|_(?![^\W_])/g, '\\$&');
 }
 
 function fenced(text: string, language = 'text'): string {

@@ -100,12 +100,22 @@ function* conversationHtml(entries: Iterable<Entry> | undefined, reading: Readin
       yield `<p class="speaker ${role}"${turn}>${escaped(voices[role])} <time>${clockOf(time)}</time>${turnOf(entry)}</p>`;
       speaker = role;
     }
-    reading.shown.add(entry.kind === 'compaction' ? entry.summary : entry);
+    reading.shown.add(contentOf(entry));
     yield entryHtml(entry, reading);
     const subagent = entry.kind === 'tool' && reading.reader.subagentOf(entry);
     if (subagent) yield* subagentHtml(subagent, reading, gistOf(fieldsOf(entry.call?.input)));
   }
   yield '</div>';
+}
+
+/** What `entryHtml` shows of it. */
+function contentOf(entry: Entry): unknown {
+  if (entry.kind === 'tool') {
+    const { call, result, images } = entry;
+    return [call?.name, call?.input, result?.text, result?.diff, images.map(contentOf)];
+  }
+  if (entry.kind === 'image') return [entry.mediaType, entry.base64];
+  return entry.kind === 'compaction' ? entry.summary : entry.text;
 }
 
 function* subagentHtml(entries: Iterable<Entry>, reading: Reading, about: string): Generator<string> {

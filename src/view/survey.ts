@@ -2,6 +2,7 @@ import { clip } from '../base/clip.ts';
 import { oneLine } from '../base/text.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { MASK_PATTERN, MASK_START } from '../redact/masks.ts';
+import { isAbsolutePath } from '../rewrite/index.ts';
 import type { SessionFile } from '../session/adapter.ts';
 import type { ReadableSession } from '../session/readable.ts';
 import { changesOf, countLines, inProject, meaningOf, type Setting } from './diffs.ts';
@@ -59,8 +60,9 @@ export class Survey {
     return [...this.#secrets.values()];
   }
 
+  /** The project's own files come first. */
   get edited(): EditedFile[] {
-    return [...this.#edited.values()];
+    return [...this.#edited.values()].sort((a, b) => Number(isAbsolutePath(a.path)) - Number(isAbsolutePath(b.path)));
   }
 
   addSession(session: ReadableSession): void {
@@ -100,6 +102,12 @@ export class Survey {
       secret.name ??= nameBefore(text, index);
       if (turn && secret.turns.at(-1) !== turn) secret.turns.push(turn);
     }
+  }
+
+  /** For masks that may stand only in records that no conversation shows. */
+  addUnplaced(text: string, source: string): void {
+    for (const [mask, kind] of text.matchAll(MASKS))
+      if (!this.#secrets.has(mask)) this.#secrets.set(mask, { mask, kind, source, turns: [] });
   }
 
   #addUse(use: ToolUse, setting: Setting, turn?: Turn): void {

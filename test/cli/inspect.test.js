@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import MarkdownIt from 'markdown-it';
@@ -78,6 +79,34 @@ test('the summary starts with what a teammate needs, and lists each secret once'
     /Secrets: +2 masked.*\n {2}DATABASE_URL, from \.env, turn 1; also in turn 2 \(\S+#\d\)\n {2}github-token, from a prompt, turn 2 /,
   );
   expect(stdout).not.toContain(password);
+});
+
+test('the summary says whether uncommitted changes travel', async () => {
+  const alex = machine();
+  const git = (...args) =>
+    execFileSync('git', ['-c', 'user.name=a', '-c', 'user.email=a@example.com', ...args], { cwd: alex.project });
+  git('init', '-qb', 'fix');
+  writeFileSync(join(alex.project, 'a.txt'), 'one\n');
+  git('add', '.');
+  git('commit', '-qm', 'Start');
+  writeFileSync(join(alex.project, 'a.txt'), 'two\n');
+  const { id } = writeSession(alex, [user('Hello')]);
+  expect((await alex.baton(['inspect', id])).stdout).toMatch(
+    /Code: +fix at \w{10}; its uncommitted changes are not in the bundle\n/,
+  );
+  expect((await alex.baton(['inspect', id, '--with-changes'])).stdout).toMatch(
+    /; with uncommitted changes\nChanges: .*a\.txt.*the code needs --apply/s,
+  );
+});
+
+test.each([[[]], [['--no-redact']]])('a secret that no conversation shows is listed too, with %j', async (flags) => {
+  const alex = machine();
+  const { id } = writeSession(alex, [
+    user(fakeSecret()),
+    ...used('Bash', { command: 'env' }, 'Cut', { stdout: fakeSecret() }),
+  ]);
+  const { masked } = await alex.json(['inspect', id, ...flags]);
+  expect(masked.map(({ source }) => source)).toEqual(['a prompt', expect.stringMatching(/^the records of /)]);
 });
 
 test('--markdown folds the calls, keeps text as text, and has no secret, project path or home', async () => {

@@ -213,7 +213,9 @@ describe.skipIf(lacks('chromium'))('the page, in Chromium', () => {
     await page
       .locator('.tool')
       .first()
-      .evaluate((fold) => {
+      .evaluate(async (fold) => {
+        // The page holds a match in place for its first few frames.
+        for (let frame = 0; frame < 6; frame++) await new Promise(requestAnimationFrame);
         fold.open = true;
         scrollBy(0, fold.getBoundingClientRect().top + 300);
       });

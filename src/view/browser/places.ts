@@ -6,6 +6,7 @@ const MOST_LINKS = 8;
 
 const masks = all('.session mark:not(.raw mark), #summary .value mark');
 const turns = all('[data-turn]');
+const sessions = all('.session:has(> .facts)');
 let current = -1;
 
 const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
@@ -41,7 +42,9 @@ function labelOf(place: HTMLElement): string {
     else high = middle;
   }
   const turn = turns[low - 1];
-  return turn?.closest('.session') === place.closest('.session') ? `turn ${turn.dataset.turn}` : 'at the start';
+  const session = place.closest('.session') as HTMLElement;
+  const where = turn?.closest('.session') === session ? `turn ${turn.dataset.turn}` : 'at the start';
+  return sessions.length > 1 ? `session ${sessions.indexOf(session) + 1}, ${where}` : where;
 }
 
 function link(label: string, places: HTMLElement[]): HTMLElement {
@@ -58,7 +61,8 @@ for (const place of [...masks, ...all('[data-place]')]) {
 }
 for (const item of all('[data-leads-to]')) {
   const places = placesOf.get(item.dataset.leadsTo ?? '') ?? [];
-  item.append(...places.slice(0, MOST_LINKS).map((place) => link(labelOf(place), [place])));
+  const labels = places.slice(0, MOST_LINKS).map(labelOf);
+  item.append(...labels.map((label, index) => link(label === labels[index - 1] ? 'again' : label, [places[index]])));
   if (places.length > MOST_LINKS) item.append(link(`${places.length - MOST_LINKS} more`, places.slice(MOST_LINKS)));
 }
 
