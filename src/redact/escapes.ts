@@ -1,4 +1,5 @@
 import type { Syntax } from '../jsonl/formats.ts';
+import { awaitsOutput } from './generator-commands.ts';
 
 const CONTROLS: Record<string, string> = { n: '\n', r: '\r', t: '\t' };
 
@@ -28,10 +29,11 @@ export function resolvePercents(bytes: string): string {
 /** A string this small stays in the processor's cache and costs the allocator next to nothing. */
 const PIECE_BYTES = 64 * 1024;
 
-/** Cuts JSON Lines between records, which no secret and no context spans. Other input stays whole. */
+/** Cuts JSON Lines between records, but not right after a generator's call. Other input stays whole. */
 export function* piecesOf(bytes: Buffer, syntax: Syntax): Generator<{ piece: Buffer; offset: number }> {
   for (let offset = 0; offset < bytes.length; ) {
     let end = syntax === 'json' ? bytes.indexOf(0x0a, offset + PIECE_BYTES) + 1 : 0;
+    while (end > 0 && awaitsOutput(bytes, end)) end = bytes.indexOf(0x0a, end + PIECE_BYTES / 4) + 1;
     if (end === 0 || bytes[end] !== '{'.charCodeAt(0)) end = bytes.length;
     yield { piece: bytes.subarray(offset, end), offset };
     offset = end;

@@ -91,6 +91,8 @@ export const NAME_TRIGGERS = `
     [...' :="\\'].flatMap((next) => [`pw${next}`, `_pat${next}`]),
     '_pat_',
     "_pat'",
+    "pw'",
+    'pw>',
   );
 
 function kindOf(name: string): string {

@@ -1,5 +1,17 @@
 /** Exactly the text between « and » must be masked. */
 export const SECRET_TEXTS = [
+  // Notes and short labels
+  'staging 10.4.0.17 (deploy/«Tq7{a:9}»), backup 10.4.0.9(ops/«Tq7{a:9}»)',
+  '(user & pw): kim/«Tq7{a:9}»',
+  "{'pw': '«Tq7{a:9}»'} <pw>«Tq8{a:9}»</pw>",
+  'P/W: «Tq7{a:9}»',
+  'plink build7 -pw «Tq7{a:9}» uptime',
+  'new password for kim:«Tq7{a:9}»',
+  '서버 패스워드는 «Tq7{a:9}» 입니다',
+  '数据库密码 «Tq7{a:9}»',
+  // Tokens that go on after a sign
+  '«ghp_{a:36}-x7{a:20}» and «hf_{a:34}.x7{a:12}_{a:12}».',
+  '«ghp_{a:36}».backup-20240101 «hf_{a:34}»-production',
   // Formats, in awkward places
   'key «sk-ant-api03-{u:93}AA», then',
   'first\n«sk-or-v1-{h:64}»\tsecond',
@@ -328,6 +340,10 @@ export const SECRET_TEXTS = [
 ];
 
 export const HARMLESS_TEXTS = [
+  'route 10.4.0.17 (eth0/vlan100), Chrome/120.0.0.0 (linux/Arm64v8)',
+  'use --ask-password oder --config',
+  'export AUTH_TOKEN="eyJ0eXAiOiJKV1Qi..."',
+  '密码 sha256 加密',
   '{"login.password": "请输入 acme 密码", "reset_password": "8 文字以上にしてください"}',
   'DB_PASSWORD=<ваш пароль>\nAPI_KEY=sk-ваш-ключ\nMAIL_PASSWORD=tu_clave_aqui',
   '<label for="newPassword">새 비밀번호</label>',

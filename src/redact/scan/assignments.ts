@@ -151,6 +151,7 @@ function wholeLineValue({ text }: Page, name: Name): Value | undefined {
     return undefined;
   const [whole, quote = '', value] = match;
   const isPlain = !quote && !/^[[{&*!|>]/.test(value) && !isHarmless(value) && !CODE_OR_LIST.test(value);
+  if (value.endsWith('...')) return undefined;
   if (!isJumbled(value) && !(isPlain && isScrambled(value))) return undefined;
   const end = name.end + whole.length - quote.length;
   return valueBetween(text, end - value.length, end, true);

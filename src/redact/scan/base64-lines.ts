@@ -6,11 +6,18 @@ const CHAR = String.raw`(?:[A-Za-z\d+/]|${ESCAPE}/)`;
 /** What can stand between two lines of a block: line numbers, file names, diff marks, quotes and PEM headers. */
 const LONGEST_GAP = 200;
 const SHORTEST_LINE = 20;
+const LINE_BREAK = String.raw`${ESCAPE}(?:[nrt]|u[\da-f]{4})|%0[AD]`;
+const PEM_HEADER = String.raw`DEK-Info: [\w-]{1,24},\w{16,32}`;
+const OTHER_FILLER = `(?!-----|DEK-Info|${ESCAPE}[nrtu])[^{}]`;
+const STARTS_RUN = String.raw`(?![+\\])(?:(?<![A-Za-z\d/\\])|(?<=\\[nrt]|\\u[\da-f]{4}|%0[AD]))`;
+const LINE_NUMBER = String.raw`\d{1,6}(?=[ \t:|\xe2]|${ESCAPE}t)`;
+const ENDS_BLOCK = String.raw`(?=[ ]?(?:$|[\r\n"']|${ESCAPE}[rn"]|-----|\.\.\.|\xe2\x80\xa6))`;
+
 const NEXT_LINE = sticky(
-  String.raw`(?:${ESCAPE}(?:[nrt]|u[\da-f]{4})|%0[AD]|DEK-Info: [\w-]{1,24},\w{16,32}|(?!-----|DEK-Info|${ESCAPE}[nrtu])[^{}]){0,${LONGEST_GAP}}?(?![+\\])(?:(?<![A-Za-z\d/\\])|(?<=\\[nrt]|\\u[\da-f]{4}|%0[AD]))(?=(${CHAR}{${SHORTEST_LINE},65536}={0,2}))\1(?![._-]\w)`,
+  String.raw`(?:${LINE_BREAK}|${PEM_HEADER}|${OTHER_FILLER}){0,${LONGEST_GAP}}?${STARTS_RUN}(?=(${CHAR}{${SHORTEST_LINE},65536}={0,2}))\1(?![._-]\w)`,
 );
 const LAST_LINE = sticky(
-  String.raw`(?:[^\w{}/\\]|${ESCAPE}[nrt"]|\d{1,6}(?=[ \t:|\xe2]|${ESCAPE}t)){1,40}(?<!-----)(${CHAR}{2,64}={0,2})(?=[ ]?(?:$|[\r\n"']|${ESCAPE}[rn"]|-----|\.\.\.|\xe2\x80\xa6))`,
+  String.raw`(?:[^\w{}/\\]|${ESCAPE}[nrt"]|${LINE_NUMBER}){1,40}(?<!-----)(${CHAR}{2,64}={0,2})${ENDS_BLOCK}`,
 );
 const BEFORE_END = sticky(`[^{}]{0,${SHORTEST_LINE}}?-----END`);
 const RUN = sticky(`${CHAR}{0,65536}={0,2}`);

@@ -1,4 +1,6 @@
+import { generatorRules } from './generators.ts';
 import { isGenerated } from './judge.ts';
+import { noteRules } from './notes.ts';
 import { BLANK, generated, notAnId, type Phrase, password, phraseRule, unusual } from './phrases.ts';
 import { LINE_END, NEWLINE, QUOTE, type Rule, SPACE, WORD_START } from './rule.ts';
 
@@ -12,12 +14,18 @@ const READS_SECRET =
   'sudo -S|chpasswd|--password-stdin|--with-token|secret put |secret set |secret create |secrets create |secrets versions add ';
 const SECRET_NAME = '(?:password|PASSWORD|secret|SECRET|token|TOKEN|[._]key|_KEY)';
 
+const USER_OPTION = `(?:[ "]-[ua](?:${NEXT})?|--(?:user|proxy-user|auth)(?:=|${NEXT}))`;
+const AFTER_HTTP_CLIENT = `(?<=${WORD_START}(?:curl|https? |xh |wget)${ARGUMENTS})`;
+const USER_AND_PASSWORD = String.raw`[^\s:"'\\]{0,128}:([^\s"'\x60\\]{1,256})`;
+const KEY_AS_USER = String.raw`([\w-]{16,256}):`;
+const SHOWS_SECRET = String.raw`(?:cat|printenv|echo) [\w$~./-]{0,100}${SECRET_NAME}|auth token|print-access-token`;
+
 /** The places in a command line where only a secret can stand. */
 const COMMANDS: Phrase[] = [
   [
     'password',
     ' -u|"-u|--user|--proxy-user|--auth| -a ',
-    String.raw`(?:[ "]-[ua](?:${NEXT})?|--(?:user|proxy-user|auth)(?:=|${NEXT}))(?<=${WORD_START}(?:curl|https? |xh |wget)${ARGUMENTS})(?:${QUOTE})?(?:[^\s:"'\\]{0,128}:([^\s"'\x60\\]{1,256})|([\w-]{16,256}):)`,
+    `${USER_OPTION}${AFTER_HTTP_CLIENT}(?:${QUOTE})?(?:${USER_AND_PASSWORD}|${KEY_AS_USER})`,
     password,
   ],
   [
@@ -66,7 +74,7 @@ const COMMANDS: Phrase[] = [
   [
     'secret',
     ['password', 'secret', 'token', 'key'].map((word) => `${word}\n|${word}\\`).join('|'),
-    String.raw`[A-Za-z]{3,8}(?=${NEWLINE})(?<=(?:cat|printenv|echo) [\w$~./-]{0,100}${SECRET_NAME}|auth token|print-access-token)${NEWLINE}([^\s"'\\]{8,256})${LINE_END}`,
+    String.raw`[A-Za-z]{3,8}(?=${NEWLINE})(?<=${SHOWS_SECRET})${NEWLINE}([^\s"'\\]{8,256})${LINE_END}`,
     (found) => isGenerated(found.value, 12),
   ],
   [
@@ -74,13 +82,6 @@ const COMMANDS: Phrase[] = [
     'put-parameter',
     `put-parameter(?=${ARGUMENTS}(?:SecureString|${SECRET_NAME}))${ARGUMENTS} --value(?:=|${NEXT})`,
     password,
-  ],
-  // A command that makes up a secret and, on the next line, what it printed.
-  [
-    'secret',
-    'openssl rand |token_hex(|token_urlsafe(|randomBytes(|pwgen |wg genkey|wg genpsk|generate_key(|rails secret|/dev/urandom',
-    String.raw`(?:[^\n\\]|\\{1,64}"){1,100}${NEWLINE}([\w+/-]{16,256}={0,2})${LINE_END}`,
-    generated,
   ],
   ['password', 'http-basic.', String.raw`(?<=config (?:-[\w-]{1,8} )?)http-basic\.[\w.-]{1,100} \S{1,64} `, password],
   [
@@ -92,6 +93,7 @@ const COMMANDS: Phrase[] = [
   ['password', 'net user ', String.raw`net user [\w.-]{1,64} (?![/*])`, unusual],
   ['password', 'auth default ', '(?:AUTH|auth) default ', unusual],
   ['password', 'secret 0 |password 0 |password 7 ', '(?:secret|password) [07] ', unusual],
+  ['password', ' -pw ', ` -pw${NEXT}`, unusual],
   ['password', 'twine upload', flag('twine', 'p') + NEXT, password],
   ['password', 'openssl enc|openssl aes|nuget push', flag('openssl|nuget', 'kK') + NEXT, password],
   ['password', 'security add-', flag('security', 'w') + NEXT, password],
@@ -119,11 +121,12 @@ const COMMANDS: Phrase[] = [
   [
     'password',
     '-password|-passwd|-passphrase|-pass |storepass|keypass',
-    `(?<=[ "'](?:-[a-z-]{0,24})?)-?(?:pass(?:word|wd|phrase)?|storepass|keypass)${NEXT}(?:(?=${QUOTE})|(?=[^\\s"'\\\\]{3,64}(?: -|${LINE_END}))(?![A-Z_]{4,}\\b|[a-z]+\\.))`,
+    `(?<=[ "'](?:-[a-z-]{0,24})?)(?<!-ask|-no)-?(?:pass(?:word|wd|phrase)?|storepass|keypass)${NEXT}(?:(?=${QUOTE})|(?=[^\\s"'\\\\]{3,64}(?: -|${LINE_END}))(?![A-Z_]{4,}\\b|[a-z]+\\.))`,
     password,
   ],
 ];
 
+/** What people type at a shell, what it prints, and what they note down. */
 export function commandRules(): Rule[] {
-  return COMMANDS.map(phraseRule);
+  return [...COMMANDS.map(phraseRule), ...generatorRules(), ...noteRules()];
 }

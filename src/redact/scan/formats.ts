@@ -1,5 +1,5 @@
 import { matchAt, matchEnd } from '../escapes.ts';
-import { isPlaceholder, isSlug, isWords } from '../values.ts';
+import { isPlaceholder, isRandom, isSlug, isWords } from '../values.ts';
 import { type Rule, type Sighting, SLASH, type Span, sticky, tableOf, WORD_START } from './rule.ts';
 import { FORMATS, type Format } from './vendors.ts';
 import { laterPieces } from './wrapped-tokens.ts';
@@ -11,6 +11,14 @@ function isName(body: string): boolean {
   // One in some thousand long tokens passes for words by chance.
   if (/[A-Za-z\d]{32}/.test(body) && /\d/.test(body)) return false;
   return (/[_.-]|^\D*[a-z]\D*$/.test(body) && isWords(body)) || isSlug(body);
+}
+
+const AFTER_SIGN = /[-_+.~][\w+.~-]{8,512}(?<![.-])={0,2}(?![\w=])/y;
+
+/** Vendors lengthen their tokens and add signs to them, so random text that a sign joins to a token is part of it. */
+function wholeTokenEnd(text: string, end: number): number {
+  const rest = matchAt(AFTER_SIGN, text, end)?.[0];
+  return rest && /[A-Za-z]\d|[a-z][A-Z]/.test(rest) && isRandom(rest, 9) ? end + rest.length : end;
 }
 
 const SHORTEST_TOKEN = 14;
@@ -60,7 +68,7 @@ function formatRule([kind, markers, tail, head = '']: Format): Rule {
       const body = match[3] ?? match[2] + match[0].slice(match[1].length);
       if (!isPlaceholder(body) && (match[3] !== undefined || !isName(body))) {
         const [start, stop] = match.indices?.[3] ?? [at - match[2].length, end];
-        sightings.push({ kind, start, end: stop });
+        sightings.push({ kind, start, end: stop === end ? wholeTokenEnd(text, end) : stop });
       }
       return end;
     },

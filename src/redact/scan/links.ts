@@ -8,16 +8,18 @@ const CLOSE = `(?:${QUOTE}|\\xe2\\x80[\\x99\\x9d])?[\\])]?(?:\\*\\*)?${GAP}`;
 const TYPE = String.raw`(?:\??: ?[&\w][\w'<>[\]|.? ]{0,30}?|(?:As S|s)tring|\[\d{0,4}\]) ?(?==)`;
 const YAML_MARK = String.raw`(?:(?<=: )(?:!!str|&[\w-]{1,40}) (?![=,]))?`;
 
+const SENTENCE_WORD = String.raw`[\w(][\w()'@.-]{0,23}`;
+const QUOTED_ACCOUNT = String.raw`${QUOTE}[\w@.-]{1,24}${QUOTE}`;
+const INTRODUCES_VALUE = '(?: is now| are| is| was| to| as|:|(?: is| was):) ';
+const LONG_VALUE_AHEAD = String.raw`(?=(?:${QUOTE})?[\w+/=.~-]{20})`;
+const SAME_STRING = String.raw`(?:[^\n"\\]|${ESCAPE}["t]|"(?![,:}\]]))`;
+const MIXED_CASE_AHEAD = String.raw`(?=[\w+/-]{0,24}[a-z])(?=[\w+/-]{0,24}[A-Z])`;
+const VALUE_FIELD = '(?:(?:android:|parameter)?value|default|content)';
+
 /** The ways from a name to its value, surest first. */
 export const LINKS: [binding: Binding, pattern: RegExp][] = [
   // `name: API_KEY` and `value: …`, in YAML, JSON, XML attributes and property lists
-  [
-    'assigned',
-    sticky(
-      `(?:${QUOTE})?,?${BREAK}(?:${QUOTE})?(?:(?:android:|parameter)?value|default|content)(?:${QUOTE})?${GAP}[:=]${GAP}`,
-      'i',
-    ),
-  ],
+  ['assigned', sticky(`(?:${QUOTE})?,?${BREAK}(?:${QUOTE})?${VALUE_FIELD}(?:${QUOTE})?${GAP}[:=]${GAP}`, 'i')],
   ['setting', sticky(`(?:<\\\\*/(?:key|name)|${QUOTE} [^<>\\n]{1,80})>${BREAK}<(?:string|value)>`)],
   [
     'setting',
@@ -56,11 +58,11 @@ export const NEXT_LINE = sticky(
 );
 /** A few words of a sentence: `key for staging is …`, `password for admin: …`. */
 export const PHRASE = sticky(
-  String.raw`(?:${QUOTE})?((?: [\w(][\w()'@.-]{0,23}){0,6}?)( is| was| to| as|)([:=]| -|)(?:\*\*)? (?=(?:${QUOTE})?[\w+/=.~-]{20})|(?:${QUOTE})?((?: (?:[\w(][\w()'@.-]{0,23}|${QUOTE}[\w@.-]{1,24}${QUOTE})){0,5}?)(?: is now| are| is| was| to| as|:|(?: is| was):) `,
+  String.raw`(?:${QUOTE})?((?: ${SENTENCE_WORD}){0,6}?)( is| was| to| as|)([:=]| -|)(?:\*\*)? ${LONG_VALUE_AHEAD}|(?:${QUOTE})?((?: (?:${SENTENCE_WORD}|${QUOTED_ACCOUNT})){0,5}?)${INTRODUCES_VALUE}`,
 );
 /** A prompt or a log line that says whose password follows. */
 export const OWNER = sticky(
-  String.raw`(?: is \w{1,12})? (?:for|FOR) [^\n"\\]{1,80}?(?::| =) | [([][\w@. -]{1,40}[)\]]: `,
+  String.raw`(?: is \w{1,12})? (?:for|FOR) [^\n"\\]{1,80}?(?::| =) | [([][\w@. -]{1,40}[)\]]: | for [a-z][\w.-]{1,31}:(?![:/])`,
 );
 /** `{ "value": …, "name": "API_TOKEN" }` */
 export const VALUE_FIRST = sticky(
@@ -72,9 +74,7 @@ export const JOINED = sticky(
   String.raw`(?:KEY|TOKEN|SECRET(?:key)?|(?<=[A-Z])key|(?:key|token|secret)(?![-_][\da-f-]{24}))[-_]([A-Za-z\d-]{24,512})(?![\w.])`,
 );
 /** Any short stretch of the same string, and then a quoted or assigned value that is plainly generated. */
-export const NEARBY = sticky(
-  String.raw`((?:[^\n"\\]|${ESCAPE}["t]|"(?![,:}\]])){1,48}?(?:["']|[=:>] ))(?=[\w+/-]{0,24}[a-z])(?=[\w+/-]{0,24}[A-Z])(?=[\w+/-]{28})`,
-);
+export const NEARBY = sticky(String.raw`(${SAME_STRING}{1,48}?(?:["']|[=:>] ))${MIXED_CASE_AHEAD}(?=[\w+/-]{28})`);
 /** The rest of a sentence that announces a value, which stands alone on a line below. */
 export const ANNOUNCED = sticky(String.raw`( [^\n"\\]{1,60}):${NEWLINE}{1,2}${GAP}(?=[\w+/=-]{16,256}${LINE_END})`);
 /** The new value in a plan of changes. */

@@ -2,7 +2,7 @@ import { matchEnd } from '../escapes.ts';
 import type { CredentialName } from '../names.ts';
 import { type Binding, couldBeId } from './judge.ts';
 import type { Value } from './read-value.ts';
-import { type Span, sticky } from './rule.ts';
+import { NEWLINE, type Span, sticky } from './rule.ts';
 
 export interface Name extends Span {
   text: string;
@@ -28,6 +28,8 @@ interface LookAlike {
 export const IS_JSON_KEY = sticky(String.raw`\\{0,63}": ?`);
 const LOOKUP_KEY = /^(?:[\da-f]{24}|[\da-f]{40}|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/i;
 const NAMED_FOR_A_SECRET = /^(?:[a-z][a-z\d]{0,11}(?:[A-Z][a-z]+){0,4}(?:Password|Key|Token|Secret)|pwd)\d?$/;
+
+const OPTION_DESCRIPTION = sticky(String.raw` {2,64}[^\s\\#-]|${NEWLINE} {16,64}[^\s\\#-]`);
 
 const charBefore = ({ text, name }: Candidate): string => text.charAt(name.start - 1);
 
@@ -101,6 +103,19 @@ export const LOOK_ALIKES: LookAlike[] = [
       candidate.binding === 'adjacent' &&
       /=(?:[a-z-]+,)*$/.test(candidate.text.slice(Math.max(0, candidate.name.start - 48), candidate.name.start)) &&
       /^password [^"'\\]/.test(candidate.text.slice(candidate.name.start, candidate.name.end + 2)),
+  },
+  {
+    what: "the name of an option's argument in a help text",
+    example: '  --db-password=LOSUNG   setzt das Passwort',
+    matches: ({ text, name, found }) =>
+      name.text.startsWith('--') &&
+      /^[\p{Lu}_-]+$/u.test(found.value) &&
+      matchEnd(OPTION_DESCRIPTION, text, found.end) > 0,
+  },
+  {
+    what: 'a compound of a protocol and a word',
+    example: 'das Passwort NTLMv2-geschützt senden',
+    matches: ({ found, binding }) => binding === 'adjacent' && /^[A-Z]{2,8}v?\d{1,3}-\p{Ll}{4,}$/u.test(found.value),
   },
   {
     what: 'an account on a host',

@@ -42,9 +42,6 @@ const USER = String.raw`[^\s:/@"'\\?#]{0,128}`;
 const QUERY = String.raw`(?<=(?:[?&]|&amp;|\\u0026)(?:[Xx]-[A-Za-z]{2,5}-)?)`;
 const HEADER_FIELD = String.raw`([\w%+/=.~-]{16,2048})`;
 
-const TRANSLATED_PASSWORD =
-  '密码|密碼|口令|パスワード|비밀번호|비번|암호|пароль|Пароль|ПАРОЛЬ|hasło|lösenord|jelszó|şifre|Şifre|mật khẩu|kata sandi|סיסמה|كلمة المرور|รหัสผ่าน';
-const ACCOUNT = String.raw`[\w.@+-]{2,64}`;
 const BYTE = String.raw`(?:\(byte\) ?)?(?:0x[\da-fA-F]{1,2}|-?\d{1,3})`;
 const BYTE_LIST = `${BYTE}(?:,${BLANK}${BYTE}){15,255}`;
 
@@ -57,12 +54,25 @@ const randomBytes: Test = ({ value }) => {
 
 const JWK_SECRET = String.raw`"[dk]${QUOTE}: ?${QUOTE}([\w-]{16,1400})${QUOTE}`;
 
+const NO_IPV6_HOST = String.raw`(?!\[[\da-f]{0,4}:)`;
+const NO_PORT = String.raw`(?!\d{1,5}(?:[/?#,]|\\+/))`;
+const URL_PASSWORD = String.raw`([^\s"'\x60\\/]{1,256}|[^\s"'\x60\\@]{1,128})`;
+const HOST_AHEAD = String.raw`(?!sha256:)(?=[\w[$<{%/])`;
+const DIGEST_RESPONSE = String.raw`Digest [^\n]{1,400}?response=`;
+const ANY_SCHEME = String.raw`[A-Za-z][\w-]{1,24} (?:\w{1,64}:)?(?![\w-]{1,24}=[^=])`;
+const SOLE_KEY_AHEAD = String.raw`(?=b?${QUOTE}[\w+/=-]{20,256}${QUOTE}\))(?!${QUOTE}[\da-f-]{20,64}${QUOTE})`;
+const WORD_BEFORE = String.raw`(?<=(?:^|[ "'\x60(]|\\n)([^\s"'\x60\\(]{8,256})(?:${QUOTE})? )`;
+const NETRC_GAP = `(?:${SPACE}|${NEWLINE}){1,16}`;
+const NOT_PUBLIC = '(?<![Pp]ub(?:lic)?_?|PUB(?:LIC)?_)';
+const ARRAY_TYPE = String.raw`(?:\[\w{0,16}\]|: [\w&[\]; ]{1,20}?)?`;
+const OPENS_ARRAY = String.raw`(?:new )?[\w.[\]!]{0,20} ?\(?[[{]`;
+
 const PHRASES: Phrase[] = [
   // URLs and connection strings. A password may hold `@` or `/` unescaped, but a port is no password.
   [
     'password',
     '://|:\\/|:\\\\',
-    String.raw`:${SLASH}${SLASH}(?!\[[\da-f]{0,4}:)${USER}(?:@[\w.-]{1,64})?:(?!\d{1,5}(?:[/?#,]|\\+/))([^\s"'\x60\\/]{1,256}|[^\s"'\x60\\@]{1,128})@(?!sha256:)(?=[\w[$<{%/])`,
+    String.raw`:${SLASH}${SLASH}${NO_IPV6_HOST}${USER}(?:@[\w.-]{1,64})?:${NO_PORT}${URL_PASSWORD}@${HOST_AHEAD}`,
     password,
   ],
   ['token', '://|:\\/|:\\\\', String.raw`:${SLASH}${SLASH}([\w.~-]{20,256})(?::[\w-]{0,16})?@(?=\w)`, generated],
@@ -99,7 +109,7 @@ const PHRASES: Phrase[] = [
   [
     'token',
     'authorization',
-    String.raw`[Aa]uthorization(?:${QUOTE})?: ?(?:${QUOTE})?(?:Digest [^\n]{1,400}?response=|[A-Za-z][\w-]{1,24} (?:\w{1,64}:)?(?![\w-]{1,24}=[^=]))`,
+    `[Aa]uthorization(?:${QUOTE})?: ?(?:${QUOTE})?(?:${DIGEST_RESPONSE}|${ANY_SCHEME})`,
     generated,
   ],
   [
@@ -144,7 +154,7 @@ const PHRASES: Phrase[] = [
   [
     'api-key',
     'Client(|OpenAI(|Fernet(|algoliasearch(|twilio(',
-    String.raw`(?<!get|find|delete)(?:Client|OpenAI|Fernet|algoliasearch|[Tt]wilio)\((?:${STRING}, ?(?=${QUOTE})|(?=b?${QUOTE}[\w+/=-]{20,256}${QUOTE}\))(?!${QUOTE}[\da-f-]{20,64}${QUOTE}))`,
+    String.raw`(?<!get|find|delete)(?:Client|OpenAI|Fernet|algoliasearch|[Tt]wilio)\((?:${STRING}, ?(?=${QUOTE})|${SOLE_KEY_AHEAD})`,
     ({ value }) => isGenerated(value, 20),
   ],
   [
@@ -181,13 +191,13 @@ const PHRASES: Phrase[] = [
   [
     'secret',
     'as the |is the |as my |is my |as your |is your ',
-    String.raw`(?<=(?:^|[ "'\x60(]|\\n)([^\s"'\x60\\(]{8,256})(?:${QUOTE})? )[ai]s (?:the|my|your) (?:\w{2,12} )?(?:password|secret|token|(?:API|api) key)\b`,
+    String.raw`${WORD_BEFORE}[ai]s (?:the|my|your) (?:\w{2,12} )?(?:password|secret|token|(?:API|api) key)\b`,
     (found) => unusual(found) && isRandom(found.value, 8),
   ],
   [
     'password',
     'login |login\t|login\\t',
-    String.raw`(?<=(?:machine${SPACE}{1,8}\S{1,128}|default)(?:${SPACE}|${NEWLINE}){1,16})login${SPACE}{1,8}\S{1,128}?(?:${SPACE}|${NEWLINE}){1,16}password${SPACE}{1,8}`,
+    String.raw`(?<=(?:machine${SPACE}{1,8}\S{1,128}|default)${NETRC_GAP})login${SPACE}{1,8}\S{1,128}?${NETRC_GAP}password${SPACE}{1,8}`,
     password,
   ],
   ['password', 'IDENTIFIED BY ', String.raw`IDENTIFIED BY (?=\w)`, unusual],
@@ -237,23 +247,10 @@ const PHRASES: Phrase[] = [
     String.raw`(?:[Ll]og ?in with|[Cc]red(?:ential)?s(?: are|:))(?:\*\*)? \x60?[\w.@+-]{2,64}\x60?(?: ?/ ?|:)(?![/\\])`,
     unusual,
   ],
-  // Notes: `ID/PW: alex/…`, `10.0.0.2 (admin/…)`
-  [
-    'password',
-    '/pw|/pass|/ pw|/ pass',
-    `(?<=(?:[Ii][Dd]|[Uu]ser(?:name)?|[Ll]ogin|[Aa]ccount|[Ee]mail) ?)/ ?(?:[Pp][Ww][Dd]?|[Pp]ass(?:word|wd)?)(?: ?[:=]| is)? ${ACCOUNT} ?/ ?`,
-    unusual,
-  ],
-  [
-    'password',
-    'admin/|root/|admin /|root /',
-    String.raw`(?<=(?:\d\.\d{1,3}(?::\d{2,5})?|[Ll]ogin:?|[Aa]ccount:?) \(?)(?:admin|root) ?/ ?([^\s"'\x60\\/()]{6,64})(?![^\s"'\x60\\)])`,
-    unusual,
-  ],
   [
     'secret',
     'key |key[|key:|key=|secret |secret[|secret:|secret=',
-    String.raw`(?<![Pp]ub(?:lic)?_?|PUB(?:LIC)?_)(?:[Kk]ey|KEY|[Ss]ecret|SECRET)(?:\[\w{0,16}\]|: [\w&[\]; ]{1,20}?)? ?:?= ?(?:new )?[\w.[\]!]{0,20} ?\(?[[{]${BLANK}(${BYTE_LIST})(?=,?${BLANK}[\]}])`,
+    String.raw`${NOT_PUBLIC}(?:[Kk]ey|KEY|[Ss]ecret|SECRET)${ARRAY_TYPE} ?:?= ?${OPENS_ARRAY}${BLANK}(${BYTE_LIST})(?=,?${BLANK}[\]}])`,
     randomBytes,
   ],
   [
@@ -267,12 +264,6 @@ const PHRASES: Phrase[] = [
     '密钥|秘钥|令牌|トークン|APIキー|토큰|токен|ключ',
     `(?:${toBytes('密钥|秘钥|令牌|トークン|APIキー|토큰|токен|ключ')}) ?(?:[:=]|${toBytes('：|是|为|は')}) ?(?:${QUOTE})?${HEADER_FIELD}`,
     generated,
-  ],
-  [
-    'password',
-    `${TRANSLATED_PASSWORD}|traseña|mot de passe|kennwort`,
-    `(?:${toBytes(`${TRANSLATED_PASSWORD}|(?<=[Cc]on)traseña|[Mm]ot de passe|[Kk]ennwort`)}) ?(?:[:=]|${toBytes('：|是|为|は')}|es |est |ist ) ?(?:${QUOTE})?([!#-&(-[\\]-~]{6,64})(?<![.,])`,
-    unusual,
   ],
 ];
 
