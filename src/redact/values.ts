@@ -173,9 +173,17 @@ const PUBLIC_FACT = new RegExp(
   `^(?:${[DIGEST, PUBLIC_KEY, DATE, HEX_NUMBER, OPTION_OR_PATTERN, VERSION].map(({ source }) => source).join('|')})`,
 );
 
+/** A manual page's source ends a sentence with `\&.`, and changes the font with `\fR`. */
+const ROFF_MARKUP = /^[\p{L}-]+\\&$|\\f[BIRP]$|^\\f[BIRP]/u;
+
 /** Whether a value is something other than a secret, whatever name it stands under. */
 export function isHarmless(value: string): boolean {
   return (
-    isPlaceholder(value) || isReference(value) || isLocation(value) || RECORD_ID.test(value) || PUBLIC_FACT.test(value)
+    isPlaceholder(value) ||
+    isReference(value) ||
+    isLocation(value) ||
+    RECORD_ID.test(value) ||
+    PUBLIC_FACT.test(value) ||
+    ROFF_MARKUP.test(value)
   );
 }

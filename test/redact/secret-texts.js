@@ -1,7 +1,7 @@
 /** Exactly the text between « and » must be masked. */
 export const SECRET_TEXTS = [
   // Notes and short labels
-  'staging 10.4.0.17 (deploy/«Tq7{a:9}»), backup 10.4.0.9(ops/«Tq7{a:9}»)',
+  'staging 10.4.0.17 (deploy/«Tq7{a:9}»), backup 10.4.0.9 (ops/«Tq7{a:9}»)',
   '(user & pw): kim/«Tq7{a:9}»',
   "{'pw': '«Tq7{a:9}»'} <pw>«Tq8{a:9}»</pw>",
   'P/W: «Tq7{a:9}»',
@@ -344,6 +344,9 @@ export const HARMLESS_TEXTS = [
   'use --ask-password oder --config',
   'export AUTH_TOKEN="eyJ0eXAiOiJKV1Qi..."',
   '密码 sha256 加密',
+  'HostKeyAlgorithms sk-ssh-ed25519-cert-v01@openssh.com',
+  'days until the password lapses\\&.\n\\fB--password=\\fR\\fIword\\fR',
+  'key = \'{ "key": 8120573946120583749 }\'',
   '{"login.password": "请输入 acme 密码", "reset_password": "8 文字以上にしてください"}',
   'DB_PASSWORD=<ваш пароль>\nAPI_KEY=sk-ваш-ключ\nMAIL_PASSWORD=tu_clave_aqui',
   '<label for="newPassword">새 비밀번호</label>',

@@ -8,6 +8,8 @@ const TOKEN_RUN = /[\w-]*/y;
 
 /** What follows a marker in `hf_hub_download` or `npm_installPeerDependencies`. */
 function isName(body: string): boolean {
+  // OpenSSH's algorithms for security keys start with `sk-`.
+  if (/^(?:ssh-ed25519|ecdsa-sha2)-/.test(body)) return true;
   // One in some thousand long tokens passes for words by chance.
   if (/[A-Za-z\d]{32}/.test(body) && /\d/.test(body)) return false;
   return (/[_.-]|^\D*[a-z]\D*$/.test(body) && isWords(body)) || isSlug(body);

@@ -17,7 +17,7 @@ const NOT_A_PASSWORD = new RegExp(
     b64enc b64dec x-oauth-basic password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
     loaded exists present configured found hashed encrypted bcrypt scrypt confirm (?:api|access)[_-]?(?:key|token)
     wachtwoord hasło heslo lösenord passord adgangskode salasana jelszó şifre
-    passwort kennwort contraseña senha options? argument parameter flag instead passed pending correct valid error fail failed ok include omit same-origin bearer basic n/a unchanged
+    passwort kennwort contraseña senha options? argument parameter flag instead passed pending correct valid error fail failed ok include omit same-origin bearer basic oauth n/a unchanged
   `
     .trim()
     .split(/\s+/)

@@ -1,5 +1,6 @@
 import { matchEnd } from '../escapes.ts';
 import type { CredentialName } from '../names.ts';
+import { isWords } from '../values.ts';
 import { type Binding, couldBeId } from './judge.ts';
 import type { Value } from './read-value.ts';
 import { NEWLINE, type Span, sticky } from './rule.ts';
@@ -26,9 +27,11 @@ interface LookAlike {
 
 /** Tried at the end of a quoted value. */
 export const IS_JSON_KEY = sticky(String.raw`\\{0,63}": ?`);
-const LOOKUP_KEY = /^(?:[\da-f]{24}|[\da-f]{40}|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/i;
+const LOOKUP_KEY = /^(?:[\da-f]{24}|[\da-f]{40}|\d+|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/i;
 const NAMED_FOR_A_SECRET = /^(?:[a-z][a-z\d]{0,11}(?:[A-Z][a-z]+){0,4}(?:Password|Key|Token|Secret)|pwd)\d?$/;
 
+const TRANSLATED_NAME = /^(?:[a-z]*wort|wachtwoord|senha|haslo|heslo|passord|adgangskode|salasana)$/i;
+const NAME_IN_CODE = /^[A-Za-z.]+\(\)$|^[a-z]+(?:Id|Name|Key|Secret|Token)$/;
 const OPTION_DESCRIPTION = sticky(String.raw` {2,64}[^\s\\#-]|${NEWLINE} {16,64}[^\s\\#-]`);
 
 const charBefore = ({ text, name }: Candidate): string => text.charAt(name.start - 1);
@@ -116,6 +119,24 @@ export const LOOK_ALIKES: LookAlike[] = [
     what: 'a compound of a protocol and a word',
     example: 'das Passwort NTLMv2-geschützt senden',
     matches: ({ found, binding }) => binding === 'adjacent' && /^[A-Z]{2,8}v?\d{1,3}-\p{Ll}{4,}$/u.test(found.value),
+  },
+  {
+    what: 'the next word of a sentence in another language',
+    example: 'Das Kennwort zurückzusetzen ist möglich',
+    matches: ({ name, found }) =>
+      found.start === name.end + 1 && TRANSLATED_NAME.test(name.text) && /^\p{L}\p{Ll}+$/u.test(found.value),
+  },
+  {
+    what: 'a function or a field that a sentence names',
+    example: 'hand the password to `openVault()`',
+    matches: ({ text, name, found }) =>
+      / (?:to|as) `$/.test(text.slice(name.end, found.start)) && NAME_IN_CODE.test(found.value) && isWords(found.value),
+  },
+  {
+    what: 'the rest of a union of types',
+    example: '{DeriveKey|HkdfOptions|Pbkdf2Options}',
+    matches: ({ text, name, found }) =>
+      text[name.end] === '|' && /^(?:[A-Z][a-z]{2,}\d{0,3}){2,}(?:\|[A-Z]\w+)+$/.test(found.value),
   },
   {
     what: 'an account on a host',

@@ -8,11 +8,9 @@ const ACCOUNT_LABEL = '(?:[Ii][Dd]|[Uu]ser(?:name)?|[Ll]ogin|[Aa]ccount|[Ee]mail
 const PASSWORD_LABEL = '(?:[Pp][Ww][Dd]?|[Pp]ass(?:word|wd)?)';
 const PASSWORD = String.raw`([^\s"'\x60\\/()]{6,64})(?![^\s"'\x60\\)])`;
 const AFTER_ADDRESS_OR_LABEL = String.raw`(?<=(?:\d\.\d{1,3}(?::\d{2,5})?|[Ll]ogin:?|[Aa]ccount:?) \(?)`;
-const BRACKET_AFTER_ADDRESS = String.raw`[\d. ]{2,3}\((?<=(?<![\w/.])(?:\d{1,3}\.){3}\d{1,3} ?\()`;
-/** The last four bytes of an address with its bracket. Shorter triggers would slow the scan. */
-const ADDRESS_ENDS = new Set(
-  Array.from({ length: 256 }, (_, octet) => [`.${octet}(`.slice(-4), `.${octet} (`.slice(-4)]).flat(),
-);
+const BRACKET_AFTER_ADDRESS = String.raw`\d \((?<=(?<![\w/.])(?:\d{1,3}\.){3}\d{1,3} \()`;
+/** The end of an address with its bracket. Triggers for the form without a space slow the scan by a tenth. */
+const ADDRESS_ENDS = Array.from({ length: 10 }, (_, digit) => `${digit} (`);
 /** What a network tool prints in such brackets has no capital after a small letter: `(eth0/vlan100)`, `(tcp/8080)`. */
 const LOOKS_CHOSEN = /[a-z].*[A-Z]|[A-Z][a-z].*\d|[!@#$%^&*]/;
 
@@ -36,7 +34,7 @@ const NOTES: Phrase[] = [
   // `10.0.0.2 (alex/…)`
   [
     'password',
-    [...ADDRESS_ENDS].join('|'),
+    ADDRESS_ENDS.join('|'),
     `${BRACKET_AFTER_ADDRESS}[a-z][\\w.-]{1,31} ?/ ?${PASSWORD}`,
     (found) => unusual(found) && LOOKS_CHOSEN.test(found.value),
   ],
