@@ -23,6 +23,7 @@ const OUTPUT_LINE = new RegExp(`${OUTPUT_START}${LABEL}${PRINTED}`, 'gd');
 const COMMIT = /^[\da-f]{40}$/;
 /** How far after a command its result is looked for. */
 const REACH = 16_384;
+const MOST_RECORDS = 8;
 
 /** Whether the generator's output reaches the tool's result, and not only a file or another command. */
 function isPrinted(text: string, at: number, commandStart: string): boolean {
@@ -33,9 +34,12 @@ function isPrinted(text: string, at: number, commandStart: string): boolean {
 /** The rest of the call's own record, where some agents keep the result, and the later records that name the call. */
 function* resultsOf(text: string, id: string | undefined): Generator<Span> {
   let start = 0;
-  for (const record of text.split('\n')) {
-    if (start === 0 || (id && record.includes(`"${id}"`))) yield { start, end: start + record.length };
-    start += record.length + 1;
+  for (let count = 0; count < MOST_RECORDS; count++) {
+    const end = text.indexOf('\n', start) + 1 || text.length;
+    yield { start, end };
+    const mention = id ? text.indexOf(`"${id}"`, end) : -1;
+    if (mention < 0) return;
+    start = text.lastIndexOf('\n', mention) + 1;
   }
 }
 
