@@ -1,9 +1,10 @@
 /** Counts by kind. */
 export class Tally<Kind extends string = string> {
-  readonly #counts = new Map<string, number>();
+  /** Made at the first count, since each of very many sessions has tallies, and many stay empty. */
+  #counts?: Map<string, number>;
 
   add(kind: Kind, count = 1): void {
-    if (count > 0) this.#counts.set(kind, this.of(kind) + count);
+    if (count > 0) this.#counts = (this.#counts ?? new Map()).set(kind, this.of(kind) + count);
   }
 
   addAll(counts: Record<string, number>): void {
@@ -11,11 +12,11 @@ export class Tally<Kind extends string = string> {
   }
 
   of(kind: Kind): number {
-    return this.#counts.get(kind) ?? 0;
+    return this.#counts?.get(kind) ?? 0;
   }
 
   toJSON(): Record<string, number> {
-    return Object.fromEntries(this.#counts);
+    return Object.fromEntries(this.#counts ?? []);
   }
 }
 

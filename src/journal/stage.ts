@@ -1,6 +1,6 @@
 import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, sep } from 'node:path';
 import { type Host, stateDir } from '../base/host.ts';
 import type { RowChange } from './changes.ts';
 import { explainFailure } from './errors.ts';
@@ -35,7 +35,7 @@ export class Stage {
       const folder = join(this.#parent, ownedName(PREFIX));
       return { folder, removeParents: makeIn(this.#parent, () => mkdirSync(folder, PRIVATE_FOLDER)) };
     });
-    return join(this.#made.folder, String(this.#count++));
+    return `${this.#made.folder}${sep}${this.#count++}`;
   }
 
   /** Writes a private file and returns its path. */

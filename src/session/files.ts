@@ -69,8 +69,10 @@ export function titleFrom(prompt: string): string {
   return text.length <= TITLE_LENGTH ? text : text.slice(0, Math.max(0, text.slice(0, TITLE_LENGTH).search(/\s\S*$/)));
 }
 
+const searched = new Scratch();
+
 /** Whether these bytes stand anywhere in a log: a cheap way to rule out a rare kind of record. */
 export function mentions(log: SessionFile, ...needles: string[]): boolean {
-  for (const batch of log.read()) if (needles.some((needle) => batch.includes(needle))) return true;
+  for (const batch of log.read(searched)) if (needles.some((needle) => batch.includes(needle))) return true;
   return false;
 }

@@ -22,10 +22,11 @@ export function trace(
 ): ArrivingFile | { lineage: Fork } {
   const isLog = formatOf(file.name) === 'log';
   const inert = isLog && (policy.state || policy.reasoning) ? filtered(adapter, file) : file;
-  if (!local) return { ...file, inert, lineage: { action: 'create' } };
-  if (!isLog || holdsSameBytes(adapter, local, file)) return { ...file, inert, lineage: { action: 'keep' } };
+  const { name, path, read } = file;
+  if (!local) return { name, path, read, inert, lineage: { action: 'create' } };
+  if (!isLog || holdsSameBytes(adapter, local, file)) return { name, path, read, inert, lineage: { action: 'keep' } };
   const lineage = lineageOf(adapter, local, inert);
-  return lineage.action === 'fork' ? { lineage } : { ...file, inert, lineage, mayComplete: policy.state };
+  return lineage.action === 'fork' ? { lineage } : { name, path, read, inert, lineage, mayComplete: policy.state };
 }
 
 /**

@@ -27,8 +27,8 @@ export function holdsNote(content: Json | undefined): boolean {
 export function endingWith(log: SessionFile, records: object[]): SessionFile {
   return {
     name: log.name,
-    *read() {
-      yield* log.read();
+    *read(scratch) {
+      yield* log.read(scratch);
       yield* toJsonLines(records, log.name);
     },
   };

@@ -1,7 +1,7 @@
 import type { Format } from '../../session/adapter.ts';
 import { logOf } from '../../session/files.ts';
 import { endingWith, transcriptIn } from '../../session/note.ts';
-import { liveBranch } from './read.ts';
+import { treeOf } from './read.ts';
 
 const TITLE_FILE = 'custom-title.json';
 
@@ -18,7 +18,7 @@ export const handOver: Pick<Format, 'cut' | 'writeNote' | 'writeTitle'> = {
   /** As the output of a local command, which the model reads and which does not count as an unanswered prompt. */
   writeNote: (log, { text, id, sessionId, project, time }) => [
     {
-      parentUuid: liveBranch(log).leaf ?? null,
+      parentUuid: treeOf(log).leaf ?? null,
       isSidechain: false,
       type: 'system',
       subtype: 'local_command',

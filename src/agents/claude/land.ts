@@ -11,7 +11,7 @@ import {
 import { landLogs, logInPlace } from '../../session/stores/landing.ts';
 import { type ClaudeSession, dataDir, PLANS, projectFolder } from './layout.ts';
 import { withOwnPlans } from './plans.ts';
-import { liveBranch } from './read.ts';
+import { treeOf } from './read.ts';
 import { listSessions, logs } from './store.ts';
 
 function placeOf(host: Host, { id, project, local }: Address<ClaudeSession>, name: string): string {
@@ -29,7 +29,7 @@ export function land(arrivals: Arrival<ClaudeSession>[], context: LandContext): 
     edits: ({ name }, _path, { id }) => ({
       afterAppend: (log) =>
         name === TRANSCRIPT
-          ? toJsonLines([{ type: 'last-prompt', leafUuid: liveBranch(log).leaf, sessionId: id }], name)
+          ? toJsonLines([{ type: 'last-prompt', leafUuid: treeOf(log).leaf, sessionId: id }], name)
           : [],
     }),
   });

@@ -1,3 +1,4 @@
+import { Scratch } from '../../base/scratch.ts';
 import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
@@ -8,7 +9,6 @@ import type { Item } from '../../session/conversation.ts';
 import { isPrompt, typedIn } from './records.ts';
 
 interface Branch {
-  leaf?: string;
   uuids: Set<string>;
   /** The records of live subagents, where they stand in the transcript. */
   subagents: Set<string>;
@@ -20,25 +20,30 @@ interface Branch {
   moved: Map<string, string | undefined>;
 }
 
-/** The records from the root to the newest one on the branch that `last-prompt` names. Rewinds leave others. */
-export function liveBranch(log: SessionFile): Branch {
+interface Tree extends Pick<Branch, 'moved'> {
+  leaf?: string;
+  parents: Map<string, string | undefined>;
+  /** Older versions log a subagent inside the transcript. Each of its records, with the last main one before it. */
+  inline: Map<string, string | undefined>;
+  hasSummary: boolean;
+}
+
+const scratch = new Scratch();
+
+/** Its leaf is the newest record on the branch that `last-prompt` names. `visit` sees each record that joins it. */
+export function treeOf(log: SessionFile, visit?: (record: Json, uuid: string) => void): Tree {
   const parents = new Map<string, string | undefined>();
   const repeats = new Map<string, string | undefined>();
-  const compactions = new Map<string, string[]>();
   let named: string | undefined;
   let previous: string | undefined;
   let lastRepeat: string | undefined;
   let isSidechainLog: boolean | undefined;
   let hasSummary = false;
-  /** What ties a record to others besides its parent: the reply that it is part of, or the call that it answers. */
-  const replies = new Map<string, string>();
-  const callers = new Map<string, string>();
-  const beside = new Map<string, string>();
-  /** Older versions log a subagent inside the transcript. Each of its records, with the last main one before it. */
   const inline = new Map<string, string | undefined>();
-  forEachRecord(log.read(), (record) => {
-    if (record.text('type') === 'last-prompt') named = record.text('leafUuid') ?? named;
-    hasSummary ||= record.text('type') === 'summary';
+  forEachRecord(log.read(scratch), (record) => {
+    const type = record.text('type');
+    if (type === 'last-prompt') named = record.text('leafUuid') ?? named;
+    hasSummary ||= type === 'summary';
     const uuid = record.text('uuid');
     if (uuid === undefined) return;
     lastRepeat = parents.has(uuid) ? uuid : undefined;
@@ -47,22 +52,9 @@ export function liveBranch(log: SessionFile): Branch {
     isSidechainLog ??= isSidechain;
     if (isSidechain !== isSidechainLog) return void inline.set(uuid, previous);
     const isBoundary = record.text('subtype') === 'compact_boundary';
-    const logical = record.text('logicalParentUuid') ?? '';
+    const logical = (isBoundary && record.text('logicalParentUuid')) || '';
     parents.set(uuid, isBoundary ? (parents.has(logical) ? logical : previous) : record.text('parentUuid'));
-    if (record.get('compactMetadata')) compactions.set(uuid, preservedBy(record));
-    const message = record.get('message');
-    const reply = message?.text('id');
-    if (reply !== undefined) {
-      // A local notice or a proxy may use an id again, but not within one turn.
-      if (replies.has(reply)) beside.set(uuid, replies.get(reply) as string);
-      else replies.set(reply, uuid);
-    } else if (isPrompt(record)) replies.clear();
-    for (const block of message?.get('content')?.items() ?? []) {
-      const [call, caller] = [block.text('id'), callers.get(block.text('tool_use_id') ?? '')];
-      if (call !== undefined) callers.set(call, uuid);
-      if (caller !== undefined) beside.set(uuid, caller);
-      callers.delete(block.text('tool_use_id') ?? '');
-    }
+    visit?.(record, uuid);
     previous = uuid;
   });
 
@@ -79,6 +71,32 @@ export function liveBranch(log: SessionFile): Branch {
       leaf = uuid;
     }
   }
+  return { leaf, moved, parents, inline, hasSummary };
+}
+
+/** The records from the root to the leaf. Rewinds leave others. */
+function liveBranch(log: SessionFile): Branch {
+  const compactions = new Map<string, string[]>();
+  /** What ties a record to others besides its parent: the reply that it is part of, or the call that it answers. */
+  const replies = new Map<string, string>();
+  const callers = new Map<string, string>();
+  const beside = new Map<string, string>();
+  const { leaf, moved, parents, inline, hasSummary } = treeOf(log, (record, uuid) => {
+    if (record.get('compactMetadata')) compactions.set(uuid, preservedBy(record));
+    const message = record.get('message');
+    const reply = message?.text('id');
+    if (reply !== undefined) {
+      // A local notice or a proxy may use an id again, but not within one turn.
+      if (replies.has(reply)) beside.set(uuid, replies.get(reply) as string);
+      else replies.set(reply, uuid);
+    } else if (isPrompt(record)) replies.clear();
+    for (const block of message?.get('content')?.items() ?? []) {
+      const [call, caller] = [block.text('id'), callers.get(block.text('tool_use_id') ?? '')];
+      if (call !== undefined) callers.set(call, uuid);
+      if (caller !== undefined) beside.set(uuid, caller);
+      callers.delete(block.text('tool_use_id') ?? '');
+    }
+  });
   const uuids = ancestry(parents, leaf);
   // Parallel tool calls and their results hang beside the branch, not on it.
   for (const [uuid, tie] of beside) {
@@ -88,7 +106,7 @@ export function liveBranch(log: SessionFile): Branch {
   const preserved = new Set([...compactions].flatMap(([uuid, kept]) => (uuids.has(uuid) ? kept : [])));
   const subagents = new Set([...inline].flatMap(([uuid, before]) => (uuids.has(before ?? '') ? uuid : [])));
   const mayHaveDead = hasSummary || uuids.size + subagents.size < parents.size + inline.size;
-  return { leaf, uuids, subagents, mayHaveDead, preserved, moved };
+  return { uuids, subagents, mayHaveDead, preserved, moved };
 }
 
 /**

@@ -3,11 +3,11 @@ import type { Conversation, FinishedCall, Picture, PortableItem } from '../../se
 import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
 import { linked } from '../../session/linking.ts';
-import { liveBranch } from './read.ts';
+import { treeOf } from './read.ts';
 
 export function writeConversation({ id, title, project, items, after }: Conversation): SessionFile[] {
   function* records(): Generator<object> {
-    for (const { body, id: uuid, parent, time } of linked(items, after && liveBranch(after).leaf, bodiesOf)) {
+    for (const { body, id: uuid, parent, time } of linked(items, after && treeOf(after).leaf, bodiesOf)) {
       const timestamp = new Date(time).toISOString();
       yield { parentUuid: parent, isSidechain: false, ...body, uuid, timestamp, cwd: project, sessionId: id };
     }

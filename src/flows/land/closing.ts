@@ -1,3 +1,4 @@
+import { Scratch } from '../../base/scratch.ts';
 import { printable } from '../../base/text.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import { mapRecords } from '../../jsonl/records.ts';
@@ -136,8 +137,10 @@ function withNote(
   return { arrival: { ...arrival, files: [file, ...others] }, servers };
 }
 
+const copied = new Scratch();
+
 function restage(file: ArrivingFile | undefined, whole: SessionFile, inert: SessionFile | undefined, stage: Stage) {
-  const staged = fileAt(whole.name, stage.write(whole.read()));
+  const staged = fileAt(whole.name, stage.write(whole.read(copied)));
   const restaged: ArrivingFile = { lineage: { action: 'create' }, ...file, ...staged, inert: inert ?? staged };
   return restaged;
 }

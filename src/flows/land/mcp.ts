@@ -1,8 +1,11 @@
 import { join } from 'node:path';
 import { workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
+import { Scratch } from '../../base/scratch.ts';
 import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import type { Adapter, SessionFile } from '../../session/adapter.ts';
+
+const scratch = new Scratch();
 
 const MCP_TOOLS = /"(?:name|namespace)":"mcp__([\w-]+?)(?:__[\w-]*)?"/g;
 const SERVER_LISTS = ['mcpServers', 'mcp_servers', 'mcp'];
@@ -24,7 +27,7 @@ export function lackingServers(
 ): string[] {
   const { mcpTools } = source.format;
   const used = new Set<string>();
-  for (const batch of log.read()) {
+  for (const batch of log.read(scratch)) {
     if (!mcpTools && !batch.includes('"mcp__')) continue;
     for (const [, name] of batch.toString('latin1').matchAll(mcpTools ?? MCP_TOOLS)) used.add(name);
   }

@@ -110,9 +110,10 @@ export function reconcile(
     const isSettled = rival !== undefined || isStranger;
     const adds = !isSettled && traced.files.some(({ lineage }) => lineage.action !== 'keep');
     if (!isSettled) claimed.set(key, files);
-    const arrival = { ...address, sourceId: incoming.id, title, updatedAt, policy, kept: counts.kept };
+    const arriving = adds ? withLocalMasks(adapter, stored, traced.files, stage) : traced.files;
+    const { kept } = counts;
     return {
-      arrival: { ...arrival, files: adds ? withLocalMasks(adapter, stored, traced.files, stage) : traced.files },
+      arrival: { id, local, project, sourceId: incoming.id, title, updatedAt, policy, kept, files: arriving },
       isSettled,
     };
   }

@@ -192,7 +192,9 @@ class Router {
     const sink = { file, session, tap, sieve: sieveFor(name, keep, session.counts.leftOut, this.#scratch) };
     if (countOnly) return sink;
     const path = stage.path();
-    session.files[name === TRANSCRIPT ? 'unshift' : 'push'](fileAt(name, path));
+    // A list that is added to sets aside room for many, and most sessions have one file.
+    if (name === TRANSCRIPT) session.files = [fileAt(TRANSCRIPT, path)].concat(session.files);
+    else session.files.push(fileAt(name, path));
     return { ...sink, descriptor: openSync(path, 'wx', 0o600) };
   }
 }
