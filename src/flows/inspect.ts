@@ -21,11 +21,12 @@ import type { Grant } from '../session/extras/grants.ts';
 import { classifyExtra, type IncomingExtra } from '../session/extras/incoming.ts';
 import { fileAt } from '../session/files.ts';
 import type { Readable, ReadableSession } from '../session/readable.ts';
-import { type SessionState, statesOf } from '../session/state.ts';
+import type { SessionState } from '../session/state.ts';
 import { type EditedFile, type MaskedSecret, Survey } from '../view/survey.ts';
 import type { WorkSummary } from '../work/types.ts';
+import { unpackWithState } from './inspect-state.ts';
 import { adaptersOf, messageIn } from './land/arrangement.ts';
-import { type Unpacked, unpack } from './land/unpack.ts';
+import type { Unpacked } from './land/unpack.ts';
 import { type MaskOptions, maskTexts } from './masking.ts';
 import { type BundleSource, type OpenOptions, withSource } from './open.ts';
 import { hostOf } from './options.ts';
@@ -161,7 +162,7 @@ async function examine(
     secrets: createScanner(rules)(outside, 'json').findings.map(({ kind }) => kind),
   });
   const isRead = read !== undefined || (bundle.plainBytes ?? bundle.bytes) <= MOST_SURVEYED_BYTES;
-  const unpacked = await unpack(bundle, {
+  const unpacked = await unpackWithState(bundle, {
     localising,
     sessions: wanted,
     stage,
@@ -170,13 +171,6 @@ async function examine(
     signal,
     onProgress,
   });
-
-  // What the inert filter took out is read again, as `--trust` would land it.
-  const trusted = unpacked.sessions.flatMap(({ entry, adapter, wasFiltered }) =>
-    wasFiltered ? { entry, adapter, policy: { state: true, reasoning: true } } : [],
-  );
-  const whole =
-    trusted.length > 0 ? await unpack(bundle, { localising, sessions: trusted, stage, signal, onProgress }) : undefined;
 
   const code =
     unpacked.work.size > 0 ? (await import('./inspect-work.ts')).inspectWork(host, manifest, unpacked) : undefined;
@@ -216,7 +210,7 @@ async function examine(
       return { kind, agent: entry.agent, name: entry.name, needs, grants };
     }),
     work: code?.work ?? [],
-    state: statesOf(whole?.sessions ?? []),
+    state: unpacked.state,
     notes,
     leftOut,
   };

@@ -195,7 +195,11 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
       const request = {
         kind: operation,
         summary: summaryOf(written),
-        sessions: written.map((each) => ({ ...each, newTurns: each.status === 'new' ? each.turns : undefined })),
+        sessions: written.map(({ id, agent, status, turns }) => ({
+          id,
+          agent,
+          newTurns: status === 'new' ? turns : undefined,
+        })),
         continues: options.continues,
       };
       const planned = { changes: changes.concat(drafts.changes(stage, changes)), precondition, checks };
