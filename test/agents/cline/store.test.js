@@ -150,7 +150,8 @@ describe('a session of Cline', () => {
       { metadata: { title: 'Named' } },
       { title: 'Named' },
     ]);
-    await convert({ host: sam.host, ids: [id], to: 'claude', move: true });
+    const moved = await convert({ host: sam.host, ids: [id], to: 'claude', move: true, redact: false });
+    expect(moved.sessions.map(({ source, detail }) => detail ?? source.removed)).toEqual([true]);
     expect([rows(), store.dump(sam)]).toEqual([[], '']);
   });
 

@@ -65,7 +65,7 @@ describe('a shared session', () => {
       { type: 'session', version: 4, id, createdAt: 1, cwd: sam.project, isSeeded: false, delegationDepth: 0 },
     ]);
     const [once] = adapter.store.files(sam.host, adapter.store.list(sam.host, () => true)[0]);
-    expect(Buffer.concat([...filtered(adapter, once).read()]).toString()).toBe(landed);
+    expect(Buffer.concat([...filtered(adapter, once).read()]).toString()).toBe(landed.replace(/.*baton-note.*\n/, ''));
   });
 
   test('comes back with a compaction that covers what only the sender has', async () => {
