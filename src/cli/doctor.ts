@@ -1,7 +1,9 @@
 import type { Host } from '../base/host.ts';
 import { oneLine, plural } from '../base/text.ts';
 import { type Checkup, checkUp, type Finding, repair } from '../flows/doctor.ts';
+import { markGone } from '../flows/move/missing.ts';
 import { defineVerb, SOURCE_PROFILE } from './command.ts';
+import { offerMoves } from './parts/found-projects.ts';
 import { SCOPE_OPTIONS } from './parts/packing.ts';
 import { commandLine, homeRelative, labelled, table } from './parts/printing.ts';
 import { TRANSFER_OPTIONS } from './parts/transfer.ts';
@@ -11,6 +13,7 @@ export const verb = defineVerb({
     agent: SCOPE_OPTIONS.agent,
     ...SOURCE_PROFILE,
     fix: { type: 'boolean', describe: 'Mend what baton can mend itself; "baton undo" reverses it' },
+    gone: { type: 'string', describe: 'Stop reporting this missing directory; its sessions stay' },
     network: { type: 'boolean', describe: 'Also contact the transfer servers and the sync remote' },
     rendezvous: TRANSFER_OPTIONS.rendezvous,
     relay: TRANSFER_OPTIONS.relay,
@@ -19,12 +22,24 @@ export const verb = defineVerb({
     ['$0 doctor', 'Check every agent that has been used here'],
     ['$0 doctor --network', 'Also check that sending would work'],
     ['$0 doctor --fix', 'Refile misplaced sessions, and keep old ones from being deleted'],
+    ['$0 doctor --gone ~/tmp/spike', 'Say that a project was deleted on purpose'],
   ],
-  async run({ agent, fix, network, rendezvous, relay }, ui) {
+  async run({ agent, fix, gone, network, rendezvous, relay }, ui) {
     const options = { ...ui.controls, agent, network, rendezvous, relay };
     let checkup = await checkUp(options);
-    const mendable = fix ? checkup.problems.filter((problem) => problem.repair) : [];
     let operation: string | undefined;
+    if (gone !== undefined) {
+      const missing = checkup.problems.flatMap((problem) => problem.missing?.project ?? []);
+      operation = await markGone(gone, missing, options);
+      ui.show([`${gone} is taken as gone. Its sessions stay. "baton undo" reverses this.`, '']);
+      checkup = await checkUp(options);
+    }
+    const moved = fix ? await offerMoves(checkup.problems, agent, ui) : undefined;
+    if (moved) {
+      operation = moved;
+      checkup = await checkUp(options);
+    }
+    const mendable = fix ? checkup.problems.filter((problem) => problem.repair) : [];
     if (mendable.length > 0) {
       ui.show(['To mend:', ...mendable.map((problem) => `  ${describe(problem)}`)]);
       await ui.confirm('Mend these?');
@@ -66,6 +81,11 @@ function checkupLines({ agents, config, sync, servers, notes, problems }: Checku
     ...problems.flatMap((problem) => [
       `  ${describe(problem)}`,
       ...(problem.fix ? [`    Fix: ${commandLine(problem.fix, host.os)}`] : []),
+      ...(problem.missing
+        ? [
+            `    If it is gone for good: ${commandLine(['baton', 'doctor', '--gone', problem.missing.project], host.os)}`,
+          ]
+        : []),
     ]),
   ];
 }

@@ -36,7 +36,9 @@ export const verb = defineVerb({
         ui.show(planLines(plan.report));
         if (dryRun) return plan.report;
         await ui.confirm('Move this?');
-        return plan.commit();
+        const moved = await plan.commit();
+        ui.show(moved.notes.slice(plan.report.notes.length).flatMap((note) => labelled('Note', note)));
+        return moved;
       },
     );
     const newest = result.sessions.filter(

@@ -1,21 +1,19 @@
-import { existsSync } from 'node:fs';
 import { adaptersOn } from '../agents/index.ts';
 import { configPath, loadConfig } from '../base/config.ts';
-import { isFolder } from '../base/disk.ts';
 import { errorMessage } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
 import { plural } from '../base/text.ts';
 import { commit, unfinished } from '../journal/index.ts';
 import { Stage } from '../journal/stage.ts';
-import { osOfPath } from '../rewrite/index.ts';
 import { withAccounts } from '../session/accounts.ts';
 import type { Adapter, Problem, Session } from '../session/adapter.ts';
 import { diagnoseSetup } from '../session/extras/diagnose.ts';
 import { Drafts } from '../session/extras/drafts.ts';
 import { Scan } from '../session/stores/scan.ts';
-import { isUnknownProject } from '../session/unknown-project.ts';
 import type { ServerCheck } from '../transfer/index.ts';
 import { DAY_MS, raiseRetention } from './land/retention.ts';
+import { type MissingProject, missingProjects } from './move/missing.ts';
+import type { StoredSession } from './move/whereabouts.ts';
 import { type FlowOptions, hostOf } from './options.ts';
 import { diagnoseSync, type SyncHealth } from './sync/diagnose.ts';
 import type { TransferChoices } from './transfer.ts';
@@ -29,6 +27,8 @@ export interface CheckupOptions extends FlowOptions, Pick<TransferChoices, 'rend
 
 export interface Finding extends Problem {
   agent?: string;
+  /** Set if the problem is that a project's directory is missing. */
+  missing?: MissingProject;
 }
 
 export interface AgentHealth {
@@ -71,6 +71,7 @@ export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
     }
   }
 
+  const stored: StoredSession[] = [];
   const interrupted = unfinished(host);
   if (interrupted) report([{ message: `The last ${interrupted.kind} was interrupted.`, fix: ['baton', 'undo'] }]);
   for (const adapter of (await adaptersOn(host, options.agent)).flatMap((each) => withAccounts(host, each))) {
@@ -81,12 +82,12 @@ export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
       const scan = new Scan();
       const sessions = adapter.store.list(host, () => true, scan);
       health.sessions = sessions.length;
+      for (const session of sessions) stored.push({ adapter, session });
       checkup.notes.push(...driftNotes(host, adapter, sessions), ...strayNotes(host, adapter));
       const diagnosis = scan.read(health.store, () => adapter.upkeep?.diagnose(host));
       health.version = diagnosis?.version;
       const problems = [
         ...(diagnosis?.problems ?? []),
-        ...missingDirectories(host, sessions, scan),
         ...nearingCleanUp(host, adapter, sessions),
         ...diagnoseSetup(host, adapter, [...new Set(sessions.map(({ project }) => project))]),
       ];
@@ -97,6 +98,7 @@ export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
       report([...problems, ...unnamed.map(([path, why]) => ({ message: `${path} cannot be read: ${why}.` }))], agent);
     }, agent);
   }
+  await attempt(async () => report(await missingProjects(host, stored)));
   const { health, problems } = await diagnoseSync(host, options);
   checkup.sync = health;
   report(problems);
@@ -112,19 +114,6 @@ export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
     );
   });
   return checkup;
-}
-
-function missingDirectories(host: Host, sessions: Session[], scan: Scan): Problem[] {
-  const counts = new Map<string, number>();
-  for (const { project } of sessions) counts.set(project, (counts.get(project) ?? 0) + 1);
-  const isHere = (project: string): boolean =>
-    (osOfPath(project) === 'windows') === (host.os === 'windows') && isFolder(project);
-  return [...counts].flatMap(([project, count]) => {
-    if (isUnknownProject(project) || scan.read(project, () => isHere(project)) !== false) return [];
-    const what = existsSync(project) ? 'is not a directory' : 'is missing';
-    const message = `The directory ${project} ${what}, so its ${plural(count, 'session')} cannot be resumed there.`;
-    return { message, fix: ['baton', 'mv', '--state-only', project, 'NEW_DIRECTORY'] };
-  });
 }
 
 function nearingCleanUp(host: Host, adapter: Adapter, sessions: Session[]): Problem[] {

@@ -66,7 +66,7 @@ export interface RemoveFile {
   before: FileStamp;
 }
 
-/** Renames a file or a folder to a path that must not exist yet, on the same filesystem. */
+/** Takes a file or a folder to a path that must not exist yet: by a rename, or to another filesystem by a copy. */
 export interface MovePath {
   kind: 'move';
   from: string;

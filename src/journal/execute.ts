@@ -1,10 +1,11 @@
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { BusyError } from '../base/errors.ts';
+import { BusyError, errorCode } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
 import { DatabaseError, SQLITE_FULL } from '../base/sqlite.ts';
-import type { Change, RowChange } from './changes.ts';
+import type { Change, MovePath, RowChange } from './changes.ts';
+import { deleteLeftovers, moveAcross, noteLeftovers } from './crossing.ts';
 import { PartlyRolledBackError, RowConflictError, StalePlanError } from './errors.ts';
 import { PRIVATE_FILE, PRIVATE_FOLDER, removeTree, syncFiles, syncFolders, tidy } from './files.ts';
 import { type Header, prune, record, writeJournal } from './journal.ts';
@@ -33,7 +34,9 @@ export async function execute(host: Host, header: Header, changes: Change[], opt
   const execution = new Execution(header, workplace(host, header), options);
   try {
     try {
-      await execution.apply(await execution.prepare(changes));
+      const steps = await execution.prepare(changes);
+      await execution.apply(steps);
+      noteLeftovers(host, steps, workplace(host, header));
     } finally {
       execution.close();
     }
@@ -42,6 +45,7 @@ export async function execute(host: Host, header: Header, changes: Change[], opt
     const kept = rollBack(host, execution.attempted)?.kept ?? [];
     throw kept.length > 0 ? new PartlyRolledBackError(header.kind, kept, error) : error;
   }
+  tidy(() => deleteLeftovers(host));
   tidy(() => prune(host));
 }
 
@@ -80,10 +84,11 @@ class Execution {
 
   async apply(steps: Step[]): Promise<void> {
     for (const stretch of splitAtBarriers(steps)) {
-      await this.#each(stretch, (step) => {
-        this.#take(step);
+      for (const step of stretch) {
+        await this.#pause();
+        await this.#take(step);
         this.#options.onProgress?.(this.attempted, steps.length);
-      });
+      }
       // A move would take these paths away, and a database's rows may name them.
       await syncFiles(this.#place.unflushed.splice(0));
       await syncFolders(parentsOf(stretch));
@@ -96,15 +101,26 @@ class Execution {
     if (this.#progress >= 0) closeSync(this.#progress);
   }
 
-  #take(step: Step): void {
+  async #take(step: Step): Promise<void> {
     setProgress(this.#progress, this.attempted + 1, { flush: isBarrier(step) });
     this.attempted++;
     try {
       if (step.kind === 'rows') this.#transactions.get(step)?.commit();
+      else if (step.kind === 'move') await this.#move(step);
       else applyStep(step, this.#place);
     } catch (error) {
       if (leftNoTrace(error)) this.attempted--;
       throw error;
+    }
+  }
+
+  async #move(step: MovePath): Promise<void> {
+    try {
+      applyStep(step, this.#place);
+    } catch (error) {
+      // Only a rename can tell: two mounts of one disk have the same device number.
+      if (errorCode(error) !== 'EXDEV') throw error;
+      await moveAcross(step, this.#place, () => this.#pause());
     }
   }
 
@@ -123,16 +139,21 @@ class Execution {
     }
   }
 
-  /** The work is synchronous for speed, so it lets signal handlers and timers have a turn now and then. */
   async #each<T>(items: Iterable<T>, work: (item: T) => void): Promise<void> {
     for (const item of items) {
-      if (performance.now() > this.#turnEnds) {
-        await nextTurn();
-        this.#turnEnds = performance.now() + TURN_MS;
-      }
+      if (performance.now() > this.#turnEnds) await this.#pause();
       this.#options.signal?.throwIfAborted();
       work(item);
     }
+  }
+
+  /** The work is synchronous for speed, so it lets signal handlers and timers have a turn now and then. */
+  async #pause(): Promise<void> {
+    if (performance.now() > this.#turnEnds) {
+      await nextTurn();
+      this.#turnEnds = performance.now() + TURN_MS;
+    }
+    this.#options.signal?.throwIfAborted();
   }
 }
 

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { type Host, stateDir } from '../base/host.ts';
 import type { Change } from './changes.ts';
+import { leftoversFile } from './crossing.ts';
 import { type CommitOptions, execute } from './execute.ts';
 import { type Header, nextId, type Operation, type OperationRequest, pendingFolder, readHeader } from './journal.ts';
 import { isLocked, withLock } from './lock.ts';
@@ -42,7 +43,7 @@ export async function commit(
 /** Rolls back an interrupted operation, or waits for one that is under way, so that a plan sees a settled home. */
 export async function recover(host: Host): Promise<Recovery | undefined> {
   sweepStages(stateDir(host));
-  if (!isLocked(host) && !existsSync(pendingFolder(host))) return undefined;
+  if (!isLocked(host) && ![pendingFolder(host), leftoversFile(host)].some(existsSync)) return undefined;
   return withLock(host, undefined, async () => rollBack(host));
 }
 

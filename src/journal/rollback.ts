@@ -2,8 +2,9 @@ import { existsSync, fsyncSync, ftruncateSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { BatonError, BusyError, errorMessage } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
+import { deleteLeftovers, leftoversFile } from './crossing.ts';
 import { StalePlanError } from './errors.ts';
-import { statOf, syncFolder, withFile } from './files.ts';
+import { removeFile, statOf, syncFolder, tidy, withFile } from './files.ts';
 import { forget, type Header, pendingFolder, readHeader, readSteps, recordInterrupted } from './journal.ts';
 import { revertAlone } from './revert-rows.ts';
 import { type RowsStep, rollBackStep, type Step, type Workplace } from './steps.ts';
@@ -45,9 +46,16 @@ export function parentsOf(steps: Step[]): string[] {
 /** Rolls back the pending operation, if there is one. `attempted` is given by the process that ran it. */
 export function rollBack(host: Host, attempted?: number): Recovery | undefined {
   const folder = pendingFolder(host);
-  if (!existsSync(folder)) return undefined;
+  if (!existsSync(folder)) {
+    tidy(() => deleteLeftovers(host));
+    return undefined;
+  }
   const header = readHeader(folder);
   try {
+    if (existsSync(leftoversFile(host))) {
+      removeFile(leftoversFile(host));
+      syncFolder(dirname(folder));
+    }
     const kept = header ? rollBackSteps(readSteps(folder), workplace(host, header), attempted) : [];
     if (kept.length > 0) recordInterrupted(host, kept);
     else forget(folder);

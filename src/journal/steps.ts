@@ -2,6 +2,7 @@ import { mkdirSync, readlinkSync, statSync, symlinkSync, truncateSync, unlinkSyn
 import { dirname, join } from 'node:path';
 import { errorCode } from '../base/errors.ts';
 import type { ChangeLink, Comparison, FileStamp, MovePath } from './changes.ts';
+import { takeBackCrossing } from './crossing.ts';
 import { StalePlanError } from './errors.ts';
 import {
   copy,
@@ -139,7 +140,7 @@ export function applyStep(step: PathStep, place: Workplace): void {
  * Returns false if the path has been used since, and was left alone for that reason.
  */
 export function rollBackStep(step: PathStep, place: Workplace): boolean {
-  if (step.kind === 'move') return moveBack(step);
+  if (step.kind === 'move') return moveBack(step, place);
   const temp = tempBeside(step.path, place);
   if (entryOf(temp)) removeFile(temp);
   const found = statOf(step.path);
@@ -241,7 +242,9 @@ function restore({ path, saved }: ReplaceStep | RemoveStep, place: Workplace): v
   }
 }
 
-function moveBack({ from, to }: MovePath): boolean {
+function moveBack(step: MovePath, place: Workplace): boolean {
+  const { from, to } = step;
+  takeBackCrossing(step, place);
   if (!entryOf(to)) return true;
   if (isTaken(from, to)) return false;
   mkdirSync(dirname(from), { recursive: true, mode: PRIVATE_FOLDER });

@@ -168,10 +168,17 @@ export interface Upkeep<S extends Session = Session> {
   remove(session: S, context: ChangeContext): Change[];
   /** Faults particular to this agent. `doctor` itself looks for missing directories and nearing clean-ups. */
   diagnose(host: Host): Diagnosis;
+  /** What the agent noted, outside the transcript, of the repository in which a session ran. */
+  repositoryOf?(host: Host, session: S): Repository | undefined;
   /** Absent if the agent never deletes sessions. */
   retention?(host: Host, read?: SettingsReader): Retention | undefined;
   /** The changes that put real values in place of masks. Absent if a session's logs are plain files. */
   unmask?(edits: Map<Session, Unmasking>, context: ChangeContext): Change[] | Promise<Change[]>;
+}
+
+export interface Repository {
+  rootCommit?: string;
+  hasRemote(url: string): boolean;
 }
 
 /** A part that a command cannot do without. Throws for an agent that is only read. */
@@ -312,6 +319,8 @@ export interface ChangeContext {
   stage: Stage;
   /** Is told of the files that a move cannot read, and so leaves unedited. */
   scan?: Scan;
+  /** Takes what the person should know about a move. */
+  moveNotes?: string[];
 }
 
 export interface LandContext extends ChangeContext {

@@ -2,10 +2,8 @@ import {
   appendFileSync,
   existsSync,
   mkdirSync,
-  mkdtempSync,
   readFileSync,
   renameSync,
-  rmSync,
   statSync,
   symlinkSync,
   utimesSync,
@@ -238,12 +236,6 @@ describe('refuses before any change', () => {
         (alex) => alex.write('new/main.js', 'edoc'),
       ],
       [
-        'conflicting memory',
-        /MEMORY\.md would replace/,
-        ['.', '~/new'],
-        (alex) => alex.write(`${folderOf(at(alex, 'new'))}/memory/MEMORY.md`, 'Other'),
-      ],
-      [
         'a folder that the naming rule does not give',
         /naming rule/,
         ['.', '~/new'],
@@ -257,14 +249,6 @@ describe('refuses before any change', () => {
     const before = scene.alex.snapshot(null);
     await expect(scene.mv(...args)).rejects.toThrow(message);
     expect(scene.alex.snapshot(null)).toEqual(before);
-  });
-
-  test.skipIf(!existsSync('/dev/shm'))('another filesystem', async ({ skip }) => {
-    const { from, mv } = setUp();
-    const other = mkdtempSync('/dev/shm/baton-');
-    onTestFinished(() => rmSync(other, { recursive: true }));
-    skip(statSync(other).dev === statSync(from).dev);
-    await expect(mv(from, join(other, 'app'))).rejects.toThrow(/different filesystems.*--state-only/);
   });
 });
 

@@ -1,10 +1,12 @@
 import { basename, dirname, join } from 'node:path';
 import { BatonError } from '../../base/errors.ts';
+import { normaliseRemote } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
+import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { foldName, osOfPath } from '../../rewrite/paths.ts';
-import type { ChangeContext, ProjectMove, Upkeep } from '../../session/adapter.ts';
+import { foldName, osOfPath, tailOf } from '../../rewrite/paths.ts';
+import type { ChangeContext, ProjectMove, Repository, Upkeep } from '../../session/adapter.ts';
 import { firstInNewest } from '../../session/stores/logs.ts';
 import { editLog, moveFields } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
@@ -17,6 +19,7 @@ import { listSessions, logs } from './store.ts';
 export const upkeep: Upkeep<ClaudeSession> = {
   ...knownByMarkers(dataDir),
   move,
+  repositoryOf,
   remove: logs.remove,
   diagnose(host) {
     const sessions = logs.list(host);
@@ -25,6 +28,14 @@ export const upkeep: Upkeep<ClaudeSession> = {
   },
   retention: (host, read) => cleanupPeriod(join(dataDir(host), 'settings.json'), read),
 };
+
+/** Claude Code notes where it has seen each GitHub repository. */
+function repositoryOf(host: Host, { project }: ClaudeSession): Repository | undefined {
+  const seen = readSettings(globalConfig(host))?.githubRepoPaths;
+  const holds = (path: unknown): unknown => typeof path === 'string' && tailOf(project, path);
+  const [name] = Object.entries(isSettings(seen) ? seen : {}).find(([, paths]) => [paths].flat().some(holds)) ?? [];
+  return name ? { hasRemote: (url) => normaliseRemote(url) === `github.com/${name.toLowerCase()}` } : undefined;
+}
 
 function move(project: ProjectMove, context: ChangeContext): Change[] {
   const { host, stage, scan = new Scan() } = context;
@@ -43,6 +54,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
       project,
       stage,
       ([top, , key]) => top === 'githubRepoPaths' || (top === 'projects' && key === 'activeWorktreeSession'),
+      context.moveNotes,
     ),
   ];
 }

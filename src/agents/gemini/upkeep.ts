@@ -7,7 +7,7 @@ import { stampOf } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ChangeContext, Diagnosis, Problem, ProjectMove, Upkeep } from '../../session/adapter.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
-import { refile, removeFiles } from '../../session/stores/moving.ts';
+import { joinMemory, refile, removeFiles } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
 import { isUnknownProject } from '../../session/unknown-project.ts';
@@ -54,7 +54,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
     const other = isHash(slug) ? projectHash(to) : projects.find(to);
     if (other === undefined || other === slug)
       return markersOf(host, slug).flatMap((path) => remark(path, to, context));
-    return merge(projectFolder(host, slug), projectFolder(host, other));
+    return merge(projectFolder(host, slug), projectFolder(host, other), context);
   });
   const recorded = { from: project.from, to: asRecorded(project.to) };
   return [
@@ -70,13 +70,14 @@ function remark(path: string, project: string, { stage }: ChangeContext): Change
   return before ? [{ kind: 'replace', path, staged: stage.write(asRecorded(project)), before }] : [];
 }
 
-/** Of what both have, such as a prompt history, each keeps its own. A clash of sessions is refused. */
-function merge(from: string, to: string): Change[] {
-  const moves = (name: string): boolean =>
-    name.startsWith('chats/') || (name !== MARKER && !existsSync(join(to, name)));
-  return filesBelow(from)
-    .filter(moves)
-    .flatMap((name) => refile(join(from, name), join(to, name)));
+/** Memory is joined. Of the rest that both have, such as a prompt history, each keeps its own. A clash of sessions is refused. */
+function merge(from: string, to: string, { stage }: ChangeContext): Change[] {
+  return filesBelow(from).flatMap((name) => {
+    const [source, target] = [join(from, name), join(to, name)];
+    if (name.startsWith('chats/') || (name !== MARKER && !existsSync(target))) return refile(source, target);
+    const joined = name.startsWith('memory/') && joinMemory(source, target, stage);
+    return joined ? [...joined, ...removeFiles([source])] : [];
+  });
 }
 
 function diagnose(host: Host): Diagnosis {

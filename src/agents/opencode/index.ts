@@ -13,6 +13,7 @@ import { listSessions, sessionFiles } from './list.ts';
 import { move } from './move.ts';
 import { listOldSessions, moveOldSessions, oldSessionFiles, removeOldSession } from './old-storage.ts';
 import { hostFor, OPENCODE, type Product, type WithProduct } from './product.ts';
+import { repositoryBehind } from './project.ts';
 import { isOpen, isRunningIn } from './running.ts';
 import { unmask } from './unmask.ts';
 import { writeConversation } from './write.ts';
@@ -70,6 +71,13 @@ export function adapterFor(product: Product): Required<Omit<Adapter<OpencodeSess
         ...move(project, within(context)),
         ...moveOldSessions(dataDir(on(context.host)), project, context.stage),
       ],
+      repositoryOf: (host, { id }) =>
+        repositoryBehind(
+          reading(
+            on(host),
+            (reader) => reader.query('SELECT project_id FROM session WHERE id = ?').get(id)?.project_id,
+          ),
+        ),
       rename: ({ id }, title, context) => rename(id, title, within(context)),
       remove: ({ id, old }, context) => (old ? removeOldSession(old) : remove(id, within(context))),
       unmask: (edits, context) => unmask(edits, within(context)),

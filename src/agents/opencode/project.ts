@@ -4,6 +4,7 @@ import { isFolder, readText, realPath } from '../../base/disk.ts';
 import { askGitSync, workTreeOf } from '../../base/git.ts';
 import type { InsertRow } from '../../journal/changes.ts';
 import { parsePath, tailOf } from '../../rewrite/paths.ts';
+import type { Repository } from '../../session/adapter.ts';
 import { storedPath } from './layout.ts';
 import type { ProductHost } from './product.ts';
 
@@ -54,6 +55,12 @@ function projectIdOf(host: ProductHost, worktree: string): string {
   if (remote) return sha1(`git-remote:${remote}`);
   const cached = readText(join(resolve(worktree, git('rev-parse', '--git-common-dir') ?? '.git'), host.product.name));
   return cached?.trim() || git('rev-list', '--max-parents=0', 'HEAD')?.split('\n').sort()[0] || GLOBAL;
+}
+
+/** A project's id is a hash of its remote, or else its root commit. */
+export function repositoryBehind(projectId: unknown): Repository | undefined {
+  if (typeof projectId !== 'string' || !/^[0-9a-f]{40,64}$/.test(projectId)) return undefined;
+  return { rootCommit: projectId, hasRemote: (url) => sha1(`git-remote:${remoteName(url)}`) === projectId };
 }
 
 /** Unlike baton's own comparison of remotes, opencode's keeps the case of the path and ignores local ones. */

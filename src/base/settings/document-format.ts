@@ -11,6 +11,8 @@ export interface DocumentFormat {
   /** Throws a plain error that says what is wrong. */
   parse(text: string): unknown;
   edit(text: string, edits: SettingEdit[]): TextEdit[];
+  /** Removes a key with all that is below it. */
+  remove(text: string, path: string[]): TextEdit[];
   /** Renames the keys under `parent` for which `rename` gives a name. */
   renameKeys(text: string, parent: string[], rename: (key: string) => string | undefined): TextEdit[];
 }

@@ -46,6 +46,10 @@ export function editSettings(text: string, path: string, edits: SettingEdit[]): 
   return change(text, path, (body) => formatFor(path).edit(body, edits));
 }
 
+export function removeSetting(text: string, path: string, key: string[]): string {
+  return change(text, path, (body) => formatFor(path).remove(body, key));
+}
+
 export function renameSettingKeys(
   text: string,
   path: string,

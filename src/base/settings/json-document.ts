@@ -1,6 +1,7 @@
 import {
   findNodeAtLocation,
   type JSONPath,
+  modify,
   type Node,
   type ParseError,
   parse,
@@ -55,6 +56,13 @@ export const json: DocumentFormat = {
     }
     return [...replacements, ...[...additions].flatMap(([holder, members]) => insertion(text, holder, members, unit))];
   },
+
+  remove: (text, path) =>
+    modify(text, path, undefined, {}).map(({ offset, length, content }) => ({
+      start: offset,
+      end: offset + length,
+      text: content,
+    })),
 
   renameKeys(text, parent, rename) {
     const root = parseTree(text, [], LENIENT);

@@ -49,6 +49,17 @@ export const toml: DocumentFormat = {
     return newTables.length > 0 ? [...inserted, insertAt(text.length, gap + newTables.join('\n'))] : inserted;
   },
 
+  remove(text, path) {
+    const members = outline(text).keys.flatMap((key) =>
+      pathKey(key.path) === pathKey(path) ? key.node.parent.parent : [],
+    );
+    return members.map(({ range: [start, end], parent }) => {
+      if (parent.type !== 'TOMLInlineTable') return { start, end, text: '' };
+      const [before, after] = [/,\s*$/.exec(text.slice(parent.range[0], start)), /^\s*,/.exec(text.slice(end))];
+      return { start: start - (after ? 0 : (before?.[0].length ?? 0)), end: end + (after?.[0].length ?? 0), text: '' };
+    });
+  },
+
   renameKeys(text, parent, rename) {
     return outline(text).keys.flatMap(({ path, node }) => {
       const name = pathKey(path.slice(0, -1)) === pathKey(parent) ? rename(path[parent.length]) : undefined;

@@ -12,14 +12,23 @@ const NEVER_CODE = /^(\..*|node_modules|Library|AppData|Applications|Pictures|Mu
 /** The checkouts in and near the home, by normalised remote. The shallowest comes first. */
 export function findCheckouts(host: Host): Map<string, string[]> {
   const checkouts = new Map<string, string[]>();
+  for (const folder of checkoutsNear(host))
+    for (const remote of new Set(remotesIn(folder))) checkouts.set(remote, [...(checkouts.get(remote) ?? []), folder]);
+  return checkouts;
+}
+
+/** The real paths of the checkouts in the home, and just below the `others`. The shallowest comes first. */
+export function checkoutsNear(host: Host, others: string[] = []): Set<string> {
+  const checkouts = new Set<string>();
   const queue = [
     { folder: host.cwd, depth: SEARCH_DEPTH },
     { folder: host.home, depth: 0 },
+    ...[...new Set(others)].map((folder) => ({ folder, depth: SEARCH_DEPTH - 2 })),
   ];
   for (const { folder, depth } of queue) {
     try {
-      const remotes = remotesIn(folder);
-      for (const remote of remotes) checkouts.set(remote, [...new Set(checkouts.get(remote)).add(realPath(folder))]);
+      const remotes = remoteUrlsIn(folder);
+      if (isFolder(join(folder, '.git'))) checkouts.add(realPath(folder));
       if (depth === SEARCH_DEPTH || (depth > 0 && remotes.length > 0)) continue;
       for (const entry of entriesOf(folder)) {
         if (entry.isFile() || NEVER_CODE.test(entry.name) || queue.length > SEARCH_FOLDERS) continue;
@@ -57,12 +66,14 @@ export function markSeconds(host: Host, roots: ProjectRoot[]): void {
   }
 }
 
+export const remotesIn = (folder: string): string[] => remoteUrlsIn(folder).map(normaliseRemote);
+
 /** Read from the file, because starting git in every folder would take seconds. */
-export function remotesIn(folder: string): string[] {
+export function remoteUrlsIn(folder: string): string[] {
   const path = join(folder, '.git', 'config');
   const config = existsSync(path) ? (readText(path) ?? '') : '';
   const sections = config.split(/^\s*\[/m).filter((section) => /^remote\s/i.test(section));
-  return sections.flatMap((section) => /^\s*url\s*=\s*"?(.+?)"?\s*$/im.exec(section)?.[1] ?? []).map(normaliseRemote);
+  return sections.flatMap((section) => /^\s*url\s*=\s*"?(.+?)"?\s*$/im.exec(section)?.[1] ?? []);
 }
 
 /** How the receiver's code differs from what the conversation was about. */

@@ -5,6 +5,7 @@ import { isFolder } from '../../base/disk.ts';
 import { BatonError, BusyError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import type { Change } from '../../journal/changes.ts';
+import { undeleted } from '../../journal/crossing.ts';
 import { commit, recover } from '../../journal/index.ts';
 import { Stage } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
@@ -104,8 +105,9 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
     (label) => `baton only reads ${label}'s sessions, so they keep the old path.`,
   );
   const histories: { agent: string; changes: Change[] }[] = [];
+  const notes: string[] = [];
   for (const adapter of adapters) {
-    const changes = (await adapter.upkeep?.move(project, { host, stage, scan })) ?? [];
+    const changes = (await adapter.upkeep?.move(project, { host, stage, scan, moveNotes: notes })) ?? [];
     if (changes.length > 0) histories.push({ agent: adapter.name, changes });
     // Lets a Ctrl-C through.
     await setImmediate();
@@ -128,6 +130,7 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
     agents: histories.map(({ agent, changes }) => ({ agent, paths: [...new Set(changes.flatMap(pathOf))] })),
     notes: [
       ...warnings,
+      ...notes,
       histories.length + staying.length === 0 && `No agent keeps anything under ${from}, so only the directory moves.`,
       links.length > 0 && 'The links between git and its worktrees are updated too.',
       stateOnly && !isFolder(to) && `${to} is not there yet. The sessions resume once it is.`,
@@ -145,7 +148,8 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
         signal,
         onProgress: (done, total) => onProgress?.({ phase: 'writing', done, total }),
       });
-      return { ...report, operation: done?.id };
+      const left = undeleted(from).map((path) => `Not all of the original could be deleted. Remove ${path} yourself.`);
+      return { ...report, notes: [...report.notes, ...left], operation: done?.id };
     },
   };
 }

@@ -91,10 +91,8 @@ export function moveDirectory({ from, to }: ProjectMove, merge: boolean): Change
   let nearest = destination ? to : dirname(to);
   for (; !existsSync(nearest) && nearest !== dirname(nearest); nearest = dirname(nearest)) missing.unshift(nearest);
   if (!isFolder(nearest)) throw new BatonError(`${nearest} is not a directory, so nothing can be moved into it.`);
-  if ([nearest, dirname(from)].some((path) => statSync(path).dev !== source.dev)) {
-    throw new BatonError(
-      `${from} and ${to} are on different filesystems. Move the directory yourself, then run this again with --state-only.`,
-    );
+  if (statSync(dirname(from)).dev !== source.dev) {
+    throw new BatonError(`${from} is a mount point. Mount it at the new path, then run this again with --state-only.`);
   }
   return [...missing.map((path): Change => ({ kind: 'create-folder', path, mode: 0o755 })), ...mergeInto(from, to)];
 }

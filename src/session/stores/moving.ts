@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { entriesOf, unlessMissing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
@@ -12,6 +12,7 @@ import { readBatches, readChunks } from '../../jsonl/lines.ts';
 import { editRecords } from '../../jsonl/records.ts';
 import { joinPath, movePath, tailOf } from '../../rewrite/index.ts';
 import type { ProjectMove } from '../adapter.ts';
+import { mergeMarkdown } from '../extras/merge.ts';
 
 /** Re-roots the members that each hold one path or file URL. */
 export function moveFields(holder: Json | undefined, keys: string[], { from, to }: ProjectMove): void {
@@ -71,8 +72,15 @@ export function refile(from: string, to: string): Change[] {
   throw conflictError([{ from, to }]);
 }
 
-/** Like `refile`, but folders that exist on both sides are joined, and a file that is the same on both is kept once. */
-export function mergeInto(from: string, to: string): Change[] {
+/**
+ * Like `refile`, but folders that exist on both sides are joined, and a file that is the same on both is kept once.
+ * `settle` may give the changes that join two files that differ.
+ */
+export function mergeInto(
+  from: string,
+  to: string,
+  settle?: (from: string, to: string) => Change[] | undefined,
+): Change[] {
   const changes: Change[] = [];
   const conflicts: ProjectMove[] = [];
   function merge(from: string, to: string): void {
@@ -85,11 +93,24 @@ export function mergeInto(from: string, to: string): Change[] {
       changes.push({ kind: 'remove-folder', path: from });
     } else if (ours.isFile() && theirs.isFile() && ours.size === theirs.size && hashOf(from) === hashOf(to)) {
       changes.push(...removeFiles([from]));
-    } else conflicts.push({ from, to });
+    } else {
+      const joined = ours.isFile() && statSync(to, { throwIfNoEntry: false })?.isFile() && settle?.(from, to);
+      if (joined) changes.push(...joined, ...removeFiles([from]));
+      else conflicts.push({ from, to });
+    }
   }
   merge(from, to);
   if (conflicts.length > 0) throw conflictError(conflicts);
   return changes;
+}
+
+/** Adds to one memory file what only the other has, as an import does. Returns undefined unless they are Markdown. */
+export function joinMemory(from: string, to: string, stage: Stage): Change[] | undefined {
+  const before = stampOf(to);
+  if (!before || !to.endsWith('.md')) return undefined;
+  const own = readFileSync(to);
+  const added = mergeMarkdown(own.toString(), readFileSync(from, 'utf8')).slice(own.toString().length);
+  return added === '' ? [] : [{ kind: 'replace', path: to, staged: stage.write([own, Buffer.from(added)]), before }];
 }
 
 function hashOf(path: string): string {

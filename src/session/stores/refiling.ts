@@ -2,14 +2,14 @@ import { join, relative, sep } from 'node:path';
 import { filesBelow, realPath } from '../../base/disk.ts';
 import type { Change } from '../../journal/changes.ts';
 import { entryOf } from '../../journal/files.ts';
-import { stampOf } from '../../journal/stage.ts';
+import { type Stage, stampOf } from '../../journal/stage.ts';
 import { isTaken } from '../../journal/steps.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { movePath } from '../../rewrite/index.ts';
 import { type ChangeContext, type ProjectMove, UNKNOWN_PROJECT } from '../adapter.ts';
 import type { LogSession } from './logs.ts';
-import { editLog, identityOf, mergeInto, refile, withParents } from './moving.ts';
+import { editLog, identityOf, joinMemory, mergeInto, refile, withParents } from './moving.ts';
 import { Scan } from './scan.ts';
 
 /** A session with the folder in which it was found. */
@@ -62,7 +62,7 @@ export function refileProjects<S extends LogSession>(
     departures.flatMap((departure) => {
       const { folder, to, isShared } = departure;
       const memory = isShared && !isOneFolder(folder, to) && scan.read(folder, () => copyMemory(departure, { stage }));
-      return [...moveFolder(departure, vacated, scan), ...(memory || [])];
+      return [...moveFolder(departure, vacated, scan, stage), ...(memory || [])];
     }),
   );
 }
@@ -116,7 +116,12 @@ function inOrder(departures: Map<string, Departure>): Departure[] {
 }
 
 /** `vacated` holds the paths that earlier changes take away. This folder's are added. */
-function moveFolder({ folder, to, owned, isShared }: Departure, vacated: Set<string>, scan: Scan): Change[] {
+function moveFolder(
+  { folder, to, owned, isShared }: Departure,
+  vacated: Set<string>,
+  scan: Scan,
+  stage: Stage,
+): Change[] {
   const goesWhole = !isShared && [...owned.values()].every((target) => target === to);
   // A history that is kept elsewhere stays there, and its link gets the new name.
   if (goesWhole && entryOf(folder)?.isSymbolicLink() && !entryOf(to)) return refile(folder, to);
@@ -133,6 +138,8 @@ function moveFolder({ folder, to, owned, isShared }: Departure, vacated: Set<str
     const place = join(target ?? to, relative(folder, path));
     vacated.add(path);
     if (vacated.has(place)) return [{ kind: 'move', from: path, to: place }];
+    if (path === join(folder, 'memory'))
+      return mergeInto(path, place, (ours, theirs) => joinMemory(ours, theirs, stage));
     // An edited log is no longer the same as its twin at the destination.
     return target !== undefined || path.endsWith('.jsonl') ? refile(path, place) : mergeInto(path, place);
   }
@@ -156,7 +163,7 @@ function logsAt(path: string, scan: Scan): string[] {
 function copyMemory({ folder, to }: Departure, { stage }: Pick<ChangeContext, 'stage'>): Change[] {
   return filesBelow(join(folder, 'memory')).flatMap((name): Change[] => {
     const [source, path] = [folder, to].map((each) => join(each, 'memory', name));
-    if (stampOf(path)) return [];
+    if (stampOf(path)) return joinMemory(source, path, stage) ?? [];
     return [{ kind: 'create', path, staged: stage.write(readBatches(source)), mtimeMs: stampOf(source)?.mtimeMs }];
   });
 }
