@@ -33,8 +33,12 @@ export function anyOf(...patterns: RegExp[]): RegExp {
 
 /** `3 images, 1 binary file`, from counts by plural phrase. */
 export function counted(counts: Record<string, number>): string {
-  const singular = (phrase: string): string =>
-    /,| and /.test(phrase) ? `of the ${phrase}` : phrase.replace(/ies$/, 'y').replace(/s$/, '');
+  function singular(phrase: string): string {
+    if (/,| and /.test(phrase)) return `of the ${phrase}`;
+    const [noun, ...rest] = phrase.split(/(?= (?:that|of|with|to|hidden) )/);
+    const clause = rest.join('').replace(/^ that (\w+)/, (_, verb) => ` that ${verb === 'were' ? 'was' : `${verb}s`}`);
+    return noun.replace(/ies$/, 'y').replace(/s$/, '') + clause;
+  }
   return Object.entries(counts)
     .map(([phrase, count]) => `${count} ${count === 1 ? singular(phrase) : phrase}`)
     .join('; ');

@@ -80,7 +80,7 @@ const UNMASKED: Record<PackSummary['kind'], string> = {
   export: 'this is the whole copy, so your secrets are in it. --redact makes a masked one.',
 };
 
-function contentLines({ kind, sessions, checkouts, work, bytes }: PackSummary): string[] {
+function contentLines({ sessions, checkouts, bytes }: PackSummary): string[] {
   const [only] = sessions;
   const size = `${formatBytes(bytes)} packed`;
   const isOneProject = new Set(sessions.map(({ project }) => project)).size === 1;
@@ -90,14 +90,9 @@ function contentLines({ kind, sessions, checkouts, work, bytes }: PackSummary): 
       ...sessionRows(sessions, (each) => [...sessionRow(each), isOneProject ? '' : `in ${each.project}`]),
       ...labelled('Project', isOneProject ? only.project : ''),
     ];
-  const { remote, branch, commit, dirty } = checkouts.length === 1 ? checkouts[0] : ({} as Checkout);
+  const { remote, branch, commit } = checkouts.length === 1 ? checkouts[0] : ({} as Checkout);
   const git = [remote, branch && `on ${branch}`, commit && `at ${commit.slice(0, 10)}`].filter(Boolean).join(' ');
-  const stays = dirty && work.length === 0 && kind === 'share';
-  return [
-    ...oneSessionLines(only, `, ${size}`),
-    ...labelled('Project', only.project + (git && ` (${git})`)),
-    ...labelled('Changes', stays ? 'your uncommitted changes stay here' : ''),
-  ];
+  return [...oneSessionLines(only, `, ${size}`), ...labelled('Project', only.project + (git && ` (${git})`))];
 }
 
 /** The rows below it may be cut short, so that a rare kind would go unseen. */
