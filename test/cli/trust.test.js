@@ -63,7 +63,7 @@ test("a change to one of the user's own sessions is never folded away", () => {
     Array.from({ length: 40 }, (_, n) => session(status, `s${n}`)),
   );
   const lines = planLines({ sessions, projects: [], extras: [], leftOut: {}, cleanUps: [], notes: [] }, {});
-  expect(lines.filter((line) => /new turns.*yours, in \/private/.test(line))).toHaveLength(40);
+  expect(lines.filter((line) => /added to.*yours, in \/private/.test(line))).toHaveLength(40);
   expect(lines).toContain('  new  claude  40 sessions  in /private');
 });
 

@@ -58,11 +58,10 @@ export function landingFileLines(extras: ExtraOutcome[], host: Host): string[] {
   const same = extras.filter(isSame).length;
   const shown = withPackagesFolded(extras).filter((extra) => extra.status !== 'withheld' && !isSame(extra));
   if (shown.length === 0) return labelled('Files', same > 0 ? `${same} already here` : '');
+  // A settings file can come in two entries, its values and its wording.
+  const files = groupBy(shown, (extra) => `  ${oneLine(`${fileName(extra, host)}: ${statusOf(extra)}`)}`);
   return section('Files', [
-    ...shown.flatMap((extra) => [
-      `  ${oneLine(`${fileName(extra, host)}: ${statusOf(extra)}`)}`,
-      ...grantLines(extra.grants),
-    ]),
+    ...[...files].flatMap(([line, entries]) => [line, ...grantLines(entries.flatMap(({ grants }) => grants))]),
     ...(same > 0 ? [`  and ${same} already here`] : []),
   ]);
 }

@@ -15,9 +15,9 @@ function headline({ work = [], sessions, extras, operation }: LandResult): strin
   if (!operation) return ['Nothing was changed.', ...others].join(' ');
   const files = extras.filter(({ status }) => status === 'new' || status === 'merged').length;
   const landed = [
-    ...written,
     ...(work.some(({ status }) => status === 'applied') ? ["the sender's changes"] : []),
     ...(files > 0 ? [plural(files, 'file')] : []),
+    ...written,
   ];
   return [landed.length > 0 ? `Landed ${listed(landed)}.` : 'Updated.', '"baton undo" reverses it.', ...others].join(
     ' ',

@@ -13,7 +13,7 @@ import { plannedWorkLines, workWarnings } from './work-report.ts';
 
 const FATES: Record<LandedSession['status'], string> = {
   new: 'as a new session',
-  updated: 'as new turns of your own session',
+  updated: 'as an addition to your own session',
   forked: 'as a second copy, since yours has gone on differently,',
   unchanged: 'nothing new: the session is already',
   pending: 'not yet; it would go',
@@ -23,6 +23,11 @@ const FATES: Record<LandedSession['status'], string> = {
 export function planLines(report: LandReport, host: Host): string[] {
   const { work = [], message, sessions, projects, extras, state = [] } = report;
   return [
+    // It runs to hundreds of lines, and would push the rest off the screen before the question.
+    ...section(
+      'Stored state, which takes effect on resume',
+      withoutRepeats(groupState(state)).flatMap(({ owner, grants }) => [`  ${owner}`, ...grantLines(grants)]),
+    ),
     ...messageLines(message),
     ...attentionLines(report, host),
     ...(sessions.length === 1 && projects.length === 1
@@ -31,9 +36,9 @@ export function planLines(report: LandReport, host: Host): string[] {
     ...work.flatMap((each) => plannedWorkLines(each, grantLines)),
     ...landingFileLines(extras, host),
     ...section('Kept aside, so that no mask runs or decides anything', asideLines(extras)),
-    ...section(
-      'Stored state, which takes effect on resume',
-      withoutRepeats(groupState(state)).flatMap(({ owner, grants }) => [`  ${owner}`, ...grantLines(grants)]),
+    ...labelled(
+      'State',
+      state.length > 0 ? 'the sessions keep their stored permissions and settings, listed above' : '',
     ),
   ];
 }

@@ -11,7 +11,7 @@ export type Status = LandedSession['status'] | 'failed' | 'skipped';
 /** For a column, and for a sentence with a count. */
 const STATUS_WORDS: Record<Status, [string, (count: number) => string]> = {
   new: ['new', (count) => plural(count, 'new session')],
-  updated: ['new turns', (count) => `new turns for ${plural(count, 'session')}`],
+  updated: ['added to', (count) => `additions to ${plural(count, 'session')}`],
   forked: ['second copy', (count) => `a second copy of ${plural(count, 'session')} that went on in both places`],
   unchanged: ['already here', (count) => `${plural(count, 'session')} ${count === 1 ? 'was' : 'were'} already here`],
   pending: ['not yet', (count) => `${plural(count, 'session')} cannot land yet`],

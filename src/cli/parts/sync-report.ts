@@ -36,15 +36,20 @@ export function setupLines({ history, identity, remote, encrypted, sessions, for
   ];
 }
 
+const DIFFERENCES: Record<SyncDifference['status'], string> = {
+  new: 'new',
+  grown: 'new turns',
+  diverged: 'went on in both',
+  revised: 'edited',
+};
+
+function differenceRow({ status, agent, id, title }: SyncDifference): string[] {
+  return [DIFFERENCES[status], agent, id === title ? '' : id, clip(title, TITLE_WIDTH)];
+}
+
 export function statusLines({ identity, remote, local, store, stored, unsent, waiting }: SyncStatus): string[] {
   const [pushing, landing] = waiting ? ['baton sync', 'baton sync'] : ['baton sync push', 'baton sync restore --all'];
-  const rows = (differences: SyncDifference[]): string[] =>
-    abridged(
-      table(
-        differences.map(({ status, agent, id, title }) => [status, agent, id, clip(title, TITLE_WIDTH)]),
-        '  ',
-      ),
-    );
+  const rows = (differences: SyncDifference[]): string[] => abridged(table(differences.map(differenceRow), '  '));
   return [
     ...labelled('Project', identity),
     ...labelled('Remote', remote ?? NO_REMOTE),
@@ -116,12 +121,7 @@ function waitLines(waiting: SyncWait[], host?: Host): string[] {
 
 export function roundLines(result: SyncResult, dryRun: boolean, host: Host): string[] {
   const { received, sent, waiting, deleted, bytes, remote, unsent, offline } = result;
-  const rows = received.map(({ agent, id, title, status }) => [
-    status,
-    agent,
-    status === 'revised' ? '' : id,
-    clip(title, TITLE_WIDTH),
-  ]);
+  const rows = received.map(differenceRow);
   const verb = dryRun ? 'Would send' : unsent || !remote ? 'Stored on this machine' : 'Sent';
   const lines = [
     ...(rows.length > 0
