@@ -309,7 +309,7 @@ test('the command shows its plan without secrets, asks, and fails only the item 
   const empty = writeSession(alex, [user('<command-name>/cost</command-name>')]).id;
   const { code, stdout, stderr } = await alex.baton(['convert', id, empty, '--to', 'opencode', '--yes']);
   expect([code, stderr]).toEqual([1, expect.stringContaining(`${empty}: It holds no message`)]);
-  expect(stdout).toMatch(/1 new, 1 failed[\s\S]*opencode --session ses_/);
+  expect(stdout).toMatch(/1 new session.*1 session failed[\s\S]*opencode --session ses_/);
   expect(stdout).not.toContain(secret.slice(4, 12));
 });
 

@@ -144,7 +144,7 @@ test('the plan says which project each memory file is for', async () => {
     alex.write(`${folderOf(project)}/memory/MEMORY.md`, '- note\n');
   }
   const { stdout } = await sam.baton(['import', await alex.pack(['export']), '--trust', '--dry-run']);
-  expect(stdout).toContain(`claude memory/MEMORY.md of ${sam.home}/two: new`);
+  expect(stdout).toContain(`~/${folderOf(join(sam.home, 'two'))}/memory/MEMORY.md: new`);
 });
 
 test('merged instructions keep each line below its own heading', async () => {

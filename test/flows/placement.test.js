@@ -126,7 +126,7 @@ describe('the code that goes with it', () => {
     const [alex, sam] = [machine(), machine('sam')];
     writeSession(alex, [user('Hi')]);
     const { stdout } = await sam.baton(['import', await packed(alex, { last: true }), '--dry-run', '--quiet']);
-    expect(stdout).toContain(`→  ${sam.project}`);
+    expect(stdout).toContain(`→ ${sam.project}`);
   });
 
   test('a --dir or --map that cannot be meant is pointed out', async () => {

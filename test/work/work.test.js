@@ -345,7 +345,7 @@ test.skipIf(lacks('tmux'))(
     expect(files.filter(({ isSuggested }) => isSuggested)).toMatchObject([{ path: 'app.txt' }]);
     const out = join(alex.root, 'work.tar.zst');
     const sender = terminal(alex, [process.execPath, CLI, 'share', '--last', '--out', out]);
-    await sender.waitFor('Take the code along? The remote lacks 3 uncommitted files');
+    await sender.waitFor('Take your changes along? The remote lacks 3 uncommitted files');
     sender.press('Enter');
     await sender.waitFor('private.txt (untracked)');
     sender.press('Space', 'Enter');
@@ -355,7 +355,7 @@ test.skipIf(lacks('tmux'))(
 
     const receiver = terminal(sam, [process.execPath, CLI, 'import', out]);
     for (const question of [
-      "Apply the sender's code",
+      "Apply the sender's changes",
       /echo hello[\s\S]*Programs act on \.envrc/,
       'Raise the retention',
       'Land this?',
@@ -363,7 +363,7 @@ test.skipIf(lacks('tmux'))(
       await receiver.waitFor(question);
       receiver.press('Enter');
     }
-    await receiver.waitFor(`The code is in ${sam.project}, on main.`);
+    await receiver.waitFor(`The changes were applied in ${sam.project}, on main.`);
     expect(await sam.git(['status', '--short'])).toBe('M app.txt');
   },
 );

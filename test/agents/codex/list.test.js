@@ -145,7 +145,7 @@ test('a fork whose parent is gone shares its own turns, and says what is missing
   const { id } = writeRollout(alex, turns(['FORK']), { base: upTo(parent, 1) });
   rmSync(parent.path);
   const { stdout } = await alex.baton(['share', id, '--yes', '--out', join(alex.root, 'bundle')]);
-  expect(stdout).toMatch(/1 turn\b[\s\S]*missing parent rollout/);
+  expect(stdout).toMatch(/missing parent rollout[\s\S]*1 turn\b/);
 });
 
 test('a BOM, CRLF, blank lines and a torn line change nothing', () => {
