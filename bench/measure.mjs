@@ -6,9 +6,9 @@ import { join } from 'node:path';
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 
 /** Runs a command in a home of its own, with nothing else in the environment. */
-export function timed(argv, { home, cwd = home }) {
+export function timed(argv, { home, cwd = home, variables }) {
   const log = join(home, 'time.txt');
-  const env = { PATH: process.env.PATH, HOME: home, TMPDIR: process.env.TMPDIR };
+  const env = { PATH: process.env.PATH, HOME: home, TMPDIR: process.env.TMPDIR, ...variables };
   const began = performance.now();
   const { status, stderr, error } = spawnSync('time', ['-o', log, '-f', '%M %U %S', ...argv], {
     cwd,

@@ -1,9 +1,11 @@
 // Times the command as a whole process beside `tar | zstd -3 -T0`, on made-up histories. Needs tar, zstd, git and GNU time.
 // usage: npm run bench -- [--baton PROGRAM] [--peer PROGRAM] [--agents claude,codex,opencode] [--only PATTERN]
-//                         [--runs 3] [--megabytes 1000] [--data FOLDER]
+//                         [--runs 3] [--megabytes 1000] [--data FOLDER] [--targets]
 // --baton names an installed command. --peer is run with the same arguments. --data keeps the histories for the next run.
+// --targets times only the work that has a target, on 500 MB in which most sessions hold a secret.
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -20,12 +22,13 @@ const { values } = parseArgs({
     agents: { type: 'string', default: 'claude,codex,opencode' },
     only: { type: 'string', default: '' },
     runs: { type: 'string', default: '3' },
-    megabytes: { type: 'string', default: '1000' },
+    megabytes: { type: 'string' },
+    targets: { type: 'boolean' },
     data: { type: 'string' },
   },
 });
 const MB = 1e6;
-const large = Number(values.megabytes);
+const large = Number(values.megabytes ?? (values.targets ? 500 : 1000));
 const scratch = mkdtempSync(join(tmpdir(), 'baton-bench-'));
 const data = resolve(values.data ?? scratch);
 const programs = [values.baton, values.peer ?? []].flat().map((name) => (existsSync(name) ? resolve(name) : name));
@@ -61,32 +64,65 @@ const BASELINES = {
     BASELINES.pack(source)();
     return () => shell('zstd -dc "$1" | tar xf -', emptyHome(), tarball);
   },
+  grep:
+    ({ home, store }) =>
+    () =>
+      timed(['grep', '-rilF', COMMON_PHRASE, store], { home }),
+  async claude() {
+    const source = await withSecrets('claude')();
+    packing('export')(baton, source);
+    const bundle = join(scratch, 'claude-bundle');
+    renameSync(bundleOf(baton), bundle);
+    return () => timed([baton, 'import', bundle, '--yes'], { home: emptyHome() });
+  },
 };
+const LABELS = { node: '`node -e 0`', grep: '`grep -rilF`', claude: "Claude Code's" };
+const COMMON_PHRASE = 'return this';
+
+/** A session of 1 MB has about 30 turns, so six in seven of these hold a secret. */
+const withSecrets =
+  (agent, count = large, bytes = MB) =>
+  () =>
+    history(data, agent, count, bytes, 15);
 
 /** `attempt` is given baton, and then the peer unless the work is baton's alone. */
-async function compare(title, source, baseline, attempt, { peer = true, before } = {}) {
+async function compare(
+  title,
+  source,
+  baseline,
+  attempt,
+  { peer = true, before, target, isLong = /GB|10,000|1,000/.test(title) } = {},
+) {
   if (!new RegExp(values.only).test(title)) return;
   const made = await source();
+  const standard = await BASELINES[baseline](made);
   const contestants = (peer ? programs : [baton]).map((program) => {
     before?.(program, made);
     return () => attempt(program, made);
   });
-  const runs = Number(values.runs) * (/GB|10,000|1,000/.test(title) ? 1 : 3);
-  const [base, ours, theirs] = race([BASELINES[baseline](made), ...contestants], runs);
+  const runs = Number(values.runs) * (isLong ? 1 : 3);
+  const [base, ours, theirs] = race([standard, ...contestants], runs);
   const ratio = (result) => `${(result.wall / base.wall).toFixed(1)}x`;
-  const label = { node: '`node -e 0`', pack: 'pack', unpack: 'unpack' }[baseline];
+  const label = LABELS[baseline] ?? baseline;
   const others = values.peer ? [theirs ? `${seconds(theirs)} (${ratio(theirs)})` : ''] : [];
+  if (target) others.push(`${target}x: ${ours.wall <= target * base.wall ? 'met' : '**missed**'}`);
   row(title, seconds(ours), `${label} ${seconds(base)}`, ratio(ours), `${Math.round(ours.megabytes)} MB`, ...others);
 }
 
+const PASSPHRASE = { BATON_PASSPHRASE: randomUUID() };
 const packing =
-  (verb) =>
+  (verb, ...flags) =>
   (program, { home, ids }) =>
-    timed([program, verb, ...(verb === 'share' ? [ids[0]] : []), '--yes', '--out', unused(bundleOf(program))], {
-      home,
-    });
-const importing = (program, source) =>
-  timed([program, 'import', bundleOf(program), '--yes'], { home: emptyHome(source) });
+    timed(
+      [program, verb, ...(verb === 'share' ? [ids[0]] : []), ...flags, '--yes', '--out', unused(bundleOf(program))],
+      {
+        home,
+        variables: flags.includes('--encrypt') ? PASSPHRASE : {},
+      },
+    );
+const importInto = (home, program) =>
+  timed([program, 'import', bundleOf(program), '--yes'], { home, variables: PASSPHRASE });
+const importing = (program, source) => importInto(emptyHome(source), program);
 const inspecting = (program, { home }) => timed([program, 'inspect', bundleOf(program)], { home });
 const library = (call) => (_, source) =>
   timed(['node', here('library.mjs'), call, call === 'pack' ? unused(bundleOf(baton)) : bundleOf(baton)], {
@@ -95,6 +131,50 @@ const library = (call) => (_, source) =>
 function undoing(program, source) {
   importing(program, source);
   return timed([program, 'undo', '--yes'], { home: join(scratch, 'receiver') });
+}
+
+async function targets() {
+  const many = withSecrets('claude');
+  const [masked, encrypted] = [packing('export'), packing('export', '--encrypt', '--no-redact')];
+  const long = (target, before) => ({ target, before, isLong: true });
+  // Apart from the home that the baseline empties.
+  const usedHome = (program) => join(scratch, `used-${programs.indexOf(program)}`);
+  function importOnce(program, source) {
+    masked(program, source);
+    mkdirSync(usedHome(program));
+    importInto(usedHome(program), program);
+  }
+  const listing =
+    (...flags) =>
+    (program, { home }) =>
+      timed([program, 'sessions', ...flags], { home });
+  const [list, search] = [listing(), listing('--search', COMMON_PHRASE)];
+  const importAgain = (program) => importInto(usedHome(program), program);
+  for (const work of [
+    ['`import` again, with nothing new', many, 'unpack', importAgain, long(2, importOnce)],
+    ['`import` of an encrypted, unmasked export', many, 'unpack', importing, long(3, encrypted)],
+    ['`import` of a masked export', many, 'unpack', importing, long(2, masked)],
+    ['`inspect`', many, 'unpack', inspecting, long(3, masked)],
+    ['`export`, masked', many, 'pack', masked, long(3)],
+    ['`export --encrypt --no-redact`', many, 'pack', encrypted, long(2.5)],
+    ['`share`, 50 MB', withSecrets('claude', 1, 50 * MB), 'pack', packing('share'), long(5)],
+    ['`share`, 1 MB', many, 'node', packing('share'), { target: 7 }],
+    ['`sessions`, second run', many, 'node', list, { target: 5, before: list }],
+    ['`sessions --search` for a common phrase, second run', many, 'grep', search, long(1.5, search)],
+    ["opencode's `import`", withSecrets('opencode'), 'claude', importing, long(3, masked)],
+  ])
+    await compare(...work);
+}
+
+async function everything() {
+  await compare(
+    '`--version`',
+    () => ({}),
+    'node',
+    (program) => timed([program, '--version'], { home: scratch }),
+  );
+  for (const agent of values.agents.split(',')) await forAgent(agent);
+  await syncing();
 }
 
 async function forAgent(agent) {
@@ -224,16 +304,10 @@ try {
     `Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model}. Median wall time.\n`,
   );
   const headings = ['Work', 'baton', 'Baseline', 'Ratio', 'Peak memory', ...(values.peer ? ['Peer'] : [])];
+  if (values.targets) headings.push('Target');
   row(...headings);
   row(...headings.map(() => '---'));
-  await compare(
-    '`--version`',
-    () => ({}),
-    'node',
-    (program) => timed([program, '--version'], { home: scratch }),
-  );
-  for (const agent of values.agents.split(',')) await forAgent(agent);
-  await syncing();
+  await (values.targets ? targets() : everything());
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }

@@ -34,7 +34,7 @@ function readFile(path) {
   }
 }
 
-export function material(seed, project) {
+export function material(seed, project, turnsPerSecret = 200) {
   const key = createHash('sha256').update(String(seed)).digest();
   const cipher = createCipheriv('aes-256-ctr', key, Buffer.alloc(16));
   const bytes = (count) => cipher.update(Buffer.alloc(count));
@@ -54,12 +54,12 @@ export function material(seed, project) {
     return { path: `${project}/src/${name}`, text: text.slice(start, start + length) };
   }
 
-  /** One prompt with its tool calls. One turn in 50 has a screenshot, and one in 200 a secret. */
+  /** One prompt with its tool calls. One turn in 50 has a screenshot. */
   function turn() {
     const calls = Array.from({ length: 1 + Math.floor(random() * 4) }, () =>
       excerpt(500 + Math.floor(random() ** 2 * 16_000)),
     );
-    if (random() < 1 / 200) calls[0].text += `\n${secrets[Math.floor(random() * secrets.length)]}\n`;
+    if (random() < 1 / turnsPerSecret) calls[0].text += `\n${secrets[Math.floor(random() * secrets.length)]}\n`;
     const png = () => Buffer.concat([Buffer.from('89504e470d0a1a0a', 'hex'), bytes(60_000)]).toString('base64');
     return {
       prompt: `Look at ${calls[0].path} and explain this:\n${excerpt(200).text}`,
