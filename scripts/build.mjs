@@ -28,8 +28,12 @@ const forNode = {
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
-  // yargs would load three copies of this on every run, each with its Unicode tables.
-  alias: { 'string-width': './src/base/width.ts' },
+  alias: {
+    // yargs would load three copies of this on every run, each with its Unicode tables.
+    'string-width': './src/base/width.ts',
+    '@noble/ciphers/chacha.js': './src/bundle/native-ciphers.ts',
+    '@noble/hashes/scrypt.js': './src/bundle/native-ciphers.ts',
+  },
   mainFields: ['module', 'main'],
   // Names stay, for the sake of stack traces.
   minifyWhitespace: true,
