@@ -46,6 +46,11 @@ const PATH_TOKEN = /\{\{baton#[^\s"{}]{0,4096}\}\}/g;
 const WORD_GOES_ON = /(?<=\w)\w/y;
 const LINE_BREAK = /(?:\r|\\+r)?(?:\n|\\+n)/y;
 
+/** Member by member, because an object that is made by spreading takes several times the memory. */
+function targetOf({ bytes, locate, pieces }: Spelling, secret: Secret, isSure: boolean, inContext = false): Target {
+  return { bytes, locate, pieces, secret, inContext, isSure };
+}
+
 function targetsOf(secret: Secret, taken: Taken): Target[] {
   const { value, anywhere, literals } = secret;
   const spellings = anywhere ? spellingsOf(value, taken) : [];
@@ -53,17 +58,15 @@ function targetsOf(secret: Secret, taken: Taken): Target[] {
     spellings.push(exactly(Buffer.from(value).toString('base64').replace(/=+$/, '')));
   }
   const isSure = anywhere && isDistinctive(secret);
-  const targets = spellings.map((spelling) => ({ ...spelling, secret, inContext: false, isSure }));
+  const targets = spellings.map((spelling) => targetOf(spelling, secret, isSure));
   if (anywhere && secret.kind !== 'custom' && secret.kind !== 'private-key') {
-    for (const part of fragmentsOf(value, taken)) targets.push({ ...part, secret, inContext: false, isSure: false });
+    for (const part of fragmentsOf(value, taken)) targets.push(targetOf(part, secret, false));
   }
   if (anywhere && secret.kind !== 'private-key') {
-    for (const wrapped of wrappedSpellings(value, taken))
-      targets.push({ ...wrapped, secret, inContext: false, isSure: false });
+    for (const wrapped of wrappedSpellings(value, taken)) targets.push(targetOf(wrapped, secret, false));
   }
   for (const { before, text } of literals) {
-    const inContext = before !== '';
-    targets.push({ ...exactly(text, before), secret, inContext, isSure: isSure && text.length >= SHORTEST_SURE });
+    targets.push(targetOf(exactly(text, before), secret, isSure && text.length >= SHORTEST_SURE, before !== ''));
   }
   return targets;
 }
@@ -75,7 +78,7 @@ function foldedTargetsOf(secret: Secret): Target[] {
     .flatMap((variant) => spellingsOf(variant))
     .map(({ bytes, locate }) => {
       const folded = foldCase(Buffer.from(bytes, 'latin1')).toString('latin1');
-      return { bytes: folded, locate, secret, inContext: false, isSure };
+      return targetOf({ bytes: folded, locate }, secret, isSure);
     });
 }
 
@@ -194,6 +197,24 @@ function hitsOf(search: Search<Target>, bytes: Buffer): Edit[] {
   return found;
 }
 
+type HitFinder = (bytes: Buffer) => Edit[];
+
+/** Packing makes several maskers from one table, and nearly all of a masker's memory is its search. */
+const hitFinders = new WeakMap<MaskTable['secrets'], HitFinder>();
+
+function hitFinderFor(secrets: MaskTable['secrets']): HitFinder {
+  const made = hitFinders.get(secrets);
+  if (made) return made;
+  const taken: Taken = new Set();
+  const findTargets = createNeedleSearch(secrets.flatMap((secret) => targetsOf(secret, taken)));
+  const folded = secrets.filter(({ origin }) => origin === 'chosen').flatMap(foldedTargetsOf);
+  const findFolded = folded.length > 0 ? createNeedleSearch(folded) : undefined;
+  const find: HitFinder = (bytes) =>
+    hitsOf(findTargets, bytes).concat(findFolded ? hitsOf(findFolded, foldCase(bytes)) : []);
+  hitFinders.set(secrets, find);
+  return find;
+}
+
 /**
  * The second pass. Its function returns the very same Buffer when there is nothing to mask, and accounts for every
  * hit that it leaves. `isNeutral` says that the input has tokens for its roots, which then stay. Nothing is
@@ -203,14 +224,11 @@ export function createMasker(
   table: MaskTable,
   { isNeutral = false } = {},
 ): (bytes: Buffer, syntax: Syntax | 'opaque', onMask?: (place: MaskPlace) => void) => Masked {
-  const taken: Taken = new Set();
-  const findTargets = createNeedleSearch(table.secrets.flatMap((secret) => targetsOf(secret, taken)));
-  const folded = table.secrets.filter(({ origin }) => origin === 'chosen').flatMap(foldedTargetsOf);
-  const findFolded = folded.length > 0 ? createNeedleSearch(folded) : undefined;
+  const findHits = hitFinderFor(table.secrets);
   const findRoots = createRootFinder(table.protect);
 
   function editsOf(bytes: Buffer, syntax: Syntax | 'opaque', pass: Pass): Edit[] {
-    const found = hitsOf(findTargets, bytes).concat(findFolded ? hitsOf(findFolded, foldCase(bytes)) : []);
+    const found = findHits(bytes);
     if (found.length === 0) return found;
     found.sort(byPlace);
     const text = bytes.toString('latin1');

@@ -47,6 +47,20 @@ function collect(view: DataView, from: number, to: number, stride: number, seen:
   return count;
 }
 
+/** The needles whose windows have one hash are a linked list, which takes far less memory than an array for each. */
+interface Window<T> {
+  needle: T;
+  offset: number;
+  /** How long the list is from here. */
+  count: number;
+  next?: Window<T>;
+}
+
+function standsAt(bytes: Buffer, at: number, wanted: string): boolean {
+  for (let i = 0; i < wanted.length; i++) if (bytes[at + i] !== wanted.charCodeAt(i)) return false;
+  return true;
+}
+
 /** Reads one gram a stride. A known gram says where a window could start, and the window's hash names the needles. */
 function stridedSearch<T extends Needle>(needles: T[]): Search<T> {
   const width = needles.reduce((least, { bytes }) => Math.min(least, bytes.length), WIDEST);
@@ -58,7 +72,7 @@ function stridedSearch<T extends Needle>(needles: T[]): Search<T> {
   const gramSeen = new Int32Array(1 << bits);
   const windowSeen = new Int32Array(1 << bits);
   const gramOffsets = new Uint16Array(1 << bits);
-  const windows = new Map<number, { needle: T; offset: number; wanted?: Buffer }[]>();
+  const windows = new Map<number, Window<T>>();
 
   for (const needle of needles) {
     const { bytes } = needle;
@@ -67,13 +81,12 @@ function stridedSearch<T extends Needle>(needles: T[]): Search<T> {
     // Secrets share prefixes, and some share endings: take the last window that the fewest other needles have.
     let offset = 0;
     for (let at = bytes.length - width, fewest = Infinity; at >= 0 && fewest > 0; at--) {
-      const others = windows.get(hashAt(at) >> 2)?.length ?? 0;
+      const others = windows.get(hashAt(at) >> 2)?.count ?? 0;
       if (others < fewest) [offset, fewest] = [at, others];
     }
     const hash = hashAt(offset);
-    const sharing = windows.get(hash >> 2) ?? [];
-    sharing.push({ needle, offset });
-    windows.set(hash >> 2, sharing);
+    const next = windows.get(hash >> 2);
+    windows.set(hash >> 2, { needle, offset, count: (next?.count ?? 0) + 1, next });
     windowSeen[hash >>> shift] |= 1 << (hash >>> 7);
     for (let i = 0; i < stride; i++) {
       const gram = mix(gramAt(bytes, offset + i));
@@ -101,13 +114,11 @@ function stridedSearch<T extends Needle>(needles: T[]): Search<T> {
             view.getInt32(start + width - GRAM, true),
           );
           if (((windowSeen[hash >>> shift] >> (hash >>> 7)) & 1) === 0) continue;
-          for (const entry of windows.get(hash >> 2) ?? []) {
-            entry.wanted ??= Buffer.from(entry.needle.bytes, 'latin1');
-            const { wanted } = entry;
+          for (let entry = windows.get(hash >> 2); entry; entry = entry.next) {
+            const wanted = entry.needle.bytes;
             const first = start - entry.offset;
             // In a run such as `aaaa…`, a needle would otherwise be found at every offset.
-            if (first < (reached.get(entry) ?? 0) || !wanted.equals(bytes.subarray(first, first + wanted.length)))
-              continue;
+            if (first < (reached.get(entry) ?? 0) || !standsAt(bytes, first, wanted)) continue;
             reached.set(entry, onHit(entry.needle, first) ?? first + wanted.length);
           }
         }

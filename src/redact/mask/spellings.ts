@@ -61,7 +61,13 @@ function take(taken: Taken, stretch: string): boolean {
   return !taken.has(stretch) && !!taken.add(stretch);
 }
 
+/** One function serves them all, since a password with punctuation has dozens of spellings. */
+function locateWhole(this: Needle, _: string, at: number): Range {
+  return [at, at + this.bytes.length];
+}
+
 export function exactly(text: string, before = ''): Spelling {
+  if (!before) return { bytes: text, locate: locateWhole };
   const bytes = before + text;
   return { bytes, locate: (_, at) => [at + before.length, at + bytes.length] };
 }
@@ -135,7 +141,7 @@ function encodings(value: string): string[] {
   ];
   const all = new Set(layer);
   for (let depth = 0; depth < 5; depth++) {
-    layer = [...new Set(layer)].map(escapeJson);
+    layer = [...new Set(layer)].map(escapeJson).filter((spelling) => !all.has(spelling));
     for (const spelling of layer) all.add(spelling);
   }
   return [...all];
