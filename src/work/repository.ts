@@ -31,11 +31,13 @@ export class Repository {
   constructor(host: Host, top: string) {
     this.host = host;
     this.top = top;
-    const [gitDir, commonDir, hash] = this.lines([
+    // One process, since a plain share waits for it. Before the first commit, the last two lines are missing.
+    const [gitDir, commonDir, hash, head, ref] = this.lines([
       'rev-parse',
       '--git-dir',
       '--git-common-dir',
       '--show-object-format',
+      ...['--revs-only', 'HEAD', '--symbolic-full-name', 'HEAD'],
     ]);
     this.gitDir = realPath(resolve(top, gitDir));
     this.commonDir = realPath(resolve(top, commonDir));
@@ -46,8 +48,9 @@ export class Repository {
       if (settings[at] !== 'command') this.config.set(key, value);
     }
     this.#flags.push(...withoutFilters([...this.config.keys()]));
-    this.head = this.ask(['rev-parse', '--verify', '-q', 'HEAD']);
-    this.branch = this.ask(['symbolic-ref', '-q', 'HEAD'])?.replace(/^refs\/heads\//, '');
+    this.head = head;
+    const branch = ref ?? this.ask(['symbolic-ref', '-q', 'HEAD']);
+    this.branch = branch === 'HEAD' ? undefined : branch?.replace(/^refs\/heads\//, '');
   }
 
   run(args: string[], { input, index }: Input = {}): { status: number | null; stdout: Buffer; stderr: Buffer } {
