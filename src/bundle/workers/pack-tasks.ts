@@ -78,11 +78,19 @@ export interface SealSetup {
   table: MaskTable;
   roots: Root[];
   mtime: number;
+  /** Of all the parts. */
+  total: number;
 }
 
-export async function seal({ spool, table, roots, mtime }: SealSetup): Promise<(parts: Part[]) => Promise<Sealed>> {
+export async function seal({
+  spool,
+  table,
+  roots,
+  mtime,
+  total,
+}: SealSetup): Promise<(parts: Part[]) => Promise<Sealed>> {
   const [read, mask, neutralise] = [reader(spool), createMasker(table), createNeutraliser(roots)];
-  const [zstd, scratch] = [await loadZstd(), new Scratch()];
+  const [zstd, scratch] = [await loadZstd(total), new Scratch()];
   let maskRest: typeof mask | undefined;
 
   function sealPart({ name, syntax, isClean, bytes: plain }: Part & { bytes: Buffer }) {

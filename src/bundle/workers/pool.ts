@@ -1,7 +1,7 @@
-import { availableParallelism } from 'node:os';
+import { availableParallelism, totalmem } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
-import { BatonError, errorMessage } from '../../base/errors.ts';
+import { BatonError, errorMessage, UsageError } from '../../base/errors.ts';
 import { BATCH_BYTES, MIB } from '../../base/limits.ts';
 import { totalLength } from '../../base/tally.ts';
 import type * as openTask from './open-task.ts';
@@ -9,8 +9,11 @@ import type * as packTasks from './pack-tasks.ts';
 
 /** About the work that repays starting a thread. */
 const BYTES_PER_THREAD = 12 * MIB;
-/** Each holds some 60 MB. */
-const MAX_THREADS = 3;
+/** Each holds some 60 MB, and together they may take an eighth of the memory. */
+const MEMORY_PER_THREAD = 8 * 60 * MIB;
+/** The main thread, which reads and filters, could not keep more busy. */
+const MAX_THREADS = 8;
+const MAX_FORCED_THREADS = 64;
 /** Enough that a thread stays busy while the main thread does a job itself and then takes in the results. */
 const BATCHES_PER_THREAD = 4;
 
@@ -64,13 +67,28 @@ function unwrap(reply: Reply): unknown {
   throw reply.isForUser ? new BatonError(errorMessage(reply.error)) : reply.error;
 }
 
+/** How many worker threads to start beside the main one. */
+export function threadCount(
+  expectedBytes: number,
+  { cores, memory, forced }: { cores: number; memory: number; forced?: string },
+): number {
+  if (!forced?.trim())
+    return Math.floor(Math.min(cores - 1, memory / MEMORY_PER_THREAD, expectedBytes / BYTES_PER_THREAD, MAX_THREADS));
+  if (/^\d+$/.test(forced.trim()) && Number(forced) <= MAX_FORCED_THREADS) return Number(forced);
+  throw new UsageError(`BATON_THREADS is not a number from 0 to ${MAX_FORCED_THREADS}. Correct it, or unset it.`);
+}
+
 /** Runs jobs on worker threads, and on the calling thread whenever those are busy or the input is small. */
 export class Pool {
   readonly #threads: Thread[];
   readonly #signal?: AbortSignal;
 
   constructor(expectedBytes: number, signal?: AbortSignal) {
-    const count = Math.min(availableParallelism() - 1, MAX_THREADS, Math.floor(expectedBytes / BYTES_PER_THREAD));
+    const count = threadCount(expectedBytes, {
+      cores: availableParallelism(),
+      memory: Math.min(totalmem(), process.constrainedMemory() || Infinity),
+      forced: process.env.BATON_THREADS,
+    });
     this.#threads = Array.from({ length: count }, () => new Thread());
     this.#signal = signal;
   }

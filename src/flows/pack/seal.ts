@@ -74,7 +74,7 @@ export async function* sealBatches(
 ): AsyncGenerator<Sealed> {
   const { table, now, log } = context;
   const total = totalLength(packing.files.flatMap(({ parts }) => parts));
-  const setup = { spool: packing.spool.descriptor, table, roots: plainRoots(packing.roots), mtime: now };
+  const setup = { spool: packing.spool.descriptor, table, roots: plainRoots(packing.roots), mtime: now, total };
   function* renamed(): Generator<Part[]> {
     for (const batch of batches) yield batch.map((part) => ({ ...part, name: context.nameOf(part.name) }));
   }
