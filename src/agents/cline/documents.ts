@@ -19,13 +19,13 @@ export interface Message extends Settings {
 /** Node cannot hold a text of twice this size. */
 const MAX_DOCUMENT_BYTES = 256 * MIB;
 
-/** Returns undefined if there is no such file. */
+/** Returns undefined if there is no such file, or a power cut left it empty. */
 export function readDocument(path: string): unknown {
   if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) > MAX_DOCUMENT_BYTES)
     throw new BatonError(`${path} is a document over ${MAX_DOCUMENT_BYTES / MIB} MiB, which is past baton's limit.`);
   const text = readText(path);
   try {
-    return text === undefined ? undefined : JSON.parse(text.replace(/^\uFEFF/, ''));
+    return text ? JSON.parse(text.replace(/^\uFEFF/, '')) : undefined;
   } catch {
     throw new BatonError(`${path} is not valid JSON, so Cline cannot read it either.`);
   }

@@ -115,7 +115,12 @@ function remove({ id, path }: ClineSession, context: ChangeContext): Change[] {
     ...removeFiles(filesBelow(folder).map((name) => join(folder, name))),
     { kind: 'remove-folder', path: folder },
   ]);
-  return [...files, ...deleteRows(id, context)];
+  const entries = taskFolders(context.host).flatMap((folder) => {
+    const tasks = new Scan().read(folder, () => readHistory(historyIn(folder))) ?? [];
+    const others = tasks.filter((task) => String(task.id) !== id);
+    return others.length < tasks.length ? editText(historyIn(folder), () => JSON.stringify(others), context.stage) : [];
+  });
+  return [...files, ...entries, ...deleteRows(id, context)];
 }
 
 function unmask(session: ClineSession, { edit, text }: Unmasking, context: ChangeContext): Change[] {

@@ -175,6 +175,8 @@ describe('a session of Cline', () => {
       problems: [expect.stringContaining('not valid JSON')],
     });
     expect((await share(alex, sam, id)).sessions).toMatchObject([{ status: 'pending' }]);
+    writeFileSync(fileOf(sam, id, '.messages.json'), '');
+    expect((await share(alex, sam, id)).sessions).toMatchObject([{ status: 'new' }]);
   });
 });
 
@@ -228,6 +230,7 @@ describe('a task of the older extension', () => {
     expect((await listSessions({ host: alex.host })).sessions).toHaveLength(1);
     await convert({ host: alex.host, ids: [id], to: 'claude', move: true });
     expect([existsSync(path), adapter.store.list(alex.host)]).toEqual([false, []]);
+    expect(alex.read(`${folder}/state/taskHistory.json`)).not.toContain(id);
   });
 
   test('moves with its project', async () => {
