@@ -84,5 +84,5 @@ test('agents says which were tested against the real client', async () => {
   const agents = await machine().json(['agents']);
   expect(agents.map(({ agent }) => agent)).toEqual(AGENT_NAMES);
   const untested = agents.filter(({ realAgent }) => !realAgent).map(({ agent }) => agent);
-  expect(untested).toEqual(['workbuddy', 'antigravity', 'antigravity-desktop']);
+  expect(untested).toEqual(['workbuddy', 'antigravity', 'antigravity-desktop', 'cursor', 'vscode']);
 });
