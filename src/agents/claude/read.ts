@@ -30,8 +30,15 @@ interface Tree extends Pick<Branch, 'moved'> {
 
 const scratch = new Scratch();
 
-/** Its leaf is the newest record on the branch that `last-prompt` names. `visit` sees each record that joins it. */
-export function treeOf(log: SessionFile, visit?: (record: Json, uuid: string) => void): Tree {
+/**
+ * Its leaf is the newest record on the branch that `last-prompt` names. `visit` sees each record that joins it,
+ * and `watch` every record.
+ */
+export function treeOf(
+  log: SessionFile,
+  visit?: (record: Json, uuid: string) => void,
+  watch?: (record: Json) => void,
+): Tree {
   const parents = new Map<string, string | undefined>();
   const repeats = new Map<string, string | undefined>();
   let named: string | undefined;
@@ -40,7 +47,7 @@ export function treeOf(log: SessionFile, visit?: (record: Json, uuid: string) =>
   let isSidechainLog: boolean | undefined;
   let hasSummary = false;
   const inline = new Map<string, string | undefined>();
-  forEachRecord(log.read(scratch), (record) => {
+  function link(record: Json): void {
     const type = record.text('type');
     if (type === 'last-prompt') named = record.text('leafUuid') ?? named;
     hasSummary ||= type === 'summary';
@@ -56,6 +63,14 @@ export function treeOf(log: SessionFile, visit?: (record: Json, uuid: string) =>
     parents.set(uuid, isBoundary ? (parents.has(logical) ? logical : previous) : record.text('parentUuid'));
     visit?.(record, uuid);
     previous = uuid;
+  }
+  forEachRecord(log.read(scratch), (record) => {
+    // A bad escape in the record must not keep it from either.
+    try {
+      link(record);
+    } finally {
+      watch?.(record);
+    }
   });
 
   bridge(parents);
@@ -75,13 +90,13 @@ export function treeOf(log: SessionFile, visit?: (record: Json, uuid: string) =>
 }
 
 /** The records from the root to the leaf. Rewinds leave others. */
-function liveBranch(log: SessionFile): Branch {
+function liveBranch(log: SessionFile, watch?: (record: Json) => void): Branch {
   const compactions = new Map<string, string[]>();
   /** What ties a record to others besides its parent: the reply that it is part of, or the call that it answers. */
   const replies = new Map<string, string>();
   const callers = new Map<string, string>();
   const beside = new Map<string, string>();
-  const { leaf, moved, parents, inline, hasSummary } = treeOf(log, (record, uuid) => {
+  function tie(record: Json, uuid: string): void {
     if (record.get('compactMetadata')) compactions.set(uuid, preservedBy(record));
     const message = record.get('message');
     const reply = message?.text('id');
@@ -96,11 +111,12 @@ function liveBranch(log: SessionFile): Branch {
       if (caller !== undefined) beside.set(uuid, caller);
       callers.delete(block.text('tool_use_id') ?? '');
     }
-  });
+  }
+  const { leaf, moved, parents, inline, hasSummary } = treeOf(log, tie, watch);
   const uuids = ancestry(parents, leaf);
   // Parallel tool calls and their results hang beside the branch, not on it.
-  for (const [uuid, tie] of beside) {
-    if (!uuids.has(tie)) continue;
+  for (const [uuid, other] of beside) {
+    if (!uuids.has(other)) continue;
     for (let id: string | undefined = uuid; id !== undefined && !uuids.has(id); id = parents.get(id)) uuids.add(id);
   }
   const preserved = new Set([...compactions].flatMap(([uuid, kept]) => (uuids.has(uuid) ? kept : [])));
@@ -129,23 +145,24 @@ function followRepeats(
   return moved;
 }
 
+const SPOKEN_KEYS = ['message', 'content', 'summary'];
+
 /** Older versions start a log with the titles of other sessions. Those name a leaf that is not here, and go too. */
 export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
-  const { uuids, subagents, preserved, mayHaveDead } = liveBranch(log);
-  if (!mayHaveDead) return undefined;
-  function isLive(record: Json): boolean {
-    const uuid = record.text('uuid') ?? record.text('leafUuid');
-    return uuid === undefined || uuids.has(uuid) || subagents.has(uuid) || preserved.has(uuid);
-  }
-  const prompts = new Set<string | undefined>();
-  let hasDead = false;
-  forEachRecord(log.read(), (record) => {
-    if (isLive(record)) return;
-    // Bookkeeping hangs beside the branch in any session.
-    hasDead ||= ['message', 'content', 'summary'].some((key) => record.get(key)) || itemsOf(record, []).length > 0;
-    if (isPrompt(record) && record.value('isSidechain') !== true) prompts.add(record.text('uuid'));
+  const idOf = (record: Json): string | undefined => record.text('uuid') ?? record.text('leafUuid');
+  // Bookkeeping hangs beside the branch in any session, so only these count.
+  const speaking: string[] = [];
+  const prompts = new Set<string>();
+  const { uuids, subagents, preserved, mayHaveDead } = liveBranch(log, (record) => {
+    const id = idOf(record);
+    if (id === undefined) return;
+    if (SPOKEN_KEYS.some((key) => record.get(key)) || itemsOf(record, []).length > 0) speaking.push(id);
+    if (isPrompt(record) && record.value('isSidechain') !== true) prompts.add(id);
   });
-  return hasDead ? { turns: prompts.size, prune: () => isLive } : undefined;
+  const isDead = (id: string | undefined): boolean =>
+    id !== undefined && !uuids.has(id) && !subagents.has(id) && !preserved.has(id);
+  if (!mayHaveDead || !speaking.some(isDead)) return undefined;
+  return { turns: [...prompts].filter(isDead).length, prune: () => (record) => !isDead(idOf(record)) };
 }
 
 function preservedBy(record: Json): string[] {
