@@ -21,7 +21,7 @@ export const verb = defineVerb({
     ids: { type: 'string', array: true, describe: 'Session ids, projects, transcript files or folders of them' },
   },
   options: {
-    to: { type: 'string', demandOption: true, describe: 'The agent to continue in' },
+    to: { type: 'string', demandOption: true, describe: 'The agent to continue in, or json for a plain file' },
     ...SELECTION_OPTIONS,
     agent: { type: 'string', alias: ['tool', 'from'], describe: 'Only sessions of this agent' },
     ...CARRY_OPTIONS,

@@ -50,6 +50,19 @@ test.skipIf(lacks('tmux'))('a terminal offers another agent, for those sessions 
   expect(sessions.map(({ agent }) => agent).sort()).toEqual(['claude', 'pi']);
 });
 
+test.skipIf(lacks('tmux'))('for an export, Enter converts nothing', async () => {
+  const [alex, sam] = twoMachines();
+  seedComposer(alex, bubblesOf(...TEXTS));
+  const bundle = await alex.pack(['export', '--no-encrypt']);
+  installPi(sam);
+  const screen = terminal(sam, [process.execPath, CLI, 'import', bundle, '--trust']);
+  for (const question of ['Do the projects go there?', 'Continue in pi']) {
+    await screen.waitFor(question);
+    screen.press('Enter');
+  }
+  await screen.waitFor(/Nothing was changed.*--agent cursor --to pi.*\[exit 1\]/s);
+});
+
 test('chosen turns are shared, and nothing is converted into it or removed from it', async () => {
   const [alex, sam] = twoMachines();
   const id = seedComposer(alex, bubblesOf(...TEXTS));

@@ -1,4 +1,4 @@
-import { agentName } from '../../agents/index.ts';
+import { targetName } from '../../agents/index.ts';
 import { ChoiceError } from '../../base/errors.ts';
 import { oneLine, plural } from '../../base/text.ts';
 import type { Source } from '../../carriers/source.ts';
@@ -15,7 +15,7 @@ import { withSource } from '../../flows/open.ts';
 import { withPlan } from '../../flows/plan.ts';
 import { type Args, TARGET_PROFILE } from '../command.ts';
 import type { Ui } from '../ui.ts';
-import { withOffers } from './arriving.ts';
+import { withOffers, withReadOnlyOffer } from './arriving.ts';
 import { CARRY_OPTIONS, carryOptions } from './carrying.ts';
 import { outcomeLines } from './landing-report.ts';
 import { getPassphrase } from './passphrase.ts';
@@ -82,7 +82,7 @@ export async function withChoices<T>(
 export function landOptions(args: Args<typeof LAND_OPTIONS>, ui: Ui): LandOptions {
   const { dryRun, map, dir, project, agent, trust, withContext, keep, targetHome } = args;
   // A mistyped name is refused here, before `receive` spends its code.
-  const to = args.to === undefined ? undefined : agentName(args.to);
+  const to = args.to === undefined ? undefined : targetName(args.to);
   const targetOs = args.targetOs as LandOptions['targetOs'];
   const passphrase = (): Promise<string> => getPassphrase(ui);
   return {
@@ -189,7 +189,8 @@ async function settle(bundle: Source, given: LandOptions, ui: Ui): Promise<LandO
   );
   for (;;) {
     const placements = await previewPlacements(bundle, options);
-    if (placements.length === 0 || !(await amend(placements, options, ui))) return options;
+    if (placements.length === 0 || !(await amend(placements, options, ui)))
+      return withReadOnlyOffer(bundle, options, ui);
   }
 }
 
