@@ -100,5 +100,7 @@ export function* readBranch(
 export function timed(items: Item[], record: Json, id?: string): Item[] {
   const stamp = record.value('timestamp');
   const time = (typeof stamp === 'number' ? stamp : Date.parse(String(stamp))) || undefined;
-  return items.map((item) => ({ ...item, time, record: id }));
+  // A spread that adds keys takes several times the memory.
+  const origin = { time, record: id };
+  return items.map((item) => Object.assign({}, item, origin));
 }
