@@ -9,8 +9,8 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 const { dependencies, optionalDependencies } = JSON.parse(readFileSync(`${root}package.json`, 'utf8'));
 
 // Packages are built in, which leaves out their sources, types and unused parts. Only `dependencies` stay in
-// node_modules. Two are there only because the library's types name them.
-const forTypes = ['jsonc-parser', 'valibot'];
+// node_modules. One is there only because the library's types name it.
+const forTypes = ['jsonc-parser'];
 const external = Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !forTypes.includes(name));
 // Large and seldom needed, so they get files of their own, which the command need not load.
 const apart = {
