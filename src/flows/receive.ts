@@ -18,7 +18,7 @@ export interface ReceiveOptions extends DownloadOptions, LandOptions {
   landWith?(path: string): Promise<LandResult>;
   /** @internal Whether an error from `landWith` is the user's no. Then the sender is told so. */
   isDeclined?(error: unknown): boolean;
-  /** @internal Is given the download's path when any of it is left to land, as the code is spent. */
+  /** Is given the download's path when any of it is left to land, as the code is spent. */
   onKept?(path: string, result?: LandResult): void;
 }
 

@@ -15,7 +15,9 @@ import { EditFinder, MEMORY, storeDocuments } from './documents.ts';
 import { type Changed, idIn, lookAround, settle } from './look.ts';
 import type { Wait } from './receive.ts';
 
-export interface RoundOptions extends Pick<LandOptions, 'dryRun' | 'settings' | 'signal' | 'onProgress' | 'operation'> {
+export interface RoundOptions extends Pick<LandOptions, 'dryRun' | 'settings' | 'signal' | 'onProgress'> {
+  /** @internal */
+  operation?: LandOptions['operation'];
   offline?: boolean;
   /** Lands nothing. */
   onlySends?: boolean;
