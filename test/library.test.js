@@ -47,9 +47,11 @@ test('an aborted call throws its reason and changes nothing, and a landing can b
 
 test("the skill's commands make a hand-off, and print none of the conversation", async () => {
   const { alex, sam, id } = setUp();
-  const relay = await startRelay();
+  const relay = await startRelay({ links: join(alex.temp, 'links') });
   onTestFinished(() => relay.close());
+  claude.addTurn(alex, id, ['Hand this over', 'Running baton']);
   const env = { BATON_RENDEZVOUS: `ws://127.0.0.1:${relay.port}/v1` };
+  const inside = { ...env, CLAUDE_CODE_SESSION_ID: id };
   const words = { ID: id, FILE: join(sam.temp, 'bundle') };
   const lines = readFileSync(file('skills/baton/SKILL.md'), 'utf8').match(/^ *baton .*/gm);
   const running = [];
@@ -60,9 +62,11 @@ test("the skill's commands make a hand-off, and print none of the conversation",
       .slice(1)
       .map((word) => words[word] ?? word);
     const computer = ['receive', 'import'].includes(args[0]) ? sam : alex;
-    const { output, finished } = computer.start(process.execPath, [CLI, ...args], { env });
+    const { output, finished } = computer.start(process.execPath, [CLI, ...args], {
+      env: computer === alex ? inside : env,
+    });
     running.push(finished);
-    if (args[0] !== 'send') await finished;
+    if (args[0] !== 'send' || args.includes('--link')) await finished;
     else {
       await expect.poll(() => output.stdout, { timeout: 60_000 }).toContain('\n');
       words.CODE = parseLines(output.stdout)[0].code;

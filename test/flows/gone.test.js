@@ -82,13 +82,15 @@ test('a value goes from loose JSON, numbers, file names and the paths in the man
   expect(notes.join()).toMatch(/a\.pyc: a binary file cannot be masked.*holds a mask/);
 
   const receiver = machine('sam');
-  await receiver.json(['import', path, '--trust']);
-  const landed = filesAndFolders(receiver.home).flatMap(
+  const { extras } = await receiver.json(['import', path, '--trust']);
+  // A skill's file that holds a mask is kept aside.
+  const aside = extras.flatMap((extra) => extra.aside ?? []);
+  expect(aside.map(({ file }) => readFileSync(file, 'utf8'))).toEqual([expect.stringMatching(/"pins": .*REDACTED/)]);
+  const landed = filesAndFolders(join(receiver.home, '.claude')).flatMap(
     (file) => /REDACTED-(?:custom|github).*\.\w+$/.exec(file.path)?.[0] ?? [],
   );
   expect(landed.map((name) => name.replace(/\d+/, 'N')).sort()).toEqual([
     'REDACTED-custom-N/a-.json',
-    'REDACTED-custom-N/a.json',
     'REDACTED-github-token-N.txt',
   ]);
 });
@@ -177,7 +179,7 @@ test('a push whose paths and file names were masked is restored into its project
   expect(unmatchedMasks).toEqual([2]);
 
   rmSync(join(sender.home, '.claude'), { recursive: true });
-  const { sessions } = await sender.json(['sync', 'restore', '--all']);
+  const { sessions } = await sender.json(['sync', 'restore', id]);
   expect(sessions).toMatchObject([{ id, status: 'new', project: sender.project }]);
   const restored = filesAndFolders(join(sender.home, '.claude')).map(({ path }) => path);
   expect(restored.join('\n')).toMatch(/work-acmecorp\/.*\/tool-results\/REDACTED-custom-\d+\.txt/);

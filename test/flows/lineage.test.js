@@ -188,7 +188,7 @@ describe('after a power cut', () => {
     short: (path) => truncateSync(path, (statSync(path).size >> 1) - 3),
     zeroed: (path) => writeFileSync(path, Buffer.alloc(statSync(path).size)),
   };
-  const withFiles = agents.filter(({ name }) => !/opencode|antigravity/.test(name));
+  const withFiles = agents.filter(({ name }) => !/opencode|kilo|antigravity|cline/.test(name));
 
   test.each(withFiles.flatMap((agent) => ['empty', 'short'].map((cut) => ({ ...agent, cut }))))(
     'a repeat mends a log of $name that is $cut',

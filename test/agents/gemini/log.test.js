@@ -117,7 +117,7 @@ test('the copies that a resume writes do not put masks over local secrets', asyn
   expect(await status(sam, alex, id)).toBe('unchanged');
   addRecords(sam, id, [user('Two')]);
   expect(await status(sam, alex, id)).toBe('updated');
-  expect(await said(alex, id)).toEqual(['One', `Use ${secret}`, 'Two']);
+  expect(await said(alex, id)).toEqual(['One', `Use ${secret}`, 'Two', expect.stringMatching(/^<baton-note>/)]);
 });
 
 test('a reply that was handed over unfinished gains its calls', async () => {

@@ -211,10 +211,14 @@ test('an export carries the setup, and never a login or a key', async () => {
   alex.write('.pi/agent/auth.json', JSON.stringify({ own: { type: 'oauth', refresh: login } }));
   alex.write('.pi/agent/models.json', JSON.stringify({ providers: { own: { apiKey: key } } }));
   alex.write('.pi/agent/extensions/a.ts', `// ${fakeSecret()}`);
+  alex.write('.pi/agent/extensions/b.ts', '// PLAIN');
   await migrate(alex, sam);
   expect(existsSync(join(sam.home, '.pi/agent/extensions'))).toBe(false);
   await migrate(alex, sam, { trust: true });
-  expect(sam.read('.pi/agent/extensions/a.ts')).toContain('[REDACTED:');
+  expect(sam.read('.pi/agent/extensions/b.ts')).toBe('// PLAIN');
+  // Code that holds a mask is kept aside.
+  expect(existsSync(join(sam.home, '.pi/agent/extensions/a.ts'))).toBe(false);
+  expect(textBelow(join(sam.home, '.local/state/baton/aside'))).toContain('// [REDACTED:');
   expect(existsSync(join(sam.home, '.pi/agent/auth.json'))).toBe(false);
   expect(textBelow(sam.home)).not.toMatch(new RegExp(`${login}|${key}`));
 });

@@ -156,6 +156,8 @@ test('subagents and the plan travel; their state, checkpoints and memory need tr
   alex.write('.qwen/oauth_creds.json', '{"note":"LOGIN"}');
   const landed = () =>
     textBelow(join(sam.home, '.qwen'))
+      // The random part of a temporary folder's name can be all capitals.
+      .replaceAll(/baton-test-\w+/g, '')
       .match(/\b[A-Z]{4,}\b/g)
       .sort();
   await migrate(alex, sam);
