@@ -21,7 +21,14 @@ beforeAll(() => {
   mkdirSync(here('../../node_modules/.cache'), { recursive: true });
   const folder = mkdtempSync(here('../../node_modules/.cache/journal-'));
   child = join(folder, 'child.mjs');
-  buildSync({ entryPoints: [here('child.js')], outfile: child, bundle: true, format: 'esm', platform: 'node' });
+  buildSync({
+    entryPoints: [here('child.js')],
+    outfile: child,
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    mainFields: ['module', 'main'],
+  });
   return () => rmSync(folder, { recursive: true });
 });
 
