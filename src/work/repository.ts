@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { statSync } from 'node:fs';
+import { closeSync, statSync, writevSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { realPath } from '../base/disk.ts';
+import { openTemporary, realPath } from '../base/disk.ts';
 import { BatonError, errorCode } from '../base/errors.ts';
 import { gitInvocation, withoutFilters } from '../base/git.ts';
 import type { Host } from '../base/host.ts';
@@ -55,11 +55,18 @@ export class Repository {
 
   run(args: string[], { input, index }: Input = {}): { status: number | null; stdout: Buffer; stderr: Buffer } {
     const { argv, env } = gitInvocation(this.host, this.top, [...this.#flags, ...args]);
-    const options = { env: { ...env, GIT_NO_LAZY_FETCH: '1', GIT_INDEX_FILE: index }, input, windowsHide: true };
-    const result = spawnSync('git', argv, { ...options, maxBuffer: Infinity });
-    if (errorCode(result.error) === 'ENOENT') throw new BatonError('git is not installed. Install it and try again.');
-    if (result.error && errorCode(result.error) !== 'EPIPE') throw result.error;
-    return result;
+    const options = { env: { ...env, GIT_NO_LAZY_FETCH: '1', GIT_INDEX_FILE: index }, windowsHide: true };
+    // Node's pipes are sockets, and Codex's sandbox forbids the call that ends one. So input goes through a file.
+    const stdin = input === undefined ? 'ignore' : openTemporary();
+    try {
+      if (stdin !== 'ignore') writevSync(stdin, [Buffer.from(input ?? '')], 0);
+      const result = spawnSync('git', argv, { ...options, stdio: [stdin, 'pipe', 'pipe'], maxBuffer: Infinity });
+      if (errorCode(result.error) === 'ENOENT') throw new BatonError('git is not installed. Install it and try again.');
+      if (result.error) throw result.error;
+      return result;
+    } finally {
+      if (stdin !== 'ignore') closeSync(stdin);
+    }
   }
 
   bytes(args: string[], input?: Input): Buffer {
