@@ -135,8 +135,6 @@ export function syncFolder(path: string): void {
   if (!WINDOWS) unless(FOLDER_NOT_FLUSHED, () => withFile(path, 'r', fsyncSync));
 }
 
-const flush = promisify(fsync);
-
 /** Flushes several at a time, which lets the filesystem serve them with one write of its journal. */
 async function syncTogether(paths: string[], ignoredCodes: string[], signal?: AbortSignal): Promise<void> {
   const queue = paths.values();
@@ -145,7 +143,7 @@ async function syncTogether(paths: string[], ignoredCodes: string[], signal?: Ab
       signal?.throwIfAborted();
       try {
         const fd = openSync(path, SYNC_FLAGS);
-        await flush(fd).finally(() => closeSync(fd));
+        await promisify(fsync)(fd).finally(() => closeSync(fd));
       } catch (error) {
         if (!ignoredCodes.includes(errorCode(error) ?? '')) throw error;
       }
