@@ -55,7 +55,7 @@ const builds = await Promise.all([
   // Each is one function, which src/launch/bytecode.ts compiles and calls.
   build({
     ...forNode,
-    entryPoints: { command: 'src/cli/main.ts', jobs: 'src/bundle/workers/worker.ts' },
+    entryPoints: { command: 'src/cli/main.ts', jobs: 'src/flows/worker.ts' },
     format: 'iife',
     globalName: 'program',
     banner: { js: '(function (require, programUrl) {' },

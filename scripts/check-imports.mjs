@@ -34,7 +34,7 @@ const MAY_IMPORT = {
   flows: BELOW_FLOWS,
   'index.ts': [...BELOW_FLOWS, 'flows'],
   cli: [...BELOW_FLOWS, 'flows', 'relay', 'launch/compiler.ts'],
-  launch: ['cli/main.ts', 'bundle/workers'],
+  launch: ['cli/main.ts'],
 };
 
 /** Qwen Code began as a fork of Gemini CLI, and kept its message parts. Kilo Code kept opencode's store. */

@@ -5,8 +5,9 @@ import type { Frame } from '../bundle/frames.ts';
 import { Verifier } from '../bundle/inventory.ts';
 import type { Manifest } from '../bundle/manifest.ts';
 import type { Piece } from '../bundle/tar.ts';
-import type { OpenedPiece, OpenSetup } from '../bundle/workers/open-task.ts';
+import { OPEN, type OpenedPiece, type OpenSetup } from '../bundle/workers/open-task.ts';
 import { Pool } from '../bundle/workers/pool.ts';
+import { asBuffer } from '../jsonl/lines.ts';
 import { TRANSCRIPT } from '../session/adapter.ts';
 
 /** What every carrier yields, and what `land` and `inspect` read. It must be closed. */
@@ -35,8 +36,8 @@ export function sourceOfBundle({ manifest, bytes, frames, descriptor, close }: B
     const verifier = new Verifier();
     const pool = new Pool(plainBytes ?? bytes, signal);
     try {
-      const inputs = frames ?? streamPieces(descriptor);
-      for await (const [, pieces] of pool.map<'open', Frame | Piece>('open', { ...setup, descriptor }, inputs)) {
+      const inputs: Frame[] | AsyncIterable<Frame | Piece> = frames ?? streamPieces(descriptor);
+      for await (const [, pieces] of pool.map(OPEN, { ...setup, descriptor }, inputs)) {
         for (const piece of pieces) {
           const bytes = asBuffer(piece.bytes);
           yield { ...piece, bytes, name: verifier.add({ ...piece, bytes }) };
@@ -51,5 +52,3 @@ export function sourceOfBundle({ manifest, bytes, frames, descriptor, close }: B
   };
   return { manifest, bytes, plainBytes, read, close };
 }
-
-import { asBuffer } from '../jsonl/lines.ts';

@@ -7,6 +7,7 @@ import { type Frame, readFrame } from '../frames.ts';
 import { INVENTORY, MANIFEST, parseEntryName, splitSessionFile, splitWorkFile } from '../names.ts';
 import { fromTar, type Piece } from '../tar.ts';
 import { loadZstd } from '../zstd.ts';
+import type { Task } from './pool.ts';
 
 /** What the sender's roots become. */
 export interface Destination {
@@ -39,6 +40,12 @@ export interface OpenSetup {
 }
 
 export type OpenedPiece = Piece & { audit?: Audit; hasMoved?: boolean };
+
+export const OPEN: Task<OpenSetup, Frame | Piece, OpenedPiece[]> = {
+  name: 'open',
+  bytesOf: (input) => ('plainBytes' in input ? input.plainBytes : input.bytes.length),
+  start: open,
+};
 
 /** Unpacks and hashes a frame, or takes a piece that had to be unpacked in order, and localises its paths. */
 export async function open(setup: OpenSetup): Promise<(input: Frame | Piece) => Promise<OpenedPiece[]>> {

@@ -52,7 +52,9 @@ function reader(spool: number): (parts: Part[]) => (Part & { bytes: Buffer })[] 
   };
 }
 
-export function scan(setup: { spool: number; rules?: ScannerOptions }): (parts: Part[]) => (Scan | undefined)[] {
+export const SCAN = { name: 'scan', bytesOf: totalLength, start: scan };
+
+function scan(setup: { spool: number; rules?: ScannerOptions }): (parts: Part[]) => (Scan | undefined)[] {
   if (!setup.rules) return (parts) => parts.map(() => undefined);
   const [read, scanner] = [reader(setup.spool), createScanner(setup.rules)];
   return (parts) => read(parts).map(({ bytes, syntax }) => syntax && scanner(bytes, syntax));
@@ -61,8 +63,10 @@ export function scan(setup: { spool: number; rules?: ScannerOptions }): (parts: 
 /** `spared` holds a value only as a word of its format. */
 export type Probed = 'clean' | 'spared' | 'secret';
 
+export const PROBE = { name: 'probe', bytesOf: totalLength, start: probe };
+
 /** Tells which parts hold a value. Binary content, which is never changed, counts only if it surely does. */
-export function probe({ spool, table }: { spool: number; table: MaskTable }): (parts: Part[]) => Probed[] {
+function probe({ spool, table }: { spool: number; table: MaskTable }): (parts: Part[]) => Probed[] {
   const [read, mask] = [reader(spool), createMasker(table)];
   return (parts) =>
     read(parts).map(({ bytes, syntax }) => {
@@ -82,13 +86,9 @@ export interface SealSetup {
   total: number;
 }
 
-export async function seal({
-  spool,
-  table,
-  roots,
-  mtime,
-  total,
-}: SealSetup): Promise<(parts: Part[]) => Promise<Sealed>> {
+export const SEAL = { name: 'seal', bytesOf: totalLength, start: seal };
+
+async function seal({ spool, table, roots, mtime, total }: SealSetup): Promise<(parts: Part[]) => Promise<Sealed>> {
   const [read, mask, neutralise] = [reader(spool), createMasker(table), createNeutraliser(roots)];
   const [zstd, scratch] = [await loadZstd(total), new Scratch()];
   let maskRest: typeof mask | undefined;

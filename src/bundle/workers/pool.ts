@@ -1,18 +1,32 @@
 import { availableParallelism, totalmem } from 'node:os';
 import { setImmediate } from 'node:timers/promises';
-import { Worker } from 'node:worker_threads';
-import { BatonError, errorMessage, UsageError } from '../../base/errors.ts';
+import { parentPort, Worker } from 'node:worker_threads';
+import { BatonError, DamagedBundleError, UnreadableDataError, UsageError } from '../../base/errors.ts';
 import { BATCH_BYTES, MIB } from '../../base/limits.ts';
-import { totalLength } from '../../base/tally.ts';
-import type * as openTask from './open-task.ts';
-import type * as packTasks from './pack-tasks.ts';
+
+/** Work that may run on any thread, so its set-up, inputs and outputs are plain data. `flows/worker.ts` lists them all. */
+export interface Task<Setup, Input, Output> {
+  name: string;
+  /** How much plain content a job works on. */
+  bytesOf(input: Input): number;
+  /** Runs once on each thread, and returns the function that does each job. */
+  start(setup: Setup): Job<Input, Output> | Promise<Job<Input, Output>>;
+}
+
+export type Job<Input, Output> = (input: Input) => Output | Promise<Output>;
+
+type Request = { task: string; setup: unknown } | { input: unknown };
+/** An error loses its class and its own members between threads, so `details` has those. */
+type Reply = { output: unknown } | { error: unknown; details?: { code?: string } };
 
 /** About the work that repays starting a thread. */
 const BYTES_PER_THREAD = 12 * MIB;
 /** Each holds some 60 MB, and together they may take an eighth of the memory. */
 const MEMORY_PER_THREAD = 8 * 60 * MIB;
-/** The main thread, which reads and filters, could not keep more busy. */
-const MAX_THREADS = 8;
+/** More would wait for the disk. */
+const MAX_THREADS = 12;
+/** From this many on, the main thread has enough to do with their results. */
+const THREADS_WITHOUT_HELP = 4;
 const MAX_FORCED_THREADS = 64;
 /** Enough that a thread stays busy while the main thread does a job itself and then takes in the results. */
 const BATCHES_PER_THREAD = 4;
@@ -38,13 +52,14 @@ class Thread {
   constructor() {
     this.#worker.on('message', (reply: Reply) => this.#waiting.shift()?.settle(reply));
     this.#worker.on('error', (error) => {
-      this.#failure = { error, isForUser: false };
+      this.#failure = { error };
       for (const { settle } of this.#waiting.splice(0)) settle(this.#failure);
     });
   }
 
-  get hasRoom(): boolean {
-    return batchesIn(this.#waiting) < BATCHES_PER_THREAD;
+  /** The batches that it has yet to answer. */
+  get load(): number {
+    return batchesIn(this.#waiting);
   }
 
   begin(request: Request): void {
@@ -62,9 +77,18 @@ class Thread {
   }
 }
 
+const ERRORS: Record<string, { prototype: Error }> = {
+  BATON_DAMAGED_BUNDLE: DamagedBundleError,
+  BATON_UNREADABLE_DATA: UnreadableDataError,
+};
+
 function unwrap(reply: Reply): unknown {
   if ('output' in reply) return reply.output;
-  throw reply.isForUser ? new BatonError(errorMessage(reply.error)) : reply.error;
+  const { error, details } = reply;
+  if (!details) throw error;
+  const kind = details.code?.startsWith('BATON_') && (ERRORS[details.code] ?? BatonError);
+  if (kind) Object.setPrototypeOf(error, kind.prototype);
+  throw Object.assign(error as Error, details);
 }
 
 /** How many worker threads to start beside the main one. */
@@ -94,28 +118,29 @@ export class Pool {
   }
 
   /** Yields each input with its result, in order. Only a few jobs run ahead of the caller. */
-  async *map<Name extends TaskName, Input extends InputOf<Name>>(
-    task: Name,
-    setup: SetupOf<Name>,
-    inputs: Iterable<Input> | AsyncIterable<Input>,
-  ): AsyncGenerator<[Input, OutputOf<Name>]> {
-    for (const thread of this.#threads) thread.begin({ task, setup });
-    const job = await startTask(task, setup);
-    const queue: { input: Input; batches: number; reply: Promise<Reply> | Reply }[] = [];
+  async *map<Setup, Input, Output, Given extends Input>(
+    task: Task<Setup, Input, Output>,
+    setup: Setup,
+    inputs: Iterable<Given> | AsyncIterable<Given>,
+  ): AsyncGenerator<[Given, Output]> {
+    for (const thread of this.#threads) thread.begin({ task: task.name, setup });
+    const job = this.#threads.length < THREADS_WITHOUT_HELP ? await task.start(setup) : undefined;
+    const queue: { input: Given; batches: number; reply: Promise<Reply> | Reply }[] = [];
     const lookAhead = (this.#threads.length + 1) * (BATCHES_PER_THREAD + 1);
     const isFull = (): boolean => queue.length > this.#threads.length && batchesIn(queue) >= lookAhead;
-    const next = async (): Promise<[Input, OutputOf<Name>]> => {
+    const next = async (): Promise<[Given, Output]> => {
       const [{ input, reply }] = queue.splice(0, 1);
-      return [input, unwrap(await reply) as OutputOf<Name>];
+      return [input, unwrap(await reply) as Output];
     };
 
     for await (const input of inputs) {
       // Replies and Ctrl-C arrive only between turns of the event loop.
       await setImmediate();
       this.#signal?.throwIfAborted();
-      const batches = Math.max(1, bytesOf(input) / BATCH_BYTES);
-      const asked = this.#threads.find(({ hasRoom }) => hasRoom)?.ask({ input }, batches);
-      const item: (typeof queue)[number] = { input, batches, reply: asked ?? { output: await job(input) } };
+      const batches = Math.max(1, task.bytesOf(input) / BATCH_BYTES);
+      const [idlest] = this.#threads.toSorted((one, other) => one.load - other.load);
+      const asked = job && !(idlest?.load < BATCHES_PER_THREAD) ? undefined : idlest.ask({ input }, batches);
+      const item: (typeof queue)[number] = { input, batches, reply: asked ?? { output: await job?.(input) } };
       void asked?.then((reply) => {
         item.reply = reply;
       });
@@ -130,26 +155,34 @@ export class Pool {
   }
 }
 
-/** The work that may run on any thread. A task takes its set-up once and returns the function that does each job. */
-type Tasks = Pick<typeof packTasks, 'scan' | 'probe' | 'seal'> & Pick<typeof openTask, 'open'>;
+/** The other end: makes this worker thread do the jobs of a pool. A task that cannot start ends the thread. */
+export function serve(tasks: Record<string, () => Promise<Task<never, never, unknown>>>): void {
+  let queue = Promise.resolve();
+  let job: Job<never, unknown>;
+  const reply = (message: Reply): void => parentPort?.postMessage(message, [...memoryIn(message, new Set())]);
 
-type TaskName = keyof Tasks;
-type SetupOf<Name extends TaskName> = Parameters<Tasks[Name]>[0];
-type InputOf<Name extends TaskName> = Parameters<Awaited<ReturnType<Tasks[Name]>>>[0];
-type OutputOf<Name extends TaskName> = Awaited<ReturnType<Awaited<ReturnType<Tasks[Name]>>>>;
+  async function run(input: never): Promise<void> {
+    try {
+      reply({ output: await job(input) });
+    } catch (error) {
+      reply({ error, details: error instanceof Error ? { ...(error as { code?: string }) } : undefined });
+    }
+  }
 
-export type Job = (input: unknown) => unknown;
-
-export async function startTask(name: TaskName, setup: unknown): Promise<Job> {
-  const task = name === 'open' ? (await import('./open-task.ts')).open : (await import('./pack-tasks.ts'))[name];
-  return (task as (setup: unknown) => Job | Promise<Job>)(setup);
+  parentPort?.on('message', (request: Request) => {
+    queue = queue.then(async () => {
+      if ('task' in request) job = await (await tasks[request.task]()).start(request.setup as never);
+      else await run(request.input as never);
+    });
+  });
 }
 
-/** How much plain content a job works on. */
-function bytesOf(input: InputOf<TaskName>): number {
-  if (Array.isArray(input)) return totalLength(input);
-  return 'plainBytes' in input ? input.plainBytes : input.bytes.length;
+/** Large buffers change owner instead of being copied. Small ones share Node's pool, which has to stay. */
+function memoryIn(value: unknown, found: Set<ArrayBuffer>): Set<ArrayBuffer> {
+  if (value instanceof Uint8Array) {
+    if (value.buffer.byteLength > Buffer.poolSize + 64) found.add(value.buffer as ArrayBuffer);
+  } else if (typeof value === 'object' && value !== null) {
+    for (const member of Object.values(value)) memoryIn(member, found);
+  }
+  return found;
 }
-
-export type Request = { task: TaskName; setup: unknown } | { input: unknown };
-export type Reply = { output: unknown } | { error: unknown; isForUser: boolean };

@@ -6,7 +6,7 @@ import type { Controls } from '../../base/progress.ts';
 import { Scratch } from '../../base/scratch.ts';
 import { isRootPath, type ManifestExtra, type ManifestRoot } from '../../bundle/manifest.ts';
 import { entryName, isSafeName, parseEntryName, splitSessionFile } from '../../bundle/names.ts';
-import type { Part } from '../../bundle/workers/pack-tasks.ts';
+import { type Part, PROBE, SCAN } from '../../bundle/workers/pack-tasks.ts';
 import { Pool } from '../../bundle/workers/pool.ts';
 import { inBatches, Spool } from '../../bundle/workers/spool.ts';
 import { type Contents, findRoots, type Roots, rootPaths } from '../../carriers/contents.ts';
@@ -172,7 +172,7 @@ export class Packing {
     const total = sizeOf(contents);
     let done = 0;
     const setup = { spool: this.spool.descriptor, rules };
-    for await (const [parts, scans] of this.pool.map('scan', setup, inBatches(this.#addAll(contents)))) {
+    for await (const [parts, scans] of this.pool.map(SCAN, setup, inBatches(this.#addAll(contents)))) {
       scans.forEach((scan, index) => {
         if (scan) secrets.add(scan);
         if (scan?.findings.length) this.withFindings.add(parts[index].name);
@@ -254,7 +254,7 @@ export class Packing {
     if (parts.length === 0) return;
     const setup = { spool: this.spool.descriptor, table: this.masking.secrets.table() };
     const holding = new Set<string>();
-    for await (const [batch, hits] of this.pool.map('probe', setup, inBatches(parts))) {
+    for await (const [batch, hits] of this.pool.map(PROBE, setup, inBatches(parts))) {
       for (const { name } of batch.filter((_, index) => hits[index] === 'secret'))
         holding.add(parseEntryName(name).file);
     }

@@ -8,7 +8,7 @@ import { inventoryOf } from '../../bundle/inventory.ts';
 import { FORMAT, FORMAT_VERSION, type Manifest, parseManifest, storableTime } from '../../bundle/manifest.ts';
 import { MANIFEST, splitSessionFile } from '../../bundle/names.ts';
 import { digestEntry, type Entry, toTar } from '../../bundle/tar.ts';
-import type { Part, Sealed } from '../../bundle/workers/pack-tasks.ts';
+import { type Part, PROBE, SEAL, type Sealed } from '../../bundle/workers/pack-tasks.ts';
 import { inBatches } from '../../bundle/workers/spool.ts';
 import { loadZstd } from '../../bundle/zstd.ts';
 import { plainRoots } from '../../carriers/contents.ts';
@@ -79,7 +79,7 @@ export async function* sealBatches(
     for (const batch of batches) yield batch.map((part) => ({ ...part, name: context.nameOf(part.name) }));
   }
   let done = 0;
-  for await (const [batch, sealed] of packing.pool.map('seal', setup, renamed())) {
+  for await (const [batch, sealed] of packing.pool.map(SEAL, setup, renamed())) {
     for (const { digest, masks, passed } of sealed.entries) log.add(digest.name, masks, passed);
     yield sealed;
     for (const { length } of batch) done += length;
@@ -150,7 +150,7 @@ async function checkReasoning(packing: Packing, table: MaskTable): Promise<Reaso
   // A secret that was found elsewhere may stand bare in the rest.
   const unsure = withReasoning.filter(({ folder }) => !masked.has(folder)).flatMap(({ files }) => files);
   const probes = packing.pool.map(
-    'probe',
+    PROBE,
     { spool: packing.spool.descriptor, table },
     inBatches(unsure.flatMap(({ parts }) => parts)),
   );
