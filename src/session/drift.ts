@@ -14,6 +14,12 @@ export function isNewer(version: string, than: string): boolean {
   return ([0, 1, 2].map((at) => (ours[at] ?? 0) - (theirs[at] ?? 0)).find(Boolean) ?? 0) > 0;
 }
 
+/** The unknown kinds of record that were met, and the newest version that wrote one. */
+export interface Novelties {
+  kinds: string[];
+  version?: string;
+}
+
 const MOST_KINDS = 20;
 const KIND = /^[\w$:./-]{1,80}$/;
 
@@ -43,6 +49,15 @@ export class Drift {
       return keep(record);
     };
     return Object.assign(filter, { onDamage: keep.onDamage });
+  }
+
+  get novelties(): Novelties {
+    return { kinds: [...this.#kinds], version: this.#newest };
+  }
+
+  /** Takes in what another thread met. */
+  addAll({ kinds, version }: Novelties): void {
+    for (const kind of kinds) this.#add(kind, version);
   }
 
   /** A sentence, or none. */

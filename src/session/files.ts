@@ -2,12 +2,40 @@ import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { entriesOf } from '../base/disk.ts';
 import { Scratch } from '../base/scratch.ts';
-import { LINE_FEED, readAt, readBatches, toJsonLines } from '../jsonl/lines.ts';
+import { asBuffer, LINE_FEED, readAt, readBatches, toJsonLines } from '../jsonl/lines.ts';
 import type { SessionFile, StagedFile } from './adapter.ts';
 import type { Scan } from './stores/scan.ts';
 
+/** The readers that give a file just as it lies on the disk. */
+const plainPaths = new WeakMap<SessionFile['read'], string>();
+
 export function fileAt(name: string, path: string): StagedFile {
-  return { name, path, read: (scratch) => readBatches(path, { scratch }) };
+  const read: SessionFile['read'] = (scratch) => readBatches(path, { scratch });
+  plainPaths.set(read, path);
+  return { name, path, read };
+}
+
+/** A file in a form that can go to another thread. */
+export type PortableFile = { name: string; path: string } | { name: string; batches: Uint8Array[] };
+
+/** Returns undefined if that would take more than `mostBytes` of memory. */
+export function toPortable(files: SessionFile[], mostBytes: number): PortableFile[] | undefined {
+  const portable: PortableFile[] = [];
+  let bytes = 0;
+  for (const { name, read } of files) {
+    const [path, batches] = [plainPaths.get(read), [] as Buffer[]];
+    for (const batch of path === undefined ? read() : []) {
+      bytes += batch.length;
+      if (bytes > mostBytes) return undefined;
+      batches.push(batch);
+    }
+    portable.push(path === undefined ? { name, batches } : { name, path });
+  }
+  return portable;
+}
+
+export function fromPortable(file: PortableFile): SessionFile {
+  return 'path' in file ? fileAt(file.name, file.path) : { name: file.name, read: () => file.batches.map(asBuffer) };
 }
 
 /** Every file below `folder`, named `prefix` and its relative path. A link could lead anywhere, so `scan` is told. */

@@ -4,14 +4,7 @@ import { Scratch } from '../../base/scratch.ts';
 import { totalLength } from '../../base/tally.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
 import { readInto } from '../../jsonl/lines.ts';
-import {
-  createMasker,
-  createScanner,
-  type MaskTable,
-  type Passed,
-  type Scan,
-  type ScannerOptions,
-} from '../../redact/index.ts';
+import { createMasker, type MaskTable, type Passed } from '../../redact/index.ts';
 import { createNeutraliser, type Root } from '../../rewrite/index.ts';
 import { encodeFrame } from '../frames.ts';
 import { digestEntry, type EntryDigest, toTar } from '../tar.ts';
@@ -39,25 +32,17 @@ export interface Sealed {
   entries: { digest: EntryDigest; masks: MaskUse[]; passed: Passed[] }[];
 }
 
-/** Reads batches from the spool. What it returns is valid until the next batch. */
-function reader(spool: number): (parts: Part[]) => (Part & { bytes: Buffer })[] {
+/** Reads batches from the spools. What it returns is valid until the next batch. */
+function reader(): (parts: Part[]) => (Part & { bytes: Buffer })[] {
   const scratch = new Scratch();
   return (parts) => {
     const memory = scratch.take(totalLength(parts));
     let end = 0;
     return parts.map((part) => {
       end += part.length;
-      return { ...part, bytes: readInto(memory.subarray(end - part.length, end), spool, part.offset) };
+      return { ...part, bytes: readInto(memory.subarray(end - part.length, end), part.descriptor, part.offset) };
     });
   };
-}
-
-export const SCAN = { name: 'scan', bytesOf: totalLength, start: scan };
-
-function scan(setup: { spool: number; rules?: ScannerOptions }): (parts: Part[]) => (Scan | undefined)[] {
-  if (!setup.rules) return (parts) => parts.map(() => undefined);
-  const [read, scanner] = [reader(setup.spool), createScanner(setup.rules)];
-  return (parts) => read(parts).map(({ bytes, syntax }) => syntax && scanner(bytes, syntax));
 }
 
 /** `spared` holds a value only as a word of its format. */
@@ -66,8 +51,8 @@ export type Probed = 'clean' | 'spared' | 'secret';
 export const PROBE = { name: 'probe', bytesOf: totalLength, start: probe };
 
 /** Tells which parts hold a value. Binary content, which is never changed, counts only if it surely does. */
-function probe({ spool, table }: { spool: number; table: MaskTable }): (parts: Part[]) => Probed[] {
-  const [read, mask] = [reader(spool), createMasker(table)];
+function probe(table: MaskTable): (parts: Part[]) => Probed[] {
+  const [read, mask] = [reader(), createMasker(table)];
   return (parts) =>
     read(parts).map(({ bytes, syntax }) => {
       const { masked, passed } = mask(bytes, syntax ?? 'opaque');
@@ -78,7 +63,6 @@ function probe({ spool, table }: { spool: number; table: MaskTable }): (parts: P
 }
 
 export interface SealSetup {
-  spool: number;
   table: MaskTable;
   roots: Root[];
   mtime: number;
@@ -88,8 +72,8 @@ export interface SealSetup {
 
 export const SEAL = { name: 'seal', bytesOf: totalLength, start: seal };
 
-async function seal({ spool, table, roots, mtime, total }: SealSetup): Promise<(parts: Part[]) => Promise<Sealed>> {
-  const [read, mask, neutralise] = [reader(spool), createMasker(table), createNeutraliser(roots)];
+async function seal({ table, roots, mtime, total }: SealSetup): Promise<(parts: Part[]) => Promise<Sealed>> {
+  const [read, mask, neutralise] = [reader(), createMasker(table), createNeutraliser(roots)];
   const [zstd, scratch] = [await loadZstd(total), new Scratch()];
   let maskRest: typeof mask | undefined;
 

@@ -9,13 +9,13 @@ export interface Task<Setup, Input, Output> {
   name: string;
   /** How much plain content a job works on. */
   bytesOf(input: Input): number;
-  /** Runs once on each thread, and returns the function that does each job. */
-  start(setup: Setup): Job<Input, Output> | Promise<Job<Input, Output>>;
+  /** Runs once on each thread, and returns the function that does each job. The calling thread's number is 0. */
+  start(setup: Setup, thread: number): Job<Input, Output> | Promise<Job<Input, Output>>;
 }
 
 export type Job<Input, Output> = (input: Input) => Output | Promise<Output>;
 
-type Request = { task: string; setup: unknown } | { input: unknown };
+type Request = { task: string; setup: unknown; thread: number } | { input: unknown };
 /** An error loses its class and its own members between threads, so `details` has those. */
 type Reply = { output: unknown } | { error: unknown; details?: { code?: string } };
 
@@ -117,16 +117,21 @@ export class Pool {
     this.#signal = signal;
   }
 
+  /** How many threads it has, with the calling one. */
+  get size(): number {
+    return this.#threads.length + 1;
+  }
+
   /** Yields each input with its result, in order. Only a few jobs run ahead of the caller. */
   async *map<Setup, Input, Output, Given extends Input>(
     task: Task<Setup, Input, Output>,
     setup: Setup,
     inputs: Iterable<Given> | AsyncIterable<Given>,
   ): AsyncGenerator<[Given, Output]> {
-    for (const thread of this.#threads) thread.begin({ task: task.name, setup });
-    const job = this.#threads.length < THREADS_WITHOUT_HELP ? await task.start(setup) : undefined;
+    for (const [index, thread] of this.#threads.entries()) thread.begin({ task: task.name, setup, thread: index + 1 });
+    const job = this.#threads.length < THREADS_WITHOUT_HELP ? await task.start(setup, 0) : undefined;
     const queue: { input: Given; batches: number; reply: Promise<Reply> | Reply }[] = [];
-    const lookAhead = (this.#threads.length + 1) * (BATCHES_PER_THREAD + 1);
+    const lookAhead = this.size * (BATCHES_PER_THREAD + 1);
     const isFull = (): boolean => queue.length > this.#threads.length && batchesIn(queue) >= lookAhead;
     const next = async (): Promise<[Given, Output]> => {
       const [{ input, reply }] = queue.splice(0, 1);
@@ -171,7 +176,7 @@ export function serve(tasks: Record<string, () => Promise<Task<never, never, unk
 
   parentPort?.on('message', (request: Request) => {
     queue = queue.then(async () => {
-      if ('task' in request) job = await (await tasks[request.task]()).start(request.setup as never);
+      if ('task' in request) job = await (await tasks[request.task]()).start(request.setup as never, request.thread);
       else await run(request.input as never);
     });
   });

@@ -1,52 +1,38 @@
 import { adaptersOn } from '../../agents/index.ts';
-import { BatonError, errorCode, errorMessage } from '../../base/errors.ts';
 import { describeCheckout, workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
+import { BATCH_BYTES, MIB } from '../../base/limits.ts';
 import type { Controls } from '../../base/progress.ts';
-import { Scratch } from '../../base/scratch.ts';
+import { totalLength } from '../../base/tally.ts';
 import { isRootPath, type ManifestExtra, type ManifestRoot } from '../../bundle/manifest.ts';
-import { entryName, isSafeName, parseEntryName, splitSessionFile } from '../../bundle/names.ts';
-import { type Part, PROBE, SCAN } from '../../bundle/workers/pack-tasks.ts';
+import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';
+import { type Part, PROBE } from '../../bundle/workers/pack-tasks.ts';
 import { Pool } from '../../bundle/workers/pool.ts';
 import { inBatches, Spool } from '../../bundle/workers/spool.ts';
 import { type Contents, findRoots, type Roots, rootPaths } from '../../carriers/contents.ts';
-import { formatOf, syntaxOf } from '../../jsonl/formats.ts';
-import {
-  type Adapter,
-  type FilterContext,
-  INERT,
-  type Session,
-  type SessionFile,
-  TRANSCRIPT,
-} from '../../session/adapter.ts';
-import { Drift } from '../../session/drift.ts';
+import { syntaxOf } from '../../jsonl/formats.ts';
+import { agentOf } from '../../session/accounts.ts';
+import type { Session, SessionFile } from '../../session/adapter.ts';
 import type { ExtraFile, ExtraKind } from '../../session/extras/read.ts';
-import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
-import { liveSession } from '../../session/pruning.ts';
+import { toPortable } from '../../session/files.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { markSeconds } from '../land/checkouts.ts';
 import { type Masking, type MaskOptions, prepareFullMasking } from '../masking.ts';
-
-export interface SpooledFile {
-  /** In the bundle. */
-  name: string;
-  parts: Part[];
-}
+import { READ, type SessionRead, type WholeSession } from './read-task.ts';
+import { countsFor, labelOf, type SpooledFile, Spooler, type Spooling } from './spooler.ts';
 
 export interface Revision {
   keep?: number[];
   mask?: string[];
 }
 
-export interface Spooled {
-  adapter: Adapter;
+export interface Spooled extends Spooling {
   session: Session;
-  folder: string;
   project: number;
-  files: SpooledFile[];
-  counts: FilterContext;
   excerpt?: Contents['sessions'][number]['excerpt'];
 }
+
+export type { SpooledFile };
 
 /** A bundle after the first pass: read, filtered and scanned, but not yet masked. It must be closed. */
 export class Packing {
@@ -59,16 +45,17 @@ export class Packing {
   readonly chosen: string[] = [];
   readonly notes: string[];
   readonly message?: string;
-  readonly sessions: Spooled[] = [];
+  sessions: Spooled[] = [];
   extras: { entry: ManifestExtra; kind: ExtraKind; file: SpooledFile }[] = [];
-  /** The names of the parts in which the scan found something. */
+  /** The folders of the sessions in which the scan found something. */
   readonly withFindings = new Set<string>();
-  readonly spool: Spool;
+  /** For what this thread adds. It reads the other threads' too. */
+  readonly spool = new Spool();
+  readonly spooler: Spooler;
   readonly pool: Pool;
   readonly #indexOf: Roots['indexOf'];
-  readonly #drifts = new Map<Adapter, Drift>();
+  readonly #threadSpools: Spool[];
   readonly #extraPaths = new Set<string>();
-  readonly #scratch = { read: new Scratch(), filtered: new Scratch() };
 
   private constructor(host: Host, contents: Contents, roots: Roots, masking: Masking, options: Controls) {
     this.host = host;
@@ -79,8 +66,9 @@ export class Packing {
     this.notes = contents.notes;
     ({ roots: this.roots, indexOf: this.#indexOf } = roots);
     this.masking = masking;
-    this.spool = new Spool();
+    this.spooler = new Spooler(this.kind, this.spool, this.notes);
     this.pool = new Pool(sizeOf(contents), options.signal);
+    this.#threadSpools = Array.from({ length: this.pool.size }, () => new Spool());
   }
 
   /** `remembered` are texts to mask that were named earlier, and need not stand in these contents. */
@@ -116,12 +104,12 @@ export class Packing {
     return [...this.sessions.flatMap(({ files }) => files), ...this.extras.map(({ file }) => file)];
   }
 
-  /** A session's files as the filter left them. */
-  filesOf({ files }: Spooled): SessionFile[] {
-    return files.map(({ name, parts }) => ({
-      name: splitSessionFile(name).name,
-      read: (scratch) => this.spool.read(parts, scratch),
-    }));
+  filesOf(item: Spooled): SessionFile[] {
+    return this.spooler.filesOf(item);
+  }
+
+  addFile(name: string, batches: Iterable<Buffer>): Generator<Part> {
+    return this.spooler.addFile(name, batches);
   }
 
   /** Leaves the values with the numbers in `keep` unmasked, and masks the texts in `mask`. */
@@ -134,84 +122,57 @@ export class Packing {
 
   async close(): Promise<void> {
     await this.pool.close();
-    this.spool.close();
-  }
-
-  /** Spools the files that the adapter's filter lets through. */
-  *addSession(item: Spooled, files: SessionFile[]): Generator<Part> {
-    const decide = item.adapter.format.filter(item.counts);
-    const names = new Set<string>();
-    const drift = this.#drifts.get(item.adapter) ?? new Drift(item.adapter);
-    this.#drifts.set(item.adapter, drift);
-    for (const { name, read } of files) {
-      const others = item.counts.leftOut.of('other files');
-      const verdict = !names.has(name) && decide(name);
-      if (this.kind === 'export' && item.counts.leftOut.of('other files') > others)
-        this.notes.push(`Left out ${name} of ${labelOf(item)}: baton does not know what it is.`);
-      const keep = typeof verdict === 'function' && formatOf(name) === 'log' ? drift.watching(verdict) : verdict;
-      if (!keep) continue;
-      names.add(name);
-      try {
-        const file = yield* this.addFile(
-          `${item.folder}/${name}`,
-          sift(read(this.#scratch.read), sieveFor(name, keep, item.counts.leftOut, this.#scratch.filtered)),
-        );
-        if (file) item.files.push(file);
-      } catch (error) {
-        if (name === TRANSCRIPT) throw error;
-        // An agent's clean-up may take a side file at any moment.
-        if (errorCode(error) !== 'ENOENT') this.#leaveOut(`${name} of ${labelOf(item)}`, error);
-      }
-    }
-    if (!item.files.some(({ name }) => name === `${item.folder}/${TRANSCRIPT}`))
-      throw new BatonError('it has no transcript that a bundle can hold.');
+    for (const spool of [this.spool, ...this.#threadSpools]) spool.close();
   }
 
   async #scan(contents: Contents, { onProgress }: Controls): Promise<void> {
     const { rules, secrets } = this.masking;
     const total = sizeOf(contents);
+    const setup = { kind: this.kind, rules, spools: this.#threadSpools.map(({ descriptor }) => descriptor) };
+    const byFolder = new Map<string, Spooled>();
     let done = 0;
-    const setup = { spool: this.spool.descriptor, rules };
-    for await (const [parts, scans] of this.pool.map(SCAN, setup, inBatches(this.#addAll(contents)))) {
-      scans.forEach((scan, index) => {
-        if (scan) secrets.add(scan);
-        if (scan?.findings.length) this.withFindings.add(parts[index].name);
-        done += parts[index].length;
-      });
+    for await (const [inputs, results] of this.pool.map(READ, setup, inBatches(this.#addAll(contents, byFolder)))) {
+      for (const [index, { scans, session }] of results.entries()) {
+        const input = inputs[index];
+        const folder = 'folder' in input ? input.folder : splitSessionFile(input.name).folder;
+        for (const scan of scans) secrets.add(scan);
+        if (scans.some(({ findings }) => findings.length > 0)) this.withFindings.add(folder);
+        if (session) this.#takeIn(byFolder.get(folder) as Spooled, session);
+        done += input.length;
+      }
       onProgress?.({ phase: 'scanning', done, total: Math.max(done, total) });
     }
+    this.sessions = [...byFolder.values()].filter(({ files }) => files.length > 0);
+    this.notes.push(...this.spooler.drifts.flatMap((drift) => drift.notes()));
   }
 
-  *#addAll({ sessions, extras }: Contents): Generator<Part> {
-    const folders = new Set<string>();
+  /** Most sessions go to a thread whole. A large one is filtered here, while other threads scan its parts. */
+  *#addAll(contents: Contents, byFolder: Map<string, Spooled>): Generator<WholeSession | Part> {
     const scan = new Scan();
-    for (const { adapter, session, files, excerpt, leftOut } of sessions) {
+    const fairShare = Math.min(sizeOf(contents) / (2 * this.pool.size), MOST_WHOLE_BYTES);
+    for (const { adapter, session, files, excerpt, leftOut } of contents.sessions) {
       let folder = `sessions/${adapter.name}/${session.id.replace(/[^\w-]/g, '_')}`;
-      while (folders.has(folder)) folder += '+';
-      folders.add(folder);
-      const counts = filterContext(this.kind === 'export' ? { state: true, reasoning: true } : INERT);
+      while (byFolder.has(folder)) folder += '+';
+      const counts = countsFor(this.kind);
       counts.leftOut.addAll(leftOut?.toJSON() ?? {});
-      const item: Spooled = {
-        adapter,
-        session,
-        folder,
-        project: this.#indexOf(session.project),
-        files: [],
-        counts,
-        excerpt,
-      };
-      try {
-        const stored = { title: session.title, files: files(scan) };
-        const going = this.kind === 'export' ? stored : liveSession(adapter.format, stored, counts.leftOut);
-        item.session = { ...session, title: going.title };
-        yield* this.addSession(item, going.files);
-        this.sessions.push(item);
-      } catch (error) {
-        this.#leaveOut(labelOf(item), error);
-      }
+      const project = this.#indexOf(session.project);
+      const item: Spooled = { adapter, session: { ...session }, folder, project, files: [], counts, excerpt };
+      byFolder.set(folder, item);
+      const whole = session.bytes <= Math.max(fairShare, BATCH_BYTES) ? asWhole(item, () => files(scan)) : undefined;
+      if (whole) yield whole;
+      else yield* this.spooler.addSession(item, () => files(scan));
     }
-    this.notes.push(...scan.problems(), ...[...this.#drifts.values()].flatMap((drift) => drift.notes()));
-    for (const extra of extras) yield* this.#addExtra(extra);
+    this.notes.push(...scan.problems());
+    for (const extra of contents.extras) yield* this.#addExtra(extra);
+  }
+
+  #takeIn(item: Spooled, { title, files, kept, leftOut, notes, novelties }: SessionRead): void {
+    item.session.title = title;
+    item.files = files;
+    item.counts.kept.addAll(kept);
+    item.counts.leftOut.addAll(leftOut);
+    this.notes.push(...notes);
+    this.spooler.driftOf(item.adapter).addAll(novelties);
   }
 
   *#addExtra({ kind, name, adapter, project, executable, read }: ExtraFile): Generator<Part> {
@@ -220,41 +181,21 @@ export class Packing {
     if (this.#extraPaths.has(path)) return void this.notes.push(`Left out a second file named ${path}.`);
     this.#extraPaths.add(path);
     try {
-      const file = yield* this.addFile(path, read());
+      const file = yield* this.spooler.addFile(path, read());
       if (file)
         this.extras.push({ entry: { file: path, name, agent: adapter?.name, project: index, executable }, kind, file });
     } catch (error) {
-      this.#leaveOut(path, error);
+      this.spooler.leaveOut(path, error);
     }
-  }
-
-  *addFile(name: string, batches: Iterable<Buffer>): Generator<Part, SpooledFile | undefined> {
-    if (!isSafeName(entryName(name, 0, false)) || !isSafeName(name)) {
-      this.notes.push(`Left out ${name}: some systems cannot hold a file of that name.`);
-      return undefined;
-    }
-    const file: SpooledFile = { name, parts: [] };
-    for (const { isLast, ...extent } of this.spool.add(batches)) {
-      const part = { ...extent, name: entryName(name, file.parts.length, isLast), syntax: syntaxOf(name) };
-      file.parts.push(part);
-      yield part;
-    }
-    return file;
-  }
-
-  /** One unreadable session must not cost someone all the others. A full disk is another matter. */
-  #leaveOut(what: string, error: unknown): void {
-    if (OUT_OF_RESOURCES.has(errorCode(error) ?? '')) throw error;
-    this.notes.push(`Left out ${what}: ${errorMessage(error)}`);
   }
 
   /** A binary file cannot take a mask, so one in which a value stands does not travel. */
   async #leaveOutBinarySecrets(): Promise<void> {
     const parts = this.files.flatMap((file) => (syntaxOf(file.name) ? [] : file.parts));
     if (parts.length === 0) return;
-    const setup = { spool: this.spool.descriptor, table: this.masking.secrets.table() };
+    const table = this.masking.secrets.table();
     const holding = new Set<string>();
-    for await (const [batch, hits] of this.pool.map(PROBE, setup, inBatches(parts))) {
+    for await (const [batch, hits] of this.pool.map(PROBE, table, inBatches(parts))) {
       for (const { name } of batch.filter((_, index) => hits[index] === 'secret'))
         holding.add(parseEntryName(name).file);
     }
@@ -282,10 +223,28 @@ export class Packing {
 }
 
 const CONCURRENT_CHECKOUTS = 4;
-const OUT_OF_RESOURCES = new Set(['ENOSPC', 'EDQUOT', 'EFBIG', 'EMFILE', 'ENFILE', 'ENOMEM']);
+/** A job cannot be interrupted, and shows no progress. */
+const MOST_WHOLE_BYTES = 64 * MIB;
+/** A file that is made as it is read goes to a thread as bytes, and waits in memory for its turn. */
+const MOST_PORTABLE_BYTES = 8 * MIB;
 
-function labelOf({ adapter, session }: Pick<Spooled, 'adapter' | 'session'>): string {
-  return `${adapter.label} session ${session.id}`;
+/** Returns undefined for a session that has to be read on this thread. */
+function asWhole({ adapter, session, folder }: Spooled, read: () => SessionFile[]): WholeSession | undefined {
+  try {
+    const files = toPortable(read(), session.bytes <= MOST_PORTABLE_BYTES ? 2 * MOST_PORTABLE_BYTES : 0);
+    const { id, title, bytes } = session;
+    // A store may only have estimated its size.
+    const length = Math.max(
+      bytes,
+      totalLength(files?.flatMap((file) => ('batches' in file ? file.batches : [])) ?? []),
+    );
+    return (
+      files && { agent: agentOf(adapter.name), label: adapter.label, session: { id, title }, folder, files, length }
+    );
+  } catch {
+    // Spooling it here meets the same fault, and knows what that costs.
+    return undefined;
+  }
 }
 
 /** Leaves out, and names, what an import would refuse the whole bundle for. */

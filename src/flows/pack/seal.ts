@@ -13,7 +13,6 @@ import { inBatches } from '../../bundle/workers/spool.ts';
 import { loadZstd } from '../../bundle/zstd.ts';
 import { plainRoots } from '../../carriers/contents.ts';
 import type { MaskTable } from '../../redact/index.ts';
-import { filterContext } from '../../session/filtering.ts';
 import type { Work } from '../../work/gather.ts';
 import { SealContext } from './context.ts';
 import type { Packing, Spooled } from './packing.ts';
@@ -42,7 +41,7 @@ export async function seal(
 
   function* parts(): Generator<Part> {
     for (const item of packing.sessions) {
-      if (losing.has(item)) yield* withoutReasoning(packing, item);
+      if (losing.has(item)) yield* packing.spooler.dropReasoning(item);
       else for (const part of item.files.flatMap(({ parts }) => parts)) yield { ...part, isClean: clean.has(part) };
     }
     for (const { file } of packing.extras) yield* file.parts;
@@ -74,7 +73,7 @@ export async function* sealBatches(
 ): AsyncGenerator<Sealed> {
   const { table, now, log } = context;
   const total = totalLength(packing.files.flatMap(({ parts }) => parts));
-  const setup = { spool: packing.spool.descriptor, table, roots: plainRoots(packing.roots), mtime: now, total };
+  const setup = { table, roots: plainRoots(packing.roots), mtime: now, total };
   function* renamed(): Generator<Part[]> {
     for (const batch of batches) yield batch.map((part) => ({ ...part, name: context.nameOf(part.name) }));
   }
@@ -146,14 +145,10 @@ async function checkReasoning(packing: Packing, table: MaskTable): Promise<Reaso
   const clean = new Set<Part>();
   if (withReasoning.length === 0 || table.secrets.length === 0) return { losing: new Set(), clean };
 
-  const masked = new Set([...packing.withFindings].map((name) => splitSessionFile(name).folder));
+  const masked = new Set(packing.withFindings);
   // A secret that was found elsewhere may stand bare in the rest.
   const unsure = withReasoning.filter(({ folder }) => !masked.has(folder)).flatMap(({ files }) => files);
-  const probes = packing.pool.map(
-    PROBE,
-    { spool: packing.spool.descriptor, table },
-    inBatches(unsure.flatMap(({ parts }) => parts)),
-  );
+  const probes = packing.pool.map(PROBE, table, inBatches(unsure.flatMap(({ parts }) => parts)));
   for await (const [parts, hits] of probes) {
     for (const [index, part] of parts.entries()) {
       if (hits[index] === 'secret') masked.add(splitSessionFile(part.name).folder);
@@ -161,12 +156,4 @@ async function checkReasoning(packing: Packing, table: MaskTable): Promise<Reaso
     }
   }
   return { losing: new Set(withReasoning.filter(({ folder }) => masked.has(folder))), clean };
-}
-
-/** Filters a session again, and yields its parts as they come. */
-function* withoutReasoning(packing: Packing, item: Spooled): Generator<Part> {
-  const files = packing.filesOf(item);
-  item.files = [];
-  item.counts = { ...filterContext({ state: true, reasoning: false }), leftOut: item.counts.leftOut };
-  yield* packing.addSession(item, files);
 }
