@@ -1,4 +1,4 @@
-// Fails on an import that goes against the direction in docs/architecture.md, and on a cycle.
+// Fails on an import that goes against the direction in docs/internals/architecture.md, and on a cycle.
 import { readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 

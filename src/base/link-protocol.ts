@@ -1,4 +1,4 @@
-// What a relay that stores links and its clients agree on. It also runs in a browser. docs/links.md has the requests.
+// What a relay that stores links and its clients agree on. It also runs in a browser. See docs/internals/protocols.md.
 
 /** A link's two files: the bundle, and the review page that a browser shows. */
 export const LINK_FILES = ['bundle', 'page'] as const;

@@ -5,7 +5,7 @@ import { parseDocument, validate } from '../bundle/manifest.ts';
 import { EXECUTABLE, FILE, LINK, SUBMODULE } from './tree.ts';
 
 // Code travels as an index and one entry for each new version of a file. That entry holds only the bytes which the
-// receiver lacks, as plain text, so that what is scanned is what leaves. docs/bundle.md describes it.
+// receiver lacks, as plain text, so that what is scanned is what leaves. See docs/reference/formats.md.
 
 export const INDEX = 'index.json';
 

@@ -115,7 +115,7 @@ describe.skipIf(lacks('redis-server', 'nginx', 'openssl', 'wormhole'))('behind t
   async function nginx(replicas) {
     const [port, plainPort] = [await freePort(), await freePort()];
     const { cert, key } = await certificate();
-    const page = readFileSync(new URL('../../docs/relay.md', import.meta.url), 'utf8');
+    const page = readFileSync(new URL('../../docs/reference/relay.md', import.meta.url), 'utf8');
     const upstreams = replicas.map((replica) => `server 127.0.0.1:${replica.port};`).join('');
     const site = /```nginx\n(.*?)```/s
       .exec(page)[1]

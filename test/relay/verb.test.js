@@ -52,7 +52,7 @@ describe('baton relay', () => {
   });
 
   it('has the limits that its page gives', () => {
-    const page = readFileSync(new URL('../../docs/relay.md', import.meta.url), 'utf8');
+    const page = readFileSync(new URL('../../docs/reference/relay.md', import.meta.url), 'utf8');
     for (const name of LIMIT_NAMES) expect(page).toContain(`| \`--${optionOf(name)}\` | ${LIMITS[name].value} |`);
   });
 });

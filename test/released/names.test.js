@@ -13,7 +13,7 @@ test('the library keeps its names', () => {
 });
 
 test('every exported error has a code of its own, which the docs give', () => {
-  const rows = [...read('../../docs/library.md').matchAll(/^\| `(\w+Error)` \| `(\w+)`/gm)];
+  const rows = [...read('../../docs/reference/library.md').matchAll(/^\| `(\w+Error)` \| `(\w+)`/gm)];
   const errors = Object.entries(library).filter(([, value]) => value.prototype instanceof Error);
   const codes = errors.map(([name, Failure]) => [name, new Failure('', [], []).code]);
   expect(Object.fromEntries(codes)).toEqual(Object.fromEntries(rows.map(([, name, code]) => [name, code])));

@@ -7,7 +7,7 @@ import { isAbsolutePath } from '../../../rewrite/index.ts';
 import { imageEnding } from '../../../session/content.ts';
 import type { Item } from '../../../session/conversation.ts';
 
-// The conversation format of docs/conversation-format.md. People write it by hand, so every fault is named with its place.
+// The conversation format of docs/reference/formats.md. People write it by hand, so every fault is named with its place.
 
 export const FORMAT = 'baton-conversation';
 export const VERSION = 1;
