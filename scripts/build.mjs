@@ -1,17 +1,18 @@
 // Bundles the command, its worker threads and the library into dist/.
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { chmodSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { setFlagsFromString } from 'node:v8';
 import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { dependencies, optionalDependencies } = JSON.parse(readFileSync(`${root}package.json`, 'utf8'));
 
 // Packages are built in, which leaves out their sources, types and unused parts. Only `dependencies` stay in
-// node_modules. One is there only because the library's types name it.
-const forTypes = ['jsonc-parser'];
-const external = Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !forTypes.includes(name));
+// node_modules, for their binaries.
+const external = Object.keys({ ...dependencies, ...optionalDependencies });
 // Large and seldom needed, so they get files of their own, which the command need not load.
 const apart = {
   '@bufbuild/protobuf/wire': 'protobuf',
@@ -19,7 +20,9 @@ const apart = {
   '@redis/client': 'redis',
   'age-encryption': 'age',
   'markdown-it': 'markdown',
+  'multicast-dns': 'mdns',
   'prom-client': 'metrics',
+  socks: 'socks',
 };
 
 const common = { absWorkingDir: root, outdir: 'dist', bundle: true, logLevel: 'warning' };
@@ -52,10 +55,10 @@ const fromTheirFiles = (names) => ({
 
 rmSync(`${root}dist`, { recursive: true, force: true });
 const builds = await Promise.all([
-  // Each is one function, which src/launch/bytecode.ts compiles and calls.
+  // The command and its threads, as one function, which src/launch/bytecode.ts compiles and calls.
   build({
     ...forNode,
-    entryPoints: { command: 'src/cli/main.ts', jobs: 'src/flows/worker.ts' },
+    entryPoints: ['src/launch/program.ts'],
     format: 'iife',
     globalName: 'program',
     banner: { js: '(function (require, programUrl) {' },
@@ -83,7 +86,6 @@ const builds = await Promise.all([
       cli: 'src/launch/bin.ts',
       worker: 'src/launch/thread.ts',
       launch: 'src/launch/bytecode.ts',
-      compiler: 'src/launch/compiler.ts',
     },
   }),
   build({
@@ -107,24 +109,15 @@ const builds = await Promise.all([
 ]);
 chmodSync(`${root}dist/cli.js`, 0o755);
 
-const { bytecodeOf, compileScript, sourceOf } = await import('../dist/launch.js');
-const { optimiseSparingly } = await import('../dist/compiler.js');
+// As ASCII it loads without decoding. esbuild has escaped all but comments and regular expressions.
 const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+writeFileSync(`${root}dist/program.js`, readFileSync(`${root}dist/program.js`, 'utf8').replace(/[^\0-\x7f]/g, escaped));
 
-function storeBytecode(name) {
-  // As ASCII it loads without decoding. esbuild has escaped all but comments and regular expressions.
-  writeFileSync(sourceOf(name), readFileSync(sourceOf(name), 'utf8').replace(/[^\0-\x7f]/g, escaped));
-  // V8 would compile a function only at its first call. The flag is part of the bytecode's checksum, so it is put back.
-  setFlagsFromString('--no-lazy');
-  const script = compileScript(name);
-  setFlagsFromString('--lazy');
-  writeFileSync(bytecodeOf(name), script.createCachedData());
-}
-
-// Each under the flags that the command has set by the time that it loads.
-storeBytecode('command');
-optimiseSparingly();
-storeBytecode('jobs');
+const cwd = mkdtempSync(join(tmpdir(), 'baton-build-'));
+const env = { PATH: '', HOME: cwd, USERPROFILE: cwd, TMPDIR: cwd, TEMP: cwd };
+const { status, stderr } = spawnSync(process.execPath, [`${root}scripts/store-bytecode.mjs`], { cwd, env });
+rmSync(cwd, { recursive: true, force: true });
+if (status !== 0) console.warn(`Some bytecode was not stored, so baton will start more slowly:\n${stderr}`);
 
 const packages = new Set(
   builds

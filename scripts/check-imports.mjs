@@ -33,8 +33,8 @@ const MAY_IMPORT = {
   carriers: [...ENGINES, 'bundle', 'journal', 'session', 'agents/index.ts', 'transfer', 'work'],
   flows: BELOW_FLOWS,
   'index.ts': [...BELOW_FLOWS, 'flows'],
-  cli: [...BELOW_FLOWS, 'flows', 'relay', 'launch/compiler.ts'],
-  launch: ['cli/main.ts'],
+  cli: [...BELOW_FLOWS, 'flows', 'relay'],
+  launch: ['cli/main.ts', 'flows/worker.ts'],
 };
 
 /** Qwen Code began as a fork of Gemini CLI, and kept its message parts. Kilo Code kept opencode's store. */

@@ -3,15 +3,14 @@ import { BatonError, errorCode, errorMessage, UsageError } from '../base/errors.
 import { printable } from '../base/text.ts';
 import { VERSION } from '../base/version.ts';
 import { unshownFailure } from '../flows/sync/failure.ts';
-import { optimiseSparingly } from '../launch/compiler.ts';
 import { type Args, GLOBAL_OPTIONS, type OptionSet, type Verb } from './command.ts';
 import { Ui } from './ui.ts';
 import { COMPLETE, VERBS } from './verbs.ts';
 
 const MAX_HELP_WIDTH = 110;
 
-/** Runs one command line and returns its exit code. */
-export async function main(args: string[]): Promise<number> {
+/** Runs one command line and returns its exit code. `onShortRun` is called before any verb but a server starts. */
+export async function main(args: string[], onShortRun?: () => void): Promise<number> {
   let hasLostOutput = false;
   // `baton sessions | head` closes the pipe early, which is no failure.
   process.stdout.on('error', (error) => {
@@ -32,7 +31,7 @@ export async function main(args: string[]): Promise<number> {
     // An automatic sync has nobody to tell, so the next command does.
     const failure = chosen.args.unattended ? undefined : unshownFailure(ui.host);
     if (failure) ui.warn(failure);
-    if (!chosen.verb.isServer) optimiseSparingly();
+    if (!chosen.verb.isServer) onShortRun?.();
     return (await chosen.verb.run(chosen.args, ui)) ?? 0;
   } catch (error) {
     ui?.endProgress();

@@ -1,27 +1,37 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
-import { Script } from 'node:vm';
-import type * as Main from '../cli/main.ts';
+import type { Script } from 'node:vm';
+import type * as Program from './program.ts';
 
-// Compiling takes a quarter of a short run, so the build stores V8's bytecode. Another Node finds none, and compiles.
+// Compiling would take a quarter of a short run, so the build stores V8's bytecode. Another Node finds none, and compiles.
 
-/** What each built script exports. */
-interface Scripts {
-  command: typeof Main;
-  jobs: unknown;
+// An import would evaluate every lazy member of these modules, and so load several others.
+const { existsSync, readFileSync } = process.getBuiltinModule('node:fs');
+const { createRequire } = process.getBuiltinModule('node:module');
+const { fileURLToPath } = process.getBuiltinModule('node:url');
+const vm = process.getBuiltinModule('node:vm');
+
+/** Only thresholds: a flag that switches a mode is not safe to set once V8 runs. */
+const SPARING_FLAGS = ['--max-inlined-bytecode-size-cumulative=100', '--interrupt-budget=250000'];
+const NEEDS_FLAGS = process.versions.node.startsWith('20.');
+
+/**
+ * Node 20 has only its costly optimiser, which would take a third of a short run's CPU time. The flags hold for the
+ * whole process, so the library leaves them alone. They are set late, since Node's own bytecode then no longer loads.
+ */
+export function optimiseSparingly(): void {
+  if (NEEDS_FLAGS) for (const flag of SPARING_FLAGS) process.getBuiltinModule('node:v8').setFlagsFromString(flag);
 }
 
-export const sourceOf = (name: keyof Scripts): URL => new URL(`./${name}.js`, import.meta.url);
+/** Bytecode loads only under the flags that it was stored with, and threads start after `optimiseSparingly`. */
+type Role = 'command' | 'thread';
 
-export const bytecodeOf = (name: keyof Scripts): URL =>
-  new URL(`./${name}-${process.version}-${process.platform}-${process.arch}.bin`, import.meta.url);
-
-export function compileScript(name: keyof Scripts): Script {
-  const cachedData = existsSync(bytecodeOf(name)) ? readFileSync(bytecodeOf(name)) : undefined;
-  return new Script(readFileSync(sourceOf(name), 'latin1'), { filename: fileURLToPath(sourceOf(name)), cachedData });
+export function bytecodeOf(role: Role): URL {
+  const { version, platform, arch } = process;
+  return new URL(`./${NEEDS_FLAGS ? role : 'program'}-${version}-${platform}-${arch}.bin`, import.meta.url);
 }
 
-export function runScript<Name extends keyof Scripts>(name: Name): Scripts[Name] {
-  return compileScript(name).runInThisContext()(createRequire(sourceOf(name)), sourceOf(name).href);
+export function loadProgram(role: Role): { script: Script; program: typeof Program } {
+  const source = new URL('./program.js', import.meta.url);
+  const cachedData = existsSync(bytecodeOf(role)) ? readFileSync(bytecodeOf(role)) : undefined;
+  const script = new vm.Script(readFileSync(source, 'latin1'), { filename: fileURLToPath(source), cachedData });
+  return { script, program: script.runInThisContext()(createRequire(source), source.href) };
 }

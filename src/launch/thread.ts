@@ -1,3 +1,3 @@
-import { runScript } from './bytecode.ts';
+import { loadProgram } from './bytecode.ts';
 
-runScript('jobs');
+await loadProgram('thread').program.serveTasks();

@@ -1,6 +1,5 @@
 import {
   findNodeAtLocation,
-  type JSONPath,
   modify,
   type Node,
   type ParseError,
@@ -88,7 +87,10 @@ function withLiterals(text: string): string {
 }
 
 /** Replaces the string values for which `replace` gives another. */
-export function stringEdits(text: string, replace: (value: string, place: JSONPath) => string | undefined): TextEdit[] {
+export function stringEdits(
+  text: string,
+  replace: (value: string, place: (string | number)[]) => string | undefined,
+): TextEdit[] {
   const edits: TextEdit[] = [];
   visit(
     text,
