@@ -21,8 +21,8 @@ type Reply = { output: unknown } | { error: unknown; details?: { code?: string }
 
 /** About the work that repays starting a thread. */
 const BYTES_PER_THREAD = 12 * MIB;
-/** Each holds some 60 MB, and together they may take an eighth of the memory. */
-const MEMORY_PER_THREAD = 8 * 60 * MIB;
+/** Each holds some 100 MB, and together they may take an eighth of the memory. */
+const MEMORY_PER_THREAD = 8 * 100 * MIB;
 /** More would wait for the disk. */
 const MAX_THREADS = 12;
 /** From this many on, the main thread has enough to do with their results. */
