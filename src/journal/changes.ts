@@ -101,7 +101,14 @@ export interface ChangeRows {
   kind: 'rows';
   database: string;
   staged: string;
+  inserts?: Inserts;
 }
+
+/**
+ * More rows, made while the transaction runs, so that a large session is not staged a second time. Each row is valid
+ * only until the next. `isTaken` also sees the rows that the transaction has added.
+ */
+export type Inserts = (isTaken: (table: string, key: Row) => boolean) => Iterable<InsertRow>;
 
 /** Text that stays in its bytes, which saves decoding it and encoding it again. */
 export interface EncodedText {

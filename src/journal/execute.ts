@@ -124,12 +124,14 @@ class Execution {
     }
   }
 
-  async #changeRows({ step, file, staged }: DatabaseJob): Promise<void> {
+  async #changeRows({ step, file, changes }: DatabaseJob): Promise<void> {
     const transaction = new RowTransaction(file, join(this.#place.folder, step.saved));
     this.#transactions.set(step, transaction);
-    for (const path of staged) {
-      if (this.#header.kind === 'undo') await this.#each(revertOrRefuse(transaction, path), () => {});
-      else await this.#each(readRowFile<RowChange>(path), (change) => transaction.apply(change));
+    const apply = (change: RowChange): void => transaction.apply(change);
+    for (const { staged, inserts } of changes) {
+      if (this.#header.kind === 'undo') await this.#each(revertOrRefuse(transaction, staged), () => {});
+      else await this.#each(readRowFile<RowChange>(staged), apply);
+      await this.#each(inserts?.((table, key) => transaction.table(table).count(key) > 0) ?? [], apply);
     }
     transaction.seal();
     if (step.fresh) {

@@ -59,7 +59,7 @@ export interface DatabaseJob {
   step: RowsStep;
   /** The file to open: the database, or the private copy of one that the plan creates. */
   file: string;
-  staged: string[];
+  changes: ChangeRows[];
 }
 
 const SETTINGS = /\.(jsonc?|toml)$/i;
@@ -206,7 +206,7 @@ export class Preparation {
     this.#folders.clear();
   }
 
-  #rows(database: string, { staged }: ChangeRows): void {
+  #rows(database: string, change: ChangeRows): void {
     const { source, note } = this.#forecast.find(database);
     const fresh = typeof note === 'object';
     if (!fresh && source !== database) throw twice(database);
@@ -217,9 +217,9 @@ export class Preparation {
     const job = this.databases.get(path) ?? {
       step: { kind: 'rows', path, saved: this.#name(), fresh },
       file: fresh ? this.#editable(note) : path,
-      staged: [],
+      changes: [],
     };
-    job.staged.push(staged);
+    job.changes.push(change);
     this.databases.set(path, job);
   }
 

@@ -60,7 +60,14 @@ function moveSideFiles(move: ProjectMove, { host, stage }: ChangeContext): Chang
 
 export const adapter: Adapter<OpencodeSession> = {
   ...shared,
-  support: { ...shared.support, limits: [...shared.support.limits, 'The editor extensions were not run.'] },
+  support: {
+    ...shared.support,
+    limits: [
+      ...shared.support.limits,
+      'The editor extensions were not run.',
+      'Once a session has been compacted, Kilo Code sends its model no image from before the latest prompt.',
+    ],
+  },
   upkeep: {
     ...shared.upkeep,
     move: async (move, context) => [...(await shared.upkeep.move(move, context)), ...moveSideFiles(move, context)],

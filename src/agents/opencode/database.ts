@@ -113,7 +113,7 @@ function borrow(path: string, product: Product): [reader: Reader, giveBack: () =
   return [entry.reader, () => queueMicrotask(release)];
 }
 
-/** Nothing if there is no database. */
+/** Returns undefined if there is no database. */
 export function reading<T>(host: ProductHost, read: (reader: Reader) => T, path = databasePath(host)): T | undefined {
   if (!existsSync(path)) return undefined;
   const [reader, giveBack] = borrow(path, host.product);

@@ -5,16 +5,20 @@ import { toBatches } from '../../jsonl/lines.ts';
 import { firstRecord, mapRecords } from '../../jsonl/records.ts';
 import { type Arrival, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { fileAt, logOf, readHead, titleFrom } from '../../session/files.ts';
-import { isSessionId } from './ids.ts';
 import { nativePath, type OpencodeSession } from './layout.ts';
 import { type Product, productOfVersion } from './product.ts';
-import { type MessageData, type Revert, UNDONE, UndoneRows } from './records.ts';
+import { isSessionId, type MessageData, type Revert, UNDONE, UndoneRows } from './records.ts';
 
 // A session in a file: what `opencode export` prints, or the log that a bundle holds.
 
 export interface Exported {
   info: Record<string, unknown> & { time?: { created?: number; updated?: number }; revert?: Revert };
-  messages: { info: MessageData & { id: string }; parts: ({ id: string } & Record<string, unknown>)[] }[];
+  messages: Iterable<Message>;
+}
+
+export interface Message {
+  info: MessageData & { id: string };
+  parts: ({ id: string } & Record<string, unknown>)[];
 }
 
 export function openTranscript(path: string, product: Product): OpencodeSession | undefined {
@@ -43,7 +47,7 @@ export function transcriptAt(path: string): SessionFile {
   const [head = Buffer.alloc(0)] = readHead(path);
   const start = head.toString('utf8', 0, 8192);
   const isExport = /^\s*\{\s*"(info|messages)"\s*:/.test(start) && /"(id|sessionID)"\s*:\s*"ses/.test(start);
-  return isExport ? logOf(TRANSCRIPT, () => exportedRecords(readExport(path))) : fileAt(TRANSCRIPT, path);
+  return isExport ? logOf(TRANSCRIPT, () => recordsOf(readExport(path))) : fileAt(TRANSCRIPT, path);
 }
 
 function readExport(path: string): Exported {
@@ -51,7 +55,7 @@ function readExport(path: string): Exported {
     throw new BatonError(`${path} is a document over ${MAX_RECORD_BYTES / MIB} MiB, which is past baton's limit.`);
   }
   try {
-    const exported: Exported = JSON.parse(new TextDecoder().decode(readFileSync(path)));
+    const exported: Exported & { messages: Message[] } = JSON.parse(new TextDecoder().decode(readFileSync(path)));
     if (exported.info.id && exported.messages.every(({ info, parts }) => info.time && parts.every(({ id }) => id))) {
       return exported;
     }
@@ -64,12 +68,7 @@ function readExport(path: string): Exported {
   );
 }
 
-const exportedRecords = ({ info, messages }: Exported): Iterable<object> => recordsOf(info, messages);
-
-export function* recordsOf(
-  session: Exported['info'],
-  messages: Iterable<Exported['messages'][number]>,
-): Generator<object> {
+export function* recordsOf({ info: session, messages }: Exported): Generator<object> {
   const { id, slug = 'imported', directory, title, version, time, revert } = session;
   const times = { time_created: time?.created, time_updated: time?.updated };
   yield { type: 'session', id, slug, directory, title, version, ...times };

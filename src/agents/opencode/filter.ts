@@ -2,15 +2,71 @@ import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { dropsReasoning, keepsSignature, type LeftOut, leaveOut, reasons } from '../../session/counts.ts';
+import { words } from '../../session/filtering.ts';
 import { holdsNote } from '../../session/note.ts';
-import * as allowed from './allowed.ts';
-import { isMessageId, isNoteId, isPartId, isSessionId } from './ids.ts';
-import { CHILD_LOG, SIDE_FILE } from './layout.ts';
-import { isSpoken } from './records.ts';
+import { childOf, SIDE_FILE } from './layout.ts';
+import { isMessageId, isNoteId, isPartId, isSessionId, isSpoken } from './records.ts';
+
+// What counts as the conversation in opencode 1.19.5. Whatever is not named here is left out.
+
+export const COUNTERS = words('cost tokens_input tokens_output tokens_reasoning tokens_cache_read tokens_cache_write');
+
+const SESSION_KEYS = new Set([
+  ...words('type id parent_id slug directory title version time_created time_updated'),
+  ...COUNTERS,
+]);
+
+/** Columns that act on resume. The share link and the workspace never travel, even in an export. */
+export const STATE_COLUMNS = words('permission agent model metadata time_archived');
+
+const EXPORTED_SESSION_KEYS = new Set([...SESSION_KEYS, ...STATE_COLUMNS]);
+
+const ROW_KEYS = words('type id message_id time_created time_updated data');
+
+const TODO_KEYS = words('type content status priority');
+
+/** A prompt's `system`, `tools` and `format` steer the reply, and its `summary` holds whole patches. */
+const MESSAGE_KEYS: ReadonlyMap<string, ReadonlySet<string>> = new Map([
+  ['user', words('role time agent model')],
+  [
+    'assistant',
+    words('role time parentID modelID providerID mode agent path summary cost tokens variant finish error'),
+  ],
+]);
+
+/** Without the provider's response, whose headers name the account. */
+const ERROR_KEYS = words('message providerID statusCode isRetryable retries');
+
+const PART_KEYS: ReadonlyMap<string, ReadonlySet<string>> = new Map([
+  ['text', words('type text synthetic ignored time metadata')],
+  ['reasoning', words('type text time metadata')],
+  ['file', words('type mime filename url source synthetic')],
+  ['tool', words('type tool callID state metadata')],
+  ['step-start', words('type')],
+  ['step-finish', words('type reason cost tokens')],
+  ['compaction', words('type auto overflow tail_start_id')],
+  ['agent', words('type name source')],
+]);
+
+/** The rest of a part's `metadata` is the provider's: signatures, and references to reasoning that it stores. */
+const OWN_METADATA_KEYS = words('providerExecuted compaction_continue');
+
+const TOOL_STATE_KEYS = words('status input raw output error title metadata time attachments');
+
+/** What the terminal draws for a tool's result. */
+const RESULT_KEYS = words(`
+  output exit description truncated outputPath interrupted diff filediff files filepath exists diagnostics todos
+  sessionId parentSessionId model count matches numResults provider answers name dir
+`);
+
+/** Without `before` and `after`, which are whole files. */
+const FILE_DIFF_KEYS = words('file filePath relativePath movePath type status patch diff additions deletions');
+
+const TEXT_KEYS = words('type text');
 
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
-    if (name === TRANSCRIPT || CHILD_LOG.test(name)) return filterLog(name, context);
+    if (name === TRANSCRIPT || childOf(name)) return filterLog(name, context);
     return SIDE_FILE.test(name) || leaveOut(context, 'other files');
   };
 }
@@ -37,7 +93,7 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
     if (type === 'message' && hasSession && isMessageId(id) && data?.get('time')?.isObject) {
       message = !isNoteId(id) && keepMessage(data, context) ? id : undefined;
       awaitsPrompt = name === TRANSCRIPT && data.text('role') === 'user';
-      record.keepKeys(allowed.ROW_KEYS);
+      record.keepKeys(ROW_KEYS);
       return message !== undefined;
     }
     if (type === 'part' && isNoteId(id)) return false;
@@ -47,11 +103,11 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
         awaitsPrompt = false;
         context.kept.add('turns');
       }
-      record.keepKeys(allowed.ROW_KEYS);
+      record.keepKeys(ROW_KEYS);
       return true;
     }
     if (type === 'todo' && hasSession) {
-      record.keepKeys(allowed.TODO_KEYS);
+      record.keepKeys(TODO_KEYS);
       return true;
     }
     return leaveOut(context, reasonFor(type));
@@ -60,18 +116,18 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
 
 function keepSession(record: Json, { state, leftOut }: FilterContext): true {
   if (!state && record.text('permission')) leftOut.add('permission and mode settings');
-  record.keepKeys(state ? allowed.EXPORTED_SESSION_KEYS : allowed.SESSION_KEYS);
+  record.keepKeys(state ? EXPORTED_SESSION_KEYS : SESSION_KEYS);
   return true;
 }
 
 export function keepMessage(message: Json, { state, leftOut }: FilterContext): boolean {
-  const keys = allowed.MESSAGE_KEYS.get(message.text('role') ?? '');
+  const keys = MESSAGE_KEYS.get(message.text('role') ?? '');
   if (!keys) leftOut.add('unknown records');
   if (!keys || state) return keys !== undefined;
   if (message.get('system')) leftOut.add('system prompt and memory copies');
   leftOut.add('whole-file copies', message.get('summary')?.get('diffs')?.items().length ?? 0);
   message.keepKeys(keys);
-  message.get('error')?.get('data')?.keepKeys(allowed.ERROR_KEYS);
+  message.get('error')?.get('data')?.keepKeys(ERROR_KEYS);
   return true;
 }
 
@@ -83,15 +139,15 @@ export function keepPart(part: Json, context: FilterContext): boolean {
   if (reason) return leaveOut(context, reason);
   // One that has no answer yet would run as a subagent.
   if (type === 'subtask') {
-    part.keepKeys(allowed.TEXT_KEYS);
+    part.keepKeys(TEXT_KEYS);
     part.set('type', 'text');
     part.set('text', part.text('prompt') ?? '');
     return true;
   }
-  if (isSealed(part) && !keepsSignature(context)) part.get('metadata')?.keepKeys(allowed.OWN_METADATA_KEYS);
+  if (isSealed(part) && !keepsSignature(context)) part.get('metadata')?.keepKeys(OWN_METADATA_KEYS);
   if (type === 'file') keepAttachment(part, context);
   if (type === 'tool') keepResult(part.get('state'), context);
-  const keys = allowed.PART_KEYS.get(type);
+  const keys = PART_KEYS.get(type);
   if (keys && !context.state) part.keepKeys(keys);
   else part.delete('snapshot');
   return true;
@@ -103,12 +159,12 @@ function reasonToDrop(part: Json, type: string, context: FilterContext): LeftOut
   if (type === 'reasoning' && dropsReasoning(context) && isSealed(part)) return 'reasoning blocks';
   if (context.state) return undefined;
   if (type === 'file' && isFetched(part)) return 'links to attachments';
-  return allowed.PART_KEYS.has(type) || type === 'subtask' ? undefined : 'context and bookkeeping records';
+  return PART_KEYS.has(type) || type === 'subtask' ? undefined : 'context and bookkeeping records';
 }
 
 function isSealed(part: Json): boolean {
   const metadata = part.value('metadata');
-  return Object.keys(metadata ?? {}).some((key) => !allowed.OWN_METADATA_KEYS.has(key));
+  return Object.keys(metadata ?? {}).some((key) => !OWN_METADATA_KEYS.has(key));
 }
 
 function isInline(file: Json): boolean {
@@ -137,13 +193,13 @@ function keepResult(result: Json | undefined, context: FilterContext): void {
     return stays;
   });
   if (state) return;
-  result?.keepKeys(allowed.TOOL_STATE_KEYS);
+  result?.keepKeys(TOOL_STATE_KEYS);
   const details = result?.get('metadata');
-  details?.keepKeys(allowed.RESULT_KEYS);
+  details?.keepKeys(RESULT_KEYS);
   // These cover the whole project. The terminal only needs them to be there.
   if (details?.get('diagnostics')) details.set('diagnostics', {});
   for (const diff of [details?.get('filediff'), ...(details?.get('files')?.items() ?? [])]) {
     if (diff?.get('before')) leftOut.add('whole-file copies');
-    diff?.keepKeys(allowed.FILE_DIFF_KEYS);
+    diff?.keepKeys(FILE_DIFF_KEYS);
   }
 }

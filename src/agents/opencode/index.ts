@@ -1,30 +1,23 @@
-import type { Change, RowChange } from '../../journal/changes.ts';
-import type { Adapter, ChangeContext } from '../../session/adapter.ts';
-import { withHeader } from '../../session/stores/landing.ts';
-import { familyOf, reading } from './database.ts';
-import { diagnose } from './diagnose.ts';
+import { join } from 'node:path';
+import type { Host } from '../../base/host.ts';
+import { namedIn } from '../../base/places.ts';
+import type { Adapter } from '../../session/adapter.ts';
+import type { ExtraSource } from '../../session/extras/source.ts';
+import { reading } from './database.ts';
 import { exportTranscript, openTranscript, transcriptAt } from './exported.ts';
-import { extrasOf } from './extras.ts';
-import { format } from './format.ts';
-import { isSessionId, sessionIdFrom } from './ids.ts';
+import { renamedChildLog } from './family.ts';
+import { formatFor } from './format.ts';
 import { land } from './land.ts';
-import { databasePath, dataDir, type OpencodeSession } from './layout.ts';
+import { configDir, dataDir, type OpencodeSession, stateDir } from './layout.ts';
 import { listSessions, sessionFiles } from './list.ts';
-import { move } from './move.ts';
-import { listOldSessions, moveOldSessions, oldSessionFiles, removeOldSession } from './old-storage.ts';
-import { hostFor, OPENCODE, type Product, type WithProduct } from './product.ts';
-import { repositoryBehind } from './project.ts';
-import { isOpen, isRunningIn } from './running.ts';
-import { unmask } from './unmask.ts';
-import { writeConversation } from './write.ts';
+import { listOldSessions, oldSessionFiles } from './old-storage.ts';
+import { contextFor, hostFor, OPENCODE, type Product } from './product.ts';
+import { isSessionId, sessionIdFrom } from './records.ts';
+import { upkeepFor } from './upkeep.ts';
 
 export function adapterFor(product: Product): Required<Omit<Adapter<OpencodeSession>, 'environment'>> {
   const { name, label, version } = product;
   const on = hostFor(product);
-  const within = <Context extends ChangeContext>(context: Context): WithProduct<Context> => ({
-    ...context,
-    host: on(context.host),
-  });
   return {
     name,
     label,
@@ -52,59 +45,57 @@ export function adapterFor(product: Product): Required<Omit<Adapter<OpencodeSess
       },
       openTranscript: (path) => openTranscript(path, product),
     },
-    format: {
-      ...format,
-      writeConversation: (conversation) =>
-        writeConversation(conversation).map((log) => withHeader(log, (session) => session.set('version', version))),
-    },
+    format: formatFor(product),
     landing: {
       isId: isSessionId,
       deriveId: sessionIdFrom,
       resumeCommand: (id) => [name, '--session', id],
-      land: (arrivals, context) => land(arrivals, within(context)),
+      storedLog: (_host, { id }, log, stored) => renamedChildLog(id, log, stored),
+      land: (arrivals, context) => land(arrivals, contextFor(product)(context)),
       exportTranscript,
     },
-    upkeep: {
-      isOpen: (host, session) => isOpen(on(host), session),
-      isRunningIn: (host, folder) => isRunningIn(on(host), folder),
-      move: (project, context) => [
-        ...move(project, within(context)),
-        ...moveOldSessions(dataDir(on(context.host)), project, context.stage),
-      ],
-      repositoryOf: (host, { id }) =>
-        repositoryBehind(
-          reading(
-            on(host),
-            (reader) => reader.query('SELECT project_id FROM session WHERE id = ?').get(id)?.project_id,
-          ),
-        ),
-      rename: ({ id }, title, context) => rename(id, title, within(context)),
-      remove: ({ id, old }, context) => (old ? removeOldSession(old) : remove(id, within(context))),
-      unmask: (edits, context) => unmask(edits, within(context)),
-      diagnose: (host) => diagnose(on(host)),
-    },
+    upkeep: upkeepFor(product),
   };
 }
 
 export const adapter = adapterFor(OPENCODE);
 
-function rename(id: string, title: string, { host, stage }: WithProduct<ChangeContext>): Change[] {
-  reading(host, (reader) => reader.requireWritable());
-  const row: RowChange = { op: 'update', table: 'session', key: { id }, values: { title } };
-  return [{ kind: 'rows', database: databasePath(host), staged: stage.rows([row]) }];
-}
+function extrasOf(product: Product): ExtraSource[] {
+  const on = hostFor(product);
+  const inConfig = namedIn((host) => configDir(on(host)));
+  const login = (name: string): ExtraSource => ({ kind: 'login', path: (host: Host) => join(dataDir(on(host)), name) });
+  // Each of these folders is read under its singular and its plural name.
+  const folders = (kind: 'commands' | 'skills', ...names: string[]): ExtraSource[] =>
+    names.flatMap((name) => [`${name}/`, `${name}s/`]).map((name) => ({ kind, ...inConfig(name) }));
 
-function remove(id: string, { host, stage }: WithProduct<ChangeContext>): Change[] {
-  const database = databasePath(host);
-  const rows = reading(host, (reader) => {
-    reader.requireWritable();
-    return familyOf(reader, id).flatMap((member): RowChange[] => {
-      const before = reader.query('SELECT time_updated FROM session WHERE id = ?').get(member);
-      // The change log holds further copies of every message, and no foreign key ties it to the session.
-      const events: RowChange = { op: 'delete', table: 'event_sequence', key: { aggregate_id: member } };
-      const session: RowChange = { op: 'delete', table: 'session', key: { id: member }, before: { ...before } };
-      return reader.has(events.table) ? [session, events] : [session];
-    });
-  });
-  return rows ? [{ kind: 'rows', database, staged: stage.rows(rows) }] : [];
+  return [
+    // An entry has no time, project or session.
+    { kind: 'history', ...namedIn((host) => stateDir(on(host)))('prompt-history.jsonl'), identity: ['input'] },
+    ...[...product.configFiles.toReversed(), 'config.json', 'tui.json', 'tui.jsonc'].map(
+      (name): ExtraSource => ({ kind: 'settings', ...inConfig(name), name: name.replace(/\.jsonc$/, '.jsonc.json') }),
+    ),
+    { kind: 'instructions', ...inConfig('AGENTS.md') },
+    ...folders('commands', 'command', 'agent', 'mode', 'plugin', 'tool'),
+    { kind: 'commands', ...inConfig('themes/') },
+    ...folders('skills', 'skill'),
+    {
+      kind: 'whole',
+      folders: [
+        // The agent installs the packages of package.json when it starts.
+        { name: 'files/', path: (host) => configDir(on(host)), caches: 'node_modules' },
+        {
+          name: 'data/',
+          path: (host) => dataDir(on(host)),
+          sessions: `${product.name}*.db* storage project tool-output`,
+          logins: 'mcp-auth.json*',
+          caches: 'bin snapshot repos telemetry-id',
+          checkouts: 'worktree',
+        },
+        { name: 'state/', path: (host) => stateDir(on(host)), caches: 'locks', logins: 'password server.json' },
+      ],
+      inProject: `AGENTS.md ${product.configFiles.join(' ')} .${product.name}`,
+    },
+    login('auth.json'),
+    login('mcp-auth.json'),
+  ];
 }

@@ -1,17 +1,21 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
-import type { Change, RowChange } from '../../journal/changes.ts';
+import { execFile } from 'node:child_process';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { basename, delimiter, join } from 'node:path';
+import { promisify } from 'node:util';
+import { Scratch } from '../../base/scratch.ts';
+import { openDatabase } from '../../base/sqlite.ts';
+import type { Change, CreateFile, RowChange } from '../../journal/changes.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { osOfPath } from '../../rewrite/index.ts';
-import type { Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
+import type { Arrival, ArrivalChanges, ChangeContext, LandContext } from '../../session/adapter.ts';
 import { chain, createOrMend, freshTime } from '../../session/stores/landing.ts';
-import { createDatabase, findProgram } from './create.ts';
 import { type Reader, reading } from './database.ts';
 import { Family } from './family.ts';
-import { databasePath, dataDir, SIDE_FILE } from './layout.ts';
-import { chooseModel, type Model } from './model.ts';
-import type { Product, WithProduct } from './product.ts';
+import { chosenDatabase, databasePath, dataDir, SIDE_FILE } from './layout.ts';
+import { chooseModel } from './model.ts';
+import { type Product, type ProductHost, variableName, type WithProduct } from './product.ts';
 import { Places } from './project.ts';
+import type { Model } from './records.ts';
 
 export async function land(arrivals: Arrival[], context: WithProduct<LandContext>): Promise<ArrivalChanges> {
   const database = databasePath(context.host);
@@ -43,10 +47,10 @@ function plan(
   reader?.requireWritable();
   const { host, stage, settings } = context;
   const now = Date.now();
-  const places = new Places(host);
   const projects = new Set(arrivals.map(({ project }) => project));
   const models = new Map([...projects].map((project) => [project, chooseModel(project, context, reader)]));
   const claimed = new Set<string>();
+  const shared = { reader, claimed, places: new Places(host), product: host.product, scratch: new Scratch() };
   const notes = new Set<string>();
 
   const sessions = arrivals.map((arrival, index): ArrivalChanges['sessions'][number] => {
@@ -54,7 +58,7 @@ function plan(
     const model = models.get(project);
     const isModelNamed = Boolean(settings.model || settings.provider);
     const time = arrival.date ?? freshTime(index, arrivals.length, now);
-    const family = new Family(arrival, { reader, claimed, places, model, isModelNamed, now: time });
+    const family = new Family(arrival, { ...shared, model, isModelNamed, now: time });
     const pending = family.obstacle(host.product.label);
     if (pending) return { changes: [], pending };
     const staged = stageRows(family.rows(), stage);
@@ -71,12 +75,14 @@ function plan(
     if (osOfPath(project) === 'windows' && host.os !== 'windows') {
       notes.add(`${host.product.label} on this system cannot list its sessions while some have Windows paths.`);
     }
-    return { changes: [...sideFiles, { kind: 'rows', database, staged }] };
+    return {
+      changes: [...sideFiles, { kind: 'rows', database, staged, inserts: (isTaken) => family.inserts(isTaken) }],
+    };
   });
   return { sessions, notes: [...notes] };
 }
 
-/** Nothing if there are no rows. */
+/** Returns undefined if there are no rows. */
 function stageRows(rows: Generator<RowChange>, stage: Stage): string | undefined {
   const first = rows.next();
   return first.done ? undefined : stage.rows(chain([first.value], rows));
@@ -86,4 +92,47 @@ function modelNote({ name, label }: Product, model: Model | undefined): string {
   return model
     ? `${label} will resume on ${model.providerID}/${model.modelID}.`
     : `${label} has no default model here. Its terminal picks one, but "${name} run" needs --model PROVIDER/MODEL.`;
+}
+
+const TIMEOUT_MS = 120_000;
+
+/** On the PATH, or where opencode's installer puts it. */
+function findProgram({ env, home, os, product: { name } }: ProductHost): string | undefined {
+  const folders = [...(env.PATH ?? env.Path ?? '').split(delimiter).filter(Boolean), join(home, `.${name}`, 'bin')];
+  const names = os === 'windows' ? [`${name}.exe`, `${name}.cmd`] : [name];
+  return folders.flatMap((folder) => names.map((file) => join(folder, file))).find(existsSync);
+}
+
+/**
+ * Only opencode can make a database that it will accept. It does so in the stage, so that nothing is in the user's
+ * home before they agree. Returns undefined if it fails.
+ */
+async function createDatabase(
+  program: string,
+  { host, stage }: WithProduct<ChangeContext>,
+): Promise<CreateFile | undefined> {
+  const folder = stage.path();
+  mkdirSync(folder);
+  const folders = ['DATA', 'CONFIG', 'STATE', 'CACHE'].map((kind) => [`XDG_${kind}_HOME`, join(folder, kind)]);
+  const { product } = host;
+  const { [variableName(product, 'DB')]: _chosen, ...inherited } = host.env;
+  const env = {
+    ...inherited,
+    ...Object.fromEntries(folders),
+    PWD: folder,
+    [variableName(product, 'DISABLE_AUTOUPDATE')]: '1',
+    [variableName(product, 'DISABLE_MODELS_FETCH')]: '1',
+  };
+  // Windows starts a batch file only through its shell.
+  const shell = program.endsWith('.cmd');
+  const options = { cwd: folder, env, shell, timeout: TIMEOUT_MS, windowsHide: true };
+  const made = await promisify(execFile)(shell ? `"${program}"` : program, ['db', 'path'], options).then(
+    ({ stdout }) => join(folder, 'DATA', product.name, basename(stdout.trim())),
+    () => undefined,
+  );
+  if (!made?.endsWith('.db') || !existsSync(made)) return undefined;
+  // Closing folds the write-ahead log into the file.
+  openDatabase(made).close();
+  const path = chosenDatabase(host) ?? join(dataDir(host), basename(made));
+  return { kind: 'create', path, staged: stage.write(readFileSync(made)) };
 }

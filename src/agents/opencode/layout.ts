@@ -56,5 +56,5 @@ export function nativePath(stored: string): string {
 // The names of a session's files besides its transcript. Those of side files are also their places in the data folder.
 
 export const childLog = (id: string): string => `children/${id}.jsonl`;
-export const CHILD_LOG = /^children\/ses[\w-]+\.jsonl$/;
+export const childOf = (name: string): string | undefined => /^children\/(ses[\w-]+)\.jsonl$/.exec(name)?.[1];
 export const SIDE_FILE = /^(tool-output\/tool_\w+|plans\/\d+-[\w-]+\.md)$/;

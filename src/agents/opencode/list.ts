@@ -6,10 +6,9 @@ import { LINE_FEED, toBatches } from '../../jsonl/lines.ts';
 import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { fileAt, titleFrom } from '../../session/files.ts';
 import { familyOf, type Reader, reading, streaming } from './database.ts';
-import { isSessionId } from './ids.ts';
 import { childLog, dataDir, nativePath, type OpencodeSession, SIDE_FILE } from './layout.ts';
 import type { ProductHost } from './product.ts';
-import { UNDONE, UndoneRows } from './records.ts';
+import { isSessionId, UNDONE, UndoneRows } from './records.ts';
 
 /** Measuring a part visits its page. Past this many parts, a listing would read much of the database. */
 const MEASURED_PARTS = 20_000;

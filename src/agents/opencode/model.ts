@@ -6,19 +6,7 @@ import type { LandContext } from '../../session/adapter.ts';
 import type { Reader } from './database.ts';
 import { configDir, stateDir } from './layout.ts';
 import { type ProductHost, variable, variableName, type WithProduct } from './product.ts';
-
-export interface Model {
-  providerID: string;
-  modelID: string;
-}
-
-/** `provider/model`, where the model's name may have slashes of its own. */
-export function parseModel(name: unknown, provider?: string): Model | undefined {
-  if (typeof name !== 'string') return undefined;
-  const qualified = provider && !name.startsWith(`${provider}/`) ? `${provider}/${name}` : name;
-  const [, providerID, modelID] = /^([^/{]+)\/([^{]+)$/.exec(qualified.trim()) ?? [];
-  return providerID ? { providerID, modelID } : undefined;
-}
+import { type Model, parseModel } from './records.ts';
 
 /** The model on which a project's sessions will resume. opencode prefers a session's own to the configured one. */
 export function chooseModel(

@@ -67,7 +67,7 @@ function checkoutsIn(reader: Reader, sessions: { project_id: string; directory: 
   return [...new Map(all.map((checkout) => [`${checkout.projectId} ${checkout.path}`, checkout])).values()];
 }
 
-/** Nothing if the session's repository moves with it, so that its project and its path in there stay. */
+/** Returns undefined if the session's repository moves with it, so that its project and its path in there stay. */
 function placeAfter(session: Row, checkouts: Checkout[], { from, to }: ProjectMove, places: Places): Place | undefined {
   const directory = nativePath(String(session.directory));
   const target = movePath(directory, from, to) as string;

@@ -10,9 +10,9 @@ import { type ProjectMove, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from 
 import { titleFrom } from '../../session/files.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
-import { type Exported, recordsOf } from './exported.ts';
-import { isSessionId } from './ids.ts';
+import { type Exported, type Message, recordsOf } from './exported.ts';
 import { childLog, nativePath, type OpencodeSession } from './layout.ts';
+import { isSessionId } from './records.ts';
 
 // Before its database, opencode kept each session, message and part in a JSON file of its own.
 
@@ -131,7 +131,6 @@ export function oldSessionFiles(session: OldSession): SessionFile[] {
 }
 
 function* linesOf(session: OldSession): Generator<string> {
-  type Message = Exported['messages'][number];
   const scan = new Scan();
   function* messages(): Generator<Message> {
     const all = documentsIn<Message['info']>(session.messages, scan);
@@ -140,6 +139,6 @@ function* linesOf(session: OldSession): Generator<string> {
       yield { info, parts: documentsIn<Message['parts'][number]>(session.partsOf(info.id), scan) };
   }
   const info = { ...session.info, directory: session.info.directory ?? directoryOf(session) };
-  for (const record of recordsOf(info, messages())) yield `${JSON.stringify(record)}\n`;
+  for (const record of recordsOf({ info, messages: messages() })) yield `${JSON.stringify(record)}\n`;
   yield DAMAGED_LINE.repeat(scan.skipped.size);
 }

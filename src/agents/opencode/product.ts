@@ -9,6 +9,8 @@ export interface Product {
   version: string;
   /** That version's newest migration. Their ids sort by date. */
   newestMigration: string;
+  /** The name of the agent that answers unless another is chosen. */
+  defaultAgent: string;
   /** Its settings files, the strongest first. */
   configFiles: string[];
   /** The folders in a project that may hold such files. */
@@ -20,6 +22,7 @@ export const OPENCODE: Product = {
   label: 'opencode',
   version: '1.19.5',
   newestMigration: '20260622202450_simplify_session_input',
+  defaultAgent: 'build',
   configFiles: ['opencode.jsonc', 'opencode.json'],
   configFolders: ['.opencode'],
 };
@@ -29,6 +32,7 @@ export const KILO: Product = {
   label: 'Kilo Code',
   version: '7.7.9',
   newestMigration: '20260907102000_kilocode_model_usage_index',
+  defaultAgent: 'code',
   configFiles: ['kilo.jsonc', 'kilo.json', ...OPENCODE.configFiles],
   configFolders: ['.kilo', '.kilocode'],
 };
@@ -45,6 +49,13 @@ export type WithProduct<Context> = Context & { host: ProductHost };
 export const hostFor =
   (product: Product) =>
   (host: Host): ProductHost => ({ ...host, product });
+
+export const contextFor =
+  (product: Product) =>
+  <Context extends { host: Host }>(context: Context): WithProduct<Context> => ({
+    ...context,
+    host: { ...context.host, product },
+  });
 
 export const variableName = ({ name }: Product, ending: string): string => `${name.toUpperCase()}_${ending}`;
 

@@ -2,10 +2,10 @@ import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
+import { fromDataUrl } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
-import { originalId } from './ids.ts';
 import { childLog } from './layout.ts';
-import { isSpoken } from './records.ts';
+import { isSpoken, originalId } from './records.ts';
 
 interface Message {
   id: string;
@@ -109,9 +109,8 @@ function itemsOf(part: Json, role: Message['role']): Item[] {
 }
 
 function fileItem(file: Json, role: 'user' | 'tool'): Item {
-  const url = file.text('url') ?? '';
-  const [prefix, mediaType] = /^data:(image\/[\w.+-]+);base64,/.exec(url) ?? [];
-  if (prefix) return { kind: 'image', role, mediaType, base64: url.slice(prefix.length) };
+  const inline = fromDataUrl(file.text('url'));
+  if (inline && /^image\/[\w.+-]+$/.test(inline.mediaType)) return { kind: 'image', role, ...inline };
   return { kind: 'note', label: 'attachment', text: file.text('filename') ?? file.text('mime') ?? '' };
 }
 

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Json } from '../../jsonl/json.ts';
 
 // A session travels as a log of its rows: the `session`, each `message` followed by its `part`s, then the `todo`s.
@@ -8,12 +9,22 @@ export interface MessageData {
   role: string;
   time: { created: number; completed?: number };
   parentID?: string;
-  model?: { providerID: string; modelID: string; variant?: string };
+  model?: Model;
   [key: string]: unknown;
 }
 
-/** The version of opencode whose format this follows. */
-export const VERSION = '1.19.5';
+export interface Model {
+  providerID: string;
+  modelID: string;
+}
+
+/** `provider/model`, where the model's name may have slashes of its own. */
+export function parseModel(name: unknown, provider?: string): Model | undefined {
+  if (typeof name !== 'string') return undefined;
+  const qualified = provider && !name.startsWith(`${provider}/`) ? `${provider}/${name}` : name;
+  const [, providerID, modelID] = /^([^/{]+)\/([^{]+)$/.exec(qualified.trim()) ?? [];
+  return providerID ? { providerID, modelID } : undefined;
+}
 
 /** The provider of turns that come from another agent. */
 export const CONVERTED = 'baton';
@@ -52,3 +63,40 @@ export class UndoneRows {
 export function isSpoken(part: Json): boolean {
   return part.value('synthetic') !== true && part.value('ignored') !== true;
 }
+
+export const isSessionId = (id: string): boolean => /^ses[\w-]{1,100}$/.test(id);
+export const isMessageId = (id: string): boolean => /^msg[\w-]{1,100}$/.test(id);
+export const isPartId = (id: string): boolean => /^prt[\w-]{1,100}$/.test(id);
+
+function hexFrom(seed: string, length: number): string {
+  return createHash('sha256').update(seed).digest('hex').slice(0, length);
+}
+
+export function sessionIdFrom(seed: string): string {
+  return `ses_${hexFrom(seed, 26)}`;
+}
+
+/** Ids for the messages and parts of a new session, in ascending order and below any that opencode makes. */
+export function rowIdsFor(session: string, first = 0): (prefix: 'msg' | 'prt') => string {
+  const tail = hexFrom(session, 14);
+  let count = first;
+  return (prefix) => `${prefix}_${(count++).toString(16).padStart(12, '0')}${tail}`;
+}
+
+// Message and part ids are unique in the whole database, so a copy needs its own. It gets the original with a suffix,
+// which keeps both its order and its identity.
+
+const COPY_SUFFIX = /-[0-9a-f]{10}$/;
+
+export function originalId(id: string): string {
+  return id.replace(COPY_SUFFIX, '');
+}
+
+export function copyIdsFor(session: string): (id: string) => string {
+  const suffix = `-${hexFrom(session, 10)}`;
+  return (id) => originalId(id) + suffix;
+}
+
+/** It sorts right after the message that baton's note follows. */
+export const noteIdAfter = (message: string, uuid: string): string => `${originalId(message)}_note${uuid.slice(0, 8)}`;
+export const isNoteId = (id: string): boolean => /_note[0-9a-f]{8}$/.test(originalId(id));

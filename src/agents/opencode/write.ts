@@ -5,19 +5,19 @@ import type { Conversation, FinishedCall, Picture, PortableItem } from '../../se
 import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { rowIdsFor } from './ids.ts';
-import { parseModel } from './model.ts';
-import { CONVERTED, VERSION } from './records.ts';
+import type { Product } from './product.ts';
+import { CONVERTED, parseModel, rowIdsFor } from './records.ts';
 
 /** opencode requires a model on every message, and none of its own wrote these. */
 const NO_MODEL = { providerID: CONVERTED, modelID: 'converted' };
 const NO_TOKENS = { input: 0, output: 0, reasoning: 0, cache: { read: 0, write: 0 } };
 
-export function writeConversation(conversation: Conversation): SessionFile[] {
-  return [logOf(TRANSCRIPT, () => recordsOf(conversation))];
+export function writeConversation(conversation: Conversation, product: Product): SessionFile[] {
+  return [logOf(TRANSCRIPT, () => recordsOf(conversation, product))];
 }
 
-function* recordsOf({ id, title, project, items, after, model, provider }: Conversation): Generator<object> {
+function* recordsOf(conversation: Conversation, { version, defaultAgent: agent }: Product): Generator<object> {
+  const { id, title, project, items, after, model, provider } = conversation;
   let current: { id: string; role: string } | undefined;
   let prompt: string | undefined;
   let held = 0;
@@ -39,16 +39,16 @@ function* recordsOf({ id, title, project, items, after, model, provider }: Conve
             time: { created: time, completed: time },
             parentID: prompt,
             ...NO_MODEL,
-            mode: 'build',
+            mode: agent,
             path: { cwd: project, root: project },
             cost: 0,
             tokens: NO_TOKENS,
             finish: 'stop',
           };
-    return { type: 'message', id: current.id, ...times(time), data: { role, agent: 'build', ...own, ...more } };
+    return { type: 'message', id: current.id, ...times(time), data: { role, agent, ...own, ...more } };
   }
   /** A part's id is unique in the database only with its message's. */
-  const partId = (): string => nextId('prt') + hexOf(current?.id);
+  const partId = (): string => nextId('prt') + uuidFrom(current?.id ?? '').slice(0, 8);
   const part = (time: number, data: object): object => ({
     type: 'part',
     id: partId(),
@@ -68,7 +68,7 @@ function* recordsOf({ id, title, project, items, after, model, provider }: Conve
   for (const item of items) {
     const { time } = item;
     if (!previous && !after) {
-      yield { type: 'session', id, slug: 'converted', directory: project, title, version: VERSION, ...times(time) };
+      yield { type: 'session', id, slug: 'converted', directory: project, title, version, ...times(time) };
     }
     if (item.kind === 'compaction') {
       yield message('user', { id: uuidFrom(item.id), time });
@@ -92,8 +92,6 @@ function* recordsOf({ id, title, project, items, after, model, provider }: Conve
   for (const [position, todo] of after || !previous ? [] : todos.entries())
     yield { type: 'todo', status: 'pending', ...todo, position, ...times(previous?.time ?? 0) };
 }
-
-const hexOf = (seed = ''): string => uuidFrom(seed).slice(0, 8);
 
 const fileOf = ({ mediaType, base64 }: Picture): object => ({
   type: 'file',

@@ -242,6 +242,20 @@ describe('a session with a subagent, todos and an overflow file', () => {
     expect(await handOver(alex, sam, fork.id)).toMatchObject({ id: fork.id, status: 'new' });
   });
 
+  test("adds to a fork's subagent what the original's has gained, once", async () => {
+    const { alex, sam } = pair();
+    const { id, child } = seed(alex);
+    await handOver(alex, sam, id);
+    for (const side of [alex, sam]) addMessages(side, id, TURN);
+    const fork = await handOver(sam, alex, id);
+    const [{ id: forkedChild }] = sql(alex, 'SELECT id FROM session WHERE parent_id = ?', fork.id);
+    addMessages(sam, child, [user('Again')]);
+    expect(await handOver(sam, alex, id)).toMatchObject({ id: fork.id, status: 'updated' });
+    expect(await handOver(sam, alex, id)).toMatchObject({ id: fork.id, status: 'unchanged' });
+    expect(textsOf(messagesOf(alex, forkedChild))).toEqual(['Inspect', 'Inspected', 'Again']);
+    expect(textsOf(messagesOf(alex, child))).toEqual(['Inspect', 'Inspected']);
+  });
+
   test("cannot add to another session by claiming its ids for a subagent's", async () => {
     const { alex, sam } = pair();
     const { id, child } = seed(alex);
