@@ -80,7 +80,7 @@ export const AGENTS: Registration[] = [
     name: 'kimi',
     aliases: ['kimi-code'],
     traces: (host) => [kimi.dataDir(host)],
-    program: { command: 'kimi', folders: ['.kimi-code/bin'] },
+    program: { command: 'kimi', folders: ['.kimi-code/bin'], sessionVariable: 'KIMI_CODE_SESSION_ID' },
     load: () => import('./kimi/index.ts'),
   },
   {

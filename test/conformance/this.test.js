@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { land, listSessions } from '../../src/index.ts';
 import * as claude from '../support/agents/claude.js';
 import { real as codexReal } from '../support/agents/codex.js';
+import * as kimi from '../support/agents/kimi.js';
 import * as opencode from '../support/agents/opencode.js';
 import * as codex from '../support/codex/program.js';
 import { packed, twoMachines } from '../support/handover.js';
@@ -34,10 +35,15 @@ const AGENTS = {
         script: [{ tools: [{ name: 'bash', args: { command, description: 'Hand over' } }] }],
       }),
   },
+  kimi: {
+    real: kimi.real,
+    runs: (machine, id, command) =>
+      kimi.turn(machine, 'LYNX', ['--session', id], { script: [{ tools: [{ name: 'Bash', args: { command } }] }] }),
+  },
 };
 
 for (const [name, { real, runs }] of Object.entries(AGENTS)) {
-  test.skipIf(lacks(name))(
+  test.skipIf(lacks(...real.programs))(
     `the real ${name} finds the skill, hands itself over and takes the return`,
     { timeout: 600_000 },
     async () => {
