@@ -7,8 +7,9 @@ import { plural } from '../base/text.ts';
 import { isSafeName } from '../bundle/names.ts';
 import type { Change } from '../journal/changes.ts';
 import { StalePlanError } from '../journal/errors.ts';
-import { type Stage, stampOf } from '../journal/stage.ts';
+import type { Stage } from '../journal/stage.ts';
 import { findMasks } from '../redact/masks.ts';
+import { putText } from '../session/stores/documents.ts';
 import { changesOf, type Parcel, type WorkIndex } from './format.ts';
 import { grantMatcher } from './grants.ts';
 import { removedBy } from './merge.ts';
@@ -85,10 +86,8 @@ export function planWork(parcel: Parcel, { host, stage, top, remote, sessions, a
     sessions,
     tree: received.write(rebuilt.objects.store),
   };
-  const path = receiptPath(repository, checkout.top);
-  const [staged, stamp] = [stage.write(JSON.stringify(next)), stampOf(path)];
-  const changes = writer.addObjects().concat(writer.changes);
-  changes.push(stamp ? { kind: 'replace', path, staged, before: stamp } : { kind: 'create', path, staged });
+  const noted = putText(receiptPath(repository, checkout.top), JSON.stringify(next), stage);
+  const changes = writer.addObjects().concat(writer.changes, noted);
   function precondition(): void {
     const lock = writer.locks.find((file) => existsSync(file));
     if (lock) throw new BusyError(`git is at work in ${top}. Try again when it has finished, or remove ${lock}.`);

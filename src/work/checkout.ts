@@ -55,8 +55,8 @@ export class Checkout {
     return this.#repository.isOn('core.symlinks', true);
   }
 
-  /** Learns which paths get CRLF here, by the attributes in the checkout or in `index`. Returns those with a filter. */
-  learnAttributes(paths: Iterable<string>, index?: string): string[] {
+  /** Learns which paths get CRLF, by the attributes in the checkout or in `index`. Returns the filter of each that has one. */
+  learnAttributes(paths: Iterable<string>, index?: string): Map<string, string> {
     const repository = this.#repository;
     const input = Array.from(paths, (path) => `${path}\0`).join('');
     const args = ['check-attr', '-z', '--stdin', ...(index ? ['--cached'] : []), 'text', 'eol', 'filter'];
@@ -65,14 +65,14 @@ export class Checkout {
     const textGetsCrlf =
       repository.config.get('core.autocrlf') !== 'input' &&
       (usual === 'crlf' || (usual === 'native' && repository.host.os === 'windows'));
-    const filtered: string[] = [];
+    const filters = new Map<string, string>();
     for (let at = 0; at < fields.length; at += 9) {
       const [path, , text, , , eol, , , filter] = fields.slice(at, at + 9);
       const bySetting = repository.isOn('core.autocrlf') || (text !== 'unspecified' && textGetsCrlf);
       if (text !== 'unset' && (eol === 'crlf' || (eol !== 'lf' && bySetting))) this.#crlf.add(path);
-      if (filter !== 'unspecified' && filter !== 'unset') filtered.push(path);
+      if (filter !== 'unspecified' && filter !== 'unset') filters.set(path, filter);
     }
-    return filtered;
+    return filters;
   }
 
   /** Whether a file can be at this path once the paths in `removed` are gone. */

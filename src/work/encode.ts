@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { MaskUse } from '../bundle/workers/pack-tasks.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import type { createMasker, MaskPlace } from '../redact/index.ts';
+import { formatMask } from '../redact/masks.ts';
 import { stretchesOf } from './delta.ts';
 import { entryOfBlob, INDEX, isBinary, type Parcel, type Piece, type WorkChange, type WorkIndex } from './format.ts';
 import { editListsOf, type NewBlob, type Work } from './gather.ts';
@@ -109,7 +110,7 @@ export function encodeWork(work: Work, mask: Masker): EncodedWork {
     bases: work.bases,
     files: filesOf(work, latest),
     masks: [...latest].flatMap(([path, { id }]) =>
-      (encoded.get(id ?? '')?.uses ?? []).map(({ line, kind, n }) => ({ path, line, mask: `[REDACTED:${kind}#${n}]` })),
+      (encoded.get(id ?? '')?.uses ?? []).map(({ line, kind, n }) => ({ path, line, mask: formatMask(kind, n) })),
     ),
     ...parts,
     blobs: blobs.map(({ from, pieces }) => ({ from, pieces })),

@@ -7,7 +7,7 @@ import { likeliestSources } from './delta.ts';
 import { isWorkPath, MAX_CHANGES, MAX_COMMITS, MAX_FILE_BYTES, MAX_WORK_BYTES } from './format.ts';
 import { type Receipt, receiptFor } from './receipt.ts';
 import { Repository } from './repository.ts';
-import { statusOf, type Unpushed, unpushedOf } from './status.ts';
+import { statusOf, type Unpushed, unpushedOf } from './survey.ts';
 import { type Edits, isSame, SUBMODULE, type Tree } from './tree.ts';
 
 /** A version of a file that the remote lacks. */
@@ -54,16 +54,20 @@ export function gatherWork(host: Host, top: string, { sessions, leaveOut, notes 
   for (const path of status.nested) notes.push(`Left out the work in ${path}, which is a repository of its own.`);
   const goes = (path: string): boolean => !leaveOut.has(join(top, path));
   const staged = new Map([...status.staged].filter(([path]) => goes(path)));
-  const paths = [...status.unstaged, ...status.untracked].filter(goes);
+  const checkout = new Checkout(repository);
+  const changed = [...status.unstaged, ...status.untracked].filter(goes);
+  const filtered = behindFilters(checkout, changed, notes);
+  const paths = changed.filter((path) => !filtered.has(path));
   const unwanted = new Set<string>();
-  const { unstaged, contents } = readWorkingFiles(repository, repository.tree(head).with(staged), paths, unwanted);
+  const stagedTree = repository.tree(head).with(staged);
+  const { unstaged, contents } = readWorkingFiles(repository, checkout, stagedTree, paths, unwanted);
   const commits = readCommits(repository, unpushed);
   if (commits.length + staged.size + unstaged.size === 0 && unwanted.size === 0) return undefined;
 
   const receipt = receiptFor(repository, sessions, bases);
   const returns = receipt && { receipt, edits: repository.tree(head).editsTo(repository.tree(receipt.tree)) };
   // The other side would take a file that stays behind for one that was removed.
-  for (const path of returns?.edits.keys() ?? []) if (!goes(path)) returns?.edits.delete(path);
+  for (const path of returns?.edits.keys() ?? []) if (!goes(path) || filtered.has(path)) returns?.edits.delete(path);
   const work: Work = {
     project: top,
     sender: repository.identity(),
@@ -100,18 +104,31 @@ function commitsToCarry(repository: Repository, notes: string[]): Unpushed {
   return { commits: [], bases: [repository.head as string] };
 }
 
+/**
+ * The working files that git would pass through a filter, such as git-crypt's. baton runs none, so they would leave
+ * with all that the filter hides. LFS hides nothing.
+ */
+function behindFilters(checkout: Checkout, paths: string[], notes: string[]): Set<string> {
+  const filters = [...checkout.learnAttributes(paths.filter(isWorkPath))];
+  const hidden = filters.filter(([path, filter]) => filter !== 'lfs' && checkout.stat(path)?.isFile());
+  for (const [path, filter] of hidden)
+    notes.push(
+      `Left out your copy of ${path}: git stores it through the filter ${filter}. "git add" it to send that form.`,
+    );
+  return new Set(hidden.map(([path]) => path));
+}
+
 function readWorkingFiles(
   repository: Repository,
+  checkout: Checkout,
   staged: Tree,
   paths: string[],
   unwanted: Set<string>,
 ): { unstaged: Edits; contents: Map<string, Buffer> } {
-  const checkout = new Checkout(repository);
   const sizeOf = (path: string): number => checkout.stat(path)?.size ?? 0;
   for (const path of paths) if (!isWorkPath(path) || sizeOf(path) > MAX_FILE_BYTES) unwanted.add(path);
   const wanted = paths.filter((path) => !unwanted.has(path));
   requireWithinLimits(repository, wanted.length, wanted.map(sizeOf));
-  checkout.learnAttributes(wanted);
   const unstaged: Edits = new Map();
   const contents = new Map<string, Buffer>();
   for (const path of wanted) {

@@ -4,7 +4,7 @@ import { findMasks } from '../redact/masks.ts';
 import type { Checkout } from './checkout.ts';
 import { linesOf } from './delta.ts';
 import { isBinary } from './format.ts';
-import type { Objects } from './objects.ts';
+import type { Objects } from './rebuild.ts';
 import type { Repository } from './repository.ts';
 import { type Edits, type Entry, isSame, LINK, SUBMODULE, type Tree } from './tree.ts';
 
@@ -40,8 +40,7 @@ export function mergeFiles(merging: Merging, base: Tree, theirs: Tree): Merged {
   checkout.learnAttributes(edits.keys());
   const merged: Merged = { writes: new Map(), conflicts: [], notes: [] };
   function putBeside(path: string, entry: Entry, name = path): void {
-    let beside = `${name}.${THEIRS}`;
-    for (let count = 2; checkout.stat(beside) || theirs.get(beside); count++) beside = `${name}.${THEIRS}-${count}`;
+    const beside = firstFree(`${name}.${THEIRS}`, (each) => !checkout.stat(each) && !theirs.get(each));
     merged.writes.delete(path);
     merged.writes.set(beside, entry);
     merged.conflicts.push(path);
@@ -130,4 +129,10 @@ function withValuesKept({ repository, stage }: Merging, ours: Buffer, merged: Bu
     isChanged = true;
   }
   return isChanged ? Buffer.from(after.join(''), 'latin1') : merged;
+}
+
+export function firstFree(stem: string, isFree: (name: string) => boolean): string {
+  let name = stem;
+  for (let count = 2; !isFree(name); count++) name = `${stem}-${count}`;
+  return name;
 }

@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import { BatonError } from '../base/errors.ts';
 import { Checkout } from './checkout.ts';
 import type { WorkIndex } from './format.ts';
-import { entryOnDisk, type Merged, type Merging, mergeFiles, removedBy } from './merge.ts';
+import { entryOnDisk, firstFree, type Merged, type Merging, mergeFiles, removedBy } from './merge.ts';
 import { type Rebuilt, rebuild } from './rebuild.ts';
 import type { Receipt } from './receipt.ts';
 import type { Repository } from './repository.ts';
-import { statusOf } from './status.ts';
+import { statusOf } from './survey.ts';
 import { type Edits, isSame, SUBMODULE, Tree } from './tree.ts';
 import type { LandedWork } from './types.ts';
 import { unmasked } from './unmask.ts';
@@ -171,10 +171,4 @@ function freeBranch(arriving: Arriving, rebuilt: Rebuilt, current?: string): str
     return !others.some((other) => other.startsWith(folded) || folded.startsWith(other));
   }
   return isFree(wanted) ? wanted : firstFree(`${wanted.replaceAll('/', '-')}-baton`, isFree);
-}
-
-export function firstFree(stem: string, isFree: (name: string) => boolean): string {
-  let name = stem;
-  for (let count = 2; !isFree(name); count++) name = `${stem}-${count}`;
-  return name;
 }

@@ -3,7 +3,7 @@ import type { Host } from '../base/host.ts';
 import { MAX_COMMITS } from './format.ts';
 import { receiptFor } from './receipt.ts';
 import { Repository } from './repository.ts';
-import { statusOf, unpushedOf } from './status.ts';
+import { type Edits, SUBMODULE } from './tree.ts';
 import type { FileState } from './types.ts';
 
 /** The work of one checkout that its remote lacks. */
@@ -28,4 +28,53 @@ export function surveyWork(host: Host, top: string, sessions: string[]): Survey 
     return { path, location: join(top, path), state, wasReceived: received.get(path) !== undefined };
   });
   return { project: top, commits: commits.length, files: files.sort((a, b) => (a.path < b.path ? -1 : 1)) };
+}
+
+/** What is not committed in a checkout. */
+export interface Status {
+  staged: Edits;
+  /** Tracked files that may differ from their staged state. */
+  unstaged: string[];
+  untracked: string[];
+  /** Submodules and other repositories inside it that have work of their own. */
+  nested: string[];
+}
+
+const ABSENT = '000000';
+
+/** The fields are described in git-status(1), under "Porcelain Format Version 2". */
+export function statusOf(repository: Repository): Status {
+  const status: Status = { staged: new Map(), unstaged: [], untracked: [], nested: [] };
+  for (const row of repository.fields(['status', '--porcelain=v2', '-z', '--untracked-files=all', '--no-renames'])) {
+    const fields = row.split(' ');
+    const [kind, letters, , , mode, modeOnDisk, , id] = fields;
+    if (kind === '?') (row.endsWith('/') ? status.nested : status.untracked).push(row.slice(2));
+    if (kind === 'u') status.unstaged.push(fields.slice(10).join(' '));
+    if (kind !== '1') continue;
+    const path = fields.slice(8).join(' ');
+    if (letters[0] !== '.') status.staged.set(path, mode === ABSENT ? undefined : { mode, id });
+    if (letters[1] !== '.') (modeOnDisk === SUBMODULE ? status.nested : status.unstaged).push(path);
+  }
+  return status;
+}
+
+export interface Unpushed {
+  /** Parents first. */
+  commits: { id: string; parents: string[] }[];
+  /** The pushed commits on which the work rests, newest first. */
+  bases: string[];
+}
+
+/** The commits of HEAD that no remote is known to have. Past `most` of them it lists only one more. */
+export function unpushedOf(repository: Repository, most: number): Unpushed {
+  const { head } = repository;
+  if (!head) return { commits: [], bases: [] };
+  const rows = repository.lines(['rev-list', '--parents', '--topo-order', `-${most + 1}`, head, '--not', '--remotes']);
+  const commits = rows.reverse().map((row) => {
+    const [id, ...parents] = row.split(' ');
+    return { id, parents };
+  });
+  const own = new Set(commits.map(({ id }) => id));
+  const bases = [...commits.flatMap(({ parents }) => parents), head].filter((id) => !own.has(id));
+  return { commits, bases: [...new Set(bases.reverse())] };
 }

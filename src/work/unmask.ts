@@ -1,4 +1,4 @@
-import { findMasks } from '../redact/masks.ts';
+import { findMasks, MASK_PATTERN } from '../redact/masks.ts';
 import type { Checkout } from './checkout.ts';
 import { changesOf, isBinary, type WorkIndex } from './format.ts';
 
@@ -37,7 +37,7 @@ export function unmasked(index: WorkIndex, blobs: Buffer[], checkout: Checkout):
     if (!values) return bytes;
     const text = bytes
       .toString('latin1')
-      .replace(/\[REDACTED:[\w-]+#\d+\]/g, (mask) => values.get(mask) ?? anywhere.get(mask) ?? mask);
+      .replace(new RegExp(MASK_PATTERN, 'g'), (mask) => values.get(mask) ?? anywhere.get(mask) ?? mask);
     return Buffer.from(text, 'latin1');
   });
 }

@@ -3,9 +3,9 @@ import { basename, dirname, join } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import type { Change, Comparison } from '../journal/changes.ts';
 import { type Stage, stampOf } from '../journal/stage.ts';
-import { removedBy } from './merge.ts';
+import { firstFree, removedBy } from './merge.ts';
 import type { Repository } from './repository.ts';
-import { firstFree, type Route } from './route.ts';
+import type { Route } from './route.ts';
 import { type Edits, EXECUTABLE, foldersAbove, LINK, SUBMODULE } from './tree.ts';
 
 const FILES_AT_ONCE = 256;
@@ -63,7 +63,7 @@ export class Writer {
       this.put(join(this.#gitDir, 'commondir'), '../..\n');
     }
     const written = [...writes].flatMap(([path, entry]) => (entry ? path : []));
-    this.filtered = checkout.learnAttributes(written, how === 'merge' ? undefined : index);
+    this.filtered = [...checkout.learnAttributes(written, how === 'merge' ? undefined : index).keys()];
     this.#removeFiles(writes);
     this.#writeFiles(writes);
     if (index) this.#place(join(this.#gitDir, 'index'), index, `${this.#repository.hash}-index`);

@@ -215,6 +215,27 @@ describe('it runs nothing', () => {
     expect(existsSync(ran)).toBe(true);
   });
 
+  test("none of the sender's filters, so a file that one would encrypt stays behind until it is staged", async () => {
+    const [alex, sam] = await teammates({
+      'app.txt': 'a\n',
+      '.gitattributes': '*.env filter=crypt\n*.psd filter=lfs\n',
+    });
+    await alex.git(['config', 'filter.crypt.clean', 'tr a-z n-za-m']);
+    await commit(alex, { 'old.env': 'pelican\n' });
+    put(alex.project, { 'app.txt': 'b\n', 'old.env': 'walrus\n', 'new.env': 'badger\n', 'art.psd': 'layers\n' });
+    seed(alex);
+    const { path, notes } = await pack({ host: alex.host, last: true, withChanges: true, out: alex.temp });
+    expect(plainText(path)).not.toMatch(/pelican|walrus|badger/);
+    expect(notes.filter((note) => note.includes('the filter crypt'))).toEqual([
+      expect.stringContaining('old.env'),
+      expect.stringContaining('new.env'),
+    ]);
+    await alex.git(['add', 'old.env']);
+    await handOver(alex, sam);
+    const landed = ['app.txt', 'old.env', 'art.psd'].map((name) => text(sam.project, name));
+    expect([...landed, existsSync(join(sam.project, 'new.env'))]).toEqual(['b\n', 'jnyehf\n', 'layers\n', false]);
+  });
+
   test('no path leads out of the checkout or into .git', () => {
     const paths = [
       '../a',
