@@ -89,6 +89,9 @@ function showKept(path: string, ui: Ui, flags: string[] = [], result?: LandResul
   ui.warn(
     `The download is kept. To land what is left: ${command()}`,
     ...(needsTrust ? [`If the bundle is your own, this also lands what can run commands: ${command('--trust')}`] : []),
+    ...(result?.kind === 'export'
+      ? [`An export can hold unmasked secrets. If you want no more of it, delete ${path}.`]
+      : []),
   );
 }
 

@@ -1,4 +1,7 @@
-import { writeAll } from '../base/disk.ts';
+import { renameSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, dirname, join } from 'node:path';
+import { realPath, writeAll } from '../base/disk.ts';
 import { type FileOptions, openArriving, openFile } from '../carriers/file.ts';
 import { isWebAddress } from '../carriers/link/keys.ts';
 import type { Source } from '../carriers/source.ts';
@@ -26,4 +29,21 @@ async function open(given: string | AsyncIterable<Uint8Array>, options: OpenOpti
   if (!isWebAddress(given)) return openFile(host, typedPath(host, given), options);
   const { downloadTo } = await import('./download.ts');
   return openArriving(host, 'The download', (file) => downloadTo(file, given, options), options);
+}
+
+/** Sets a download apart from the bundles that a person has saved. */
+const KEPT = 'kept-';
+
+/** Marks a download in the temporary folder as waiting for an import. Returns its new path. */
+export function keepDownload(path: string): string {
+  const kept = join(dirname(path), KEPT + basename(path));
+  renameSync(path, kept);
+  return kept;
+}
+
+/** Removes the file if `keepDownload` left it there, since it may hold unmasked secrets. Returns whether it did. */
+export function removeKeptDownload(path: string): boolean {
+  const isKept = basename(path).startsWith(`${KEPT}baton-`) && realPath(dirname(path)) === realPath(tmpdir());
+  if (isKept) rmSync(path, { force: true });
+  return isKept;
 }

@@ -5,6 +5,7 @@ import { basename, dirname } from 'node:path';
 import { isWebAddress } from '../carriers/link/keys.ts';
 import { type Download, type ReceiveOptions as FileOptions, type Outcome, receiveFile } from '../transfer/index.ts';
 import { extentOf, type LandOptions, type LandResult, land } from './land/index.ts';
+import { keepDownload } from './open.ts';
 import { hostOf } from './options.ts';
 import { outputPath } from './pack/index.ts';
 import { requireNetwork } from './running.ts';
@@ -37,7 +38,10 @@ export async function receive(options: ReceiveOptions): Promise<LandResult> {
     throw error;
   } finally {
     if (outcome === 'landed') rmSync(path, { force: true });
-    else options.onKept?.(path, result);
+    else {
+      const kept = keepDownload(path);
+      options.onKept?.(kept, result);
+    }
     await report(outcome);
   }
 }

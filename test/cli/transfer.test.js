@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { transferOptions } from '../../src/flows/transfer.ts';
@@ -90,7 +90,10 @@ test.each([
   expect(await ending()).toMatchObject(told);
   expect(store.text(sam, id)).toBe('');
   const [, kept] = /baton import (\S+)/.exec(stderr);
+  await sam.json(['import', kept, '--dry-run']);
+  expect(statSync(kept).mode & 0o777).toBe(0o600);
   expect((await sam.json(['import', kept])).sessions).toMatchObject([{ id, status: 'new' }]);
+  expect(existsSync(kept)).toBe(false);
 });
 
 test('what is held back stays in the download, and the printed command lands it', async () => {
