@@ -2,17 +2,15 @@ import { join } from 'node:path';
 import { entriesOf, unlessMissing } from '../../base/disk.ts';
 import { workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
+import { namedIn } from '../../base/places.ts';
 import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import { wholeCopyOf, wordsOf } from '../../session/extras/folders.ts';
-import type { ExtraSource } from '../../session/extras/source.ts';
+import { type ExtraSource, extrasIn } from '../../session/extras/source.ts';
 import { dataDir, globalConfig, projectFolder, projectsDir } from './layout.ts';
 
-const inData = (name: string): { name: string; path(host: Host): string } => ({
-  name,
-  path: (host) => join(dataDir(host), name),
-});
+const inData = namedIn(dataDir);
 
 const PREFERENCES = wordsOf(`theme editorMode verbose preferredNotifChannel autoCompactEnabled diffTool autoUpdates
   autoConnectIde todoFeatureEnabled fileCheckpointingEnabled respectGitignore`);
@@ -20,20 +18,15 @@ const PREFERENCES = wordsOf(`theme editorMode verbose preferredNotifChannel auto
 export const extras: ExtraSource[] = [
   { kind: 'memory', name: 'memory/', path: memoryOf, survey },
   { kind: 'history', ...inData('history.jsonl'), identity: ['timestamp', 'sessionId'], owner: { project: 'project' } },
-  { kind: 'settings', ...inData('settings.json') },
-  { kind: 'settings', ...inData('settings.local.json') },
-  { kind: 'settings', ...inData('keybindings.json') },
+  ...extrasIn(dataDir, { settings: 'settings.json settings.local.json keybindings.json' }),
   // The rest of this file is the login and the machine's identity.
   { kind: 'settings', name: 'claude.json', path: globalConfig, keys: ['projects', 'mcpServers', ...PREFERENCES] },
-  { kind: 'instructions', ...inData('CLAUDE.md') },
-  { kind: 'instructions', ...inData('rules/') },
-  { kind: 'instructions', ...inData('output-styles/') },
-  { kind: 'commands', ...inData('commands/') },
-  { kind: 'commands', ...inData('agents/') },
-  { kind: 'commands', ...inData('hooks/') },
-  { kind: 'commands', ...inData('statusline.sh') },
-  { kind: 'commands', ...inData('statusline-command.sh') },
-  { kind: 'skills', ...inData('skills/') },
+  ...extrasIn(dataDir, {
+    instructions: 'CLAUDE.md rules/ output-styles/',
+    commands: 'commands/ agents/ hooks/ statusline.sh statusline-command.sh',
+    skills: 'skills/',
+    login: '.credentials.json',
+  }),
   wholeCopyOf(dataDir, {
     sessions: 'projects file-history tasks',
     // The backups are copies of .claude.json.
@@ -45,7 +38,6 @@ export const extras: ExtraSource[] = [
     visited: visitedProjects,
     accounts: { variable: 'CLAUDE_CONFIG_DIR', usual: '.claude' },
   }),
-  { kind: 'login', path: (host) => join(dataDir(host), '.credentials.json') },
 ];
 
 function memoryOf(host: Host, project: string): string {

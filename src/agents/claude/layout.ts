@@ -1,14 +1,11 @@
 import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
 import { osOfPath } from '../../rewrite/index.ts';
-import type { Session } from '../../session/adapter.ts';
+import type { LogSession } from '../../session/stores/logs.ts';
 
 // Where Claude Code 2.1.358 keeps things.
 
-export interface ClaudeSession extends Session {
-  /** The transcript. */
-  path: string;
-}
+export type ClaudeSession = LogSession;
 
 export function dataDir({ store, env, home }: Host): string {
   return store?.root ?? (env.CLAUDE_CONFIG_DIR || join(home, '.claude'));

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
 import { untilChanged } from '../../base/folder-readings.ts';
@@ -6,25 +6,17 @@ import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
 import { isSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { readBatches } from '../../jsonl/lines.ts';
-import { firstRecord, forEachRecord, mapRecords } from '../../jsonl/records.ts';
+import { firstRecord, forEachRecord } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { ProjectMove } from '../../session/adapter.ts';
-import { type SessionFile, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { fileAt, linesWith, readHead, readTail, titleFrom } from '../../session/files.ts';
+import { type ProjectMove, type SessionFile, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { fileAt, readHead, readTail } from '../../session/files.ts';
 import { isUuid } from '../../session/ids.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
 import { moveFields } from '../../session/stores/moving.ts';
 import type { Filed } from '../../session/stores/refiling.ts';
-import type { Scan } from '../../session/stores/scan.ts';
-import { type ClaudeSession, dataDir, folderName, PLANS, projectFolder, projectsDir } from './layout.ts';
-import { oldSubagentLogs } from './old-subagents.ts';
-import { titleOffer } from './title.ts';
-
-/** Claude Code repeats a session's title and place near the end, and its own picker looks no further back. */
-const TAIL_BYTES = 64 * 1024;
-/** How many records are searched for a first prompt. */
-const HEAD_RECORDS = 200;
+import { Scan } from '../../session/stores/scan.ts';
+import { describe, TAIL_BYTES } from './describe.ts';
+import { type ClaudeSession, dataDir, PLANS, projectFolder, projectsDir } from './layout.ts';
 
 export const logs = new LogStore<ClaudeSession>({
   folders: (host, scan) => scan.folders(projectsDir(host)),
@@ -50,82 +42,6 @@ export function listSessions(host: Host, wanted?: (id: string) => boolean, scan?
   for (const session of sessions)
     if (session.project === UNKNOWN_PROJECT) session.project = projects.get(session.folder) ?? UNKNOWN_PROJECT;
   return sessions;
-}
-
-/** Returns undefined for a file that holds no conversation. */
-export function describe(path: string, id: string): ClaudeSession | undefined {
-  const { size, mtimeMs } = statSync(path);
-  const head = readStart(path);
-  if (!head.hasMessage) return undefined;
-  const tail = readTail(path, size, TAIL_BYTES);
-  const titles = new Map<string, string>();
-  for (const [type, title] of mapRecords(linesWith(tail, '-title"'), titleIn))
-    if (!titles.has(type)) titles.set(type, title);
-  const named = (type: string): string | undefined => titles.get(type) ?? head.titles.get(type);
-  const title = named('custom-title') ?? titleBeside(path, id) ?? named('ai-title') ?? named('summary');
-  const project = projectOf(basename(dirname(path)), head.cwd, tail);
-  const updatedAt = Math.round(mtimeMs);
-  return {
-    id,
-    agent: 'claude',
-    project,
-    title: titleFrom(title ?? head.prompt ?? head.fallback ?? ''),
-    updatedAt,
-    bytes: size,
-    path,
-  };
-}
-
-interface Start {
-  hasMessage: boolean;
-  cwd?: string;
-  prompt?: string;
-  fallback?: string;
-  titles: Map<string, string>;
-}
-
-function readStart(path: string): Start {
-  const start: Start = { hasMessage: false, titles: new Map() };
-  let records = 0;
-  firstRecord(readHead(path), (record) => {
-    const type = record.text('type');
-    start.hasMessage ||= type === 'user' || type === 'assistant';
-    start.cwd ||= record.text('cwd');
-    const { prompt, fallback } = titleOffer(record);
-    start.prompt ??= prompt;
-    start.fallback ??= fallback;
-    const title = titleIn(record);
-    if (title) start.titles.set(...title);
-    return (start.cwd && start.prompt !== undefined) || (++records > HEAD_RECORDS && start.hasMessage) || undefined;
-  });
-  return start;
-}
-
-const TITLE_KEYS = new Map([
-  ['custom-title', 'customTitle'],
-  ['ai-title', 'aiTitle'],
-  ['summary', 'summary'],
-]);
-
-function titleIn(record: Json): [type: string, title: string] | undefined {
-  const type = record.text('type') ?? '';
-  const key = TITLE_KEYS.get(type);
-  const title = key && record.text(key);
-  return title ? [type, title] : undefined;
-}
-
-function titleBeside(transcript: string, id: string): string | undefined {
-  const path = join(dirname(transcript), id, 'custom-title.json');
-  if (!statSync(path, { throwIfNoEntry: false })) return undefined;
-  return firstRecord(readBatches(path), (record) => record.text('customTitle'));
-}
-
-/** `/cd` and worktrees file a session under a later directory than its first. */
-function projectOf(folder: string, firstCwd: string | undefined, tail: Buffer): string {
-  const isFiledHere = (cwd: string): boolean => [cwd, cwd.normalize('NFC')].some((each) => folderName(each) === folder);
-  if (firstCwd && isFiledHere(firstCwd)) return firstCwd;
-  const later = [...mapRecords([tail], (record) => record.text('relocatedCwd') ?? record.text('cwd'))];
-  return later.findLast(isFiledHere) || firstCwd || later[0] || UNKNOWN_PROJECT;
 }
 
 export function sessionFiles(host: Host, session: ClaudeSession, scan?: Scan): SessionFile[] {
@@ -183,4 +99,28 @@ function moveCheckpoint(snapshot: Json | undefined, project: ProjectMove): void 
     return [moved(file), backup];
   });
   snapshot?.set('trackedFileBackups', Object.fromEntries(entries));
+}
+
+const ownersIn = untilChanged(readOwners);
+
+/**
+ * Claude Code 2.0 kept a subagent's log beside the sessions, and only its records say whose it is. Returns the paths of
+ * a session's, by the names under which later versions keep them.
+ */
+export function oldSubagentLogs(id: string, transcript: string): Record<string, string> {
+  const folder = dirname(transcript);
+  const names = (ownersIn(folder).get(id) ?? []).filter((name) => !existsSync(join(folder, id, 'subagents', name)));
+  return Object.fromEntries(names.map((name) => [`subagents/${name}`, join(folder, name)]));
+}
+
+function readOwners(folder: string): Map<string, string[]> {
+  const scan = new Scan();
+  const bySession = new Map<string, string[]>();
+  for (const { name } of scan.entries(folder)) {
+    if (!/^agent-[\w-]+\.jsonl$/.test(name)) continue;
+    const path = join(folder, name);
+    const owner = scan.readFile(path, () => firstRecord(readHead(path), (record) => record.text('sessionId')));
+    if (owner) bySession.set(owner, [...(bySession.get(owner) ?? []), name]);
+  }
+  return bySession;
 }

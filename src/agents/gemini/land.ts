@@ -20,8 +20,8 @@ import { chain, edited, type FileEdits, freshTime, isCutShort, landFile } from '
 import type { LogSession } from '../../session/stores/logs.ts';
 import { idsIn, isLog, logAt } from './log.ts';
 import { asRecorded, isHash, markersOf, Projects, projectFolder, projectHash } from './projects.ts';
-import { countLimit } from './retention.ts';
 import { logs, slugOf } from './store.ts';
+import { countLimit } from './upkeep.ts';
 
 export function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
   const { host, stage } = context;

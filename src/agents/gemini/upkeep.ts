@@ -2,10 +2,19 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { filesBelow } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
+import { isSettings, readSettings, type Settings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
 import { stampOf } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { ChangeContext, Diagnosis, Problem, ProjectMove, Upkeep } from '../../session/adapter.ts';
+import type {
+  ChangeContext,
+  Diagnosis,
+  Problem,
+  ProjectMove,
+  Retention,
+  SettingsReader,
+  Upkeep,
+} from '../../session/adapter.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { joinMemory, refile, removeFiles } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
@@ -13,6 +22,7 @@ import { knownByProcess } from '../../session/stores/working-folders.ts';
 import { isUnknownProject } from '../../session/unknown-project.ts';
 import {
   asRecorded,
+  dataDir,
   isHash,
   MARKER,
   markersOf,
@@ -22,7 +32,6 @@ import {
   registryFile,
   trustFile,
 } from './projects.ts';
-import { retention } from './retention.ts';
 import { listSessions, logs, slugOf } from './store.ts';
 
 /** Gemini CLI leaves no sign of which session it has open, so any that runs in the project counts. */
@@ -53,7 +62,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
     // Where Gemini CLI has been run at the destination, the slug that it has there wins.
     const other = isHash(slug) ? projectHash(to) : projects.find(to);
     if (other === undefined || other === slug)
-      return markersOf(host, slug).flatMap((path) => remark(path, to, context));
+      return markersOf(host, slug).flatMap((path) => rewriteMarker(path, to, context));
     return merge(projectFolder(host, slug), projectFolder(host, other), context);
   });
   const recorded = { from: project.from, to: asRecorded(project.to) };
@@ -65,7 +74,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
   ];
 }
 
-function remark(path: string, project: string, { stage }: ChangeContext): Change[] {
+function rewriteMarker(path: string, project: string, { stage }: ChangeContext): Change[] {
   const before = stampOf(path);
   return before ? [{ kind: 'replace', path, staged: stage.write(asRecorded(project)), before }] : [];
 }
@@ -115,4 +124,29 @@ function endangered(sessions: LogSession[], files: LogSession[]): Problem[] {
       { session: id, message, repair: other.id === id ? () => refile(other.path, `${other.path}.old`) : undefined },
     ];
   });
+}
+
+const DAYS: Record<string, number> = { h: 1 / 24, d: 1, w: 7, m: 30 };
+
+const settingsFile = (host: Host): string => join(dataDir(host), 'settings.json');
+
+/** Returns undefined if the clean-up is switched off. */
+function rules(host: Host, read: SettingsReader = readSettings): Settings | undefined {
+  const general = read(settingsFile(host))?.general;
+  const own = isSettings(general) && isSettings(general.sessionRetention) ? general.sessionRetention : {};
+  return own.enabled === false ? undefined : { maxAge: '30d', ...own };
+}
+
+/** An age that Gemini CLI cannot read, or one under a day, switches its clean-up off. */
+export function retention(host: Host, read?: SettingsReader): Retention | undefined {
+  const [, count, unit] = /^(\d+)([hdwm])$/.exec(String(rules(host, read)?.maxAge)) ?? [];
+  const days = Number(count) * DAYS[unit];
+  const setting = ['general', 'sessionRetention', 'maxAge'];
+  return days >= 1 ? { days, file: settingsFile(host), setting, keep: '3650d' } : undefined;
+}
+
+/** How many sessions of one project it keeps. */
+export function countLimit(host: Host): number | undefined {
+  const limit = rules(host)?.maxCount;
+  return typeof limit === 'number' && limit >= 1 ? limit : undefined;
 }

@@ -1,11 +1,94 @@
-import type { Adapter } from '../../session/adapter.ts';
+import { join } from 'node:path';
+import { UsageError } from '../../base/errors.ts';
+import type { Change } from '../../journal/changes.ts';
+import { toJsonLines } from '../../jsonl/lines.ts';
+import { firstRecord, forEachRecord } from '../../jsonl/records.ts';
+import {
+  type Adapter,
+  type Arrival,
+  type ArrivalChanges,
+  type ArrivingFile,
+  type LandContext,
+  type SessionFile,
+  TRANSCRIPT,
+} from '../../session/adapter.ts';
+import { lastBranch } from '../../session/branch.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { extrasIn } from '../../session/extras/source.ts';
+import { fileAt, readHead } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
+import { type FileEdits, freshTime, landFile } from '../../session/stores/landing.ts';
+import { isAside, NO_MODEL } from './filter.ts';
 import { format } from './format.ts';
-import { land } from './land.ts';
-import { dataDir, folderName, isId, type PiSession } from './layout.ts';
+import { dataDir, folderName, isId, LINKS, type PiSession, projectFolder, settingsFor } from './layout.ts';
 import { describe, logs, upkeep } from './store.ts';
+
+interface Model {
+  provider: string;
+  modelId: string;
+}
+
+export function land(arrivals: Arrival<PiSession>[], context: LandContext): ArrivalChanges {
+  const now = Date.now();
+  const sessions = arrivals.map((arrival, index) => {
+    const { id, project, local } = arrival;
+    const [transcript] = arrival.files;
+    const path = local?.path ?? join(projectFolder(context.host, project), fileName(arrival));
+    const edits: FileEdits = {
+      // An id may be any word, so it is replaced only in the header.
+      header: { id, cwd: project },
+      ending: () => choose(modelFor(arrival, context), transcript),
+      afterAppend: (log) => choose(lastModel(path) ?? modelFor(arrival, context), log),
+      asideId: (record) => (isAside(record) ? record.text(LINKS.id) : undefined),
+    };
+    const time = arrival.date ?? freshTime(index, arrivals.length, now);
+    const changes = landFile(transcript, path, context.stage, edits, time);
+    const below = (file: ArrivingFile): Change[] =>
+      landFile(file, logs.pathOf(context.host, { id, path }, file.name), context.stage);
+    if (local || changes.length > 0) return { changes: [...changes, ...arrival.files.slice(1).flatMap(below)] };
+    return { changes, pending: `${path} is already there. Land the session from ${project}.` };
+  });
+  return { sessions };
+}
+
+/** As pi named it, so that a fork's `parentSession` still finds it. */
+function fileName({ id, files, updatedAt }: Arrival): string {
+  const started = firstRecord(readHead(files[0].path), (header) => Date.parse(header.text('timestamp') ?? ''));
+  return `${new Date(started || updatedAt).toISOString().replace(/[:.]/g, '-')}_${id}.jsonl`;
+}
+
+/** The one that was asked for, or else the receiver's default, unless the session's own may stay. */
+function modelFor({ project, policy }: Arrival, { host, settings }: LandContext): Model | undefined {
+  const { defaultProvider, defaultModel } = settingsFor(host, project);
+  if (settings.model === undefined && settings.provider === undefined) {
+    const hasDefault = typeof defaultProvider === 'string' && typeof defaultModel === 'string';
+    return hasDefault && !policy.state ? { provider: defaultProvider, modelId: defaultModel } : undefined;
+  }
+  const named = settings.provider === undefined ? /^([^/]+)\/(.+)$/.exec(settings.model ?? '') : null;
+  const provider = named?.[1] ?? settings.provider ?? defaultProvider;
+  const modelId = named?.[2] ?? settings.model ?? (provider === defaultProvider ? defaultModel : undefined);
+  if (typeof provider === 'string' && typeof modelId === 'string') return { provider, modelId };
+  throw new UsageError('pi needs both a provider and a model. Give --model PROVIDER/MODEL.');
+}
+
+function lastModel(path: string): Model | undefined {
+  let model: Model | undefined;
+  forEachRecord(fileAt(TRANSCRIPT, path).read(), (record) => {
+    const holder = record.text('type') === 'model_change' ? record : record.get('message');
+    const [provider, modelId] = [holder?.text('provider'), holder?.text('modelId') ?? holder?.text('model')];
+    if (provider && modelId && provider !== NO_MODEL.provider) model = { provider, modelId };
+  });
+  return model;
+}
+
+/** The last entry decides on which model pi resumes. A log in the first format has no ids to hang one from. */
+function choose(model: Model | undefined, log: SessionFile): Buffer[] {
+  const [leaf] = model ? lastBranch(log, LINKS) : [];
+  if (leaf === undefined) return [];
+  const timestamp = new Date().toISOString();
+  const id = uuidFrom(`${leaf} ${timestamp}`).slice(0, 8);
+  return [...toJsonLines([{ type: 'model_change', id, parentId: leaf, timestamp, ...model }], TRANSCRIPT)];
+}
 
 const extras = [
   ...extrasIn(dataDir, {
@@ -35,9 +118,7 @@ export const adapter: Adapter<PiSession> = {
     dataDir,
     folderName,
     extras,
-    list: logs.list,
-    files: logs.files,
-    strays: logs.strays,
+    ...logs.members,
     openTranscript: (path) => describe(path, () => true),
   },
   format,

@@ -7,6 +7,7 @@ import { firstRecord } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { Upkeep } from '../../session/adapter.ts';
 import { type ChangeContext, type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { textOf } from '../../session/content.ts';
 import { readHead } from '../../session/files.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
 import { lastInTail, movingSessions, sessionAt } from '../../session/stores/logs.ts';
@@ -15,7 +16,6 @@ import { Scan } from '../../session/stores/scan.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
 import { BELOW, isId, type PiSession, projectFolder, sessionsDir, trustFile, usualFolder } from './layout.ts';
-import { textOf } from './read.ts';
 
 export const logs = new LogStore<PiSession>({
   folders,
@@ -75,8 +75,9 @@ export const upkeep: Upkeep<PiSession> = {
   move,
   remove: logs.remove,
   diagnose(host) {
-    const strays = logs.list(host).filter((session) => logs.misfiled(host, session, 'pi').length > 0);
-    return { problems: strays.flatMap((each) => logs.misfiled(host, each, 'pi', projectFolder(host, each.project))) };
+    // A session is in its place in the usual folder, and in the one that the settings name.
+    const unusual = logs.list(host).filter((session) => logs.misfiled(host, session, 'pi').length > 0);
+    return { problems: unusual.flatMap((each) => logs.misfiled(host, each, 'pi', projectFolder(host, each.project))) };
   },
 };
 

@@ -6,9 +6,12 @@ import { leaveOut, reasons } from '../../session/counts.ts';
 import { words } from '../../session/filtering.ts';
 import { holdsNote } from '../../session/note.ts';
 import { dropFileCopies, keepParts } from '../gemini/parts.ts';
-import { LINKS, PLAN } from './layout.ts';
+import { LINKS } from './layout.ts';
 
 // What counts as the conversation in Qwen Code 0.35.1. Whatever is not named here is left out.
+
+export const PLAN = 'plan.md';
+export const TITLE_FILE = 'title.json';
 
 const COMMON = 'uuid parentUuid sessionId timestamp type subtype provenance cwd version gitBranch agentId isSidechain';
 const SYSTEM_KEYS = words(`${COMMON} promptId systemPayload`);
@@ -35,11 +38,11 @@ const reasonFor = reasons(
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
     if (name === TRANSCRIPT || /^subagents\/agent-[\w.-]+\.jsonl$/.test(name)) return filterLog(name, context);
-    if (name === PLAN) return true;
+    if (name === PLAN || name === TITLE_FILE || name === 'bookmarks.json') return true;
     const isCheckpoint = /^checkpoints\/\w+@v\d+$/.test(name);
-    // From this file Qwen Code would revive a background agent, with the approval mode that it had.
-    const isAgentState = /^subagents\/agent-[\w.-]+\.meta\.json$/.test(name);
-    if (context.state && (isCheckpoint || isAgentState)) return true;
+    // With these Qwen Code would revive a background agent in the approval mode that it had, or watch a pull request.
+    const isState = /^(subagents\/agent-[\w.-]+\.meta|pr|branch)\.json$/.test(name);
+    if (context.state && (isCheckpoint || isState)) return true;
     return leaveOut(context, isCheckpoint ? 'checkpoint files' : 'other files');
   };
 }

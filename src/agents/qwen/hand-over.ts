@@ -1,6 +1,7 @@
 import type { Addition, Format, SessionFile } from '../../session/adapter.ts';
+import { logOf } from '../../session/files.ts';
 import { endingWith, lastIn, transcriptIn } from '../../session/note.ts';
-import { isTitle, isUnchained } from './filter.ts';
+import { isTitle, isUnchained, TITLE_FILE } from './filter.ts';
 import { LINKS } from './layout.ts';
 
 function recordAfter(log: SessionFile, { id, sessionId, project, time }: Addition): object {
@@ -19,6 +20,8 @@ export const handOver: Pick<Format, 'cut' | 'writeNote' | 'writeTitle'> = {
     const log = transcriptIn(files);
     const systemPayload = { customTitle: title.text, titleSource: 'manual' };
     const body = { type: 'system', provenance: 'system', subtype: 'custom_title', systemPayload };
-    return [endingWith(log, [{ ...recordAfter(log, title), ...body }])];
+    const beside = logOf(TITLE_FILE, () => [{ version: 1, displayName: title.text, source: 'manual' }]);
+    const hasFile = files.some(({ name }) => name === TITLE_FILE);
+    return [endingWith(log, [{ ...recordAfter(log, title), ...body }]), ...(hasFile ? [beside] : [])];
   },
 };

@@ -2,17 +2,22 @@ import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
 import { configuredPath } from '../../base/places.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import type { Adapter } from '../../session/adapter.ts';
+import {
+  type Adapter,
+  type Arrival,
+  type ArrivalChanges,
+  type LandContext,
+  TRANSCRIPT,
+} from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
-import type { ExtraSource } from '../../session/extras/source.ts';
-import { extrasIn } from '../../session/extras/source.ts';
+import { type ExtraSource, extrasIn } from '../../session/extras/source.ts';
 import { readHead } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
+import { isTitle } from './filter.ts';
 import { format } from './format.ts';
-import { land, storedLog } from './land.ts';
-import { dataDir, folderName, isId, runtimeDir } from './layout.ts';
-import { describe, logs, upkeep } from './store.ts';
+import { dataDir, folderName, isId, LINKS, runtimeDir } from './layout.ts';
+import { describe, files, idInside, logs, upkeep } from './store.ts';
 
 function memoryOf(host: Host, project: string): string {
   const override = !host.store?.root && host.env.QWEN_CODE_MEMORY_BASE_DIR;
@@ -37,6 +42,15 @@ const extras: ExtraSource[] = [
   }),
 ];
 
+/** Unless the first record has the project's directory and the file's id, Qwen Code silently starts a new session. */
+function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
+  const prepared = arrivals.map((each) => ({ ...each, sourceId: idInside(each.files[0].path) ?? each.sourceId }));
+  return logs.land(prepared, context, ({ name }, _path, { project }) => ({
+    header: name === TRANSCRIPT ? { cwd: project } : undefined,
+    asideId: (record) => (isTitle(record) ? record.text(LINKS.id) : undefined),
+  }));
+}
+
 export const adapter: Adapter<LogSession> = {
   name: 'qwen',
   label: 'Qwen Code',
@@ -49,9 +63,8 @@ export const adapter: Adapter<LogSession> = {
     dataDir,
     folderName,
     extras,
-    list: logs.list,
-    files: logs.files,
-    strays: logs.strays,
+    ...logs.members,
+    files,
     openTranscript(path) {
       const id = firstRecord(readHead(path), (record) => {
         const message = record.get('message');
@@ -65,7 +78,7 @@ export const adapter: Adapter<LogSession> = {
     isId,
     deriveId: uuidFrom,
     resumeCommand: (id) => ['qwen', '--resume', id],
-    storedLog,
+    storedLog: logs.storedLog,
     land,
   },
   upkeep,

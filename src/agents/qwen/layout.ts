@@ -47,5 +47,3 @@ export function folderAbove(transcript: string): string {
   const folder = dirname(transcript);
   return dirname(basename(folder) === 'archive' ? dirname(folder) : folder);
 }
-
-export const PLAN = 'plan.md';

@@ -8,35 +8,27 @@ import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { Upkeep } from '../../session/adapter.ts';
+import type { SessionFile, Upkeep } from '../../session/adapter.ts';
 import { type ChangeContext, type Problem, type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { readHead } from '../../session/files.ts';
-import { LogStore } from '../../session/stores/log-store.ts';
+import { words } from '../../session/filtering.ts';
+import { type LogPlace, LogStore } from '../../session/stores/log-store.ts';
 import { firstInNewest, type LogSession, lastInTail, movingSessions, sessionAt } from '../../session/stores/logs.ts';
 import { editLog, moveFields, refile } from '../../session/stores/moving.ts';
+import { Scan } from '../../session/stores/scan.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { knownByMarkers } from '../../session/stores/working-folders.ts';
 import { textOf } from '../gemini/parts.ts';
-import {
-  dataDir,
-  folded,
-  folderAbove,
-  folderName,
-  isId,
-  PLAN,
-  projectFolder,
-  projectsDir,
-  runtimeDir,
-} from './layout.ts';
+import { isTitle, PLAN, TITLE_FILE } from './filter.ts';
+import { dataDir, folded, folderAbove, folderName, isId, projectFolder, projectsDir, runtimeDir } from './layout.ts';
 
-/** What Qwen Code keeps beside a log. It rebuilds what it needs of them. */
-const LOCAL_ENDINGS = [
-  ...'artifacts attribution bookmarks branch cwd followup goal pr prompt-time recency runtime telemetry title worktree worktree-snapshot'
-    .split(' ')
-    .map((kind) => `.${kind}.json`),
-  '.ledger.jsonl',
-  '.worktree-snapshot.tar.gz',
-];
+/** These lie beside a log, after its id and a dot. The first hold what a person chose, which no record repeats. */
+const TRAVELLING = [TITLE_FILE, 'bookmarks.json', 'pr.json', 'branch.json'];
+/** These Qwen Code rebuilds from the log, or they describe this machine. */
+const STAYING = words(`artifacts.json attribution.json cwd.json followup.json goal.json prompt-time.json recency.json
+  runtime.json telemetry.json ledger.jsonl worktree.json worktree-snapshot.json worktree-snapshot.tar.gz`);
+
+const beside = ({ id, path }: LogPlace, name: string): string => join(dirname(path), `${id}.${name}`);
 
 export const logs = new LogStore({
   folders: (host, scan) => scan.folders(projectsDir(host)),
@@ -46,8 +38,9 @@ export const logs = new LogStore({
     'subagents/': join(folderAbove(path), 'subagents', id),
     'checkpoints/': join(dataDir(host), 'file-history', id),
     [PLAN]: join(dataDir(host), 'plans', `${id}.md`),
+    ...Object.fromEntries(TRAVELLING.map((name) => [name, beside({ id, path }, name)])),
   }),
-  localFiles: ({ id, path }) => LOCAL_ENDINGS.map((ending) => join(dirname(path), `${id}${ending}`)),
+  localFiles: (session) => [...STAYING].map((name) => beside(session, name)),
   known: /^(?!(chats|subagents)(\/|$))/,
   opensLog: (record) => record.get('sessionId') !== undefined,
   projectFolder,
@@ -65,12 +58,23 @@ export function describe(path: string, id: string): LogSession | undefined {
     return parts && (record.get('systemPayload')?.text('displayText') ?? textOf(parts));
   });
   if (prompt === undefined) return undefined;
-  const title = lastInTail(path, '"custom_title"', titleIn) || named || prompt;
+  const title = lastInTail(path, '"custom_title"', titleIn) || titleBeside({ id, path }) || named || prompt;
   return sessionAt(path, { id, agent: 'qwen', project: cwd ? projectOf(cwd, path) : UNKNOWN_PROJECT, title });
 }
 
+/** Until a session has a title, this file holds the start of its first prompt, perhaps cut inside a secret. */
+function titleBeside(session: LogPlace): string | undefined {
+  const path = beside(session, TITLE_FILE);
+  const { source, displayName } = new Scan().readFile(path, () => readSettings(path)) ?? {};
+  return source !== 'prompt' && typeof displayName === 'string' ? displayName : undefined;
+}
+
+export function files(host: Host, session: LogSession, scan?: Scan): SessionFile[] {
+  return logs.files(host, session, scan).filter(({ name }) => name !== TITLE_FILE || titleBeside(session));
+}
+
 function titleIn(record: Json): string | undefined {
-  return record.text('subtype') === 'custom_title' ? record.get('systemPayload')?.text('customTitle') : undefined;
+  return isTitle(record) ? record.get('systemPayload')?.text('customTitle') : undefined;
 }
 
 /** A session in one of Qwen Code's own worktrees may be filed under the repository. */
@@ -99,11 +103,10 @@ export const upkeep: Upkeep<LogSession> = {
 function move(project: ProjectMove, context: ChangeContext): Change[] {
   const { host, stage, scan } = context;
   const sessions = logs.list(host, undefined, scan);
-  const directories = new Set([project.from, ...movingSessions(sessions, project).map((session) => session.project)]);
+  const moving = movingSessions(sessions, project);
+  const directories = new Set([project.from, ...moving.map((session) => session.project)]);
   return [
-    ...movingSessions(sessions, project).flatMap(({ id, path }) =>
-      editLog(join(dirname(path), `${id}.cwd.json`), (note) => moveFields(note, ['cwd'], project), stage),
-    ),
+    ...moving.flatMap((each) => editLog(beside(each, 'cwd.json'), (note) => moveFields(note, ['cwd'], project), stage)),
     ...logs.move(project, context, { sessions }),
     ...[...directories].flatMap((from) => {
       const to = scratchFolder(host, movePath(from, project.from, project.to) ?? from);
@@ -118,9 +121,14 @@ function scratchFolder(host: Host, project: string): string {
   return join(runtimeDir(host), 'tmp', createHash('sha256').update(folded(project)).digest('hex'));
 }
 
+export function idInside(log: string): string | undefined {
+  const id = firstRecord(readHead(log), (record) => record.text('sessionId'));
+  return id && isId(id) ? id : undefined;
+}
+
 function misnamed({ id, path }: LogSession): Problem[] {
-  const inside = firstRecord(readHead(path), (record) => record.text('sessionId'));
-  if (inside === undefined || inside === id || !isId(inside)) return [];
+  const inside = idInside(path) ?? id;
+  if (inside === id) return [];
   const message = `Its records belong to session ${inside}, so Qwen Code starts a new session instead of continuing it.`;
   const proper = join(dirname(path), `${inside}.jsonl`);
   return [{ session: id, message, repair: existsSync(proper) ? undefined : () => refile(path, proper) }];

@@ -37,6 +37,8 @@ const logStore = (withDeleted: boolean): LogStore =>
       const stem = path.slice(0, -'.jsonl'.length);
       return { 'meta.json': `${stem}.meta.json`, 'rollback.jsonl': `${stem}.file-rollback.ndjson`, '': stem };
     },
+    known: /^memory$/,
+    opensLog: (record) => record.get('type') !== undefined,
     projectFolder,
     locations: ['cwd'],
   });

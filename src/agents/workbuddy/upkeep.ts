@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { BusyError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
+import { isAnyLocked } from '../../base/processes.ts';
 import { editSettings, readSettings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
 import { stampOf } from '../../journal/stage.ts';
@@ -9,9 +11,9 @@ import { type LogSession, movingSessions } from '../../session/stores/logs.ts';
 import type { Filed } from '../../session/stores/refiling.ts';
 import { cleanupPeriod } from '../../session/stores/settings.ts';
 import { changeRows } from '../../session/stores/tables.ts';
+import { liveMarkers } from '../../session/stores/working-folders.ts';
 import { addSession, type Catalogue, deleteSession, moveRows, readCatalogue } from './catalogue.ts';
 import { databasePath, dataDir } from './layout.ts';
-import { isRunning, requireClosed } from './running.ts';
 import { logs, logsWithDeleted } from './store.ts';
 
 export const upkeep: Upkeep<LogSession> = {
@@ -89,4 +91,13 @@ function misfiled(host: Host, session: Filed<LogSession>): Problem[] {
       return problem.repair?.(context) ?? [];
     },
   }));
+}
+
+/** The app holds its database open, and each engine that it starts keeps a marker, which a crash leaves behind. */
+export function isRunning(host: Host): boolean {
+  return isAnyLocked([databasePath(host)]) || liveMarkers(dataDir(host)).length > 0;
+}
+
+export function requireClosed(host: Host): void {
+  if (isRunning(host)) throw new BusyError('WorkBuddy is running, so nothing was changed. Quit it and try again.');
 }

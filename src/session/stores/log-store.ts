@@ -6,7 +6,10 @@ import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import {
+  type Address,
+  type Arrival,
   type ChangeContext,
+  type LandContext,
   type Problem,
   type ProjectMove,
   type StagedFile,
@@ -14,6 +17,7 @@ import {
   UNKNOWN_PROJECT,
 } from '../adapter.ts';
 import { fileAt, filesAt, readHead } from '../files.ts';
+import { type LogLanding, landLogs, logInPlace } from './landing.ts';
 import type { LogSession } from './logs.ts';
 import { identityOf, moveFields, refile, removeFiles } from './moving.ts';
 import { type Filed, isBelow, type Refiling, refileProjects } from './refiling.ts';
@@ -26,7 +30,10 @@ export type LogPlace = Pick<LogSession, 'id' | 'path'>;
 export interface LogLayout<S extends LogSession> {
   /** The folders that hold sessions. Most agents have one for each project. */
   folders(host: Host, scan: Scan): string[];
-  /** Where logs lie in such a folder, such as `chats/*.jsonl`. Each part between slashes may have one star. */
+  /**
+   * Where logs lie in such a folder, such as `chats/*.jsonl`. Each part between slashes may have one star.
+   * A new log lands at the first, with its id for the star.
+   */
   logs: string[];
   /**
    * Makes the reader for one listing. It gets a log's path and what the pattern's last star stood for, and returns
@@ -55,20 +62,19 @@ export class LogStore<S extends LogSession = LogSession> {
     this.#layout = layout;
   }
 
-  /** A folder that two paths reach is listed once, under the first. */
+  /** The members of a `Store` that follow from the layout. */
+  get members(): Pick<LogStore<S>, 'list' | 'files' | 'strays'> {
+    return { list: this.list, files: this.files, strays: this.strays };
+  }
+
   readonly list = (host: Host, wanted: (id: string) => boolean = () => true, scan = new Scan()): Filed<S>[] => {
     const describe = this.#layout.describer(host, wanted);
-    const seen = new Set<string>();
-    return this.#layout.folders(host, scan).flatMap((folder) => {
-      const identity = scan.read(folder, () => identityOf(folder));
-      if (identity === undefined || seen.has(identity)) return [];
-      seen.add(identity);
-      const logs = this.#layout.logs.flatMap((pattern) => matches(folder, pattern.split('/'), scan));
-      return logs.flatMap(({ path, stem }) => {
+    return this.#folders(host, scan).flatMap((folder) =>
+      this.#logsIn(folder, scan).flatMap(({ path, stem }) => {
         const session = scan.readFile(path, () => describe(path, stem));
         return session ? [{ ...session, folder }] : [];
-      });
-    });
+      }),
+    );
   };
 
   readonly files = (host: Host, session: LogPlace, scan = new Scan()): StagedFile[] => {
@@ -83,29 +89,34 @@ export class LogStore<S extends LogSession = LogSession> {
 
   /** The files in the session folders that belong to no session, and are nothing else that the agent is known to keep. */
   readonly strays = (host: Host): string[] => {
-    const { folders, logs, known, opensLog } = this.#layout;
+    const { known, opensLog } = this.#layout;
     const scan = new Scan();
     const sessions = this.list(host, undefined, scan);
     const owned = new Set(sessions.flatMap((session) => this.#pathsOf(host, session)));
     const isEmptyLog = (path: string): boolean =>
       scan.readFile(path, () => statSync(path).size === 0 || firstRecord(readHead(path), opensLog ?? Boolean)) === true;
-    const distinct = new Map<string | undefined, string>();
-    for (const folder of folders(host, scan)) {
-      const identity = scan.read(folder, () => identityOf(folder));
-      if (!distinct.has(identity)) distinct.set(identity, folder);
-    }
-    return [...distinct.values()].flatMap((folder) => {
-      const placed = new Set(logs.flatMap((each) => matches(folder, each.split('/'), scan)).map(({ path }) => path));
-      const below = (prefix: string): string[] =>
-        scan.entries(join(folder, prefix)).flatMap((entry) => {
-          const [name, path] = [`${prefix}${entry.name}`, join(folder, prefix, entry.name)];
-          if (owned.has(path) || scan.skipped.has(path) || entry.name.startsWith('.') || known?.test(name)) return [];
-          if (entry.isDirectory()) return below(`${name}/`);
-          return placed.has(path) && isEmptyLog(path) ? [] : path;
-        });
-      return below('');
+    return this.#folders(host, scan).flatMap((folder) => {
+      const logs = new Set(this.#logsIn(folder, scan).map(({ path }) => path));
+      const isKnown = (path: string, name: string): boolean =>
+        owned.has(path) || known?.test(name) || (logs.has(path) && isEmptyLog(path));
+      return straysIn(folder, isKnown, scan).filter((path) => !scan.skipped.has(path));
     });
   };
+
+  /** Where a file of an arriving session belongs: with the log that is here, or else with a new one. */
+  readonly placeOf = (host: Host, { id, project, local }: Address<S>, name: string): string => {
+    const { folders, logs, projectFolder } = this.#layout;
+    const folder = (): string => projectFolder?.(host, project) ?? folders(host, new Scan())[0];
+    return this.pathOf(host, { id, path: local?.path ?? join(folder(), logs[0].split('*').join(id)) }, name);
+  };
+
+  readonly storedLog = logInPlace(this.placeOf);
+
+  readonly land = (
+    arrivals: Arrival<S>[],
+    context: LandContext,
+    edits?: LogLanding<S>['edits'],
+  ): ReturnType<typeof landLogs> => landLogs(arrivals, context, { pathOf: this.placeOf, edits });
 
   /** Where a file of the session belongs. `name` has passed the filter. */
   pathOf(host: Host, session: LogPlace, name: string): string {
@@ -148,6 +159,20 @@ export class LogStore<S extends LogSession = LogSession> {
     return [{ session: id, message, repair }];
   }
 
+  /** A folder that two paths reach counts once, under the first. */
+  #folders(host: Host, scan: Scan): string[] {
+    const distinct = new Map<string, string>();
+    for (const folder of this.#layout.folders(host, scan)) {
+      const identity = scan.read(folder, () => identityOf(folder));
+      if (identity !== undefined && !distinct.has(identity)) distinct.set(identity, folder);
+    }
+    return [...distinct.values()];
+  }
+
+  #logsIn(folder: string, scan: Scan): { path: string; stem: string }[] {
+    return this.#layout.logs.flatMap((pattern) => matches(folder, pattern.split('/'), scan));
+  }
+
   #sideFiles(host: Host, session: LogPlace): [name: string, path: string][] {
     return Object.entries(this.#layout.sideFiles?.(host, session) ?? {});
   }
@@ -158,6 +183,21 @@ export class LogStore<S extends LogSession = LogSession> {
     const paths = [...new Set([session.path, ...beside, ...(this.#layout.localFiles?.(session) ?? [])])];
     return paths.filter((path) => !paths.some((other) => isBelow(other, path)));
   }
+}
+
+/** The files below `folder` that are neither hidden nor known. `name` is the relative path, with `/`. */
+export function straysIn(
+  folder: string,
+  isKnown: (path: string, name: string) => boolean,
+  scan = new Scan(),
+): string[] {
+  const below = (prefix: string): string[] =>
+    scan.entries(join(folder, prefix)).flatMap((entry) => {
+      const [name, path] = [`${prefix}${entry.name}`, join(folder, prefix, entry.name)];
+      if (entry.name.startsWith('.') || isKnown(path, name)) return [];
+      return entry.isDirectory() ? below(`${name}/`) : path;
+    });
+  return below('');
 }
 
 const isFolderName = (name: string): boolean => name === '' || name.endsWith('/');
