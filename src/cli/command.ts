@@ -35,3 +35,5 @@ export const SOURCE_PROFILE = {
 export const TARGET_PROFILE = {
   'target-state-db': { type: 'string', describe: 'The state.vscdb of a custom Antigravity desktop profile to change' },
 } as const;
+
+export const DRY_RUN = { 'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' } } as const;

@@ -6,11 +6,10 @@ import { sizeText } from '../flows/convert/fit.ts';
 import { type Conversion, type ConvertReport, type ConvertResult, planConversion } from '../flows/convert/index.ts';
 import { realLosses } from '../flows/losses.ts';
 import { withPlan } from '../flows/plan.ts';
-import { defineVerb, TARGET_PROFILE } from './command.ts';
-import { CARRY_OPTIONS, carryOptions } from './parts/carrying.ts';
-import { AGENT_SETTINGS, agentSettings, withChoices } from './parts/landing.ts';
+import { DRY_RUN, defineVerb, TARGET_PROFILE } from './command.ts';
+import { AGENT_SETTINGS, agentSettings, CARRY_OPTIONS, carryOptions, withChoices } from './parts/landing.ts';
 import { resumeLines } from './parts/landing-report.ts';
-import { SELECTION_OPTIONS } from './parts/packing.ts';
+import { SELECTION_OPTIONS, selectionFrom } from './parts/packing.ts';
 import { abridged, counted, labelled, listed, section, table } from './parts/printing.ts';
 import { offerToResume, RESUME_OPTION } from './parts/resuming.ts';
 import { withSelection } from './parts/selection.ts';
@@ -30,7 +29,7 @@ export const verb = defineVerb({
     out: { type: 'string', alias: 'o', describe: 'Write portable files to this folder, and register nothing' },
     'source-root': { type: 'string', describe: "Read this data folder, instead of the source agent's usual one" },
     'target-root': { type: 'string', describe: "Write to this data folder, instead of the target's usual one" },
-    'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' },
+    ...DRY_RUN,
     ...RESUME_OPTION,
     ...TARGET_PROFILE,
     ...AGENT_SETTINGS,
@@ -41,22 +40,14 @@ export const verb = defineVerb({
     ['$0 convert saved/ --to codex --out converted/', 'Convert a folder of transcripts into files'],
   ],
   async run(args, ui) {
-    const { ids, project, agent, last, to, move, dir, out, dryRun = false } = args;
+    const { to, move, dir, out, dryRun = false } = args;
     // The agent would not find the session.
     const isElsewhere = out !== undefined || args.targetRoot !== undefined;
     if (args.resume && isElsewhere)
       throw new UsageError(
         '--resume starts the agent on its usual store, so it goes with neither --out nor --target-root.',
       );
-    const selection = {
-      ids,
-      project,
-      agent,
-      last,
-      this: args.this,
-      turns: args.pickTurns ? '' : args.turns,
-      lastTurns: args.lastTurns,
-    };
+    const selection = selectionFrom(args);
     const options = {
       // The picker shows the usual stores.
       ...(args.sourceRoot === undefined ? await withSelection(selection, ui) : selection),
@@ -74,7 +65,7 @@ export const verb = defineVerb({
         return plan.commit();
       },
     );
-    ui.result({ ...result, dryRun }, dryRun ? ['Dry run: nothing was changed.'] : outcomeLines(result, ui.host));
+    ui.outcome(result, dryRun, () => outcomeLines(result, ui.host));
     const failures = result.sessions.filter(({ status, source }) => status === 'failed' || source.removed === false);
     ui.warn(...failures.map((failure) => oneLine(`${nameOf(failure)}: ${failure.detail}`)));
     const resumed = dryRun || isElsewhere ? undefined : await offerToResume(result.sessions, args.resume, ui);

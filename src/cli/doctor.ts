@@ -1,12 +1,16 @@
+import { groupBy } from '../base/groups.ts';
 import type { Host } from '../base/host.ts';
 import { oneLine, plural } from '../base/text.ts';
 import { type Checkup, checkUp, type Finding, repair } from '../flows/doctor.ts';
+import { planMove } from '../flows/move/index.ts';
 import { markGone } from '../flows/move/missing.ts';
+import { withPlan } from '../flows/plan.ts';
+import type { ProjectMove } from '../session/adapter.ts';
 import { defineVerb, SOURCE_PROFILE } from './command.ts';
-import { offerMoves } from './parts/found-projects.ts';
 import { SCOPE_OPTIONS } from './parts/packing.ts';
 import { commandLine, homeRelative, labelled, table } from './parts/printing.ts';
 import { TRANSFER_OPTIONS } from './parts/transfer.ts';
+import type { Ui } from './ui.ts';
 
 export const verb = defineVerb({
   options: {
@@ -66,6 +70,8 @@ function checkupLines({ agents, config, sync, servers, notes, problems }: Checku
     version === testedVersion ? 'the same' : testedVersion,
   ]);
   const remote = sync?.remote ? `${sync.remote}${sync.remoteChecked ? '' : ' (--network checks it)'}` : 'no remote';
+  // A missing directory is found once for each agent.
+  const distinct = [...groupBy(problems, (problem) => problem.missing?.project ?? problem).values()];
   const working = servers?.filter(({ problem }) => !problem).map(({ role, url }) => `the ${role} ${url} answers`);
   return [
     ...(rows.length > 0
@@ -77,15 +83,47 @@ function checkupLines({ agents, config, sync, servers, notes, problems }: Checku
     ...labelled('Servers', working?.join('; ') ?? 'not contacted (--network does)'),
     '',
     ...notes.flatMap((note) => [oneLine(note), '']),
-    problems.length > 0 ? `${plural(problems.length, 'problem')}:` : 'No problems found.',
-    ...problems.flatMap((problem) => [
-      `  ${describe(problem)}`,
-      ...(problem.fix ? [`    Fix: ${commandLine(problem.fix, host.os)}`] : []),
-      ...(problem.missing
-        ? [
-            `    If it is gone for good: ${commandLine(['baton', 'doctor', '--gone', problem.missing.project], host.os)}`,
-          ]
-        : []),
-    ]),
+    distinct.length > 0 ? `${plural(distinct.length, 'problem')}:` : 'No problems found.',
+    ...distinct.flatMap((alike) => {
+      const [{ fix, missing }] = alike;
+      const gone = missing && ['baton', 'doctor', '--gone', missing.project];
+      return [
+        `  ${describe({ ...alike[0], agent: alike.flatMap(({ agent }) => agent ?? []).join(', ') })}`,
+        ...(fix ? [`    Fix: ${commandLine(fix, host.os)}`] : []),
+        ...(gone ? [`    If it is gone for good: ${commandLine(gone, host.os)}`] : []),
+      ];
+    }),
   ];
+}
+
+/** Offers to take each missing project's history to where it was found. Returns the last move's id for `undo`. */
+async function offerMoves(findings: Finding[], agent: string | undefined, ui: Ui): Promise<string | undefined> {
+  const found = findings.flatMap(({ missing }) => (missing?.moves.length ? [missing.moves] : []));
+  let operation: string | undefined;
+  for (const moves of new Map(found.map((each) => [each[0].from, each])).values()) {
+    const move = moves.length === 1 ? moves[0] : await choose(moves, ui);
+    if (!move) continue;
+    await withPlan(
+      () => planMove({ ...ui.controls, source: move.from, destination: move.to, stateOnly: true, agent }),
+      async ({ report, commit }) => {
+        ui.show([`${move.from} is missing, and its repository is now at ${move.to}.`, ...report.notes]);
+        const question = `Move its history there, with ${plural(report.sessions.length, 'session')}?`;
+        if (!ui.asks) await ui.confirm(question);
+        else if (!(await ui.ask(question, true))) return;
+        ({ operation } = await commit());
+        ui.show([`Moved. "baton undo ${operation}" reverses it.`, '']);
+      },
+    );
+  }
+  return operation;
+}
+
+/** Only a person can say which of several clones it became. */
+async function choose(moves: ProjectMove[], ui: Ui): Promise<ProjectMove | undefined> {
+  if (!ui.asks) return undefined;
+  const options = [
+    { value: -1, label: 'None of these' },
+    ...moves.map(({ to }, value) => ({ value, label: oneLine(to) })),
+  ];
+  return moves[await ui.select(`Where did ${moves[0].from} go?`, options)];
 }

@@ -2,25 +2,17 @@ import { existsSync } from 'node:fs';
 import { formatBytes } from '../base/text.ts';
 import { prepareBundle } from '../flows/pack/index.ts';
 import { defineVerb } from './command.ts';
-import { newPassphrase } from './parts/new-passphrase.ts';
-import {
-  MASKS_ARE_FINAL,
-  PACK_OPTIONS,
-  packOptions,
-  previewLines,
-  SCOPE_OPTIONS,
-  TEMP_OPTION,
-} from './parts/packing.ts';
-import { MACHINE_REDACT, stayingLines } from './parts/whole-copy.ts';
+import { MACHINE_OPTIONS, PACK_OPTIONS, packOptions, SCOPE_OPTIONS } from './parts/packing.ts';
+import { newPassphrase } from './parts/passphrase.ts';
+import { previewLines, stayingLines } from './parts/preview.ts';
 
 export const verb = defineVerb({
   options: {
     out: { type: 'string', alias: 'o', describe: 'The file to write' },
     ...SCOPE_OPTIONS,
     encrypt: { type: 'boolean', describe: 'Protect the file with a passphrase, in the age format' },
-    ...TEMP_OPTION,
     ...PACK_OPTIONS,
-    ...MACHINE_REDACT,
+    ...MACHINE_OPTIONS,
   },
   examples: [
     ['$0 export', 'On a terminal: the whole copy, unmasked, under a passphrase'],
@@ -31,7 +23,7 @@ export const verb = defineVerb({
     const redact = args.redact ?? !(ui.asks && args.encrypt !== false);
     const encrypt = args.encrypt ?? (ui.asks && !redact);
     if (!redact && encrypt && ui.asks)
-      ui.show(['This is the whole copy, with your secrets in it, so it is encrypted. --redact makes a masked one.']);
+      ui.show(['This is the whole copy, with your secrets in it, so it needs a passphrase.']);
     const passphrase = encrypt ? await newPassphrase(ui) : undefined;
     const bundle = await prepareBundle({
       ...packOptions(args, ui),
@@ -50,7 +42,10 @@ export const verb = defineVerb({
         `Wrote ${out} (${formatBytes(summary.bytes)}) and read it back. On the new machine, "baton import --trust" lands it.`,
         ...stayingLines(summary),
       ]);
-      if (summary.redacted) ui.warn(`${MASKS_ARE_FINAL} For the whole copy, use --encrypt --no-redact.`);
+      if (summary.redacted)
+        ui.warn(
+          'Masks cannot be undone: once this machine is wiped, the masked values are gone. For the whole copy, use --encrypt --no-redact.',
+        );
     } finally {
       await bundle.close();
     }

@@ -3,13 +3,14 @@ import { closeSync, existsSync, openSync, renameSync, rmSync, writeFileSync } fr
 import { dirname, join } from 'node:path';
 import { isFolder } from '../base/disk.ts';
 import { BatonError, UsageError } from '../base/errors.ts';
-import { findingsOf } from '../flows/findings.ts';
+import { oneLine } from '../base/text.ts';
+import { findingsOf, withoutPrompts } from '../flows/findings.ts';
 import { type Inspection, inspect, inspectSessions, type Readable } from '../flows/inspect.ts';
 import { typedPath } from '../flows/options.ts';
 import { defineVerb } from './command.ts';
-import { inspectionLines } from './parts/inspection-report.ts';
 import { PACK_OPTIONS, packOptions, SELECTION_OPTIONS } from './parts/packing.ts';
 import { getPassphrase } from './parts/passphrase.ts';
+import { abridged, labelled, table } from './parts/printing.ts';
 import { withSelection } from './parts/selection.ts';
 import { conversationsOf, inBatches, printTranscripts } from './parts/transcripts.ts';
 import type { Ui } from './ui.ts';
@@ -53,20 +54,10 @@ export const verb = defineVerb({
     const packing = packOptions({ ...args, ids: names }, ui);
     const bundle = names.find((name) => isFileName(name, ui));
     if (bundle !== undefined) {
-      const { project, agent, last, mask, withContext, withChanges, redact } = packing;
       if (names.length > 1) throw new UsageError('Give one bundle, or only the ids of sessions.');
       if (
-        project ||
-        agent ||
-        last ||
-        packing.this ||
-        packing.turns ||
-        packing.lastTurns ||
-        packing.message ||
-        mask ||
-        withContext ||
-        withChanges ||
-        !redact
+        !args.redact ||
+        Object.keys({ ...SELECTION_OPTIONS, ...PACK_OPTIONS }).some((flag) => flag !== 'redact' && args[flag])
       )
         throw new UsageError('A bundle is shown whole, as it is. Options that select or pack are for sessions.');
     }
@@ -105,4 +96,19 @@ async function writeView(path: string, view: Iterable<string>, ui: Ui): Promise<
   } finally {
     rmSync(temporary, { force: true });
   }
+}
+
+const SHOWN_ROWS = 40;
+
+function inspectionLines(inspection: Inspection): string[] {
+  return findingsOf({ ...inspection, state: withoutPrompts(inspection.state) }).flatMap(
+    ({ label, text, tone, rows = [], items = [], values = [] }) => {
+      const lines = [
+        ...items.map(({ name, detail }) => `  ${oneLine(`${name} ${detail}`)}`),
+        ...table(rows, '  '),
+        ...values.map((value) => value.replace(/^/gm, '  ')),
+      ];
+      return [...labelled(label, text), ...(tone === 'bad' || tone === 'warn' ? lines : abridged(lines, SHOWN_ROWS))];
+    },
+  );
 }

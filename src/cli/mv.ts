@@ -1,7 +1,7 @@
 import { plural } from '../base/text.ts';
 import { type MoveReport, type MoveResult, planMove } from '../flows/move/index.ts';
 import { withPlan } from '../flows/plan.ts';
-import { defineVerb, TARGET_PROFILE } from './command.ts';
+import { DRY_RUN, defineVerb, TARGET_PROFILE } from './command.ts';
 import { resumeLines } from './parts/landing-report.ts';
 import { labelled, section, table } from './parts/printing.ts';
 
@@ -17,7 +17,7 @@ export const verb = defineVerb({
     destination: { type: 'string', demandOption: true, describe: 'Its new path, in full' },
   },
   options: {
-    'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' },
+    ...DRY_RUN,
     'state-only': { type: 'boolean', describe: 'Move only the history: the directory is in its new place already' },
     merge: { type: 'boolean', describe: 'Join the directory with one that is at the destination' },
     'ignore-running': { type: 'boolean', describe: 'Go ahead although an agent is running there' },
@@ -44,11 +44,10 @@ export const verb = defineVerb({
     const newest = result.sessions.filter(
       ({ agent }, index, all) => all.findIndex((one) => one.agent === agent) === index,
     );
-    const outcome = [
+    ui.outcome(result, dryRun, () => [
       `Moved to ${result.destination}, with ${plural(result.sessions.length, 'session')}. "baton undo" reverses it.`,
       ...resumeLines(newest, ui.host),
-    ];
-    ui.result({ ...result, dryRun }, dryRun ? ['Dry run: nothing was changed.'] : outcome);
+    ]);
   },
 });
 

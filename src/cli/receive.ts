@@ -138,5 +138,5 @@ async function settleCode(
   if (!meant) return { code, exact };
   const options = [{ value: meant }, { value: code, hint: 'as typed' }];
   const message = 'That looks like a typo, and a code allows one try. Which is right?';
-  return { code: await ui.prompt<string>(({ select }, io) => select({ message, options, ...io })), exact: true };
+  return { code: await ui.select(message, options), exact: true };
 }

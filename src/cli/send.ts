@@ -1,17 +1,13 @@
 import { BatonError, errorMessage, UsageError } from '../base/errors.ts';
-import type { Os } from '../base/host.ts';
 import type { SendLinkOptions } from '../flows/links.ts';
 import { type SendOptions, send } from '../flows/send.ts';
-import { type CodeEvent, type SendOutcome, suggestCode, type TransferEvent } from '../transfer/index.ts';
+import type { SendOutcome, TransferEvent } from '../transfer/index.ts';
 import { defineVerb } from './command.ts';
-import { IDS, PACK_OPTIONS, packOptions, reviewBundle, SELECTION_OPTIONS, TEMP_OPTION } from './parts/packing.ts';
-import { HOW_TO_INSTALL } from './parts/paste.ts';
-import { commandLine } from './parts/printing.ts';
-import { withSelection } from './parts/selection.ts';
+import { showCode, showLink } from './parts/invitations.ts';
+import { IDS, MACHINE_OPTIONS, PACK_OPTIONS, packOptions, SELECTION_OPTIONS } from './parts/packing.ts';
+import { reviewBundle, stayingLines } from './parts/preview.ts';
+import { withSelection, withWork } from './parts/selection.ts';
 import { showEvent, TRANSFER_OPTIONS, transferChoices } from './parts/transfer.ts';
-import { LINK_OPTIONS, parseDuration, showLink } from './parts/unattended.ts';
-import { MACHINE_REDACT, stayingLines } from './parts/whole-copy.ts';
-import { withWork } from './parts/work.ts';
 import type { Ui } from './ui.ts';
 
 const OUTCOMES: Record<SendOutcome, string> = {
@@ -23,14 +19,27 @@ const OUTCOMES: Record<SendOutcome, string> = {
   failed: 'It arrived, but could not be landed. The other side was shown the cause and what to do next.',
 };
 
+const LINK_OPTIONS = {
+  link: {
+    type: 'boolean',
+    conflicts: ['code', 'code-length', 'local', 'verify', 'timeout'],
+    describe: 'Upload it, encrypted, to your relay, print a link and end',
+  },
+  expires: {
+    type: 'string',
+    implies: 'link',
+    describe: 'How long the link lasts, such as 30m, 12h or 7d; 7d by default',
+  },
+  uses: { type: 'number', implies: 'link', describe: 'How many people may download or read it' },
+} as const;
+
 export const verb = defineVerb({
   positionals: IDS,
   options: {
     ...SELECTION_OPTIONS,
     all: { type: 'boolean', conflicts: 'last', describe: 'Send the whole machine, as "export" packs it' },
-    ...TEMP_OPTION,
     ...PACK_OPTIONS,
-    ...MACHINE_REDACT,
+    ...MACHINE_OPTIONS,
     code: { type: 'string', describe: 'Use this code: a number and some words' },
     'code-length': {
       type: 'number',
@@ -79,7 +88,7 @@ async function uploadAndReport(options: SendLinkOptions, ui: Ui): Promise<void> 
 }
 
 /** Previews, asks, prints the code and follows the transfer to its outcome. */
-export async function sendAndReport(options: SendOptions, ui: Ui): Promise<void> {
+async function sendAndReport(options: SendOptions, ui: Ui): Promise<void> {
   let hasCode = false;
   const onEvent = (event: TransferEvent): void => {
     showEvent(event, ui);
@@ -109,34 +118,16 @@ export async function sendAndReport(options: SendOptions, ui: Ui): Promise<void>
   ui.show([OUTCOMES[outcome], ...stayingLines(result)]);
 }
 
-function showCode(event: CodeEvent, isMachine: boolean, ui: Ui): void {
-  const { code, local, rendezvous } = event;
-  const message = pasteMessage(event, isMachine, ui.host.os);
-  if (ui.json) ui.event({ ...event, message: message.join('\n') });
-  else ui.result(code, ui.quiet ? [code] : [`Code: ${code}`, '', 'To paste to the receiver:', '', ...message, '']);
-  if (local) ui.status(`On a network that blocks multicast, replace --local with --rendezvous ${rendezvous}`);
-  ui.status('Waiting for the receiver. Ctrl-C stops.');
-}
+const UNITS = { seconds: 1, secs: 1, minutes: 60, mins: 60, hours: 3600, hrs: 3600, days: 86_400, weeks: 604_800 };
 
-function pasteMessage({ code, local, rendezvous, relay, tcpRelay }: CodeEvent, isMachine: boolean, os: Os): string[] {
-  const flag = (name: string, value: string | undefined): string[] => (value ? [name, value] : []);
-  const servers = local ? ['--local'] : [...flag('--rendezvous', rendezvous), ...flag('--relay', relay)];
-  const baton = ['baton', 'receive', code, ...servers, ...(suggestCode(code) ? ['--exact'] : [])];
-  const stock = [
-    'wormhole',
-    ...flag('--relay-url', rendezvous),
-    ...flag('--transit-helper', tcpRelay),
-    'receive',
-    code,
-  ];
-  return [
-    isMachine
-      ? "Here are this machine's agent sessions and settings. To land them, run this on the new machine:"
-      : "Here is my agent session. To continue it, run this in the project's folder:",
-    `  ${commandLine(baton, os)}`,
-    ...HOW_TO_INSTALL,
-    'Or save it as a file, with magic-wormhole:',
-    `  ${commandLine(stock, os)}`,
-    `The code works once${local ? ', on my network' : ''}, while I am waiting.`,
-  ];
+/** Seconds, from `90m`, `1.5 hours` or `1d12h`. A bare number could mean days or seconds, and is refused. */
+export function parseDuration(typed: string): number {
+  const term = /(\d+(?:\.\d+)?)\s*([a-z]+)\s*/g;
+  const text = typed.trim().toLowerCase();
+  let seconds = 0;
+  for (const [, amount, unit] of text.matchAll(term)) {
+    seconds += Number(amount) * (Object.entries(UNITS).find(([name]) => name.startsWith(unit))?.[1] ?? Number.NaN);
+  }
+  if (seconds >= 1 && text.replace(term, '') === '') return Math.round(seconds);
+  throw new UsageError(`--expires takes a time with its unit, such as 30m, 12h or 7d, not "${typed}".`);
 }

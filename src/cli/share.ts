@@ -1,12 +1,14 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { UsageError } from '../base/errors.ts';
 import { formatBytes } from '../base/text.ts';
 import { prepareBundle } from '../flows/pack/index.ts';
+import { generatePassphrase } from '../flows/passphrase.ts';
 import { defineVerb } from './command.ts';
-import { IDS, PACK_OPTIONS, packOptions, reviewBundle, SELECTION_OPTIONS, writeAction } from './parts/packing.ts';
-import { withSelection } from './parts/selection.ts';
-import { withWork } from './parts/work.ts';
+import { IDS, PACK_OPTIONS, packOptions, SELECTION_OPTIONS } from './parts/packing.ts';
+import { newPassphrase } from './parts/passphrase.ts';
+import { reviewBundle } from './parts/preview.ts';
+import { withSelection, withWork } from './parts/selection.ts';
 
 export const verb = defineVerb({
   positionals: IDS,
@@ -27,20 +29,24 @@ export const verb = defineVerb({
     const stdout = out === '-' ? ui.takeStdout() : undefined;
     if (stdout?.isTTY) throw new UsageError('A bundle is not text. Send the output of --out - to a file or a program.');
     const isGiven = encrypt && ui.host.env.BATON_PASSPHRASE;
-    const given = isGiven ? await (await import('./parts/new-passphrase.ts')).newPassphrase(ui) : undefined;
-    const generated = encrypt && !given ? (await import('../flows/passphrase.ts')).generatePassphrase() : undefined;
+    const given = isGiven ? await newPassphrase(ui) : undefined;
+    const generated = encrypt && !given ? generatePassphrase() : undefined;
+    const passphrase = generated ?? given;
     const bundle = await prepareBundle({
       ...(await withWork(await withSelection(packOptions(args, ui), ui), ui)),
       out: stdout ? undefined : out,
-      passphrase: generated ?? given,
+      passphrase,
     });
     try {
-      await reviewBundle(bundle, ui, stdout ? 'Write it to standard output' : writeAction(bundle));
+      const action = stdout
+        ? 'Write it to standard output'
+        : `${existsSync(bundle.out) ? 'Replace' : 'Write'} ${bundle.out}`;
+      await reviewBundle(bundle, ui, action, passphrase);
       if (stdout) await pipeline(createReadStream(bundle.path), stdout, { end: false, signal: ui.signal });
       else bundle.save();
       const { summary } = bundle;
       const path = stdout ? undefined : bundle.out;
-      if (encrypt) return (await import('./parts/unattended.ts')).showEncrypted(path, generated, summary, ui);
+      if (encrypt) return (await import('./parts/invitations.ts')).showEncrypted(path, generated, summary, ui);
       const line = `Wrote ${path ?? 'the bundle'} (${formatBytes(summary.bytes)}). "baton import" lands it.`;
       ui.result({ path, ...summary }, stdout && ui.quiet ? [] : [line]);
     } finally {

@@ -1,12 +1,12 @@
 import { installSkill } from '../flows/skill.ts';
-import { defineVerb } from './command.ts';
+import { DRY_RUN, defineVerb } from './command.ts';
 import { table } from './parts/printing.ts';
 
 export const verb = defineVerb({
   positionals: { action: { type: 'string', choices: ['install'], demandOption: true, describe: 'What to do' } },
   options: {
     agent: { type: 'string', alias: 'tool', describe: 'Only for this agent, installed or not' },
-    'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' },
+    ...DRY_RUN,
   },
   examples: [
     ['$0 skill install', 'Teach every installed agent to hand its session over'],
@@ -24,6 +24,6 @@ export const verb = defineVerb({
       },
     });
     const done = 'Installed. In a new session, ask the agent to hand it over. "baton undo" removes the skill.';
-    ui.result({ ...result, dryRun }, [result.operation ? done : `${dryRun ? 'Dry run: n' : 'N'}othing was changed.`]);
+    ui.outcome(result, dryRun, () => [result.operation ? done : 'Nothing was changed.']);
   },
 });

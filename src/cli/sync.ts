@@ -1,11 +1,11 @@
 import { UsageError } from '../base/errors.ts';
 import { oneLine } from '../base/text.ts';
 import type { SyncEntry, SyncSelection } from '../flows/sync/log.ts';
-import { type Args, defineVerb, SOURCE_PROFILE, TARGET_PROFILE } from './command.ts';
+import { type Args, DRY_RUN, defineVerb, SOURCE_PROFILE, TARGET_PROFILE } from './command.ts';
 import { withReadOnlyOffer } from './parts/arriving.ts';
 import { AGENT_SETTINGS, agentSettings, LAND_OPTIONS, planAndLand, printLanding } from './parts/landing.ts';
 import { PACK_OPTIONS, SCOPE_OPTIONS } from './parts/packing.ts';
-import { getPassphrase } from './parts/passphrase.ts';
+import { getPassphrase, newPassphrase } from './parts/passphrase.ts';
 import { entryLines, forgetLines, logLines, pushLines, setupLines, statusLines } from './parts/sync-report.ts';
 import { DeclinedError, type Ui } from './ui.ts';
 
@@ -31,7 +31,7 @@ const OPTIONS = {
   ...SELECTING,
   all: { type: 'boolean', describe: 'restore: every stored session that was not deleted here' },
   trust: { type: 'boolean', describe: "restore: also the machine store's settings, hooks and skills" },
-  'dry-run': { ...LAND_OPTIONS['dry-run'], describe: 'Show the plan and change nothing' },
+  ...DRY_RUN,
   keep: LAND_OPTIONS.keep,
   to: { ...LAND_OPTIONS.to, describe: 'restore: continue in this agent, whichever stored it' },
   ...AGENT_SETTINGS,
@@ -117,7 +117,7 @@ async function init({ args: [remote], project, machine, encrypt }: SyncArgs, ui:
   const { syncInit } = await import('../flows/sync/init.ts');
   // The host can try passphrases for as long as it likes, and the machine's sync store holds secrets.
   const passphrase = async ({ isNew }: { isNew: boolean }): Promise<string> =>
-    isNew && machine ? (await import('./parts/new-passphrase.ts')).newPassphrase(ui) : getPassphrase(ui, { isNew });
+    isNew && machine ? newPassphrase(ui) : getPassphrase(ui, { isNew });
   const setup = await syncInit({ ...ui.controls, remote, project, machine, encrypt, passphrase });
   ui.result(setup, setupLines(setup));
 }
@@ -126,14 +126,14 @@ async function status({ project, machine, agent, offline }: SyncArgs, ui: Ui): P
   const { syncStatus } = await import('../flows/sync/status.ts');
   const result = await syncStatus({ ...ui.controls, project, machine, agent, offline });
   ui.warn(...result.notes);
-  ui.result(result, statusLines(result));
+  ui.result(result, statusLines(result, ui.host));
 }
 
 async function pull({ project, machine }: SyncArgs, ui: Ui): Promise<void> {
   const { syncPull } = await import('../flows/sync/status.ts');
   const result = await syncPull({ ...ui.controls, project, machine });
   ui.warn(...result.notes);
-  ui.result(result, statusLines(result));
+  ui.result(result, statusLines(result, ui.host));
 }
 
 async function push({ project, machine, agent, message, mask, dryRun = false }: SyncArgs, ui: Ui): Promise<void> {
@@ -169,7 +169,7 @@ async function forget({ args: ids, dryRun = false }: SyncArgs, ui: Ui): Promise<
     if (!(await ui.ask('Forget this for good?'))) throw new DeclinedError('Declined. Nothing was changed.');
   }
   const result = await syncForget({ ...ui.controls, ids, dryRun, review });
-  ui.result({ ...result, dryRun }, dryRun ? ['Dry run: nothing was changed.'] : forgetLines(result.forgotten));
+  ui.outcome(result, dryRun, () => forgetLines(result.forgotten));
 }
 
 async function log(args: SyncArgs, ui: Ui): Promise<void> {

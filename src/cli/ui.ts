@@ -1,6 +1,7 @@
 import { openSync } from 'node:fs';
 import { addAbortSignal } from 'node:stream';
 import { ReadStream } from 'node:tty';
+import type { Option } from '@clack/prompts';
 import { BatonError } from '../base/errors.ts';
 import { currentHost, type Host } from '../base/host.ts';
 import { configuredPath } from '../base/places.ts';
@@ -10,6 +11,8 @@ import { formatBytes, oneLine, printable } from '../base/text.ts';
 export class DeclinedError extends BatonError {}
 
 type Prompts = typeof import('@clack/prompts');
+/** Returns what is wrong with the answer. */
+type Validate = (typed?: string) => string | undefined;
 interface PromptIo {
   input?: ReadStream;
   output: NodeJS.WriteStream;
@@ -90,6 +93,11 @@ export class Ui {
     else this.#write(this.#results, lines);
   }
 
+  /** The result of a command that takes `--dry-run`. */
+  outcome(value: object, dryRun: boolean, lines: () => string[]): void {
+    this.result({ ...value, dryRun }, dryRun ? ['Dry run: nothing was changed.'] : lines());
+  }
+
   /** One line of a stream of results, under `--json` only. */
   event(value: { event: string; [detail: string]: unknown }): void {
     if (this.json) this.#write(this.#results, [toJson(value, 0)]);
@@ -117,9 +125,9 @@ export class Ui {
   progress(label: string, done: number, total: number, format: (amount: number) => string = formatBytes): void {
     if (performance.now() < this.#nextProgress) return;
     this.#nextProgress = performance.now() + PROGRESS_MS.next;
-    this.busy(
-      `${oneLine(label)} ${Math.floor((100 * done) / Math.max(1, total))}% (${format(done)} of ${format(total)})`,
-    );
+    // A total is an estimate, and a session may grow while it is read.
+    const all = Math.max(1, done, total);
+    this.busy(`${oneLine(label)} ${Math.floor((100 * done) / all)}% (${format(done)} of ${format(all)})`);
   }
 
   /** On a terminal, a line that stands until the next output. For work that cannot report its progress. */
@@ -148,6 +156,24 @@ export class Ui {
 
   ask(question: string, initialValue = false): Promise<boolean> {
     return this.prompt<boolean>(({ confirm }, io) => confirm({ message: oneLine(question), initialValue, ...io }));
+  }
+
+  select<T>(question: string, options: Option<T>[], initialValue?: T): Promise<T> {
+    return this.prompt<T>(({ select }, io) => select({ message: oneLine(question), options, initialValue, ...io }));
+  }
+
+  /** A checklist. */
+  tick<T>(message: string, options: Option<T>[], more: { initialValues?: T[]; required?: boolean } = {}): Promise<T[]> {
+    return this.prompt<T[]>(({ multiselect }, io) => multiselect({ message, options, ...more, ...io }));
+  }
+
+  text(message: string, more: { initialValue?: string; validate?: Validate }): Promise<string> {
+    return this.prompt<string>(({ text }, io) => text({ message, ...more, ...io }));
+  }
+
+  /** What is typed is not shown. */
+  secret(message: string, validate?: Validate): Promise<string> {
+    return this.prompt<string>(({ password }, io) => password({ message, validate, ...io }));
   }
 
   /** Returns only if the user agrees, or has given `--yes`. */

@@ -1,7 +1,7 @@
 import { oneLine } from '../base/text.ts';
 import { undoOperation } from '../flows/undo.ts';
 import { recover, type UndoAction, type UndoPlan, unfinished } from '../journal/index.ts';
-import { defineVerb, TARGET_PROFILE } from './command.ts';
+import { DRY_RUN, defineVerb, TARGET_PROFILE } from './command.ts';
 import { abridged, table } from './parts/printing.ts';
 import type { Ui } from './ui.ts';
 
@@ -14,7 +14,7 @@ const LABELS: Record<UndoAction['action'], string> = {
 
 export const verb = defineVerb({
   positionals: { id: { type: 'string', describe: 'A number from "baton history"; by default the latest' } },
-  options: { 'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' }, ...TARGET_PROFILE },
+  options: { ...DRY_RUN, ...TARGET_PROFILE },
   examples: [
     ['$0 undo', 'Reverse the latest operation'],
     ['$0 undo 3 --dry-run', 'See what reversing operation 3 would do'],
@@ -27,8 +27,7 @@ export const verb = defineVerb({
       if (!dryRun) await ui.confirm('Undo this?');
     }
     const { undone, ...result } = await undoOperation({ ...ui.controls, id, dryRun, review, confirmed: ui.yes });
-    const lines = dryRun ? ['Dry run: nothing was changed.'] : undone.map(({ kind, id }) => `Undid ${kind} ${id}.`);
-    ui.result({ ...result, dryRun }, lines);
+    ui.outcome(result, dryRun, () => undone.map(({ kind, id }) => `Undid ${kind} ${id}.`));
   },
 });
 

@@ -1,4 +1,6 @@
+import { isAgent, registrationOf } from '../agents/index.ts';
 import { clip } from '../base/clip.ts';
+import { groupBy } from '../base/groups.ts';
 import { counted, formatBytes, oneLine, plural, revealed } from '../base/text.ts';
 import { MANIFEST } from '../bundle/names.ts';
 import { EXPOSED, MASK_START } from '../redact/masks.ts';
@@ -60,7 +62,7 @@ export function findingsOf(inspection: Inspection): Finding[] {
 const isExposed = ({ kind }: MaskedSecret): boolean => kind.startsWith(EXPOSED);
 
 /** Such as `DATABASE_URL`, `from .env, turn 1 (password#2)`. */
-function secretItems(secrets: MaskedSecret[], { sessions }: Inspection): Finding['items'] {
+export function secretItems(secrets: MaskedSecret[], { sessions }: Inspection) {
   return secrets.map(({ mask, kind, name, source, turns }) => {
     const numbers = turns.slice(0, MOST_TURNS).map(({ session, turn }, index) => {
       const isNamed = sessions.length > 1 && session !== turns[index - 1]?.session;
@@ -152,8 +154,10 @@ function codeFindings({ roots, work, extras, edited = [] }: Inspection): Finding
 
 function importFinding({ sessions, extras, work, state }: Inspection): Finding {
   const files = extras.filter(({ needs }) => needs === 'none').length;
-  const landing = [plural(sessions.length, 'conversation'), ...(files > 0 ? [plural(files, 'file')] : [])];
+  const readOnly = sessions.filter(({ agent }) => isAgent(agent) && registrationOf(agent).isOnlyRead).length;
+  const landing = [plural(sessions.length - readOnly, 'conversation'), ...(files > 0 ? [plural(files, 'file')] : [])];
   const flags = [
+    readOnly > 0 && `--to AGENT lands ${plural(readOnly, 'conversation')} of an agent that baton cannot write to`,
     work.length > 0 && 'the code needs --apply',
     extras.some(({ needs }) => needs === 'context') && 'memory needs --with-context',
     (state.length > 0 || extras.some(({ needs }) => needs === 'trust')) && 'settings need --trust',
@@ -187,28 +191,41 @@ export function nameOf({ agent, name }: { agent?: string; name: string }): strin
   return agent ? `${agent} ${name}` : name;
 }
 
-/** The whole value. Its lines are set off by a bar, so that none can pass for a line of the plan. */
-export function grantText({ kind, setting, value }: Grant): string {
-  const heading = `${kind === 'unshown' ? 'not shown:' : kind} ${revealed(setting).replaceAll('\n', '\\n')}:`;
-  const lines = revealed(value).split('\n');
-  if (lines.length === 1) return `${heading} ${lines[0]}`;
-  if (lines.at(-1) === '') lines.pop();
-  return [heading, ...lines.map((line) => `  | ${line}`)].join('\n');
+/** The lines of a text, set off by a bar so that none can pass for a line of baton's. */
+export function barred(text: string): string[] {
+  return text === ''
+    ? []
+    : revealed(text)
+        .replace(/\n$/, '')
+        .split('\n')
+        .map((line) => `  | ${line}`);
 }
 
-/** Lists a value once, under the session that has it or the number of those that do. */
+/** The whole value. */
+export function grantText({ kind, setting, value }: Grant): string {
+  const heading = `${kind === 'unshown' ? 'not shown:' : kind} ${revealed(setting).replaceAll('\n', '\\n')}:`;
+  return value.includes('\n') ? [heading, ...barred(value)].join('\n') : `${heading} ${revealed(value)}`;
+}
+
+/** The values that each agent's sessions store, without repeats. The short values of one setting share a line. */
 export function groupState(state: SessionState[]): { owner: string; grants: Grant[] }[] {
-  const values = new Map<string, { agent: string; ids: string[]; grant: Grant }>();
-  for (const { agent, id, grants } of state) {
-    for (const grant of grants) {
-      const key = `${agent} ${grant.setting}\n${grant.value}`;
-      if (!values.get(key)?.ids.push(id)) values.set(key, { agent, ids: [id], grant });
-    }
-  }
-  const groups = new Map<string, Grant[]>();
-  for (const { agent, ids, grant } of values.values()) {
-    const owner = oneLine(ids.length === 1 ? `${agent} session ${ids[0]}` : `${agent}, each in ${ids.length} sessions`);
-    if (!groups.get(owner)?.push(grant)) groups.set(owner, [grant]);
-  }
-  return [...groups].map(([owner, grants]) => ({ owner, grants }));
+  return [...groupBy(state, ({ agent }) => agent)].map(([agent, sessions]) => {
+    const distinct = new Map(
+      sessions.flatMap(({ grants }) => grants.map((grant) => [`${grant.setting}\n${grant.value}`, grant] as const)),
+    );
+    const lines = groupBy(distinct.values(), (grant) => (/^.{0,80}$/.test(grant.value) ? grant.setting : grant));
+    return {
+      owner: oneLine(
+        sessions.length === 1 ? `${agent} session ${sessions[0].id}` : `${sessions.length} ${agent} sessions`,
+      ),
+      grants: [...lines.values()].map((each) => ({ ...each[0], value: each.map(({ value }) => value).join('  |  ') })),
+    };
+  });
+}
+
+/** Without the prompts and tool descriptions, which run to hundreds of lines and can do no more than a conversation. */
+export function withoutPrompts(state: SessionState[]): SessionState[] {
+  return state
+    .map((session) => ({ ...session, grants: session.grants.filter(({ kind }) => kind !== 'prompt') }))
+    .filter(({ grants }) => grants.length > 0);
 }

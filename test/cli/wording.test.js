@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { counted } from '../../src/base/text.ts';
 import { outcomeLines } from '../../src/cli/parts/landing-report.ts';
-import { previewLines } from '../../src/cli/parts/packing.ts';
 import { planLines } from '../../src/cli/parts/plan-report.ts';
+import { previewLines } from '../../src/cli/parts/preview.ts';
 import { planLanding } from '../../src/flows/land/index.ts';
 import { pack } from '../../src/index.ts';
 import { machine } from '../support/machine.js';

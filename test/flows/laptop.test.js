@@ -1,8 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { isWeak } from '../../src/cli/parts/new-passphrase.ts';
-import { withoutRepeats } from '../../src/cli/parts/setup-report.ts';
+import { isWeak } from '../../src/cli/parts/passphrase.ts';
 import { checkUp } from '../../src/flows/doctor.ts';
 import { prepareBundle } from '../../src/flows/pack/index.ts';
 import { land, pack } from '../../src/index.ts';
@@ -322,15 +321,3 @@ test.each([
   ['otter plum gravel window sonata', false],
   ['x7Kq!2mZp9#vLw', false],
 ])('the passphrase %s is weak: %s', (passphrase, weak) => expect(isWeak(passphrase)).toBe(weak));
-
-test('a plan shows each line of stored state once', () => {
-  const prompt = (day) => [...Array.from({ length: 40 }, (_, n) => `Rule ${n}`), `Today is ${day}`].join('\n');
-  const groups = ['Monday', 'Monday', 'Friday'].map((day) => ({
-    grants: [{ kind: 'state', setting: 'prompt', value: prompt(day) }],
-  }));
-  expect(withoutRepeats(groups).map(({ grants }) => grants[0].value)).toEqual([
-    prompt('Monday'),
-    '(as prompt above)',
-    '(40 lines shown above)\nToday is Friday',
-  ]);
-});

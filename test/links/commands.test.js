@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { parseDuration } from '../../src/cli/parts/unattended.ts';
+import { parseDuration } from '../../src/cli/send.ts';
 import { certificate, relayCommand } from '../relay/programs.js';
 import { store, user, writeSession } from '../support/agents/claude.js';
 import { CLI, fakeSecret, machine, textBelow } from '../support/machine.js';

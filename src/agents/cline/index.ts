@@ -20,7 +20,8 @@ const extras = [
     commands: 'Cline/Workflows/ Cline/Hooks/',
   }),
   wholeCopyOf(dataDir, {
-    sessions: 'data/sessions data/tasks data/state data/teams',
+    sessions: 'data/sessions data/tasks data/state',
+    unread: 'data/teams',
     logins: 'data/settings/providers.json* data/secrets.json* data/connectors data/locks',
     caches: 'data/logs data/cache data/checkpoints data/workspaces data/machine-id',
     databases: 'data/db data/*.db data/*.db-*',

@@ -19,7 +19,8 @@ const extras = [
     login: 'config.json',
   }),
   wholeCopyOf(dataDir, {
-    sessions: 'session-state history-session-state',
+    sessions: 'session-state',
+    unread: 'history-session-state',
     logins: 'config.json mcp-oauth-config mcp-secrets',
     caches: 'pkg ide restart crash-context marketplace-cache',
     inProject:

@@ -24,7 +24,8 @@ const extras: ExtraSource[] = [
   }),
   wholeCopyOf(dataDir, {
     // Antigravity's folders are listed as its own.
-    sessions: 'tmp history projects.json* antigravity*',
+    sessions: 'tmp projects.json* antigravity*',
+    unread: 'history',
     logins: 'google_accounts.json',
     caches: 'bin',
     inProject: 'GEMINI.md .gemini',

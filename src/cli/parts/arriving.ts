@@ -1,16 +1,80 @@
 import { agentName, isAgent, loadAdapter, registrationOf } from '../../agents/index.ts';
 import { oneLine, plural } from '../../base/text.ts';
 import type { Source } from '../../carriers/source.ts';
-import type { LandOptions } from '../../flows/land/index.ts';
+import { type LandOptions, previewPlacements } from '../../flows/land/index.ts';
+import type { Placement } from '../../flows/land/placement.ts';
 import { installedAgents, isInstalled } from '../../flows/programs.ts';
+import { amountOfWork } from '../../work/rows.ts';
 import type { Ui } from '../ui.ts';
-import { abridged } from './printing.ts';
+import { grantLines } from './files-report.ts';
+import { abridged, listed } from './printing.ts';
+import { destinationOf } from './work-report.ts';
 
-// What a terminal offers to someone who receives a share.
+// The questions that a terminal puts before a bundle's plan is made.
 
-export async function withOffers(bundle: Source, given: LandOptions, ui: Ui): Promise<LandOptions> {
-  const options = await withReadOnlyOffer(bundle, { ...given, to: given.to ?? (await otherAgent(bundle, ui)) }, ui);
+export async function settle(bundle: Source, given: LandOptions, ui: Ui): Promise<LandOptions> {
+  ui.show([contentsOf(bundle)]);
+  const options = await (bundle.manifest.kind === 'share' ? settleShare : settleExport)(bundle, given, ui);
+  return withApplying(bundle, options, ui);
+}
+
+/** So that the questions have a subject. Titles wait for the plan, which masks them. */
+function contentsOf({ manifest: { kind, sessions, work } }: Source): string {
+  const agents = listed([...new Set(sessions.map(({ agent }) => agent))]);
+  const what = plural(sessions.length, 'session') + (agents && ` of ${agents}`);
+  return oneLine(
+    `This is ${kind === 'share' ? 'a hand-off' : "a machine's export"}: ${what}${work ? ', with code' : ''}.`,
+  );
+}
+
+async function settleShare(bundle: Source, given: LandOptions, ui: Ui): Promise<LandOptions> {
+  const suggestion = (await previewPlacements(bundle, given)).find((placement) => placement.suggestion)?.suggestion;
+  const question = `This directory is another project. Attach the session to your checkout at ${suggestion} instead?`;
+  const dir = suggestion && (await ui.ask(question, true)) ? suggestion : given.dir;
+  const options = await withReadOnlyOffer(
+    bundle,
+    { ...given, dir, to: given.to ?? (await otherAgent(bundle, ui)) },
+    ui,
+  );
   return { ...options, withContext: options.withContext ?? (options.trust || (await wantsMemory(bundle, ui))) };
+}
+
+async function settleExport(bundle: Source, given: LandOptions, ui: Ui): Promise<LandOptions> {
+  const question = 'Is this your own export? If so, its settings, hooks, MCP servers and skills land too.';
+  const trust = given.trust ?? (await ui.ask(question));
+  const options = { ...given, trust, map: [...(given.map ?? [])], skip: [] as string[] };
+  for (;;) {
+    const placements = await previewPlacements(bundle, options);
+    if (placements.length === 0 || !(await amend(placements, options, ui)))
+      return withReadOnlyOffer(bundle, options, ui);
+  }
+}
+
+/** False once the user accepts the table. */
+async function amend(
+  placements: Placement[],
+  { map, skip }: { map: string[]; skip: string[] },
+  ui: Ui,
+): Promise<boolean> {
+  const rows = placements.map((placement) => ({
+    value: placement,
+    label: oneLine(`${placement.from} → ${placement.to}`),
+  }));
+  ui.show(rows.map(({ label, value }) => `  ${label}${value.exists ? '' : '  (not there yet)'}`));
+  const choice = await ui.select('Do the projects go there?', [
+    { value: 'accept', label: 'Yes' },
+    { value: 'correct', label: 'Correct a row' },
+    { value: 'untick', label: 'Untick rows' },
+  ]);
+  if (choice === 'correct') {
+    const { from, to } = await ui.select<Placement>('Which?', rows);
+    const typed = await ui.text('Where does it go?', { initialValue: oneLine(to) });
+    if (typed?.trim()) map.push(`${from}=${typed}`);
+  } else if (choice === 'untick') {
+    const ticked = await ui.tick('Which should land? Space unticks one.', rows, { initialValues: placements });
+    skip.push(...placements.filter((placement) => !ticked.includes(placement)).map(({ from }) => from));
+  }
+  return choice !== 'accept';
 }
 
 /** Sessions of an agent that is only read go nowhere unless another takes them. */
@@ -50,8 +114,7 @@ async function chooseAgent(ui: Ui, message: string, none: string, prefersNone = 
     ...targets.map(({ name, label }) => ({ value: name, label: `Continue in ${label}` })),
     { value: '', label: none },
   ];
-  const initialValue = prefersNone ? '' : targets[0].name;
-  return (await ui.prompt<string>(({ select }, io) => select({ message, options, initialValue, ...io }))) || undefined;
+  return (await ui.select(message, options, prefersNone ? '' : targets[0].name)) || undefined;
 }
 
 /** Memory steers every later session of the project, so Enter leaves it out. */
@@ -60,4 +123,22 @@ async function wantsMemory({ manifest }: Source, ui: Ui): Promise<boolean> {
   if (memory.length === 0) return false;
   ui.show(["The sender's memory of the project:", ...abridged(memory.map(({ name }) => `  ${oneLine(name)}`))]);
   return ui.ask(`Land ${plural(memory.length, 'memory file')} too? Your agent reads them in every session there.`);
+}
+
+/** Asks whether to apply the sender's code, and about each file in it that a program acts on. */
+async function withApplying(bundle: Source, options: LandOptions, ui: Ui): Promise<LandOptions> {
+  if (!bundle.manifest.work || options.apply === false || options.dryRun) return options;
+  const work = await (await import('../../flows/land/arrive.ts')).previewWork(bundle, options);
+  const ready = work.filter(({ status }) => status === 'withheld');
+  if (ready.length === 0) return options;
+  // The plan that follows lists every commit and file.
+  const what = ready.map((each) => `(${amountOfWork(each)}) ${destinationOf(each)}`).join('; ');
+  if (!options.apply && !(await ui.ask(`Apply the sender's changes ${what}?`, true))) return options;
+  const grants: string[] = [];
+  const asked = ready.flatMap((each) => each.grants.filter(({ setting }) => each.withheld.includes(setting)));
+  for (const path of new Set(asked.map(({ setting }) => setting))) {
+    ui.show(grantLines(asked.filter(({ setting }) => setting === path)));
+    if (await ui.ask(`Programs act on ${path} when the folder is opened. Land it?`)) grants.push(path);
+  }
+  return { ...options, apply: true, grants };
 }

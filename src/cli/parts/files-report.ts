@@ -1,12 +1,11 @@
 import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
 import { oneLine, plural } from '../../base/text.ts';
-import { grantText, nameOf } from '../../flows/findings.ts';
+import { barred, grantText, nameOf } from '../../flows/findings.ts';
 import type { LandReport } from '../../flows/land/index.ts';
 import type { Grant } from '../../session/extras/grants.ts';
 import { type ExtraOutcome, WOULD_LAND_AT } from '../../session/extras/land.ts';
 import { homeRelative, labelled, section } from './printing.ts';
-import { withPackagesFolded } from './setup-report.ts';
 
 // What a plan says about the files beside the sessions: settings, memory, skills and the like.
 
@@ -20,6 +19,7 @@ const STATUS: Record<ExtraOutcome['status'], string> = {
 };
 /** Of files that stay out, only so many are named. */
 const NAMED_FILES = 6;
+const PACKAGES = /^.*?[\\/](node_modules|\.git)[\\/]/;
 
 export function grantLines(grants: Grant[]): string[] {
   return grants.flatMap((grant) => grantText(grant).split('\n')).map((line) => `    ${line}`);
@@ -29,7 +29,8 @@ export function grantLines(grants: Grant[]): string[] {
 function fileName(extra: ExtraOutcome, host: Host): string {
   if (extra.kind === 'changes') return "the sender's uncommitted changes";
   const path = extra.path ?? extra[WOULD_LAND_AT];
-  return path ? homeRelative(path, host) : nameOf(extra);
+  if (!path) return nameOf(extra);
+  return homeRelative((extra.name.endsWith('/') && PACKAGES.exec(path)?.[0]) || path, host);
 }
 
 /** One entry for each reason that files stay out. */
@@ -53,7 +54,7 @@ function remedyFor({ needs, detail }: ExtraOutcome, kind: LandReport['kind']): s
 }
 
 /** Never abridged: this is what the user agrees to run. Files that are here already are only counted. */
-export function landingFileLines(extras: ExtraOutcome[], host: Host): string[] {
+export function landingFileLines({ kind, extras }: LandReport, host: Host): string[] {
   const isSame = ({ status, detail }: ExtraOutcome): boolean => status === 'unchanged' && !detail;
   const same = extras.filter(isSame).length;
   const shown = withPackagesFolded(extras).filter((extra) => extra.status !== 'withheld' && !isSame(extra));
@@ -61,13 +62,45 @@ export function landingFileLines(extras: ExtraOutcome[], host: Host): string[] {
   // A settings file can come in two entries, its values and its wording.
   const files = groupBy(shown, (extra) => `  ${oneLine(`${fileName(extra, host)}: ${statusOf(extra)}`)}`);
   return section('Files', [
-    ...[...files].flatMap(([line, entries]) => [line, ...grantLines(entries.flatMap(({ grants }) => grants))]),
+    ...[...files].flatMap(([line, entries]) => [line, ...entries.flatMap((extra) => contentLines(extra, kind))]),
     ...(same > 0 ? [`  and ${same} already here`] : []),
   ]);
+}
+
+function contentLines({ kind, name, grants }: ExtraOutcome, bundle: LandReport['kind']): string[] {
+  // A machine's memory runs to thousands of lines, and runs nothing.
+  if (bundle === 'export' && kind === 'memory' && name.endsWith('.md')) return [];
+  return grants.flatMap((grant) => {
+    if (grant.setting !== name) return grantLines([grant]);
+    if (grant.kind === 'unshown') return `    not shown: ${oneLine(grant.value)}`;
+    return barred(grant.value).map((line) => `  ${line}`);
+  });
 }
 
 function statusOf({ kind, status, detail, kept = [] }: ExtraOutcome): string {
   if (kind === 'changes') return 'saved as a patch, not applied';
   if (detail) return `${STATUS[status]}; ${detail}`;
   return STATUS[status] + (kept.length > 0 ? `, keeping your ${kept.join(', ')}` : '');
+}
+
+export function asideLines(extras: ExtraOutcome[]): string[] {
+  return extras.flatMap(({ path, aside = [] }) =>
+    aside.map(({ file, line, setting, reason }) => {
+      return `  ${oneLine(`${file}:${line}: ${setting ? `${setting} of ${path}` : path} ${reason}`)}`;
+    }),
+  );
+}
+
+/** One entry for the files of a folder that a package manager or git filled, of which only sizes are known. */
+function withPackagesFolded(extras: ExtraOutcome[]): ExtraOutcome[] {
+  const groups = groupBy(extras, (extra) => {
+    const folder = extra.grants.every(({ kind }) => kind === 'unshown') && PACKAGES.exec(extra.name)?.[0];
+    return folder ? `${extra.agent} ${extra.project} ${extra.status} ${folder}` : extra;
+  });
+  return [...groups.values()].map(([first, ...others]) => {
+    if (others.length === 0) return first;
+    const name = PACKAGES.exec(first.name)?.[0] ?? first.name;
+    const grant: Grant = { kind: 'unshown', setting: name, value: plural(others.length + 1, 'installed file') };
+    return { ...first, name, grants: first.grants.length > 0 ? [grant] : [] };
+  });
 }

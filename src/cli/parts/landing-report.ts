@@ -3,9 +3,9 @@ import { oneLine, plural } from '../../base/text.ts';
 import type { LandResult } from '../../flows/land/index.ts';
 import type { LandedSession } from '../../flows/land/sessions.ts';
 import { isUnknownProject } from '../../session/unknown-project.ts';
+import { asideLines } from './files-report.ts';
 import { abridged, commandLine, listed, section } from './printing.ts';
 import { statusCounts } from './session-lines.ts';
-import { asideLines } from './setup-report.ts';
 import { workOutcomeLines } from './work-report.ts';
 
 // What is said once a landing is done.

@@ -1,26 +1,17 @@
 import { targetName } from '../../agents/index.ts';
 import { ChoiceError } from '../../base/errors.ts';
-import { oneLine, plural } from '../../base/text.ts';
+import { oneLine } from '../../base/text.ts';
 import type { Source } from '../../carriers/source.ts';
-import {
-  extentOf,
-  type LandOptions,
-  type LandPlan,
-  type LandResult,
-  planLanding,
-  previewPlacements,
-} from '../../flows/land/index.ts';
-import type { Placement } from '../../flows/land/placement.ts';
+import type { CarryOptions } from '../../flows/convert/types.ts';
+import { extentOf, type LandOptions, type LandPlan, type LandResult, planLanding } from '../../flows/land/index.ts';
 import { withSource } from '../../flows/open.ts';
 import { withPlan } from '../../flows/plan.ts';
-import { type Args, TARGET_PROFILE } from '../command.ts';
+import { type Args, DRY_RUN, TARGET_PROFILE } from '../command.ts';
 import type { Ui } from '../ui.ts';
-import { withOffers, withReadOnlyOffer } from './arriving.ts';
-import { CARRY_OPTIONS, carryOptions } from './carrying.ts';
+import { settle } from './arriving.ts';
 import { outcomeLines } from './landing-report.ts';
 import { getPassphrase } from './passphrase.ts';
 import { planLines } from './plan-report.ts';
-import { listed } from './printing.ts';
 import { RESUME_OPTION } from './resuming.ts';
 
 // What `import` and `receive` have in common.
@@ -32,8 +23,18 @@ export const AGENT_SETTINGS = {
   'workbuddy-user-id': { type: 'string', describe: 'The account to file it under, if WorkBuddy has several' },
 } as const;
 
+export const CARRY_OPTIONS = {
+  'with-tools': { type: 'boolean', describe: 'In a conversion, carry tool calls and results; the default' },
+  'text-only': { type: 'boolean', describe: 'In a conversion, leave out tool calls and results' },
+  budget: {
+    type: 'string',
+    describe: "In a conversion, the tokens that the history may take; by default 70% of the target's window",
+  },
+  redact: { type: 'boolean', default: true, describe: 'In a conversion, mask secrets; --no-redact leaves them in' },
+} as const;
+
 export const LAND_OPTIONS = {
-  'dry-run': { type: 'boolean', describe: 'Show the plan and change nothing' },
+  ...DRY_RUN,
   map: { type: 'string', array: true, describe: "OLD=NEW: put the sender's path OLD at NEW" },
   dir: { type: 'string', describe: 'Attach here, instead of the current directory' },
   project: { type: 'string', describe: 'Land only this project' },
@@ -71,10 +72,7 @@ export async function withChoices<T>(
   } catch (error) {
     if (!(error instanceof ChoiceError) || !ui.asks) throw error;
     const choices = error.choices.map((value) => ({ value, label: oneLine(value) }));
-    const choice = await ui.prompt<string>(({ select }, io) =>
-      select({ message: error.question, options: choices, ...io }),
-    );
-    options.settings = { ...options.settings, [error.flag]: choice };
+    options.settings = { ...options.settings, [error.flag]: await ui.select(error.question, choices) };
     return withChoices(options, ui, plan);
   }
 }
@@ -108,7 +106,7 @@ export function landOptions(args: Args<typeof LAND_OPTIONS>, ui: Ui): LandOption
 /** Verifies a bundle, shows the plan, asks, lands it and prints the result. Throws `DeclinedError` on a no. */
 export async function landFile(file: string | Source, options: LandOptions, ui: Ui): Promise<LandResult> {
   const result = await withSource(file, options, async (bundle) =>
-    planAndLand(bundle, ui.asks ? await settleCode(bundle, await settle(bundle, options, ui), ui) : options, ui),
+    planAndLand(bundle, ui.asks ? await settle(bundle, options, ui) : options, ui),
   );
   printLanding(result, options, ui);
   return result;
@@ -124,8 +122,8 @@ export function exitCodeOf(result: LandResult, { dryRun }: LandOptions): number 
 
 export function printLanding(result: LandResult, { dryRun = false }: LandOptions, ui: Ui): void {
   // The plan is a dry run's result, so --quiet does not hide it.
-  const plan = dryRun && ui.quiet && !ui.asks ? planLines(result, ui.host) : [];
-  ui.result({ ...result, dryRun }, dryRun ? [...plan, 'Dry run: nothing was changed.'] : outcomeLines(result, ui.host));
+  if (dryRun && ui.quiet && !ui.asks && !ui.json) ui.result(null, planLines(result, ui.host));
+  ui.outcome(result, dryRun, () => outcomeLines(result, ui.host));
 }
 
 export function planAndLand(bundle: Source, options: LandOptions, ui: Ui): Promise<LandResult> {
@@ -157,76 +155,17 @@ async function planKeeping(bundle: Source, options: LandOptions, ui: Ui): Promis
   return options.keep ? planLanding(bundle, options) : plan;
 }
 
-async function settleCode(bundle: Source, options: LandOptions, ui: Ui): Promise<LandOptions> {
-  if (!bundle.manifest.work) return options;
-  return (await import('./work.ts')).withApplying(bundle, options, ui);
+export function carryOptions({
+  withTools,
+  textOnly,
+  budget,
+  redact,
+}: Omit<CarryOptions, 'budget'> & { budget?: string }): CarryOptions {
+  return { withTools, textOnly, redact, budget: budget === undefined ? undefined : tokensFrom(String(budget)) };
 }
 
-/** So that the questions have a subject. Titles wait for the plan, which masks them. */
-function contentsOf({ manifest: { kind, sessions, work } }: Source): string {
-  const agents = listed([...new Set(sessions.map(({ agent }) => agent))]);
-  const what = plural(sessions.length, 'session') + (agents && ` of ${agents}`);
-  return oneLine(
-    `This is ${kind === 'share' ? 'a hand-off' : "a machine's export"}: ${what}${work ? ', with code' : ''}.`,
-  );
-}
-
-/** The questions that come before a plan: whose bundle it is, and where its projects go. */
-async function settle(bundle: Source, given: LandOptions, ui: Ui): Promise<LandOptions> {
-  const options = { ...given, map: [...(given.map ?? [])], skip: [] as string[] };
-  ui.show([contentsOf(bundle)]);
-  if (bundle.manifest.kind === 'share') {
-    const suggestion = (await previewPlacements(bundle, options)).find((placement) => placement.suggestion)?.suggestion;
-    const question = `This directory is another project. Attach the session to your checkout at ${suggestion} instead?`;
-    return withOffers(
-      bundle,
-      suggestion && (await ui.ask(question, true)) ? { ...options, dir: suggestion } : options,
-      ui,
-    );
-  }
-  options.trust ??= await ui.ask(
-    'Is this your own export? If so, its settings, hooks, MCP servers and skills land too.',
-  );
-  for (;;) {
-    const placements = await previewPlacements(bundle, options);
-    if (placements.length === 0 || !(await amend(placements, options, ui)))
-      return withReadOnlyOffer(bundle, options, ui);
-  }
-}
-
-/** False once the user accepts the table. */
-async function amend(
-  placements: Placement[],
-  { map, skip }: { map: string[]; skip: string[] },
-  ui: Ui,
-): Promise<boolean> {
-  const rows = placements.map((placement) => ({
-    value: placement,
-    label: oneLine(`${placement.from} → ${placement.to}`),
-  }));
-  ui.show(rows.map(({ label, value }) => `  ${label}${value.exists ? '' : '  (not there yet)'}`));
-  const options = [
-    { value: 'accept', label: 'Yes' },
-    { value: 'correct', label: 'Correct a row' },
-    { value: 'untick', label: 'Untick rows' },
-  ];
-  const choice = await ui.prompt<string>(({ select }, io) =>
-    select({ message: 'Do the projects go there?', options, ...io }),
-  );
-  if (choice === 'correct') {
-    const { from, to } = await ui.prompt<Placement>(({ select }, io) =>
-      select({ message: 'Which?', options: rows, ...io }),
-    );
-    const typed = await ui.prompt<string>(({ text }, io) =>
-      text({ message: 'Where does it go?', initialValue: oneLine(to), ...io }),
-    );
-    if (typed?.trim()) map.push(`${from}=${typed}`);
-  } else if (choice === 'untick') {
-    const message = 'Which should land? Space unticks one.';
-    const ticked = await ui.prompt<Placement[]>(({ multiselect }, io) =>
-      multiselect({ message, options: rows, initialValues: placements, ...io }),
-    );
-    skip.push(...placements.filter((placement) => !ticked.includes(placement)).map(({ from }) => from));
-  }
-  return choice !== 'accept';
+/** Takes `100000`, `100,000`, `100k` and `1M`. Anything else is NaN, which the conversion refuses. */
+function tokensFrom(typed: string): number {
+  const [, digits, unit = ''] = /^(\d+(?:\.\d+)?)([km]?)$/.exec(typed.toLowerCase().replace(/[\s,_]/g, '')) ?? [];
+  return Number(digits) * 1000 ** ['', 'k', 'm'].indexOf(unit);
 }

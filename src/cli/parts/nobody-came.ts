@@ -6,7 +6,7 @@ import { outputPath, type PreparedBundle } from '../../flows/pack/index.ts';
 import { generatePassphrase } from '../../flows/passphrase.ts';
 import { readChunks } from '../../jsonl/lines.ts';
 import type { Ui } from '../ui.ts';
-import { showEncrypted, showLink } from './unattended.ts';
+import { showEncrypted, showLink } from './invitations.ts';
 
 /** Offers the bundle that was reviewed, as it is, in a form that needs no waiting. Returns false if neither is wanted. */
 export async function offerFileOrLink(bundle: PreparedBundle, choices: LinkChoices, ui: Ui): Promise<boolean> {
@@ -18,7 +18,7 @@ export async function offerFileOrLink(bundle: PreparedBundle, choices: LinkChoic
     { value: 'stop', label: 'Neither' },
   ];
   const message = 'Nobody entered the code. Hand it over another way?';
-  const choice = await ui.prompt<string>(({ select }, io) => select({ message, options, ...io }));
+  const choice = await ui.select(message, options);
   if (choice === 'file') await writeEncrypted(bundle, ui);
   if (choice === 'link' && publish) showLink({ ...bundle.summary, ...(await publish(bundle)) }, ui);
   return choice !== 'stop';

@@ -1,14 +1,12 @@
 import type { Host } from '../../base/host.ts';
-import { groupState } from '../../flows/findings.ts';
+import { groupState, withoutPrompts } from '../../flows/findings.ts';
 import type { LandReport } from '../../flows/land/index.ts';
 import type { Placement } from '../../flows/land/placement.ts';
 import type { LandedSession } from '../../flows/land/sessions.ts';
 import { hasState, realLosses } from '../../flows/losses.ts';
-import { grantLines, landingFileLines, withheldLines } from './files-report.ts';
-import { messageLines } from './message.ts';
+import { asideLines, grantLines, landingFileLines, withheldLines } from './files-report.ts';
 import { abridged, counted, labelled, section, table } from './printing.ts';
-import { oneSessionLines, sessionRow, sessionRows, statusWord } from './session-lines.ts';
-import { asideLines, withoutRepeats } from './setup-report.ts';
+import { messageLines, oneSessionLines, sessionRow, sessionRows, statusWord } from './session-lines.ts';
 import { plannedWorkLines, workWarnings } from './work-report.ts';
 
 const FATES: Record<LandedSession['status'], string> = {
@@ -19,27 +17,31 @@ const FATES: Record<LandedSession['status'], string> = {
   pending: 'not yet; it would go',
 };
 
+const KEEPS_STATE = 'the sessions keep their stored settings and system prompts; --dry-run --json shows them all';
+const SHORT_LIST = 20;
+
 /** What the reader may have to act on comes first, and then what lands. */
 export function planLines(report: LandReport, host: Host): string[] {
   const { work = [], message, sessions, projects, extras, state = [] } = report;
+  const files = landingFileLines(report, host);
+  const isLong = files.length > SHORT_LIST;
+  const stored = groupState(withoutPrompts(state)).flatMap(({ owner, grants }) => [
+    `  ${owner}`,
+    ...grantLines(grants),
+  ]);
   return [
-    // It runs to hundreds of lines, and would push the rest off the screen before the question.
-    ...section(
-      'Stored state, which takes effect on resume',
-      withoutRepeats(groupState(state)).flatMap(({ owner, grants }) => [`  ${owner}`, ...grantLines(grants)]),
-    ),
-    ...messageLines(message),
+    // Further down, these would push the rest off the screen before the question.
+    ...section('Stored state, which takes effect on resume', stored),
+    ...(isLong ? files : []),
+    ...messageLines('Message from the sender', message),
     ...attentionLines(report, host),
     ...(sessions.length === 1 && projects.length === 1
       ? handOffLines(sessions[0], projects[0])
       : listLines(sessions, projects)),
-    ...work.flatMap((each) => plannedWorkLines(each, grantLines)),
-    ...landingFileLines(extras, host),
+    ...work.flatMap(plannedWorkLines),
+    ...(isLong ? labelled('Files', 'settings and other files land too, as listed above') : files),
     ...section('Kept aside, so that no mask runs or decides anything', asideLines(extras)),
-    ...labelled(
-      'State',
-      state.length > 0 ? 'the sessions keep their stored permissions and settings, listed above' : '',
-    ),
+    ...labelled('State', state.length > 0 ? KEEPS_STATE : ''),
   ];
 }
 

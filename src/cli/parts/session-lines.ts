@@ -1,7 +1,7 @@
 import { groupBy } from '../../base/groups.ts';
-import { plural } from '../../base/text.ts';
+import { plural, revealed } from '../../base/text.ts';
 import type { LandedSession } from '../../flows/land/sessions.ts';
-import { abridged, clip, labelled, table } from './printing.ts';
+import { abridged, clip, labelled, section, table } from './printing.ts';
 
 // How previews, plans and results speak of sessions.
 
@@ -61,4 +61,9 @@ export function sessionRows<Each extends Shown>(
     return [...statusOf(first), first.agent, plural(group.length, 'session'), `in ${first.project}`];
   });
   return abridged(table(rows, '  '), 2 * LISTED_SESSIONS);
+}
+
+/** The sender's words, set off by a bar so that none can pass for a line of baton's. */
+export function messageLines(title: string, message: string | undefined): string[] {
+  return section(title, message ? revealed(message).replace(/^/gm, '  | ').split('\n') : []);
 }

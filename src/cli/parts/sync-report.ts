@@ -9,7 +9,7 @@ import type { SyncEntry } from '../../flows/sync/log.ts';
 import type { SyncPushResult } from '../../flows/sync/push.ts';
 import type { SyncResult, SyncWait } from '../../flows/sync/run.ts';
 import type { SyncDifference, SyncStatus } from '../../flows/sync/status.ts';
-import { abridged, clip, homeRelative, labelled, localTime, section, table } from './printing.ts';
+import { abridged, clip, homeRelative, labelled, listed, localTime, section, table } from './printing.ts';
 
 const NO_REMOTE = 'none; "baton sync init REMOTE" names one';
 const TITLE_WIDTH = 60;
@@ -17,49 +17,61 @@ const TITLE_WIDTH = 60;
 const NAMED_ARRIVALS = 5;
 
 export function setupLines({ history, identity, remote, encrypted, sessions, form }: SyncSetup): string[] {
-  const next = '"baton sync" brings this machine up to date, and "baton sync auto on" keeps it so.';
-  const forMachine = {
-    started: `Started a history. ${next}`,
-    joined: `Joined a history of ${plural(sessions, 'session')}. ${next}`,
-    kept: `Sync is set up, with ${plural(sessions, 'session')}.`,
-  };
-  const outcome = {
-    started: 'Started a history. "baton sync push" stores your sessions in it.',
-    joined: `Joined a history of ${plural(sessions, 'session')}. "baton sync restore --all" lands them.`,
-    kept: `Sync is set up, with ${plural(sessions, 'session')}. "baton sync status" shows what differs.`,
+  const stored = plural(sessions, 'session');
+  const done = {
+    started: 'Started a history.',
+    joined: `Joined a history of ${stored}.`,
+    kept: `Sync is set up, with ${stored}.`,
   };
   return [
     ...labelled('Project', form === 'machine' ? 'all on this machine, whole and unmasked' : identity),
     ...labelled('Remote', remote ?? NO_REMOTE),
     ...labelled('Encrypted', encrypted ? 'yes; without the passphrase no other machine can read it' : 'no'),
-    (form === 'machine' ? forMachine : outcome)[history],
+    `${done[history]} ${NEXT_STEP[form === 'machine' ? 'machine' : 'project'][history]}`,
   ];
 }
+
+const SHOWS_STATUS = '"baton sync status" shows what differs.';
+const NEXT_STEP = {
+  machine: {
+    started: '"baton sync" stores this machine in it, and "baton sync auto on" keeps doing so.',
+    joined: '"baton sync" lands them, and "baton sync restore --trust" your settings.',
+    kept: SHOWS_STATUS,
+  },
+  project: {
+    started: '"baton sync push" stores your sessions in it.',
+    joined: '"baton sync restore --all" lands them.',
+    kept: SHOWS_STATUS,
+  },
+};
 
 const DIFFERENCES: Record<SyncDifference['status'], string> = {
   new: 'new',
   grown: 'new turns',
   diverged: 'went on in both',
-  revised: 'edited',
+  revised: 'changed',
 };
 
-function differenceRow({ status, agent, id, title }: SyncDifference): string[] {
-  return [DIFFERENCES[status], agent, id === title ? '' : id, clip(title, TITLE_WIDTH)];
+function differenceRows(differences: SyncDifference[], host: Host): string[] {
+  const rows = differences.map(({ status, agent, id, title, path }) => {
+    const what = path ? homeRelative(path, host) : `${id === title ? '' : `${id}: `}${clip(title, TITLE_WIDTH)}`;
+    return [DIFFERENCES[status], agent, what];
+  });
+  return abridged(table(rows, '  '));
 }
 
-export function statusLines({ identity, remote, local, store, stored, unsent, waiting }: SyncStatus): string[] {
+export function statusLines(status: SyncStatus, host: Host): string[] {
+  const { identity, remote, local, store, stored, unsent, waiting } = status;
   const [pushing, landing] = waiting ? ['baton sync', 'baton sync'] : ['baton sync push', 'baton sync restore --all'];
-  const rows = (differences: SyncDifference[]): string[] => abridged(table(differences.map(differenceRow), '  '));
+  const isSame = local.length + store.length + (waiting?.length ?? 0) === 0;
   return [
-    ...labelled('Project', identity),
+    ...labelled('Project', waiting ? 'all on this machine' : identity),
     ...labelled('Remote', remote ?? NO_REMOTE),
-    ...section(`Only here ("${pushing}" stores it)`, rows(local)),
-    ...section(`Only in the store ("${landing}" lands it)`, rows(store)),
-    ...waitLines(waiting ?? []),
-    ...(unsent ? ['The remote lacks some of what is stored here. "baton sync push" sends it.'] : []),
-    ...(local.length + store.length + (waiting?.length ?? 0) === 0
-      ? [`Nothing differs: ${plural(stored, 'session')} stored.`]
-      : []),
+    ...section(`Only here ("${pushing}" stores it)`, differenceRows(local, host)),
+    ...section(`Only in the store ("${landing}" lands it)`, differenceRows(store, host)),
+    ...waitLines(waiting ?? [], host),
+    ...(unsent ? [`The remote lacks some of what is stored here. "${pushing}" sends it.`] : []),
+    ...(isSame ? [`Nothing differs: ${plural(stored, 'session')} stored.`] : []),
   ];
 }
 
@@ -102,34 +114,29 @@ const SUMS: [SyncDifference['status'], (count: number) => string][] = [
   ['new', (count) => plural(count, 'new session')],
   ['grown', (count) => `new turns of ${plural(count, 'session')}`],
   ['diverged', (count) => `${plural(count, 'session')} that went on in two places`],
-  ['revised', (count) => plural(count, 'edit')],
+  ['revised', (count) => plural(count, 'changed file')],
 ];
 
 function summed(differences: SyncDifference[]): string {
   const groups = groupBy(differences, ({ status }) => status);
-  return SUMS.flatMap(([status, say]) => (groups.has(status) ? say(groups.get(status)?.length ?? 0) : [])).join(', ');
+  return listed(SUMS.flatMap(([status, say]) => (groups.has(status) ? say(groups.get(status)?.length ?? 0) : [])));
 }
 
-function waitLines(waiting: SyncWait[], host?: Host): string[] {
+function waitLines(waiting: SyncWait[], host: Host): string[] {
   const lines = waiting.map(({ project, reason, sessions }) => {
     const what = sessions.length > 0 ? plural(sessions.length, 'session') : project ? 'memory' : 'sessions';
     if (!project) return `Waiting: ${what}. ${oneLine(reason ?? '')}`;
-    return `Waiting: ${what} of ${oneLine(host ? homeRelative(project, host) : project)}, which is not here yet.`;
+    return `Waiting: ${what} of ${oneLine(homeRelative(project, host))}, until that project is on this machine.`;
   });
   return abridged(lines, 4);
 }
 
 export function roundLines(result: SyncResult, dryRun: boolean, host: Host): string[] {
   const { received, sent, waiting, deleted, bytes, remote, unsent, offline } = result;
-  const rows = received.map(differenceRow);
   const verb = dryRun ? 'Would send' : unsent || !remote ? 'Stored on this machine' : 'Sent';
   const lines = [
-    ...(rows.length > 0
-      ? [
-          `${dryRun ? 'Would receive' : 'Received'} ${summed(received)}.`,
-          ...(rows.length <= NAMED_ARRIVALS ? table(rows, '  ') : []),
-        ]
-      : []),
+    ...(received.length > 0 ? [`${dryRun ? 'Would receive' : 'Received'} ${summed(received)}.`] : []),
+    ...(received.length <= NAMED_ARRIVALS ? differenceRows(received, host) : []),
     ...(sent.length > 0 ? [`${verb} ${summed(sent)}${dryRun ? '' : ` (${formatBytes(bytes)})`}.`] : []),
     ...waitLines(waiting, host),
     ...abridged(

@@ -57,7 +57,7 @@ function report(result: SyncResult, { dryRun = false }: SyncRunOptions, ui: Ui):
 /** Previews a push to a project's sync store, asks, and makes it. */
 export async function reviewAndPush(options: SyncPushOptions, ui: Ui): Promise<SyncPushResult> {
   const { preparePush } = await import('../../flows/sync/push.ts');
-  const { previewLines, reviewBundle } = await import('./packing.ts');
+  const { previewLines, reviewBundle } = await import('./preview.ts');
   const prepared = await preparePush(options);
   try {
     const { preview, result, unsent } = prepared;

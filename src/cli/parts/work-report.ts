@@ -1,6 +1,7 @@
-import { oneLine } from '../../base/text.ts';
+import { oneLine, plural } from '../../base/text.ts';
 import { amountOfWork, workRows } from '../../work/rows.ts';
 import type { LandedWork, WorkMask, WorkSummary } from '../../work/types.ts';
+import { grantLines } from './files-report.ts';
 import { labelled, table } from './printing.ts';
 
 export function workLines(work: WorkSummary): string[] {
@@ -12,12 +13,6 @@ export function destinationOf({ how, to, toBranch }: LandedWork): string {
   return how === 'worktree' ? `in a new worktree, ${to}, on ${toBranch}` : `in ${to}, on ${toBranch}`;
 }
 
-function fateOf(work: LandedWork): string {
-  if (work.status === 'unchanged') return `nothing new: the changes are already in ${work.to}`;
-  if (work.status !== 'applied') return '';
-  return destinationOf(work) + (work.how === 'worktree' ? ', because work of your own is in the way' : '');
-}
-
 export function workWarnings(work: LandedWork): string[] {
   const remedy = work.status === 'withheld' ? `Add --apply to apply them ${destinationOf(work)}.` : work.reason;
   const isApplied = work.status === 'applied' || work.status === 'unchanged';
@@ -27,17 +22,24 @@ export function workWarnings(work: LandedWork): string[] {
   ];
 }
 
-/** `showGrants` gives the lines for what the user agrees to run. */
-export function plannedWorkLines(work: LandedWork, showGrants: (grants: LandedWork['grants']) => string[]): string[] {
-  const { written, conflicts, withheld } = work;
-  const rows =
-    work.how === 'merge' ? written.map((path) => [conflicts.includes(path) ? 'conflict' : 'merged', path]) : [];
+export function plannedWorkLines(work: LandedWork): string[] {
+  const { status, how, written, conflicts, withheld } = work;
+  if (status === 'unchanged') return labelled('Changes', `nothing new: they are already in ${work.to}`);
+  const why = how === 'worktree' ? ', because work of your own is in the way' : '';
   const landing = work.grants.filter(({ setting }) => !withheld.includes(setting));
+  // On a return trip most of the files are the receiver's own, and stay as they are.
+  const merged = [
+    ...labelled('Changes', `${plural(written.length, 'file')} to merge`),
+    ...table(workRows({ ...work, files: [] }), '  '),
+    ...table(
+      written.map((path) => [conflicts.includes(path) ? 'conflict' : 'merged', path]),
+      '  ',
+    ),
+  ];
   return [
-    ...workLines(work),
-    ...labelled('Applies', fateOf(work)),
-    ...table(rows, '  '),
-    ...(landing.length > 0 ? ['  Programs act on these when the folder is opened:', ...showGrants(landing)] : []),
+    ...(how === 'merge' && status === 'applied' ? merged : workLines(work)),
+    ...labelled('Applies', status === 'applied' ? destinationOf(work) + why : ''),
+    ...(landing.length > 0 ? ['  Programs act on these when the folder is opened:', ...grantLines(landing)] : []),
     ...withheld.map((path) => `  ${oneLine(path)}: left out, since programs act on it; --trust lands it`),
   ];
 }

@@ -64,13 +64,13 @@ export function decideOnMachine({ all }: SessionList, ui: Ui): Promise<Decision>
 async function choose(ui: Ui, question: string, menu: Menu): Promise<Decision> {
   const message = clip(oneLine(question), (process.stderr.columns || 80) - PROMPT_MARGIN);
   const options = Object.keys(menu).map((value) => ({ value }));
-  return menu[await ui.prompt<string>(({ select }, io) => select({ message, options, ...io }))]();
+  return menu[await ui.select(message, options)]();
 }
 
 /** A file that is dropped on a terminal arrives quoted for a shell. */
 async function askPath(ui: Ui, message: string): Promise<string> {
   const validate = (typed = ''): string | undefined => (typed.trim() ? undefined : 'Type a path.');
-  const typed = (await ui.prompt<string>(({ text }, io) => text({ message, validate, ...io }))).trim();
+  const typed = (await ui.text(message, { validate })).trim();
   const path = /^(["'])(.+)\1$/.exec(typed)?.[2] ?? (ui.host.os === 'windows' ? typed : typed.replaceAll('\\ ', ' '));
   return path.startsWith('-') ? `./${path}` : path;
 }

@@ -29,7 +29,7 @@ export interface PlannedWork {
   map: string[];
   /** How many checkouts' code does not land whole. */
   remaining: number;
-  /** The projects that will have the sender's code, so that there is no difference to point out. */
+  /** The projects that the sender's code fits, so that there is nothing to fetch and no difference to point out. */
   settled: number[];
   /** Adds the check that git has not moved on. */
   guarded(planned: PlannedChanges): PlannedChanges;
@@ -85,7 +85,7 @@ export function planAllWork(
       taken.add(top);
       const plan = planWork(parcel, { host, stage, top, remote: git?.remote, sessions, apply, allows });
       plans.push(plan);
-      if (plan.landed.status !== 'withheld') settled.push(project);
+      settled.push(project);
       landed.push({ ...summary, ...plan.landed });
       if (apply && plan.landed.how === 'worktree') map.push(`${path}=${plan.landed.to}`);
     } catch (error) {
@@ -103,9 +103,7 @@ export function planAllWork(
     changes: plans.flatMap(({ changes }) => changes),
     map,
     remaining:
-      landed.length -
-      settled.length +
-      landed.filter((each) => each.status !== 'withheld' && each.withheld.length > 0).length,
+      landed.length - plans.filter(({ landed }) => landed.status !== 'withheld' && landed.withheld.length === 0).length,
     settled,
     guarded: (planned) => ({
       ...planned,

@@ -46,11 +46,9 @@ export async function missingProjects(
     const what = existsSync(project) ? 'is not a directory' : 'is missing';
     const where = moves.length > 0 ? ` Its repository is now at ${moves.map(({ to }) => to).join(' or ')}.` : '';
     const paths = [moves[0]?.from ?? project, moves.length === 1 ? moves[0].to : 'NEW_DIRECTORY'];
-    return [...new Set(agents)].map((agent) => {
-      const sessions = plural(agents.filter((each) => each === agent).length, 'session');
-      const message = `The directory ${project} ${what}, so its ${sessions} cannot be resumed there.${where}`;
-      return { agent, message, fix: ['baton', 'mv', '--state-only', ...paths], missing: { project, moves } };
-    });
+    const message = `The directory ${project} ${what}, so its ${plural(agents.length, 'session')} cannot be resumed there.${where}`;
+    const fix = ['baton', 'mv', '--state-only', ...paths];
+    return [...new Set(agents)].map((agent) => ({ agent, message, fix, missing: { project, moves } }));
   });
 }
 

@@ -1,12 +1,13 @@
 import type { Host } from '../../base/host.ts';
 
 /** Why something in an agent's folder is no part of its set-up. */
-export type Staying = 'sessions' | 'logins' | 'caches' | 'databases' | 'checkouts';
+export type Staying = 'sessions' | 'unread' | 'logins' | 'caches' | 'databases' | 'checkouts';
 
 /**
  * A folder of which a whole copy takes every file but those listed here. Each list is paths below the folder, with
- * white space between them, in which `*` stands for any part of one name. `sessions` travel as sessions, `caches`
- * include logs and what identifies the machine, and `checkouts` are working trees of the user's code.
+ * white space between them, in which `*` stands for any part of one name. `sessions` travel as sessions,
+ * `unread` are records of past work that baton does not read, `caches` include logs and what identifies the machine, and
+ * `checkouts` are working trees of the user's code.
  */
 export interface AgentFolder extends Partial<Record<Staying, string>> {
   /** Its name in a bundle. It ends with `/`, and no other extra's name starts with it. */
@@ -38,6 +39,7 @@ export const wordsOf = (list = ''): string[] => list.match(/\S+/g) ?? [];
 
 const IN_EVERY_FOLDER: Record<Staying, string> = {
   sessions: '',
+  unread: '',
   logins: 'auth.json* *credentials* oauth_creds* *oauth-tokens*',
   caches: 'cache .cache log logs tmp .tmp *.log *.lock *.pid *.sock installation_id',
   databases: '*.sqlite *.sqlite-* *.db *.db-*',

@@ -4,7 +4,17 @@ import { formatBytes } from '../../base/text.ts';
 /** Something that a bundle would add, and that is not known to be harmless. */
 export interface Grant {
   /** Only a label: a value is listed whatever its kind. `unshown` is content of which only the size is given. */
-  kind: 'hook' | 'MCP server' | 'command' | 'permission' | 'environment' | 'setting' | 'file' | 'state' | 'unshown';
+  kind:
+    | 'hook'
+    | 'MCP server'
+    | 'command'
+    | 'permission'
+    | 'environment'
+    | 'setting'
+    | 'file'
+    | 'state'
+    | 'prompt'
+    | 'unshown';
   /** The path of keys that leads to it, or a file's name. */
   setting: string;
   value: string;

@@ -7,7 +7,8 @@ import type { ExtraFile } from './read.ts';
 import { type Rest, wholeCopyIn } from './whole.ts';
 
 const HEADINGS: Record<Rest['staying'][number]['reason'], string> = {
-  sessions: 'whatever is not part of a session or of project memory',
+  sessions: 'all but the sessions in',
+  unread: 'records of past work that baton does not read',
   logins: 'logins (sign in again)',
   caches: 'caches, logs and machine state',
   databases: 'databases',
@@ -19,16 +20,20 @@ const HEADINGS: Record<Rest['staying'][number]['reason'], string> = {
 /** What an export leaves of one agent's, a line for each reason. Only a whole copy takes the files of `rest`. */
 export function stayingLines(host: Host, adapter: Adapter, rest: Rest, taken: ExtraFile[]): string[] {
   const line = (heading: string, paths: string[]): string[] =>
-    paths.length > 0 ? [`${adapter.label}, ${heading}: ${listed(host, paths)}`] : [];
+    paths.length > 0
+      ? [`${adapter.label}, ${heading}${heading.endsWith(' in') ? '' : ':'} ${listed(host, paths)}`]
+      : [];
   const packed = new Set(taken.map(({ path }) => path));
   const partly = adapter.store.extras.flatMap((source) =>
     source.kind === 'settings' && source.keys && packed.has(source.path(host)) ? source.path(host) : [],
   );
   const reasons = groupBy(rest.staying, ({ reason }) => reason);
+  // Such an agent's stray files are named one by one, in a note.
+  if (adapter.store.strays) reasons.delete('sessions');
   const others = rest.files.filter(({ path }) => !packed.has(path));
   const lines = [
     ...line('set-up that only a whole copy takes', others.map(topOf)),
-    ...line('the login, machine identity and counters in', partly).map((text) => text.replace(' in: ', ' in ')),
+    ...line('the login, machine identity and counters in', partly),
     ...Object.entries(HEADINGS).flatMap(([reason, heading]) => {
       const paths = reasons.get(reason as keyof typeof HEADINGS)?.map(({ path }) => path) ?? [];
       return line(

@@ -103,12 +103,13 @@ export class Receiving {
       });
     await withPlan(makePlan, async ({ here, revising }) => {
       const revised = [...revising.revised];
-      for (const { adapter, session, name, kind } of revised)
+      for (const { adapter, session, name, kind, key } of revised)
         this.received.push({
           id: session ?? name,
           agent: adapter.name,
           title: kind === 'title' ? 'title' : name,
           status: 'revised',
+          path: revising.noting.get(key)?.path,
         });
       if (dryRun) return;
       const sessions = revised.flatMap(({ adapter, session }) => (session ? { agent: adapter.name, id: session } : []));
