@@ -53,7 +53,7 @@ function remedyFor({ needs, detail }: ExtraOutcome, kind: LandReport['kind']): s
   return `to land memory, add --with-context${kind === 'export' ? ' or --trust' : ''}`;
 }
 
-/** Never abridged: this is what the user agrees to run. Files that are here already are only counted. */
+/** Never abridged: this is what the user agrees to run. A text is shown once, and files that are here already are only counted. */
 export function landingFileLines({ kind, extras }: LandReport, host: Host): string[] {
   const isSame = ({ status, detail }: ExtraOutcome): boolean => status === 'unchanged' && !detail;
   const same = extras.filter(isSame).length;
@@ -61,8 +61,15 @@ export function landingFileLines({ kind, extras }: LandReport, host: Host): stri
   if (shown.length === 0) return labelled('Files', same > 0 ? `${same} already here` : '');
   // A settings file can come in two entries, its values and its wording.
   const files = groupBy(shown, (extra) => `  ${oneLine(`${fileName(extra, host)}: ${statusOf(extra)}`)}`);
+  const firstWith = new Map<string, string>();
+  function once(entries: ExtraOutcome[]): string[] {
+    const lines = entries.flatMap((extra) => contentLines(extra, kind));
+    const first = lines.length > 1 ? firstWith.get(lines.join('\n')) : undefined;
+    if (first === undefined) firstWith.set(lines.join('\n'), oneLine(fileName(entries[0], host)));
+    return first === undefined ? lines : [`    the same as ${first}`];
+  }
   return section('Files', [
-    ...[...files].flatMap(([line, entries]) => [line, ...entries.flatMap((extra) => contentLines(extra, kind))]),
+    ...[...files].flatMap(([line, entries]) => [line, ...once(entries)]),
     ...(same > 0 ? [`  and ${same} already here`] : []),
   ]);
 }
