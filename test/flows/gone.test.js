@@ -109,6 +109,26 @@ test.each([
   expect(existsSync(join(sender.root, 'out'))).toBe(false);
 });
 
+test('among several sessions, one in which a value cannot be masked costs only itself', async () => {
+  const [sender, value] = [machine(), randomText(24)];
+  sender.write('work/app/.env', `API_TOKEN=${value}\n`);
+  const [stuck, sound] = [seed(sender), seed(sender, [[`Use ${value}`, 'ok']])];
+  editLastRecord(sender, stuck, ({ message }) => message.content.push({ type: 'tool_use', id: `toolu_${value}` }));
+  const { path, sessions, notes } = await packed(sender, { all: true, includeTemp: true });
+  expect(sessions.map(({ id }) => id)).toEqual([sound]);
+  expect(notes).toEqual([expect.stringMatching(`^Left out Claude Code session ${stuck}: it holds a secret where no`)]);
+  expect(plainTar(path).toString()).not.toMatch(new RegExp(`${value}|${stuck}`));
+});
+
+test('the summary of an unmasked bundle shows no secret', async () => {
+  const [sender, token] = [machine(), fakeSecret()];
+  const ids = [seed(sender, [[`Use ${token}`, 'ok']])];
+  const summary = await packed(sender, { ids, redact: false, message: `Take ${token}` });
+  expect(plainTar(summary.path).toString()).toContain(`Use ${token}`);
+  expect(JSON.stringify(summary)).not.toContain(token);
+  expect(summary.sessions[0].title).toBe('Use [REDACTED:github-token#1]');
+});
+
 test('a chosen text counts in any case, and one that matches nothing is reported', async () => {
   const sender = machine();
   const id = seed(sender, [['Globex, jane@globex.example, GLOBEX-7, ÉCOLE, École', 'ok']]);

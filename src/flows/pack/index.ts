@@ -13,7 +13,7 @@ import { type ContentOptions, gatherContents } from './contents.ts';
 import { readBack, sessionLosses } from './farewell.ts';
 import { Packing, type Revision } from './packing.ts';
 import { type Sealing, seal } from './seal.ts';
-import type { PackSummary } from './summary.ts';
+import { type PackSummary, StuckSecretError, UNMASKABLE } from './summary.ts';
 
 export interface PackOptions extends ContentOptions, MaskOptions, FlowOptions {
   /** The file to write, or a folder to write it in. */
@@ -76,11 +76,17 @@ export async function prepareBundle(options: PackOptions): Promise<PreparedBundl
   }
 
   async function sealed(): Promise<Sealing> {
-    const sealing = await seal(packing, write, options, contents.work);
-    const { summary } = sealing;
-    if (contents.staysBehind)
-      summary.staysBehind = maskTexts(host, [...contents.staysBehind, ...sessionLosses(packing, summary)]);
-    return sealing;
+    try {
+      const sealing = await seal(packing, write, options, contents.work);
+      const { summary } = sealing;
+      if (contents.staysBehind)
+        summary.staysBehind = maskTexts(host, [...contents.staysBehind, ...sessionLosses(packing, summary)]);
+      return sealing;
+    } catch (error) {
+      // One session must not cost someone all the others.
+      if (error instanceof StuckSecretError && packing.leaveOut(error.files, `it holds ${UNMASKABLE}`)) return sealed();
+      throw error;
+    }
   }
 
   async function close(): Promise<void> {

@@ -120,6 +120,20 @@ export class Packing {
     this.chosen.push(...mask);
   }
 
+  /** Leaves out the sessions and extras that hold these files. False if that is none of them, or every session. */
+  leaveOut(files: string[], reason: string): boolean {
+    const [names, folders] = [new Set(files), new Set(files.map((file) => splitSessionFile(file).folder))];
+    const sessions = this.sessions.filter(({ folder }) => folders.has(folder));
+    const extras = this.extras.filter(({ file }) => names.has(file.name));
+    if (sessions.length + extras.length === 0 || (sessions.length > 0 && sessions.length === this.sessions.length))
+      return false;
+    for (const what of [...sessions.map(labelOf), ...extras.map(({ file }) => file.name)])
+      this.notes.push(`Left out ${what}: ${reason}.`);
+    this.sessions = this.sessions.filter(({ folder }) => !folders.has(folder));
+    this.extras = this.extras.filter(({ file }) => !names.has(file.name));
+    return true;
+  }
+
   async close(): Promise<void> {
     await this.pool.close();
     for (const spool of [this.spool, ...this.#threadSpools]) spool.close();

@@ -8,7 +8,7 @@ import { formatOf } from '../../jsonl/formats.ts';
 import { type Passed, UUID } from '../../redact/index.ts';
 import type { ExtraKind } from '../../session/extras/read.ts';
 import type { WorkSummary } from '../../work/types.ts';
-import { shortTitle } from '../masking.ts';
+import { maskTexts, shortTitle } from '../masking.ts';
 import type { Packing } from './packing.ts';
 
 /** What went into a bundle and what did not. It holds no part of any secret. */
@@ -46,6 +46,22 @@ export interface MaskedValue {
 
 const PLACES_PER_VALUE = 5;
 
+export const UNMASKABLE = 'a secret where no mask can go, as in an id, a signature or an image';
+
+export class StuckSecretError extends BatonError {
+  /** By their names in the bundle. */
+  readonly files: string[];
+
+  constructor(masks: Map<string, Set<string>>) {
+    const places = [...masks].flatMap(([file, each]) => [...each].map((mask) => `${mask} in ${placeOf(file)}`));
+    super(
+      `There is ${UNMASKABLE}: ${places.slice(0, PLACES_PER_VALUE).join('; ')}. Nothing was packed. Leave that session or file out. ` +
+        'If the value is no secret, add it to secrets.allow in the config file, or take it out of --mask.',
+    );
+    this.files = [...masks.keys()];
+  }
+}
+
 export class MaskLog {
   readonly values = new Map<number, MaskedValue>();
   /** The masked text that leads up to each value, by which a person can tell a false alarm. */
@@ -55,23 +71,20 @@ export class MaskLog {
   readonly seen = new Set<number>();
   /** The masks of the values that stay in some id or field name, by number. */
   readonly spared = new Map<number, string>();
-  readonly #stuck = new Set<string>();
+  /** By file, the masks of the values that stand where they cannot go. */
+  readonly #stuck = new Map<string, Set<string>>();
 
   /** Found means gone, or else nothing leaves. */
   requireNoneStuck(): void {
-    if (this.#stuck.size === 0) return;
-    const places = [...this.#stuck].slice(0, PLACES_PER_VALUE).join('; ');
-    throw new BatonError(
-      `A secret stands where no mask can go, as in an id, a signature or an image: ${places}. Nothing was packed. ` +
-        'Leave that session or file out. If the value is no secret, add it to secrets.allow in the config file, or take it out of --mask.',
-    );
+    if (this.#stuck.size > 0) throw new StuckSecretError(this.#stuck);
   }
 
   add(entry: string, uses: MaskUse[], passed: Passed[]): void {
+    const { file } = parseEntryName(entry);
     for (const { n, kind, reason } of passed) {
       this.seen.add(n);
       if (reason === 'format') this.spared.set(n, `${kind}#${n}`);
-      if (reason === 'stuck') this.#stuck.add(`${kind}#${n} in ${placeOf(entry)}`);
+      if (reason === 'stuck') this.#stuck.set(file, (this.#stuck.get(file) ?? new Set<string>()).add(`${kind}#${n}`));
     }
     for (const { n, kind, count, before } of uses) {
       const value = this.values.get(n) ?? { n, kind, count: 0, places: [] };
@@ -128,7 +141,11 @@ function maskNotes(packing: Packing, { roots, log }: Masked): { unmatchedMasks: 
 }
 
 export function summarise(packing: Packing, context: Masked, bytes: number): PackSummary {
-  const { roots, titles, log } = context;
+  const { roots, log } = context;
+  const isRedacted = packing.masking.rules !== undefined;
+  // What is printed holds no secret, even if the bundle does.
+  const printable = (texts: string[]): string[] => (isRedacted ? texts : maskTexts(packing.host, texts));
+  const titles = printable(context.titles);
   const projects = context.shown(packing.sessions.map(({ session }) => session.project));
   const { unmatchedMasks, notes } = maskNotes(packing, context);
   const [leftOut, unscanned] = [new Tally(), new Tally()];
@@ -141,8 +158,8 @@ export function summarise(packing: Packing, context: Masked, bytes: number): Pac
   return {
     kind: packing.kind,
     bytes,
-    redacted: packing.masking.rules !== undefined,
-    message: context.message?.shown,
+    redacted: isRedacted,
+    message: context.message && printable([context.message.shown])[0],
     sessions: packing.sessions.map(({ session: { id, agent }, counts, files }, index) => ({
       id,
       agent,
