@@ -6,4 +6,5 @@ serve({
   probe: async () => (await import('../bundle/workers/pack-tasks.ts')).PROBE,
   seal: async () => (await import('../bundle/workers/pack-tasks.ts')).SEAL,
   open: async () => (await import('../bundle/workers/open-task.ts')).OPEN,
+  lines: async () => (await import('./convert/lines-task.ts')).LINES,
 });

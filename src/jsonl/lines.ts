@@ -2,7 +2,7 @@ import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { BatonError } from '../base/errors.ts';
 import { BATCH_BYTES, MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
 import type { Scratch } from '../base/scratch.ts';
-import { stringify } from './spelling.ts';
+import { withPlainLineEnds } from './spelling.ts';
 
 export const LINE_FEED = 0x0a;
 
@@ -123,12 +123,34 @@ export function* toBatches(pieces: Iterable<Uint8Array | string>, source: string
   if (last.length > 0) yield last;
 }
 
-/** Values as JSON Lines, in batches. */
-export function toJsonLines(values: Iterable<unknown>, source: string): Generator<Buffer> {
-  function* lines(): Generator<string> {
-    for (const value of values) yield `${stringify(value)}\n`;
+/** Values as JSON Lines, in batches. Each line is encoded straight into its batch, which saves a copy. */
+export function* toJsonLines(
+  values: Iterable<unknown>,
+  source: string,
+  spell: (value: unknown) => string = JSON.stringify,
+): Generator<Buffer> {
+  let lines: string[] = [];
+  let length = 0;
+  function take(): Buffer {
+    const batch = Buffer.allocUnsafe(length);
+    let end = 0;
+    for (const line of lines) {
+      end += batch.write(line, end);
+      batch[end++] = LINE_FEED;
+    }
+    lines = [];
+    length = 0;
+    return withPlainLineEnds(batch);
   }
-  return toBatches(lines(), source);
+  for (const value of values) {
+    const line = spell(value);
+    const bytes = Buffer.byteLength(line);
+    if (bytes > MAX_RECORD_BYTES) throw recordTooLarge(source);
+    if (length > 0 && length + bytes >= BATCH_BYTES) yield take();
+    lines.push(line);
+    length += bytes + 1;
+  }
+  if (length > 0) yield take();
 }
 
 export function asBuffer(bytes: Uint8Array): Buffer {

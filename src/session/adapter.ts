@@ -82,7 +82,7 @@ export interface Format {
    * Returns undefined for a file of the whole session. `files` are all of the session's.
    */
   referencesTo?(file: SessionFile, files: SessionFile[]): string[] | undefined;
-  /** The live branch of one log: `TRANSCRIPT` or a subagent's. Prompts that are off it are counted in `leftOut`. */
+  /** The live branch of one log: `TRANSCRIPT` or a subagent's. `leftOut` counts prompts off it, and damaged lines. */
   readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item>;
   /** The agent's tools and its models' window. Without it, calls keep their names, both ways. */
   readonly dialect?: Dialect;

@@ -78,22 +78,30 @@ export function countRewound(items: Item[], leftOut: Tally | undefined): void {
   if (items.some((item) => item.kind === 'message' && item.role === 'user')) leftOut?.add('rewound turns');
 }
 
-/** What `read` makes of the records on a branch, in the log's order. `skip` sees the other linked records. */
-export function* readBranch(
+/** What `read` makes of each record. The lines that it has to pass over are counted. */
+export function* readItems<T = Item>(
   log: SessionFile,
-  links: Links,
-  branch: ReadonlySet<string>,
+  read: (record: Json) => T[] | undefined,
+  leftOut?: Tally,
+): Generator<T> {
+  for (const items of mapRecords(log.read(), read, () => leftOut?.add('damaged lines'))) yield* items;
+}
+
+/** The items of the records on a branch, in the log's order. `readDead` is for the others, whose prompts are counted. */
+export function readBranch(
+  log: SessionFile,
+  { links, branch, leftOut }: { links: Links; branch: ReadonlySet<string>; leftOut?: Tally },
   read: (record: Json, id: string) => Item[],
-  skip?: (record: Json) => void,
-): Generator<Item> {
-  const batches = mapRecords(log.read(), (record) => {
+  readDead = read,
+): Iterable<Item> {
+  function readLinked(record: Json): Item[] | undefined {
     const id = record.text(links.id);
     if (id === undefined) return undefined;
     if (branch.has(id)) return timed(read(record, id), record, id);
-    skip?.(record);
+    if (leftOut) countRewound(readDead(record, id), leftOut);
     return undefined;
-  });
-  for (const items of batches) yield* items;
+  }
+  return readItems(log, readLinked, leftOut);
 }
 
 /** The items with their record's id and its `timestamp`, which is an ISO date or milliseconds. */

@@ -32,10 +32,11 @@ const GAP_BYTES = 48;
 /** The end of an output is kept as well as its start, since that is where a failure is reported. */
 export const cutMiddle: Shorten = (text, bytes) => {
   if (sizeOf(text) <= bytes) return text;
-  const whole = Buffer.from(text);
   const half = Math.max(0, (bytes - GAP_BYTES) >> 1);
-  const start = whole.toString('utf8', 0, half).replace(/\ufffd+$/, '');
-  const end = whole.toString('utf8', whole.length - half).replace(/^\ufffd+/, '');
+  // A character has at least one byte, so only the ends need encoding.
+  const [head, tail] = [Buffer.from(text.slice(0, half)), Buffer.from(text.slice(Math.max(0, text.length - half)))];
+  const start = head.toString('utf8', 0, half).replace(/\ufffd+$/, '');
+  const end = tail.toString('utf8', tail.length - half).replace(/^\ufffd+/, '');
   return `${start}\n${gap(text.length - start.length - end.length)}\n${end}`;
 };
 

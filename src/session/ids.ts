@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { SessionFile } from './adapter.ts';
 
 export function isUuid(id: string): boolean {
@@ -7,7 +7,7 @@ export function isUuid(id: string): boolean {
 
 /** Shaped as a random UUID, since agents check the version digits. */
 export function uuidFrom(seed: string): string {
-  const hex = createHash('sha256').update(seed).digest('hex');
+  const hex = hash('sha256', seed);
   return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-4${hex.slice(13, 16)}-8${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
 }
 

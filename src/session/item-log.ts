@@ -1,7 +1,8 @@
 import type { Json } from '../jsonl/json.ts';
 import { toBatches } from '../jsonl/lines.ts';
-import { DAMAGED_LINE, mapRecords } from '../jsonl/records.ts';
+import { DAMAGED_LINE } from '../jsonl/records.ts';
 import { type FileFilter, type FilterContext, type Format, type SessionFile, TRANSCRIPT } from './adapter.ts';
+import { readItems } from './branch.ts';
 import type { Item } from './conversation.ts';
 import { keepsReasoning, leaveOut } from './counts.ts';
 import { words } from './filtering.ts';
@@ -69,15 +70,15 @@ function identify(): (record: Json) => string {
   };
 }
 
-function itemOf(record: Json): Item | undefined {
+function itemsOf(record: Json): Item[] {
   const keys = kindOf(record)?.keys;
-  if (!keys) return undefined;
+  if (!keys) return [];
   const members = Object.entries(record.parse() as object).filter(([key]) => keys.has(key));
   const { time, isUnfinished, ...rest } = Object.fromEntries(members);
   const item = { ...rest, time: typeof time === 'number' ? time : undefined } as Item;
-  if (item.kind === 'compaction') return { ...item, kept: [] };
-  if (item.kind === 'result') return { ...item, failed: item.failed === true, subagent: record.text('subagent') };
-  return item;
+  if (item.kind === 'compaction') return [{ ...item, kept: [] }];
+  if (item.kind === 'result') return [{ ...item, failed: item.failed === true, subagent: record.text('subagent') }];
+  return [item];
 }
 
 export function itemFormat(dialect?: Dialect): Format {
@@ -86,7 +87,7 @@ export function itemFormat(dialect?: Dialect): Format {
     identify,
     isUnfinished: (record) => record.value('isUnfinished') === true,
     referencesTo: referencesByName,
-    readConversation: (log) => mapRecords(log.read(), itemOf),
+    readConversation: (log, leftOut) => readItems(log, itemsOf, leftOut),
     dialect,
     cut: { isSummary: (record) => record.text('kind') === 'compaction' },
   };

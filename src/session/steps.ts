@@ -1,6 +1,7 @@
 import type { Tally } from '../base/tally.ts';
 import type { FinishedCall, Item, Note, PortableItem, Reply, ToolResult } from './conversation.ts';
 import { convertedIdFrom, convertedIdIn } from './ids.ts';
+import { isNote } from './note.ts';
 import { asInput, type Dialect, toShared } from './tools.ts';
 
 /**
@@ -12,6 +13,8 @@ export type Step = PortableItem & {
   isRepeat?: boolean;
   /** Its record came from another agent. */
   isConverted?: boolean;
+  /** It is a further part of a converted step, as when a patch has become several edits. */
+  isRespelled?: boolean;
 };
 
 /** The tool under which a subagent's report is carried, if it came outside any call's result. */
@@ -42,9 +45,9 @@ export function* stepsOf(items: Iterable<Item>, leftOut?: Tally): Generator<Step
   const steps = new Steps(leftOut);
   for (const item of items) {
     steps.add(item);
-    yield* steps.take();
+    while (steps.isFirstSettled) yield steps.take();
   }
-  yield* steps.take(true);
+  while (!steps.isEmpty) yield steps.take();
 }
 
 /** The step with what its call means. */
@@ -67,7 +70,8 @@ class Steps {
   add(item: Item): void {
     const leftOut = this.#leftOut;
     if (item.kind === 'message') {
-      if (!item.text.trim()) return;
+      // Some agents can store baton's note only as a prompt.
+      if (!item.text.trim() || isNote(item.text)) return;
       if (item.role === 'user') this.#start(item, { kind: 'message', role: 'user', text: item.text });
       else {
         const reply = this.#reply(item).step as Reply;
@@ -86,26 +90,33 @@ class Steps {
     else this.#compact(item, item.summary.trim() && item.summary, item.kept);
   }
 
-  /** The steps that can no longer change, or at the end all. */
-  *take(isEnd = false): Generator<Step> {
-    const open = this.#open;
-    while (open.length > (isEnd ? 0 : 1) && (isEnd || open[0].awaits === undefined || open.length > RESULT_REACH)) {
-      // Images may still follow.
-      const { step } = open[0];
-      if (!isEnd && 'calls' in step && this.#answered && step.calls[0] === this.#answered) return;
-      yield named(open.shift() as Open);
-    }
+  get isEmpty(): boolean {
+    return this.#open.length === 0;
   }
 
-  #part({ record, time }: Item): Open['parts'][number] {
-    const name = convertedIdIn(record) ?? record ?? String(time);
+  /** Whether no further item can change the first step: not a reply's next part, a result, or a result's image. */
+  get isFirstSettled(): boolean {
+    const open = this.#open;
+    if (open.length < 2) return false;
+    const { step, awaits } = open[0];
+    if (awaits !== undefined) return open.length > RESULT_REACH;
+    return !this.#answered || !('calls' in step) || step.calls[0] !== this.#answered;
+  }
+
+  take(): Step {
+    return named(this.#open.shift() as Open);
+  }
+
+  #part(item: Item): Open['parts'][number] {
+    const name = convertedIdOf(item) ?? item.record ?? String(item.time);
     const place = this.#places.get(name) ?? 0;
     this.#places.set(name, place + 1);
     return [name, place];
   }
 
   #start(item: Item, body: object): Open {
-    const open = { step: { ...body, id: '', time: item.time ?? Number.NaN } as Step, parts: [this.#part(item)] };
+    const step = Object.assign(body, { id: '', time: item.time ?? Number.NaN }) as Step;
+    const open = { step, parts: [this.#part(item)] };
     this.#open.push(open);
     this.#answered = undefined;
     return open;
@@ -115,7 +126,7 @@ class Steps {
   #reply(item: Item): Open {
     const last = this.#open.at(-1);
     const hasRoom = last && 'calls' in last.step && last.step.calls.length === 0 && !last.step.isRepeat;
-    const isOther = convertedIdIn(item.record) !== convertedIdIn(last?.parts[0]?.[0]);
+    const isOther = convertedIdOf(item) !== convertedIdIn(last?.parts[0]?.[0]);
     if (!hasRoom || isOther) return this.#start(item, { kind: 'message', role: 'assistant', text: '', calls: [] });
     last.parts.push(this.#part(item));
     return last;
@@ -159,11 +170,15 @@ class Steps {
   }
 }
 
+function convertedIdOf(item: Item): string | undefined {
+  return convertedIdIn(item.record) ?? (item.kind === 'call' ? convertedIdIn(item.id) : undefined);
+}
+
 /** A step that gains an item or its result gets another id, so that lineage sees the change. */
 function named({ step, parts, awaits }: Open): Step {
   const [[record, place]] = parts;
   const isConverted = !step.isRepeat && convertedIdIn(record) !== undefined;
   step.id = isConverted && place === 0 ? record : convertedIdFrom(`${parts} ${awaits !== undefined}`);
-  if (isConverted) step.isConverted = true;
+  if (isConverted) Object.assign(step, { isConverted, isRespelled: place > 0 });
   return step;
 }

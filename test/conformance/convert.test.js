@@ -207,7 +207,7 @@ async function convertAsOne({ host, project }, sources, to) {
   const files = [{ name: 'transcript.jsonl', read: () => [] }];
   return planOnStage(host, {}, async (stage) => {
     const context = { host, stage, dryRun: false, settings: {} };
-    const original = { adapter, id: 'all', title: 'All of them', project, updatedAt: Date.now(), files };
+    const original = { adapter, id: 'all', title: 'All of them', project, updatedAt: Date.now(), files, bytes: 0 };
     const { incoming } = await new Converter(await loadAdapter(to), context, {}).convert(original, new Tally());
     const plan = await planIncoming([incoming], context);
     await commitPlanned(host, { kind: 'convert', summary: '', sessions: [] }, plan, {});

@@ -2,12 +2,13 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
+import { Tally } from '../../src/base/tally.ts';
 import { convert, land, pack } from '../../src/index.ts';
 import { fromShared, toShared } from '../../src/session/tools.ts';
 import { assistant, store as claude, user, writeSession } from '../support/agents/claude.js';
 import { agents } from '../support/agents.js';
 import { turn, writeRollout } from '../support/codex/rollouts.js';
-import { fakeSecret, machine } from '../support/machine.js';
+import { fakeSecret, machine, PNG } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 
 let calls = 0;
@@ -107,6 +108,27 @@ describe.each(agents.filter(({ name }) => name !== 'claude'))('into $name', ({ n
     for (const text of LASTING) expect(JSON.stringify(items)).toContain(text);
     expect(JSON.stringify(items)).not.toContain('REMINDER');
   });
+
+  const edit = { old_string: 'a', new_string: 'b' };
+  const picture = { type: 'image', source: { type: 'base64', media_type: 'image/png', data: PNG } };
+  test.each([
+    ['a call without its result', TASK],
+    ['prompts without a reply', [...filler(1), user('Go on'), user([{ type: 'text', text: 'See' }, picture])]],
+    [
+      'a patch in parts',
+      [user('Go'), assistant('Editing'), ...tool('MultiEdit', { file_path: 'a', edits: [edit, edit] }, 'Done')],
+    ],
+    ['its first prompt', [user('Go')]],
+  ])('a session that a limit stopped at %s is converted once, and continued on the way back', async (_, records) => {
+    const { alex, id, run, made } = await converted(records, name);
+    const before = await itemsOf(alex, 'claude', id);
+    expect(await run()).toMatchObject({ status: 'unchanged', id: made.id });
+    await agents.find((agent) => agent.name === name).store.addTurn(alex, made.id, ['More', 'Done']);
+    const { sessions } = await convert({ host: alex.host, ids: [made.id], agent: name, to: 'claude' });
+    expect(sessions).toMatchObject([{ status: 'updated', id }]);
+    expect(await itemsOf(alex, 'claude', id)).toMatchObject([...before, { text: 'More' }, { text: 'Done' }]);
+    expect(await run()).toMatchObject({ status: 'unchanged', id: made.id });
+  });
 });
 
 test("calls take the target's names and arguments, there and back", async () => {
@@ -148,11 +170,25 @@ test.each(agents)('$name reads the calls that are written in its names', async (
   }
 });
 
+test.each(agents)("$name's reader counts the lines that it passes over", async ({ name }) => {
+  const leftOut = new Tally();
+  const log = { name: 'transcript.jsonl', read: () => [Buffer.from('{"type":"torn\n')] };
+  expect([...(await loadAdapter(name)).format.readConversation(log, leftOut)]).toEqual([]);
+  expect(leftOut.toJSON()).toEqual({ 'damaged lines': 1 });
+});
+
 test("--text-only keeps the user's words, the plan, the reports and the to-do list", async () => {
   const { items } = await converted(TASK, 'codex', { textOnly: true });
   expect(items.every(({ kind }) => kind === 'message')).toBe(true);
   for (const text of LASTING) expect(JSON.stringify(items)).toContain(text);
   expect(JSON.stringify(items.filter(({ role }) => role === 'user'))).not.toMatch(/REPORT|FAILING-LINE/);
+});
+
+test('the plan and the answers are still known as such in a third agent', async () => {
+  const { alex, made } = await converted(TASK, 'pi');
+  const [next] = (await convert({ host: alex.host, ids: [made.id], to: 'codex', textOnly: true })).sessions;
+  const text = JSON.stringify(await itemsOf(alex, 'codex', next.id));
+  expect(LASTING.filter((each) => !text.includes(each))).toEqual([]);
 });
 
 test("the plan and the to-do list outlive the source's own compaction", async () => {
@@ -175,6 +211,28 @@ describe('past the budget', () => {
     expect(context.length / 4).toBeLessThan(made.size.tokens);
     claude.addTurn(alex, id, ['More', 'Done']);
     expect(await run()).toMatchObject({ status: 'updated', id: made.id });
+  });
+
+  test.each(['codex', 'pi', 'antigravity'])('%s gains the turns of a source that outgrows its digest', async (to) => {
+    const { alex, id, run, made } = await converted([...TASK, ...filler(5)], to, { budget: 20_000 });
+    expect(made.size.hasDigest).toBe(false);
+    const { store } = agents.find(({ name }) => name === to);
+    async function grown(lap) {
+      for (let at = 0; at < 12; at++) claude.addTurn(alex, id, [`LAP-${lap}-${at}.`, 'word '.repeat(1000)]);
+      const again = await run();
+      expect(again.size.tokens).toBeLessThanOrEqual(20_000);
+      const items = await itemsOf(alex, to, again.id);
+      const wanted = ['Digest', ...LASTING, 'LAP-1-0.', `"LAP-${lap}-11."`];
+      expect(wanted.filter((text) => !contextOf(items).includes(text))).toEqual([]);
+      expect(items.filter(({ text }) => text?.startsWith('LAP-'))).toHaveLength(12 * lap);
+      expect(await run()).toMatchObject({ status: 'unchanged', id: again.id });
+      return again;
+    }
+    for (const lap of [1, 2]) expect(await grown(lap)).toMatchObject({ status: 'updated', id: made.id });
+    await store.addTurn(alex, made.id, ['Elsewhere', 'Yes']);
+    const fork = await grown(3);
+    expect(fork).toMatchObject({ status: 'forked', forkedFrom: made.id });
+    expect(await grown(4)).toMatchObject({ status: 'updated', id: fork.id });
   });
 
   test('an output that alone is too long loses its middle', async () => {

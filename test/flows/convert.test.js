@@ -111,7 +111,7 @@ test('times never go back or into the future, and a summary that cannot be read 
   const said = (time) => ({ kind: 'message', role: 'user', text: 'x', time });
   const leftOut = new Tally();
   const source = [said(50), said(20), said(Number.NaN), { kind: 'compaction', summary: '', kept: [] }, said(9e15)];
-  const items = [...portable(stepsOf(source, leftOut), { notice: 'From A', budget: 9000, held: 0, updatedAt: 99 })];
+  const items = [...portable(stepsOf(source, leftOut), { notice: 'From A', budget: 9000, updatedAt: 99 })];
   expect(items.slice(0, -1).map(({ time }) => time)).toEqual([50, 50, 50, 50, 50]);
   expect(items.at(-1).time).toBeLessThanOrEqual(Date.now());
   expect(leftOut.toJSON()).toEqual({ 'unreadable summaries': 1 });

@@ -63,6 +63,7 @@ function adapterFor(product: Product, { version, extras, resumeCommand }: Partic
     format: {
       filter: filterSession,
       identify: () => nameOf,
+      dialect: { tools: [], continues: true },
       readConversation,
       writeConversation,
       cut: {},

@@ -1,7 +1,8 @@
 import { isSettings } from '../../base/settings/documents.ts';
+import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { mapRecords } from '../../jsonl/records.ts';
 import { type FileFilter, type FilterContext, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { readItems } from '../../session/branch.ts';
 import { inputOf, NO_IMAGE } from '../../session/content.ts';
 import type { Conversation, Item } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
@@ -46,28 +47,29 @@ export function nameOf(record: Json): string | undefined {
 }
 
 /** Takes nothing on trust, since a bundle may hold any JSON. */
-export function stepsIn(log: SessionFile): Generator<Step> {
-  return mapRecords(log.read(), (record): Step | undefined => {
+export function stepsIn(log: SessionFile, leftOut?: Tally): Generator<Step> {
+  function read(record: Json): Step[] {
     const [type, stamp] = [record.text('type'), record.value('time')];
     const isTime = typeof stamp === 'number' && stamp > 0 && Number.isFinite(new Date(stamp).getTime());
     const common = { text: record.text('text') ?? '', time: isTime ? Math.floor(stamp) : undefined };
-    if (type === 'user') return { type, ...common };
+    if (type === 'user') return [{ type, ...common }];
     if (type === 'tool') {
       const input = record.value('input');
-      return { type, ...common, input: isSettings(input) ? input : {}, failed: record.value('failed') === true };
+      return [{ type, ...common, input: isSettings(input) ? input : {}, failed: record.value('failed') === true }];
     }
-    if (type !== 'reply') return undefined;
+    if (type !== 'reply') return [];
     const calls = (record.get('calls')?.items() ?? []).map((call) => {
       return { id: call.text('id') ?? '', name: call.text('name') ?? '', arguments: call.text('arguments') || '{}' };
     });
-    return { type, ...common, messageId: record.text('messageId') || undefined, calls };
-  });
+    return [{ type, ...common, messageId: record.text('messageId') || undefined, calls }];
+  }
+  return readItems(log, read, leftOut);
 }
 
-export function* readConversation(log: SessionFile): Generator<Item> {
+export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<Item> {
   let unanswered: string[] = [];
   let orphans = 0;
-  for (const step of stepsIn(log)) {
+  for (const step of stepsIn(log, leftOut)) {
     const { text, time } = step;
     if (step.type === 'tool') {
       const called = unanswered.shift();

@@ -1,9 +1,9 @@
 import { Scratch } from '../../base/scratch.ts';
 import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
+import { forEachRecord } from '../../jsonl/records.ts';
 import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
-import { ancestry, bridge, countRewound, timed } from '../../session/branch.ts';
+import { ancestry, bridge, countRewound, readItems, timed } from '../../session/branch.ts';
 import { textOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
 import { isPrompt, typedIn } from './records.ts';
@@ -170,7 +170,7 @@ function preservedBy(record: Json): string[] {
   return uuids?.items().flatMap((uuid) => uuid.string() ?? []) ?? [];
 }
 
-export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<Item> {
+export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
   const { uuids, preserved, moved } = liveBranch(log);
   const done = new Set<string>();
   const preservedItems = new Map<string, Item[]>();
@@ -191,7 +191,7 @@ export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<
     return items;
   }
 
-  for (const items of mapRecords(log.read(), read)) yield* items;
+  return readItems(log, read, leftOut);
 }
 
 function itemsOf(record: Json, kept: Item[]): Item[] {

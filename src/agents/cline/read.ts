@@ -1,7 +1,8 @@
 import { isSettings } from '../../base/settings/documents.ts';
+import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
+import { readItems } from '../../session/branch.ts';
 import { inputOf, textOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
 import { isNote } from '../../session/note.ts';
@@ -12,10 +13,10 @@ export const SUMMARY_OPENING = 'Context summary:\n\n';
 const SHORTENED = '[Cline shortened the conversation here.]';
 
 /** Cline cuts rewound turns from the document, so all of it is live. */
-export function* readConversation(log: SessionFile): Generator<Item> {
+export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
   const read = (record: Json): Item[] =>
     record.text('type') === 'compaction' ? [compaction(record)] : itemsOf(record);
-  for (const items of mapRecords(log.read(), read)) yield* items;
+  return readItems(log, read, leftOut);
 }
 
 const stampOf = (record: Json): { time?: number; record?: string } => ({

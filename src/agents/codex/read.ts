@@ -1,8 +1,8 @@
 import { isSettings } from '../../base/settings/documents.ts';
+import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
-import { timed } from '../../session/branch.ts';
+import { readItems, timed } from '../../session/branch.ts';
 import { fromDataUrl, inputOf, textOf } from '../../session/content.ts';
 import type { Item, ToolResult } from '../../session/conversation.ts';
 import { SEALED_SUMMARY } from '../../session/steps.ts';
@@ -12,7 +12,7 @@ import { groupStartedBy, isImageTag, isSealedCompaction, isSummaryDraft, partKin
 type Outcome = Partial<Pick<ToolResult, 'failed' | 'diff' | 'subagent'>>;
 
 /** Reads what the model saw. The events beside that add what only the person saw, such as diffs. */
-export function* readConversation(log: SessionFile): Generator<Item> {
+export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
   const outcomes = new Map<string, Outcome>();
   let ownStart = 0;
   // The filter drops the model's copy of its reasoning, and keeps the one that was shown.
@@ -45,7 +45,7 @@ export function* readConversation(log: SessionFile): Generator<Item> {
     return timed(read(record), record, group);
   }
 
-  for (const items of mapRecords(log.read(), named)) yield* items;
+  return readItems(log, named, leftOut);
 }
 
 function itemsOf(item: Json, outcomes: Map<string, Outcome>): Item[] {

@@ -35,6 +35,7 @@ export function message(role: Role, parts: Part[], label?: string): object {
 
 /** Replies carry no model, usage or item id, since none came from Codex. Landing fills in the provider. */
 export function writeConversation({ id, title, project, items, after }: Conversation): SessionFile[] {
+  const cwd = fileUrlOf(project);
   function* records(): Generator<object> {
     let ordinal = 0;
     let turn: string | undefined;
@@ -54,11 +55,17 @@ export function writeConversation({ id, title, project, items, after }: Conversa
         turn = first.id;
         yield turnEvent('task_started');
       }
-      yield* bodiesOf(group, { thread: id, turn, item: first.id }, project).map(record);
+      yield* bodiesOf(group, { thread: id, turn, item: first.id }, cwd).map(record);
     }
     if (turn) yield turnEvent('task_complete');
   }
   return [logOf(TRANSCRIPT, records), ...(title && !after ? [logOf(ABOUT, () => [{ name: title }])] : [])];
+}
+
+/** By the path's own flavour, which need not be this host's. */
+function fileUrlOf(path: string): string {
+  const parts = path.split(/[\\/]/).filter(Boolean);
+  return `file:///${parts.map((part) => encodeURIComponent(part).replace('%3A', ':')).join('/')}`;
 }
 
 /** A prompt and its images make one message. */
@@ -76,7 +83,7 @@ function* grouped(items: Iterable<PortableItem>): Generator<PortableItem[]> {
   if (group.length > 0) yield group;
 }
 
-function bodiesOf(group: PortableItem[], ids: Parameters<typeof shownEvent>[0], project: string): Body[] {
+function bodiesOf(group: PortableItem[], ids: Parameters<typeof shownEvent>[0], cwd: string): Body[] {
   const [first] = group;
   const shown = (item: object): Body => [
     'event_msg',
@@ -98,7 +105,7 @@ function bodiesOf(group: PortableItem[], ids: Parameters<typeof shownEvent>[0], 
     ];
     const calls = first.calls.flatMap((call): Body[] => {
       const [made, answer] = callItems(call);
-      return [['response_item', made], shown(shownCall(call, project)), ['response_item', answer]];
+      return [['response_item', made], shown(shownCall(call, cwd)), ['response_item', answer]];
     });
     return first.text ? [...said, ...calls] : calls;
   }
@@ -129,15 +136,10 @@ function callItems({ id, name, input, output: text, images, shared }: FinishedCa
 }
 
 /** A call as the person sees it. */
-function shownCall({ id, name, input, output, failed, shared }: FinishedCall, project: string): object {
+function shownCall({ id, name, input, output, failed, shared }: FinishedCall, cwd: string): object {
   const common = { id, status: failed ? 'failed' : 'completed' };
   const text = shownOutput(output);
   if (shared?.tool === 'shell') {
-    const cwd = `file:///${project
-      .split(/[\\/]/)
-      .filter(Boolean)
-      .map((part) => encodeURIComponent(part).replace('%3A', ':'))
-      .join('/')}`;
     const run = { command: ['bash', '-lc', shared.args.command], cwd, parsed_cmd: [], source: 'agent' };
     return { type: 'CommandExecution', ...common, ...run, aggregated_output: text, exit_code: Number(failed) };
   }

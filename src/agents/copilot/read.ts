@@ -1,12 +1,13 @@
+import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
+import { readItems } from '../../session/branch.ts';
 import { CLEARED } from '../../session/content.ts';
 import type { Item, Picture } from '../../session/conversation.ts';
 import { binariesIn, isPrompt, isSubagents } from './filter.ts';
 
 /** Copilot cuts rewound turns from the file, so all of it is live. */
-export function* readConversation(log: SessionFile): Generator<Item> {
+export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
   const assets = new Map<string | undefined, Picture>();
   // A compaction runs in the background, and leaves alone what is said meanwhile.
   let meanwhile: Item[] | undefined;
@@ -33,7 +34,7 @@ export function* readConversation(log: SessionFile): Generator<Item> {
     meanwhile?.push(...items);
     return items;
   };
-  for (const items of mapRecords(log.read(), read)) yield* items;
+  return readItems(log, read, leftOut);
 }
 
 function pictureIn(holder: Json): Picture | undefined {

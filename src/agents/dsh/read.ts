@@ -1,6 +1,8 @@
+import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { forEachRecord, mapRecords } from '../../jsonl/records.ts';
+import { forEachRecord } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
+import { readItems } from '../../session/branch.ts';
 import { inputOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
 import { blocksOf, messageOf, seqOf, sourceOf, textOf } from './events.ts';
@@ -20,10 +22,10 @@ function contextsOfSummaries(log: SessionFile): Map<number, number[]> {
   return contexts;
 }
 
-export function* readConversation(log: SessionFile): Generator<Item> {
+export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
   const contexts = contextsOfSummaries(log);
   const held = new Map<number, Item[]>([...contexts.values()].flat().map((seq) => [seq, []]));
-  const batches = mapRecords(log.read(), (event): Item[] | undefined => {
+  function read(event: Json): Item[] | undefined {
     if (!event.get('surfaceOp')) return undefined;
     const [seq, time] = [seqOf(event), Number(event.value('time')) || undefined];
     const record = messageOf(event)?.text('id');
@@ -37,8 +39,8 @@ export function* readConversation(log: SessionFile): Generator<Item> {
     if (kept) return [{ kind: 'compaction', summary: textOf(messageOf(event)), kept, time, record }];
     // A shortened copy of an old result is not a new one.
     return event.get('surfaceOp')?.isObject ? undefined : items;
-  });
-  for (const items of batches) yield* items;
+  }
+  return readItems(log, read, leftOut);
 }
 
 function itemsOf(event: Json): Item[] {

@@ -2,7 +2,7 @@ import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
 import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
-import { countRewound } from '../../session/branch.ts';
+import { countRewound, readItems } from '../../session/branch.ts';
 import type { Item, ToolResult } from '../../session/conversation.ts';
 import { isContext, isPrompt, isSummary } from './filter.ts';
 import { idsIn, operationOf, rearrange } from './log.ts';
@@ -29,15 +29,15 @@ interface Call {
 }
 
 /** Any later record may change any message, so the whole log is replayed first. */
-export function readConversation(log: SessionFile, leftOut?: Tally): Item[] {
+export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<Item> {
   const live = new Map<string, Message>();
-  const past: Item[][] = [];
 
-  forEachRecord(log.read(), (record) => {
+  /** Returns what a compaction has put in the past. */
+  function replay(record: Json): Item[] | undefined {
     const operation = operationOf(record);
     const id = record.text('id') as string;
     if (operation === 'message' && !isContext(record)) live.set(id, { ...parse(record), isDone: live.get(id)?.isDone });
-    if (operation !== 'patch') return;
+    if (operation !== 'patch') return undefined;
     const patch = record.get('$patch');
     for (const update of patch?.get('updates')?.items() ?? []) {
       const message = live.get(update.text('id') ?? '');
@@ -51,14 +51,15 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Item[] {
     if (first?.summary === undefined || first.isDone || before.indexOf(first) <= 0) {
       const remaining = new Set(isRemoval ? live.values() : []);
       for (const message of before) if (!remaining.has(message)) countRewound(itemsOf([message]), leftOut);
-      return;
+      return undefined;
     }
-    past.push(itemsOf(before.slice(0, before.indexOf(first)).filter(({ isDone }) => !isDone)));
+    const past = itemsOf(before.slice(0, before.indexOf(first)).filter(({ isDone }) => !isDone));
     const kept = itemsOf([...live.values()].slice(1)).filter((item) => !isAcknowledgement(item));
-    past.push([{ kind: 'compaction', summary: first.summary, kept, time: first.time, record: first.id }]);
     for (const message of live.values()) message.isDone = true;
-  });
-  return [...past, itemsOf([...live.values()].filter(({ isDone }) => !isDone))].flat();
+    return [...past, { kind: 'compaction', summary: first.summary, kept, time: first.time, record: first.id }];
+  }
+  yield* readItems(log, replay, leftOut);
+  yield* itemsOf([...live.values()].filter(({ isDone }) => !isDone));
 }
 
 /** The messages that were removed other than by a compaction. A later message may take the id of one. */

@@ -1,14 +1,14 @@
 import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
+import { readItems } from '../../session/branch.ts';
 import { CLEARED, fromDataUrl, inputOf, textOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
 import { pruned } from '../../session/pruning.ts';
 import { COMPACTION, isPrompt, LOOP_EVENT, MESSAGE, nameOf, originOf } from './records.ts';
 import { findDeadBranches } from './undo.ts';
 
-export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<Item> {
+export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
   const dead = findDeadBranches(log);
   if (dead?.turns) leftOut?.add('rewound turns', dead.turns);
   // A compaction keeps the prompts word for word, and leaves the last step out of its summary.
@@ -41,7 +41,7 @@ export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<
     }
     return items;
   };
-  for (const items of mapRecords(pruned(log, dead).read(), read)) yield* items;
+  return readItems(pruned(log, dead), read, leftOut);
 }
 
 function messageItems(record: Json): Item[] {

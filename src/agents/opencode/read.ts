@@ -2,6 +2,7 @@ import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
+import { readItems } from '../../session/branch.ts';
 import { fromDataUrl } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
 import { childLog } from './layout.ts';
@@ -57,20 +58,21 @@ function tailStarts(log: SessionFile): string[] {
 
 function* messagesIn(log: SessionFile, leftOut?: Tally): Generator<Message> {
   let current: Message | undefined;
-  yield* mapRecords(log.read(), (record) => {
+  function read(record: Json): Message[] | undefined {
     if (record.text('type') === 'undone') leftOut?.add('undone messages');
     const data = record.get('data');
     if (data && record.text('type') === 'message') {
       const finished = current;
       current = messageOf(record.text('id') ?? '', data);
-      return finished;
+      return finished && [finished];
     }
     if (!data || !current || record.text('message_id') !== current.id) return undefined;
     if (data.text('type') === 'compaction') current.keepsFrom = data.text('tail_start_id') ?? null;
     const place = { time: current.time, record: originalId(current.id) };
     for (const item of itemsOf(data, current.role)) current.items.push({ ...item, ...place });
     return undefined;
-  });
+  }
+  yield* readItems(log, read, leftOut);
   if (current) yield current;
 }
 

@@ -2,7 +2,7 @@ import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { editRecords, firstRecord } from '../../jsonl/records.ts';
 import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
-import { countRewound, lastBranch, offBranch, readBranch, timed } from '../../session/branch.ts';
+import { lastBranch, offBranch, readBranch, timed } from '../../session/branch.ts';
 import type { Item } from '../../session/conversation.ts';
 import { LINKS } from './layout.ts';
 
@@ -38,12 +38,12 @@ export function readConversation(stored: SessionFile, leftOut?: Tally): Iterable
     return items;
   }
 
-  function skip(record: Json): void {
+  function readDead(record: Json): Item[] {
     const body = record.get('message');
-    if (body) countRewound(itemsOf(body, body.get('content')), leftOut);
+    return body ? itemsOf(body, body.get('content')) : [];
   }
 
-  return readBranch(log, LINKS, branch, read, leftOut && skip);
+  return readBranch(log, { links: LINKS, branch, leftOut }, read, readDead);
 }
 
 export function findDeadBranches(log: SessionFile): DeadBranches | undefined {

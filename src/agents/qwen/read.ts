@@ -2,7 +2,7 @@ import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { filterRecords } from '../../jsonl/records.ts';
 import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
-import { countRewound, lastBranch, offBranch, readBranch } from '../../session/branch.ts';
+import { lastBranch, offBranch, readBranch } from '../../session/branch.ts';
 import type { Item } from '../../session/conversation.ts';
 import { isAcknowledgement, partItems, textOf } from '../gemini/parts.ts';
 import { isPrompt, isTitle, isUnchained } from './filter.ts';
@@ -20,8 +20,7 @@ export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
 }
 
 export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
-  const skip = leftOut && ((record: Json) => countRewound(itemsOf(record), leftOut));
-  return readBranch(log, LINKS, liveBranch(log), itemsOf, skip);
+  return readBranch(log, { links: LINKS, branch: liveBranch(log), leftOut }, itemsOf);
 }
 
 /** Context that Qwen Code adds to a user's message opens with one of these tags. */

@@ -2,7 +2,7 @@ import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
 import { type DeadBranches, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
-import { ancestry, bridge, countRewound, offBranch, readBranch } from '../../session/branch.ts';
+import { ancestry, bridge, offBranch, readBranch } from '../../session/branch.ts';
 import { fromDataUrl, inputOf, toDataUrl } from '../../session/content.ts';
 import type { Conversation, Item, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
@@ -48,8 +48,7 @@ export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
 }
 
 export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
-  const skip = leftOut && ((record: Json) => countRewound(itemsOf(record), leftOut));
-  return readBranch(log, LINKS, liveBranch(log), itemsOf, skip);
+  return readBranch(log, { links: LINKS, branch: liveBranch(log), leftOut }, itemsOf);
 }
 
 function itemsOf(record: Json): Item[] {

@@ -14,22 +14,29 @@ export interface Continuation {
 export function continuationOf(source: Outline[], session: Outline[]): Continuation | undefined {
   const held = new Set(session.map(({ id }) => id));
   const shared = source.findLastIndex((step) => isOwn(step) && held.has(step.id));
-  if (shared < 0) return undefined;
-  const added = new Set(stepsAfter(source, shared));
-  const there = session.findIndex(({ id }) => id === source[shared].id);
-  return { added, wentOn: stepsAfter(session, there).length > 0 };
+  const there = session.findIndex(({ id }) => id === source[shared]?.id);
+  const [ours, theirs] = [stepsAfter(source, shared), stepsAfter(session, there)];
+  let alike = 0;
+  while (isSamePrompt(source[ours[alike]], session[theirs[alike]])) alike++;
+  if (shared < 0 && alike === 0) return undefined;
+  return { added: new Set(ours.slice(alike)), wentOn: theirs.length > alike };
+}
+
+/** Some agents have no id for a prompt, or one for a prompt and its images. A converted step also keeps its time. */
+function isSamePrompt(one?: Outline, other?: Outline): boolean {
+  return one?.kind === 'prompt' && other?.kind === 'prompt' && one.time === other.time;
 }
 
 /** Each agent keeps its own summaries, and the copies that follow them. */
 const isOwn = ({ kind, isRepeat }: Outline): boolean => kind !== 'summary' && !isRepeat;
 
-/** Converted replies that end the shared turn only spell it in more steps, as when a patch has become several edits. */
+/** Leaves out the further parts of the shared step itself. */
 function stepsAfter(outline: Outline[], shared: number): number[] {
   const positions: number[] = [];
   for (let at = shared + 1; at < outline.length; at++) {
     const step = outline[at];
-    const isRespelled = positions.length === 0 && step.kind === 'reply' && step.isConverted;
-    if (isOwn(step) && !isRespelled) positions.push(at);
+    const isShared = positions.length === 0 && step.kind === 'reply' && step.isRespelled;
+    if (isOwn(step) && !isShared) positions.push(at);
   }
   return positions;
 }

@@ -2,7 +2,6 @@ import { UsageError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import type { Tally } from '../../base/tally.ts';
 import { plural } from '../../base/text.ts';
-import { countDamage } from '../../jsonl/records.ts';
 import {
   type Adapter,
   INERT,
@@ -24,25 +23,12 @@ import { chain } from '../../session/stores/landing.ts';
 import type { Incoming } from '../land/reconcile.ts';
 import type { Masking } from '../masking.ts';
 import { prepareFullMasking } from '../masking.ts';
-import { continuationOf } from './continuation.ts';
-import { budgetFor, contextTokens, cutFor, sizeText } from './fit.ts';
+import { type Continuation, continuationOf } from './continuation.ts';
+import { budgetFor, contextTokens, cutFor, mayHaveDigest, sizeText } from './fit.ts';
 import { noticeOf } from './notice.ts';
 import { type Carrying, portable, proseMeasure } from './portable.ts';
-import { type Outline, outlineOf, ownSteps, type Staged, stageSteps } from './staging.ts';
+import { type Original, type Outline, outlineIn, ownSteps, type Staged, stageSteps } from './staging.ts';
 import type { CarryOptions } from './types.ts';
-
-/** A session to convert, wherever it is stored. */
-export interface Original {
-  adapter: Adapter;
-  id: string;
-  title: string;
-  /** Where the converted session will run. */
-  project: string;
-  updatedAt: number;
-  files: SessionFile[];
-  /** Tells apart conversions that the user wants side by side. With one, only a session in `project` is continued. */
-  variant?: string;
-}
 
 /** A session of the target's, for `land` to place like any other. */
 export interface Converted {
@@ -57,12 +43,20 @@ export interface Converted {
   items: Iterable<PortableItem>;
 }
 
-/** A session of the target's that the source's new steps can be added to. */
-interface Continued {
+/** A session of the target's that shares steps with the source. */
+interface Relative extends Continuation {
   session: Session;
   files: SessionFile[];
   outline: Outline[];
-  added: Set<number>;
+}
+
+/** Where a conversion goes in the target. */
+interface Place {
+  id: string;
+  /** The session that it would have been added to, had that not gone on. */
+  forkedFrom?: string;
+  /** The session under `id`, if only the new steps are to be written. */
+  continued?: Relative;
 }
 
 export type Lookup = (id: string) => { session: Session; files: SessionFile[] } | undefined;
@@ -110,93 +104,99 @@ export class Converter {
   }
 
   /** Returns undefined if the session holds no message. */
-  async convert(original: Original, leftOut: Tally): Promise<Converted | undefined> {
+  async convert(original: Original, leftOut: Tally, signal?: AbortSignal): Promise<Converted | undefined> {
     const { adapter, files, updatedAt, variant = '' } = original;
     const masking = await this.#maskingFor(original);
     const target = this.#target;
     const budget = this.#budget;
     const prose = proseMeasure();
-    const measure = this.#textOnly ? (step: Step) => prose(understood(step, adapter.format.dialect)) : tokensOf;
-    const staged = stageSteps(original, { stage: this.#context.stage, leftOut, masking, measure });
+    const measure = this.#textOnly ? (step: Step) => prose(understood(step, adapter.format.dialect)) : undefined;
+    const staged = await stageSteps(original, { stage: this.#context.stage, leftOut, masking, measure, signal });
     if (staged.outline.length === 0) return undefined;
-    leftOut.add('damaged lines', countDamage(files[0].read()));
     leftOut.add('side files, such as subagent logs and plans', files.length - 1);
 
-    const id = landingOf(target).deriveId(
-      `${adapter.name} ${original.id} as ${target.name} ${this.#choices} ${variant}`,
-    );
-    const carrying = { dialect: target.format.dialect, textOnly: this.#textOnly, budget, updatedAt, held: 0 };
-    const { continued, parted } = this.#findRelative(original, staged, id);
+    const seed = `${adapter.name} ${original.id} as ${target.name} ${this.#choices} ${variant}`;
+    const { id, forkedFrom, continued } = this.#findPlace(original, staged, landingOf(target).deriveId(seed));
+    const carrying = { dialect: target.format.dialect, textOnly: this.#textOnly, budget, updatedAt };
     const isOwn = (step: Step): boolean => !step.isRepeat && !(continued && step.isConverted);
     const items = { [Symbol.iterator]: () => portable(where(staged.steps, isOwn), carrying) };
     const written = continued
-      ? this.#continue(original, staged, continued, { ...carrying, leftOut })
-      : this.#write({ ...original, id, title: convertedTitle(staged.title, adapter) }, staged.steps, {
+      ? this.#continue(staged, continued, { ...carrying, leftOut })
+      : this.#write({ id, project: original.project, title: convertedTitle(staged.title, adapter) }, staged.steps, {
           ...carrying,
           leftOut,
           notice: noticeOf([{ label: adapter.label, id: original.id }, ...staged.origins], this.#textOnly),
           cut: cutFor(staged.outline, budget),
         });
-    const local = continued?.session ?? this.#find(id)?.session;
-    const incoming = { ...written.incoming, local, forkedFrom: parted === id ? undefined : parted };
+    const incoming = { ...written.incoming, local: continued?.session ?? this.#find(id)?.session, forkedFrom };
     return { ...written, incoming, budget, masked: staged.masked, items };
   }
 
   /**
-   * Looks for the session that the source came from, or for an earlier conversion whose turns have come back to it.
-   * `parted` is the id of one that has gone on as well.
+   * Looks for a session that takes the source's new steps: the one that it came from, or else its earlier conversion,
+   * whose id is `firstId`. Where that has gone on as well, a fork takes its id from the first step that it lacks.
    */
-  #findRelative(
-    { project, variant }: Original,
-    { origins, outline }: Staged,
-    id: string,
-  ): { continued?: Continued; parted?: string } {
+  #findPlace({ project, variant }: Original, { origins, outline }: Staged, firstId: string): Place {
     const target = this.#target;
-    if (!target.format.dialect?.continues || !outline.some(({ isConverted }) => isConverted)) return {};
-    let parted: string | undefined;
-    for (const candidate of [...origins.flatMap((origin) => (origin.label === target.label ? origin.id : [])), id]) {
-      const { session, files = [] } = this.#find(candidate) ?? {};
-      if (!session || (variant && session.project !== project)) continue;
-      const theirs = Array.from(ownSteps(target, files), (step) => outlineOf(step));
-      const { added, wentOn } = continuationOf(outline, theirs) ?? {};
-      if (added && (!wentOn || added.size === 0)) return { continued: { session, files, outline: theirs, added } };
-      if (added) parted ??= candidate;
+    if (!target.format.dialect?.continues) return { id: firstId };
+    const relativeAt = (id: string): Relative | undefined => {
+      const found = this.#find(id);
+      if (!found || (variant && found.session.project !== project)) return undefined;
+      const theirs = outlineIn(target, found.files);
+      const continuation = continuationOf(outline, theirs);
+      return continuation && { ...found, ...continuation, outline: theirs };
+    };
+    const hasParted = ({ wentOn, added }: Relative): boolean => wentOn && added.size > 0;
+
+    let forkedFrom: string | undefined;
+    for (const { label, id } of origins) {
+      const origin = label === target.label ? relativeAt(id) : undefined;
+      if (origin && !hasParted(origin)) return { id, continued: origin };
+      if (origin) forkedFrom ??= id;
     }
-    return { parted };
+    let id = firstId;
+    let earlier = relativeAt(id);
+    for (; earlier && hasParted(earlier); earlier = relativeAt(id)) {
+      const [next] = earlier.added;
+      id = landingOf(target).deriveId(`${id} from ${outline[next].id}`);
+      forkedFrom = firstId;
+    }
+    // Written anew, a conversion starts with the earlier one and gains the source's summaries too. That fails once it
+    // holds turns of its own, or a digest, whose place moves as the source grows.
+    const isRepeatable = !outline.some(({ isConverted }) => isConverted) && !mayHaveDigest(outline, this.#budget);
+    return { id, forkedFrom, continued: isRepeatable ? undefined : earlier };
   }
 
-  #continue(
-    { updatedAt }: Original,
-    staged: Staged,
-    { session, files, outline, added }: Continued,
-    carrying: Carrying,
-  ): Written {
+  #continue(staged: Staged, { session, files, outline, added }: Relative, carrying: Carrying): Written {
     const target = this.#target;
-    function* steps(): Generator<Step> {
-      for (const step of ownSteps(target, files)) yield understood(step, target.format.dialect);
-      yield* where(staged.steps, (_, position) => added.has(position));
+    const tools = [...(target.format.dialect?.tools ?? []), ...staged.tools];
+    const summary = staged.outline.findLastIndex(({ kind }) => kind === 'summary');
+    const lastSummaryTime = outline.findLast(({ kind }) => kind === 'summary')?.time ?? 0;
+    // The source's summary is not carried, but a digest can still use it.
+    function* held(): Generator<Step> {
+      for (const step of ownSteps(target, files)) yield understood(step, { tools });
+      yield* where(staged.steps, (step, position) => position === summary && step.time > lastSummaryTime);
     }
-    const held = outline.length;
     const all = outline.concat(staged.outline.filter((_, position) => added.has(position)));
-    const cut = added.size > 0 ? cutFor(all, this.#budget, held) : undefined;
-    const after = filtered(target, files[0], LIVE);
+    const cut = added.size > 0 ? cutFor(all, this.#budget, outline.length) : undefined;
     const written = this.#write(
-      { ...session, updatedAt },
-      { [Symbol.iterator]: steps },
-      { ...carrying, held, cut },
-      after,
+      session,
+      { [Symbol.iterator]: () => where(staged.steps, (_, position) => added.has(position)) },
+      cut === undefined ? carrying : { ...carrying, held: { [Symbol.iterator]: held }, cut: cut - outline.length },
+      filtered(target, files[0], LIVE),
     );
     return cut === undefined ? { ...written, tokens: contextTokens(all, this.#budget) } : written;
   }
 
   #write(
-    { id, title, project, updatedAt }: Pick<Session, 'id' | 'title' | 'project' | 'updatedAt'>,
+    { id, title, project }: Pick<Session, 'id' | 'title' | 'project'>,
     steps: Iterable<Step>,
     { leftOut, ...carrying }: Carrying,
     after?: SessionFile,
   ): Written {
     const adapter = this.#target;
     const { stage, settings } = this.#context;
+    const { updatedAt } = carrying;
     const sent = { tokens: 0, hasDigest: false };
     let images = 0;
     let isCounted = false;

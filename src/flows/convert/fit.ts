@@ -8,8 +8,6 @@ const HISTORY_SHARE = 0.7;
 const DIGEST_SHARE = 0.4;
 const NOTICE_TOKENS = 100;
 const LEAST_BUDGET = 1000;
-/** A digest goes only at marks this far apart, so that it stays in place while the source grows by less. */
-const MARK_SHARE = 0.12;
 
 /** The tokens that the history may take in the target's requests. */
 export function budgetFor(dialect: Dialect | undefined, asked?: number): number {
@@ -32,27 +30,28 @@ export function contextTokens(outline: Outline[], budget: number): number {
   return outline.slice(contextStart(outline)).reduce((sum, { tokens }) => sum + (tokens ?? digestTokens(budget)), 0);
 }
 
+/** Whether these steps, or the first of them, can have been too much for the budget. */
+export function mayHaveDigest(outline: Outline[], budget: number): boolean {
+  return outline.reduce((sum, { tokens = budget }) => sum + tokens, NOTICE_TOKENS) > budget;
+}
+
 /**
  * The position of the step before which a digest must go, at `earliest` or later, or undefined if all fits.
+ * It goes between turns unless that wastes half the room.
  * It is the outline's length if not even the last step fits.
  */
 export function cutFor(outline: Outline[], budget: number, earliest = 0): number | undefined {
   let rest = contextTokens(outline, budget);
   if (rest + NOTICE_TOKENS <= budget) return undefined;
   const room = budget * (1 - DIGEST_SHARE);
-  const lastPrompt = outline.findLastIndex(({ kind }, at) => kind === 'prompt' && outline[at - 1]?.kind !== 'prompt');
-  let sinceMark = 0;
+  const startsTurn = (at: number): boolean => outline[at].kind === 'prompt' && outline[at - 1]?.kind !== 'prompt';
   let firstFitting: number | undefined;
   for (let at = contextStart(outline); at < outline.length; at++) {
-    const { kind, tokens = digestTokens(budget) } = outline[at];
-    const startsTurn = kind === 'prompt' && outline[at - 1]?.kind !== 'prompt';
-    const isMark = sinceMark >= budget * MARK_SHARE * (startsTurn ? 1 : 2);
     if (rest <= room && at >= earliest) {
-      if (isMark || at === lastPrompt) return at;
+      if (startsTurn(at) && rest >= room / 2) return at;
       firstFitting ??= at;
     }
-    sinceMark = (isMark ? 0 : sinceMark) + tokens;
-    rest -= tokens;
+    rest -= outline[at].tokens ?? digestTokens(budget);
   }
   return firstFitting ?? outline.length;
 }

@@ -1,11 +1,10 @@
-import { setImmediate } from 'node:timers/promises';
 import { loadAdapter, targetName } from '../../agents/index.ts';
 import { isFolder, realPath } from '../../base/disk.ts';
 import { BusyError, errorMessage, UsageError } from '../../base/errors.ts';
 import type { Host, StoreChoice } from '../../base/host.ts';
 import { Tally } from '../../base/tally.ts';
 import type { Stage } from '../../journal/stage.ts';
-import type { Adapter, LandContext, SessionFile } from '../../session/adapter.ts';
+import type { Adapter, LandContext } from '../../session/adapter.ts';
 import { isUnknownProject } from '../../session/unknown-project.ts';
 import { choosesTurns, excerptOf, type Going } from '../excerpt.ts';
 import { commitPlanned, type PlannedChanges, planOnStage, summaryOf } from '../land/operation.ts';
@@ -21,7 +20,7 @@ import type { Origin } from './notice.ts';
 import { OutFolder } from './out.ts';
 import { keepSource, readBack, removalRounds, stateOf } from './removal.ts';
 import { findSources, type SourceSession } from './sources.ts';
-import { type Outline, outlineOf, ownSteps } from './staging.ts';
+import { type Outline, outlineIn, ownSteps } from './staging.ts';
 import type { Conversion, ConvertOptions, ConvertPlan, ConvertReport, ConvertResult, Job } from './types.ts';
 
 export type { Conversion, ConvertOptions, ConvertPlan, ConvertReport, ConvertResult };
@@ -52,7 +51,6 @@ export async function planConversion(given: ConvertOptions): Promise<ConvertPlan
   });
 }
 
-const STRETCH_MS = 100;
 const ONLY_UNMASKED_COPY =
   'It holds secrets, and --move would delete their only unmasked copy. Add --no-redact to keep them, or leave out --move.';
 
@@ -61,9 +59,6 @@ function withStore(host: Host, store: StoreChoice | undefined): Host {
   const paths = Object.entries(store).flatMap(([key, typed]) => (typed ? [[key, typedPath(host, typed)]] : []));
   return { ...host, store: Object.fromEntries(paths) };
 }
-
-const outlineIn = (adapter: Adapter, files: SessionFile[]): Outline[] =>
-  Array.from(ownSteps(adapter, files), (step) => outlineOf(step, 0));
 
 /** The sessions of one `convert`, from planning to commit. */
 class Conversions {
@@ -115,16 +110,11 @@ class Conversions {
       sources.map(({ session }) => session.title),
     );
     const total = sources.reduce((sum, { session }) => sum + session.bytes, 0);
-    let [done, nextPause] = [0, 0];
+    let done = 0;
     for (const [index, source] of sources.entries()) {
       report.sessions.push(await this.#add(source, shortTitle(titles[index])));
       done += source.session.bytes;
       options.onProgress?.({ phase: 'scanning', done, total });
-      if (performance.now() > nextPause) {
-        // Lets a Ctrl-C through.
-        await setImmediate();
-        nextPause = performance.now() + STRETCH_MS;
-      }
       options.signal?.throwIfAborted();
     }
     for (const { file, detail } of unread) {
@@ -157,6 +147,7 @@ class Conversions {
       const converted = await this.#converter.convert(
         { ...session, title: going.title, adapter, project, files, variant },
         leftOut,
+        this.#options.signal,
       );
       if (!converted)
         return { ...blank, status: source.isImplied ? 'skipped' : 'failed', detail: 'It holds no message.' };

@@ -1,7 +1,7 @@
 import type { Tally } from '../../base/tally.ts';
 import type { FinishedCall, PortableItem, Reply } from '../../session/conversation.ts';
 import { BYTES_PER_TOKEN, cutMiddle, DIGEST_HEADING, Digest, tokensIn, tokensOf } from '../../session/digest.ts';
-import { convertedIdFrom, uuidFrom } from '../../session/ids.ts';
+import { convertedIdFrom } from '../../session/ids.ts';
 import { type Lasting, Standing } from '../../session/standing.ts';
 import { NO_RESULT, type Step } from '../../session/steps.ts';
 import { type Dialect, fromShared } from '../../session/tools.ts';
@@ -14,8 +14,8 @@ export interface Carrying {
   budget: number;
   /** Absent if the steps continue a session that the target has. */
   notice?: string;
-  /** How many steps, from the first, the target has already. They only inform the digest. */
-  held: number;
+  /** The steps that the target has already. They only inform the digest. */
+  held?: Iterable<Step>;
   /** The position of the step before which a digest goes. */
   cut?: number;
   /** Stands in where no time was recorded. */
@@ -38,7 +38,7 @@ export function* portable(steps: Iterable<Step>, carrying: Carrying): Generator<
 }
 
 function* carried(steps: Iterable<Step>, carrying: Carrying): Generator<PortableItem> {
-  const { dialect, textOnly, budget, notice, held, cut, leftOut } = carrying;
+  const { dialect, textOnly, budget, notice, held = [], cut, leftOut } = carrying;
   const digest = new Digest();
   const prose = new Prose(digest.standing, leftOut);
   const summary = ({ id, time }: Pick<Step, 'id' | 'time'>, own?: string): PortableItem => {
@@ -49,25 +49,24 @@ function* carried(steps: Iterable<Step>, carrying: Carrying): Generator<Portable
   };
   let position = 0;
   let last: Step | undefined;
-  function* digestIfDue(): Generator<PortableItem> {
-    if (position++ !== cut || !last) return;
+  function* digestAfter(last: Step | undefined): Generator<PortableItem> {
+    if (!last) return;
     yield* prose.flush();
     yield summary({ id: convertedIdFrom(`digest after ${last.id}`), time: last.time });
   }
 
+  for (last of held) digest.add(last);
   for (const step of steps) {
-    yield* digestIfDue();
+    if (position++ === cut) yield* digestAfter(last);
     last = step;
-    const isHeld = position <= held;
-    if (!isHeld && !('calls' in step)) yield* prose.flush();
+    if (textOnly && !('calls' in step)) yield* prose.flush();
     const lasting = digest.add(step);
-    if (isHeld) continue;
     if (step.kind === 'compaction') yield summary(step, step.summary);
     else if (!('calls' in step)) yield step;
     else if (textOnly) yield* prose.add(step, lasting);
     else yield { ...step, calls: step.calls.flatMap((call) => translated(call, step.id, dialect)) };
   }
-  yield* digestIfDue();
+  if (position === cut) yield* digestAfter(last);
   yield* prose.flush();
 }
 
@@ -95,12 +94,11 @@ const validName = (name: string): string =>
 
 const SEE_NEXT = '[One part of a patch. Its result is with the last part.]';
 
-/** The first call's id holds the reply's, which some formats have no other place for. */
+/** A call's id holds the reply's, which some formats have no other place for. OpenAI takes 40 characters at most. */
 function translated(call: FinishedCall, reply: string, dialect: Dialect | undefined): FinishedCall[] {
   const own = (call.shared && fromShared(dialect, call.shared)) ?? [{ name: validName(call.name) }];
   return own.map((form, index) => {
-    const uuid = index === 0 ? reply : uuidFrom(`${reply}/${index}`);
-    const id = `${dialect?.callPrefix ?? 'call_'}${uuid.replaceAll('-', '')}`;
+    const id = `${dialect?.callPrefix ?? 'call_'}${reply.replaceAll('-', '')}${index > 0 ? index.toString(36) : ''}`;
     const result = index < own.length - 1 && { output: SEE_NEXT, images: [] };
     return { ...call, shared: undefined, ...form, ...result, id };
   });

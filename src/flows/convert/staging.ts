@@ -1,19 +1,38 @@
 import { readFileSync } from 'node:fs';
+import { AGENT_NAMES, loadAdapter } from '../../agents/index.ts';
 import { BatonError } from '../../base/errors.ts';
+import { BATCH_BYTES } from '../../base/limits.ts';
+import { Scratch } from '../../base/scratch.ts';
 import { Tally } from '../../base/tally.ts';
+import { Pool } from '../../bundle/workers/pool.ts';
 import type { Stage } from '../../journal/stage.ts';
-import { readBatches, toBatches } from '../../jsonl/lines.ts';
-import { createMasker, createScanner } from '../../redact/index.ts';
+import { LINE_FEED, readBatches } from '../../jsonl/lines.ts';
+import { createMasker } from '../../redact/index.ts';
 import { type Adapter, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import type { Item, Picture } from '../../session/conversation.ts';
-import { tokensOf } from '../../session/digest.ts';
-import { isNote } from '../../session/note.ts';
+import { BYTES_PER_TOKEN, tokensOf } from '../../session/digest.ts';
 import { type Step, stepsOf, understood } from '../../session/steps.ts';
+import type { ToolForm } from '../../session/tools.ts';
 import type { Masking } from '../masking.ts';
+import { LINES, type Values } from './lines-task.ts';
 import { type Origin, originsIn, withoutNotice } from './notice.ts';
 
+/** A session to convert, wherever it is stored. */
+export interface Original {
+  adapter: Adapter;
+  id: string;
+  title: string;
+  /** Where the converted session will run. */
+  project: string;
+  updatedAt: number;
+  files: SessionFile[];
+  bytes: number;
+  /** Tells apart conversions that the user wants side by side. With one, only a session in `project` is continued. */
+  variant?: string;
+}
+
 /** The little of a step that stays in memory, from which its place in the target is worked out. */
-export interface Outline extends Pick<Step, 'id' | 'time' | 'isRepeat' | 'isConverted'> {
+export interface Outline extends Pick<Step, 'id' | 'time' | 'isRepeat' | 'isConverted' | 'isRespelled'> {
   kind: 'prompt' | 'reply' | 'summary';
   /** Undefined for a summary that cannot be read. */
   tokens?: number;
@@ -25,17 +44,17 @@ export interface Staged {
   /** The sessions that it was itself converted from. */
   origins: Origin[];
   outline: Outline[];
+  /** Its agent's tools, then those of its origins, whose calls may have kept their names. */
+  tools: ToolForm[];
   /** Masked. May be walked more than once. */
   steps: Iterable<Step>;
   /** How many values were masked, by kind. */
   masked: Tally;
 }
 
-/** Without baton's note, which some agents can only store as a prompt. */
-export function* conversationIn(adapter: Adapter, files: SessionFile[], leftOut?: Tally): Iterable<Item> {
+export function conversationIn(adapter: Adapter, files: SessionFile[], leftOut?: Tally): Iterable<Item> {
   const transcript = files.find(({ name }) => name === TRANSCRIPT);
-  for (const item of transcript ? adapter.format.readConversation(transcript, leftOut) : [])
-    if (item.kind !== 'message' || !isNote(item.text)) yield item;
+  return transcript ? adapter.format.readConversation(transcript, leftOut) : [];
 }
 
 /** Without the notice of an earlier conversion, whose sessions are added to `origins`. */
@@ -57,10 +76,14 @@ export function* ownSteps(
   }
 }
 
-export function outlineOf(step: Step, tokens = tokensOf(step)): Outline {
-  const { id, time, isRepeat, isConverted } = step;
+export function outlineIn(adapter: Adapter, files: SessionFile[]): Outline[] {
+  return Array.from(ownSteps(adapter, files), (step) => outlineOf(step, tokensOf(step)));
+}
+
+function outlineOf(step: Step, tokens: number): Outline {
+  const { id, time, isRepeat, isConverted, isRespelled } = step;
   if (step.kind === 'compaction') return { id, time, kind: 'summary', tokens: step.summary ? tokens : undefined };
-  return { id, time, isRepeat, isConverted, kind: step.role === 'user' ? 'prompt' : 'reply', tokens };
+  return { id, time, isRepeat, isConverted, isRespelled, kind: step.role === 'user' ? 'prompt' : 'reply', tokens };
 }
 
 export interface Staging {
@@ -68,50 +91,69 @@ export interface Staging {
   leftOut: Tally;
   /** Absent if nothing is to be masked. */
   masking?: Masking;
-  /** What a step will cost in the target. */
-  measure(step: Step): number;
+  /** What a step will cost in the target, if that is less than all of it. */
+  measure?(step: Step): number;
+  signal?: AbortSignal;
 }
 
-export function stageSteps(
-  { adapter, files, title, id }: { adapter: Adapter; files: SessionFile[]; title: string; id: string },
-  { stage, leftOut, masking, measure }: Staging,
-): Staged {
+/** This thread reads the source, while the pool spells and scans its steps. */
+export async function stageSteps(
+  { adapter, files, title, id, bytes }: Original,
+  { stage, leftOut, masking, measure, signal }: Staging,
+): Promise<Staged> {
   const origins: Origin[] = [];
   const outline: Outline[] = [];
-  function* lines(): Generator<string> {
-    yield lineOf({ text: title });
+  // Image data is neither scanned nor masked.
+  const aside = (picture: Picture): Picture => ({ ...picture, base64: stage.write(picture.base64) });
+  const back = (picture: Picture): Picture => ({ ...picture, base64: readFileSync(picture.base64, 'utf8') });
+  function* groups(): Generator<Values> {
+    let group: Values = { values: [{ title }], bytes: 0 };
     for (const step of ownSteps(adapter, files, origins, leftOut)) {
-      outline.push(outlineOf(step, measure(step)));
-      // Image data is neither scanned nor masked.
-      const aside = (picture: Picture): Picture => ({ ...picture, base64: stage.write([Buffer.from(picture.base64)]) });
-      yield lineOf({ ...withPictures(step, aside), id: undefined });
+      const tokens = tokensOf(step);
+      outline.push(outlineOf(step, measure?.(step) ?? tokens));
+      // A mask in an id would break lineage, so only the outline has it.
+      step.id = '';
+      group.values.push(withPictures(step, aside));
+      group.bytes += tokens * BYTES_PER_TOKEN;
+      if (group.bytes < BATCH_BYTES / 2) continue;
+      yield group;
+      group = { values: [], bytes: 0 };
     }
+    yield group;
   }
-  const scan = masking?.rules && createScanner(masking.rules);
-  function* scanned(): Generator<Buffer> {
-    for (const batch of toBatches(lines(), `session ${id}`)) {
-      if (scan) masking.secrets.add(scan(batch, 'json'));
-      yield batch;
-    }
-  }
-  const plain = stage.write(scanned());
-  const masked = new Tally();
-  const path = masking ? stage.write(maskedBatches(plain, masking, masked)) : plain;
 
+  const plain: string[] = [];
+  const pool = new Pool(bytes, signal);
+  try {
+    for await (const [, batches] of pool.map(LINES, { rules: masking?.rules, source: `session ${id}` }, groups())) {
+      for (const { found } of batches) if (found) masking?.secrets.add(found);
+      plain.push(stage.write(batches.map(({ batch }) => batch)));
+    }
+  } finally {
+    await pool.close();
+  }
+  const masked = new Tally();
+  const paths = masking ? [stage.write(maskedBatches(batchesIn(plain), masking, masked))] : plain;
+
+  const tools = [adapter, ...(await adaptersOf(origins))].flatMap(({ format }) => format.dialect?.tools ?? []);
   function* steps(): Generator<Step> {
-    let position = -1;
-    for (const step of parsed<Step>(path)) {
-      if (position++ < 0) continue;
-      step.id = outline[position - 1].id;
-      yield understood(
-        withPictures(step, (picture) => ({ ...picture, base64: readFileSync(picture.base64, 'utf8') })),
-        adapter.format.dialect,
-      );
+    let position = 0;
+    for (const step of parsed<Step | Titled>(batchesIn(paths))) {
+      if ('title' in step) continue;
+      step.id = outline[position++].id;
+      yield understood(withPictures(step, back), { tools });
     }
   }
-  const [{ text }] = parsed<{ text: string }>(path);
-  return { title: text, origins, outline, masked, steps: { [Symbol.iterator]: steps } };
+  const [first] = parsed<Titled>(batchesIn(paths));
+  return { title: first.title, origins, outline, tools, masked, steps: { [Symbol.iterator]: steps } };
 }
+
+async function adaptersOf(origins: Origin[]): Promise<Adapter[]> {
+  const all = origins.length > 0 ? await Promise.all(AGENT_NAMES.map((name) => loadAdapter(name))) : [];
+  return origins.flatMap(({ label }) => all.filter((adapter) => label.startsWith(adapter.label)));
+}
+
+type Titled = { title: string };
 
 function withPictures(step: Step, change: (picture: Picture) => Picture): Step {
   if (step.kind === 'image') return { ...step, ...change(step) };
@@ -119,26 +161,25 @@ function withPictures(step: Step, change: (picture: Picture) => Picture): Step {
   return { ...step, calls: step.calls.map((call) => ({ ...call, images: call.images.map(change) })) };
 }
 
-/** `JSON.stringify` escapes only the surrogates that lack their pair. The other branch passes over escaped backslashes. */
-const HALF_CHARACTER = /\\(?:\\|ud[89a-f][0-9a-f]{2})/g;
-
-/** Half a character becomes U+FFFD. Codex would drop its whole record, and vendors' APIs refuse the request. */
-function lineOf(value: object): string {
-  const line = `${JSON.stringify(value)}\n`;
-  return line.includes('\\ud') ? line.replace(HALF_CHARACTER, (found) => (found === '\\\\' ? found : '\ufffd')) : line;
+/** Each is valid until the next. */
+function* batchesIn(paths: string[]): Generator<Buffer> {
+  const scratch = new Scratch();
+  for (const path of paths) yield* readBatches(path, { scratch });
 }
 
-function* parsed<T>(path: string): Generator<T> {
-  for (const batch of readBatches(path)) {
-    for (let start = 0, end = batch.indexOf('\n'); end >= 0; start = end + 1, end = batch.indexOf('\n', start))
+function* parsed<T>(batches: Iterable<Buffer>): Generator<T> {
+  for (const batch of batches) {
+    for (let start = 0, end = 0; start < batch.length; start = end + 1) {
+      end = batch.indexOf(LINE_FEED, start);
       yield JSON.parse(batch.toString('utf8', start, end));
+    }
   }
 }
 
-function* maskedBatches(path: string, { secrets }: Masking, counts: Tally): Generator<Buffer> {
+function* maskedBatches(batches: Iterable<Buffer>, { secrets }: Masking, counts: Tally): Generator<Buffer> {
   const mask = createMasker(secrets.table());
   const seen = new Set<number>();
-  for (const batch of readBatches(path)) {
+  for (const batch of batches) {
     const { bytes, masked, passed } = mask(batch, 'json');
     const stuck = passed.find(({ reason }) => reason === 'stuck');
     if (stuck) {

@@ -92,14 +92,14 @@ export async function planSessions(
   const sessions: (Incoming | Failed)[] = [];
   const notes: string[] = [];
   for (const [position, placed] of arrangement.sessions.entries()) {
-    const { files, title, counts, hasMoved } = unpacked[position];
+    const { files, title, counts, hasMoved, bytes } = unpacked[position];
     const { id, agent, updatedAt } = placed.entry;
     let incoming: Incoming | Failed | undefined = { ...placed, id, updatedAt, files, title, counts, hasMoved };
     if (files[0]?.name !== TRANSCRIPT || stampOf(files[0].path)?.size === 0) incoming = undefined;
     else if (converter && to.adapter !== placed.adapter && (to.takesAll || !placed.adapter.landing)) {
       const original: Incoming = incoming;
       try {
-        const converted = await converter.convert(original, counts.leftOut);
+        const converted = await converter.convert({ ...original, bytes }, counts.leftOut);
         incoming = converted && { ...converted.incoming, convertedFrom: { agent, id } };
         if (converted) notes.push(...conversion.notesOn(converted));
       } catch (error) {

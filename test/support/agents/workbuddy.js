@@ -87,7 +87,7 @@ export const store = {
   seed: (machine, { project, turns }) => writeSession(machine, turns.flatMap(turnRecords), { project }),
   addTurn(machine, id, turn) {
     const path = transcriptOf(machine, id);
-    const last = parseLines(readFileSync(path, 'utf8')).findLast(({ type }) => type === 'message');
+    const last = parseLines(readFileSync(path, 'utf8')).findLast(({ type }) => !/title|snapshot/.test(type));
     appendFileSync(path, jsonLines(chained(turnRecords(turn), { id, project: last.cwd, parent: last.id })));
   },
   text: (machine, id) => (transcriptOf(machine, id) ? readFileSync(transcriptOf(machine, id), 'utf8') : ''),
