@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { basename, delimiter, dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { indexedDirectory } from '../../src/agents/codex/directory.ts';
+import { indexedDirectory } from '../../src/agents/codex/database.ts';
 import { land, listSessions } from '../../src/index.ts';
 import * as opencode from '../support/agents/opencode.js';
 import * as qwen from '../support/agents/qwen.js';

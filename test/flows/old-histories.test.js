@@ -154,3 +154,34 @@ test("mv takes Qwen Code's side files along, with the new path", async () => {
   await alex.json(['mv', alex.project, to], { cwd: alex.home });
   expect(JSON.parse(alex.read(`${qwen.folderOf(to)}/chats/${id}.cwd.json`)).cwd).toBe(to);
 });
+
+test("Qwen Code's title and bookmarks travel, but not the start of a prompt that stands in for a title", async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  const beside = (on, id, name) => `${qwen.folderOf(on.project)}/chats/${id}.${name}.json`;
+  const [named, unnamed] = ['manual', 'prompt'].map((source) => {
+    const { id } = qwen.writeSession(alex, [qwen.user('the whole prompt')]);
+    alex.write(beside(alex, id, 'title'), JSON.stringify({ version: 1, displayName: `By ${source}`, source }, null, 2));
+    return id;
+  });
+  alex.write(beside(alex, named, 'bookmarks'), JSON.stringify({ version: 1, bookmarks: [{ turnId: 'TURN' }] }));
+  alex.write(beside(alex, named, 'pr'), JSON.stringify({ prs: [{ number: 7 }] }));
+  const bundle = await exported(alex);
+  await land(bundle.path, { host: sam.host });
+  const titles = Object.fromEntries((await listed(sam)).map(({ id, title }) => [id, title]));
+  expect(titles).toEqual({ [named]: 'By manual', [unnamed]: 'the whole prompt' });
+  expect(sam.read(beside(sam, named, 'bookmarks'))).toContain('TURN');
+  expect(textBelow(join(sam.home, '.qwen'))).not.toMatch(/By prompt|prs/);
+  await land(bundle.path, { host: sam.host, trust: true });
+  expect(sam.read(beside(sam, named, 'pr'))).toContain('prs');
+});
+
+test.each([
+  ['DSH', '.dsh/sessions/--a--/notes.txt'],
+  ['WorkBuddy', '.workbuddy/projects/a/notes.txt'],
+  ['Codex', '.codex/sessions/2025/notes.txt'],
+])("names a file among %s's sessions that it does not understand", async (label, name) => {
+  const alex = machine();
+  claudeSession(alex, ['hi']);
+  const path = alex.write(name, 'x');
+  expect(notesOf(await exported(alex))).toContain(`among ${label}'s sessions that baton does not understand: ${path}.`);
+});

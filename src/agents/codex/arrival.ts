@@ -31,6 +31,8 @@ export interface Receiver {
   /** Asked for by the user. */
   provider?: string;
   model?: string;
+  /** Nothing names a provider yet. Codex's first scan gives a thread without one the provider that is set by then. */
+  leavesProvider?: boolean;
   /** The ids that earlier arrivals land under. */
   taken: Set<string>;
   notes: Set<string>;
@@ -40,12 +42,12 @@ export interface Receiver {
 export function threadsOf(arrival: Arrival, updatedAt: number, receiver: Receiver): Thread[] {
   const { id, sourceId, project, policy, files } = arrival;
   const { config, model, notes } = receiver;
-  const stored = readHeader(files[0].read())?.provider;
+  const stored = policy.state ? storedProvider(files[0]) : undefined;
   // Settings and encrypted reasoning belong to their provider, so they land only where that serves them.
   const isServed = stored !== undefined && hasProvider(config, stored) && (receiver.provider ?? stored) === stored;
-  const isTrusted = policy.state && isServed && model === undefined;
+  const isTrusted = isServed && model === undefined;
   const provider = receiver.provider ?? (isTrusted ? stored : defaultProvider(config));
-  if (policy.state && stored !== undefined && !isTrusted) {
+  if (stored !== undefined && !isTrusted) {
     notes.add(
       `Codex threads from the provider "${stored}" cannot go on as they were, so they land without their settings and reasoning.`,
     );
@@ -63,27 +65,25 @@ export function threadsOf(arrival: Arrival, updatedAt: number, receiver: Receive
       const header = record.get('payload') ?? record;
       header.set('id', own);
       header.set('session_id', id);
-      header.set('model_provider', provider);
+      if (receiver.leavesProvider && !isTrusted) header.delete('model_provider');
+      else header.set('model_provider', provider);
       if (isMain || !isAbsolutePath(header.text('cwd') ?? '')) header.set('cwd', project);
       if (!isMain) adopt(header, [...ids.values()]);
       const required = { timestamp: new Date(updatedAt).toISOString(), originator: 'baton', cli_version: '0.0.0' };
       for (const [key, value] of Object.entries(required)) if (!header.text(key)) header.set(key, value);
     });
     const inert = isTrusted && staged.mayComplete ? rename(staged.inert) : undefined;
+    const { lineage } = staged;
     return [
-      {
-        id: own,
-        file,
-        lineage: staged.lineage,
-        inert,
-        rename,
-        isTrusted,
-        updatedAt,
-        name: isMain ? name : undefined,
-        isArchived,
-      },
+      { id: own, file, lineage, inert, rename, isTrusted, updatedAt, name: isMain ? name : undefined, isArchived },
     ];
   });
+}
+
+/** A thread that landed without one has it in the settings that Codex stored when it went on. */
+function storedProvider(log: SessionFile): string | undefined {
+  const inSettings = (record: Json) => record.get('payload')?.get('thread_settings')?.text('model_provider_id');
+  return readHeader(log.read())?.provider ?? firstRecord(log.read(), inSettings);
 }
 
 export function aboutOf({ files }: Arrival): Pick<Thread, 'name' | 'isArchived'> {

@@ -1,20 +1,22 @@
-import { basename, join, sep } from 'node:path';
-import { filesBelow, unlessMissing } from '../../base/disk.ts';
+import { join, sep } from 'node:path';
+import { unlessMissing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
+import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
+import type { Change, FileStamp } from '../../journal/changes.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
+import { straysIn } from '../../session/stores/log-store.ts';
 import { Scan } from '../../session/stores/scan.ts';
-import { type Databases, databasesOf, readThreadRows, type ThreadRow } from './database.ts';
-import { indexedDirectory } from './directory.ts';
-import { ACTIVE, ARCHIVE, dataDir, NAMES, type Rollout, rolloutAt } from './layout.ts';
+import { type Databases, databasesOf, indexedDirectory, readThreadRows, type ThreadRow } from './database.ts';
+import { ACTIVE, ARCHIVE, dataDir, isDocument, NAMES, presentPath, type Rollout, rolloutAt } from './layout.ts';
 import { type Header, parentIn, readHeader, readStart } from './rollout.ts';
 
 /** The rollouts of one Codex home and how they hang together. A file is opened only if the index cannot say. */
 export class Catalog {
   readonly root: string;
   readonly rollouts = new Map<string, Rollout>();
-  readonly threads = new Map<string, Rollout[]>();
+  readonly threads: Map<string, Rollout[]>;
   /** Absent if there is no index, or none that can be read. */
   readonly rows?: Map<string, ThreadRow>;
   readonly indexFault?: BatonError;
@@ -30,11 +32,13 @@ export class Catalog {
     this.root = root;
     for (const path of paths) {
       const rollout = rolloutAt(path);
-      // A plain file sorts before its compressed copy, and is the one that Codex uses.
-      if (!rollout || this.rollouts.has(rollout.id)) continue;
-      this.rollouts.set(rollout.id, rollout);
-      this.threads.set(rollout.thread, [...(this.threads.get(rollout.thread) ?? []), rollout]);
+      if (!rollout) continue;
+      // A plain file sorts before its compressed copy, and is the one that Codex uses. A document was saved again,
+      // whole, under each day's date.
+      const other = this.rollouts.get(rollout.id)?.path;
+      if (!other || (isDocument(other) && (!isDocument(path) || path > other))) this.rollouts.set(rollout.id, rollout);
     }
+    this.threads = groupBy([...this.rollouts.values()], ({ thread }) => thread);
     try {
       this.rows = databases && readThreadRows(databases.index);
     } catch (error) {
@@ -79,6 +83,21 @@ export class Catalog {
     return this.#headers.get(path);
   }
 
+  /** Where the rollout will lie once it is written again. */
+  presentPath(rollout: Rollout): string {
+    return presentPath(this.root, rollout, this.header(rollout)?.createdAt);
+  }
+
+  /** Puts a plain file of today's form in its place, as Codex does when it resumes a compressed one. */
+  rewrite(rollout: Rollout, before: FileStamp, staged: string, mtimeMs?: number): Change[] {
+    const path = this.presentPath(rollout);
+    if (path === rollout.path) return [{ kind: 'replace', path, staged, before, mtimeMs }];
+    return [
+      { kind: 'create', path, staged, mtimeMs },
+      { kind: 'remove', path: rollout.path, before },
+    ];
+  }
+
   /** The subagents of a thread at any depth, parents first. */
   descendants(thread: string): Rollout[] {
     this.#children ??= this.#findChildren();
@@ -121,9 +140,7 @@ export function rolloutPaths(root: string, scan = new Scan()): string[] {
 
 /** What lies among the rollouts and is not named as one. */
 export function strays(host: Host): string[] {
-  const folders = [ACTIVE, ARCHIVE].map((folder) => join(dataDir(host), folder));
-  const paths = folders.flatMap((folder) => filesBelow(folder).map((name) => join(folder, name)));
-  return paths.filter((path) => !rolloutAt(path) && !basename(path).startsWith('.'));
+  return [ACTIVE, ARCHIVE].flatMap((folder) => straysIn(join(dataDir(host), folder), (path) => !!rolloutAt(path)));
 }
 
 /** Follows links, as Codex does, down to the folder of a day. */

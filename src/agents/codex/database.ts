@@ -1,11 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { entriesOf } from '../../base/disk.ts';
+import { entriesOf, readText, realPath } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { configuredPath } from '../../base/places.ts';
-import { type Database, openDatabase } from '../../base/sqlite.ts';
+import type { Database } from '../../base/sqlite.ts';
 import type { RowChange } from '../../journal/changes.ts';
+import { cleanPath, osOfPath } from '../../rewrite/index.ts';
+import { Scan } from '../../session/stores/scan.ts';
+import { columnsOf, readDatabase } from '../../session/stores/tables.ts';
 import { readConfig } from './config.ts';
 import { dataDir } from './layout.ts';
 
@@ -32,29 +35,14 @@ export function databasesOf(host: Host): Databases {
   };
 }
 
-/** Nothing if Codex has not made the database yet. */
-export function reading<T>(path: string, read: (database: Database) => T): T | undefined {
-  if (!existsSync(path)) return undefined;
-  const database = openDatabase(path, { readOnly: true });
-  try {
-    return read(database);
-  } finally {
-    database.close();
-  }
+/** Returns undefined if Codex has not made the database yet. */
+export function readIfMade<T>(path: string, read: (database: Database) => T): T | undefined {
+  return existsSync(path) ? readDatabase(path, read) : undefined;
 }
 
-interface Column {
-  name: string;
-  notnull: number;
-  dflt_value: unknown;
-}
-
-const describeTable = (database: Database, table: string): Column[] =>
-  database.prepare(`PRAGMA table_info(${table})`).all();
-
-/** None if there is no such table. Codex adds columns from version to version. */
-export function columnsOf(database: Database, table: string): Set<string> {
-  return new Set(describeTable(database, table).map(({ name }) => name));
+/** Empty if there is no such table. Codex adds columns from version to version. */
+export function columnNames(database: Database, table: string): Set<string> {
+  return new Set(columnsOf(database, '', table).names);
 }
 
 const REQUIRED_COLUMNS =
@@ -64,9 +52,11 @@ const REQUIRED_COLUMNS =
 export interface Schema {
   threads: Set<string>;
   hasEdges: boolean;
+  /** Codex has yet to index the rollouts, which it does when it next starts. */
+  awaitsScan: boolean;
 }
 
-/** Refuses an index that baton could not change safely. Nothing if there is none yet. */
+/** Refuses an index that baton could not change safely. Returns undefined if there is none yet. */
 export function requireKnownIndex(index: string): Schema | undefined {
   const refuse = (path: string, reason: string): never => {
     throw new BatonError(`Codex's index ${path} ${reason}, so baton will not change it. A newer baton may.`);
@@ -77,17 +67,17 @@ export function requireKnownIndex(index: string): Schema | undefined {
     if (Number(version) > (kind === 'state' ? INDEX_VERSION : PROJECTION_VERSION))
       refuse(join(folder, name), 'is of a newer kind');
   }
-  return reading(index, (database) => {
+  return readIfMade(index, (database) => {
     const required = REQUIRED_COLUMNS.split(' ');
-    const columns = describeTable(database, 'threads');
-    const threads = new Set(columns.map(({ name }) => name));
-    const missing = required.find((name) => !threads.has(name));
+    const columns = columnsOf(database, index, 'threads');
+    const missing = required.find((name) => !columns.names.includes(name));
     if (missing) refuse(index, `has no column threads.${missing}`);
-    const added = columns.find(
-      ({ name, notnull, dflt_value }) => notnull && dflt_value === null && !required.includes(name),
-    );
-    if (added) refuse(index, `requires the column threads.${added.name}`);
-    return { threads, hasEdges: columnsOf(database, 'thread_spawn_edges').size > 0 };
+    const added = columns.required.find((name) => !required.includes(name));
+    if (added) refuse(index, `requires the column threads.${added}`);
+    const has = (table: string): boolean => columnNames(database, table).size > 0;
+    const pending =
+      has('backfill_state') && database.prepare("SELECT 1 FROM backfill_state WHERE status = 'pending'").get();
+    return { threads: new Set(columns.names), hasEdges: has('thread_spawn_edges'), awaitsScan: Boolean(pending) };
   });
 }
 
@@ -103,8 +93,8 @@ export interface ThreadRow {
 }
 
 export function readThreadRows(index: string): Map<string, ThreadRow> | undefined {
-  return reading(index, (database) => {
-    const columns = columnsOf(database, 'threads');
+  return readIfMade(index, (database) => {
+    const columns = columnNames(database, 'threads');
     const prompt = ['preview', 'first_user_message', 'title'].find((name) => columns.has(name));
     const rows: ThreadRow[] = database
       .prepare(
@@ -121,9 +111,27 @@ const PROJECTION_TABLES = ['thread_items', 'thread_turns', 'thread_realtime_item
 /** The deletions that make Codex project these rollouts afresh when it next opens them. */
 export function forgetProjections({ projection }: Databases, rollouts: string[]): RowChange[] {
   const deletions = (database: Database, table: string): RowChange[] => {
-    if (!columnsOf(database, table).has('thread_id')) return [];
+    if (!columnNames(database, table).has('thread_id')) return [];
     const query = database.prepare(`SELECT 1 FROM ${table} WHERE thread_id = ? LIMIT 1`);
     return rollouts.flatMap((id) => (query.get(id) ? { op: 'delete', table, key: { thread_id: id } } : []));
   };
-  return reading(projection, (database) => PROJECTION_TABLES.flatMap((table) => deletions(database, table))) ?? [];
+  return readIfMade(projection, (database) => PROJECTION_TABLES.flatMap((table) => deletions(database, table))) ?? [];
+}
+
+/** A Windows drive as WSL mounts it. */
+export const WSL_DRIVE = /^\/mnt\/[a-z](\/|$)/i;
+
+const isWsl = ({ os, env }: Host): boolean =>
+  os === 'linux' && (env.WSL_DISTRO_NAME !== undefined || /microsoft/i.test(readText('/proc/version') ?? ''));
+
+/** A directory as Codex's `normalize_cwd_for_state_db` spells it. The picker and `--last` match no other spelling. */
+export function indexedDirectory(host: Host, path: string): string {
+  const isWindows = osOfPath(path) === 'windows';
+  const isHere = path !== '' && isWindows === (process.platform === 'win32');
+  const real = (isHere && new Scan().read(path, () => realPath(path))) || path;
+  if (isWindows) {
+    const plain = cleanPath(real).replace(/^[a-z]:/, (drive) => drive.toUpperCase());
+    return plain.startsWith('\\\\') ? `\\\\?\\UNC${plain.slice(1)}` : `\\\\?\\${plain}`;
+  }
+  return WSL_DRIVE.test(real) && isWsl(host) ? real.replace(/[A-Z]+/g, (letters) => letters.toLowerCase()) : real;
 }

@@ -26,6 +26,8 @@ interface Home {
 
 type Fault = Omit<Problem, 'session'> | undefined;
 
+const CHECKS = [byteOrderMark, misfiled, unindexed, misspelled, brokenBase, unknownProvider];
+
 export function diagnose(host: Host): Diagnosis {
   const catalog = Catalog.of(host);
   const home: Home = { catalog, index: databasesOf(host).index, config: readConfig(catalog.root) };
@@ -53,7 +55,8 @@ export function diagnose(host: Host): Diagnosis {
     const time = header.version === '0.0.0' ? 0 : (header.createdAt ?? 0);
     if (time > newest.time) newest = { time, version: header.version };
     if (isSubagent(header.source)) continue;
-    for (const check of [byteOrderMark, earlyForm, misfiled, unindexed, misspelled, brokenBase, unknownProvider]) {
+    const isOld = header.version === '0.0.0' && !isCompressed(rollout.path) && isEarly(rollout.path);
+    for (const check of isOld ? [earlyForm] : CHECKS) {
       const fault = check(home, rollout, header);
       if (fault) problems.push({ session: id, ...fault });
     }
@@ -77,13 +80,17 @@ function byteOrderMark(_: Home, { path }: Rollout): Fault {
   };
 }
 
-function earlyForm(_: Home, { path }: Rollout, { version, cwd }: Header): Fault {
-  if (version !== '0.0.0' || isCompressed(path) || !isEarly(path)) return undefined;
-  const repair: Problem['repair'] = ({ stage }) => {
+function earlyForm(home: Home, rollout: Rollout, header: Header): Fault {
+  const { path } = rollout;
+  const repair: Problem['repair'] = (context) => {
     const { size, mtimeMs } = statSync(path);
-    return [{ kind: 'replace', path, staged: stage.write(readRollout(path)), before: { size, mtimeMs }, mtimeMs }];
+    const rewritten = home.catalog.rewrite(rollout, { size, mtimeMs }, context.stage.write(readRollout(path)), mtimeMs);
+    return [...rewritten, ...(unindexed(home, rollout, header)?.repair?.(context) ?? [])];
   };
-  return { message: `${path} is in a form from 2025 that Codex no longer resumes.`, repair: cwd ? repair : undefined };
+  return {
+    message: `${path} is in a form from 2025 that Codex no longer resumes.`,
+    repair: header.cwd ? repair : undefined,
+  };
 }
 
 function misspelled({ catalog, index, schema }: Home, { thread: id }: Rollout): Fault {

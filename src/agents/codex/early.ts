@@ -1,12 +1,23 @@
+import { readText } from '../../base/disk.ts';
+import { at, listAt, parsed, textAt } from '../../base/loose-json.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { toBatches } from '../../jsonl/lines.ts';
+import { toBatches, toJsonLines } from '../../jsonl/lines.ts';
 import { DAMAGED_LINE, firstRecord, mapRecords } from '../../jsonl/records.ts';
+import { isAbsolutePath } from '../../rewrite/index.ts';
+import { inputOf } from '../../session/content.ts';
 import { isImageTag, partKinds } from './records.ts';
 
-// Until September 2025 a rollout was a bare header and bare items. Today's Codex resumes none of them.
+// Until September 2025 a rollout was a bare header and bare items, at first in one document. Today's Codex resumes none of them.
 
 export function isEarlyHeader(record: Json): boolean {
   return record.get('type') === undefined && record.text('id') !== undefined && record.text('timestamp') !== undefined;
+}
+
+/** A rollout that is one document, as lines. Empty if it is damaged. */
+export function readDocument(path: string): Iterable<Buffer> {
+  const document = parsed(readText(path));
+  const header = at(document, 'session');
+  return toJsonLines(header ? [header, ...listAt(document, 'items')] : [], path);
 }
 
 /** How many records are searched for the directory. */
@@ -18,9 +29,9 @@ function directoryIn(batches: Iterable<Buffer>): string {
   let workdir: string | undefined;
   const told = firstRecord(batches, (record) => {
     if (++count > OPENING_RECORDS) return '';
-    workdir ??= JSON.parse(
-      /"workdir":\s*("(?:\/|[A-Za-z]:)(?:[^"\\]|\\.)*")/.exec(record.text('arguments') ?? '')?.[1] ?? 'null',
-    );
+    const named =
+      textAt(inputOf(record.text('arguments')), 'workdir') ?? record.get('action')?.text('working_directory');
+    if (named && isAbsolutePath(named)) workdir ??= named;
     const context = textsOf(record).find((text) => text.trimStart().startsWith('<environment_context>')) ?? '';
     return record.text('cwd') ?? /(?:<cwd>|Current working directory: )([^<\r\n]+)/.exec(context)?.[1];
   });
@@ -52,7 +63,11 @@ export function upgraded(read: () => Iterable<Buffer>, source: string): Iterable
     if (record.get('payload')) return `${record.raw}\n`;
     if (record.get('record_type')) return '';
     const event = eventFor(record);
-    return line('response_item', record.raw.toString()) + (event ? line('event_msg', JSON.stringify(event)) : '');
+    const isShellOutput = record.text('type') === 'local_shell_call_output';
+    const item = isShellOutput
+      ? JSON.stringify({ ...(record.parse() as object), type: 'function_call_output' })
+      : `${record.raw}`;
+    return line('response_item', item) + (event ? line('event_msg', JSON.stringify(event)) : '');
   }
   function* pieces(): Generator<string> {
     let damaged = 0;

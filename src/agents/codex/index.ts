@@ -1,15 +1,44 @@
+import { join } from 'node:path';
+import { namedIn } from '../../base/places.ts';
+import { readSettings } from '../../base/settings/documents.ts';
 import type { Adapter } from '../../session/adapter.ts';
+import { wholeCopyOf } from '../../session/extras/folders.ts';
+import { type ExtraSource, extrasIn } from '../../session/extras/source.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
 import { strays } from './catalog.ts';
 import { diagnose } from './diagnose.ts';
-import { extras } from './extras.ts';
 import { format } from './format.ts';
 import { exportRollout, land, storedLog } from './land.ts';
-import { dataDir } from './layout.ts';
+import { CONFIG, dataDir } from './layout.ts';
 import { type CodexSession, listSessions, openTranscript, sessionFiles } from './list.ts';
 import { move } from './move.ts';
-import { unmask } from './unmask.ts';
-import { isOpen, isRunningIn, remove, rename } from './upkeep.ts';
+import { isOpen, isRunningIn, remove, rename, unmask } from './upkeep.ts';
+
+const named = namedIn(dataDir);
+
+export const extras: ExtraSource[] = [
+  { kind: 'history', ...named('history.jsonl'), identity: ['ts', 'session_id'], owner: { session: 'session_id' } },
+  { kind: 'settings', name: 'config.json', path: named(CONFIG).path },
+  ...extrasIn(dataDir, {
+    settings: 'hooks.json',
+    // Codex has one memory for all projects, so it travels only with the whole machine.
+    instructions: 'AGENTS.md AGENTS.override.md memories/',
+    commands: 'prompts/ rules/ agents/',
+    skills: 'skills/',
+    login: 'auth.json .credentials.json',
+  }),
+  { kind: 'skills', name: 'home-skills/', path: ({ home }) => join(home, '.agents', 'skills') },
+  wholeCopyOf(dataDir, {
+    sessions: 'sessions archived_sessions session_index.jsonl',
+    logins: 'secrets .sandbox-secrets',
+    caches: `shell_snapshots thread-writer-locks skills/.system models_cache.json version.json packages .sandbox*
+      app-server* .*_migration`,
+    checkouts: 'worktrees',
+    inProject: 'AGENTS.md AGENTS.override.md .codex .agents',
+    visited: (host) => Object.keys(readSettings(named(CONFIG).path(host))?.projects ?? {}),
+    accounts: { variable: 'CODEX_HOME', usual: '.codex' },
+  }),
+];
 
 export const adapter: Adapter<CodexSession> = {
   name: 'codex',
@@ -21,14 +50,7 @@ export const adapter: Adapter<CodexSession> = {
       "Run on Linux with a custom provider; a ChatGPT sign-in, OpenAI's API and the desktop app were not tried.",
     ],
   },
-  store: {
-    dataDir,
-    extras,
-    list: listSessions,
-    files: (_, session) => sessionFiles(session),
-    strays,
-    openTranscript,
-  },
+  store: { dataDir, extras, list: listSessions, files: (_, session) => sessionFiles(session), strays, openTranscript },
   format,
   landing: {
     isId: (id) => isUuid(id) && id === id.toLowerCase(),
@@ -38,13 +60,5 @@ export const adapter: Adapter<CodexSession> = {
     land,
     exportTranscript: exportRollout,
   },
-  upkeep: {
-    isOpen,
-    isRunningIn,
-    move,
-    remove,
-    rename,
-    diagnose,
-    unmask,
-  },
+  upkeep: { isOpen, isRunningIn, move, remove, rename, diagnose, unmask },
 };

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { UsageError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { parseSettings } from '../../base/settings/documents.ts';
-import type { Change, FileStamp, RowChange } from '../../journal/changes.ts';
+import type { Change, RowChange } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import { LINE_FEED } from '../../jsonl/lines.ts';
 import type { Address, Arrival, ArrivalChanges, LandContext, SessionFile } from '../../session/adapter.ts';
@@ -12,23 +12,11 @@ import { chain, freshTime, isCutShort } from '../../session/stores/landing.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { aboutOf, type Receiver, subagentIdIn, type Thread, threadsOf } from './arrival.ts';
 import { Catalog, unlessUnreadable } from './catalog.ts';
-import { hasProvider } from './config.ts';
+import { configuredProvider, hasProvider } from './config.ts';
 import { databasesOf, forgetProjections, requireKnownIndex, type Schema } from './database.ts';
 import { asLegacy, completed, newRecords } from './extend.ts';
-import { stageFirstIndex } from './first-index.ts';
-import {
-  ARCHIVE,
-  activePath,
-  CONFIG,
-  dataDir,
-  isCompressed,
-  NAMES,
-  plainPath,
-  type Rollout,
-  rolloutName,
-  subagentOf,
-} from './layout.ts';
-import { installedVersion } from './program.ts';
+import { ARCHIVE, activePath, CONFIG, dataDir, NAMES, type Rollout, rolloutName, subagentOf } from './layout.ts';
+import { installedVersion, stageFirstIndex } from './program.ts';
 import { type Header, isEarly, readHeader, readOpening, readRollout, readStart } from './rollout.ts';
 import { deleteThread, indexStored, insertThread, touchThread } from './rows.ts';
 
@@ -53,13 +41,15 @@ export function land(arrivals: Arrival[], context: LandContext): ArrivalChanges 
   const databases = databasesOf(host);
   let schema = requireKnownIndex(databases.index);
   const receiver = receiverOf(Catalog.whole(host), arrivals, context);
+  const isUnchosen = (receiver.provider ?? receiver.model ?? configuredProvider(receiver.config)) === undefined;
+  receiver.leavesProvider = isUnchosen && (!schema || schema.awaitsScan);
   const { catalog, config, provider, model, notes } = receiver;
   if (provider !== undefined && !hasProvider(config, provider)) {
     const path = join(catalog.root, CONFIG);
     throw new UsageError(`Codex has no provider "${provider}". Define it under [model_providers] in ${path} first.`);
   }
   const needsIndex = !schema && !dryRun && arrivals.some((each) => !each.local && (model ?? aboutOf(each).name));
-  const rescan = catalog.rollouts.size > 0;
+  const rescan = catalog.rollouts.size > 0 || receiver.leavesProvider;
   const firstIndex = needsIndex ? stageFirstIndex(host, databases.index, stage, rescan) : undefined;
   if (firstIndex) schema = requireKnownIndex(firstIndex);
   else if (needsIndex)
@@ -88,11 +78,8 @@ export function land(arrivals: Arrival[], context: LandContext): ArrivalChanges 
 
 /** Named and headed as Codex would have it, so that it can be dropped into a home. */
 export function exportRollout(arrival: Arrival, context: LandContext): SessionFile {
-  const [{ id, file, updatedAt }] = threadsOf(
-    arrival,
-    arrival.updatedAt,
-    receiverOf(new Catalog(dataDir(context.host), []), [], context),
-  );
+  const receiver = receiverOf(new Catalog(dataDir(context.host), []), [], context);
+  const [{ id, file, updatedAt }] = threadsOf(arrival, arrival.updatedAt, receiver);
   return { ...file, name: rolloutName(id, readHeader(file.read())?.createdAt ?? updatedAt) };
 }
 
@@ -138,7 +125,7 @@ export function storedLog(_host: Host, { id }: Address, name: string, stored: Se
 
 /** `remains` is what a power cut left of the same rollout. */
 function create({ id, file, name, isArchived, isTrusted, updatedAt }: Thread, plan: Plan, remains?: string): Change[] {
-  const { catalog, schema, notes } = plan;
+  const { catalog, schema, notes, model } = plan;
   const staged = plan.stage.write(file.read());
   const { header, prompt = '' } = readOpening(readStart(staged));
   if (!header) return [];
@@ -147,26 +134,16 @@ function create({ id, file, name, isArchived, isTrusted, updatedAt }: Thread, pl
   if (schema) {
     // A rollout that was deleted by hand leaves its rows behind.
     if (catalog.rows?.has(id)) plan.rows.push(...deleteThread(id, schema));
-    plan.rows.push(
-      ...insertThread(
-        {
-          header: { ...header, cwd: catalog.indexed(header.cwd) },
-          path,
-          prompt,
-          name,
-          isArchived,
-          updatedAt,
-          model: plan.model,
-        },
-        schema,
-      ),
-    );
+    const indexed = { ...header, cwd: catalog.indexed(header.cwd) };
+    plan.rows.push(...insertThread({ header: indexed, path, prompt, name, isArchived, updatedAt, model }, schema));
   }
   plan.rewritten.push(id);
   if (name) plan.names.push(`${JSON.stringify({ id, thread_name: name, updated_at: new Date(updatedAt) })}\n`);
   if (isArchived) notes.add('Archived Codex threads stay archived. "codex unarchive ID" brings one back.');
-  if (!isTrusted)
-    notes.add(`Codex will resume on the provider "${header.provider}", under your own sandbox and approval settings.`);
+  const provider = header.provider
+    ? `the provider "${header.provider}"`
+    : 'the provider that is set when it first starts';
+  if (!isTrusted) notes.add(`Codex will resume on ${provider}, under your own sandbox and approval settings.`);
   const before = remains && stampOf(remains);
   return [
     before
@@ -186,7 +163,7 @@ function update(thread: Thread, local: Rollout, plan: Plan): Change[] {
     const trusted = readHeader(file.read()) ?? header;
     plan.rewritten.push(local.id);
     reindex(thread, local, trusted, plan, trusted.provider);
-    return rewrite(local.path, before, stage.write(whole));
+    return catalog.rewrite(local, before, stage.write(whole));
   }
   if (whole) notes.add(`Codex thread ${id} has been forked here, so it keeps its present settings.`);
 
@@ -194,26 +171,17 @@ function update(thread: Thread, local: Rollout, plan: Plan): Change[] {
   const tail = newRecords({ ...lineage, incoming: thread.rename(lineage.incoming) }, local.path, header);
   reindex(thread, local, header, plan);
   if (catalog.isArchived(local)) notes.add(`Codex thread ${id} is archived. "codex unarchive ${id}" brings it back.`);
-  if (!isCompressed(local.path) && !isEarly(local.path))
+  if (catalog.presentPath(local) === local.path && !isEarly(local.path))
     return [{ kind: 'append', path: local.path, staged: stage.write(tail), before }];
-  return rewrite(local.path, before, stage.write(chain(endingInLineFeed(readRollout(local.path)), tail)));
+  return catalog.rewrite(local, before, stage.write(chain(endingInLineFeed(readRollout(local.path)), tail)));
 }
 
 function reindex({ id, updatedAt }: Thread, local: Rollout, header: Header, plan: Plan, provider?: string): void {
   const { catalog, schema, rows } = plan;
   if (!schema) return;
-  const changed = { rollout_path: plainPath(local.path), model_provider: provider };
+  const changed = { rollout_path: catalog.presentPath(local), model_provider: provider };
   if (catalog.rows?.has(id)) rows.push(touchThread(id, updatedAt, changed, schema));
   else rows.push(...indexStored(catalog, local, header, updatedAt, schema));
-}
-
-/** A compressed rollout becomes a plain one, as it does when Codex resumes it. */
-function rewrite(path: string, before: FileStamp, staged: string): Change[] {
-  if (!isCompressed(path)) return [{ kind: 'replace', path, staged, before }];
-  return [
-    { kind: 'create', path: plainPath(path), staged },
-    { kind: 'remove', path, before },
-  ];
 }
 
 function* endingInLineFeed(batches: Iterable<Buffer>): Generator<Buffer> {

@@ -16,7 +16,7 @@ export const subagentOf = (name: string): string | undefined => SUBAGENT_FILE.ex
 
 const UUID = '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}';
 const SUBAGENT_FILE = new RegExp(`^subagents/(${UUID})\\.jsonl$`);
-const ROLLOUT_FILE = new RegExp(`^rollout-[\\dT-]+-(${UUID})(?:_(${UUID}))?\\.jsonl(?:\\.zst)?$`);
+const ROLLOUT_FILE = new RegExp(`^rollout-[\\dT-]+-(${UUID})(?:_(${UUID}))?\\.(?:json|jsonl|jsonl\\.zst)$`);
 
 export function dataDir({ env, home, cwd, store }: Host): string {
   if (store?.root) return store.root;
@@ -37,6 +37,8 @@ export function rolloutAt(path: string): Rollout | undefined {
 }
 
 export const isCompressed = (path: string): boolean => path.endsWith('.zst');
+/** In the spring of 2025 a rollout was one JSON document. */
+export const isDocument = (path: string): boolean => path.endsWith('.json');
 export const plainPath = (path: string): string => path.replace(/\.zst$/, '');
 
 /** The index may name either form. */
@@ -46,6 +48,12 @@ export const isStored = (path: string): boolean => existsSync(plainPath(path)) |
 export function rolloutName(id: string, createdAt: number): string {
   const local = new Date(createdAt - new Date(createdAt).getTimezoneOffset() * 60_000);
   return `rollout-${local.toISOString().slice(0, 19).replaceAll(':', '-')}-${id}.jsonl`;
+}
+
+/** Where a rollout goes when it is written again. The first names had no time of day, and Codex passes over those. */
+export function presentPath(root: string, { thread, path }: Rollout, createdAt = Date.now()): string {
+  const hasTime = /^rollout-[\d-]+T/.test(basename(path)) && !isDocument(path);
+  return hasTime ? plainPath(path) : activePath(root, rolloutName(thread, createdAt));
 }
 
 /** Where Codex's scans look for a rollout of this name. */

@@ -10,7 +10,7 @@ import { isUuid, uuidFrom } from '../../session/ids.ts';
 import { type LogSession, sessionAt } from '../../session/stores/logs.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { Catalog, rolloutPaths } from './catalog.ts';
-import { WSL_DRIVE } from './directory.ts';
+import { WSL_DRIVE } from './database.ts';
 import { flatten } from './flatten.ts';
 import { ABOUT, ACTIVE, ARCHIVE, type Rollout, rolloutAt, subagentFile } from './layout.ts';
 import { isSubagent, parentIn, readOpening, readStart } from './rollout.ts';

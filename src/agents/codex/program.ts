@@ -1,9 +1,12 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+import { basename, delimiter, dirname, join } from 'node:path';
 import { realPath } from '../../base/disk.ts';
+import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { readSettings } from '../../base/settings/documents.ts';
+import { openDatabase } from '../../base/sqlite.ts';
+import type { Stage } from '../../journal/stage.ts';
 import type { LandContext } from '../../session/adapter.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { CONFIG } from './layout.ts';
@@ -23,7 +26,7 @@ function findCodex(host: Host): string | undefined {
   return folders.flatMap((folder) => names.map((name) => join(folder, name))).find(existsSync);
 }
 
-/** Runs Codex in a new, empty `home`, and returns what it printed: nothing if it is not installed. */
+/** Runs Codex in a new, empty `home`, and returns what it printed, which is empty if it is not installed. */
 export function runCodex(host: Host, argument: 'app-server' | '--version', home: string): string {
   const program = findCodex(host);
   if (!program) return '';
@@ -52,4 +55,34 @@ export function installedVersion({ host, stage, dryRun }: LandContext): string |
     if (about?.name === '@openai/codex') return String(about.version);
   }
   return dryRun ? undefined : /\d+\.\d+\.\d+/.exec(runCodex(host, '--version', stage.path()))?.[0];
+}
+
+/**
+ * A thread's name and model are kept only in the index, which a Codex that has never run does not have. So Codex makes
+ * an empty one in the stage, to be landed like any other file. Returns undefined if it is not installed or makes
+ * another kind. With `rescan`, Codex will still scan the rollouts when it starts.
+ */
+export function stageFirstIndex(host: Host, index: string, stage: Stage, rescan: boolean): string | undefined {
+  const home = stage.path();
+  // With no input, the server sets up its home and ends.
+  runCodex(host, 'app-server', home);
+  const made = join(home, basename(index));
+  if (!existsSync(made)) return undefined;
+  try {
+    return copyOf(made, stage.path(), rescan);
+  } catch (error) {
+    if (error instanceof BatonError) return undefined;
+    throw error;
+  }
+}
+
+function copyOf(made: string, copy: string, rescan: boolean): string {
+  const database = openDatabase(made);
+  try {
+    if (rescan) database.exec("UPDATE backfill_state SET status = 'pending', last_success_at = NULL");
+    database.prepare('VACUUM INTO ?').run(copy);
+    return copy;
+  } finally {
+    database.close();
+  }
 }

@@ -5,11 +5,12 @@ import type { Json } from '../../jsonl/json.ts';
 import { LINE_FEED, readBatches, readChunks, toBatches } from '../../jsonl/lines.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { readHead } from '../../session/files.ts';
-import { isEarlyHeader, upgraded } from './early.ts';
-import { isCompressed } from './layout.ts';
+import { isEarlyHeader, readDocument, upgraded } from './early.ts';
+import { isCompressed, isDocument } from './layout.ts';
 import { promptIn } from './records.ts';
 
 export function readRollout(path: string): Iterable<Buffer> {
+  if (isDocument(path)) return readStart(path);
   return inPresentForm(() => (isCompressed(path) ? toBatches(unpack(path), path) : readBatches(path)), path);
 }
 
@@ -37,6 +38,7 @@ export function readStart(path: string): Iterable<Buffer> {
 }
 
 function* readStored(path: string): Generator<Buffer> {
+  if (isDocument(path)) return yield* readDocument(path);
   if (!isCompressed(path)) return yield* readHead(path, START_BYTES);
   let held: Buffer[] = [];
   for (const piece of unpack(path)) {
@@ -107,7 +109,7 @@ function headerIn(record: Json): Header | undefined {
   };
 }
 
-/** Nothing if the first record is not one. */
+/** Returns undefined if the first record is not one. */
 export function readHeader(batches: Iterable<Buffer>): Header | undefined {
   return firstRecord(batches, (record) => headerIn(record) ?? null) ?? undefined;
 }

@@ -1,8 +1,9 @@
 import type { Row, RowChange } from '../../journal/changes.ts';
 import type { Catalog } from './catalog.ts';
+import { USUAL_PROVIDER } from './config.ts';
 import type { Schema } from './database.ts';
 import { flatten } from './flatten.ts';
-import { plainPath, type Rollout } from './layout.ts';
+import type { Rollout } from './layout.ts';
 import { type Header, isSubagent, parentIn, readOpening, readStart } from './rollout.ts';
 
 /** What Codex itself records for a thread that has stored no settings. */
@@ -52,7 +53,7 @@ export function insertThread(
     ...times(updatedAt),
     source,
     thread_source: isSubagent(source) ? 'subagent' : undefined,
-    model_provider: header.provider ?? '',
+    model_provider: header.provider ?? USUAL_PROVIDER,
     cwd: header.cwd,
     title: prompt,
     first_user_message: prompt,
@@ -91,7 +92,7 @@ export function indexStored(
   const { prompt = '' } = readOpening(flatten(catalog, rollout, readStart));
   const [name, isArchived] = [catalog.name(rollout.thread), catalog.isArchived(rollout)];
   const own = { ...header, id: rollout.thread, cwd: catalog.indexed(header.cwd) };
-  return insertThread({ header: own, path: plainPath(rollout.path), prompt, name, isArchived, updatedAt }, schema);
+  return insertThread({ header: own, path: catalog.presentPath(rollout), prompt, name, isArchived, updatedAt }, schema);
 }
 
 /** For a thread whose rollout has changed. */

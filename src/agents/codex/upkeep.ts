@@ -3,16 +3,19 @@ import { entriesOf } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { lockedAmong } from '../../base/processes.ts';
+import { loadZstd } from '../../bundle/zstd.ts';
 import type { Change } from '../../journal/changes.ts';
 import { tailOf } from '../../rewrite/index.ts';
-import type { ChangeContext } from '../../session/adapter.ts';
+import type { ChangeContext, Session } from '../../session/adapter.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { workingFolders } from '../../session/stores/working-folders.ts';
+import type { Unmasking } from '../../session/unmasking.ts';
 import { Catalog } from './catalog.ts';
-import { databasesOf, forgetProjections, requireKnownIndex } from './database.ts';
-import { dataDir, NAMES } from './layout.ts';
-import type { CodexSession } from './list.ts';
+import { columnNames, databasesOf, forgetProjections, readIfMade, requireKnownIndex } from './database.ts';
+import { editRollouts, rowUpdate, shiftProjection } from './edit.ts';
+import { dataDir, NAMES, subagentOf } from './layout.ts';
+import { type CodexSession, sessionFiles } from './list.ts';
 import { deleteThread } from './rows.ts';
 
 /** With its reverts and subagents. Like Codex, it refuses while a fork rests on the thread. */
@@ -78,3 +81,40 @@ function openThreads(host: Host): string[] {
   const files = entriesOf(folder).flatMap(({ name }) => (/^[^.].*\.lock$/.test(name) ? join(folder, name) : []));
   return lockedAmong(files, true).map((path) => basename(path, '.lock'));
 }
+
+/** Besides the rollouts, the index holds a thread's first prompt, and the projection all that the terminal shows. */
+export async function unmask(edits: Map<Session, Unmasking>, { host, stage }: ChangeContext): Promise<Change[]> {
+  const [databases, catalog] = [databasesOf(host), Catalog.whole(host)];
+  requireKnownIndex(databases.index);
+  const threads = new Map<string, Unmasking>();
+  for (const [session, unmasking] of edits) {
+    const subagents = sessionFiles(session as CodexSession).flatMap(({ name }) => subagentOf(name) ?? []);
+    for (const id of [session.id, ...subagents]) threads.set(id, unmasking);
+  }
+  const { changes, shifted } = editRollouts(catalog, (thread) => threads.get(thread)?.edit, stage, await loadZstd());
+  const indexRows = readIfMade(databases.index, (database) => {
+    const columns = [...columnNames(database, 'threads')].filter((name) => SHOWN_COLUMN.test(name));
+    return [...threads].flatMap(([id, { text }]) => {
+      const row = database.prepare(`SELECT ${columns} FROM threads WHERE id = ?`).get(id);
+      const real = columns.map((name) => [name, row?.[name] && text(row[name])]);
+      return row ? rowUpdate('threads', { id }, row, Object.fromEntries(real)) : [];
+    });
+  });
+  const projectionRows = readIfMade(databases.projection, (database) => {
+    const sql = 'SELECT thread_id, turn_id, item_id, item_json FROM thread_items WHERE thread_id = ?';
+    const items = [...(columnNames(database, 'thread_items').has('item_json') ? shifted.keys() : [])].flatMap((id) => {
+      const edit = threads.get(catalog.rollouts.get(id)?.thread ?? '')?.edit;
+      return (edit ? database.prepare(sql).all(id) : []).flatMap(({ item_json, ...key }) =>
+        rowUpdate('thread_items', key, { item_json }, { item_json: String(edit?.(Buffer.from(item_json))) }),
+      );
+    });
+    return [...shiftProjection(database, shifted), ...items];
+  });
+  return [
+    ...changes,
+    ...changeRows(databases.index, indexRows ?? [], stage),
+    ...changeRows(databases.projection, projectionRows ?? [], stage),
+  ];
+}
+
+const SHOWN_COLUMN = /^(title|preview|first_user_message|name)$/;

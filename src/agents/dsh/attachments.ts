@@ -51,7 +51,7 @@ export function dropImages(event: Json): boolean {
   return images.length > 0;
 }
 
-/** DSH stores an image's size with it. Nothing for a format that DSH does not take, or a broken file. */
+/** DSH stores an image's size with it. Returns undefined for a format that DSH does not take, or a broken file. */
 export function measure(bytes: Buffer): { mediaType: string; width: number; height: number } | undefined {
   const sized = (format: string, width: number, height: number) =>
     width > 0 && height > 0 ? { mediaType: `image/${format}`, width, height } : undefined;

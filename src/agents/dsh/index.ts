@@ -1,4 +1,5 @@
 import type { Host } from '../../base/host.ts';
+import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
@@ -6,13 +7,12 @@ import { extrasIn } from '../../session/extras/source.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { movingSessions } from '../../session/stores/logs.ts';
 import { isLoaded, mayHold } from './client.ts';
-import { diagnose } from './diagnose.ts';
 import { format } from './format.ts';
 import { readPieces } from './frames.ts';
 import { isId, land } from './land.ts';
 import { dataDir, folderName } from './layout.ts';
-import { type DshSession, describe, folderOf, listSessions, readHeader, sessionFiles } from './list.ts';
-import { move, remove } from './upkeep.ts';
+import { type DshSession, describe, folderOf, listSessions, logs, readHeader, sessionFiles } from './list.ts';
+import { diagnose, move, remove } from './upkeep.ts';
 
 const extras = [
   ...extrasIn(dataDir, {
@@ -28,12 +28,19 @@ const extras = [
   }),
 ];
 
-const isAnyOpen = (host: Host, sessions: DshSession[]): boolean =>
-  isLoaded(sessions.map(folderOf)) ||
-  mayHold(
-    host,
-    sessions.map(({ log }) => log),
-  );
+function isAnyOpen(host: Host, sessions: DshSession[]): boolean {
+  const generations = sessions.map(({ log }) => log);
+  return isLoaded(sessions.map(folderOf)) || mayHold(host, generations);
+}
+
+function openTranscript(path: string): DshSession | undefined {
+  const log = { path, version: 0, isCompressed: path.endsWith('.zstd') };
+  const stored = readHeader(log);
+  // pi's logs open with a header of the same type, but without this member.
+  const versionIn = (header: Json) => header.get('createdAt') !== undefined && Number(header.value('version'));
+  const version = stored && firstRecord(readPieces(log), versionIn);
+  return stored && typeof version === 'number' ? describe({ ...stored, log: { ...log, version } }) : undefined;
+}
 
 export const adapter: Adapter<DshSession> = {
   name: 'dsh',
@@ -52,18 +59,8 @@ export const adapter: Adapter<DshSession> = {
     extras,
     list: listSessions,
     files: sessionFiles,
-    openTranscript(path) {
-      const log = { path, version: 0, isCompressed: path.endsWith('.zstd') };
-      const stored = readHeader(log);
-      // pi's logs open with a header of the same type.
-      const version =
-        stored &&
-        firstRecord(
-          readPieces(log),
-          (header) => header.get('createdAt') !== undefined && Number(header.value('version')),
-        );
-      return stored && typeof version === 'number' ? describe({ ...stored, log: { ...log, version } }) : undefined;
-    },
+    strays: logs.strays,
+    openTranscript,
   },
   format,
   landing: {
@@ -74,14 +71,7 @@ export const adapter: Adapter<DshSession> = {
   },
   upkeep: {
     isOpen: (host, session) => isAnyOpen(host, [session]),
-    isRunningIn: (host, from) =>
-      isAnyOpen(
-        host,
-        movingSessions(
-          listSessions(host, () => true),
-          { from, to: from },
-        ),
-      ),
+    isRunningIn: (host, from) => isAnyOpen(host, movingSessions(listSessions(host, Boolean), { from, to: from })),
     move,
     remove,
     diagnose,

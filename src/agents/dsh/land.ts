@@ -171,10 +171,11 @@ function isTorn({ path, isCompressed }: Generation, size: number): boolean {
   return whole < size;
 }
 
-/** The incoming events past those that the local log has, in its numbering. It may have turns that were not sent. */
-function* newEvents(local: Generation, { incoming, shared }: Append): Generator<Buffer> {
+/** The added events in the local log's numbering, which differs if it has events that were not sent. */
+function* newEvents(local: Generation, { incoming, added }: Append): Generator<Buffer> {
   const isOld = local.version === OLD_FORMAT;
   const surface = new Surface();
+  /** Added events refer to shared ones by number. */
   const numbers = new Map<string | undefined, number>();
   let [length, extraTurns] = [0, 0];
   forEachRecord(isOld ? reshaped(readLog(local)) : readLog(local), (event) => {
@@ -185,12 +186,11 @@ function* newEvents(local: Generation, { incoming, shared }: Append): Generator<
   });
 
   const renumbering = new Renumbering(surface, length);
-  let passed = 0;
+  const firstAdded = Number(firstRecord(added.read(), seqOf));
   for (const batch of incoming.read()) {
     yield filterRecords(batch, (event) => {
       const [type, data, name] = [event.text('type'), event.get('data'), nameOf(event)];
-      if (passed < shared || type === 'session' || (isOld && !isInFormatZero(event))) {
-        if (name !== undefined) passed++;
+      if (seqOf(event) < firstAdded || type === 'session' || (isOld && !isInFormatZero(event))) {
         if (type === 'turn/start') extraTurns--;
         renumbering.skip(event, numbers.get(name));
         return false;

@@ -2,13 +2,16 @@ import { closeSync, openSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { unlessMissing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
+import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { readAt } from '../../jsonl/lines.ts';
 import { firstRecord, mapRecords } from '../../jsonl/records.ts';
-import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { readTail } from '../../session/files.ts';
+import { type ProjectMove, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { readTail, titleFrom } from '../../session/files.ts';
+import { LogStore } from '../../session/stores/log-store.ts';
 import { type LogSession, sessionAt } from '../../session/stores/logs.ts';
+import { moveFields } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { withImages } from './attachments.ts';
 import { isPrompt, textOf } from './events.ts';
@@ -25,16 +28,13 @@ import {
 } from './layout.ts';
 
 /** A log and what its header says. */
-export interface Stored {
+export interface Stored extends LogSession {
   log: Generation;
-  id: string;
-  project: string;
   /** Of a subagent. */
   parent?: string;
 }
 
-export interface DshSession extends LogSession {
-  log: Generation;
+export interface DshSession extends Stored {
   /** Its subagents and theirs, which DSH stores as sessions of their own. */
   subagents: Stored[];
 }
@@ -44,34 +44,48 @@ const HEAD_EVENTS = 100;
 const TAIL_BYTES = 16 * 1024;
 
 /** Returns undefined for a file that does not open with a header. */
-export function readHeader(log: Generation | undefined): Stored | undefined {
+export function readHeader(log: Generation): Stored | undefined {
   const header = (record: Json): Stored | false => {
     const id = record.text('id');
-    if (!log || record.text('type') !== 'session' || id === undefined) return false;
+    if (record.text('type') !== 'session' || id === undefined) return false;
     const parent = record.text('origin') === 'subagent' ? (record.text('parentSession') ?? '') : undefined;
-    return { log, id, project: record.text('cwd') ?? UNKNOWN_PROJECT, parent };
+    const project = record.text('cwd') ?? UNKNOWN_PROJECT;
+    return { ...sessionAt(log.path, { id, agent: 'dsh', project, title: '' }), log, parent };
   };
-  return (log && unlessDamaged(() => firstRecord(readPieces(log), header))) || undefined;
+  return unlessDamaged(() => firstRecord(readPieces(log), header)) || undefined;
 }
 
-export function storedIn(projectFolder: string, scan = new Scan()): Stored[] {
-  return scan.folders(projectFolder).flatMap((folder) => {
-    const [log] = generationsIn(folder);
-    // Names the folder if it is closed.
-    if (!log) scan.entries(folder);
-    const read = (): Stored | undefined => readHeader(log) ?? scan.skip(log.path, 'it does not open with a header');
-    return (log && scan.readFile(log.path, read)) ?? [];
-  });
+/** Lists subagents too, each by its newest generation. Titles take longer to find, so `listSessions` adds those. */
+export const logs = new LogStore<Stored>({
+  folders: projectFolders,
+  logs: ['*/session*'],
+  describer: () => (path) => {
+    const [log] = generationsIn(dirname(path));
+    if (log?.path !== path) return undefined;
+    const stored = readHeader(log);
+    if (!stored) throw new BatonError('it does not open with a header');
+    return stored;
+  },
+  localFiles: ({ path }) => [dirname(path)],
+  known: /\/session\.lock$/,
+  locations: moveEvent,
+});
+
+export function moveEvent(event: Json, project: ProjectMove): void {
+  const type = event.text('type');
+  if (type === 'session') moveFields(event, ['cwd'], project);
+  if (type === 'working-directory/change') moveFields(event.get('data'), ['cwd'], project);
 }
 
 export function listSessions(host: Host, wanted: (id: string) => boolean, scan = new Scan()): DshSession[] {
-  return projectFolders(host, scan).flatMap((folder) => {
-    const stored = storedIn(folder, scan);
-    const subagents = stored.filter(({ parent }) => parent !== undefined);
-    return stored.flatMap((each) => {
-      if (each.parent !== undefined || !wanted(each.id)) return [];
-      return scan.read(each.log.path, () => describe(each, descendants(each.id, subagents))) ?? [];
-    });
+  const stored = logs.list(host, undefined, scan);
+  const subagents = groupBy(
+    stored.filter(({ parent }) => parent !== undefined),
+    ({ folder }) => folder,
+  );
+  return stored.flatMap((each) => {
+    if (each.parent !== undefined || !wanted(each.id)) return [];
+    return scan.read(each.path, () => describe(each, descendants(each.id, subagents.get(each.folder) ?? []))) ?? [];
   });
 }
 
@@ -81,7 +95,8 @@ function descendants(id: string, subagents: Stored[]): Stored[] {
   return [...found];
 }
 
-export function describe({ log, id, project }: Stored, subagents: Stored[] = []): DshSession {
+export function describe(stored: Stored, subagents: Stored[] = []): DshSession {
+  const { log } = stored;
   let [events, prompt] = [0, ''];
   const firstTitle = (): string | undefined =>
     firstRecord(readPieces(log), (event) => {
@@ -89,7 +104,7 @@ export function describe({ log, id, project }: Stored, subagents: Stored[] = [])
       return titleIn(event) ?? (++events > HEAD_EVENTS ? '' : undefined);
     });
   const title = [...mapRecords(tailOf(log), titleIn)].at(-1) || unlessDamaged(firstTitle) || prompt;
-  return { ...sessionAt(log.path, { id, agent: 'dsh', project, title }), log, subagents };
+  return { ...stored, title: titleFrom(title), subagents };
 }
 
 function titleIn(event: Json): string | undefined {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { filesBelow } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import { editSettings, isSettings, readSettings } from '../../base/settings/documents.ts';
@@ -9,18 +9,21 @@ import type { Json } from '../../jsonl/json.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { editRecords } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
-import { editLog, moveFields, refile, removeFiles } from '../../session/stores/moving.ts';
+import type { ChangeContext, Diagnosis, Problem, ProjectMove } from '../../session/adapter.ts';
+import { editLog, refile, removeFiles } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
+import { faultIn } from './check.ts';
 import { requireClosed } from './client.ts';
-import { framesIn, packFrame, unpackFrame } from './frames.ts';
-import { dataDir, type Generation, generationsIn, projectFolders, sessionFolder } from './layout.ts';
-import { type DshSession, folderOf, storedIn } from './list.ts';
+import { DamagedLogError, framesIn, packFrame, unpackFrame } from './frames.ts';
+import { dataDir, type Generation, generationsIn, projectFolders, sessionFolder, sessionFolders } from './layout.ts';
+import { type DshSession, folderOf, formatProblem, logs, moveEvent, readHeader } from './list.ts';
 
 export function move(project: ProjectMove, { host, stage, scan = new Scan() }: ChangeContext): Change[] {
-  const [edits, moves, left]: [Change[], Change[], Set<string>] = [[], [], new Set()];
-  const logs: Generation[] = [];
-  for (const stored of projectFolders(host, scan).flatMap((folder) => storedIn(folder, scan))) {
+  const edits: Change[] = [];
+  const moves: Change[] = [];
+  const left = new Set<string>();
+  const changed: Generation[] = [];
+  for (const stored of logs.list(host, undefined, scan)) {
     const [moved, folder] = [movePath(stored.project, project.from, project.to), folderOf(stored)];
     if (!moved) continue;
     const edited = scan.read(stored.log.path, () =>
@@ -29,24 +32,20 @@ export function move(project: ProjectMove, { host, stage, scan = new Scan() }: C
     // DSH refuses a log whose header and folder disagree, so one that cannot be edited stays.
     if (!edited) continue;
     edits.push(...edited);
-    logs.push(stored.log);
+    changed.push(stored.log);
     const refiled = refile(folder, sessionFolder(host, moved, stored.id));
     moves.push(...refiled);
     if (refiled.length > 0) left.add(dirname(folder));
   }
   const emptied = [...left].map((path): Change => ({ kind: 'remove-folder', path }));
   const changes = [...edits, ...moves, ...emptied, ...moveWorkspaces(host, project, stage)];
-  if (changes.length > 0) requireClosed(host, logs);
+  if (changes.length > 0) requireClosed(host, changed);
   return changes;
 }
 
 /** Frames that name no directory keep their bytes, and so does a torn one at the end. */
 function moveLog({ path, isCompressed }: Generation, project: ProjectMove, stage: Stage): Change[] {
-  const edit = (event: Json): void => {
-    const type = event.text('type');
-    if (type === 'session') moveFields(event, ['cwd'], project);
-    if (type === 'working-directory/change') moveFields(event.get('data'), ['cwd'], project);
-  };
+  const edit = (event: Json): void => moveEvent(event, project);
   if (!isCompressed) return editLog(path, edit, stage);
   const before = stampOf(path);
   function* frames(): Generator<Buffer> {
@@ -88,4 +87,59 @@ export function remove(session: DshSession, { host }: ChangeContext): Change[] {
       ...removeFiles(filesBelow(path).map((name) => join(path, name))),
       { kind: 'remove-folder', path },
     ]);
+}
+
+/** DSH passes over none of these: each stops it from loading a session, or all of them. */
+export function diagnose(host: Host): Diagnosis {
+  const problems: Problem[] = [];
+  // What cannot be read is named by the listing.
+  const scan = new Scan();
+  for (const folder of projectFolders(host)) {
+    for (const { name } of scan
+      .entries(folder)
+      .filter((entry) => entry.isFile() && /\.jsonl(\.zstd)?$/.test(entry.name))) {
+      problems.push({ message: `${join(folder, name)} is in no session's folder, which DSH refuses. Move it away.` });
+    }
+  }
+  const folders = sessionFolders(host);
+  const generations = folders.flatMap(generationsIn);
+  const plain = generations.find(({ isCompressed }) => !isCompressed);
+  if (plain && generations.some(({ isCompressed }) => isCompressed)) {
+    problems.push({ message: `${plain.path} is plain and other logs are compressed, so DSH rejects them all.` });
+  }
+  const seen = new Map<string, string>();
+  for (const folder of folders) problems.push(...sessionProblems(host, folder, seen, scan));
+  return { problems };
+}
+
+function sessionProblems(host: Host, folder: string, seen: Map<string, string>, scan: Scan): Problem[] {
+  const [log] = generationsIn(folder);
+  const stored = log && scan.readFile(log.path, () => readHeader(log));
+  if (!log || scan.skipped.has(log.path)) return [];
+  if (!stored) return [{ session: basename(folder), message: `${log.path} does not open with a header.` }];
+  const { id: session, project } = stored;
+  const [twin, expected] = [seen.get(session), sessionFolder(host, project, session)];
+  seen.set(session, folder);
+  if (twin) return [{ session, message: `It is in both ${twin} and ${folder}, which DSH refuses. Move one away.` }];
+  if (folder !== expected) {
+    return [
+      {
+        session,
+        message: `Its header puts it in ${expected}, so DSH refuses it here.`,
+        repair: () => refile(folder, expected),
+      },
+    ];
+  }
+  const message = formatProblem(log) ?? contentProblem(log);
+  return message ? [{ session, message }] : [];
+}
+
+function contentProblem(log: Generation): string | undefined {
+  try {
+    const fault = faultIn(log);
+    return fault && `DSH refuses its log, now or after the next turn: ${fault}.`;
+  } catch (error) {
+    if (error instanceof DamagedLogError) return error.message;
+    throw error;
+  }
 }

@@ -195,7 +195,9 @@ export function straysIn(
     scan.entries(join(folder, prefix)).flatMap((entry) => {
       const [name, path] = [`${prefix}${entry.name}`, join(folder, prefix, entry.name)];
       if (entry.name.startsWith('.') || isKnown(path, name)) return [];
-      return entry.isDirectory() ? below(`${name}/`) : path;
+      if (entry.isDirectory()) return below(`${name}/`);
+      // A listing follows a link to a folder.
+      return entry.isSymbolicLink() && scan.read(path, () => isFolder(path)) ? [] : path;
     });
   return below('');
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -172,6 +173,20 @@ describe.skipIf(lacks(...real.programs, 'tmux'))('the real Gemini CLI', { timeou
     expect(adapter.store.list(sam.host, Boolean).map(({ project }) => project)).toEqual([destination, destination]);
     expect(await real.resume(sam, old.id, 'Go', destination)).toContain('HERON');
     expect(adapter.upkeep.diagnose(sam.host).problems).toEqual([]);
+  });
+
+  test('lists and resumes an old .json chat from a hashed folder of another machine', async () => {
+    const [alex, sam] = twoMachines();
+    const sessionId = randomUUID();
+    const { kind, ...about } = header(sessionId, alex.project, '2025-09-01T10:00:00.000Z');
+    const result = [{ functionResponse: { id: 'c1', name: 'read_file', response: { output: 'HERON' } } }];
+    const toolCalls = [{ id: 'c1', name: 'read_file', args: { absolute_path: `${alex.project}/a.md` }, result }];
+    const messages = [user('', { content: 'OTTER' }), reply('', { toolCalls }), reply('WALRUS')];
+    const name = `.gemini/tmp/${hashOf(alex.project)}/chats/session-2025-09-01T10-00-${sessionId.slice(0, 8)}.json`;
+    alex.write(name, JSON.stringify({ ...about, messages }, null, 2));
+    await share(alex, sam, sessionId);
+    expect(await real.lists(sam, sessionId)).toBe(true);
+    expect(await real.resume(sam, sessionId, 'Go')).toMatch(new RegExp(`OTTER.*${sam.project}/a.md.*HERON.*WALRUS`));
   });
 
   test('draws a received session, which is not added to meanwhile', async () => {
