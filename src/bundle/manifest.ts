@@ -44,6 +44,8 @@ export const rootSchema = v.variant('role', [
     name: v.pipe(v.string(), v.maxLength(4096)),
     agent: v.string(),
     project: index,
+    /** Set for this agent's name for the home. `agent` is then empty, so that baton 0.1.0 leaves the name as it is. */
+    homeOf: v.optional(v.string()),
   }),
 ]);
 

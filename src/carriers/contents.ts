@@ -41,13 +41,15 @@ export interface Contents {
   };
 }
 
+type FolderRoot = Extract<ManifestRoot, { role: 'folder' }>;
+
 export interface Roots {
   roots: ManifestRoot[];
   indexOf(project: string): number;
 }
 
 /**
- * Each project and its repository, each agent's data folder and each home, with the names that agents give projects.
+ * Each project and its repository, each agent's data folder and each home, with the names that agents give them.
  * Any session may mention the name that one of `others` gives its project.
  */
 export function findRoots(host: Host, { sessions, extras, origin }: Contents, others: Adapter[] = []): Roots {
@@ -97,7 +99,36 @@ export function findRoots(host: Host, { sessions, extras, origin }: Contents, ot
     }
   }
   for (const home of homes) add(`home ${identity(home)}`, () => ({ role: 'home', ...folder(home) }));
+  const [anyProject] = projects;
+  for (const adapter of anyProject ? new Set([...uses.flatMap((use) => use.adapter ?? []), ...others]) : []) {
+    // A home of one name, such as /root, names nobody.
+    for (const name of [...homes].flatMap((home) => (/[\\/].+[\\/]/.test(home) && homeFolderName(adapter, home)) || []))
+      add(`home folder ${name}`, () => ({
+        role: 'folder',
+        name,
+        agent: '',
+        project: indexOf(anyProject),
+        homeOf: adapter.name,
+      }));
+  }
   return { roots, indexOf };
+}
+
+/** How an agent's name for every project below a home starts, if its names spell out the path. */
+function homeFolderName({ store }: Adapter, home: string): string | undefined {
+  const name = store.folderName?.(home).replace(/-+$/, '');
+  return store.folderName?.(joinPath(home, ['app'])).startsWith(`${name}-`) ? name : undefined;
+}
+
+/** What a folder root is called where its project is `project` and the home is `home`. */
+export function folderNameHere(
+  root: FolderRoot,
+  adapters: Map<string, Adapter>,
+  project: string,
+  home: string,
+): string {
+  const adapter = adapters.get(root.homeOf ?? root.agent);
+  return (adapter && (root.homeOf ? homeFolderName(adapter, home) : adapter.store.folderName?.(project))) ?? root.name;
 }
 
 /** `c:\app` and `C:\App` are one root. */
@@ -137,7 +168,9 @@ function resolved(path: string): string {
 /** As the path rewriter takes them. */
 export function plainRoots(roots: ManifestRoot[]): Root[] {
   return roots.map((root) =>
-    root.role === 'folder' ? { name: root.name } : { path: root.path, os: root.os, aliases: root.aliases },
+    root.role === 'folder'
+      ? { name: root.name, isPrefix: root.homeOf !== undefined }
+      : { path: root.path, os: root.os, aliases: root.aliases },
   );
 }
 

@@ -52,7 +52,8 @@ function locateEscapedSlash(text: string, at: number): number {
 
 /** An encoded folder name is unmistakable even with no separator before it, as in a listing. */
 export function standsAlone(place: Place): boolean {
-  return place.volume === 'name' && /^[a-z]?-[^-]*-+[^-]+-+[^-]/i.test(place.written);
+  const distinct = place.isPrefix ? /^[a-z]?-+[^-]+-+[^-]/i : /^[a-z]?-[^-]*-+[^-]+-+[^-]/i;
+  return place.volume === 'name' && distinct.test(place.written);
 }
 
 function searchesForNames(places: Place[]): Search[] {

@@ -130,6 +130,7 @@ class Neutraliser {
 
   #standsWhole(text: string, start: number, end: number, place: Place, context: Context): boolean {
     if (this.#json && backslashesBefore(text, start) % 2 === 1) return false;
+    if (place.isPrefix && text[end] === '-') return true;
     if (isTop(place)) {
       // Every absolute path lies below `/`, and most have nothing to do with the project.
       return place.volume === 'drive' || (matchesAt(AFTER_QUOTE, text, end - 1) && context.extentAt(start) === 'field');

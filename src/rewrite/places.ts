@@ -1,8 +1,11 @@
 import type { Os } from '../base/host.ts';
 import { osOfPath, parsePath } from './paths.ts';
 
-/** A folder, with other paths that lead to it, or an agent's encoded folder name. Its index in the list is its id. */
-export type Root = { path: string; os: Os; aliases?: string[] } | { name: string };
+/**
+ * A folder, with other paths that lead to it, or an agent's encoded folder name. Its index in the list is its id.
+ * A name that `isPrefix` also matches before a hyphen, as the home's does in the name of every project below it.
+ */
+export type Root = { path: string; os: Os; aliases?: string[] } | { name: string; isPrefix?: boolean };
 
 /** One path or name of a root, reduced to the part that all of its spellings share. */
 export interface Place {
@@ -17,6 +20,7 @@ export interface Place {
   body: string;
   /** Whose rules of letter case and Unicode form apply to the body. */
   os: Os;
+  isPrefix?: boolean;
 }
 
 /** The path or name of a root, then its aliases. */
@@ -28,7 +32,8 @@ export function placeOf(root: Root, index: number, alias: number): Place {
   const id = alias ? `${index}.${alias}` : `${index}`;
   const written = spellingsOf(root)[alias];
   if ('name' in root) {
-    return { id, written, volume: 'name', body: `/${written}`, os: /^[a-z]--/i.test(written) ? 'windows' : 'linux' };
+    const os = /^[a-z]--/i.test(written) ? 'windows' : 'linux';
+    return { id, written, volume: 'name', body: `/${written}`, os, isPrefix: root.isPrefix };
   }
   const { start, segments } = parsePath(written);
   const body = (skipped: number): string => `/${segments.slice(skipped).join('/')}`;

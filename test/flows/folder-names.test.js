@@ -15,3 +15,16 @@ test("one agent's name for the project is rewritten in another agent's session",
   await land(out, { host: sam.host });
   expect(await pi.text(sam, id)).toContain(mention(sam));
 });
+
+test("the home's part is rewritten in an agent's name for any other folder", async () => {
+  const [alex, sam] = [machine('alex'), machine('sam', 'dev/web')];
+  await claude.seed(alex, { project: alex.project, turns: [['Hello', 'Hi']] });
+  const listing = ({ home }) =>
+    `${folderName(home)} ${folderName(`${home}/blog`)} /tmp/claude-0/${folderName(`${home}/a/b`)}/tasks ` +
+    `--${home.slice(1).replaceAll('/', '-')}-shop-- ${folderName(alex.home)}ander`;
+  const id = await pi.seed(alex, { project: alex.project, turns: [[listing(alex), 'Done']] });
+  const out = `${alex.root}/bundle`;
+  await pack({ host: alex.host, ids: [id], out });
+  await land(out, { host: sam.host });
+  expect(await pi.text(sam, id)).toContain(listing(sam));
+});

@@ -5,7 +5,7 @@ import type { Host } from '../../base/host.ts';
 import { type Manifest, type ManifestSession, projectAt } from '../../bundle/manifest.ts';
 import { MANIFEST } from '../../bundle/names.ts';
 import { type Destination, type Localising, localisers } from '../../bundle/workers/open-task.ts';
-import { plainRoots } from '../../carriers/contents.ts';
+import { folderNameHere, plainRoots } from '../../carriers/contents.ts';
 import type { Source } from '../../carriers/source.ts';
 import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
 import { osOfPath, PathIndex, type Root, samePath, tailOf } from '../../rewrite/index.ts';
@@ -200,8 +200,10 @@ export async function adaptersOf(
   notes: string[],
 ): Promise<Map<string, Adapter>> {
   const adapters = new Map<string, Adapter>();
-  const named = roots.flatMap((root) => (root.role === 'folder' && isAgent(root.agent) ? root : []));
-  for (const name of new Set([...sessions, ...extras, ...named].flatMap(({ agent }) => agent ?? []))) {
+  const named = roots.flatMap((root) => (root.role === 'folder' ? { agent: root.homeOf ?? root.agent } : []));
+  for (const name of new Set(
+    [...sessions, ...extras, ...named.filter(({ agent }) => isAgent(agent))].flatMap(({ agent }) => agent ?? []),
+  )) {
     const agent = isAgent(agentOf(name)) ? await loadAdapter(agentOf(name)) : undefined;
     const adapter = agent && agent.name !== name ? accountAdapter(agent, name) : agent;
     if (adapter) adapters.set(name, adapter);
@@ -283,7 +285,7 @@ function destinationOf(
   const originals = plainRoots(roots);
   const targets = roots.map((root, index): Root => {
     if (root.role === 'folder')
-      return { name: adapters.get(root.agent)?.store.folderName?.(places.get(root.project)?.to ?? '') ?? root.name };
+      return { name: folderNameHere(root, adapters, places.get(root.project)?.to ?? '', target.home) };
     const dataDir = root.role === 'data' ? adapters.get(root.agent)?.store.dataDir(host) : undefined;
     const usual =
       root.role === 'home' ? (target.mapped(root.path, root.os) ?? target.home) : dataDir && target.spell(dataDir);
