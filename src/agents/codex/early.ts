@@ -40,6 +40,16 @@ function directoryIn(batches: Iterable<Buffer>): string {
 
 const textsOf = (item: Json): string[] => (item.get('content')?.items() ?? []).map((part) => part.text('text') ?? '');
 
+/** OpenAI's servers kept these items under their ids, and reasoning nowhere else. Today they refuse both. */
+function itemFor(record: Json): object | undefined {
+  const type = record.text('type');
+  if (type === 'reasoning') return record.text('encrypted_content') ? (record.parse() as object) : undefined;
+  // Output was at times stored with its outcome.
+  const output = record.get('output')?.text('content') ?? record.value('output');
+  const item = { ...(record.parse() as object), id: undefined, output };
+  return type === 'local_shell_call_output' ? { ...item, type: 'function_call_output' } : item;
+}
+
 /** What Codex shows of a message, in a legacy rollout. */
 function eventFor(item: Json): object | undefined {
   const role = item.text('type') === 'message' ? item.text('role') : undefined;
@@ -52,22 +62,18 @@ function eventFor(item: Json): object | undefined {
 /** The rollout in the legacy form, which every later Codex resumes. Its items have no times, so they get the header's. */
 export function upgraded(read: () => Iterable<Buffer>, source: string): Iterable<Buffer> {
   let timestamp: string | undefined;
-  const line = (type: string, payload: string): string =>
-    `{"timestamp":${JSON.stringify(timestamp)},"type":"${type}","payload":${payload}}\n`;
+  const line = (type: string, payload: object): string => `${JSON.stringify({ timestamp, type, payload })}\n`;
   function linesFor(record: Json): string {
     if (timestamp === undefined) {
       timestamp = record.text('timestamp') ?? '';
       const origin = { cwd: directoryIn(read()), originator: 'codex_cli_rs', cli_version: '0.0.0', source: 'cli' };
-      return line('session_meta', JSON.stringify({ ...origin, ...(record.parse() as object) }));
+      return line('session_meta', { ...origin, ...(record.parse() as object) });
     }
     if (record.get('payload')) return `${record.raw}\n`;
     if (record.get('record_type')) return '';
     const event = eventFor(record);
-    const isShellOutput = record.text('type') === 'local_shell_call_output';
-    const item = isShellOutput
-      ? JSON.stringify({ ...(record.parse() as object), type: 'function_call_output' })
-      : `${record.raw}`;
-    return line('response_item', item) + (event ? line('event_msg', JSON.stringify(event)) : '');
+    const item = itemFor(record);
+    return (item ? line('response_item', item) : '') + (event ? line('event_msg', event) : '');
   }
   function* pieces(): Generator<string> {
     let damaged = 0;

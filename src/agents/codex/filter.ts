@@ -161,6 +161,9 @@ function keepEvent(event: Json, context: FilterContext): boolean {
   }
   const isAllowed =
     shown === event ? allowed.SHOWN_EVENTS.has(type) : allowed.SHOWN_ITEMS.has(shown?.text('type') ?? '');
+  // Versions of autumn 2025 repeat the instructions and the environment as a prompt of another `kind`.
+  if (type === 'user_message' && (event.text('kind') ?? 'plain') !== 'plain')
+    return leaveOut(context, 'context records');
   if (!shown || !isAllowed) return leaveOut(context, allowed.reasonFor(type));
   shown.delete('memory_citation');
   emptyDeletedFiles(shown.get('changes'), context);

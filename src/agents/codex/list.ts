@@ -13,7 +13,7 @@ import { Catalog, rolloutPaths } from './catalog.ts';
 import { WSL_DRIVE } from './database.ts';
 import { flatten } from './flatten.ts';
 import { ABOUT, ACTIVE, ARCHIVE, type Rollout, rolloutAt, subagentFile } from './layout.ts';
-import { isSubagent, parentIn, readOpening, readStart } from './rollout.ts';
+import { isSubagent, parentIn, readOpening, readStart, withoutEditorContext } from './rollout.ts';
 
 export interface CodexSession extends LogSession {
   rollout: Rollout;
@@ -45,9 +45,8 @@ function describe(catalog: Catalog, rollout: Rollout): CodexSession | undefined 
 function sessionOf(catalog: Catalog, rollout: Rollout, cwd: string, prompt: string | undefined): CodexSession {
   const { thread: id, path } = rollout;
   const project = isAbsolutePath(cwd) ? cleanPath(cwd) : UNKNOWN_PROJECT;
-  const opening = (): string => prompt || readOpening(flatten(catalog, rollout, readStart)).prompt || '';
-  // The editor extension puts what is open before the prompt.
-  const title = catalog.name(id) || (opening().split('## My request for Codex:').at(-1) ?? '');
+  const title =
+    catalog.name(id) || withoutEditorContext(prompt || readOpening(flatten(catalog, rollout, readStart)).prompt || '');
   return { ...sessionAt(path, { id, agent: 'codex', project, title }), rollout, catalog: () => catalog };
 }
 

@@ -7,7 +7,7 @@ import { firstRecord } from '../../jsonl/records.ts';
 import { readHead } from '../../session/files.ts';
 import { isEarlyHeader, readDocument, upgraded } from './early.ts';
 import { isCompressed, isDocument } from './layout.ts';
-import { promptIn } from './records.ts';
+import { kindOf, promptIn } from './records.ts';
 
 export function readRollout(path: string): Iterable<Buffer> {
   if (isDocument(path)) return readStart(path);
@@ -119,13 +119,20 @@ const OPENING_RECORDS = 200;
 
 export function readOpening(batches: Iterable<Buffer>): { header?: Header; prompt?: string } {
   let header: Header | undefined;
+  let review: string | undefined;
   let count = 0;
   const prompt = firstRecord(batches, (record) => {
     header ??= headerIn(record);
+    const event = record.get('payload');
+    if (kindOf(record) === 'entered_review_mode') review ??= `/review ${event?.text('user_facing_hint') ?? ''}`.trim();
     return header && ++count <= OPENING_RECORDS ? promptIn(record) : null;
   });
-  return { header, prompt: prompt ?? undefined };
+  return { header, prompt: typeof prompt === 'string' ? withoutEditorContext(prompt) : review };
 }
+
+/** The editor extension and the desktop app put what is open or attached before the prompt. */
+export const withoutEditorContext = (prompt: string): string =>
+  prompt.replace(/^.*## My request( for Codex)?:\s*/s, '');
 
 export const isSubagent = (source: string): boolean => /^\{\s*"(subagent|internal)"/.test(source);
 

@@ -17,6 +17,8 @@ import { isHash, Projects, projectFolder } from './projects.ts';
 /** An id also names a folder beside these, which Gemini CLI deletes with the session. */
 const RESERVED = /^(chats|logs|tool-outputs|memory|checkpoints|plans|images)$/i;
 
+const ATTACHED = '--- Content from referenced files ---';
+
 export function isId(id: string): boolean {
   return /^\w[\w-]{0,127}$/.test(id) && !RESERVED.test(id);
 }
@@ -56,7 +58,7 @@ export function describe(path: string, project: string, wanted: (id: string) => 
     lastUpdated: record.text('lastUpdated'),
   }));
   if (!header?.id || !isId(header.id) || !wanted(header.id)) return undefined;
-  const prompt = firstRecord(start ?? readHead(path), promptIn);
+  const prompt = firstPrompt(start ?? readHead(path));
   if (prompt === undefined) return undefined;
 
   const latest = (key: 'summary' | 'lastUpdated'): string | undefined =>
@@ -67,13 +69,19 @@ export function describe(path: string, project: string, wanted: (id: string) => 
   return { ...session, updatedAt: Date.parse(latest('lastUpdated') ?? '') || session.updatedAt };
 }
 
-function promptIn(record: Json): string | undefined {
-  const messages = (record.get('$set') ?? record).get('messages')?.items() ?? [record];
-  const prompt = messages.find((message) => isPrompt(message) || isSummary(message));
-  return (
-    prompt &&
-    textOf(prompt.get('displayContent') ?? prompt.get('content')).split('--- Content from referenced files ---')[0]
-  );
+/** A command such as `/model`, which landing may have quoted, is the title only if nothing else was typed. */
+function firstPrompt(batches: Iterable<Buffer>): string | undefined {
+  let command: string | undefined;
+  const typed = firstRecord(batches, (record) => {
+    for (const message of (record.get('$set') ?? record).get('messages')?.items() ?? [record]) {
+      if (!isPrompt(message) && !isSummary(message)) continue;
+      const [text] = textOf(message.get('displayContent') ?? message.get('content')).split(ATTACHED);
+      if (!/^(> )?\/[\w:-]+(\s|$)/.test(text)) return text;
+      command ??= text;
+    }
+    return undefined;
+  });
+  return typed ?? command;
 }
 
 /** The folders whose files belong to one session, by the prefix that those have in a bundle. */
