@@ -1,5 +1,5 @@
 import type { Syntax } from '../jsonl/formats.ts';
-import { withoutChance } from './mask/guards.ts';
+import { withoutBase64Noise } from './mask/guards.ts';
 import { createScanner as createRuleScanner, type ScannerOptions } from './scan/scanner.ts';
 import type { Scan } from './types.ts';
 
@@ -16,6 +16,6 @@ export function createScanner(options?: ScannerOptions): (bytes: Buffer, syntax:
   const scan = createRuleScanner(options);
   return (bytes, syntax) => {
     const result = scan(bytes, syntax);
-    return { ...result, findings: withoutChance(result.findings, bytes, syntax === 'json') };
+    return { ...result, findings: withoutBase64Noise(result.findings, bytes, syntax === 'json') };
   };
 }

@@ -1,8 +1,9 @@
 // A terminal drops colour codes and control bytes, and an editor decodes UTF-16. Either shows a secret whole that no
 // search of the bytes would find, so both passes also read the text as a person would see it.
+
 import { toBytes } from '../base/byte-strings.ts';
 import type { Syntax } from '../jsonl/formats.ts';
-import { matchEnd } from './escapes.ts';
+import { matchEnd, tableOf } from './patterns.ts';
 
 /** A text that was made from another, and the way back. */
 export interface Rewritten {
@@ -84,8 +85,13 @@ const SIGN = new RegExp(
 );
 const ANY_SIGN = new RegExp(SIGN.source);
 /** In JSON, a sign starts with one of these. Searching for each is several times faster than a pattern over every byte. */
-const SIGN_STARTS = ['\\', '\x7f', '\xc2', '\xe2', '\xef'];
-const [LETTER_N, QUOTE] = [0x6e, 0x22];
+const SIGN_STARTS = Object.entries({
+  '\\': tableOf(/[ux0bfr]/),
+  '\x7f': tableOf(/./s),
+  '\xc2': tableOf(/[\x80-\x9f\xad]/),
+  '\xe2': tableOf(/[\x80\x81]/),
+  '\xef': tableOf(/\xbb/),
+});
 
 /** The stretches that hold something hidden: single records of JSON, or else all the text. */
 function stretchesOf(text: string, syntax: Syntax): Iterable<[start: number, end: number]> {
@@ -93,10 +99,9 @@ function stretchesOf(text: string, syntax: Syntax): Iterable<[start: number, end
   if (syntax === 'text' || text.includes('\0') || text.includes('\x1b'))
     return ANY_SIGN.test(text) ? [[0, text.length]] : [];
   const records = new Map<number, number>();
-  for (const first of SIGN_STARTS) {
+  for (const [first, canFollow] of SIGN_STARTS) {
     for (let at = text.indexOf(first); at >= 0; at = text.indexOf(first, at + 1)) {
-      const next = text.charCodeAt(at + 1);
-      if ((first === '\\' && (next === LETTER_N || next === QUOTE)) || matchEnd(SIGN, text, at) < 0) continue;
+      if (canFollow[text.charCodeAt(at + 1)] === 0 || matchEnd(SIGN, text, at) < 0) continue;
       const end = text.indexOf('\n', at) + 1 || text.length;
       records.set(text.lastIndexOf('\n', at) + 1, end);
       at = end - 1;

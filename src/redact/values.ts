@@ -1,3 +1,5 @@
+import { anyOf, either } from './patterns.ts';
+
 /** For each letter from a to z, the letters that commonly follow it in English words and in identifiers. */
 const FOLLOWERS = (
   'bcdfgiklmnprstuvwxy aeijlorsuy acehiklorstuy abdeilmorsuy abcdefgilmnpqrstvwxy aefilorstuy aeghilnorstu ' +
@@ -67,21 +69,27 @@ export function isUnmistakable(value: string): boolean {
   return isMixed(value) || isRandom(value, 12) || (value.length >= 20 && !/key|token|secret|passw/i.test(value));
 }
 
-/** Whether a value could as well be a host, a file, a branch or a phrase, which a session is full of. */
+/** A phrase, an address, a host or a file, or a name in code or of a branch. */
+const EVERYDAY_TEXT =
+  /\s|^\d{1,3}(?:\.\d{1,3}){3}\b|^[a-z][a-z\d_-]*(?:[./:][a-z][a-z\d_-]*)+$|^[a-z]+(?:[_-][a-z]+)+$/;
+
+/** Whether a value could as well be something that a session is full of. */
 export function isEverydayText(value: string): boolean {
-  return /\s|^\d{1,3}(?:\.\d{1,3}){3}\b|^[a-z][a-z\d_-]*(?:[./:][a-z][a-z\d_-]*)+$/.test(value) && !isRandom(value, 20);
+  return EVERYDAY_TEXT.test(value) && !isRandom(value, 20);
 }
 
-const STAND_IN = new RegExp(
-  [
-    /x{6}|X{6}|\*{3}|\.{3}|…|•{3}|^[x0*#_.-]+$|^X+$|[-_][xX]{3,}$|0{16}|^([a-z])\1{11,}$/,
-    /\[REDACTED|[a-z]#\d+\]|^\[[A-Za-z _-]+\]$|^\([a-z ]+\)$|^<.*>$|^<\/?[A-Za-z _-]+(?:$|>)/,
-  ]
-    .map((part) => part.source)
-    .join('|'),
+const STAND_IN = either(
+  /x{6}|X{6}|\*{3}|\.{3}|…|•{3}|^[x0*#_.-]+$|^X+$|[-_][xX]{3,}$|0{16}|^([a-z])\1{11,}$|^x{3,}\.y{3}/, // blanked out
+  /\[REDACTED|[a-z]#\d+\]/, // masked
+  /^\[[A-Za-z _-]+\]$|^\([a-z ]+\)$|^<.*>$|^<\/?[A-Za-z _-]+(?:$|>)/, // in brackets
 );
-const STAND_IN_WORD =
-  /your|here$|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace|generate|insert|example|sample|dummy|random[-_ ]?string|^(?:some|bad|wrong|fake|invalid)[-_]?pass(?:word)?$|^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$/i;
+const STAND_IN_WORD = new RegExp(
+  anyOf(
+    /your|here$|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace|generate|insert|example|sample|dummy/,
+    /random[-_ ]?string|^(?:some|bad|wrong|fake|invalid)[-_]?pass(?:word)?$|^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$/,
+  ),
+  'i',
+);
 
 /** "Your", "enter", "password" and "key" in other languages. With a digit, such a word may be a chosen password. */
 const TRANSLATED_STAND_IN =
@@ -95,16 +103,17 @@ export function isPlaceholder(value: string): boolean {
   return STAND_IN.test(value) || (STAND_IN_WORD.test(value) && isWords(value) && !/\d.*!|!.*\d/.test(value));
 }
 
-const REFERENCE = new RegExp(
-  [
-    /[$#{]\{.{0,256}\}|\$\(.{0,256}\)|<[%?].{0,256}[%?]>|%\(\w+\)|^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^%(?:[A-Z_][A-Z\d_]*|[A-Za-z_]+\d?)%$|^\.[*+]|^%[sdrvq@]$|%s\b/,
-    /^\{[a-z_][a-z_.]*[[(](?:$|['"\w]*[\])]\}?$)/,
-    /^\$(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$|^(?:env|var|secrets?|vault|op|arn|urn|ref|file|ssm):/,
-  ]
-    .map((part) => part.source)
-    .join('|'),
+const REFERENCE = either(
+  /[$#{]\{.{0,256}\}|\$\(.{0,256}\)|<[%?].{0,256}[%?]>/, // ${a}, {{a}}, $(a), <%= a %>
+  /^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^[a-z\d]+\{\d\}$/, // {a}
+  /^\{[a-z_][a-z_.]*[[(](?:$|['"\w]*[\])]\}?$)/, // {a["b"]}, which a quote may cut short
+  /%\(\w+\)|^%(?:[A-Z_][A-Z\d_]*|[A-Za-z_]+\d?)%$|^%[sdrvq@]$|%s\b|^\.[*+]/, // %(a)s, %A%, %s, .*
+  /^\${1,2}(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$/, // $A, __a__, @a@
+  /^(?:env|var|secrets?|vault|op|arn|urn|ref|file|ssm):|^[a-z-]+:latest$/, // an address in a vault
+  /^[A-Z]{2,12}\d{0,2}(?:_[A-Z]{1,16}\d?){2,}$/, // A_LONG_NAME
 );
-
+/** These are references only if they read as words. */
+const VARIABLE = /^[$:@!&*][A-Za-z_][\w.>-]*$|^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$/;
 const OPENS_SLOT = /[$#{]\{|\$\(|<[%?]/;
 
 /** Whether a value is as a password manager makes them, so that its brackets and signs are there by chance. */
@@ -126,23 +135,16 @@ export function isJumbled(value: string): boolean {
 /** Whether a value names a secret that is kept elsewhere: a variable, a template slot or a vault address. */
 export function isReference(value: string): boolean {
   if (OPENS_SLOT.test(value) && !isScrambled(value)) return true;
-  if (REFERENCE.test(value) || /^[A-Z]{2,12}(?:_[A-Z]{1,12}){2,}$/.test(value)) return true;
-  return (
-    /^[$:@!&*][A-Za-z_][\w.>-]*$|^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+$/.test(value) && isWords(value) && !/\d[a-z]/.test(value)
-  );
+  return REFERENCE.test(value) || (VARIABLE.test(value) && isWords(value) && !/\d[a-z]/.test(value));
 }
 
 /** What follows one of these is a place, whatever signs and spaces it holds. */
-const STARTS_LOCATION = new RegExp(
-  `^(?:${[
-    /[a-z][a-z\d+.-]*:\/\//, // a URL
-    /(?:src|lib|tests?|docs)\/|#!\/(?:usr|bin)\/|\/[a-z]{3}$/,
-    /\/(?:home|Users|tmp|mnt)\//,
-    /~[\\/]|\.\.?[\\/]/, // from the home, or from here
-    /[A-Za-z]:[\\/]|\\\\/, // a drive or a share
-  ]
-    .map(({ source }) => source)
-    .join('|')})`,
+const STARTS_LOCATION = either(
+  /^[a-z][a-z\d+.-]*:\/\//, // a URL
+  /^(?:src|lib|tests?|docs|projects)\/|^#!\/(?:usr|bin)\/|^\/[a-z]{3}$|^\/(?:home|Users|tmp|mnt)\//,
+  /^~[\\/]|^\.\.?[\\/]/, // from the home, or from here
+  /^[A-Za-z]:[\\/]|^\\\\/, // a drive or a share
+  /^#[a-z]{20,}$/, // a heading's anchor
 );
 const FILE_OR_DOMAIN =
   /\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|md|env|[jt]sx?|py|sh|html|png|jpg|com|org|io)$/;
@@ -163,18 +165,16 @@ export const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 export const RECORD_ID =
   /^(?:msg|toolu|srvtoolu|mcptoolu|call|resp|req|rs|fc|ctc|ws|ses|prt|evt|tool|chatcmpl|cmpl|agent|run|thread|item)[_-][\w|-]+$/;
 
-const DIGEST = /sha\d+[-:]|SHA256:|MD5:/;
-const PUBLIC_KEY = /AAAA(?:[BC]3Nza|E2Vj)|ssh-|pk_(?:live|test)_/;
-const DATE = /\d{4}-\d\d-\d\d(?:T|$)/;
-const HEX_NUMBER = /-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$/;
-const OPTION_OR_PATTERN = /--[a-z]{2}|\/\^/;
-const VERSION = /[v^~]?\d+\.\d+\.\d/;
-const PUBLIC_FACT = new RegExp(
-  `^(?:${[DIGEST, PUBLIC_KEY, DATE, HEX_NUMBER, OPTION_OR_PATTERN, VERSION].map(({ source }) => source).join('|')})`,
+const PUBLIC_FACT = either(
+  /^(?:sha\d+[-:]|SHA256:|MD5:)/, // a digest
+  /^(?:AAAA(?:[BC]3Nza|E2Vj)|ssh-|pk_(?:live|test)_)/, // a public key
+  /^\d{4}-\d\d-\d\d(?:T|$)|^[v^~]?\d+\.\d+\.\d/, // a date or a version
+  /^-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$/, // a number
+  /^--[a-z]{2}|^\/\^/, // an option or a pattern
 );
 
-/** A manual page's source ends a sentence with `\&.`, and changes the font with `\fR`. */
-const ROFF_MARKUP = /^[\p{L}-]+\\&$|\\f[BIRP]$|^\\f[BIRP]/u;
+/** A manual page's source ends a sentence with `\&.`, changes the font with `\fR`, and writes a hyphen as `\-`. */
+const ROFF_MARKUP = /^[\p{L}-]+\\&$|\\f[BIRP](?:\\&)?$|^\\f[BIRP]|^[a-z]*\\-[a-z\\]{3}/u;
 
 /** Whether a value is something other than a secret, whatever name it stands under. */
 export function isHarmless(value: string): boolean {

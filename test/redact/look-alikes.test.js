@@ -1,12 +1,12 @@
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { LOOK_ALIKES } from '../../src/redact/scan/look-alikes.ts';
 import { redact, redactNested } from './support.js';
 
-test.each(LOOK_ALIKES.map((entry) => [entry.what, entry]))('keeps %s, and only for that reason', (_, entry) => {
+test.each(Object.entries(LOOK_ALIKES))('keeps %s, and only for that reason', (what, entry) => {
   for (const depth of [0, 1, 2]) expect(redactNested(entry.example, depth)).toBe(entry.example);
-  const switchedOff = vi.spyOn(entry, 'matches').mockReturnValue(false);
+  delete LOOK_ALIKES[what];
   const without = redact(entry.example);
-  switchedOff.mockRestore();
+  LOOK_ALIKES[what] = entry;
   expect(without).toContain('[REDACTED:');
 });
 
@@ -16,5 +16,12 @@ test('a doubtful finding is masked only where it was found', () => {
   );
   expect(redact('PASSWORD=staging2:primary\nping staging2:primary')).toBe(
     'PASSWORD=[REDACTED:password#1]\nping [REDACTED:password#1]',
+  );
+});
+
+test('a name in a column of passwords is masked only there', () => {
+  const table = 'user,password\nkim,Winter2024\nsam,chosen_at_first_login\n\nsee chosen_at_first_login';
+  expect(redact(table)).toBe(
+    table.replace('Winter2024', '[REDACTED:password#1]').replace(/chosen\w+/, '[REDACTED:password#2]'),
   );
 });

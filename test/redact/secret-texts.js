@@ -9,6 +9,12 @@ export const SECRET_TEXTS = [
   'new password for kim:«Tq7{a:9}»',
   '서버 패스워드는 «Tq7{a:9}» 입니다',
   '数据库密码 «Tq7{a:9}»',
+  'ID PW kim «Tq7{a:9}», user-kim password-«Tq8{a:9}»',
+  'build7 (ssh) root/«Tq7{a:9}»',
+  '- Admin: kim@acme.io / «Winter{d:4}!»',
+  'lozinka: «Tq7{a:9}» Κωδικός: «Tq8{a:9}»',
+  'the token is «{a:32}»... and the password is «my-Tq7{a:4}»...',
+  'kind: Secret\nmetadata:\n  name: billing-keys\nstringData:\n  db: «swordfish»',
   // Tokens that go on after a sign
   '«ghp_{a:36}-x7{a:20}» and «hf_{a:34}.x7{a:12}_{a:12}».',
   '«ghp_{a:36}».backup-20240101 «hf_{a:34}»-production',
@@ -340,6 +346,18 @@ export const SECRET_TEXTS = [
 ];
 
 export const HARMLESS_TEXTS = [
+  '| Option | Needed |\n|---|---|\n| user | no |\n| password | no |\n| address6 | no |\n| timeout | no |',
+  'export OPENROUTER_API_KEY=sk-or-v1-... APP_KEY=base64:abc123…\nAuthorization: Bearer eyJhbGciOiJIUzI1NiIs...',
+  '<button id="change_password">Change it</button> <a to="/account/password" data-cy="item">',
+  '{"password": "Lozinka", "newPassword": "Salasõna"}',
+  '- [`deviceTokenPriority`](#duplicatedevicetokenpriority)',
+  'lib/a.py,sha256=r8_{a:40},14949',
+  'if(e.username||e.password||e.pathname!=="/")x.hasCredentials=!1;onModelChange()',
+  'self.getToken(LaTeXParser.CMD_DIV, 0); login(client_token=str(uuid.uuid4()))',
+  'sqlcmd -U sa -P $$SA_PASSWORD --starting-token {a:32}',
+  '{"tokenRow": "h8S2Va_tokenRow"}',
+  'Token=::1a:2b:3c:4d',
+  'mail kim@acme.io / sam2@acme.io, see origin/master/Xk29LmQ7 and pwd /tmp/Xk29LmQ7',
   'route 10.4.0.17 (eth0/vlan100), Chrome/120.0.0.0 (linux/Arm64v8)',
   'use --ask-password oder --config',
   'export AUTH_TOKEN="eyJ0eXAiOiJKV1Qi..."',

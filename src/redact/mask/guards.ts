@@ -1,5 +1,5 @@
 import { backslashesBefore } from '../../base/byte-strings.ts';
-import { matchAt, matchEnd } from '../escapes.ts';
+import { matchAt, matchEnd } from '../patterns.ts';
 import type { Finding, Secret } from '../types.ts';
 import { isRandom, isUnmistakable, RECORD_ID, UUID } from '../values.ts';
 import type { Range } from './spellings.ts';
@@ -67,7 +67,7 @@ export function verdictIn(role: Role, secret: Secret, isSure: boolean, whole: bo
 const BASE64_BEFORE = /(?<=([A-Za-z\d+/]{127}[+/]))[A-Za-z\d]/y;
 
 /** Drops what only looks like a secret: a stretch of an image, of a signature or of other base64. */
-export function withoutChance(findings: Finding[], bytes: Buffer, isJson: boolean): Finding[] {
+export function withoutBase64Noise(findings: Finding[], bytes: Buffer, isJson: boolean): Finding[] {
   const isSuspect = ({ value }: Finding): boolean => /^[A-Za-z\d+/=]+$/.test(value);
   if (!findings.some(isSuspect)) return findings;
   const text = bytes.toString('latin1');

@@ -1,6 +1,7 @@
 import type { Syntax } from '../../jsonl/formats.ts';
-import { matchEnd, piecesOf } from '../escapes.ts';
 import { findMasks, formatMask } from '../masks.ts';
+import { matchEnd } from '../patterns.ts';
+import { piecesOf } from '../pieces.ts';
 import { type Reading, readingsOf } from '../readings.ts';
 import type { Masked, MaskPlace, MaskTable, Passed, Reason, Secret } from '../types.ts';
 import {
@@ -12,11 +13,19 @@ import {
   roleFinder,
   verdictIn,
 } from './guards.ts';
-import { caseVariants, foldCase } from './letter-case.ts';
 import { createNeedleSearch, type Search } from './needles.ts';
-import { exactly, fragmentsOf, type Range, type Spelling, spellingsOf, type Taken } from './spellings.ts';
+import {
+  caseVariants,
+  exactly,
+  foldCase,
+  fragmentsOf,
+  type Range,
+  type Spelling,
+  spellingsOf,
+  type Taken,
+  wrappedSpellings,
+} from './spellings.ts';
 import { JsonCursor } from './structure.ts';
-import { wrappedSpellings } from './wrapped.ts';
 
 interface Target extends Spelling {
   secret: Secret;

@@ -1,5 +1,6 @@
 import { toBytes } from '../../base/byte-strings.ts';
-import { matchAt } from '../escapes.ts';
+import { matchAt, WRAP, WRAP_IN_DIFF } from '../patterns.ts';
+import { rewrite } from '../readings.ts';
 import { isRandom } from '../values.ts';
 import type { Needle } from './needles.ts';
 
@@ -18,9 +19,10 @@ const SHORTEST_ANCHOR = 7;
 /** Longer values would make patterns too large to compile. */
 const LONGEST_PATTERN = 1024;
 const FRAGMENT = 20;
+/** A token that was cut short counts if this much of it is left. */
 const SHORTEST_CUT = 28;
 const ESCAPE = String.raw`\\{1,256}`;
-const NAMES: Record<string, string[]> = {
+const OTHER_SPELLINGS: Record<string, string[]> = {
   '\n': [`(?:\r|${ESCAPE}r)?(?:\n|${ESCAPE}n)`],
   '\r': [`${ESCAPE}r`],
   '\t': [`${ESCAPE}t`],
@@ -43,7 +45,7 @@ function patternOf(text: string): string {
     const bytes = [...Buffer.from(found)];
     const code = found.codePointAt(0) ?? 0;
     return `(?:${[
-      ...(NAMES[found] ?? []),
+      ...(OTHER_SPELLINGS[found] ?? []),
       bytes.map((byte) => `%(?:25)?${eitherCase(hex(byte, 2))}`).join(''),
       codeUnits(found)
         .map((unit) => `${ESCAPE}u${eitherCase(hex(unit, 4))}`)
@@ -131,7 +133,7 @@ function encodings(value: string): string[] {
     url.replace(/%../g, (code) => code.toLowerCase()),
     url.replace(/%2[1789A]/g, decodeURIComponent),
     new URLSearchParams({ '': value }).toString().slice(1),
-    value.replace(/[&<>"]/g, (char) => NAMES[char][0]),
+    value.replace(/[&<>"]/g, (char) => OTHER_SPELLINGS[char][0]),
     value.replace(/[!$&#*?;()]/g, '\\$&'),
     json.replaceAll('/', '\\/'),
     escapeUnits(json, /[^\0-~]/g),
@@ -158,4 +160,64 @@ export function spellingsOf(value: string, taken: Taken = new Set()): Spelling[]
     return [anchored(value, longest.anchor, longest.index)];
   }
   return encodings(value).map((spelling) => exactly(toBytes(spelling)));
+}
+
+const SHORTEST_TOKEN = 16;
+const LONGEST_ANCHOR = 16;
+const WRAPS = [new RegExp(WRAP, 'g'), new RegExp(WRAP_IN_DIFF, 'g')];
+const MARGINS = 256;
+
+/** Joins the lines around a hit at `at` for the value's character `index`, and returns the pieces that agree with it. */
+function piecesAround(text: string, at: number, value: string, index: number, wrap: RegExp): Range[] {
+  const from = Math.max(0, at - 3 * index - MARGINS);
+  const before = rewrite(text.slice(from, at), wrap, () => '', from);
+  const after = rewrite(text.slice(at, at + 3 * (value.length - index) + MARGINS), wrap, () => '', at);
+  const places: number[] = [];
+  for (let back = 1; back <= index && before.text.at(-back) === value[index - back]; back++) {
+    places.push(before.startOf(before.text.length - back));
+  }
+  places.reverse();
+  for (let on = 0; index + on < value.length && after.text[on] === value[index + on]; on++)
+    places.push(after.startOf(on));
+  if (places.length < Math.min(value.length, SHORTEST_CUT)) return [];
+  const pieces: Range[] = [];
+  for (const place of places) {
+    const last = pieces.at(-1);
+    if (last?.[1] === place) last[1]++;
+    else pieces.push([place, place + 1]);
+  }
+  return pieces;
+}
+
+/** Finds a token that is wrapped over lines. Of two stretches side by side, a line break leaves one whole. */
+export function wrappedSpellings(value: string, taken: Taken): Spelling[] {
+  if (value.length < SHORTEST_TOKEN || /[^!-~]|["\\]/.test(value) || !isRandom(value, 0)) return [];
+  const width = Math.min(LONGEST_ANCHOR, value.length >> 1);
+  return [0, width, value.length - 2 * width, value.length - width].flatMap((index): Spelling[] => {
+    const bytes = value.slice(index, index + width);
+    if (!take(taken, `\n${bytes}`)) return [];
+    const pieces = (text: string, at: number): Range[] => {
+      if (at >= index && text.startsWith(value, at - index)) return [];
+      return WRAPS.map((wrap) => piecesAround(text, at, value, index, wrap)).find(({ length }) => length > 1) ?? [];
+    };
+    return [{ bytes, locate: () => undefined, pieces }];
+  });
+}
+
+/** A copy with the ASCII letters in lower case, and every offset as it was. */
+export function foldCase(bytes: Buffer): Buffer {
+  const folded = Buffer.allocUnsafe(bytes.length);
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at];
+    folded[at] = byte >= 0x41 && byte <= 0x5a ? byte | 0x20 : byte;
+  }
+  return folded;
+}
+
+/** A text after `foldCase`, in each way of writing its other letters: as given, lower, upper, and with capitals first. */
+export function caseVariants(value: string): string[] {
+  const lower = value.toLowerCase();
+  const capitals = [/^\p{L}/u, /(?<![\p{L}\p{M}])\p{L}/gu].map((first) => lower.replace(first, (c) => c.toUpperCase()));
+  const forms = [value, lower, value.toUpperCase(), ...capitals].flatMap((form) => [form, form.normalize('NFD')]);
+  return [...new Set(forms.map((form) => foldCase(Buffer.from(form)).toString()))];
 }

@@ -1,5 +1,5 @@
 import { backslashesBefore } from '../../base/byte-strings.ts';
-import { matchEnd } from '../escapes.ts';
+import { matchEnd } from '../patterns.ts';
 
 export interface JsonString {
   /** The content lies between these, without the quotes. */

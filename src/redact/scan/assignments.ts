@@ -1,5 +1,5 @@
-import { matchAt, matchEnd } from '../escapes.ts';
 import { type CredentialName, classifyName, NAME_TRIGGERS } from '../names.ts';
+import { ESCAPE, LINE_END, LINE_START, matchAt, matchEnd, sticky, tableOf } from '../patterns.ts';
 import { isEverydayText, isHarmless, isJumbled, isScrambled, oddness } from '../values.ts';
 import { columnValues } from './columns.ts';
 import { type Binding, couldBeId, isGenerated, isSecret } from './judge.ts';
@@ -12,13 +12,13 @@ import {
   NEARBY,
   NEXT_LINE,
   OWNER,
-  PHRASE,
   REPLACED,
+  SENTENCE,
   VALUE_FIRST,
 } from './links.ts';
-import { IS_JSON_KEY, LOOK_ALIKES, type Name } from './look-alikes.ts';
+import { isLookAlike, type Name } from './look-alikes.ts';
 import { readValue, type Value, valueBetween } from './read-value.ts';
-import { ESCAPE, LINE_END, LINE_START, type Page, type Rule, sticky, tableOf } from './rule.ts';
+import { justBefore, type Page, type Rule } from './rule.ts';
 
 const LONGEST_NAME = 64;
 const NAME_CHARS = tableOf(/[\w-]/);
@@ -35,7 +35,7 @@ const NO_VALUE = sticky(
     // `check(token);`, but not `user;password;role` or the columns of an INSERT
     String.raw`[,)(]?\)?(?:;(?![A-Za-z])|\)(?!${SQL_ROWS}))|,\\+n(?![^;{}]{0,1000}\)${SQL_ROWS})`,
     // `${TOKEN:?}`, and an ARN's `123456789012:secret:name`
-    String.raw`:[?+]|(?<=\d{12}:secret):`,
+    String.raw`:[?+]|(?<=(?:\d{12}|\*):secret):`,
   ].join('|'),
 );
 const OPENS_ESCAPE = tableOf(/[\\[;]/);
@@ -60,6 +60,7 @@ const CHOSEN_WORD =
   /^(?!pass|pwd|.*_(?:pass|pwd|secret))[a-z][a-z\d_]{3,}$|^(?!Hashed|Encrypted|Plain|User|New)(?:[A-Z][a-z]+){3,}(?<!Str|String|Type|Field|Like|Input|Value)$/;
 /** A pair among a command's arguments or in a connection string, and not a keyword argument or a declaration. */
 const AFTER_ARGUMENT = sticky(String.raw`(?<=[\w/] )(?<!\b(?:var|let|const|lambda|string|String) |\\[nt] )`);
+const ENDS_JSON_KEY = /\\{0,63}":/y;
 const NEXT_SETTING = /;[A-Z][\w ]{1,40}=/y;
 
 const classified = new Map<string, CredentialName | undefined>();
@@ -139,8 +140,7 @@ function judge({ text }: Page, name: Name, found: Value, link: Binding): boolean
     found.value.length >= 6 &&
     (found.quoted || /^[A-Z_]+$/.test(name.text));
   if (!isSecret(found, isChosen ? 'password' : name.credential.strength, binding)) return false;
-  const candidate = { text, name, found, binding };
-  return !LOOK_ALIKES.some((lookAlike) => lookAlike.matches(candidate));
+  return !isLookAlike(text, name, found, binding);
 }
 
 /** In an env or YAML file a password runs to the end of its line, whatever signs it holds. */
@@ -183,7 +183,7 @@ function linkedValue(page: Page, name: Name): Value | undefined {
 }
 
 function mentionedValue(page: Page, name: Name): Value | undefined {
-  const match = matchAt(PHRASE, page.text, name.end);
+  const match = matchAt(SENTENCE, page.text, name.end);
   if (!match) return undefined;
   const between = match[1] ?? match[4];
   if (OTHER_SUBJECT.test(between)) return undefined;
@@ -231,7 +231,7 @@ function furtherValue(page: Page, name: Name, previous: Value): Value | undefine
   if (replaced > 0) return [readValue(page, replaced)].find((found) => judge(page, name, found, 'assigned'));
   const start = matchEnd(/s$/i.test(name.text) ? FURTHER_VALUE : CONCATENATED, page.text, previous.end);
   const found = start < 0 ? undefined : readValue(page, start);
-  return found && isGenerated(found.value, SHORTEST_HINTED) && matchEnd(IS_JSON_KEY, page.text, found.end) < 0
+  return found && isGenerated(found.value, SHORTEST_HINTED) && matchEnd(ENDS_JSON_KEY, page.text, found.end) < 0
     ? found
     : undefined;
 }
@@ -259,7 +259,7 @@ export const assignments: Rule = {
     if (!name || (name.credential.strength === 'hint' && !hasLongRun(page, end))) return end;
     const { kind } = name.credential;
     for (const found of distantValues(page, name)) {
-      page.sightings.push({ ...found, kind, context: Math.max(0, found.start - 6) });
+      page.sightings.push({ ...found, kind, context: justBefore(found), isDoubtful: isEverydayText(found.value) });
     }
     const found =
       wholeLineValue(page, name) ??

@@ -1,19 +1,18 @@
 // The values under a credential's name in a table: CSV, TSV, Markdown, a database client's output or an `INSERT`.
+
 import { backslashesBefore } from '../../base/byte-strings.ts';
-import { matchAt, matchEnd } from '../escapes.ts';
 import type { Strength } from '../names.ts';
+import { BAR, ESCAPE, LINE_NUMBER, matchAt, matchEnd, NEWLINE, QUOTE, sticky, TAB } from '../patterns.ts';
 import { isSecret } from './judge.ts';
 import { type Value, valueBetween } from './read-value.ts';
-import { ESCAPE, LONGEST, NEWLINE, type Page, QUOTE, type Span, sticky } from './rule.ts';
+import { LONGEST, type Page, type Span } from './rule.ts';
 
 const MOST_COLUMNS = 100;
 const LONGEST_HEADER = 2000;
 /** A cell with line breaks, a wrapped row or a note can interrupt a table. */
 const MOST_STRAY_LINES = 8;
 
-const TAB = String.raw`\t|${ESCAPE}t`;
-const BAR = String.raw`\||\xe2\x94[\x82\x83]`;
-const LINE_NUMBER = sticky(String.raw` {0,8}\d{1,6}(?:${TAB}|\xe2\x86\x92)`);
+const NUMBERED = sticky(` {0,8}${LINE_NUMBER}`);
 const HEADING_END = String.raw`(?: ?\([\w ]{1,20}\))?(?:${QUOTE}|\*\*)?`;
 const HEADING_CHAR = String.raw`[\w ,;|*#.\x60'\t\x80-\xff/-]|\([\w $%]{1,20}\)|${ESCAPE}t|\\{0,63}"(?!:)`;
 /** Tried at the end of a name: the rest of its line could be headings. The group is the line break. */
@@ -26,6 +25,7 @@ const HEADING = /^(?:#|[\p{L}\d_][\p{L}\d_./-]*(?: [\p{L}\d_./#-]+){0,3}(?: ?\([
 /** Arguments and names in code are indented and spaced, or go on below. */
 const LIST_IN_CODE = /^(?:[ \t]|\\+t)[^|\xe2]*, |[,;]$/;
 const RULE_LINE = /^(?=.*(?:--|==|\xe2[\x94\x95]))(?:[-+=|: ]|\xe2[\x94\x95][\x80-\xbf])+$/;
+const AFTER_ROW = sticky(`(?<=${BAR} {0,8}${NEWLINE})`);
 const DELIMITERS = [BAR, TAB, ',', ';'].map((source) => new RegExp(`${source}|\\\\*"`, 'g'));
 const PADDING = /^(?:[ `*']|\\*")*/;
 const END_PADDING = /[ `"]/;
@@ -56,7 +56,7 @@ function breaksLine({ page: { text }, escapes }: Layer, at: number): boolean {
 function lineAt(layer: Layer, from: number): Line {
   const { page, escapes, numbered } = layer;
   const { text } = page;
-  const start = numbered ? Math.max(from, matchEnd(LINE_NUMBER, text, from)) : from;
+  const start = numbered ? Math.max(from, matchEnd(NUMBERED, text, from)) : from;
   const limit = Math.min(text.length, start + LONGEST);
   for (let at = start; at < limit; at++) {
     if (boundsText(layer, at)) return { start, end: at - backslashesBefore(text, at) };
@@ -158,12 +158,15 @@ function tableCells(page: Page, name: Span, strength: Strength): Value[] {
   for (; start > 0 && !breaksLine(layer, start - 1) && !boundsText(layer, start - 1); start--) {
     if (name.start - start > LONGEST_HEADER) return [];
   }
-  layer.numbered = matchEnd(LINE_NUMBER, text, start) > 0;
+  layer.numbered = matchEnd(NUMBERED, text, start) > 0;
   const header = lineAt(layer, start);
   const headings = text.slice(header.start, header.end);
   if (header.next === undefined || !HEADER.test(headings)) return [];
   const below = lineAt(layer, header.next);
-  const isAligned = RULE_LINE.test(text.slice(below.start, below.end)) || /^[A-Z_ -]+ {2}[A-Z_ -]+$/.test(headings);
+  const isUnderlined = RULE_LINE.test(text.slice(below.start, below.end));
+  // A row in the middle of a table can name a password too.
+  if (!isUnderlined && matchEnd(AFTER_ROW, text, start) >= 0) return [];
+  const isAligned = isUnderlined || /^[A-Z_ -]+ {2}[A-Z_ -]+$/.test(headings);
   const column = delimitedColumn(text, header, name.end) ?? (isAligned ? alignedColumn(text, header, name) : undefined);
   const read = readTo.get(page) ?? new Map<string, number>();
   for (const [id, end] of read) if (end <= name.start) read.delete(id);
@@ -226,11 +229,13 @@ function sqlCells(page: Page, nameEnd: number): Value[] {
   return cells;
 }
 
-/** Each cell is judged alone. Once one is plainly a secret, the column is known to hold them, and plain words count too. */
+/** Each cell is judged alone. If many are plainly secrets, the column is known to hold them, and plain words count too. */
 export function columnValues(page: Page, name: Span, strength: Strength): Value[] {
   const inSql = sqlCells(page, name.end);
   const cells = inSql.length > 0 ? inSql : tableCells(page, name, strength);
   const isPlainly = (cell: Value): boolean => isSecret({ ...cell, quoted: inSql.length > 0 }, strength, 'adjacent');
-  if (!cells.some(isPlainly)) return [];
-  return cells.filter((cell) => isPlainly(cell) || isSecret(cell, 'password', 'assigned'));
+  const plain = cells.filter(isPlainly);
+  if (plain.length === 0) return [];
+  const possible = cells.filter((cell) => isPlainly(cell) || isSecret(cell, 'password', 'assigned'));
+  return plain.length * 8 >= possible.length ? possible : plain;
 }

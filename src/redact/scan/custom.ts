@@ -1,7 +1,7 @@
 import { BatonError, errorMessage } from '../../base/errors.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
-import { resolveEscapes } from '../escapes.ts';
 import { formatMask, MASK_PATTERN } from '../masks.ts';
+import { resolveEscapes } from '../patterns.ts';
 import type { Finding } from '../types.ts';
 
 export interface CustomPattern {

@@ -1,9 +1,9 @@
 import { backslashesBefore, fromBytes } from '../../base/byte-strings.ts';
-import { matchAt, matchEnd, resolveEscapes } from '../escapes.ts';
+import { ESCAPE, matchAt, matchEnd, resolveEscapes, sticky, WORD_START } from '../patterns.ts';
 import { rewrite } from '../readings.ts';
 import { isUnmistakable } from '../values.ts';
-import { joinLines, readLines, runEnd } from './base64-lines.ts';
-import { ESCAPE, LONGEST, type Page, type Rule, type Span, sticky, WORD_START } from './rule.ts';
+import { joinLines, readLines, runEnd } from './private-keys.ts';
+import { LONGEST, type Page, type Rule, type Span } from './rule.ts';
 
 const ENTITIES: Record<string, string> = { quot: '"', apos: "'", lt: '<', gt: '>', amp: '&' };
 const ENCODED_CHAR = String.raw`%([\da-fA-F]{2})|${ESCAPE}u00([2-7][\da-fA-F])|&#x([2-7][\da-fA-F]);|&#0?(\d\d);|&(quot|apos|lt|gt|amp);`;
@@ -43,7 +43,7 @@ const escapedLines: Rule = {
     });
     for (const found of page.scanDecoded(Buffer.from(decoded, 'latin1'))) {
       const value = found.value ?? resolveEscapes(fromBytes(decoded.slice(found.start, found.end)));
-      page.sightings.push({ ...placed(found), kind: found.kind, value, lines: found.lines?.map(placed) });
+      page.sightings.push({ ...found, ...placed(found), value, lines: found.lines?.map(placed) });
     }
     return end - at < LONGEST_LINE ? end : end - LONGEST;
   },

@@ -1,4 +1,5 @@
-import type { Strength } from '../names.ts';
+import { isPasswordInOtherLanguage, type Strength } from '../names.ts';
+import { anyWord, either } from '../patterns.ts';
 import { isHarmless, isMixed, isRandom, isSlug, isWords, oddness, UUID } from '../values.ts';
 import type { Value } from './read-value.ts';
 
@@ -9,81 +10,92 @@ import type { Value } from './read-value.ts';
  */
 export type Binding = 'setting' | 'assigned' | 'adjacent';
 
-const NOT_A_PASSWORD = new RegExp(
-  `^(?:${`
-    true false yes no on off null nil none undefined nan empty unset default auto required optional enabled disabled
-    string str text bytes int integer number bool boolean any unknown object never void char varchar secretstr
-    await async new function lambda typeof require return self this not the and for with from use set value
-    b64enc b64dec x-oauth-basic password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid incorrect missing wrong
-    loaded exists present configured found hashed encrypted bcrypt scrypt confirm (?:api|access)[_-]?(?:key|token)
-    wachtwoord hasło heslo lösenord passord adgangskode salasana jelszó şifre
-    passwort kennwort contraseña senha options? argument parameter flag instead passed pending correct valid error fail failed ok include omit same-origin bearer basic oauth n/a unchanged
-  `
-    .trim()
-    .split(/\s+/)
-    .join('|')})[?!]?$`,
+const KEYWORD = anyWord(`
+  true false yes no on off null nil none undefined nan empty unset default auto required optional enabled? disabled?
+  string str text bytes int integer number bool boolean any unknown object never void char varchar secretstr always
+  await async new function lambda typeof require return self this not the and for with from use set value on_create
+  b64enc b64dec x-oauth-basic password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid
+  incorrect missing wrong loaded exists present configured found hash hashed encrypted bcrypt scrypt confirm
+  (?:api|access)[_-]?(?:key|token) options? argument parameter flag variable instead passed pending correct valid
+  error fail failed ok include omit same-origin bearer basic oauth n/a unchanged
+`);
+const IS_KEYWORD = new RegExp(`^${KEYWORD}[?!]?$`, 'i');
+const STANDARD = anyWord(`
+  sha md base utf argon pbkdf oauth aes rsa [hre]s x u?int ed pkcs scram-sha (?:cram|digest)-md tls v python aws4-hmac-sha
+`);
+const IS_STANDARD = new RegExp(
+  String.raw`^${STANDARD}-?\d{1,5}(?:id|array|(?:[-_.](?:[a-z]{1,12}|\d{1,4})){1,4})?:?$`,
   'i',
 );
-const TECHNICAL =
-  /^(?:sha|md|base|utf|argon|pbkdf|oauth|aes|rsa|[hre]s|x|u?int|ed|pkcs|scram-sha|(?:cram|digest)-md|tls|v|python|aws4-hmac-sha)-?\d{1,5}(?:id|array|(?:[-_.](?:[a-z]{1,12}|\d{1,4})){1,4})?:?$/i;
 const TERM_WITH_DIGITS = /x509|sha-?(?:1|256|384|512)|md5|base(?:32|64)|utf-?8|oauth2|auth0|ed25519|pkcs\d\d?|krb5/gi;
 /** What a form says about a field, and the rules that it checks. */
-const VALIDATION =
-  /^(?:(?:is|does|do) )?(?:not|must|too|should|cannot|can't)(?: [a-z]+){1,2}$|^(?:must|should|cannot) (?:not )?(?:be|have|contain|match) |^(?:required|nullable|sometimes)\|/;
-/** What test runners and package managers print after a name. */
-const DURATION_OR_VERSION = /^\d{1,5}ms$|^\d{1,3}\.\d{1,3}m?s$|^\d:\d+\.\d/;
+const VALIDATION = either(
+  /^(?:(?:is|does|do) )?(?:not|must|too|should|cannot|can't)(?: [a-z]+){1,2}$/,
+  /^(?:must|should|cannot) (?:not )?(?:be|have|contain|match) /,
+  /^(?:required|nullable|sometimes)\|/,
+);
 /** Words in an Asian script, which password fields seldom take. */
-const TRANSLATED_LABEL = /^(?=.*[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]{2})(?:\D*|.* .*)$/u;
+const ASIAN_LABEL = /^(?=.*[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]{2})(?:\D*|.* .*)$/u;
 const CREDENTIAL_WORD = /pass|pwd|secret|token|key|cred|auth/i;
 const TOKEN_ALPHABET = /^(?:[\w+/=.~:|!$*@#^&-]|%[\dA-F]{2})+$/i;
-const HAS_SYMBOLS_OF_CODE = /[(){}[\]<>;,]|\|\||&&|=>|==.|\?.*:/;
+
+/** `0;i<n`, `!1;next`, and an argument's name in a comment */
+const ALWAYS_CODE = /^\d{1,3};|^![01](?:[;,]|$)|^\/\*\w+=?\*\//;
+/** `f(x)`, `$name`, `a+b`, and a name that a bundler has numbered */
+const EXPRESSION = either(
+  /[(){}[\]<>;,]|\|\||&&|=>|==.|!==|\?.*:/,
+  /^\$[a-z_]+$/,
+  /^[a-z_]*(?:[+*]+[a-z_]+)+$/,
+  /^[a-z]+\$\d$/,
+);
 const MEMBER_OR_CALL =
   /^[!&*$@+-]{0,2}([A-Za-z_][\w$]*)(?:[([<{]|=[^=]|(?<!\d\d)\*+$|(?:[?!&]?\.|->|::)#?([A-Za-z_$]\w*))/;
+const WORD_IN_BRACKETS = /^.\W*[A-Za-z_,.]*\W*$/;
+const DOTTED_PASSWORD = /^[A-Z][\w.]*\d!?$/;
+
+/** Whether a value starts with a name that is called or indexed, or whose member it takes. */
+function isMemberOrCall(value: string): boolean {
+  const [, owner, member] = MEMBER_OR_CALL.exec(value) ?? [];
+  // Some tokens have dots in them, as members do.
+  if (owner === undefined || (member?.length >= 16 && !isWords(member))) return false;
+  if (owner.length < 5 || /_t$|[a-z]{5}_\d$/.test(owner) || isWords(owner)) return true;
+  return !!member && owner.length < 20 && (isWords(member) || /[a-z]{5}\.[A-Z_]+$/.test(value));
+}
 
 function isCode(value: string, binding: Binding): boolean {
   const withoutTerms = value.replace(TERM_WITH_DIGITS, '');
-  if (
-    /^\d{1,3};|^\/\*\w+=?\*\//.test(value) ||
-    (binding !== 'setting' && /^\$[a-z_]+$/.test(value)) ||
-    (withoutTerms !== value && /^[A-Za-z_]{5,}$/.test(withoutTerms) && isWords(withoutTerms))
-  )
-    return true;
-  const [, owner, member] = MEMBER_OR_CALL.exec(value) ?? [];
-  // Some tokens have dots in them, as members do.
-  const dotted = member?.length >= 16 && !isWords(member);
-  const named =
-    owner !== undefined &&
-    !dotted &&
-    (owner.length < 5 || /_t$/.test(owner) || isWords(owner) || (!!member && owner.length < 20 && isWords(member)));
-  if (binding !== 'setting')
-    return named || HAS_SYMBOLS_OF_CODE.test(value) || /^[a-z_]*(?:[+*]+[a-z_]+)+$/.test(value);
-  return /^[([{]/.test(value)
-    ? /^.\W*[A-Za-z_,.]*\W*$/.test(value)
-    : named && isWords(value) && !/^[A-Z][\w.]*\d!?$/.test(value);
+  if (withoutTerms !== value && /^[A-Za-z_]{5,}$/.test(withoutTerms) && isWords(withoutTerms)) return true;
+  if (ALWAYS_CODE.test(value)) return true;
+  if (binding !== 'setting') return isMemberOrCall(value) || EXPRESSION.test(value);
+  if (/^[([{]/.test(value)) return WORD_IN_BRACKETS.test(value);
+  return isMemberOrCall(value) && (isWords(value) || value.includes('()')) && !DOTTED_PASSWORD.test(value);
 }
 
 /** Whether a value is long and random enough to be taken for a key on little other evidence. */
 export function isGenerated(value: string, minLength: number): boolean {
-  if (!TOKEN_ALPHABET.test(value) || isSlug(value)) return false;
+  if (value.length < minLength || !TOKEN_ALPHABET.test(value) || isSlug(value)) return false;
   return /[A-Za-z\d]{5}/.test(value) && isRandom(value, minLength) && !isHarmless(value);
 }
+
+/** `summer24`, `p@ss`, `s3cret`, `mysecret` */
+const AS_PEOPLE_CHOOSE = /\d\d|[!@#$%^&*].|[A-Za-z]\d[a-z]|^(?:[Ss]uper|[Mm]y|[Vv]ery|[Tt]op)/;
+const AS_A_SENTENCE = /^\p{Lu}|[.:?]$|^ | $/u;
+const RANDOM_STRETCH = /\d[A-Za-z]|[a-z][A-Z]{2}/;
+/** People end a password with a digit, but forms also number their password fields. */
+const ENDS_IN_DIGIT = /^(?!(?:[a-z]+_)?password[12]$)\S+[a-z]\d$/;
+const FOREIGN_WORDS_OR_SELECTOR = /^[\P{ASCII} ]+$|^[#.][a-z-]+$/u;
+const COMPOUND = /[a-z][A-Z]|[_.:-]|^[A-Za-z]+\d$/;
 
 /** A label, a message or a variable that speaks of the secret: `Enter password`, `hashedPassword`. */
 function speaksOfSecret({ value, quoted }: Value, binding: Binding): boolean {
   if (/^\d+\.\d+$/.test(value) || VALIDATION.test(value)) return true;
-  if (/\d\d|[!@#$%^&*].|[A-Za-z]\d[a-z]|^(?:[Ss]uper|[Mm]y|[Vv]ery|[Tt]op)/.test(value) && !value.includes(' '))
-    return false;
-  if (
-    value.includes(' ') &&
-    (/^\p{Lu}|[.:?]$|^ | $/u.test(value) || CREDENTIAL_WORD.test(value)) &&
-    !/\d[A-Za-z]|[a-z][A-Z]{2}/.test(value)
-  )
-    return true;
-  const isLiteral = quoted || (binding !== 'adjacent' && /^[A-Z]/.test(value));
-  // People end a password with a digit. Forms number their two password fields.
-  if (/^\S+[a-z]\d$/.test(value) && isLiteral && !/^(?:[a-z]+_)?password[12]$/.test(value)) return false;
-  if (/^[\P{ASCII} ]+$/u.test(value) || /^[#.][a-z-]+$/.test(value)) return true;
-  return CREDENTIAL_WORD.test(value) && isWords(value) && /[a-z][A-Z]|[_.:-]|^[A-Za-z]+\d$/.test(value);
+  if (!value.includes(' ')) {
+    const isLiteral = quoted || (binding !== 'adjacent' && /^[A-Z]/.test(value));
+    if (AS_PEOPLE_CHOOSE.test(value) || (isLiteral && ENDS_IN_DIGIT.test(value))) return false;
+  } else if ((AS_A_SENTENCE.test(value) || CREDENTIAL_WORD.test(value)) && !RANDOM_STRETCH.test(value)) return true;
+  return (
+    FOREIGN_WORDS_OR_SELECTOR.test(value) || (CREDENTIAL_WORD.test(value) && isWords(value) && COMPOUND.test(value))
+  );
 }
 
 /** A short random text can pass for words, but then has more capitals than a name would. */
@@ -92,23 +104,31 @@ function isUnlikelyName(value: string): boolean {
   return oddness(value) > (/[a-z][A-Z]{2}.*[a-z]|[a-z]\d[A-Za-z]/.test(value) ? 0.12 : 0.28);
 }
 
+/** What else comes next to the word `password`. */
+const OTHER_NEIGHBOUR = either(
+  /\s|^\w+=|^[a-z-]+=/, // words, or the next attribute
+  /^\D+[@!?]$|:\d+$/, // an exclamation or an address
+  /^[a-z\d]+(?:_[a-z\d]+)+$/, // a name in code
+  /^\d{1,5}ms$|^\d{1,3}\.\d{1,3}m?s$|^\d:\d+\.\d/, // a test's duration, or a package's version
+);
+
 function isPassword(found: Value, binding: Binding): boolean {
   const { value, quoted } = found;
   if (value.length < (binding === 'setting' ? 3 : 4) || !/[\p{L}\d]/u.test(value)) return false;
   if (binding === 'setting' && !quoted) return !/^(?:-|\d{1,3}$)/.test(value);
   if (speaksOfSecret(found, binding)) return false;
   if (binding !== 'adjacent') return quoted || isMixed(value) || isUnlikelyName(value) || /^\d{4,}$/.test(value);
-  // Words, names, addresses and exclamations come next to `password` as well.
-  if (value.length < 6 || /\s|^\w+=|^\D+[@!?]$|:\d+$|^[a-z\d]+(?:_[a-z\d]+)+$/.test(value)) return false;
-  return !DURATION_OR_VERSION.test(value) && (isRandom(value, 12) || isMixed(value));
+  return value.length >= 6 && !OTHER_NEIGHBOUR.test(value) && (isRandom(value, 12) || isMixed(value));
 }
+
+/** `color.primary.500`, `aws.auth#sigv4`, and the end of an IPv6 address */
+const OTHER_TOKEN = /\s|^(?:[a-z]{2,12}\.){2,}\d{1,4}$|^[a-z]+\.[a-z]+#\w+$|^(?:[a-z]+:)?[\da-f:]*::[\da-f:]*$/;
 
 function isToken({ value, quoted }: Value, binding: Binding): boolean {
   if (binding === 'adjacent') return isGenerated(value, /^[A-Z]?[a-z]+$/.test(value) ? 20 : 12);
-  if (value.length < 8 || /\s|^(?:[a-z]{2,12}\.){2,}\d{1,4}$/.test(value)) return false;
+  if (value.length < 8 || OTHER_TOKEN.test(value)) return false;
   if (/^[\d.]+$/.test(value)) return value.length >= 12;
-  if (/\d/.test(value) ? isRandom(value, 8) : isRandom(value, 14)) return true;
-  if (isUnlikelyName(value)) return true;
+  if (isRandom(value, /\d/.test(value) ? 8 : 14) || isUnlikelyName(value)) return true;
   if (binding === 'setting' && !quoted) return isMixed(value) || value.length >= 16 || /secret/i.test(value);
   return isMixed(value) && /\d\d|[!@#$%]/.test(value) && (quoted || /\d{3}/.test(value));
 }
@@ -118,11 +138,11 @@ export function isSecret(found: Value, strength: Strength, binding: Binding): bo
   const { value, quoted } = found;
   // Most candidates are short words of prose or code.
   if (!quoted && binding !== 'setting' && /^[A-Za-z]{0,9}$/.test(value)) return false;
-  if (value.length < 3 || NOT_A_PASSWORD.test(value) || (!quoted && isCode(value, binding))) return false;
-  if (TRANSLATED_LABEL.test(value.slice(0, 128))) return false;
+  if (value.length < 3 || IS_KEYWORD.test(value) || (!quoted && isCode(value, binding))) return false;
   if (strength === 'hint') return isGenerated(value, binding === 'adjacent' ? 20 : 16);
-  if (isHarmless(value) || TECHNICAL.test(value)) return false;
-  return strength === 'password' ? isPassword(found, binding) : isToken(found, binding);
+  if (!(strength === 'password' ? isPassword(found, binding) : isToken(found, binding))) return false;
+  if (isHarmless(value) || IS_STANDARD.test(value) || isPasswordInOtherLanguage(value)) return false;
+  return !ASIAN_LABEL.test(value.slice(0, 128));
 }
 
 /** Hashes and ids are all around, so they need a firmer context than other random text. */

@@ -1,6 +1,6 @@
 // What can stand between a credential's name and its value. Most patterns are tried at the end of the name.
+import { COLOUR, ESCAPE, LINE_END, LINE_START, NEWLINE, QUOTE, SPACE, sticky } from '../patterns.ts';
 import type { Binding } from './judge.ts';
-import { COLOUR, ESCAPE, LINE_END, LINE_START, NEWLINE, QUOTE, SPACE, sticky } from './rule.ts';
 
 const GAP = `(?:${SPACE}|${COLOUR}){0,48}`;
 const BREAK = `${GAP}(?:${NEWLINE}(?:${SPACE}|[\\d+\\xe2\\x86\\x92](?![A-Za-z])){0,64}?${GAP}(?![ \\t]))?`;
@@ -24,12 +24,12 @@ export const LINKS: [binding: Binding, pattern: RegExp][] = [
   [
     'setting',
     sticky(
-      `(?:(?<=<[\\w:.-]{1,64})(?: [^<>\\n]{1,80})?|${QUOTE})>${BREAK}(?:<value>|<!\\[CDATA\\[)?(?=[^<>]{1,4096}(?:<\\\\*/|\\]\\]>))`,
+      `(?:(?<=<[\\w:.-]{1,64})(?: [^<>\\n]{1,80})?|(?<=(?:[Nn]ame|[Kk]ey)=${QUOTE}[\\w.:/ -]{1,100})${QUOTE})>${BREAK}(?:<value>|<!\\[CDATA\\[)?(?=[^<>]{1,4096}(?:<\\\\*/|\\]\\]>))`,
     ),
   ],
   // `user, password = "alex", "…"`
   ['assigned', sticky(String.raw`(?= = )(?<=${LINE_START}\w{1,32}, \w{1,32}) = ${QUOTE}[\w.@-]{1,64}${QUOTE}, `)],
-  ['setting', sticky(String.raw`(?<=\$\{[\w.]{1,64}):[-=]?`)],
+  ['setting', sticky(String.raw`(?<=\$\{[\w.]{1,64})(?<!\{PWD):[-=]?`)],
   [
     'assigned',
     sticky(
@@ -47,7 +47,7 @@ export const LINKS: [binding: Binding, pattern: RegExp][] = [
   [
     'adjacent',
     sticky(
-      `${CLOSE}(?:[!=]==?|(?<=["']),${NEWLINE}(?=${GAP}${QUOTE})|,|\\(|\\||\\xe2\\x94[\\x82\\x83]|-{1,8}>?(?= )|(?<=')s(?= ))${GAP}|(?:${QUOTE})?(?=${SPACE})${GAP}`,
+      `${CLOSE}(?:[!=]==?|(?<=["']),${NEWLINE}(?=${GAP}${QUOTE})|,|\\(|\\|(?!\\|)|\\xe2\\x94[\\x82\\x83]|-{1,8}>?(?= )|(?<=')s(?= ))${GAP}|(?:${QUOTE})?(?=${SPACE})${GAP}`,
     ),
   ],
 ];
@@ -57,7 +57,7 @@ export const NEXT_LINE = sticky(
   `(?:[|>][+-]?|[([]|(?:${QUOTE}){3}|\\\\{1,2})?${GAP}(?:${NEWLINE}(?:\x60{3}[a-z]{0,8})?){1,3}(?:\\d{1,6}(?=${SPACE}))?${GAP}`,
 );
 /** A few words of a sentence: `key for staging is …`, `password for admin: …`. */
-export const PHRASE = sticky(
+export const SENTENCE = sticky(
   String.raw`(?:${QUOTE})?((?: ${SENTENCE_WORD}){0,6}?)( is| was| to| as|)([:=]| -|)(?:\*\*)? ${LONG_VALUE_AHEAD}|(?:${QUOTE})?((?: (?:${SENTENCE_WORD}|${QUOTED_ACCOUNT})){0,5}?)${INTRODUCES_VALUE}`,
 );
 /** A prompt or a log line that says whose password follows. */

@@ -1,7 +1,7 @@
-import { matchAt, matchEnd } from '../escapes.ts';
+import { ESCAPE, LINE_END, matchAt, matchEnd, NEWLINE, QUOTE, SLASH, SPACE, sticky } from '../patterns.ts';
 import { isHarmless, isMixed } from '../values.ts';
 import { isGenerated } from './judge.ts';
-import { ESCAPE, LINE_END, NEWLINE, QUOTE, type Rule, SLASH, SPACE, sticky } from './rule.ts';
+import type { Rule } from './rule.ts';
 
 /** After `opening`, takes the values of `item` for as long as it matches. Its groups are a name and a value. */
 function listRule(
@@ -41,15 +41,13 @@ const cookies = listRule(
 
 const LINE = `${NEWLINE}(?:${SPACE}{0,8}\\d{1,6}(?:${SPACE}|\\xe2\\x86\\x92))?\\+?`;
 const ANY_LINES = String.raw`(?:${LINE}(?!---|kind:)[^\n\\]{0,200}){0,24}?`;
+const AFTER_KIND = String.raw`(?<=kind: Secret(?!\w)[^]{0,600})(?<!kind: (?!Secret\b)(?:(?!kind: )[^]){0,600})`;
 
 /** Everything in the data of a Kubernetes Secret is secret, whatever its name. `kubectl` prints the kind last. */
 const kubernetesData = listRule(
   'secret',
   ['data:'],
-  sticky(
-    `data:(?=${NEWLINE})(?:(?<=kind: Secret(?!\\w)[^]{0,600})(?<!kind: (?!Secret\\b)(?:(?!kind: )[^]){0,600})|(?=${ANY_LINES}${LINE}kind: Secret\\b))`,
-    'i',
-  ),
+  sticky(`(?<!meta)data:(?=${NEWLINE})(?:${AFTER_KIND}|(?=${ANY_LINES}${LINE}kind: Secret\\b))`, 'i'),
   sticky(
     `${LINE} {1,8}([\\w.-]{1,128}): (?:${QUOTE})?((?:[^\\0- "'\\\\]|${SLASH}){1,8192})(?=(?:${QUOTE})?${LINE_END})`,
   ),

@@ -1,164 +1,189 @@
-import { matchEnd } from '../escapes.ts';
-import type { CredentialName } from '../names.ts';
+// What could pass for a secret, but is none.
+import { type CredentialName, isPasswordInOtherLanguage, type Strength } from '../names.ts';
+import { anyOf, either, matchEnd, NEWLINE } from '../patterns.ts';
 import { isWords } from '../values.ts';
 import { type Binding, couldBeId } from './judge.ts';
 import type { Value } from './read-value.ts';
-import { NEWLINE, type Span, sticky } from './rule.ts';
+import type { Sighting, Span } from './rule.ts';
 
 export interface Name extends Span {
   text: string;
   credential: CredentialName;
 }
 
-/** A value beside a credential's name, in the text of their page. */
-export interface Candidate {
-  text: string;
-  name: Name;
-  found: Value;
-  binding: Binding;
-}
-
+/** A value is harmless if it meets all that an entry asks. */
 interface LookAlike {
-  what: string;
   /** A text that would be masked without this entry. A test checks that. */
   example: string;
-  matches(candidate: Candidate): boolean;
+  binding?: Binding;
+  strength?: Strength;
+  // The parts of the text, in their order.
+  before?: RegExp;
+  name?: RegExp;
+  link?: RegExp;
+  value?: RegExp;
+  after?: RegExp;
+  when?(name: string, value: string, binding: Binding): boolean;
 }
 
-/** Tried at the end of a quoted value. */
-export const IS_JSON_KEY = sticky(String.raw`\\{0,63}": ?`);
-const LOOKUP_KEY = /^(?:[\da-f]{24}|[\da-f]{40}|\d+|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/i;
-const NAMED_FOR_A_SECRET = /^(?:[a-z][a-z\d]{0,11}(?:[A-Z][a-z]+){0,4}(?:Password|Key|Token|Secret)|pwd)\d?$/;
+const HOST = /\d{1,3}(?:\.\d{1,3}){3}|[a-z][a-z\d-]*(?:\.[a-z][a-z\d-]*)*\.[a-z]{2,}/;
+const ALTERNATIVE = /^\|\^?[A-Za-z_]{3,}(?:[=|)]|$)/;
+const CLASS_OR_GROUP = /^\(?(?:\.[*+]|\[\^|\[[aA0]-[zZ9f]|\(\?[:=!<P]|\\[sSwd][*+{])/;
 
-const TRANSLATED_NAME = /^(?:[a-z]*wort|wachtwoord|senha|haslo|heslo|passord|adgangskode|salasana)$/i;
-const NAME_IN_CODE = /^[A-Za-z.]+\(\)$|^[a-z]+(?:Id|Name|Key|Secret|Token)$/;
-const OPTION_DESCRIPTION = sticky(String.raw` {2,64}[^\s\\#-]|${NEWLINE} {16,64}[^\s\\#-]`);
-
-const charBefore = ({ text, name }: Candidate): string => text.charAt(name.start - 1);
-
-/** What stands beside a credential's name and could pass for a secret, but is none. */
-export const LOOK_ALIKES: LookAlike[] = [
-  {
-    what: 'the next key of a JSON object',
+export const LOOK_ALIKES: Record<string, LookAlike> = {
+  'the next key of a JSON object': {
     example: '{"type":"password","x509v3Cert":1}',
-    matches: ({ text, found, binding }) =>
-      found.quoted && binding === 'adjacent' && matchEnd(IS_JSON_KEY, text, found.end) > 0,
+    binding: 'adjacent',
+    link: /"$/,
+    after: /^\\*":/,
   },
-  {
-    what: 'the key of a cache, a list or a database',
+  'the key of a cache, a list or a database': {
     example: 'key: 5f3a9c0e7b21d84e6a0c9b17',
-    matches: (candidate) => {
-      const { text, name, found } = candidate;
-      const isParameter = /[.?&#]/.test(charBefore(candidate));
-      const isInSettings = found.value.length === 40 && text.startsWith(' = ', name.end);
-      const isBareKey = name.credential.strength === 'hint' && /^keys?$/i.test(name.text);
-      return isBareKey && !isParameter && !isInSettings && LOOKUP_KEY.test(found.value);
-    },
+    strength: 'hint',
+    before: /(?<![.?&#])$/,
+    name: /^keys?$/i,
+    value: /^(?:[\da-f]{24}|\d+|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/i,
   },
-  {
-    what: 'the id of a GPG key',
+  'a commit as such a key': {
+    example: 'key: 4be1c9a07d3f5e2b8c6a4be1c9a07d3f5e2b8c6a',
+    strength: 'hint',
+    before: /(?<![.?&#])$/,
+    name: /^keys?$/i,
+    link: /^(?! = )/,
+    value: /^[\da-f]{40}$/i,
+  },
+  'the id of a GPG key': {
     example: 'signingkey = 3AA5C34371567BD2',
-    matches: ({ name, found }) =>
-      /signingkey/i.test(name.text) && /^(?:0x)?(?:[\dA-F]{16}|[\dA-F]{40})$/.test(found.value),
+    name: /signingkey|^--[a-z]+-key$(?<!api-key|secret-key|access-key)/i,
+    value: /^(?:0x)?(?:[\dA-F]{16}|[\dA-F]{40})$/,
   },
-  {
-    what: 'the commit after the name of a branch',
+  'the commit after a branch': {
     example: 'fix/reset-password 4be1c9a',
-    matches: (candidate) =>
-      candidate.binding === 'adjacent' &&
-      charBefore(candidate) === '/' &&
-      /^[\da-f]{7,12}$/.test(candidate.found.value),
+    binding: 'adjacent',
+    before: /\/$/,
+    value: /^[\da-f]{7,12}$/,
   },
-  {
-    what: 'the commit after the words of its subject',
+  'the commit after the words of its subject': {
     example: 'Add auth 4be1c9a07d3f5e2b8c6a',
-    matches: ({ name, found, binding }) =>
-      binding === 'adjacent' && /auth0?$/i.test(name.text) && couldBeId(found.value),
+    binding: 'adjacent',
+    name: /auth0?$/i,
+    when: (_, value) => couldBeId(value),
   },
-  {
-    what: 'the address of a token on a blockchain',
+  'the address of a token on a blockchain': {
     example: 'token = "0x4be1c9a07d3f5e2b8c6a4be1c9a07d3f5e2b8c6a"',
-    matches: ({ name, found }) =>
-      /^0x[\da-fA-F]{40}$/.test(found.value) && /token/i.test(name.text) && !/api|auth|access/i.test(name.text),
+    name: /^(?!.*(?:api|auth|access)).*token/i,
+    value: /^0x[\da-fA-F]{40}$/,
   },
-  {
-    what: 'what follows the verb "pass", or the name of a test that passed',
-    example: 'then pass utf16le to it',
-    matches: ({ text, name, binding }) =>
-      /^pass$/i.test(name.text) && (binding === 'adjacent' || text.startsWith('PASS: ', name.start)),
-  },
-  {
-    what: 'a constant that holds its own name',
+  'what follows the verb "pass"': { example: 'then pass utf16le to it', binding: 'adjacent', name: /^pass$/i },
+  'a test that passed': { example: 'PASS: Login2Step', name: /^PASS$/, link: /^: / },
+  'a constant or a class of CSS that holds its own name': {
     example: 'dbpass = "dbpass"',
-    matches: ({ name, found, binding }) =>
-      found.value === name.text && (binding === 'adjacent' || !/^[A-Z]/.test(name.text)),
+    when: (name, value) =>
+      value === name ? !/^[A-Z]/.test(name) : /^[a-z]+[A-Z]/.test(name) && value.endsWith(`_${name}`),
   },
-  {
-    what: 'a variable that is named for what it holds',
+  'the same name again': {
+    example: 'STACK_OF(SRP_user_pwd, SRP_user_pwd)',
+    binding: 'adjacent',
+    when: (name, value) => value === name,
+  },
+  'a variable that is named for what it holds': {
     example: 'login({ password: db12Password, user })',
-    matches: ({ text, found, binding }) =>
-      binding !== 'setting' && /[,;)]/.test(text.charAt(found.end)) && NAMED_FOR_A_SECRET.test(found.value),
+    value: /^(?:[a-z][a-z\d]{0,11}(?:[A-Z][a-z]+){0,4}(?:Password|Key|Token|Secret)|pwd)\d?$/,
+    after: /^[,;)]/,
+    when: (_name, _value, binding) => binding !== 'setting',
   },
-  {
-    what: 'the argument after an option whose value is the word',
+  'the other branch of a condition': { example: "ok ? 'pass' : 'warn'", before: /\? \\*["']$/, link: /^\\*["'] : / },
+  'a member of a type, or a qualified name': {
+    example: '"AWS::IAM::AccessKey": "62d91b17309e76c8"',
+    before: /[A-Z]\w+::\w+::$/,
+    link: /^\\*": /,
+  },
+  'the argument after an option whose value is the word': {
     example: 'ssh -o PreferredAuthentications=password build42',
-    matches: (candidate) =>
-      candidate.binding === 'adjacent' &&
-      /=(?:[a-z-]+,)*$/.test(candidate.text.slice(Math.max(0, candidate.name.start - 48), candidate.name.start)) &&
-      /^password [^"'\\]/.test(candidate.text.slice(candidate.name.start, candidate.name.end + 2)),
+    before: /=(?:[a-z-]+,)*$/,
+    name: /^password$/,
+    link: /^ (?!["'\\])/,
+    binding: 'adjacent',
   },
-  {
-    what: "the name of an option's argument in a help text",
+  "the name of an option's argument in a help text": {
     example: '  --db-password=LOSUNG   setzt das Passwort',
-    matches: ({ text, name, found }) =>
-      name.text.startsWith('--') &&
-      /^[\p{Lu}_-]+$/u.test(found.value) &&
-      matchEnd(OPTION_DESCRIPTION, text, found.end) > 0,
+    name: /^--/,
+    value: /^[\p{Lu}_-]+$/u,
+    after: new RegExp(String.raw`^(?: {2}|${NEWLINE} {16}) *[^\s\\#-]`),
   },
-  {
-    what: 'a compound of a protocol and a word',
+  'the name of a secret that a cloud keeps': {
+    example: 'gcloud secrets versions access latest --secret=billing-service-token',
+    before: /gcloud /,
+    name: /^--secret$/,
+    value: /^[a-z]+(?:[-/][a-z]+)+$/,
+  },
+  "the sources of a system's accounts": {
+    example: 'passwd: compat',
+    name: /^passwd$/,
+    value: /^(?:compat|files|systemd|sss)$/,
+  },
+  'a compound of a protocol and a word': {
     example: 'das Passwort NTLMv2-geschützt senden',
-    matches: ({ found, binding }) => binding === 'adjacent' && /^[A-Z]{2,8}v?\d{1,3}-\p{Ll}{4,}$/u.test(found.value),
+    binding: 'adjacent',
+    value: /^[A-Z]{2,8}v?\d{1,3}-\p{Ll}{4,}$/u,
   },
-  {
-    what: 'the next word of a sentence in another language',
+  'the next word of a sentence in another language': {
     example: 'Das Kennwort zurückzusetzen ist möglich',
-    matches: ({ name, found }) =>
-      found.start === name.end + 1 && TRANSLATED_NAME.test(name.text) && /^\p{L}\p{Ll}+$/u.test(found.value),
+    link: /^.$/,
+    value: /^\p{L}\p{Ll}+$/u,
+    when: (name, value) => isPasswordInOtherLanguage(name) || /\P{ASCII}/u.test(value),
   },
-  {
-    what: 'a function or a field that a sentence names',
+  'a function or a field that a sentence names': {
     example: 'hand the password to `openVault()`',
-    matches: ({ text, name, found }) =>
-      / (?:to|as) `$/.test(text.slice(name.end, found.start)) && NAME_IN_CODE.test(found.value) && isWords(found.value),
+    link: / (?:to|as) `$/,
+    value: /^[A-Za-z.]+\(\)$|^[a-z]+(?:Id|Name|Key|Secret|Token)$/,
+    when: (_, value) => isWords(value),
   },
-  {
-    what: 'the rest of a union of types',
+  'the rest of a union of types': {
     example: '{DeriveKey|HkdfOptions|Pbkdf2Options}',
-    matches: ({ text, name, found }) =>
-      text[name.end] === '|' && /^(?:[A-Z][a-z]{2,}\d{0,3}){2,}(?:\|[A-Z]\w+)+$/.test(found.value),
+    link: /^\|/,
+    value: /^(?:[A-Z][a-z]{2,}\d{0,3}){2,}(?:\|[A-Z]\w+)+$/,
   },
-  {
-    what: 'an account on a host',
+  'an account on a host': {
     example: 'login by password deploy@10.1.2.34',
-    matches: ({ found, binding }) =>
-      binding === 'adjacent' &&
-      /^[a-z][\w.-]*@(?:\d{1,3}(?:\.\d{1,3}){3}|[a-z][a-z\d-]*(?:\.[a-z][a-z\d-]*)*\.[a-z]{2,})(?::\S*)?$/.test(
-        found.value,
-      ),
+    binding: 'adjacent',
+    value: new RegExp(String.raw`^[a-z][\w.-]*@${anyOf(HOST)}(?::\S*)?$`),
   },
-  {
-    what: 'the style of a node in a diagram',
+  'the style of a node in a diagram': {
     example: 'style Auth fill:#3b4c5d,stroke:#111',
-    matches: ({ found }) =>
-      /^(?:fill|stroke(?:-[a-z]+)?|(?:background-)?color|background):(?:#[\da-f]{3}|\d+px)/i.test(found.value),
+    value: /^(?:fill|stroke(?:-[a-z]+)?|(?:background-)?color|background):(?:#[\da-f]{3}|\d+px)/i,
   },
-  {
-    what: 'the rest of a regular expression',
+  'the rest of a regular expression': {
     example: "grep -E '^DB_PASSWORD=|^MAIL_HOST=' .env",
-    matches: (candidate) =>
-      /^\|\^?[A-Za-z_]{3,}(?:[=|)]|$)|^\(?(?:\.[*+]|\[\^|\[[aA0]-[zZ9f]|\(\?[:=!<P]|\\[sSwd][*+{])/.test(
-        candidate.found.value,
-      ),
+    value: either(ALTERNATIVE, CLASS_OR_GROUP),
   },
-];
+};
+
+const REACH = 80;
+
+export function isLookAlike(text: string, name: Name, { start, end, value }: Value, binding: Binding): boolean {
+  const before = text.slice(Math.max(0, name.start - REACH), name.start);
+  const [link, after] = [text.slice(name.end, start), text.slice(end, end + REACH)];
+  return Object.values(LOOK_ALIKES).some(
+    (entry) =>
+      (entry.binding ?? binding) === binding &&
+      (entry.strength ?? name.credential.strength) === name.credential.strength &&
+      [entry.name?.test(name.text), entry.value?.test(value), entry.link?.test(link), entry.after?.test(after)].every(
+        (meets) => meets !== false,
+      ) &&
+      entry.before?.test(before) !== false &&
+      entry.when?.(name.text, value, binding) !== false,
+  );
+}
+
+const ELLIPSIS = /\.\.\.|\xe2\x80\xa6/y;
+/** A vendor's prefix with a few characters, or the header with which all JSON Web Tokens start. */
+const START_OF_KEY = /^(?:[A-Za-z\d]{1,10}[-_:])+[A-Za-z\d]{0,8}$|^eyJ[\w-]{0,48}$/;
+const IN_DIGEST = /(?<=\bsha(?:1|256|384|512)[=-][\w+/-]{0,86})/y;
+
+/** Whether what any rule has found is only the start of a key, as a manual shows it, or lies in a file's digest. */
+export function isHarmlessPart(text: string, { kind, start, end, context }: Sighting): boolean {
+  if (matchEnd(IN_DIGEST, text, start) >= 0) return true;
+  const isCutShort = context !== undefined && kind !== 'password' && matchEnd(ELLIPSIS, text, end) > 0;
+  return isCutShort && START_OF_KEY.test(text.slice(start, end));
+}

@@ -1,60 +1,104 @@
 // Accounts and passwords as people jot them down.
+
 import { toBytes } from '../../base/byte-strings.ts';
-import { type Phrase, phraseRule, unusual } from './phrases.ts';
-import { QUOTE, type Rule } from './rule.ts';
+import { PASSWORD_IN_OTHER_LANGUAGES } from '../names.ts';
+import { LINE_END, QUOTE, WORD_START } from '../patterns.ts';
+import { isHarmless, isRandom, oddness } from '../values.ts';
+import { generated, phrases, unusual } from './phrases.ts';
+import type { Value } from './read-value.ts';
 
 const ACCOUNT = String.raw`[\w.@+-]{2,64}`;
 const ACCOUNT_LABEL = '(?:[Ii][Dd]|[Uu]ser(?:name)?|[Ll]ogin|[Aa]ccount|[Ee]mail)';
-const PASSWORD_LABEL = '(?:[Pp][Ww][Dd]?|[Pp]ass(?:word|wd)?)';
+const LABEL = '(?:[Pp]/?[Ww][Dd]?|[Pp]ass(?:word|wd)?|PASS(?:WORD|WD)?)';
 const PASSWORD = String.raw`([^\s"'\x60\\/()]{6,64})(?![^\s"'\x60\\)])`;
+const ASCII_WORD = String.raw`([!#-&(-[\]-~]{6,64})(?<![.,])`;
+const LOGIN_WITH = String.raw`(?:[Ll]og ?in with|[Cc]red(?:ential)?s(?: are|:))(?:\*\*)?`;
 const AFTER_ADDRESS_OR_LABEL = String.raw`(?<=(?:\d\.\d{1,3}(?::\d{2,5})?|[Ll]ogin:?|[Aa]ccount:?) \(?)`;
+const AFTER_ACCOUNT = String.raw`(?<=(?:\w@[\w.-]{1,40}\.[a-z]{2,8}|[ (\x60]admin)\x60?)`;
 const BRACKET_AFTER_ADDRESS = String.raw`\d \((?<=(?<![\w/.])(?:\d{1,3}\.){3}\d{1,3} \()`;
 /** The end of an address with its bracket. Triggers for the form without a space slow the scan by a tenth. */
-const ADDRESS_ENDS = Array.from({ length: 10 }, (_, digit) => `${digit} (`);
-/** What a network tool prints in such brackets has no capital after a small letter: `(eth0/vlan100)`, `(tcp/8080)`. */
-const LOOKS_CHOSEN = /[a-z].*[A-Z]|[A-Z][a-z].*\d|[!@#$%^&*]/;
+const ADDRESS_ENDS = Array.from({ length: 10 }, (_, digit) => `${digit} (`).join('|');
+/** The accounts that systems come with. */
+const FIRST_ACCOUNTS = 'admin/|root/|master/|guest/|administrator/';
 
-const TRANSLATED_PASSWORD =
-  '密码|密碼|口令|パスワード|비밀번호|비번|암호|패스워드|пароль|Пароль|ПАРОЛЬ|hasło|lösenord|jelszó|şifre|Şifre|mật khẩu|kata sandi|סיסמה|كلمة المرور|รหัสผ่าน';
-const TRANSLATED_LABEL = toBytes(`(?:${TRANSLATED_PASSWORD}|(?<=[Cc]on)traseña|[Mm]ot de passe|[Kk]ennwort)`);
-const TRANSLATED_IS = toBytes('(?:[:=]|：|是|为|は|은|는|es |est |ist )');
-const ASCII_WORD = String.raw`([!#-&(-[\]-~]{6,64})(?<![.,])`;
-const ASIAN_PASSWORD = '密码|密碼|パスワード|비밀번호|비번|패스워드';
+/** The last letters of the longer words are enough, and the first often start common words too. */
+const TRANSLATED_LABELS = PASSWORD_IN_OTHER_LANGUAGES.filter((word) => /[^a-z]/.test(word))
+  .map((word) => word.replace(/^con/, ''))
+  .flatMap((word) => [word, word[0].toUpperCase() + word.slice(1), word.toUpperCase()]);
+const TRANSLATED = [...new Set(TRANSLATED_LABELS), 'kennwort', 'Kennwort'].join('|');
+const TRANSLATED_KEY = '密钥|秘钥|令牌|トークン|APIキー|토큰|токен|ключ';
+const IS = toBytes('(?:[:=]|：|是|为|は|은|는|es |est |ist )');
+/** These scripts set a Latin word off by a mere space or bracket. */
+const ASIAN = '密码|密碼|パスワード|비밀번호|비번|패스워드';
 
-const NOTES: Phrase[] = [
-  // `ID/PW: alex/…`, `(ID & PW) alex/…`
-  [
+/** Alone, `pass` is a verb and `pwd` a command. */
+const SURE_LABEL = `(?:${WORD_START}(?!pass |pwd )${LABEL}(?![A-Za-z\\d_])|${toBytes(ASIAN)})`;
+/** Accounts, addresses and a few words, but no code and no path. */
+const A_FEW_WORDS = String.raw`(?:[\w,:@/()>\x80-\xff-]|\.(?! )| (?![/~]\w)){0,48}?`;
+const CHOSEN_CHAR = String.raw`[\w!@#$%^&*]`;
+const WORD_WITH_DIGIT = String.raw`(?<=[ /:,()>\x80-\xff-])(?=${CHOSEN_CHAR}{0,23}\d)(${CHOSEN_CHAR}{8,24})(?=\.?(?:$|[\s"),\\]))`;
+const WORD_BEFORE = String.raw`(?<=(?:^|[ "'\x60(]|\\n)([^\s"'\x60\\(]{8,256})(?:${QUOTE})? )`;
+
+/** What a network tool prints in brackets has no capital after a small letter: `(eth0/vlan100)`, `(tcp/8080)`. */
+const looksChosen = (found: Value): boolean =>
+  unusual(found) && /^[!-~]+$/.test(found.value) && /[a-z].*[A-Z]|[A-Z][a-z].*\d|[!@#$%^&*]/.test(found.value);
+/** With little context, a password must have both cases, and be no name. */
+const looksMadeUp = (found: Value): boolean =>
+  looksChosen(found) && /[a-z]/.test(found.value) && /[A-Z]/.test(found.value) && oddness(found.value) > 0.4;
+const PROSE = /\b(?:must|with|that|this|used|when|from|pass\w+|string)\b/;
+
+const NOTES = [
+  phrases(
     'password',
-    '/pw|/pass|/ pw|/ pass|&pw|& pw',
-    `(?<=${ACCOUNT_LABEL} ?)[/&] ?${PASSWORD_LABEL}\\)?(?: ?[:=]| is)? ?(?<=[ :=])${ACCOUNT} ?/ ?`,
     unusual,
-  ],
-  // `login: admin/…`
-  ['password', 'admin/|root/|admin /|root /', `${AFTER_ADDRESS_OR_LABEL}(?:admin|root) ?/ ?${PASSWORD}`, unusual],
-  // `10.0.0.2 (alex/…)`
-  [
+    [
+      'ID/PW: kim/…',
+      '/pw|/pass|/ pw|/ pass|&pw|& pw',
+      `(?<=${ACCOUNT_LABEL} ?)[/&] ?${LABEL}\\)?(?: ?[:=]| is| are)? ?(?<=[ :=])${ACCOUNT} ?/ ?`,
+    ],
+    ['login: admin/…', 'admin/|root/|admin /|root /', `${AFTER_ADDRESS_OR_LABEL}(?:admin|root) ?/ ?${PASSWORD}`],
+    [
+      'creds: kim / …',
+      'login with |log in with |credentials|creds',
+      String.raw`${LOGIN_WITH} \x60?${ACCOUNT}\x60?(?: ?/ ?|:)(?![/\\])`,
+    ],
+    ['kim@acme.io / …', ' / ', String.raw`${AFTER_ACCOUNT} / (?![\w.+-]{1,64}@[\w-]{1,40}\.[a-z]|\x60?\w{1,64}[/=(])`],
+    ['(PW) …', '(pw)|(pwd)|p/w:|p/w ', String.raw`(?<![\w/])(?:\(PWD?\):?|[Pp]/[Ww] ?:) ?${PASSWORD}`],
+    ['пароль: …', TRANSLATED, `(?:${toBytes(TRANSLATED)}) ?${IS} ?(?:${QUOTE})?${ASCII_WORD}`],
+  ),
+  phrases(
     'password',
-    ADDRESS_ENDS.join('|'),
-    `${BRACKET_AFTER_ADDRESS}[a-z][\\w.-]{1,31} ?/ ?${PASSWORD}`,
-    (found) => unusual(found) && LOOKS_CHOSEN.test(found.value),
-  ],
-  // `(PW) …`, `P/W: …`
-  ['password', '(pw)|(pwd)|p/w:|p/w ', String.raw`(?<![\w/])(?:\(PWD?\):?|[Pp]/[Ww] ?:) ?${PASSWORD}`, unusual],
-  [
+    looksChosen,
+    ['10.0.0.2 (kim/…)', ADDRESS_ENDS, `${BRACKET_AFTER_ADDRESS}[a-z][\\w.-]{1,31} ?/ ?${PASSWORD}`],
+    ['密码 …', ASIAN, `(?:${toBytes(ASIAN)})[ (](?=[!-~]{6,65}(?![^\\s"\\\\]))${PASSWORD}`],
+  ),
+  phrases(
     'password',
-    `${TRANSLATED_PASSWORD}|traseña|mot de passe|kennwort`,
-    `${TRANSLATED_LABEL} ?${TRANSLATED_IS} ?(?:${QUOTE})?${ASCII_WORD}`,
-    unusual,
-  ],
-  // These scripts set a Latin word off by a mere space or bracket.
-  [
-    'password',
-    ASIAN_PASSWORD,
-    `(?:${toBytes(ASIAN_PASSWORD)})[ (](?=[!-~]{6,65}(?![^\\s"\\\\]))${PASSWORD}`,
-    (found) => unusual(found) && /^[!-~]+$/.test(found.value) && LOOKS_CHOSEN.test(found.value),
-  ],
+    looksMadeUp,
+    ['ID PW kim …', `pass|pwd|p/w|pw |pw/|pw(|pw)|pw-|pw:|${ASIAN}`, SURE_LABEL + A_FEW_WORDS + WORD_WITH_DIGIT],
+    ['db2 root/…', FIRST_ACCOUNTS, String.raw`(?<![\w/.@-])(?:${FIRST_ACCOUNTS})${WORD_WITH_DIGIT}`],
+  ),
+  phrases('secret', (found) => unusual(found) && isRandom(found.value, 8), [
+    'use … as the API key',
+    'as the |is the |as my |is my |as your |is your ',
+    String.raw`${WORD_BEFORE}[ai]s (?:the|my|your) (?:\w{2,12} )?(?:password|secret|token|(?:API|api) key)\b`,
+  ]),
+  phrases('secret', generated, [
+    '密钥：…',
+    TRANSLATED_KEY,
+    `(?:${toBytes(TRANSLATED_KEY)}) ?${IS} ?(?:${QUOTE})?([\\w%+/=.~-]{16,2048})`,
+  ]),
+  phrases('password', ({ value }) => !isHarmless(value) && !PROSE.test(value), [
+    'passphrase: …',
+    'passphrase|app_password|app password',
+    `[A-Za-z_ ]{10,12}(?:=|: )((?:[a-z]{4,12} ){3,11}[a-z]{4,12})${LINE_END}`,
+  ]),
+  // Wallets' lists of words have `must`, `that` and `this`.
+  phrases('seed-phrase', ({ value }) => !isHarmless(value) && !/\b(?:the|and|for|with)\b/.test(value), [
+    'mnemonic: …',
+    'mnemonic|seed phrase|seed_phrase|recovery phrase',
+    String.raw`[A-Za-z_ ]{8,20}?(?:${QUOTE})? ?(?:[:=]|is:?) ?(?:${QUOTE})?((?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b`,
+  ]),
 ];
 
-export function noteRules(): Rule[] {
-  return NOTES.map(phraseRule);
-}
+export const noteRules = NOTES.flat();

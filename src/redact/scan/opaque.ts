@@ -1,6 +1,6 @@
-import { matchAt, matchEnd } from '../escapes.ts';
 import { MASK_PATTERN, MASK_START } from '../masks.ts';
-import { QUOTE, type Rule, SLASH, sticky, tableOf } from './rule.ts';
+import { matchAt, matchEnd, QUOTE, SLASH, sticky, tableOf } from '../patterns.ts';
+import type { Rule } from './rule.ts';
 
 const MASK = sticky(MASK_PATTERN.source);
 

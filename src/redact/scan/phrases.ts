@@ -1,49 +1,168 @@
-import { toBytes } from '../../base/byte-strings.ts';
-import { matchAt } from '../escapes.ts';
-import { isHarmless, isRandom, oddness, UUID } from '../values.ts';
+// Places where only a secret can stand, though no name says so.
+
+import { anyOf, BLANK, LINE_END, matchAt, NEWLINE, QUOTE, SLASH, SPACE, sticky } from '../patterns.ts';
+import { oddness, UUID } from '../values.ts';
 import { isGenerated, isSecret } from './judge.ts';
 import { readValue, type Value, valueBetween } from './read-value.ts';
-import { LINE_END, NEWLINE, QUOTE, type Rule, SLASH, SPACE, sticky } from './rule.ts';
+import { justBefore, type Rule } from './rule.ts';
 
 type Test = (found: Value) => boolean;
 
 /**
- * A kind; triggers, separated by `|`; a pattern that starts at the trigger; and a test of the value.
+ * An example, with `…` for the secret; triggers, separated by `|`; and a pattern that starts at the trigger.
  * The value is the pattern's group if one matches, and otherwise what follows the pattern.
  */
-export type Phrase = [kind: string, triggers: string, pattern: string, test: Test];
+export type Phrase = [example: string, triggers: string, pattern: string];
 
-export const password: Test = (found) => isSecret(found, 'password', 'setting');
+// The surer the place, the less is asked of the value.
+export const anyPassword: Test = (found) => isSecret(found, 'password', 'setting');
 export const unusual: Test = (found) => isSecret(found, 'password', 'adjacent');
 export const generated: Test = ({ value }) => isGenerated(value, 16);
 export const notAnId: Test = (found) => generated(found) && !UUID.test(found.value);
 
-export const BLANK = `(?:${SPACE}|${NEWLINE}){0,40}`;
-const STRING = String.raw`${QUOTE}[^\n"'\x60]{0,100}?${QUOTE}`;
-
-export function phraseRule([kind, triggers, source, test]: Phrase): Rule {
-  let pattern: RegExp | undefined;
-  return {
-    triggers: triggers.split('|'),
-    check(page, at): number {
+/** Rules that find a secret of one kind wherever a phrase's value passes the test. */
+export function phrases(kind: string, test: Test, ...table: Phrase[]): (Rule & { example: string })[] {
+  return table.map(([example, triggers, source]) => {
+    let pattern: RegExp | undefined;
+    const check: Rule['check'] = (page, at) => {
       pattern ??= sticky(source, 'd');
       const match = matchAt(pattern, page.text, at);
       if (!match) return at + 1;
       const group = match.indices?.slice(1).find(Boolean);
       const found = group ? valueBetween(page.text, ...group) : readValue(page, at + match[0].length);
-      // Where the value comes first, the context is the few bytes before it.
-      if (test(found)) page.sightings.push({ ...found, kind, context: Math.min(at, Math.max(0, found.start - 6)) });
+      if (test(found)) page.sightings.push({ ...found, kind, context: Math.min(at, justBefore(found)) });
       return Math.max(found.end, at + match[0].length);
-    },
-  };
+    };
+    return { example, triggers: triggers.split('|'), check };
+  });
 }
 
-const USER = String.raw`[^\s:/@"'\\?#]{0,128}`;
-const QUERY = String.raw`(?<=(?:[?&]|&amp;|\\u0026)(?:[Xx]-[A-Za-z]{2,5}-)?)`;
-const HEADER_FIELD = String.raw`([\w%+/=.~-]{16,2048})`;
+const STRING = String.raw`${QUOTE}[^\n"'\x60]{0,100}?${QUOTE}`;
+const STRING_AHEAD = `(?=${QUOTE})`;
+const TOKEN = String.raw`([\w%+/=.~-]{16,2048})`;
+const IN_QUERY = String.raw`(?<=(?:[?&]|&amp;|\\u0026)(?:[Xx]-[A-Za-z]{2,5}-)?)`;
 
+const SCHEME_ENDS = '://|:\\/|:\\\\';
+const URL_USER = String.raw`(?!\[[\da-f]{0,4}:)[^\s:/@"'\\?#]{0,128}(?:@[\w.-]{1,64})?`;
+/** A password may hold `@` or `/` unescaped, but a port is no password. */
+const URL_PASSWORD = String.raw`(?!\d{1,5}(?:[/?#,]|\\+/))([^\s"'\x60\\/]{1,256}|[^\s"'\x60\\@]{1,128})`;
+const HOST_AHEAD = String.raw`(?!sha256:)(?=[\w[$<{%/])`;
+const NETRC_GAP = `(?:${SPACE}|${NEWLINE}){1,16}`;
+const NETRC_HOST = String.raw`(?<=(?:machine${SPACE}{1,8}\S{1,128}|default)${NETRC_GAP})`;
+const SQL_IDENTIFIED = String.raw`(?:IDENTIFIED|(?<=(?:user|grant) [^\n]{1,100})identified)`;
+const AFTER_SQL_ROLE = String.raw`(?<=(?:USER|ROLE|WITH|LOGIN|ENCRYPTED|user|role|with|login) (?:\S{1,64} )?)`;
+
+const PASSWORDS = [
+  phrases(
+    'password',
+    anyPassword,
+    ['redis://kim:…@cache', SCHEME_ENDS, `:${SLASH}${SLASH}${URL_USER}:${URL_PASSWORD}@${HOST_AHEAD}`],
+    ['kim:…@tcp(db)', '@tcp(|@unix(', String.raw`(?<=\w:([^\s"'\x60\\:]{1,128}))@(?:tcp|unix)\(`],
+    ['jdbc:oracle:thin:kim/…@db', 'oracle:thin:', String.raw`oracle:thin:\w{1,64}/([^\s"'\\@]{1,128})@`],
+    ['db:5432:app:kim:…', ':5432:', String.raw`:5432:[\w*-]{1,64}:[\w.*-]{1,64}:`],
+    ['<keyMaterial>…</keyMaterial>', '<keyMaterial>', '<keyMaterial>([^<\\n"]{8,64})<'],
+    [
+      'password is generated for root: …',
+      'is generated for ',
+      String.raw`(?<=password )is generated for \S{1,64}: ([^\s"\\]{8,64})`,
+    ],
+    ['requirepass …', 'pass |auth ', String.raw`(?:(?<=require)pass|(?<=master)auth) (?=\S{1,128}?${LINE_END})`],
+    [
+      'machine db login kim password …',
+      'login |login\t|login\\t',
+      String.raw`${NETRC_HOST}login${SPACE}{1,8}\S{1,128}?${NETRC_GAP}password${SPACE}{1,8}`,
+    ],
+    [
+      "IDENTIFIED BY '…'",
+      'identified ',
+      String.raw`${SQL_IDENTIFIED} (?:(?:WITH|with) \w{1,32} )?(?:BY|by) (?=\\{0,63}')`,
+    ],
+    ["ALTER ROLE kim PASSWORD '…'", "password '", `${AFTER_SQL_ROLE}(?:PASSWORD|password) (?=')`],
+    [
+      'BasicAuth("kim", "…")',
+      'Credential(|Credentials(|BasicAuth(|DigestAuth(|.login(|auth=(|basic_auth(|Authentication(',
+      String.raw`(?:Credentials?|(?:[Bb]asic|Digest)_?[Aa]uth|\.login|auth=|Authentication)\(${STRING}, ?${STRING_AHEAD}`,
+    ],
+    [
+      'getConnection(url, "kim", "…")',
+      'mysqli(|mysqli_connect(|mysql_connect(|getConnection(|ryEntry(| PDO(|uelize(',
+      String.raw`[\w ]{4,16}\((?:${STRING}|[\w$]{1,32}),${BLANK}${STRING},${BLANK}${STRING_AHEAD}`,
+    ],
+  ),
+  phrases(
+    'password',
+    unusual,
+    ['btoa("kim:…")', 'btoa(|b64encode(', String.raw`\w{4,9}\(b?${QUOTE}[\w.@-]{1,64}:([^\s"'\x60\\]{1,128})${QUOTE}`],
+    ['bcrypt.hash("…")', 'bcrypt.', String.raw`bcrypt\.(?:hash|hashpw|compare)(?:Sync)?\((?=b?${QUOTE})`],
+    ['password_hash("…")', 'password_hash(', `password_hash\\(${STRING_AHEAD}`],
+    [
+      '<input type="password" value="…">',
+      'password"|password\\',
+      `(?<=type=${QUOTE})password${QUOTE} [^<>\\n]{0,120}?(?<= )value=${STRING_AHEAD}`,
+    ],
+    ['form-data; name="password"\n\n…', 'a; name=', `(?<=form-dat)a; name=${QUOTE}password${QUOTE}${NEWLINE}{2}`],
+    ['IDENTIFIED BY …', 'IDENTIFIED BY ', String.raw`IDENTIFIED BY (?=\w)`],
+  ),
+  phrases('password', () => true, ['ADMIN_PIN=…', '_PIN=', String.raw`_PIN=(?:${QUOTE})?(\d{4,12})(?!\w)`]),
+];
+
+const DIGEST_RESPONSE = String.raw`Digest [^\n]{1,400}?response=`;
+/** Vendors invent their own schemes, some with a user before the secret. */
+const ANY_SCHEME = String.raw`[A-Za-z][\w-]{1,24} (?:\w{1,64}:)?(?![\w-]{1,24}=[^=])`;
+const AUTHORIZATION = `[Aa]uthorization(?:${QUOTE})?: ?(?:${QUOTE})?`;
+const SIGNED_HEADER = String.raw`(?<=SignedHeaders=[\w;-]{1,300}, ?|oauth_)`;
+const JAR_FLAG = `(?:TRUE|FALSE)${SPACE}`;
+const COOKIES = String.raw`[Cc]ookies?(?:${QUOTE})? ?[=:] ?(?:\{ ?${STRING}: ?)?`;
+
+const IN_REQUESTS = [
+  phrases(
+    'token',
+    generated,
+    ['https://…@host', SCHEME_ENDS, String.raw`:${SLASH}${SLASH}([\w.~-]{20,256})(?::[\w-]{0,16})?@(?=\w)`],
+    ['Authorization: Client-ID …', 'authorization', AUTHORIZATION + anyOf(DIGEST_RESPONSE, ANY_SCHEME)],
+    ['oauth_signature="…"', 'Signature=', `${SIGNED_HEADER}[Ss]ignature=(?:${QUOTE})?${TOKEN}`],
+    ['-Dsonar.login=…', 'sonar.login|sonarLogin', `[Ss]onar\\.?[Ll]ogin(?:${QUOTE})? ?[=:,] ?`],
+  ),
+  phrases('token', notAnId, ['/callback?code=…', 'code=|appid=|ticket=', `${IN_QUERY}(?:code|appid|ticket)=`]),
+  phrases('signature', generated, ['/file?sig=…', 'sig=|signature=', `${IN_QUERY}[Ss]ig(?:nature)?=`]),
+  phrases('webhook-url', () => true, [
+    'api.render.com/deploy/srv?key=…',
+    'api.render.com',
+    String.raw`api\.render\.com${SLASH}deploy${SLASH}[\w-]{1,64}\?key=([\w-]{8,64})`,
+  ]),
+  phrases(
+    'cookie',
+    generated,
+    [
+      'TRUE\t/\tFALSE\t0\tsid\t…',
+      '/\tTRUE|/\tFALSE|/\\t|/\\\\',
+      String.raw`(?<=${JAR_FLAG})/${SPACE}${JAR_FLAG}\d{1,12}${SPACE}[\w.-]{1,128}${SPACE}`,
+    ],
+    [
+      '"value":"…","domain"',
+      'domain"|domain\\',
+      `(?<=value${QUOTE}: ?${QUOTE}${TOKEN}${QUOTE},${BLANK}${QUOTE})domain`,
+    ],
+    ['/cart;jsessionid=…', ';jsessionid=', String.raw`;jsessionid=([\w.-]{16,256})`],
+  ),
+  phrases(
+    'cookie',
+    notAnId,
+    ['sid=…', 'sessionid=|session=|sid=', `(?:sessionid|SESSIONID|session|(?<![A-Za-z])(?:sid|SID))=(?!${QUOTE})`],
+    ['cookies = {"id": "…"}', 'cookie', String.raw`${COOKIES}(?=${QUOTE}[\w%+/.-]{16})`],
+  ),
+];
+
+const SOLE_KEY_AHEAD = String.raw`(?=b?${QUOTE}[\w+/=-]{20,256}${QUOTE}\))(?!${QUOTE}[\da-f-]{20,64}${QUOTE})`;
+const JWT_PAYLOAD = String.raw`(?:[\w.]{1,40}|\{[^{}\n]{0,200}\})`;
+const JWK_TYPE = `kty(?=${QUOTE}: ?${QUOTE}(?:RSA|EC|OKP|oct))`;
+const JWK_SECRET = String.raw`"[dk]${QUOTE}: ?${QUOTE}([\w-]{16,1400})${QUOTE}`;
+
+const KEY_NAME = '(?<![Pp]ub(?:lic)?_?|PUB(?:LIC)?_)(?:[Kk]ey|KEY|[Ss]ecret|SECRET)';
+const ARRAY_TYPE = String.raw`(?:\[\w{0,16}\]|: [\w&[\]; ]{1,20}?)?`;
+const OPENS_ARRAY = String.raw`(?:new )?[\w.[\]!]{0,20} ?\(?[[{]${BLANK}`;
 const BYTE = String.raw`(?:\(byte\) ?)?(?:0x[\da-fA-F]{1,2}|-?\d{1,3})`;
-const BYTE_LIST = `${BYTE}(?:,${BLANK}${BYTE}){15,255}`;
+const BYTES = String.raw`(${BYTE}(?:,${BLANK}${BYTE}){15,255})(?=,?${BLANK}[\]}])`;
 
 /** Tables and test patterns count up or repeat, which a key does not. */
 const randomBytes: Test = ({ value }) => {
@@ -52,222 +171,50 @@ const randomBytes: Test = ({ value }) => {
   return steps.size > Math.min(bytes.length * 0.7, 64) && bytes.some((byte) => byte > 100);
 };
 
-const JWK_SECRET = String.raw`"[dk]${QUOTE}: ?${QUOTE}([\w-]{16,1400})${QUOTE}`;
-
-const NO_IPV6_HOST = String.raw`(?!\[[\da-f]{0,4}:)`;
-const NO_PORT = String.raw`(?!\d{1,5}(?:[/?#,]|\\+/))`;
-const URL_PASSWORD = String.raw`([^\s"'\x60\\/]{1,256}|[^\s"'\x60\\@]{1,128})`;
-const HOST_AHEAD = String.raw`(?!sha256:)(?=[\w[$<{%/])`;
-const DIGEST_RESPONSE = String.raw`Digest [^\n]{1,400}?response=`;
-const ANY_SCHEME = String.raw`[A-Za-z][\w-]{1,24} (?:\w{1,64}:)?(?![\w-]{1,24}=[^=])`;
-const SOLE_KEY_AHEAD = String.raw`(?=b?${QUOTE}[\w+/=-]{20,256}${QUOTE}\))(?!${QUOTE}[\da-f-]{20,64}${QUOTE})`;
-const WORD_BEFORE = String.raw`(?<=(?:^|[ "'\x60(]|\\n)([^\s"'\x60\\(]{8,256})(?:${QUOTE})? )`;
-const NETRC_GAP = `(?:${SPACE}|${NEWLINE}){1,16}`;
-const NOT_PUBLIC = '(?<![Pp]ub(?:lic)?_?|PUB(?:LIC)?_)';
-const ARRAY_TYPE = String.raw`(?:\[\w{0,16}\]|: [\w&[\]; ]{1,20}?)?`;
-const OPENS_ARRAY = String.raw`(?:new )?[\w.[\]!]{0,20} ?\(?[[{]`;
-
-const PHRASES: Phrase[] = [
-  // URLs and connection strings. A password may hold `@` or `/` unescaped, but a port is no password.
-  [
-    'password',
-    '://|:\\/|:\\\\',
-    String.raw`:${SLASH}${SLASH}${NO_IPV6_HOST}${USER}(?:@[\w.-]{1,64})?:${NO_PORT}${URL_PASSWORD}@${HOST_AHEAD}`,
-    password,
-  ],
-  ['token', '://|:\\/|:\\\\', String.raw`:${SLASH}${SLASH}([\w.~-]{20,256})(?::[\w-]{0,16})?@(?=\w)`, generated],
-  ['password', '@tcp(|@unix(', String.raw`(?<=\w:([^\s"'\x60\\:]{1,128}))@(?:tcp|unix)\(`, password],
-  [
-    'password',
-    'oracle:thin:|sqlplus ',
-    String.raw`(?:oracle:thin:|sqlplus (?:-\w )?)\w{1,64}/([^\s"'\\@]{1,128})@`,
-    password,
-  ],
-  ['password', ':5432:', String.raw`:5432:[\w*-]{1,64}:[\w.*-]{1,64}:`, password],
-  ['signature', 'sig=|signature=', `${QUERY}[Ss]ig(?:nature)?=`, generated],
-  [
-    'webhook-url',
-    'api.render.com',
-    String.raw`api\.render\.com${SLASH}deploy${SLASH}[\w-]{1,64}\?key=([\w-]{8,64})`,
-    () => true,
-  ],
-  ['token', 'code=|appid=|ticket=', `${QUERY}(?:code|appid|ticket)=`, notAnId],
-  [
-    'cookie',
-    'sessionid=|session=|sid=',
-    '(?:sessionid|SESSIONID|session|(?<![A-Za-z])(?:sid|SID))=',
-    (found) => !found.quoted && notAnId(found),
-  ],
-  [
-    'token',
-    'Signature=',
-    String.raw`(?<=SignedHeaders=[\w;-]{1,300}, ?|oauth_)[Ss]ignature=(?:${QUOTE})?${HEADER_FIELD}`,
-    generated,
-  ],
-
-  // Vendors invent their own schemes, some with a user before the secret.
-  [
-    'token',
-    'authorization',
-    `[Aa]uthorization(?:${QUOTE})?: ?(?:${QUOTE})?(?:${DIGEST_RESPONSE}|${ANY_SCHEME})`,
-    generated,
-  ],
-  [
-    'cookie',
-    'cookie',
-    String.raw`[Cc]ookies?(?:${QUOTE})? ?[=:] ?(?:\{ ?${STRING}: ?)?(?=${QUOTE}[\w%+/.-]{16})`,
-    notAnId,
-  ],
-  // A cookie jar as curl writes it, and as a browser does.
-  [
-    'cookie',
-    '/\tTRUE|/\tFALSE|/\\t|/\\\\',
-    String.raw`(?<=(?:TRUE|FALSE)${SPACE})/${SPACE}(?:TRUE|FALSE)${SPACE}\d{1,12}${SPACE}[\w.-]{1,128}${SPACE}`,
-    generated,
-  ],
-  [
-    'cookie',
-    'domain"|domain\\',
-    `(?<=value${QUOTE}: ?${QUOTE}${HEADER_FIELD}${QUOTE},${BLANK}${QUOTE})domain`,
-    generated,
-  ],
-  ['cookie', ';jsessionid=', String.raw`;jsessionid=([\w.-]{16,256})`, generated],
-  ['token', 'sonar.login|sonarLogin', `[Ss]onar\\.?[Ll]ogin(?:${QUOTE})? ?[=:,] ?`, generated],
-
-  // Files, languages and prose
+const IN_CODE = [
   // These words name a secret only in the environment.
-  [
-    'secret',
+  phrases('secret', notAnId, [
+    'BW_SESSION=…',
     '_SESSION|_COOKIE|_SEED=|LICENSE=',
     String.raw`(?:_SESSION(?:_[a-z]\w{1,40})?|_COOKIE|_SEED|LICENSE)=`,
-    notAnId,
-  ],
-  ['password', '_PIN=', String.raw`_PIN=(?:${QUOTE})?(\d{4,12})(?!\w)`, () => true],
+  ]),
   // WordPress draws its keys from all of ASCII.
-  [
-    'secret',
+  phrases('secret', ({ value }) => oddness(value) > 0.4, [
+    "define('NONCE_SALT', '…')",
     "KEY',|SALT',",
-    `(?<=define\\( ?'[A-Z_]{1,40}_)(?:KEY|SALT)', {0,16}'([^'\\\\\\n]{32,128})'`,
-    ({ value }) => oddness(value) > 0.4,
-  ],
-  // An SDK's client takes a key, or an account and a key.
-  [
-    'api-key',
+    String.raw`(?<=define\( ?'[A-Z_]{1,40}_)(?:KEY|SALT)', {0,16}'([^'\\\n]{32,128})'`,
+  ]),
+  phrases('api-key', ({ value }) => isGenerated(value, 20), [
+    'Client("account", "…")',
     'Client(|OpenAI(|Fernet(|algoliasearch(|twilio(',
-    String.raw`(?<!get|find|delete)(?:Client|OpenAI|Fernet|algoliasearch|[Tt]wilio)\((?:${STRING}, ?(?=${QUOTE})|${SOLE_KEY_AHEAD})`,
-    ({ value }) => isGenerated(value, 20),
-  ],
-  [
-    'password',
-    'btoa(|b64encode(',
-    String.raw`\w{4,9}\(b?${QUOTE}[\w.@-]{1,64}:([^\s"'\x60\\]{1,128})${QUOTE}`,
-    unusual,
-  ],
-  [
-    'password',
-    'bcrypt.|password_hash(',
-    String.raw`(?:bcrypt\.(?:hash|hashpw|compare)(?:Sync)?|password_hash)\((?=b?${QUOTE})`,
-    unusual,
-  ],
-  [
-    'password',
-    'password"|password\\',
-    `(?<=type=${QUOTE})password${QUOTE} [^<>\\n]{0,120}?(?<= )value=(?=${QUOTE})`,
-    unusual,
-  ],
-  ['password', '<keyMaterial>', '<keyMaterial>([^<\\n"]{8,64})<', password],
-  [
-    'password',
-    'password is generated for ',
-    String.raw`password is generated for \S{1,64}: ([^\s"\\]{8,64})`,
-    password,
-  ],
-  [
-    'secret',
+    String.raw`(?<!get|find|delete)(?:Client|OpenAI|Fernet|algoliasearch|[Tt]wilio)\((?:${STRING}, ?${STRING_AHEAD}|${SOLE_KEY_AHEAD})`,
+  ]),
+  phrases('secret', anyPassword, [
+    'jwt.sign(payload, "…")',
     'jwt.sign(|jwt.verify(|jwt.encode(|jwt.decode(',
-    String.raw`jwt\.[a-z]{4,6}\((?:[\w.]{1,40}|\{[^{}\n]{0,200}\}), ?(?=${QUOTE})`,
-    password,
-  ],
-  [
+    String.raw`jwt\.[a-z]{4,6}\(${JWT_PAYLOAD}, ?${STRING_AHEAD}`,
+  ]),
+  phrases(
     'secret',
-    'as the |is the |as my |is my |as your |is your ',
-    String.raw`${WORD_BEFORE}[ai]s (?:the|my|your) (?:\w{2,12} )?(?:password|secret|token|(?:API|api) key)\b`,
-    (found) => unusual(found) && isRandom(found.value, 8),
-  ],
-  [
-    'password',
-    'login |login\t|login\\t',
-    String.raw`(?<=(?:machine${SPACE}{1,8}\S{1,128}|default)${NETRC_GAP})login${SPACE}{1,8}\S{1,128}?${NETRC_GAP}password${SPACE}{1,8}`,
-    password,
-  ],
-  ['password', 'IDENTIFIED BY ', String.raw`IDENTIFIED BY (?=\w)`, unusual],
-  ['password', 'a; name=', `(?<=form-dat)a; name=${QUOTE}password${QUOTE}${NEWLINE}{2}`, unusual],
-  ['secret', 'Hmac(|hmac.new(', `(?<=create)Hmac\\(${STRING}, ?(?=${QUOTE})|hmac\\.new\\((?=b${QUOTE})`, generated],
-  ['private-key', 'Wallet(|KeyToAccount(', `\\w{6,12}\\((?=${QUOTE}0x[\\da-fA-F]{64})`, generated],
-  ['password', 'pass |auth ', `(?:(?<=require)pass|(?<=master)auth) (?=\\S{1,128}?${LINE_END})`, password],
-  [
-    'password',
-    'identified ',
-    `(?:IDENTIFIED|(?<=(?:user|grant) [^\\n]{1,100})identified) (?:(?:WITH|with) \\w{1,32} )?(?:BY|by) (?=\\\\{0,63}')`,
-    password,
-  ],
-  [
-    'password',
-    "password '",
-    `(?<=(?:USER|ROLE|WITH|LOGIN|ENCRYPTED|user|role|with|login) (?:\\S{1,64} )?)(?:PASSWORD|password) (?=')`,
-    password,
-  ],
-  [
-    'password',
-    'Credential(|Credentials(|BasicAuth(|DigestAuth(|.login(|auth=(|basic_auth(|Authentication(',
-    `(?:Credentials?|(?:[Bb]asic|Digest)_?[Aa]uth|\\.login|auth=|Authentication)\\(${STRING}, ?(?=${QUOTE})`,
-    password,
-  ],
-  [
-    'password',
-    'mysqli(|mysqli_connect(|mysql_connect(|getConnection(|ryEntry(| PDO(|uelize(',
-    String.raw`[\w ]{4,16}\((?:${STRING}|[\w$]{1,32}),${BLANK}${STRING},${BLANK}(?=${QUOTE})`,
-    password,
-  ],
-  [
-    'private-key',
-    'kty"|kty\\',
-    `kty(?=${QUOTE}: ?${QUOTE}(?:RSA|EC|OKP|oct))(?:(?<=${JWK_SECRET}[^{}]{0,3000})|[^{}]{0,1500}?${JWK_SECRET})`,
     generated,
-  ],
-  [
-    'password',
-    'passphrase|app_password|app password',
-    `[A-Za-z_ ]{10,12}(?:=|: )((?:[a-z]{4,12} ){3,11}[a-z]{4,12})${LINE_END}`,
-    ({ value }) => !isHarmless(value) && !/\b(?:must|with|that|this|used|when|from|pass\w+|string)\b/.test(value),
-  ],
-  [
-    'password',
-    'login with |log in with |credentials|creds',
-    String.raw`(?:[Ll]og ?in with|[Cc]red(?:ential)?s(?: are|:))(?:\*\*)? \x60?[\w.@+-]{2,64}\x60?(?: ?/ ?|:)(?![/\\])`,
-    unusual,
-  ],
-  [
-    'secret',
+    ['createHmac("sha256", "…")', 'Hmac(', String.raw`(?<=create)Hmac\(${STRING}, ?${STRING_AHEAD}`],
+    ['hmac.new(b"…")', 'hmac.new(', String.raw`hmac\.new\((?=b${QUOTE})`],
+  ),
+  phrases('secret', randomBytes, [
+    'key = […]',
     'key |key[|key:|key=|secret |secret[|secret:|secret=',
-    String.raw`${NOT_PUBLIC}(?:[Kk]ey|KEY|[Ss]ecret|SECRET)${ARRAY_TYPE} ?:?= ?${OPENS_ARRAY}${BLANK}(${BYTE_LIST})(?=,?${BLANK}[\]}])`,
-    randomBytes,
-  ],
-  [
-    'seed-phrase',
-    'mnemonic|seed phrase|seed_phrase|recovery phrase',
-    String.raw`[A-Za-z_ ]{8,20}?(?:${QUOTE})? ?(?:[:=]|is:?) ?(?:${QUOTE})?((?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b`,
-    ({ value }) => !isHarmless(value) && !/\b(?:the|and|for|with)\b/.test(value),
-  ],
-  [
-    'secret',
-    '密钥|秘钥|令牌|トークン|APIキー|토큰|токен|ключ',
-    `(?:${toBytes('密钥|秘钥|令牌|トークン|APIキー|토큰|токен|ключ')}) ?(?:[:=]|${toBytes('：|是|为|は')}) ?(?:${QUOTE})?${HEADER_FIELD}`,
+    `${KEY_NAME}${ARRAY_TYPE} ?:?= ?${OPENS_ARRAY}${BYTES}`,
+  ]),
+  phrases(
+    'private-key',
     generated,
-  ],
+    ['Wallet("…")', 'Wallet(|KeyToAccount(', String.raw`\w{6,12}\((?=${QUOTE}0x[\da-fA-F]{64})`],
+    [
+      '{"kty":"EC","d":"…"}',
+      'kty"|kty\\',
+      `${JWK_TYPE}(?:(?<=${JWK_SECRET}[^{}]{0,3000})|[^{}]{0,1500}?${JWK_SECRET})`,
+    ],
+  ),
 ];
 
-/** Places where only a secret can stand, though no name says so. */
-export function phraseRules(): Rule[] {
-  return PHRASES.map(phraseRule);
-}
+export const phraseRules = [...PASSWORDS, ...IN_REQUESTS, ...IN_CODE].flat();

@@ -1,6 +1,6 @@
 import { fromBytes } from '../../base/byte-strings.ts';
-import { matchAt, matchEnd, resolveEscapes, resolvePercents } from '../escapes.ts';
-import { LONGEST, type Page, sticky } from './rule.ts';
+import { anyOf, matchAt, matchEnd, resolveEscapes, sticky } from '../patterns.ts';
+import { LONGEST, type Page } from './rule.ts';
 
 /** What a rule has read and may take for a secret. */
 export interface Value {
@@ -11,7 +11,6 @@ export interface Value {
   quoted: boolean;
 }
 
-const anyOf = (...patterns: string[]): string => `(?:${patterns.join('|')})`;
 const DOUBLE_QUOTE = String.raw`\\{0,63}"`;
 
 /** What languages put before a string. */
@@ -95,6 +94,10 @@ function trimEnd(text: string, start: number, end: number): number {
     if (!'.,;:'.includes(last) && !(last in CLOSERS && !raw.slice(0, 256).includes(CLOSERS[last]))) break;
   }
   return start + length;
+}
+
+function resolvePercents(bytes: string): string {
+  return bytes.replace(/%([\da-fA-F]{2})/g, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)));
 }
 
 export function valueBetween(text: string, start: number, end: number, quoted = false): Value {

@@ -1,6 +1,7 @@
 import { fromBytes } from '../../base/byte-strings.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
-import { piecesOf, resolveEscapes } from '../escapes.ts';
+import { resolveEscapes } from '../patterns.ts';
+import { piecesOf } from '../pieces.ts';
 import { readingsOf } from '../readings.ts';
 import type { Finding, Literal, Scan } from '../types.ts';
 import { isUnmistakable, isWords } from '../values.ts';
@@ -8,15 +9,15 @@ import { assignments } from './assignments.ts';
 import { commandRules } from './commands.ts';
 import { type CustomPattern, compilePatterns } from './custom.ts';
 import { encodedRules } from './encoded.ts';
-import { formatRules } from './formats.ts';
+import { formatRules, withLaterPieces } from './formats.ts';
 import { listRules } from './lists.ts';
+import { isHarmlessPart } from './look-alikes.ts';
+import { noteRules } from './notes.ts';
 import { opaqueRules } from './opaque.ts';
 import { phraseRules } from './phrases.ts';
 import { privateKeyRules } from './private-keys.ts';
-import type { Page, Sighting, Span } from './rule.ts';
+import { createRuleRunner, type Page, type Sighting, type Span } from './rule.ts';
 import { urlRules } from './secret-urls.ts';
-import { createRuleRunner } from './triggers.ts';
-import { withLaterPieces } from './wrapped-tokens.ts';
 
 export interface ScannerOptions {
   /** Extra regular expressions. The first group, if there is one, is the secret. */
@@ -38,8 +39,9 @@ function readPage(bytes: Buffer, syntax: Syntax, layers = 0): Page {
     ...formatRules(),
     ...urlRules,
     ...encodedRules,
-    ...phraseRules(),
-    ...commandRules(),
+    ...phraseRules,
+    ...commandRules,
+    ...noteRules,
     ...listRules,
     assignments,
   ]);
@@ -86,7 +88,7 @@ function toFinding(bytes: Buffer, sighting: Sighting): Finding {
 }
 
 function findingsOf({ bytes, text, sightings }: Page): Finding[] {
-  return outermost(sightings).map((sighting, index, all) =>
+  return outermost(sightings.filter((sighting) => !isHarmlessPart(text, sighting))).map((sighting, index, all) =>
     toFinding(bytes, withLaterPieces(text, sighting, all[index + 1])),
   );
 }

@@ -1,7 +1,8 @@
 // Whoever has the address of a heartbeat or a webhook can call it, so the random part of its path is a credential.
-import { matchAt } from '../escapes.ts';
+
+import { matchAt, SLASH, sticky } from '../patterns.ts';
 import { isHarmless, isRandom, isSlug, UUID } from '../values.ts';
-import { type Rule, SLASH, sticky } from './rule.ts';
+import type { Rule } from './rule.ts';
 
 /** A kind, and the parts of an address after which the secret comes. Formats with a fixed shape are in `vendors.ts`. */
 const PLACES: [kind: string, markers: string][] = [

@@ -1,4 +1,5 @@
-import { LONGEST, SLASH } from './rule.ts';
+import { SLASH } from '../patterns.ts';
+import { LONGEST } from './rule.ts';
 
 /**
  * A kind; its markers, separated by spaces; the pattern after a marker; and the pattern before it, if the marker is
