@@ -10,7 +10,7 @@ import { race, row, seconds, timed } from './measure.mjs';
 
 const [SESSIONS = 10_000, PUSHES = 2000] = process.argv.slice(2).map(Number);
 const PROJECTS = 20;
-const RUNS = 3;
+const RUNS = 15;
 const root = fileURLToPath(new URL('..', import.meta.url));
 const folder = mkdtempSync(join(tmpdir(), 'baton-bench-'));
 const [home, remote] = [join(folder, 'home'), join(folder, 'remote.git')];

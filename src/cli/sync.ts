@@ -179,7 +179,7 @@ async function log(args: SyncArgs, ui: Ui): Promise<void> {
 }
 
 async function show(args: SyncArgs, ui: Ui): Promise<void> {
-  const { syncShow } = await import('../flows/sync/show.ts');
+  const { syncShow } = await import('../flows/sync/log.ts');
   const { conversationsOf, printTranscripts } = await import('./parts/transcripts.ts');
   await syncShow(selectionOf(args, ui), async (entries, content) => {
     if (ui.json) return ui.result({ sessions: entries, conversations: conversationsOf(content) }, []);

@@ -69,12 +69,22 @@ export async function findSessions(
   const wanted = (id: string): boolean =>
     prefixes.length === 0 || prefixes.some((prefix) => id.toLowerCase().startsWith(prefix));
   const isInProject = projectMatcher(host, project);
+  const { stored, problems } = listFrom(host, adapters ?? (await adaptersOn(host, agent)), wanted);
+  return { stored: stored.filter(({ session }) => isInProject(session.project)), problems };
+}
+
+/** The `wanted` sessions, newest first. */
+export function listFrom(
+  host: Host,
+  adapters: Adapter[],
+  wanted: (id: string) => boolean,
+  newScan = () => new Scan(),
+): Found {
   const found: Found = { stored: [], problems: [] };
-  for (const adapter of adapters ?? (await adaptersOn(host, agent))) {
-    const scan = new Scan();
+  for (const adapter of adapters) {
+    const scan = newScan();
     try {
-      for (const session of adapter.store.list(host, wanted, scan))
-        if (isInProject(session.project)) found.stored.push({ adapter, session });
+      for (const session of adapter.store.list(host, wanted, scan)) found.stored.push({ adapter, session });
     } catch (error) {
       found.problems.push(`${adapter.label} could not be read: ${errorMessage(error)}`);
     }

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { findSessions } from '../../src/flows/select.ts';
 import { syncForget } from '../../src/flows/sync/machine/forget.ts';
-import { renaming } from '../../src/flows/sync/machine/rename.ts';
+import { renaming } from '../../src/flows/sync/machine/revise.ts';
 import { sync } from '../../src/flows/sync/run.ts';
 import { syncInit, syncLog, syncRestore, syncStatus } from '../../src/index.ts';
 import { commit } from '../../src/journal/index.ts';

@@ -4,11 +4,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { BatonError } from '../../base/errors.ts';
 import { withoutCredentials } from '../../base/git.ts';
 import { withLock } from '../../journal/lock.ts';
-import { fitsName, INDEX, KEY, parsePushFile, SETTINGS } from './format.ts';
+import { INDEX, KEY, parsePushFile, SETTINGS } from './format.ts';
 import { PART_BYTES, PushWriter } from './frames.ts';
-import { HistoryFault, readVersions, type Version } from './history.ts';
+import { HistoryFault, readVersions, type Version, verifyFrames } from './history.ts';
 import { isMachine } from './project.ts';
-import { rebase } from './rebase.ts';
+import { rebase, verifyPushes } from './rebase.ts';
 import { withFreeMasks } from './renumber.ts';
 import { type Difference, FETCHED, gitWords, HEAD, PLAIN_FILE, type Tips, type TreeEntry } from './repository.ts';
 import { committerOf, type SyncStore, updateLocal } from './store.ts';
@@ -149,11 +149,7 @@ async function merge(store: SyncStore): Promise<number> {
   try {
     await (isMachine(store) ? rebase : unite)(store, { head, fetched }, differences);
   } catch (error) {
-    if (!(error instanceof HistoryFault)) throw error;
-    throw new BatonError(
-      `The history on ${shownRemote(store)} is damaged: ${error.message}. Nothing was taken from it. ` +
-        `Push from a machine that has that part whole, or revert the commit that did this on the branch ${branchOf(store)}.`,
-    );
+    throw remoteDamage(store, error, 'Nothing was taken from it.');
   }
   return differences.filter(({ path, before }) => !before && parsePushFile(path)?.name === INDEX).length;
 }
@@ -189,16 +185,30 @@ async function unite(store: SyncStore, { head, fetched }: Tips, differences: Dif
   }
 }
 
+/** Checks every index and frame of a commit. */
+export async function verifyWhole(store: SyncStore, commit: string): Promise<void> {
+  const entries = await store.repository.entries(commit);
+  const paths = entries.map(({ path }) => path);
+  await (isMachine(store) ? verifyPushes(store, commit, paths) : verify(store, entries, entries));
+}
+
 /** Checks the indexes in `entries`, and the content of the frames in `unread`. */
-export async function verify(
+async function verify(
   { repository, cipher }: SyncStore,
   entries: TreeEntry[],
   unread: TreeEntry[],
 ): Promise<Version[]> {
   const versions = await readVersions(repository, cipher, entries);
   const frames = unread.filter(({ path }) => parsePushFile(path)?.name.endsWith('.zst'));
-  for await (const [{ path }, stored] of repository.blobs(frames)) {
-    if (!fitsName(stored, `${parsePushFile(path)?.name}`)) throw new HistoryFault(`${path} does not match its hash`);
-  }
+  await verifyFrames(repository, frames);
   return versions;
+}
+
+/** For a fault in the remote's history. Any other error stays as it is. */
+export function remoteDamage(store: Remote, error: unknown, outcome: string): unknown {
+  if (!(error instanceof HistoryFault)) return error;
+  return new BatonError(
+    `The history on ${shownRemote(store)} is damaged: ${error.message}. ${outcome} ` +
+      `Push from a machine that has that part whole, or revert the commit that did this on the branch ${branchOf(store)}.`,
+  );
 }

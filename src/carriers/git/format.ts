@@ -31,7 +31,7 @@ export function newPushId(now: number, isFrequent = false): string {
   return `${month}/${day}/${isFrequent ? `${random[0]}/${random[1]}/` : ''}${time.replaceAll(':', '')}-${random}`;
 }
 
-/** Nothing for a file that is not baton's, such as a README. */
+/** Returns undefined for a file that is not baton's, such as a README. */
 export function parsePushFile(path: string): { push: string; name: string } | undefined {
   const match = PUSH_FILE.exec(path);
   return match ? { push: match[1], name: match[2] } : undefined;

@@ -4,7 +4,7 @@ import { tailOf } from '../../rewrite/index.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import type { LogMark } from '../../session/lineage.ts';
 import type { Cipher } from './cipher.ts';
-import { framesOf, INDEX, indexSchema, type PushIndex, parsePushFile, type StoredSession } from './format.ts';
+import { fitsName, framesOf, INDEX, indexSchema, type PushIndex, parsePushFile, type StoredSession } from './format.ts';
 import { PLAIN_FILE, type Repository, type TreeEntry } from './repository.ts';
 
 export interface Push extends PushIndex {
@@ -28,7 +28,7 @@ export class HistoryFault extends Error {}
 export const sessionKey = ({ agent, id }: { agent: string; id: string }): string => `${agent} ${id}`;
 
 /** The same for versions that have the same turns. */
-export const turnsKey = ({ session, transcript }: Version): string => `${sessionKey(session)} ${transcript.mark}`;
+const turnsKey = ({ session, transcript }: Version): string => `${sessionKey(session)} ${transcript.mark}`;
 
 /** Every version in a commit's entries, oldest first. All but the frames' content is checked. */
 export async function readVersions(repository: Repository, cipher: Cipher, entries: TreeEntry[]): Promise<Version[]> {
@@ -53,6 +53,11 @@ export async function readVersions(repository: Repository, cipher: Cipher, entri
     pushes.push(push);
   }
   return link(pushes);
+}
+
+export async function verifyFrames(repository: Repository, frames: { path: string; oid: string }[]): Promise<void> {
+  for await (const [{ path }, stored] of repository.blobs(frames))
+    if (!fitsName(stored, `${parsePushFile(path)?.name}`)) throw new HistoryFault(`${path} does not match its hash`);
 }
 
 export async function readIndex(id: string, stored: Buffer, cipher: Cipher): Promise<PushIndex> {

@@ -1,9 +1,9 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dropCatalogue, forgottenIn, readPushes } from './catalogue.ts';
-import { fitsName, framesOf, INDEX, type PushIndex, parsePushFile } from './format.ts';
+import { framesOf, INDEX, type PushIndex, parsePushFile } from './format.ts';
 import { PART_BYTES } from './frames.ts';
-import { HistoryFault, type Push, readIndex, sessionKey } from './history.ts';
+import { HistoryFault, type Push, readIndex, sessionKey, verifyFrames } from './history.ts';
 import { type Difference, HEAD, type NewFile, type Tips } from './repository.ts';
 import { committerOf, type SyncStore } from './store.ts';
 
@@ -101,8 +101,7 @@ export async function verifyPushes(
     if (!oid) throw new HistoryFault(`${path} is missing`);
     return { path, oid };
   });
-  for await (const [{ path }, stored] of repository.blobs(frames))
-    if (!fitsName(stored, `${parsePushFile(path)?.name}`)) throw new HistoryFault(`${path} does not match its hash`);
+  await verifyFrames(repository, frames);
   return pushes;
 }
 

@@ -125,7 +125,7 @@ export class Seen {
     return this.#sightings.get(placeKey(session));
   }
 
-  /** Nothing if the session has changed since. */
+  /** Returns undefined if the session has changed since. */
   markOf(session: Session): LogMark | undefined {
     const sighting = this.get(session);
     return sighting?.stamp === stampOf(session) ? sighting.transcript : undefined;

@@ -133,7 +133,7 @@ export async function committerOf({ host, project, local }: Omit<SyncStore, 'cip
   return (await askGit(host, project.root, ['var', 'GIT_COMMITTER_IDENT']))?.replace(/ \d+ \S+$/, '') ?? NOBODY;
 }
 
-/** Nothing if the file is missing or is not what it should be. */
+/** Returns undefined if the file is missing or is not what it should be. */
 export function readPrivate<Schema extends v.GenericSchema>(
   path: string,
   schema: Schema,

@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { realPath } from '../../base/disk.ts';
 import { BatonError, errorMessage, UsageError } from '../../base/errors.ts';
 import { oneLine } from '../../base/text.ts';
-import { hasMachineStore, projectStore } from '../../flows/sync/open.ts';
+import { projectStore } from '../../flows/sync/open.ts';
 import type { SyncPushOptions, SyncPushResult } from '../../flows/sync/push.ts';
-import { type SyncResult, type SyncRunOptions, sync } from '../../flows/sync/run.ts';
+import { type SyncResult, type SyncRunOptions, sync, syncsMachine } from '../../flows/sync/run.ts';
 import type { Ui } from '../ui.ts';
 import { autoLines, roundLines } from './sync-report.ts';
 
@@ -43,7 +43,7 @@ export async function watch(options: SyncRunOptions, seconds: number = WATCH_SEC
 }
 
 async function requireConsent(options: SyncRunOptions, ui: Ui): Promise<void> {
-  if (options.machine || (options.project === undefined && hasMachineStore(ui.host))) return;
+  if (syncsMachine(options)) return;
   await projectStore(options);
   if (!ui.yes)
     throw new UsageError("That would push to the project's sync store with no preview. Add --yes to allow it.");

@@ -6,16 +6,15 @@ import { BatonError, BusyError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import type { Change } from '../../journal/changes.ts';
 import { undeleted } from '../../journal/crossing.ts';
-import { commit, recover } from '../../journal/index.ts';
-import { Stage } from '../../journal/stage.ts';
+import type { Stage } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { Adapter, ProjectMove } from '../../session/adapter.ts';
 import { withParents } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
+import { commitPlanned, planOnStage } from '../land/operation.ts';
 import { type FlowOptions, hostOf } from '../options.ts';
 import { withPlan } from '../plan.ts';
-import { moveDirectory, type PlaceOptions, placesOf, requireSeparate } from './places.ts';
-import { relinkWorktrees } from './worktrees.ts';
+import { moveDirectory, type PlaceOptions, placesOf, relinkWorktrees, requireSeparate } from './places.ts';
 
 export interface MoveOptions extends PlaceOptions, FlowOptions {
   /** Only this agent's history. */
@@ -68,18 +67,11 @@ export function moveProject(options: MoveOptions): Promise<MoveResult> {
 
 export async function planMove(options: MoveOptions): Promise<MovePlan> {
   const host = hostOf(options);
-  const stage = new Stage(host, options);
-  try {
-    return await plan(host, stage, options);
-  } catch (error) {
-    stage.discard();
-    throw error;
-  }
+  return planOnStage(host, options, (stage) => plan(host, stage, options));
 }
 
 async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<MovePlan> {
-  const { stateOnly = false, merge = false, signal, onProgress } = options;
-  if (!options.dryRun) await recover(host);
+  const { stateOnly = false, merge = false, signal } = options;
   const project = placesOf(host, options);
   const { from, to } = project;
   const installed = await adaptersOn(host);
@@ -144,12 +136,10 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
       requireIdle();
       // The directory goes last, since the other changes may name files inside it.
       const changes = [...links, ...histories.flatMap((history) => history.changes), ...directory];
-      const done = await commit(host, { kind: 'move', summary: `${from} → ${to}`, sessions }, changes, {
-        signal,
-        onProgress: (done, total) => onProgress?.({ phase: 'writing', done, total }),
-      });
+      const request = { kind: 'move' as const, summary: `${from} → ${to}`, sessions };
+      const operation = await commitPlanned(host, request, { changes }, options);
       const left = undeleted(from).map((path) => `Not all of the original could be deleted. Remove ${path} yourself.`);
-      return { ...report, notes: [...report.notes, ...left], operation: done?.id };
+      return { ...report, notes: [...report.notes, ...left], operation };
     },
   };
 }

@@ -1,13 +1,15 @@
 import { existsSync, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { isFolder, realPath } from '../../base/disk.ts';
+import { basename, dirname, isAbsolute, join } from 'node:path';
+import { entriesOf, isFolder, readText, realPath } from '../../base/disk.ts';
 import { BatonError, UsageError } from '../../base/errors.ts';
 import { type Host, stateDir } from '../../base/host.ts';
 import type { Change } from '../../journal/changes.ts';
 import { entryOf } from '../../journal/files.ts';
+import type { Stage } from '../../journal/stage.ts';
 import { isTaken } from '../../journal/steps.ts';
-import { cleanPath, isAbsolutePath, osOfPath } from '../../rewrite/index.ts';
+import { cleanPath, isAbsolutePath, movePath, osOfPath } from '../../rewrite/index.ts';
 import type { Adapter, ProjectMove } from '../../session/adapter.ts';
+import { editText } from '../../session/stores/documents.ts';
 import { identityOf, mergeInto } from '../../session/stores/moving.ts';
 import { typedFolder, typedPath } from '../options.ts';
 import { isInside } from '../select.ts';
@@ -95,4 +97,49 @@ export function moveDirectory({ from, to }: ProjectMove, merge: boolean): Change
     throw new BatonError(`${from} is a mount point. Mount it at the new path, then run this again with --state-only.`);
   }
   return [...missing.map((path): Change => ({ kind: 'create-folder', path, mode: 0o755 })), ...mergeInto(from, to)];
+}
+
+/**
+ * A linked git worktree and its repository name each other by absolute path, so moving either breaks the worktree.
+ * `checkouts` are the folders to look at, by their old paths.
+ */
+export function relinkWorktrees(
+  checkouts: Iterable<string>,
+  { from, to }: ProjectMove,
+  hasMoved: boolean,
+  stage: Stage,
+): Change[] {
+  // Beside a copy, worktrees elsewhere still belong to the original.
+  const isCopy = hasMoved && existsSync(from);
+  const present = (path: string): string => (hasMoved && movePath(path, from, to)) || path;
+  const links = new Set<string>();
+  for (const checkout of checkouts) {
+    const git = join(present(checkout), '.git');
+    const own = isFolder(git)
+      ? entriesOf(join(git, 'worktrees')).map(({ name }) => join(git, 'worktrees', name, 'gitdir'))
+      : [git];
+    for (const link of own) {
+      const target = targetOf(link);
+      if (!target) continue;
+      links.add(link);
+      if (!isCopy || present(target) !== target) links.add(present(link === git ? join(target, 'gitdir') : target));
+    }
+  }
+  return [...links].flatMap((path): Change[] => {
+    const target = targetOf(path);
+    const moved = target && movePath(target, from, to);
+    if (!moved) return [];
+    // git writes forward slashes on Windows too.
+    const spelled = moved.startsWith('/') ? moved : moved.replaceAll('\\', '/');
+    return editText(path, (text) => text.replace(target, () => spelled), stage);
+  });
+}
+
+function targetOf(link: string): string | undefined {
+  const target = isFolder(link)
+    ? undefined
+    : readText(link)
+        ?.replace(/^gitdir: /, '')
+        .trimEnd();
+  return target && isAbsolute(target) ? target : undefined;
 }

@@ -8,11 +8,13 @@ import { chainOf, type Push, type Version } from '../../carriers/git/history.ts'
 import { isMachine } from '../../carriers/git/project.ts';
 import type { SyncStore } from '../../carriers/git/store.ts';
 import { syntaxOf } from '../../jsonl/formats.ts';
-import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { fromTextLines, LINE_FEED, toTextLines } from '../../jsonl/lines.ts';
+import { mapRecords } from '../../jsonl/records.ts';
 import { createLocaliser, type Rewriter, type Root } from '../../rewrite/index.ts';
 import { accountAdapter, agentOf } from '../../session/accounts.ts';
-import { type Adapter, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
-import { RecordCounter } from './counter.ts';
+import { type Adapter, INERT, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { filterContext, type Sieve, sieveFor } from '../../session/filtering.ts';
 import { type Places, placesFor } from './places.ts';
 
 /** One push's part of a file. */
@@ -63,7 +65,7 @@ export class Assembler {
   }
 
   projectOf({ push, session }: Version): string {
-    return this.#placeOf(push, session.project);
+    return this.places.of(push, session.project).path;
   }
 
   titleOf({ push, session }: Version): string {
@@ -118,20 +120,16 @@ export class Assembler {
     return assembly;
   }
 
-  #placeOf(push: Push, index: number): string {
-    return this.places.of(push, index).path;
-  }
-
   #localiserOf(push: Push): Rewriter {
     const known = this.#localisers.get(push);
     if (known) return known;
     const { host } = this.#store;
     const targets = push.roots.map((root, index): Root => {
-      if (root.role === 'project') return { path: this.#placeOf(push, index), os: host.os };
+      if (root.role === 'project') return { path: this.places.of(push, index).path, os: host.os };
       if (root.role === 'home') return { path: host.home, os: host.os };
       const adapter = this.#adapters.get(root.agent);
       if (root.role === 'data') return adapter ? { path: adapter.store.dataDir(host), os: host.os } : root;
-      return { name: adapter?.store.folderName?.(this.#placeOf(push, root.project)) ?? root.name };
+      return { name: adapter?.store.folderName?.(this.places.of(push, root.project).path) ?? root.name };
     });
     const localiser = createLocaliser(plainRoots(push.roots), targets);
     this.#localisers.set(push, localiser);
@@ -148,4 +146,34 @@ function* joined(adapter: Adapter, name: string, segments: Segment[], spool: Spo
     for (const batch of spool.read(segment.extents))
       yield limit === undefined ? batch : batch.subarray(0, counter.advance(batch, limit));
   }
+}
+
+/** Finds where a log is cut between two pushes. It counts the records of the conversation, but cuts the whole log. */
+class RecordCounter {
+  readonly #sieve: Sieve;
+  readonly #identify: (record: Json) => string | undefined;
+  #passed = 0;
+
+  constructor({ format }: Adapter, name: string) {
+    const context = filterContext(INERT);
+    this.#sieve = sieveFor(name, format.filter(context)(name) || (() => false), context.leftOut);
+    this.#identify = format.identify();
+  }
+
+  /** Reads on until `limit` named records have passed in all. Returns how many bytes of the batch that took. */
+  advance(batch: Buffer, limit: number): number {
+    let end = 0;
+    while (this.#passed < limit && end < batch.length) {
+      const start = end;
+      end = batch.indexOf(LINE_FEED, start) + 1 || batch.length;
+      for (const _ of mapRecords([this.#sieve.add(batch.subarray(start, end))], this.#identify)) this.#passed++;
+    }
+    return end;
+  }
+}
+
+/** All that follows the first `shared` named records of a log. */
+export function* linesAfter(adapter: Adapter, log: SessionFile, shared: number): Generator<Buffer> {
+  const counter = new RecordCounter(adapter, log.name);
+  for (const batch of log.read()) yield batch.subarray(counter.advance(batch, shared));
 }

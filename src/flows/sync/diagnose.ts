@@ -2,10 +2,9 @@ import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { BatonError, BusyError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
-import { hasUnsent, pull, shownRemote, verify } from '../../carriers/git/exchange.ts';
+import { hasUnsent, pull, shownRemote, verifyWhole } from '../../carriers/git/exchange.ts';
 import { HistoryFault } from '../../carriers/git/history.ts';
 import { findProject, isMachine, type Project, wholeMachine } from '../../carriers/git/project.ts';
-import { verifyPushes } from '../../carriers/git/rebase.ts';
 import {
   formerStore,
   openStore,
@@ -84,11 +83,7 @@ async function checkWhole(store: SyncStore): Promise<void> {
   const { repository } = store;
   await versionsOf(store);
   const { head = '' } = await repository.tips();
-  const entries = await repository.entries(head);
-  const paths = entries.map(({ path }) => path);
-  await (isMachine(store) ? verifyPushes(store, head, paths) : verify(store, entries, entries)).catch(
-    (error: unknown) => {
-      throw error instanceof HistoryFault ? repository.damaged(error.message) : error;
-    },
-  );
+  await verifyWhole(store, head).catch((error: unknown) => {
+    throw error instanceof HistoryFault ? repository.damaged(error.message) : error;
+  });
 }

@@ -1,6 +1,5 @@
 import type { Controls } from '../../base/progress.ts';
 import { totalLength } from '../../base/tally.ts';
-import type { Part } from '../../bundle/workers/pack-tasks.ts';
 import { inBatches } from '../../bundle/workers/spool.ts';
 import type { StoredFile, StoredSession } from '../../carriers/git/format.ts';
 import type { PushWriter } from '../../carriers/git/frames.ts';
@@ -14,7 +13,7 @@ import { type LogMark, Trail } from '../../session/lineage.ts';
 import type { SealContext } from '../pack/context.ts';
 import type { Packing, Spooled, SpooledFile } from '../pack/packing.ts';
 import { sealBatches } from '../pack/seal.ts';
-import { linesAfter } from './counter.ts';
+import { linesAfter } from './assemble.ts';
 import type { Outgoing } from './survey.ts';
 
 /** What a push adds of one session. */
@@ -40,33 +39,35 @@ export function keepGrowths(packing: Packing, outgoing: Outgoing[], seen: Seen):
 function keepGrowth(packing: Packing, item: Spooled, outgoing: Outgoing, seen: Seen): Growth {
   const { base: proposed, session, sides } = outgoing;
   const knownSides = new Set(seen.get(session)?.sides);
-  const { adapter, folder } = item;
-  const sources = packing.filesOf(item);
+  const { adapter } = item;
+  const sourceOf = (file: SpooledFile): SessionFile => packing.filesOf({ ...item, files: [file] })[0];
   const trailOf = (log: SessionFile): Trail =>
     new Trail(adapter, packing.kind === 'export' ? filtered(adapter, log) : log);
-  const turns = sources[0]?.name === TRANSCRIPT ? trailOf(sources[0]) : new Trail(adapter);
+  const [first] = packing.filesOf(item);
+  const turns = first?.name === TRANSCRIPT ? trailOf(first) : new Trail(adapter);
   // The agent may have rewritten the session since it was compared.
   const base = proposed && turns.continues(proposed.transcript) ? proposed : undefined;
   const stored = new Map((base ? chainOf(base) : []).flatMap(({ session }) => session.files.map((f) => [f.name, f])));
-  const files: StoredFile[] = [];
 
-  item.files = sources.flatMap((source, index): SpooledFile | [] => {
+  /** What the sync store lacks of a file, with its entry in the index. Returns undefined if it lacks nothing. */
+  function newPartOf(file: SpooledFile): { file: SpooledFile; entry: StoredFile } | undefined {
+    const source = sourceOf(file);
     const { name } = source;
     const before = stored.get(name);
-    if (formatOf(name) !== 'log') {
-      if (before && knownSides.has(sides.get(name) ?? '')) return [];
-      files.push({ name });
-      return item.files[index];
-    }
+    if (formatOf(name) !== 'log')
+      return before && knownSides.has(sides.get(name) ?? '') ? undefined : { file, entry: { name } };
     const trail = name === TRANSCRIPT ? turns : trailOf(source);
     const start = before?.log?.records ? before.log : undefined;
-    if (start && trail.records <= start.records) return [];
-    const continues = start && trail.continues(start);
-    files.push({ name, log: trail.mark(), continues });
-    if (!continues) return item.files[index];
-    const path = `${folder}/${name}`;
-    return { name: path, parts: [...packing.addFile(path, linesAfter(adapter, source, start.records))] };
-  });
+    if (start && trail.records <= start.records) return undefined;
+    const entry = { name, log: trail.mark(), continues: start && trail.continues(start) };
+    if (!start || !entry.continues) return { file, entry };
+    const parts = [...packing.addFile(file.name, linesAfter(adapter, source, start.records))];
+    return { file: { name: file.name, parts }, entry };
+  }
+
+  const added = item.files.flatMap((file) => newPartOf(file) ?? []);
+  item.files = added.map(({ file }) => file);
+  const files = added.map(({ entry }) => entry);
   const { agent, id } = session;
   const updatedAt = Math.max(0, Math.round(session.updatedAt) || 0);
   const from = base && { push: base.push.id, session: base.position };
@@ -78,32 +79,35 @@ function keepGrowth(packing: Packing, item: Spooled, outgoing: Outgoing, seen: S
   };
 }
 
-/** Hands the growths' frames to `writer`, and returns the entry of each in the index. */
+/** Hands the growths' frames to `writer`, and returns their entries in the index. */
 export async function sealGrowths(
   growths: Growth[],
   { packing, context, writer }: { packing: Packing; context: SealContext; writer: PushWriter },
   controls: Controls,
-): Promise<Map<Growth, StoredSession>> {
-  const entries = new Map<Growth, StoredSession>();
-  const titles = new Map(packing.sessions.map((item, at) => [item, context.neutralTitles[at]]));
-  const owners = new Map<Part[], StoredSession>();
-  for (const growth of growths) {
-    const { stored, spooled } = growth;
+): Promise<StoredSession[]> {
+  const sessions = growths.map(({ stored, spooled }, position) => {
     const parts = spooled.files.flatMap((file) => file.parts);
-    const entry = {
+    const entry: StoredSession = {
       ...stored,
       files: stored.files.map((file) => ({ ...file, name: context.nameIn(`${spooled.folder}/`, file.name) })),
-      title: titles.get(spooled) ?? '',
+      title: context.neutralTitles[position],
       turns: spooled.counts.kept.of('turns'),
       bytes: totalLength(parts),
       frames: [],
     };
-    entries.set(growth, entry);
-    // No frame spans two sessions, so that one can be restored without reading the others.
-    for (const batch of inBatches(parts)) owners.set(batch, entry);
-  }
-  const waiting = owners.values();
-  for await (const { frame } of sealBatches(packing, context, owners.keys(), controls))
-    waiting.next().value?.frames.push(...(await writer.add(asBuffer(frame))));
-  return entries;
+    return { entry, parts };
+  });
+  // No frame spans two sessions, so that one can be restored without reading the others.
+  const jobs = sessions.flatMap(({ entry, parts }) => [...inBatches(parts)].map((batch) => ({ entry, batch })));
+  const batches = jobs.map(({ batch }) => batch);
+  let sealed = 0;
+  for await (const { frame } of sealBatches(packing, context, batches, controls))
+    jobs[sealed++].entry.frames.push(...(await writer.add(asBuffer(frame))));
+  return sessions.map(({ entry }) => entry);
+}
+
+/** Once they are stored, so that the sessions are not read again until they change. */
+export function noteGrowths(growths: Growth[], seen: Seen): void {
+  for (const { outgoing, transcript } of growths)
+    seen.note(outgoing.session, { transcript, sides: [...outgoing.sides.values()] });
 }

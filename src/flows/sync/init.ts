@@ -5,7 +5,15 @@ import { BatonError, errorMessage, UsageError } from '../../base/errors.ts';
 import { askGit, isSameRemote, runGit, withoutCredentials, workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
 import { makeKey, unwrapKey } from '../../carriers/git/cipher.ts';
-import { branchOf, fetchBranch, pull, pushBranch, shownRemote, verify } from '../../carriers/git/exchange.ts';
+import {
+  branchOf,
+  fetchBranch,
+  pull,
+  pushBranch,
+  remoteDamage,
+  shownRemote,
+  verifyWhole,
+} from '../../carriers/git/exchange.ts';
 import { KEY, SETTINGS, STORE_VERSION, settingsSchema } from '../../carriers/git/format.ts';
 import { HistoryFault } from '../../carriers/git/history.ts';
 import {
@@ -17,7 +25,6 @@ import {
   wholeMachine,
   workTreesOf,
 } from '../../carriers/git/project.ts';
-import { verifyPushes } from '../../carriers/git/rebase.ts';
 import { FETCHED, gitWords, HEAD, OLDEST_GIT, Repository } from '../../carriers/git/repository.ts';
 import {
   cipherOf,
@@ -192,11 +199,7 @@ async function joinOrStart(store: Unkeyed, options: SyncInitOptions): Promise<Sy
     await joinAt(tip, store, options);
     return 'joined';
   } catch (error) {
-    if (!(error instanceof HistoryFault)) throw error;
-    throw new BatonError(
-      `The history on ${shownRemote(store)} is damaged: ${error.message}. Nothing was set up. ` +
-        `Push from a machine that has it whole, or revert the commit that did this on the branch ${branchOf(store)}.`,
-    );
+    throw remoteDamage(store, error, 'Nothing was set up.');
   }
 }
 
@@ -226,9 +229,7 @@ async function joinAt(tip: string, store: Unkeyed, options: SyncInitOptions): Pr
   if (isMachine(store) && !encrypted) throw new HistoryFault('it is not encrypted');
   if (options.encrypt && !encrypted) throw alreadyPlain();
   local.identity = encrypted ? await unwrapKey(await contentOf(KEY), await passphraseOf(options, false)) : undefined;
-  const keyed = { ...store, cipher: await cipherOf(store) };
-  const paths = entries.map(({ path }) => path);
-  await (isMachine(store) ? verifyPushes(keyed, tip, paths) : verify(keyed, entries, entries));
+  await verifyWhole({ ...store, cipher: await cipherOf(store) }, tip);
   await repository.read('update-ref', HEAD, tip);
 }
 

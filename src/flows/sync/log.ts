@@ -1,10 +1,13 @@
 import { loadAdapter } from '../../agents/index.ts';
 import { BatonError, UsageError } from '../../base/errors.ts';
 import { askGit, describeCheckout } from '../../base/git.ts';
-import { checkoutOf, pushesOf, sessionKey, type Version } from '../../carriers/git/history.ts';
+import { Spool } from '../../bundle/workers/spool.ts';
+import { checkoutOf, pushesOf, sessionKey, type Version, withoutPassed } from '../../carriers/git/history.ts';
 import { isMachine } from '../../carriers/git/project.ts';
 import { type SyncStore, versionsOf } from '../../carriers/git/store.ts';
+import type { Readable } from '../inspect.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
+import { sessionsMentioning } from '../search.ts';
 import { Assembler } from './assemble.ts';
 import { type SyncOptions, withStore } from './open.ts';
 
@@ -59,19 +62,21 @@ export async function entriesOf(store: SyncStore, versions: Version[], chosen: V
   const assembler = await Assembler.for(store, pushesOf(chosen));
   const indexes = new Map(newestFirst(versions).map((version, at) => [version, at + 1]));
   const renamed = await laterTitles(store);
-  const texts = chosen.map((version) => renamed(version) ?? assembler.titleOf(version));
-  const titles = shownTitles(store, texts);
-  return chosen.map((version, at) => {
+  const entries = chosen.map((version) => {
+    const title = renamed(version) ?? assembler.titleOf(version);
     const { id, agent, turns } = version.session;
     const { createdAt: pushedAt, author, message } = version.push;
-    const known = { index: indexes.get(version) ?? 0, id, agent, title: titles[at], turns };
+    const known = { index: indexes.get(version) ?? 0, id, agent, title, turns };
     return { ...known, project: assembler.projectOf(version), pushedAt, author, message, ...checkoutOf(version) };
   });
+  return withShownTitles(store, entries);
 }
 
-/** The machine's sync store holds titles unmasked. */
-export function shownTitles(store: SyncStore, titles: string[]): string[] {
-  return (isMachine(store) ? maskTexts(store.host, titles) : titles).map(shortTitle);
+/** The items with titles that are fit to be shown. The machine's sync store holds them unmasked. */
+export function withShownTitles<Item extends { title: string }>(store: SyncStore, items: Item[]): Item[] {
+  const titles = items.map(({ title }) => title);
+  const masked = isMachine(store) ? maskTexts(store.host, titles) : titles;
+  return items.map((item, at) => ({ ...item, title: shortTitle(masked[at]) }));
 }
 
 /** Gives the title of a session that has been renamed. */
@@ -109,8 +114,7 @@ export async function selectVersions(store: SyncStore, all: Version[], selection
     chosen = sharing('commit').length > 0 ? sharing('commit') : sharing('branch');
   }
   if (search?.trim() === '') throw new UsageError('--search needs a text.');
-  if (search !== undefined)
-    chosen = await (await import('./search.ts')).versionsMentioning(store, chosen, search, await laterTitles(store));
+  if (search !== undefined) chosen = await versionsMentioning(store, chosen, search);
   return latest ? chosen.filter(({ push }) => push === chosen[0].push) : chosen;
 }
 
@@ -141,4 +145,56 @@ function versionsNamed(typed: string, versions: Version[]): Version[] {
       ? `The store has no session or index "${text}". "baton sync log" lists them, after "baton sync pull".`
       : `"${text}" is ambiguous: it fits ${sessions} stored sessions. Give more of the id, or an index.`,
   );
+}
+
+/** The selected versions, newest first, without those that another of them adds to. Never none. */
+export async function furthestOf(store: SyncStore, versions: Version[], selection: SyncSelection): Promise<Version[]> {
+  const chosen = await selectVersions(store, versions, selection);
+  const furthest = withoutPassed(chosen);
+  if (furthest.length > 0) return furthest;
+  throw new BatonError('No stored session fits. "baton sync pull" fetches them, and "baton sync log" lists them.');
+}
+
+const SEARCHED_AT_ONCE = 200;
+
+/** The furthest of these versions whose title or conversation holds `text`, ignoring case. */
+async function versionsMentioning(store: SyncStore, versions: Version[], text: string): Promise<Version[]> {
+  const titleOf = await laterTitles(store);
+  const assembler = await Assembler.for(store, pushesOf(versions));
+  const readable = withoutPassed(versions).filter((version) => assembler.adapterOf(version));
+  const found: Version[] = [];
+  for (let start = 0; start < readable.length; start += SEARCHED_AT_ONCE) {
+    const spool = new Spool();
+    try {
+      const { assembled } = await assembler.assemble(readable.slice(start, start + SEARCHED_AT_ONCE), spool);
+      const items = [...assembled].flatMap(([version, files]) => {
+        const adapter = assembler.adapterOf(version);
+        const session = { ...version.session, project: '', title: titleOf(version) ?? assembler.titleOf(version) };
+        return adapter
+          ? { version, session, adapter: { ...adapter, store: { ...adapter.store, files: () => files } } }
+          : [];
+      });
+      for await (const { version } of sessionsMentioning(store.host, items, text, store)) found.push(version);
+    } finally {
+      spool.close();
+    }
+  }
+  return found;
+}
+
+/** Hands `read` the selected sessions, by default those of the newest push. Their files last until it has finished. */
+export async function syncShow(
+  selection: SyncSelection,
+  read: (entries: SyncEntry[], content: Readable) => Promise<void>,
+): Promise<void> {
+  const [{ inspect }, { sourceFrom }] = await Promise.all([import('../inspect.ts'), import('./landing.ts')]);
+  const { source, entries } = await withStore(selection, async (store) => {
+    const versions = await versionsOf(store);
+    const chosen = await furthestOf(store, versions, narrows(selection) ? selection : { latest: true });
+    const assembler = await Assembler.for(store, pushesOf(chosen));
+    const readable = chosen.filter((version) => assembler.adapterOf(version));
+    const entries = await entriesOf(store, versions, readable);
+    return { entries, source: await sourceFrom(store, assembler, readable, selection) };
+  });
+  await inspect(source, { ...selection, read: (_, content) => read(entries, content) }).finally(source.close);
 }

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { BatonError } from '../../base/errors.ts';
 import { sessionKey } from '../../carriers/git/history.ts';
 import { type Masked, type SyncStore, updateLocal } from '../../carriers/git/store.ts';
 import { Fingerprinter } from '../../redact/fingerprints.ts';
@@ -83,5 +84,3 @@ export class MaskedBefore {
     this.#known.prints.push(...this.#fingerprinter.of(secret));
   }
 }
-
-import { BatonError } from '../../base/errors.ts';

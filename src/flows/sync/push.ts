@@ -24,7 +24,7 @@ import type { Reviewable } from '../pack/index.ts';
 import { Packing, type Revision } from '../pack/packing.ts';
 import { type Sealing, sealingOf } from '../pack/seal.ts';
 import type { PackSummary } from '../pack/summary.ts';
-import { type Growth, keepGrowths, sealGrowths } from './growth.ts';
+import { type Growth, keepGrowths, noteGrowths, sealGrowths } from './growth.ts';
 import { MaskedBefore } from './masked.ts';
 import { meansMachine, projectStore, type SyncOptions } from './open.ts';
 import type { SyncDifference } from './status.ts';
@@ -171,8 +171,7 @@ class NewPush implements PreparedPush {
     await withLock(host, signal, async () => (this.#sealed ? this.#write(this.#sealed) : this.#masked.save()));
     this.isStored = this.#sealed !== undefined;
     const { seen } = this.#survey;
-    for (const { outgoing, transcript } of this.#growths)
-      seen.note(outgoing.session, { transcript, sides: [...outgoing.sides.values()] });
+    noteGrowths(this.#growths, seen);
     seen.save();
     return { ...this.result, sent: local.remote !== undefined && (await upload(this.#store)) };
   };
@@ -206,7 +205,7 @@ class NewPush implements PreparedPush {
 
     const writer = this.#writer;
     const entries = await sealGrowths(this.#growths, { packing, context, writer }, this.#options);
-    const sealing = sealingOf(packing, context, writer.bytesOf([...entries.values()].flatMap(({ frames }) => frames)));
+    const sealing = sealingOf(packing, context, writer.bytesOf(entries.flatMap(({ frames }) => frames)));
     const { sessions, masked, unmatchedMasks, notes, bytes } = sealing.summary;
     const index: PushIndex = {
       createdAt: new Date(context.now).toISOString(),
@@ -216,7 +215,7 @@ class NewPush implements PreparedPush {
       workTrees,
       roots: context.roots.map((root) => ({ ...root, git: undefined })),
       highestMask: masked.reduce((most, { n }) => Math.max(most, n), this.#highestMask),
-      sessions: [...entries.values()],
+      sessions: entries,
     };
     context.requireGone(JSON.stringify(index), "the push's index");
     this.#sealed = { index, table: context.table };

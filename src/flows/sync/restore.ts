@@ -1,17 +1,16 @@
 import { agentName } from '../../agents/index.ts';
-import { BatonError, UsageError } from '../../base/errors.ts';
+import { UsageError } from '../../base/errors.ts';
 import { plural } from '../../base/text.ts';
 import { lastFetch, tryPull } from '../../carriers/git/exchange.ts';
-import { sessionKey, type Version, withoutPassed } from '../../carriers/git/history.ts';
+import { sessionKey, type Version } from '../../carriers/git/history.ts';
 import { isMachine } from '../../carriers/git/project.ts';
 import type { SyncStore } from '../../carriers/git/store.ts';
 import { compareCheckout } from '../land/checkouts.ts';
 import { type LandOptions, type LandResult, land } from '../land/index.ts';
 import { readOnlyReason } from '../land/read-only.ts';
 import type { LandedSession } from '../land/sessions.ts';
-
 import { type Lander, landVersions } from './landing.ts';
-import { isIndex, narrows, type SyncSelection, selectVersions, shownTitles } from './log.ts';
+import { furthestOf, isIndex, narrows, type SyncSelection, withShownTitles } from './log.ts';
 import { withStore } from './open.ts';
 import { Survey } from './survey.ts';
 
@@ -31,7 +30,7 @@ export interface SyncRestoreOptions extends SyncSelection, Pick<LandOptions, 'dr
 /** Fetches, and lands stored sessions as an import does. */
 export function syncRestore(options: SyncRestoreOptions): Promise<LandResult>;
 /** @internal `lander` is for a caller that shows the plan and asks. */
-export function syncRestore(options: SyncRestoreOptions, lander: Lander): Promise<LandResult>;
+export function syncRestore(options: SyncRestoreOptions, lander?: Lander): Promise<LandResult>;
 export async function syncRestore(options: SyncRestoreOptions, lander: Lander = land): Promise<LandResult> {
   if (!options.all && !options.trust && !narrows(options))
     throw new UsageError('Say what to restore: --all, --latest, --current, --branch, --commit, an id or an index.');
@@ -80,48 +79,38 @@ function sortOut(
     const isUnasked = ids.length === 0 && survey.localsOf(version).length === 0;
     const { push, session } = version;
     const adapter = assembler.adapterOf(version);
-    if (!adapter) unknown.add(session.agent);
+    const { id, agent, turns } = session;
+    const about = () => ({
+      id,
+      agent,
+      project: assembler.projectOf(version),
+      title: assembler.titleOf(version),
+      turns,
+    });
+    if (!adapter) unknown.add(agent);
     // With trust, a session that landed inert gains its stored state.
     else if (holder && !trust && (to === undefined || agentName(to) === adapter.name)) {
-      const { id, agent, project } = holder.session;
-      const resume = holder.adapter.landing?.resumeCommand(id) ?? [];
+      const { id, project } = holder.session;
       unchanged.push({
+        ...about(),
         id,
-        agent,
         project,
-        title: assembler.titleOf(version),
-        turns: session.turns,
         status: 'unchanged',
-        resume,
+        resume: holder.adapter.landing?.resumeCommand(id) ?? [],
       });
     } else if (isUnasked && all && survey.isDeletedHere(version)) deleted.add(sessionKey(session));
     else if (isUnasked && assembler.places.of(push, session.project).waitsFor) waiting.add(sessionKey(session));
     else if (isFetched && !adapter.landing) {
       // A plain `sync` takes no --to, so it would plan the same landing in vain each time.
       const detail = readOnlyReason(survey.store.host, adapter, 'Run: baton sync restore --all');
-      const [project, title] = [assembler.projectOf(version), assembler.titleOf(version)];
-      const { id, agent, turns } = session;
-      unchanged.push({ id, agent, project, title, turns, status: 'pending', resume: [], detail });
+      unchanged.push({ ...about(), status: 'pending', resume: [], detail });
     } else if (!survey.isUnreadableHere(version)) wanted.push(version);
   }
-  const titles = shownTitles(
-    survey.store,
-    unchanged.map(({ title }) => title),
-  );
-  for (const [at, session] of unchanged.entries()) session.title = titles[at];
   for (const agent of unknown) notes.push(`Left out what is for ${agent}, an agent that this baton does not know.`);
   if (deleted.size > 0)
     notes.push(
       `Left out ${plural(deleted.size, 'session')} deleted on this machine. "baton sync restore ID" returns one.`,
     );
   if (waiting.size > 0) notes.push(`Left out ${plural(waiting.size, 'session')} of projects that are not here yet.`);
-  return { wanted, unchanged };
-}
-
-/** The selected versions, newest first, without those that another of them adds to. Never none. */
-export async function furthestOf(store: SyncStore, versions: Version[], selection: SyncSelection): Promise<Version[]> {
-  const chosen = await selectVersions(store, versions, selection);
-  const furthest = withoutPassed(chosen);
-  if (furthest.length > 0) return furthest;
-  throw new BatonError('No stored session fits. "baton sync pull" fetches them, and "baton sync log" lists them.');
+  return { wanted, unchanged: withShownTitles(survey.store, unchanged) };
 }

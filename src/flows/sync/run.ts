@@ -1,12 +1,13 @@
 import { BusyError, errorMessage } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
+import { hasUnsent, shownRemote, tryPull, UnreachableError } from '../../carriers/git/exchange.ts';
 import type { LandOptions } from '../land/index.ts';
 import { hostOf } from '../options.ts';
 import { noteFailure } from './failure.ts';
 import type { Lander } from './landing.ts';
 import { EDITED_TWICE } from './machine/documents.ts';
 import { Round, type RoundOptions } from './machine/round.ts';
-import { hasMachineStore, type SyncOptions, withStore } from './open.ts';
+import { hasMachineStore, projectStore, type SyncOptions, withStore } from './open.ts';
 import type { SyncPushOptions, SyncPushResult } from './push.ts';
 import type { SyncDifference } from './status.ts';
 
@@ -62,13 +63,16 @@ export async function sync(options: SyncRunOptions = {}): Promise<SyncResult> {
   }
 }
 
+/** A plain `sync` is the machine's wherever that is set up, also in a checkout with a sync store of its own. */
+export const syncsMachine = (options: SyncOptions): boolean =>
+  options.machine || (options.project === undefined && hasMachineStore(hostOf(options)));
+
 async function attended(options: SyncRunOptions): Promise<SyncResult> {
   const host = hostOf(options);
-  const { machine, project, unattended, dryRun } = options;
-  const result =
-    machine || (project === undefined && hasMachineStore(host))
-      ? await machineRound({ ...options, operation: unattended ? 'sync' : 'restore' })
-      : await (await import('./project-round.ts')).projectRound(options);
+  const { unattended, dryRun } = options;
+  const result = syncsMachine(options)
+    ? await machineRound({ ...options, operation: unattended ? 'sync' : 'restore' })
+    : await projectRound(options);
   if (!dryRun && (unattended || !result.offline))
     noteFailure(
       host,
@@ -80,16 +84,10 @@ async function attended(options: SyncRunOptions): Promise<SyncResult> {
 export function machineRound(options: SyncOptions & RoundOptions): Promise<SyncResult & { known: number }> {
   return withStore({ ...options, machine: true }, async (store) => {
     const round = new Round(store, options);
-    const result = await round.run();
-    const shown = [...result.received, ...result.sent, ...result.deleted];
-    if (shown.length > 0) {
-      const titles = (await import('./log.ts')).shownTitles(
-        store,
-        shown.map(({ title }) => title),
-      );
-      for (const [at, each] of shown.entries()) each.title = titles[at];
-    }
-    return { ...result, known: round.known };
+    const result = { ...(await round.run()), known: round.known };
+    for (const side of ['received', 'sent', 'deleted'] as const)
+      if (result[side].length > 0) result[side] = (await import('./log.ts')).withShownTitles(store, result[side]);
+    return result;
   });
 }
 
@@ -97,4 +95,36 @@ export function machineRound(options: SyncOptions & RoundOptions): Promise<SyncR
 function withoutQuestions(host: Host): Host {
   const silent = { GIT_TERMINAL_PROMPT: '0', GIT_ASKPASS: '', GCM_INTERACTIVE: 'never' };
   return { ...host, env: { ...host.env, ...silent, SSH_ASKPASS: 'false', SSH_ASKPASS_REQUIRE: 'force' } };
+}
+
+/** `restore --all` and then `push`. */
+async function projectRound({ steps, unattended, ...given }: SyncRunOptions): Promise<SyncResult> {
+  const [{ syncRestore }, { syncPush }, { DIFFERENCES }] = await Promise.all([
+    import('./restore.ts'),
+    import('./push.ts'),
+    import('./landing.ts'),
+  ]);
+  const store = await projectStore(given);
+  const options = { ...given, project: store.project.root };
+  const nothing = { received: [], sent: [], waiting: [], deleted: [], bytes: 0, unsent: false, notes: [] };
+  const result: SyncResult = { form: 'project', remote: shownRemote(store), ...nothing, ...(await tryPull(store)) };
+  try {
+    const landing = { ...options, all: true, isFetched: true, operation: unattended ? ('sync' as const) : undefined };
+    for (const { id, agent, title, status, detail } of (await syncRestore(landing, steps?.lander)).sessions) {
+      if (status === 'pending') result.waiting.push({ reason: detail, sessions: [id] });
+      else if (status !== 'unchanged') result.received.push({ id, agent, title, status: DIFFERENCES[status] });
+    }
+  } catch (error) {
+    if (!(error instanceof BusyError)) throw error;
+    result.waiting.push({ reason: error.message, sessions: [] });
+  }
+  try {
+    const { sessions, bytes, notes } = await (steps?.push ?? syncPush)(options);
+    const sent = sessions.map(({ id, agent, title, status }) => ({ id, agent, title, status }));
+    Object.assign(result, { sent, bytes, notes: steps ? [] : notes });
+  } catch (error) {
+    if (!(error instanceof UnreachableError)) throw error;
+    result.offline = error.message;
+  }
+  return { ...result, unsent: await hasUnsent(store) };
 }

@@ -7,7 +7,7 @@ import { SETTINGS_FILE } from './references.ts';
 
 // A mask changes what a rule matches and what a script does, so neither lands with one.
 
-export const HOLDS_MASK = 'holds a mask';
+const HOLDS_MASK = 'holds a mask';
 const AWAITS_DENIAL = 'waits for a deny rule that holds a mask';
 export const LACKS_FILE = 'reads a file that is not here, without which the agent would not start';
 export const AWAITS_SCRIPT = 'runs a script that is kept aside';

@@ -9,7 +9,7 @@ import type { Adapter } from '../adapter.ts';
 import { IN_PROJECT, OPAQUE, REFERENCED, stayingIn, type WholeCopy, wordsOf } from './folders.ts';
 import { fileGrant, type Grant, grantsIn } from './grants.ts';
 import { allowedSettings, type ExtraKind } from './read.ts';
-import type { ExtraSource, Login } from './source.ts';
+import { type ExtraSource, holdsName, isMarkdown, type Login } from './source.ts';
 import { stayingInProject, wholeCopyIn } from './whole.ts';
 
 /** An extra file of a bundle, with what the receiver's own adapter says that it is. */
@@ -38,19 +38,14 @@ export function classifyExtra(
   const adapter = adapters.get(agent);
   const destination = adapter && isSafeName(name) ? destinationOf(adapter, entry) : undefined;
   if (destination) return { ...unknown, kind: 'files', needs: 'trust', destination, grants: [grantOf(name, path)] };
-  const source = adapter?.store.extras.find((known): known is Exclude<ExtraSource, Login | WholeCopy> => {
-    return (
-      known.kind !== 'login' &&
-      known.kind !== 'whole' &&
-      (known.name.endsWith('/') ? name.startsWith(known.name) : name === known.name)
-    );
-  });
+  const source = adapter?.store.extras
+    .filter((known) => known.kind !== 'login' && known.kind !== 'whole')
+    .find((known) => holdsName(known, name));
   if (!source || !isSafeName(name) || (source.kind === 'memory') !== (project !== undefined)) return unknown;
   const known = { ...unknown, kind: source.kind, source };
   if (source.kind === 'history') return { ...known, needs: 'none' };
   if (source.kind !== 'settings') {
-    // Anything but Markdown in a memory folder could be a script.
-    const needs = source.kind === 'memory' && /\.md$/i.test(name) ? 'context' : 'trust';
+    const needs = source.kind === 'memory' && isMarkdown(name) ? 'context' : 'trust';
     return { ...known, needs, grants: [fileGrant(name, readFileSync(path))] };
   }
   const settings = allowedSettings(parseSettings(readFileSync(path, 'utf8'), `The bundle's ${entry.file}`), source);

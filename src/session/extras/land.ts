@@ -2,7 +2,6 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { BatonError, errorCode, errorMessage } from '../../base/errors.ts';
-import { workTreeOf } from '../../base/git.ts';
 import { type Host, stateDir } from '../../base/host.ts';
 import { parseSettings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
@@ -18,6 +17,7 @@ import { landSettings, landWording } from './land-settings.ts';
 import { fillsMasks, isSameUnmasked, mergeMarkdown, withRealLines } from './merge.ts';
 import type { MachineScope } from './read.ts';
 import { referencesIn, referencesOf, SETTINGS_FILE } from './references.ts';
+import { pathIn } from './source.ts';
 
 /** A symbol, since it is for the plan's text and no part of the JSON. */
 export const WOULD_LAND_AT = Symbol('would land at');
@@ -151,10 +151,7 @@ function place(arriving: ArrivingExtra, host: Host): Placed {
 function pathOf({ extra, project = '' }: ArrivingExtra, host: Host): string {
   const { source, entry } = extra;
   if (extra.kind === 'changes') return join(stateDir(host), 'patches', `${digestOf(readFileSync(extra.path))}.patch`);
-  if (!source) return extra.destination?.(host, project) ?? '';
-  const repository = source.kind === 'memory' && !source.perDirectory ? workTreeOf(project) : undefined;
-  const base = source.path(host, repository ?? project);
-  return source.name.endsWith('/') ? join(base, entry.name.slice(source.name.length)) : base;
+  return source ? pathIn(host, source, entry.name, project) : (extra.destination?.(host, project) ?? '');
 }
 
 function landPlaced(placed: Placed, landing: SetupLanding, isMerged: boolean): Result {

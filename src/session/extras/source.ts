@@ -1,6 +1,8 @@
+import { join } from 'node:path';
+import { workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
 import { namedIn } from '../../base/places.ts';
-import type { WholeCopy } from './folders.ts';
+import { type WholeCopy, wordsOf } from './folders.ts';
 
 /** A file or folder that an agent keeps besides its sessions. The kind decides when it travels and how it merges. */
 export type ExtraSource = Memory | PromptHistory | Settings | Setup | Login | WholeCopy;
@@ -57,11 +59,29 @@ export interface Login {
   path(host: Host): string;
 }
 
+/** Whether a file of this name in a bundle is the source's, or lies in its folder. */
+export const holdsName = (source: Named, name: string): boolean =>
+  source.name.endsWith('/') ? name.startsWith(source.name) : name === source.name;
+
+/** Where such a file lies on this machine. `project` counts only for memory. */
+export function pathIn(
+  host: Host,
+  source: Exclude<ExtraSource, Login | WholeCopy>,
+  name: string,
+  project: string,
+): string {
+  const repository = source.kind === 'memory' && !source.perDirectory ? workTreeOf(project) : undefined;
+  return join(source.path(host, repository ?? project), name.slice(source.name.length));
+}
+
+/** Anything but Markdown in a memory folder could be a script. */
+export const isMarkdown = (name: string): boolean => /\.md$/i.test(name);
+
 type Kind = 'settings' | 'instructions' | 'commands' | 'skills' | 'login';
 
 /** Extras that have the same name in a bundle as in the agent's data folder, listed by kind. */
 export function extrasIn(dataDir: (host: Host) => string, names: Partial<Record<Kind, string>>): ExtraSource[] {
   return (Object.keys(names) as Kind[]).flatMap((kind) =>
-    (names[kind]?.match(/\S+/g) ?? []).map((name) => ({ kind, ...namedIn(dataDir)(name) })),
+    wordsOf(names[kind]).map((name) => ({ kind, ...namedIn(dataDir)(name) })),
   );
 }

@@ -5,6 +5,7 @@ import { errorCode } from '../../base/errors.ts';
 import { askGitSync, workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
 import { MIB } from '../../base/limits.ts';
+import { withFile } from '../../journal/files.ts';
 import { readAt, readBatches, readChunks } from '../../jsonl/lines.ts';
 import { tailOf } from '../../rewrite/index.ts';
 import type { Adapter } from '../adapter.ts';
@@ -23,7 +24,7 @@ export function wholeCopyIn({ store }: Adapter): WholeCopy | undefined {
 }
 
 /** The files of an agent that hold a login, or may. Settings that hold a key travel all the same. */
-export function loginsOf(host: Host, { store }: Adapter): Set<string> {
+function loginsOf(host: Host, { store }: Adapter): Set<string> {
   const logins = new Set<string>();
   for (const source of store.extras)
     if (source.kind === 'login' || (source.kind === 'settings' && source.keys)) logins.add(source.path(host));
@@ -150,14 +151,7 @@ class Gathering {
 const SYSTEM_PROGRAM = /^\/(usr\/)?s?bin\/|^\/dev\//;
 const SNIFFED_BYTES = 8000;
 
-function isBinary(path: string): boolean {
-  const descriptor = openSync(path, 'r');
-  try {
-    return readAt(descriptor, 0, SNIFFED_BYTES).includes(0);
-  } finally {
-    closeSync(descriptor);
-  }
-}
+const isBinary = (path: string): boolean => withFile(path, 'r', (file) => readAt(file, 0, SNIFFED_BYTES).includes(0));
 
 function contentOf(name: string, path: string): Pick<ExtraFile, 'name' | 'read'> {
   if (!isBinary(path) && !name.endsWith(OPAQUE)) return { name, read: () => readBatches(path) };

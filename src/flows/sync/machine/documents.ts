@@ -20,6 +20,7 @@ import { syntaxOf } from '../../../jsonl/formats.ts';
 import { createNeutraliser } from '../../../rewrite/index.ts';
 import type { Adapter } from '../../../session/adapter.ts';
 import { type ExtraFile, readMachineExtras } from '../../../session/extras/read.ts';
+import { isMarkdown } from '../../../session/extras/source.ts';
 import { type Changed, everyAdapter, stampOf, titleDigest } from './look.ts';
 
 // A document is what is edited in place: memory, a plan, a task, a title, a settings file. Each revision names those
@@ -101,8 +102,7 @@ export class EditFinder {
       const files = this.#extrasOf(adapter, [...(projects.get(adapter.name) ?? [])]);
       for (const { kind, name, project, path, executable, read } of files) {
         if (kind === 'history' || ofSessions.has(path)) continue;
-        // Anything but Markdown in a memory folder could be a script.
-        const isMemory = kind === 'memory' && path !== undefined && /\.md$/i.test(name);
+        const isMemory = kind === 'memory' && path !== undefined && isMarkdown(name);
         const key = isMemory ? memoryKey(adapter.name, path) : setupKey(adapter.name, name, project);
         this.#consider({ kind: isMemory ? 'memory' : 'setup', key, adapter, name, project, path, executable, read });
       }
@@ -118,10 +118,10 @@ export class EditFinder {
   #projectsByAgent(changed: Changed[]): Map<string, Set<string>> {
     const projects = new Map<string, Set<string>>();
     const add = (key: string, project: string): void => {
-      const agent = key.slice(0, key.indexOf(' '));
+      const [agent] = key.split(' ', 1);
       projects.set(agent, (projects.get(agent) ?? new Set<string>()).add(project));
     };
-    for (const key of this.#seen.sightings.keys()) add(key, key.slice(key.indexOf(' ', key.indexOf(' ') + 1) + 1));
+    for (const key of this.#seen.sightings.keys()) add(key, key.split(' ').slice(2).join(' '));
     for (const [key, { project }] of this.#seen.documents) if (project) add(key, project);
     for (const { session } of changed) add(sessionKey(session), session.project);
     return projects;

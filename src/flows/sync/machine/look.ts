@@ -10,7 +10,7 @@ import { withAccounts } from '../../../session/accounts.ts';
 import { type Adapter, INERT, type Session, type SessionFile, type StagedFile } from '../../../session/adapter.ts';
 import { filterContext } from '../../../session/filtering.ts';
 import { Scan } from '../../../session/stores/scan.ts';
-import type { Found, Stored } from '../../select.ts';
+import { type Found, listFrom, type Stored } from '../../select.ts';
 
 // With ten thousand sessions there is time for one `stat` of each. Only those that have changed are opened.
 
@@ -32,9 +32,8 @@ const ALWAYS_OPENED = 20;
 /** The sessions that have changed, and those with the `wanted` ids. */
 export async function lookAround(host: Host, seen: Seen, wanted: ReadonlySet<string>): Promise<Look> {
   const quiet = quietSessions(seen, wanted);
-  const look: Look = { stored: [], changed: [], problems: [] };
   const found = await listSessions(host, (id) => !quiet.ids.has(id), quiet.paths);
-  look.problems.push(...found.problems);
+  const look: Look = { stored: [], changed: [], problems: found.problems };
   for (const item of found.stored) {
     try {
       const changed = examine(host, item, seen.get(item.session));
@@ -56,11 +55,8 @@ export async function sessionsWith(host: Host, seen: Seen, ids: ReadonlySet<stri
 /** A forgotten session must leave no title behind. */
 export const titleDigest = ({ title }: Session): string => hash('sha256', title).slice(0, 16);
 
-export function idIn(key: string): string {
-  const start = key.indexOf(' ') + 1;
-  const end = key.indexOf(' ', start);
-  return key.slice(start, end < 0 ? undefined : end);
-}
+/** The session's id in a `sessionKey` or a `placeKey`. */
+export const idIn = (key: string): string => key.split(' ', 2)[1];
 
 /** With their second accounts. */
 export async function everyAdapter(host: Host): Promise<Adapter[]> {
@@ -72,18 +68,7 @@ export async function listSessions(
   wanted: (id: string) => boolean,
   passed = new Set<string>(),
 ): Promise<Found> {
-  const found: Found = { stored: [], problems: [] };
-  for (const adapter of await everyAdapter(host)) {
-    const scan = new PassingScan(passed);
-    try {
-      for (const session of adapter.store.list(host, wanted, scan)) found.stored.push({ adapter, session });
-    } catch (error) {
-      found.problems.push(`${adapter.label} could not be read: ${errorMessage(error)}`);
-    }
-    found.problems.push(...scan.problems());
-  }
-  found.stored.sort((a, b) => b.session.updatedAt - a.session.updatedAt);
-  return found;
+  return listFrom(host, await everyAdapter(host), wanted, () => new PassingScan(passed));
 }
 
 /** Passes over some logs without touching them. */

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { unlessMissing } from '../../../base/disk.ts';
 import { groupBy } from '../../../base/groups.ts';
@@ -6,14 +7,13 @@ import { sessionKey, type Version } from '../../../carriers/git/history.ts';
 import type { DocumentNote, Seen } from '../../../carriers/git/seen.ts';
 import type { Change } from '../../../journal/changes.ts';
 import { type Stage, stampOf } from '../../../journal/stage.ts';
-import { toBatches } from '../../../jsonl/lines.ts';
-import type { SessionFile } from '../../../session/adapter.ts';
+import { LINE_FEED, toBatches } from '../../../jsonl/lines.ts';
+import { type ChangeContext, type SessionFile, TRANSCRIPT } from '../../../session/adapter.ts';
 import { Drafts } from '../../../session/extras/drafts.ts';
 import { filtered } from '../../../session/filtering.ts';
 import type { Stored } from '../../select.ts';
 import { digestOf, EDITED_TWICE } from './documents.ts';
-import { documentsOf, documentTest } from './look.ts';
-import { renaming } from './rename.ts';
+import { documentsOf, documentTest, hasPath } from './look.ts';
 import { type Current, ownerOf, resolve, revisionsOf } from './revisions.ts';
 
 /** No content has this digest, so the next push stores the document as it is then. */
@@ -127,4 +127,20 @@ export class Revising {
       this.notes.push(`${path} ${EDITED_TWICE}. The other version is in ${beside}.`);
     }
   }
+}
+
+/** The changes that give a stored session another title. None if its agent has no way to. */
+export function renaming({ adapter, session }: Stored, text: string, { host, stage }: ChangeContext): Change[] {
+  if (adapter.upkeep?.rename) return adapter.upkeep.rename(session, text, { host, stage });
+  const log = adapter.store.files(host, session).find(({ name }) => name === TRANSCRIPT);
+  if (!log || !hasPath(log) || !log.path.endsWith('.jsonl')) return [];
+  const before = stampOf(log.path);
+  const title = { text, id: randomUUID(), sessionId: session.id, project: session.project, time: Date.now() };
+  const [titled] = adapter.format.writeTitle?.([log], title) ?? [];
+  // The title is the last record. The agents go by the last that they find.
+  let last: Buffer | undefined;
+  for (const batch of titled?.name === TRANSCRIPT ? titled.read() : []) if (batch.length > 0) last = batch;
+  if (!last) return [];
+  const record = last.subarray(last.lastIndexOf(LINE_FEED, -2) + 1);
+  return [{ kind: 'append', path: log.path, staged: stage.write(record), before }];
 }

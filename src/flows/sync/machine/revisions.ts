@@ -1,5 +1,3 @@
-import { join } from 'node:path';
-import { workTreeOf } from '../../../base/git.ts';
 import { groupBy } from '../../../base/groups.ts';
 import type { Host } from '../../../base/host.ts';
 import { readPushes } from '../../../carriers/git/catalogue.ts';
@@ -9,7 +7,7 @@ import { type Push, sessionKey } from '../../../carriers/git/history.ts';
 import type { SyncStore } from '../../../carriers/git/store.ts';
 import type { Adapter } from '../../../session/adapter.ts';
 import { mergeMarkdown } from '../../../session/extras/merge.ts';
-import type { Memory } from '../../../session/extras/source.ts';
+import { holdsName, isMarkdown, type Memory, pathIn } from '../../../session/extras/source.ts';
 import { Assembler } from '../assemble.ts';
 import type { Place } from '../places.ts';
 import { memoryKey, setupKey, sideKey } from './documents.ts';
@@ -70,13 +68,9 @@ function locate(
   if (session !== undefined) return { ...known, key: sideKey({ agent, id: session }, name) };
   const place = project === undefined ? undefined : assembler.places.of(push, project);
   if (kind === 'setup') return { ...known, place, key: setupKey(agent, name, place?.path) };
-  const source = adapter.store.extras.find(
-    (each): each is Memory =>
-      each.kind === 'memory' && (each.name.endsWith('/') ? name.startsWith(each.name) : name === each.name),
-  );
-  if (!source || !place || !/\.md$/i.test(name)) return undefined;
-  const owner = source.perDirectory ? place.path : (workTreeOf(place.path) ?? place.path);
-  const path = join(source.path(host, owner), name.slice(source.name.length));
+  const source = adapter.store.extras.filter((each) => each.kind === 'memory').find((each) => holdsName(each, name));
+  if (!source || !place || !isMarkdown(name)) return undefined;
+  const path = pathIn(host, source, name, place.path);
   return { ...known, place, memory: { path, source }, key: memoryKey(agent, path) };
 }
 
@@ -126,7 +120,7 @@ export function resolve({ kind, name }: Current, contents: Buffer[]): Resolution
     const title = [...new Set(texts.flatMap((text) => text.split(' / ')))].join(' / ');
     return { content: Buffer.from(title), rivals: [], isMerged: true };
   }
-  if (!/\.md$/i.test(name)) return { content: first, rivals: others, isMerged: true };
+  if (!isMarkdown(name)) return { content: first, rivals: others, isMerged: true };
   const merged = texts.reduce((ours, theirs) => mergeMarkdown(ours, theirs));
   const lines = new Set(merged.split('\n').map((line) => line.trim()));
   const isHeld = (rival: Buffer): boolean =>

@@ -6,7 +6,7 @@ import { placeKey } from '../../../carriers/git/seen.ts';
 import { storedContents } from '../../pack/contents.ts';
 import { SealContext } from '../../pack/context.ts';
 import { Packing } from '../../pack/packing.ts';
-import { keepGrowths, sealGrowths } from '../growth.ts';
+import { keepGrowths, noteGrowths, sealGrowths } from '../growth.ts';
 import type { Outgoing, Survey } from '../survey.ts';
 import { MOST_PER_PUSH } from './documents.ts';
 
@@ -30,13 +30,11 @@ export async function storeSessions(
       const growths = keepGrowths(packing, step, seen);
       if (growths.length === 0) continue;
       const context = new SealContext(packing);
-      const sessions = [...(await sealGrowths(growths, { packing, context, writer }, controls)).values()];
+      const sessions = await sealGrowths(growths, { packing, context, writer }, controls);
       await writer.commit({ ...emptyIndex(context.roots), sessions });
       result.bytes += writer.bytesOf(sessions.flatMap(({ frames }) => frames));
-      for (const { outgoing, transcript } of growths) {
-        seen.note(outgoing.session, { transcript, sides: [...outgoing.sides.values()] });
-        result.stored.add(placeKey(outgoing.session));
-      }
+      noteGrowths(growths, seen);
+      for (const { outgoing } of growths) result.stored.add(placeKey(outgoing.session));
     } finally {
       writer.close();
       await packing.close();
