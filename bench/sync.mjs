@@ -50,7 +50,7 @@ function measure(when) {
 /** One push for each of many turns, made by baton's own code. They go to git together, which saves starting it. */
 async function pushOften() {
   const outfile = join(root, 'node_modules/.cache/bench-sync.mjs');
-  const modules = ['open', 'survey', 'machine/send'];
+  const modules = ['open', 'survey', 'growth'];
   const contents = modules.map((name) => `export * from './src/flows/sync/${name}.ts';`).join('');
   const bundling = { bundle: true, format: 'esm', platform: 'node', packages: 'external', logLevel: 'error' };
   await build({ ...bundling, stdin: { contents, resolveDir: root }, outfile });

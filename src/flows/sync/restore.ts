@@ -49,7 +49,7 @@ async function restore(store: SyncStore, options: SyncRestoreOptions, lander: La
   const isEmpty = (isFetched || trust) && ids.length === 0 && survey.versions.length === 0;
   const chosen = (all || narrows(options)) && !isEmpty ? await furthestOf(store, survey.versions, options) : [];
   const { wanted, unchanged } = sortOut(survey, chosen, options, notes);
-  const machine = isMachine(store) ? await import('./machine/restore.ts') : undefined;
+  const machine = isMachine(store) ? await import('./machine/receive.ts') : undefined;
   const agent = options.agent === undefined ? undefined : agentName(options.agent);
   const extras = trust && ids.length === 0 ? await machine?.storedSetup(survey, agent) : undefined;
   notes.push(...survey.problems);

@@ -1,12 +1,12 @@
 import { BusyError, errorMessage } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
-import { hasUnsent, shownRemote, tryPull, UnreachableError } from '../../carriers/git/exchange.ts';
+import { hasUnsent, tryPull, UnreachableError } from '../../carriers/git/exchange.ts';
 import type { LandOptions } from '../land/index.ts';
 import { hostOf } from '../options.ts';
 import { noteFailure } from './failure.ts';
 import type { Lander } from './landing.ts';
 import { EDITED_TWICE } from './machine/documents.ts';
-import { Round, type RoundOptions } from './machine/round.ts';
+import { emptyResult, Round, type RoundOptions } from './machine/round.ts';
 import { hasMachineStore, projectStore, type SyncOptions, withStore } from './open.ts';
 import type { SyncPushOptions, SyncPushResult } from './push.ts';
 import type { SyncDifference } from './status.ts';
@@ -106,8 +106,7 @@ async function projectRound({ steps, unattended, ...given }: SyncRunOptions): Pr
   ]);
   const store = await projectStore(given);
   const options = { ...given, project: store.project.root };
-  const nothing = { received: [], sent: [], waiting: [], deleted: [], bytes: 0, unsent: false, notes: [] };
-  const result: SyncResult = { form: 'project', remote: shownRemote(store), ...nothing, ...(await tryPull(store)) };
+  const result = { ...emptyResult(store), ...(await tryPull(store)) };
   try {
     const landing = { ...options, all: true, isFetched: true, operation: unattended ? ('sync' as const) : undefined };
     for (const { id, agent, title, status, detail } of (await syncRestore(landing, steps?.lander)).sessions) {

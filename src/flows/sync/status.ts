@@ -83,11 +83,9 @@ async function statusOf(store: SyncStore, fetched: number, { agent }: SyncStatus
   const survey = await Survey.of(store, agent);
   const [outgoing, incoming] = [await survey.outgoing(), await survey.incoming()];
   survey.seen.save();
-  const titles = maskTexts(
-    host,
-    outgoing.map(({ session }) => session.title),
-    { adapters: [...new Set(outgoing.map(({ adapter }) => adapter))], projects: [project.root] },
-  );
+  const scope = { adapters: [...new Set(outgoing.map(({ adapter }) => adapter))], projects: [project.root] };
+  const unmasked = outgoing.map(({ session }) => session.title);
+  const titles = maskTexts(host, unmasked, scope);
   return {
     project: project.root,
     identity: project.identity,

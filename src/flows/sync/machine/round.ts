@@ -2,6 +2,7 @@ import { groupBy } from '../../../base/groups.ts';
 import { forgottenIn, pushesSince, readPushes } from '../../../carriers/git/catalogue.ts';
 import { hasUnsent, shownRemote, tryPull, UnreachableError, upload } from '../../../carriers/git/exchange.ts';
 import { link, type Push, sessionKey } from '../../../carriers/git/history.ts';
+import { isMachine } from '../../../carriers/git/project.ts';
 import { pruneForgotten } from '../../../carriers/git/rebase.ts';
 import { placeKey, Seen } from '../../../carriers/git/seen.ts';
 import type { SyncStore } from '../../../carriers/git/store.ts';
@@ -38,17 +39,7 @@ export class Round {
     this.#store = store;
     this.#options = options;
     this.#seen = new Seen(store);
-    const nothing = {
-      received: [],
-      sent: [],
-      waiting: [],
-      deleted: [],
-      bytes: 0,
-      fetched: 0,
-      unsent: false,
-      notes: [],
-    };
-    this.#result = { form: 'machine', remote: shownRemote(store), ...nothing };
+    this.#result = emptyResult(store);
   }
 
   /** How many sessions this machine has stored or landed. */
@@ -131,7 +122,7 @@ export class Round {
       result.bytes += await storeDocuments(store, seen, edited, result.notes);
       const unstored = new Set(stored);
       if (outgoing.length > 0) {
-        const done = await (await import('./send.ts')).storeSessions(survey, outgoing, this.#options);
+        const done = await (await import('../growth.ts')).storeSessions(survey, outgoing, this.#options);
         stored = done.stored;
         result.bytes += done.bytes;
       }
@@ -170,6 +161,11 @@ export class Round {
     }
     await pruneForgotten(this.#store);
   }
+}
+
+export function emptyResult(store: SyncStore): SyncResult {
+  const news = { received: [], sent: [], waiting: [], deleted: [], bytes: 0, fetched: 0, unsent: false, notes: [] };
+  return { form: isMachine(store) ? 'machine' : 'project', remote: shownRemote(store), ...news };
 }
 
 function keysIn({ sessions, documents = [] }: Push): string[] {
