@@ -25,12 +25,14 @@ export function currentHost(): Host {
   return { home: homedir(), cwd: process.cwd(), os, env: process.env };
 }
 
-/** Where the platform's programs keep their settings. */
-export function configHome({ home, os, env }: Host): string {
-  if (env.XDG_CONFIG_HOME) return env.XDG_CONFIG_HOME;
+/** Where desktop apps keep their settings. They follow the XDG rules only on Linux. */
+export function appDataHome({ home, os, env }: Host): string {
   if (os === 'windows') return env.APPDATA || join(home, 'AppData', 'Roaming');
-  return os === 'darwin' ? join(home, 'Library', 'Application Support') : join(home, '.config');
+  return os === 'darwin' ? join(home, 'Library', 'Application Support') : env.XDG_CONFIG_HOME || join(home, '.config');
 }
+
+/** Where commands keep theirs. */
+export const configHome = (host: Host): string => host.env.XDG_CONFIG_HOME || appDataHome(host);
 
 /** Where baton keeps its journal, undo data and sync stores. */
 export function stateDir({ home, os, env }: Host): string {

@@ -1,7 +1,7 @@
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { UnreadableDataError } from './errors.ts';
 
-export class UndecodableError extends UnreadableDataError {}
+class UndecodableError extends UnreadableDataError {}
 
 type Scalar = number | string | Uint8Array;
 /** By field number. A list is a repeated field. */

@@ -2,11 +2,12 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../../base/disk.ts';
 import { ifDecodable, sameBytes } from '../../base/protobuf.ts';
-import { editSettings, readSettings } from '../../base/settings/documents.ts';
+import { readSettings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
-import { movePath } from '../../rewrite/index.ts';
+import type { Json } from '../../jsonl/json.ts';
 import { type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { putText } from '../../session/stores/documents.ts';
 import { editLog, moveFields, removeFiles } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { changeRows, unknownSchema } from '../../session/stores/tables.ts';
@@ -14,6 +15,8 @@ import { reviseProfile } from './profile.ts';
 import { annotationPath, CLI, type Store } from './stores.ts';
 import { type Revision, reviseList } from './summaries.ts';
 import { reviseSummaryTable } from './summary-table.ts';
+
+const TRUSTED = 'trustedWorkspaces';
 
 /** The changes that keep all of a store's lists in step. */
 export function reviseIndexes(store: Store, revision: Revision, stage: Stage): Change[] {
@@ -74,26 +77,20 @@ export function latestPath({ home }: Store): string {
 function reviseLatest(store: Store, { put = [], drop, move }: Revision, stage: Stage): Change[] {
   const path = latestPath(store);
   if (move) return moveSettingKeys(path, [], move, stage);
-  const [before, old] = [stampOf(path), readSettings(path)];
-  if (before && !old) return [];
+  const old = readSettings(path);
+  if (!old && stampOf(path)) return [];
   const latest = Object.fromEntries([
     ...Object.entries(old ?? {}).filter(([, id]) => id !== drop),
     ...put.flatMap(({ project, id }) => (project === UNKNOWN_PROJECT ? [] : [[project, id]])),
   ]);
   if (JSON.stringify(latest) === JSON.stringify(old ?? {})) return [];
-  const staged = stage.write(`${JSON.stringify(latest, null, 2)}\n`);
-  return [before ? { kind: 'replace', path, staged, before } : { kind: 'create', path, staged }];
+  return putText(path, `${JSON.stringify(latest, null, 2)}\n`, stage);
 }
 
 function moveSetup({ home }: Store, move: ProjectMove, stage: Stage): Change[] {
-  const prompts = editLog(join(home, 'history.jsonl'), (record) => moveFields(record, ['workspace'], move), stage, {
-    shared: true,
-  });
-  const path = join(home, 'settings.json');
-  const [before, trusted] = [stampOf(path), readSettings(path)?.trustedWorkspaces];
-  if (!before || !Array.isArray(trusted)) return prompts;
-  const value = trusted.map((folder) => movePath(String(folder), move.from, move.to) ?? folder);
-  if (value.every((folder, index) => folder === trusted[index])) return prompts;
-  const edited = editSettings(readFileSync(path, 'utf8'), path, [{ path: ['trustedWorkspaces'], value }]);
-  return [...prompts, { kind: 'replace', path, staged: stage.write(edited), before }];
+  const movePrompt = (record: Json): void => moveFields(record, ['workspace'], move);
+  return [
+    ...editLog(join(home, 'history.jsonl'), movePrompt, stage, { shared: true }),
+    ...moveSettingKeys(join(home, 'settings.json'), [TRUSTED], move, stage, ([key]) => key === TRUSTED),
+  ];
 }

@@ -37,11 +37,10 @@ export function land(product: Product, arrivals: Arrival<AntigravitySession>[], 
 
   const written = [...listings].filter(([, put]) => put.length > 0);
   function requireAllClosed(): void {
-    for (const [store, put] of written)
-      requireClosed(
-        store,
-        put.map(({ id }) => conversationPath(store, id)),
-      );
+    for (const [store, put] of written) {
+      const paths = put.map(({ id }) => conversationPath(store, id));
+      requireClosed(store, paths);
+    }
   }
   requireAllClosed();
   const changes = written.flatMap(([store, put]) => {

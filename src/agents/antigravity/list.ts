@@ -1,4 +1,4 @@
-import { existsSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
@@ -8,8 +8,9 @@ import { withFile } from '../../journal/files.ts';
 import { readAt } from '../../jsonl/lines.ts';
 import { fromFileUrl } from '../../rewrite/index.ts';
 import { type Session, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { fileAt, logOf, titleFrom } from '../../session/files.ts';
+import { fileAt, logOf } from '../../session/files.ts';
 import { isUuid } from '../../session/ids.ts';
+import { sessionAt } from '../../session/stores/logs.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { annotatedTitle, latestPath } from './indexes.ts';
 import { titlesInProfile } from './profile.ts';
@@ -57,12 +58,16 @@ export function conversationsIn(
 }
 
 export function describe(store: Store, id: string, path: string, title?: string): AntigravitySession {
-  const { size, mtimeMs } = statSync(path);
   const outline = isDatabase(path) ? outlineOf(path) : undefined;
+  const project = workspaceIn(outline?.metadata) ?? UNKNOWN_PROJECT;
+  const file = sessionAt(path, { id, agent: store.product.name, project, title: title || outline?.firstPrompt || '' });
   return {
-    ...{ id, agent: store.product.name, project: workspaceIn(outline?.metadata) ?? UNKNOWN_PROJECT },
-    ...{ title: titleFrom(title || outline?.firstPrompt || ''), updatedAt: outline?.lastTime ?? Math.round(mtimeMs) },
-    ...{ bytes: size, store, path, outline, isListed: false, isSubagent: false },
+    ...file,
+    updatedAt: outline?.lastTime ?? file.updatedAt,
+    store,
+    outline,
+    isListed: false,
+    isSubagent: false,
   };
 }
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { entriesOf, isFolder } from '../../base/disk.ts';
 import { BatonError, BusyError } from '../../base/errors.ts';
-import { configHome, type Host } from '../../base/host.ts';
+import { appDataHome, type Host } from '../../base/host.ts';
 import { isAlive, isAnyLocked } from '../../base/processes.ts';
 import { readSettings } from '../../base/settings/documents.ts';
 
@@ -66,8 +66,7 @@ function ifThere(path: string | undefined): string | undefined {
 function usualProfile(host: Host, home: string): string | undefined {
   if (basename(dirname(home)) !== '.gemini') return undefined;
   const owner = dirname(dirname(home));
-  const { APPDATA, XDG_CONFIG_HOME } = owner === host.home ? host.env : ({} as Host['env']);
-  const config = configHome({ ...host, home: owner, env: host.os === 'linux' ? { XDG_CONFIG_HOME } : { APPDATA } });
+  const config = appDataHome({ ...host, home: owner, env: owner === host.home ? host.env : {} });
   const application = basename(home) === 'antigravity-ide' ? 'Antigravity IDE' : 'Antigravity';
   return join(config, application, 'User', 'globalStorage', 'state.vscdb');
 }

@@ -75,15 +75,17 @@ function progressOf(listing: Listing, row: SummaryRow | undefined): Row {
   };
 }
 
+const UNUSED_TEXTS = { agent_name: '', parent_conversation_id: '', battle_id: '', winning_conversation_id: '' };
+
 function firstValues(listing: Listing): Row {
   return {
-    ...{
-      title: listing.title,
-      preview: titleFrom(listing.firstPrompt ?? ''),
-      workspace_uris: JSON.stringify(workspaceUris(listing)),
-    },
-    ...{ agent_name: '', parent_conversation_id: '', battle_id: '', winning_conversation_id: '' },
-    ...{ nesting_depth: 0, not_fully_idle: 0, killed: 0 },
+    title: listing.title,
+    preview: titleFrom(listing.firstPrompt ?? ''),
+    workspace_uris: JSON.stringify(workspaceUris(listing)),
+    ...UNUSED_TEXTS,
+    nesting_depth: 0,
+    not_fully_idle: 0,
+    killed: 0,
   };
 }
 

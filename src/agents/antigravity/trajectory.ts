@@ -6,7 +6,14 @@ import type { Row, RowChange } from '../../journal/changes.ts';
 import { fromFileUrl, movePath, toFileUrl } from '../../rewrite/index.ts';
 import { type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { columnsOf, newRow, readDatabase, requireColumns, unknownSchema } from '../../session/stores/tables.ts';
+import {
+  columnsOf,
+  newRow,
+  readDatabase,
+  requireColumns,
+  streamDatabase,
+  unknownSchema,
+} from '../../session/stores/tables.ts';
 import { decodeSteps, encodeStep, type Step, type StepRow, USER, type Withheld } from './steps.ts';
 import type { Store } from './stores.ts';
 
@@ -45,7 +52,7 @@ export interface Outline {
   lastTime?: number;
 }
 
-/** Nothing if the database is not a conversation. */
+/** Returns undefined if the database is not a conversation. */
 export function readOutline(path: string): Outline | undefined {
   return readDatabase(path, (database) => {
     if (columnsOf(database, path, 'trajectory_meta').names.length === 0) return undefined;
@@ -68,17 +75,12 @@ export function readOutline(path: string): Outline | undefined {
 }
 
 /** Read through SQLite, since the newest steps may be in the write-ahead log alone. */
-export function* readSteps(path: string): Generator<Step | Withheld> {
-  const database = openDatabase(path, { readOnly: true });
-  try {
+export const readSteps = (path: string): Iterable<Step | Withheld> =>
+  streamDatabase(path, function* (database) {
     yield* decodeSteps(database.prepare(`${STEPS} ORDER BY idx`).iterate() as Iterable<StepRow>);
-    const tables = SIDE_TABLES.filter((table) => columnsOf(database, path, table).names.length > 0);
-    for (const table of tables)
-      yield { type: 'withheld', fields: database.prepare(`SELECT count(*) AS n FROM ${table}`).get().n };
-  } finally {
-    database.close();
-  }
-}
+    for (const table of SIDE_TABLES.filter((table) => columnsOf(database, path, table).names.length > 0))
+      yield { type: 'withheld', fields: database.prepare(`SELECT count(*) AS n FROM ${table}`).get().n } as const;
+  });
 
 /** Refuses if the client that made this conversation would not take one of baton's. */
 export function requireKnownSchema(path: string): void {
@@ -174,7 +176,7 @@ export function workspaceIn(metadata: Uint8Array | undefined): string | undefine
   });
 }
 
-export function moveUri(bytes: Uint8Array, { from, to }: ProjectMove): Uint8Array {
+function moveUri(bytes: Uint8Array, { from, to }: ProjectMove): Uint8Array {
   const moved = movePath(ifDecodable(() => textIn(bytes)) ?? '', from, to);
   return moved ? Buffer.from(moved) : bytes;
 }

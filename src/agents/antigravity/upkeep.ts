@@ -21,11 +21,8 @@ export function moveStore(store: Store, move: ProjectMove, stage: Stage): Change
     return { path, changes: changeRows(path, [{ op: 'update', ...row, values: { data } }], stage) };
   });
   const changes = [...reviseIndexes(store, { move }, stage), ...edits.flatMap((edit) => edit.changes)];
-  if (changes.length > 0)
-    requireClosed(
-      store,
-      edits.map(({ path }) => path),
-    );
+  const paths = edits.map(({ path }) => path);
+  if (changes.length > 0) requireClosed(store, paths);
   return changes;
 }
 

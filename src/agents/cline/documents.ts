@@ -25,14 +25,13 @@ export function readDocument(path: string): unknown {
     throw new BatonError(`${path} is a document over ${MAX_DOCUMENT_BYTES / MIB} MiB, which is past baton's limit.`);
   const text = readText(path);
   try {
-    return text ? JSON.parse(text.replace(/^\uFEFF/, '')) : undefined;
+    return text ? JSON.parse(text) : undefined;
   } catch {
     throw new BatonError(`${path} is not valid JSON, so Cline cannot read it either.`);
   }
 }
 
 export const objectIn = (value: unknown): Settings => (isSettings(value) ? value : {});
-export const textIn = (value: unknown): string | undefined => (typeof value === 'string' && value) || undefined;
 
 /** As Cline spells its documents. */
 export const spelled = (document: unknown): string => `${JSON.stringify(document, null, 2)}\n`;

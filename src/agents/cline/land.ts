@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { textAt } from '../../base/loose-json.ts';
 import type { Settings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
@@ -16,7 +17,7 @@ import type {
 } from '../../session/adapter.ts';
 import { gainedSince } from '../../session/lineage.ts';
 import { chain, freshTime, withHeader } from '../../session/stores/landing.ts';
-import { compactionOf, type Message, messagesIn, objectIn, readDocument, spelled, textIn } from './documents.ts';
+import { compactionOf, type Message, messagesIn, objectIn, readDocument, spelled } from './documents.ts';
 import { MESSAGES, type Places, placesOf, subagentOf } from './layout.ts';
 import { deleteRows } from './rows.ts';
 import { type ClineSession, NO_MODEL, transcriptOf } from './store.ts';
@@ -106,7 +107,7 @@ export function writeSession(
   const [places, parsed] = [placesOf(host, id), parse(log)];
   const isNew = !holdsMessages(places.messages);
   const own = isNew ? {} : objectIn(readDocument(places.manifest));
-  const named = (key: string): string => chosen[key] ?? textIn(parsed.header[key]) ?? textIn(own[key]) ?? NO_MODEL;
+  const named = (key: string): string => chosen[key] ?? textAt(parsed.header[key]) ?? textAt(own[key]) ?? NO_MODEL;
   const date = new Date(time).toISOString();
   const manifest = {
     version: 1,

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Host } from '../../base/host.ts';
+import { appDataHome, type Host } from '../../base/host.ts';
 import { configuredPath } from '../../base/places.ts';
 
 // Where Cline CLI 3.0.76 and its editor extension keep things.
@@ -29,14 +29,10 @@ export const databasePath = (host: Host): string =>
 const EDITORS = ['Code', 'Code - Insiders', 'VSCodium', 'Cursor', 'Windsurf'];
 
 /** The extension's own folder in each editor. */
-export function editorFolders({ store, home, os, env }: Host): string[] {
-  if (store?.root) return [];
-  const settings = {
-    linux: env.XDG_CONFIG_HOME || join(home, '.config'),
-    darwin: join(home, 'Library', 'Application Support'),
-    windows: env.APPDATA || join(home, 'AppData', 'Roaming'),
-  }[os];
-  return [...EDITORS.map((editor) => join(settings, editor)), join(home, '.vscode-server', 'data')].map((editor) =>
+export function editorFolders(host: Host): string[] {
+  if (host.store?.root) return [];
+  const local = EDITORS.map((editor) => join(appDataHome(host), editor));
+  return [...local, join(host.home, '.vscode-server', 'data')].map((editor) =>
     join(editor, 'User', 'globalStorage', 'saoudrizwan.claude-dev'),
   );
 }

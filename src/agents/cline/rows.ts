@@ -7,15 +7,7 @@ import { databasePath } from './layout.ts';
 
 // Cline lists a session from its manifest until it has a row for it. From then on the row wins.
 
-const COLUMNS = [
-  'session_id',
-  'parent_session_id',
-  'cwd',
-  'workspace_root',
-  'prompt',
-  'metadata_json',
-  'messages_path',
-];
+const COLUMNS = 'session_id parent_session_id cwd workspace_root prompt metadata_json messages_path'.split(' ');
 
 /** All rows, or those of one session and its subagents. */
 export function rowsOf(host: Host, id?: string): Row[] {

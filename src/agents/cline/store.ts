@@ -1,13 +1,15 @@
-import { closeSync, existsSync, openSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Host } from '../../base/host.ts';
+import { textAt } from '../../base/loose-json.ts';
+import { withFile } from '../../journal/files.ts';
 import { readAt } from '../../jsonl/lines.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { fileAt, logOf } from '../../session/files.ts';
 import { type LogSession, sessionAt, titleAmong } from '../../session/stores/logs.ts';
 import { Scan } from '../../session/stores/scan.ts';
-import { compactionIn, type Message, messagesIn, objectIn, readDocument, recordsOf, textIn } from './documents.ts';
+import { compactionIn, type Message, messagesIn, objectIn, readDocument, recordsOf } from './documents.ts';
 import { editorFolders, isId, MESSAGES, placesIn, sessionsDir, stateDir, subagentOf } from './layout.ts';
 import { typedIn } from './messages.ts';
 import { fromTask, historyIn, readHistory, taskTranscript } from './tasks.ts';
@@ -22,26 +24,19 @@ export const NO_MODEL = 'imported';
 
 const HEAD_BYTES = 32 * 1024;
 
-function headOf(path: string): Buffer {
-  const descriptor = openSync(path, 'r');
-  try {
-    return readAt(descriptor, 0, HEAD_BYTES);
-  } finally {
-    closeSync(descriptor);
-  }
-}
+const headOf = (path: string): Buffer => withFile(path, 'r', (file) => readAt(file, 0, HEAD_BYTES));
 
 /** Returns undefined for a session that holds no message. */
 function describe(folder: string, id: string, path = placesIn(folder, id).messages): ClineSession | undefined {
   const head = headOf(path).toString();
   if (!head.includes('"role"')) return undefined;
   const document = objectIn(readDocument(placesIn(folder, id).manifest));
-  const name = textIn(objectIn(document.metadata).title);
+  const name = textAt(document, 'metadata', 'title');
   const first = /"(?:text|content)":\s*("(?:[^"\\]|\\.)*")/.exec(head)?.[1];
   // Cline may have cut its title inside a secret.
-  const prompt = first ? JSON.parse(first) : (textIn(document.prompt) ?? name?.replace(/\S+$/, '') ?? '');
+  const prompt = first ? JSON.parse(first) : (textAt(document.prompt) ?? name?.replace(/\S+$/, '') ?? '');
   const title = first || document.prompt ? titleAmong(name, typedIn(prompt)) : prompt;
-  const project = textIn(document.cwd) ?? UNKNOWN_PROJECT;
+  const project = textAt(document.cwd) ?? UNKNOWN_PROJECT;
   return { ...sessionAt(path, { id, agent: 'cline', project, title }), kind: 'session' };
 }
 
@@ -53,8 +48,8 @@ export function listTasks(host: Host, wanted: (id: string) => boolean, scan = ne
     return (scan.readFile(history, () => readHistory(history)) ?? []).flatMap((task): ClineSession | [] => {
       const id = String(task.id);
       if (!isId(id) || !wanted(id)) return [];
-      const [path, title] = [taskTranscript(folder, id), textIn(task.task) ?? ''];
-      const project = textIn(task.cwdOnTaskInitialization) ?? UNKNOWN_PROJECT;
+      const [path, title] = [taskTranscript(folder, id), textAt(task.task) ?? ''];
+      const project = textAt(task.cwdOnTaskInitialization) ?? UNKNOWN_PROJECT;
       const session = scan.readFile(path, () => sessionAt(path, { id, agent: 'cline', project, title }));
       return session ? { ...session, kind: 'task' } : [];
     });

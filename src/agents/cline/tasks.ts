@@ -1,6 +1,7 @@
 import { join } from 'node:path';
+import { textAt } from '../../base/loose-json.ts';
 import { isSettings, type Settings } from '../../base/settings/documents.ts';
-import { type Message, objectIn, readDocument, textIn } from './documents.ts';
+import { type Message, objectIn, readDocument } from './documents.ts';
 
 // The tasks that the editor extension kept before it had sessions. Their messages are Anthropic's, and most of their
 // tool calls are tags in the text.
@@ -37,7 +38,7 @@ export function fromTask(messages: Message[]): Message[] {
     const call = unanswered;
     unanswered = undefined;
     const parts = userParts(
-      blocks.filter(({ text }) => !INJECTED.test(textIn(text) ?? '')),
+      blocks.filter(({ text }) => !INJECTED.test(textAt(text) ?? '')),
       call,
     );
     return parts.map((part, index) => ({ id: index ? `${id}-${index}` : id, role, content: part, ts }));
@@ -45,7 +46,7 @@ export function fromTask(messages: Message[]): Message[] {
 }
 
 function blocksIn(content: unknown): Settings[] {
-  if (!Array.isArray(content)) return [{ type: 'text', text: textIn(content) ?? '' }];
+  if (!Array.isArray(content)) return [{ type: 'text', text: textAt(content) ?? '' }];
   return content.filter(isSettings).map((block) => {
     const { data, media_type: mediaType } = objectIn(block.source);
     if (block.type === 'image' && data) return { type: 'image', data, mediaType };
@@ -62,7 +63,7 @@ function around(text: string, opening: RegExp): { name: string; before: string; 
 }
 
 function withCall(block: Settings, id: string): Settings[] {
-  const text = textIn(block.text) ?? '';
+  const text = textAt(block.text) ?? '';
   const call = around(text, CALL);
   if (!call) return [{ type: 'text', text: text.replace(CLOSING_WORDS, '').trim() }];
   const input: Settings = {};
@@ -85,18 +86,18 @@ function userParts(blocks: Settings[], call: Settings | undefined): Settings[][]
   const others = blocks.filter(({ type }) => type !== 'tool_result');
   // What a file or a command printed is never taken for the person's words.
   const typedIn = ({ text }: Settings, isOutput: boolean): string | undefined => {
-    const typed = around(textIn(text) ?? '', TYPED);
+    const typed = around(textAt(text) ?? '', TYPED);
     const isSaid = !isOutput || /^\s*(\[TASK RESUMPTION\]|The user (has )?(provided|denied))/.test(typed?.before ?? '');
     return isSaid ? typed?.inside.trim() : undefined;
   };
   const prompt = (text: string): Settings => ({ type: 'text', text });
   const feedback = results
     .flatMap(({ content }) => content as Settings[])
-    .flatMap((block) => typedIn({ text: textIn(block.text)?.replace(RESULT, '') }, true) ?? [])
+    .flatMap((block) => typedIn({ text: textAt(block.text)?.replace(RESULT, '') }, true) ?? [])
     .map(prompt);
   const [output, said]: Settings[][] = [[], feedback];
   for (const block of others) {
-    const text = textIn(block.text)?.replace(RESULT, '');
+    const text = textAt(block.text)?.replace(RESULT, '');
     const typed = typedIn({ text }, call !== undefined);
     if (typed) said.push(prompt(typed));
     else if (text !== '') (call ? output : said).push(text ? prompt(text) : block);

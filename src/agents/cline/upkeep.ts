@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { filesBelow } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
+import { textAt } from '../../base/loose-json.ts';
 import { isAlive } from '../../base/processes.ts';
 import { editSettings, replaceStrings, type Settings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
@@ -13,7 +14,7 @@ import { removeFiles } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { knownByProcess, workingFolders } from '../../session/stores/working-folders.ts';
 import { editFile, type Unmasking } from '../../session/unmasking.ts';
-import { objectIn, readDocument, spelled, textIn } from './documents.ts';
+import { objectIn, readDocument, spelled } from './documents.ts';
 import { writeSession } from './land.ts';
 import { placesIn, placesOf, sessionsDir } from './layout.ts';
 import { deleteRows, rowsOf, updateRows } from './rows.ts';
@@ -45,43 +46,36 @@ export const upkeep: Upkeep<ClineSession> = {
   unmask: (edits, context) => [...edits].flatMap(([session, each]) => unmask(session as ClineSession, each, context)),
   diagnose(host) {
     const sessions = list(host).filter(({ kind }) => kind === 'session');
-    const versions = sessions
-      .toSorted((a, b) => b.updatedAt - a.updatedAt)
-      .slice(0, 1)
-      .map(({ id }) => objectIn(objectIn(manifestOf(host, id).metadata).sessionHistoryOrigin).version);
+    const [newest] = sessions.toSorted((a, b) => b.updatedAt - a.updatedAt);
     const rows = new Map(rowsOf(host).map((row) => [row.session_id, row.messages_path]));
     return {
-      version: textIn(versions[0]),
-      problems: sessions.flatMap((each) => astray(host, each, rows.get(each.id))),
+      version: newest && textAt(manifestOf(host, newest.id), 'metadata', 'sessionHistoryOrigin', 'version'),
+      problems: sessions.flatMap((each) => misplacedTranscript(host, each, rows.get(each.id))),
     };
   },
 };
 
+const TASK_LOCATIONS = ['cwdOnTaskInitialization', 'shadowGitConfigWorkTree'];
+
 function move({ from, to }: ProjectMove, context: ChangeContext): Change[] {
   const { host, stage, scan = new Scan() } = context;
-  const moved = (path: unknown): string | undefined => (textIn(path) ? movePath(String(path), from, to) : undefined);
-  const inFile = (path: string, edit: (text: string) => string): Change[] =>
-    scan.readFile(path, () => editText(path, edit, stage)) ?? [];
-  const manifests = scan.folders(sessionsDir(host)).flatMap((folder) => {
-    const { manifest } = placesIn(folder, basename(folder));
-    return inFile(manifest, (text) =>
-      replaceStrings(text, manifest, (value, place) =>
-        /^(cwd|workspace_root)$/.test(place.join('.')) ? moved(value) : undefined,
-      ),
+  const moved = (path: unknown): string | undefined => (textAt(path) ? movePath(String(path), from, to) : undefined);
+  const inFile = (path: string, edit: (text: string, path: string) => string): Change[] =>
+    scan.readFile(path, () => editText(path, (text) => edit(text, path), stage)) ?? [];
+  const moveManifest = (text: string, path: string): string =>
+    replaceStrings(text, path, (value, place) =>
+      /^(cwd|workspace_root)$/.test(place.join('.')) ? moved(value) : undefined,
     );
-  });
-  const histories = taskFolders(host).flatMap((folder) =>
-    inFile(historyIn(folder), (text) => {
-      const tasks = readHistory(historyIn(folder));
-      const places = tasks.flatMap((task) =>
-        ['cwdOnTaskInitialization', 'shadowGitConfigWorkTree'].flatMap((key) =>
-          moved(task[key]) ? { task, key } : [],
-        ),
-      );
-      for (const { task, key } of places) task[key] = moved(task[key]);
-      return places.length > 0 ? JSON.stringify(tasks) : text;
-    }),
-  );
+  function moveHistory(text: string, path: string): string {
+    const tasks = readHistory(path);
+    const places = tasks.flatMap((task) => TASK_LOCATIONS.flatMap((key) => (moved(task[key]) ? { task, key } : [])));
+    for (const { task, key } of places) task[key] = moved(task[key]);
+    return places.length > 0 ? JSON.stringify(tasks) : text;
+  }
+  const manifests = scan
+    .folders(sessionsDir(host))
+    .flatMap((folder) => inFile(placesIn(folder, basename(folder)).manifest, moveManifest));
+  const histories = taskFolders(host).flatMap((folder) => inFile(historyIn(folder), moveHistory));
   const rows = updateRows(
     rowsOf(host),
     (row) => ({ cwd: moved(row.cwd), workspace_root: moved(row.workspace_root) }),
@@ -97,7 +91,7 @@ function rename(session: ClineSession, title: string, context: ChangeContext): C
     return writeSession(transcriptOf(session).read(), { ...session, title }, session.updatedAt, context);
   const { manifest } = placesOf(host, session.id);
   const rows = rowsOf(host, session.id).filter((row) => row.session_id === session.id);
-  const retitled = (json: unknown): string => JSON.stringify({ ...JSON.parse(textIn(json) ?? '{}'), title });
+  const retitled = (json: unknown): string => JSON.stringify({ ...JSON.parse(textAt(json) ?? '{}'), title });
   return [
     ...editText(
       manifest,
@@ -136,8 +130,8 @@ function unmask(session: ClineSession, { edit, text }: Unmasking, context: Chang
     ...updateRows(
       rowsOf(host, session.id),
       ({ prompt, metadata_json }) => ({
-        prompt: textIn(prompt) && text(String(prompt)),
-        metadata_json: textIn(metadata_json) && edited(String(metadata_json)),
+        prompt: textAt(prompt) && text(String(prompt)),
+        metadata_json: textAt(metadata_json) && edited(String(metadata_json)),
       }),
       context,
     ),
@@ -145,21 +139,14 @@ function unmask(session: ClineSession, { edit, text }: Unmasking, context: Chang
 }
 
 /** A data folder that was copied by hand still names its old place. */
-function astray(host: Host, { id }: ClineSession, inRow: unknown): Problem[] {
+function misplacedTranscript(host: Host, { id }: ClineSession, inRow: unknown): Problem[] {
   const { manifest, messages, compaction } = placesOf(host, id);
   const stored = manifestOf(host, id);
   if (!existsSync(manifest) || [stored.messages_path, inRow ?? messages].every((path) => existsSync(String(path))))
     return [];
-  const edits = Object.entries({
-    messages_path: messages,
-    ...(textIn(stored.compaction_path) && { compaction_path: compaction }),
-  });
-  const mended = (text: string): string =>
-    editSettings(
-      text,
-      manifest,
-      edits.map(([key, value]) => ({ path: [key], value })),
-    );
+  const edits = [{ path: ['messages_path'], value: messages }];
+  if (textAt(stored.compaction_path)) edits.push({ path: ['compaction_path'], value: compaction });
+  const mended = (text: string): string => editSettings(text, manifest, edits);
   return [
     {
       session: id,

@@ -12,6 +12,7 @@ import { PLAN } from './layout.ts';
 
 const REASONING_KEYS =
   'reasoningText reasoningOpaque reasoningWireField reasoningBlocks encryptedContent responsesReasoning';
+const REASONING = [...words(REASONING_KEYS)];
 const SUBAGENT = 'toolCallId agentName agentDisplayName';
 
 const EVENT_KEYS = words('type data id parentId timestamp agentId');
@@ -82,9 +83,11 @@ function filterLog(context: FilterContext): RecordFilter {
     const keys = DATA_KEYS.get(type);
     if (!keys && !context.state) return leaveOut(context, reasonFor(type));
     if (type === 'assistant.reasoning' && !keepsReasoning(context)) return false;
-    judgeReasoning(data, context);
+    if (REASONING.some((key) => data.get(key)) && !keepsReasoning(context))
+      for (const key of REASONING) data.delete(key);
     if (isPrompt(event)) context.kept.add('turns');
-    countImages(type, data, context);
+    for (const holder of type === 'session.binary_asset' ? [data] : binariesIn(data))
+      if (holder.get('data')) context.kept.add('images');
     if (!keys || context.state) return true;
 
     event.keepKeys(EVENT_KEYS);
@@ -96,18 +99,6 @@ function filterLog(context: FilterContext): RecordFilter {
       for (const call of data.get('toolRequests')?.items() ?? []) call.keepKeys(CALL_KEYS);
     return true;
   };
-}
-
-const REASONING = [...words(REASONING_KEYS)];
-
-function judgeReasoning(data: Json, context: FilterContext): void {
-  if (!REASONING.some((key) => data.get(key))) return;
-  if (!keepsReasoning(context)) for (const key of REASONING) data.delete(key);
-}
-
-function countImages(type: string, data: Json, { kept }: FilterContext): void {
-  const holders = type === 'session.binary_asset' ? [data] : binariesIn(data);
-  for (const holder of holders) if (holder.get('data')) kept.add('images');
 }
 
 /** What a prompt or a result carries besides text. Each has its `data`, or names an asset. */

@@ -1,12 +1,22 @@
-import type { Adapter } from '../../session/adapter.ts';
+import { readText } from '../../base/disk.ts';
+import type { Change } from '../../journal/changes.ts';
+import {
+  type Adapter,
+  type Arrival,
+  type ArrivalChanges,
+  type LandContext,
+  type SessionFile,
+  TRANSCRIPT,
+} from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { extrasIn } from '../../session/extras/source.ts';
-import { isUuid, uuidFrom } from '../../session/ids.ts';
+import { isUuid, uuidFrom, withIds } from '../../session/ids.ts';
+import { putText, withDescriptions } from '../../session/stores/documents.ts';
+import { withHeader } from '../../session/stores/landing.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { format } from './format.ts';
-import { land, storedLog } from './land.ts';
 import { dataDir, VERSION } from './layout.ts';
-import { describe, logs, startOf } from './store.ts';
+import { describe, fieldOf, logs, startOf, withFields, workspaceBeside } from './store.ts';
 import { upkeep } from './upkeep.ts';
 
 const extras = [
@@ -43,15 +53,45 @@ export const adapter: Adapter<LogSession> = {
   store: {
     dataDir,
     extras,
-    list: logs.list,
-    strays: logs.strays,
-    files: logs.files,
+    ...logs.members,
     openTranscript(path) {
       const id = startOf(path, 'sessionId');
       return id && isUuid(id) ? describe(path, id) : undefined;
     },
   },
   format,
-  landing: { isId: isUuid, deriveId: uuidFrom, resumeCommand: (id) => ['copilot', `--resume=${id}`], storedLog, land },
+  landing: {
+    isId: isUuid,
+    deriveId: uuidFrom,
+    resumeCommand: (id) => ['copilot', `--resume=${id}`],
+    storedLog: logs.storedLog,
+    land,
+  },
   upkeep,
 };
+
+function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
+  const landed = logs.land(arrivals, context, ({ name }, _path, arrival) =>
+    name === TRANSCRIPT ? { rewrite: (log) => startingHere(log, arrival, context.settings.model) } : {},
+  );
+  return withDescriptions(arrivals, landed, (arrival, time) => writeWorkspace(arrival, time, context));
+}
+
+function startingHere(log: SessionFile, { id, sourceId, project }: Arrival, model?: string): SessionFile {
+  return withHeader(id === sourceId ? log : withIds(log, new Map([[sourceId, id]])), (event) => {
+    const start = event.text('type') === 'session.start' ? event.get('data') : undefined;
+    start?.set('sessionId', id);
+    start?.get('context')?.set('cwd', project);
+    if (model) start?.set('selectedModel', model);
+  });
+}
+
+function writeWorkspace(arrival: Arrival<LogSession>, time: number, { host, stage }: LandContext): Change[] {
+  const { id, project, title } = arrival;
+  const path = workspaceBeside(logs.placeOf(host, arrival, TRANSCRIPT));
+  const own = readText(path) ?? '';
+  const date = new Date(time).toISOString();
+  // Copilot would replace a name that is not the user's with the next prompt.
+  const fresh = { id, cwd: project, name: title || undefined, user_named: Boolean(title), created_at: date };
+  return putText(path, withFields(fieldOf(own, 'id') ? own : withFields('', fresh), { updated_at: date }), stage);
+}

@@ -19,8 +19,7 @@ import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { changeRows, columnsOf, readDatabase } from '../../session/stores/tables.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
 import { dataDir } from './layout.ts';
-import { logs, startOf } from './store.ts';
-import { fieldOf, withFields, workspaceBeside } from './workspace.ts';
+import { fieldOf, logs, startOf, withFields, workspaceBeside } from './store.ts';
 
 // A session that is on screen but not yet prompted has no lock file.
 const processes = knownByProcess(/^(\S*\/)?copilot(\.exe)?( |$)/);
@@ -36,11 +35,8 @@ export const upkeep: Upkeep<LogSession> = {
   remove: logs.remove,
   rename({ id, project, path }, name, { stage }) {
     const file = workspaceBeside(path);
-    return putText(
-      file,
-      withFields(readText(file) ?? withFields('', { id, cwd: project }), { name, user_named: true }),
-      stage,
-    );
+    const own = readText(file) ?? withFields('', { id, cwd: project });
+    return putText(file, withFields(own, { name, user_named: true }), stage);
   },
   diagnose(host) {
     const sessions = logs.list(host);

@@ -43,13 +43,8 @@ export function writeConversation({ id: sessionId, project, items, after }: Conv
       if (!parentId && !after) {
         parentId = uuidFrom(`${item.id}/start`);
         const about = { sessionId, version: 1, producer: 'baton', copilotVersion: VERSION, startTime: timestamp };
-        yield {
-          type: 'session.start',
-          data: { ...about, context: { cwd: project } },
-          id: parentId,
-          timestamp,
-          parentId: null,
-        };
+        const data = { ...about, context: { cwd: project } };
+        yield { type: 'session.start', data, id: parentId, timestamp, parentId: null };
       }
       for (const [index, [type, data]] of eventsOf(item).entries()) {
         const id = index === 0 ? item.id : uuidFrom(`${item.id}/${index}`);

@@ -4,11 +4,12 @@ import { readText } from '../../base/disk.ts';
 import { UnreadableDataError } from '../../base/errors.ts';
 import { at, parsed, textAt } from '../../base/loose-json.ts';
 import { Message } from '../../base/protobuf.ts';
-import { type Database, openDatabase } from '../../base/sqlite.ts';
+import type { Database } from '../../base/sqlite.ts';
 import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { itemLog } from '../../session/item-log.ts';
-import { pathOf, reading } from '../../session/stores/editor.ts';
+import { pathOf } from '../../session/stores/editor.ts';
 import { type LogSession, sessionAt, titleAmong } from '../../session/stores/logs.ts';
+import { readDatabase, streamDatabase } from '../../session/stores/tables.ts';
 import { entriesOf, firstPrompt } from './messages.ts';
 
 // The CLI keeps each chat in a `store.db` of blobs. The latest root, a protobuf message, lists the messages by hash.
@@ -33,7 +34,7 @@ function chatIn(database: Database) {
 
 /** Returns undefined for a subagent, or a chat that holds no prompt. */
 export function cliSession(path: string): LogSession | undefined {
-  const session = reading(path, (database) => {
+  const session = readDatabase(path, (database) => {
     const { about, root, messages } = chatIn(database);
     const prompt = firstPrompt(messages());
     if (prompt === undefined || at(about, 'subagentInfo')) return undefined;
@@ -54,13 +55,6 @@ export function cliSession(path: string): LogSession | undefined {
 }
 
 export function cliFiles({ path, id }: LogSession): SessionFile[] {
-  function* messages(): Generator<unknown> {
-    const database = openDatabase(path, { readOnly: true });
-    try {
-      yield* chatIn(database).messages();
-    } finally {
-      database.close();
-    }
-  }
+  const messages = (): Iterable<unknown> => streamDatabase(path, (database) => chatIn(database).messages());
   return [itemLog(TRANSCRIPT, () => entriesOf(id, messages()))];
 }

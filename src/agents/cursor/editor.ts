@@ -1,14 +1,15 @@
 import { dirname, join } from 'node:path';
 import { at, listAt, parsed, textAt, timeAt } from '../../base/loose-json.ts';
-import { type Database, openDatabase } from '../../base/sqlite.ts';
+import type { Database } from '../../base/sqlite.ts';
 import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { inputOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
 import { titleFrom } from '../../session/files.ts';
 import { DAMAGED, type Entry, itemLog } from '../../session/item-log.ts';
-import { hasTable, pathOf, projectOfWorkspace, reading, storedItem } from '../../session/stores/editor.ts';
+import { hasTable, pathOf, projectOfWorkspace, storedItem } from '../../session/stores/editor.ts';
 import { type LogSession, titleAmong } from '../../session/stores/logs.ts';
 import type { Scan } from '../../session/stores/scan.ts';
+import { readDatabase, streamDatabase } from '../../session/stores/tables.ts';
 import { isId } from './layout.ts';
 
 // The editor keeps all chats ("composers") and their messages ("bubbles") in the database that also holds its login.
@@ -48,7 +49,7 @@ export function editorSessions(
   scan: Scan,
   hidden: Set<string>,
 ): LogSession[] {
-  return reading(path, (database) => {
+  return readDatabase(path, (database) => {
     if (!hasTable(database, 'cursorDiskKV')) return [];
     const rows = rowsOf(database);
     const workspaces = new Workspaces(path, database, scan);
@@ -139,30 +140,23 @@ function composersIn(path: string, key: string): Map<unknown, unknown> {
 }
 
 export function editorFiles({ path, id }: LogSession): SessionFile[] {
-  const children = reading(path, (database) => childrenOf(rowsOf(database)(COMPOSER + id)));
-  return [
-    itemLog(TRANSCRIPT, () => entriesOf(path, id)),
-    ...children.map((child) => itemLog(`subagents/${child}.jsonl`, () => entriesOf(path, child))),
-  ];
+  const children = readDatabase(path, (database) => childrenOf(rowsOf(database)(COMPOSER + id)));
+  const log = (name: string, chat: string): SessionFile =>
+    itemLog(name, () => streamDatabase(path, (database) => entriesOf(rowsOf(database), chat)));
+  return [log(TRANSCRIPT, id), ...children.map((child) => log(`subagents/${child}.jsonl`, child))];
 }
 
-function* entriesOf(path: string, id: string): Generator<Entry> {
-  const database = openDatabase(path, { readOnly: true });
-  try {
-    const rows = rowsOf(database);
-    const composer = rows(COMPOSER + id);
-    const [headers, children] = [headersOf(composer), childrenOf(composer)];
-    for (const [index, header] of headers.entries()) {
-      const bubble = bubbleOf(rows, id, header);
-      if (!bubble) yield DAMAGED;
-      const record = textAt(header, 'bubbleId') ?? `${id}-${index}`;
-      const time = timeAt(bubble, 'createdAt') ?? timeAt(bubble, 'timingInfo', 'clientRpcSendTime');
-      const isLastReply = index === headers.length - 1 && at(header, 'type') !== USER;
-      const isUnfinished = (isLastReply && at(composer, 'status') === 'generating') || undefined;
-      for (const item of itemsOf(bubble, record, children)) yield { ...item, record, time, isUnfinished };
-    }
-  } finally {
-    database.close();
+function* entriesOf(rows: Rows, id: string): Generator<Entry> {
+  const composer = rows(COMPOSER + id);
+  const [headers, children] = [headersOf(composer), childrenOf(composer)];
+  for (const [index, header] of headers.entries()) {
+    const bubble = bubbleOf(rows, id, header);
+    if (!bubble) yield DAMAGED;
+    const record = textAt(header, 'bubbleId') ?? `${id}-${index}`;
+    const time = timeAt(bubble, 'createdAt') ?? timeAt(bubble, 'timingInfo', 'clientRpcSendTime');
+    const isLastReply = index === headers.length - 1 && at(header, 'type') !== USER;
+    const isUnfinished = (isLastReply && at(composer, 'status') === 'generating') || undefined;
+    for (const item of itemsOf(bubble, record, children)) yield { ...item, record, time, isUnfinished };
   }
 }
 

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { configHome, type Host } from '../../base/host.ts';
+import { appDataHome, configHome, type Host } from '../../base/host.ts';
 
 /** The CLI's chats, and the transcripts of both programs. `--source-root` may name this or the editor's folder. */
 export const dataDir = ({ store, home }: Host): string => store?.root ?? join(home, '.cursor');
 
 export function userFolders(host: Host): string[] {
   const root = host.store?.root;
-  return root ? [root, join(root, 'User')] : [join(configHome(host), 'Cursor', 'User')];
+  return root ? [root, join(root, 'User')] : [join(appDataHome(host), 'Cursor', 'User')];
 }
 
 export const databaseIn = (user: string): string => join(user, 'globalStorage', 'state.vscdb');

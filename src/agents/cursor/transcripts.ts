@@ -13,7 +13,7 @@ import { entriesOf, firstPrompt } from './messages.ts';
 
 // Both programs leave a transcript of each chat. It lacks results and times, so it is read only if nothing else is there.
 
-export const idOf = (path: string): string => basename(path, extname(path));
+const idOf = (path: string): string => basename(path, extname(path));
 
 /** By id. `folder` is one of those in `projects`. */
 export function transcriptsIn(folder: string, scan: Scan): Map<string, string> {

@@ -1,17 +1,17 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { entriesOf } from '../../base/disk.ts';
+import { entriesOf, unlessMissing } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
+import { textAt } from '../../base/loose-json.ts';
 import { readSettings } from '../../base/settings/documents.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { textOf } from '../../session/content.ts';
-import { logOf, readHead } from '../../session/files.ts';
+import { type SessionFile, type StagedFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { textOf, toDataUrl } from '../../session/content.ts';
+import { fileAt, logOf, readHead } from '../../session/files.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
 import { type LogSession, sessionAt, titleAmong } from '../../session/stores/logs.ts';
 import type { Scan } from '../../session/stores/scan.ts';
 import { folderAbove, isId, projectFolder, STATE, sessionsDir, subagentOf, wireIn } from './layout.ts';
-import { withMedia } from './media.ts';
 import { isPrompt } from './records.ts';
 
 export const logs = new LogStore({
@@ -46,19 +46,41 @@ export function files(host: Host, session: LogSession, scan?: Scan): SessionFile
 }
 
 /** Returns undefined for a log that holds no prompt. */
-export function describe(path: string, id: string): LogSession | undefined {
+function describe(path: string, id: string): LogSession | undefined {
   const prompt = firstRecord(readHead(path), (record) =>
     isPrompt(record) ? textOf(record.get('message')?.get('content')) : undefined,
   );
   if (prompt === undefined) return undefined;
-  const state = readSettings(stateBeside(path)) ?? {};
-  const [cwd, workDir, name] = [state.cwd, state.workDir, state.title].map(
-    (value) => (typeof value === 'string' && value) || undefined,
-  );
-  return sessionAt(path, {
-    id,
-    agent: 'kimi',
-    project: cwd ?? workDir ?? UNKNOWN_PROJECT,
-    title: titleAmong(name, prompt),
-  });
+  const state = readSettings(stateBeside(path));
+  const project = textAt(state, 'cwd') ?? textAt(state, 'workDir') ?? UNKNOWN_PROJECT;
+  return sessionAt(path, { id, agent: 'kimi', project, title: titleAmong(textAt(state, 'title'), prompt) });
+}
+
+/** Inside a string these quotes would be escaped, so text that only looks like a reference is left alone. */
+const REFERENCE = /(?<="url":")(?:blobref:([\w.+/-]+);([\da-f]{64})|kimi-file:\/\/([\w-]+)(?:\?[\w=]*)?)(?=")/g;
+
+/** A log with the images that Kimi Code keeps in files put back in place. It reads them there just as well. */
+function withMedia(name: string, wire: string): StagedFile {
+  function inline(reference: string, blobType?: string, hash?: string, fileId?: string): string {
+    const [mediaType, path] = fileId ? pasted(wire, fileId) : [blobType, join(dirname(wire), 'blobs', String(hash))];
+    const bytes = mediaType && path && unlessMissing(() => readFileSync(path));
+    return mediaType && bytes ? toDataUrl(mediaType, bytes.toString('base64')) : reference;
+  }
+  return {
+    name,
+    path: wire,
+    *read(scratch) {
+      for (const batch of fileAt(name, wire).read(scratch)) {
+        const refers = batch.includes('"blobref:') || batch.includes('"kimi-file://');
+        yield refers ? Buffer.from(batch.toString('latin1').replace(REFERENCE, inline), 'latin1') : batch;
+      }
+    },
+  };
+}
+
+function pasted(wire: string, fileId: string): [mediaType?: string, path?: string] {
+  const folder = join(folderAbove(wire), 'media');
+  const { key, mediaType } = readSettings(join(folder, 'meta', `${fileId}.json`)) ?? {};
+  const isImage = typeof mediaType === 'string' && /^image\/[\w.+-]+$/.test(mediaType);
+  return isImage && /^[\w-]+(\.\w+)?$/.test(String(key)) ? [mediaType, join(folder, String(key))] : [];
 }

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { basename, join } from 'node:path';
-import type { Host } from '../../base/host.ts';
+import { join } from 'node:path';
+import { textAt } from '../../base/loose-json.ts';
 import { isSettings, readSettings, renameSettingKeys, replaceStrings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
+import type { Json } from '../../jsonl/json.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ChangeContext, ProjectMove, Upkeep } from '../../session/adapter.ts';
 import { editText, putText } from '../../session/stores/documents.ts';
@@ -37,9 +38,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
   const registry = inData('projects.json');
   const registered = readSettings(registry)?.projects;
   const known = isSettings(registered) ? registered : {};
-  const roots = Object.values(known).flatMap((entry) =>
-    isSettings(entry) && typeof entry.root === 'string' ? entry.root : [],
-  );
+  const roots = Object.values(known).flatMap((entry) => textAt(entry, 'root') ?? []);
   const directories = [...new Set([project.from, ...roots, ...moving.map((each) => each.project)])].flatMap((from) => {
     const to = movePath(from, project.from, project.to);
     return to ? { from, to } : [];
@@ -70,36 +69,28 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
     );
   };
 
+  function moveEntry(entry: Json): void {
+    for (const key of ['workDir', 'sessionDir']) {
+      const path = moved(entry.text(key) ?? '');
+      if (path) entry.set(key, path);
+    }
+  }
+  function moveProjectFile({ from, to }: ProjectMove, folder: string, nameOf: (project: string) => string): Change[] {
+    const [path, target] = [inData(folder, nameOf(from)), inData(folder, nameOf(to))];
+    return existsSync(target) ? [] : [...(nameOf === folderName ? editDocument(path) : []), ...refile(path, target)];
+  }
+
   return [
     ...moving.flatMap(({ path }) => editDocument(stateBeside(path))),
     ...logs.move(project, context, { sessions }),
     ...editDocument(registry, rekey),
-    ...editLog(
-      inData('session_index.jsonl'),
-      (entry) => {
-        for (const key of ['workDir', 'sessionDir']) {
-          const path = moved(entry.text(key) ?? '');
-          if (path) entry.set(key, path);
-        }
-      },
-      stage,
-      { shared: true },
-    ),
-    ...directories.flatMap(({ from, to }) =>
-      projectFiles(host, from).flatMap((path, index) => {
-        const target = projectFiles(host, to)[index];
-        if (existsSync(target)) return [];
-        return [...(basename(path).startsWith('wd_') ? editDocument(path) : []), ...refile(path, target)];
-      }),
-    ),
+    ...editLog(inData('session_index.jsonl'), moveEntry, stage, { shared: true }),
+    ...directories.flatMap((directory) => [
+      ...moveProjectFile(directory, 'workspace-trust', folderName),
+      ...moveProjectFile(directory, 'file-history', folderName),
+      ...moveProjectFile(directory, 'user-history', promptHistoryName),
+    ]),
   ];
 }
 
-/** A project's trust, its list of sessions with checkpoints, and its prompt history. */
-function projectFiles(host: Host, project: string): string[] {
-  return [
-    join(dataDir(host), 'workspace-trust', folderName(project)),
-    join(dataDir(host), 'file-history', folderName(project)),
-    join(dataDir(host), 'user-history', `${createHash('md5').update(project).digest('hex')}.jsonl`),
-  ];
-}
+const promptHistoryName = (project: string): string => `${createHash('md5').update(project).digest('hex')}.jsonl`;

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { configHome, type Host } from '../../base/host.ts';
+import { appDataHome, type Host } from '../../base/host.ts';
 
 const EDITIONS = ['Code', 'Code - Insiders', 'VSCodium'];
 
 /** The `User` folder of each edition. `--source-root` may name that folder or the one above it. */
 export function userFolders(host: Host): string[] {
   const root = host.store?.root;
-  return root ? [root, join(root, 'User')] : EDITIONS.map((edition) => join(configHome(host), edition, 'User'));
+  return root ? [root, join(root, 'User')] : EDITIONS.map((edition) => join(appDataHome(host), edition, 'User'));
 }
 
 export const dataDir = (host: Host): string => userFolders(host)[0];

@@ -2,19 +2,11 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../../base/disk.ts';
 import { parsed, textAt } from '../../base/loose-json.ts';
-import { type Database, openDatabase } from '../../base/sqlite.ts';
+import type { Database } from '../../base/sqlite.ts';
 import { cleanPath, fromFileUrl } from '../../rewrite/index.ts';
+import { readDatabase } from './tables.ts';
 
 // What VS Code and the editors that are built on it store alike.
-
-export function reading<T>(path: string, read: (database: Database) => T): T {
-  const database = openDatabase(path, { readOnly: true });
-  try {
-    return read(database);
-  } finally {
-    database.close();
-  }
-}
 
 export function hasTable(database: Database, name: string): boolean {
   return database.prepare("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?").get(name) !== undefined;
@@ -23,7 +15,7 @@ export function hasTable(database: Database, name: string): boolean {
 /** One value of a `state.vscdb`. Logins lie in the same table, so it is only ever read by key. */
 export function storedItem(path: string, key: string): unknown {
   if (!existsSync(path)) return undefined;
-  return reading(path, (database) =>
+  return readDatabase(path, (database) =>
     hasTable(database, 'ItemTable')
       ? parsed(database.prepare('SELECT value FROM ItemTable WHERE key = ?').get(key)?.value)
       : undefined,

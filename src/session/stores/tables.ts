@@ -14,6 +14,16 @@ export function readDatabase<T>(path: string, read: (database: Database) => T): 
   }
 }
 
+/** The same for a reader that yields, so that a large table is not held in memory. */
+export function* streamDatabase<T>(path: string, read: (database: Database) => Iterable<T>): Generator<T> {
+  const database = openDatabase(path, { readOnly: true });
+  try {
+    yield* read(database);
+  } finally {
+    database.close();
+  }
+}
+
 export interface Columns {
   path: string;
   table: string;

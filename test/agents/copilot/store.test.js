@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { fieldOf, withFields } from '../../../src/agents/copilot/workspace.ts';
+import { fieldOf, withFields } from '../../../src/agents/copilot/store.ts';
 import { listSessions, moveProject } from '../../../src/index.ts';
 import { assistant, event, recordsOf, store, user, writeSession } from '../../support/agents/copilot.js';
 import { handOver, itemsOf, migrate, share, spoken, twoMachines } from '../../support/handover.js';

@@ -1,3 +1,5 @@
+import { mkdirSync, renameSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { convert, listSessions } from '../../../src/index.ts';
 import { plainTar } from '../../support/bundles.js';
@@ -67,4 +69,13 @@ test('a large chat takes its title from the index, and a damaged one costs only 
   const { sessions, problems } = await listSessions({ host: alex.host });
   expect(sessions).toMatchObject([{ id, title: 'Indexed' }]);
   expect(problems).toEqual([expect.stringMatching(/torn\.json: It is not valid JSON/)]);
+});
+
+test('on macOS its chats are found whatever XDG_CONFIG_HOME says', async () => {
+  const alex = machine();
+  const { id } = seedVsCodeChat(alex, [requestOf('Where is it?', 'Here')]);
+  mkdirSync(join(alex.home, 'Library'));
+  renameSync(join(alex.home, '.config'), join(alex.home, 'Library/Application Support'));
+  const host = { ...alex.host, os: 'darwin', env: { XDG_CONFIG_HOME: join(alex.home, '.config') } };
+  expect((await listSessions({ host })).sessions).toMatchObject([{ id }]);
 });
