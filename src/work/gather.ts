@@ -52,6 +52,7 @@ export function gatherWork(host: Host, top: string, { sessions, leaveOut, notes 
   const { commits: unpushed, bases } = commitsToCarry(repository, notes);
   const status = statusOf(repository);
   for (const path of status.nested) notes.push(`Left out the work in ${path}, which is a repository of its own.`);
+  for (const path of status.written) notes.push(`Left out ${path}, which baton wrote. "git add" makes it go.`);
   const goes = (path: string): boolean => !leaveOut.has(join(top, path));
   const staged = new Map([...status.staged].filter(([path]) => goes(path)));
   const checkout = new Checkout(repository);

@@ -38,17 +38,21 @@ export interface Status {
   untracked: string[];
   /** Submodules and other repositories inside it that have work of their own. */
   nested: string[];
+  /** Untracked bundles and pages that baton wrote. They hold other sessions, and are no work. */
+  written: string[];
 }
 
 const ABSENT = '000000';
+const WRITTEN_BY_BATON = /(^|\/)baton(-[\w-]+)?\.(tar\.zst(\.age)?|html)$/;
 
 /** The fields are described in git-status(1), under "Porcelain Format Version 2". */
 export function statusOf(repository: Repository): Status {
-  const status: Status = { staged: new Map(), unstaged: [], untracked: [], nested: [] };
+  const status: Status = { staged: new Map(), unstaged: [], untracked: [], nested: [], written: [] };
   for (const row of repository.fields(['status', '--porcelain=v2', '-z', '--untracked-files=all', '--no-renames'])) {
     const fields = row.split(' ');
     const [kind, letters, , , mode, modeOnDisk, , id] = fields;
-    if (kind === '?') (row.endsWith('/') ? status.nested : status.untracked).push(row.slice(2));
+    if (kind === '?' && WRITTEN_BY_BATON.test(row.slice(2))) status.written.push(row.slice(2));
+    else if (kind === '?') (row.endsWith('/') ? status.nested : status.untracked).push(row.slice(2));
     if (kind === 'u') status.unstaged.push(fields.slice(10).join(' '));
     if (kind !== '1') continue;
     const path = fields.slice(8).join(' ');
