@@ -7,7 +7,7 @@ import type { Ui } from '../ui.ts';
 export async function getPassphrase(ui: Ui, { isNew = false } = {}): Promise<string> {
   const given = ui.host.env.BATON_PASSPHRASE;
   const passphrase =
-    given || (ui.hasTerminal ? await ui.secret('Passphrase') : (await text(process.stdin)).split(/\r?\n/)[0]);
+    given || (ui.hasTerminal ? await ui.secret('Passphrase') : (await text(process.stdin)).split(/[\r\n]/)[0]);
   if (!passphrase) throw new UsageError('A passphrase is needed. Set BATON_PASSPHRASE, or give it on standard input.');
   if (isNew && !given && ui.hasTerminal && (await ui.secret('The same again')) !== passphrase) {
     throw new BatonError('The two passphrases differ. Nothing was written.');
