@@ -10,7 +10,7 @@ import { DRY_RUN, defineVerb, TARGET_PROFILE } from './command.ts';
 import { AGENT_SETTINGS, agentSettings, CARRY_OPTIONS, carryOptions, withChoices } from './parts/landing.ts';
 import { resumeLines } from './parts/landing-report.ts';
 import { SELECTION_OPTIONS, selectionFrom } from './parts/packing.ts';
-import { abridged, counted, labelled, listed, section, table } from './parts/printing.ts';
+import { abridged, clip, counted, labelled, listed, section, table } from './parts/printing.ts';
 import { offerToResume, RESUME_OPTION } from './parts/resuming.ts';
 import { withSelection } from './parts/selection.ts';
 import { statusCounts, statusWord } from './parts/session-lines.ts';
@@ -84,16 +84,13 @@ function nameOf({ source }: Conversion): string {
 function planLines({ sessions, leftOut, notes }: ConvertReport): string[] {
   const rows = sessions.map((session) => {
     const { status, agent, id, title, detail } = session;
-    return [
-      statusWord(status),
-      nameOf(session),
-      id ? `→ ${agent} ${id}` : '',
-      id ? title.slice(0, 40) : (detail ?? ''),
-    ];
+    return [statusWord(status), nameOf(session), id ? `→ ${agent} ${id}` : '', id ? clip(title, 40) : (detail ?? '')];
   });
   const masked = new Tally();
   for (const session of sessions) masked.addAll(session.masked ?? {});
-  const sizes = sessions.flatMap(({ size, status }) => (size && status !== 'unchanged' ? size : []));
+  const sizes = sessions.flatMap(({ size, status, agent }) =>
+    size && status !== 'unchanged' && agent !== 'json' ? size : [],
+  );
   const [largest] = sizes.sort((a, b) => b.tokens - a.tokens);
   const digests = sizes.filter(({ hasDigest }) => hasDigest).length;
   const size =

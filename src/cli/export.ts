@@ -35,7 +35,7 @@ export const verb = defineVerb({
     try {
       const { out, summary } = bundle;
       ui.show(previewLines(summary));
-      if (existsSync(out)) await ui.confirm(`Replace ${out}?`);
+      if (existsSync(out)) await ui.confirm(`Replace ${out}?`, { isFinal: true });
       await bundle.readBack();
       bundle.save();
       ui.result({ path: out, ...summary }, [

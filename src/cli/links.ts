@@ -29,7 +29,7 @@ export const verb = defineVerb({
     }
     if (url === undefined) return list(ui);
     const link = findOwnLink(url, ui.controls);
-    await ui.confirm(`Revoke the link to "${link.title}"?`);
+    await ui.confirm(`Revoke the link to "${link.title}"?`, { isFinal: true });
     await revokeLink(url, { ...ui.controls, onEvent: (event) => showEvent(event, ui) });
     ui.result({ revoked: link.url }, ['Revoked. Whoever has downloaded it keeps their copy.']);
   },

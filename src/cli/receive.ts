@@ -97,7 +97,7 @@ function showKept(path: string, ui: Ui, flags: string[] = [], result?: LandResul
 
 async function save(options: DownloadOptions, out: string, ui: Ui): Promise<undefined> {
   const file = typedPath(ui.host, out);
-  if (existsSync(file) && !isFolder(file)) await ui.confirm(`Replace ${file}?`);
+  if (existsSync(file) && !isFolder(file)) await ui.confirm(`Replace ${file}?`, { isFinal: true });
   const saved = await receiveToFile({ ...options, out, onKept: (path) => showKept(path, ui) });
   ui.result(saved, [`Saved ${saved.path} (${formatBytes(saved.bytes)}). "baton import" lands it.`]);
 }

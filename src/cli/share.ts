@@ -38,10 +38,8 @@ export const verb = defineVerb({
       passphrase,
     });
     try {
-      const action = stdout
-        ? 'Write it to standard output'
-        : `${existsSync(bundle.out) ? 'Replace' : 'Write'} ${bundle.out}`;
-      await reviewBundle(bundle, ui, action, passphrase);
+      await reviewBundle(bundle, ui, stdout ? 'Write it to standard output' : `Write ${bundle.out}`, passphrase);
+      if (!stdout && existsSync(bundle.out)) await ui.confirm(`Replace ${bundle.out}?`, { isFinal: true });
       if (stdout) await pipeline(createReadStream(bundle.path), stdout, { end: false, signal: ui.signal });
       else bundle.save();
       const { summary } = bundle;

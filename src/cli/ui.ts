@@ -176,13 +176,13 @@ export class Ui {
     return this.prompt<string>(({ password }, io) => password({ message, validate, ...io }));
   }
 
-  /** Returns only if the user agrees, or has given `--yes`. */
-  async confirm(question: string): Promise<void> {
+  /** Returns only if the user agrees, or has given `--yes`. Enter agrees, unless something would be lost for good. */
+  async confirm(question: string, { isFinal = false } = {}): Promise<void> {
     this.signal.throwIfAborted();
     if (this.yes) return;
     if (!this.hasTerminal)
       throw new DeclinedError('There is no terminal to ask on, so nothing was done. Add --yes to go ahead.');
-    if (!(await this.ask(question, true))) throw new DeclinedError('Declined. Nothing was changed.');
+    if (!(await this.ask(question, !isFinal))) throw new DeclinedError('Declined. Nothing was changed.');
   }
 
   close(): void {

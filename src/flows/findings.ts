@@ -72,7 +72,7 @@ export function secretItems(secrets: MaskedSecret[], { sessions }: Inspection) {
     const more = turns.length > MOST_TURNS ? ` and ${turns.length - MOST_TURNS} more` : '';
     const again = later.length > 0 ? `; also in turn${later.length > 1 ? 's' : ''} ${later.join(', ')}${more}` : '';
     return {
-      name: `${name ?? (kind === 'custom' ? 'a text given to --mask' : kind.replace(EXPOSED, ''))},`,
+      name: `${name ?? (kind === 'custom' ? 'a text that the sender chose' : kind.replace(EXPOSED, ''))},`,
       detail: `from ${source}${first ? `, turn ${first}` : ''}${again} (${mask.slice(MASK_START.length, -1)})`,
       place: mask,
     };

@@ -71,6 +71,8 @@ export interface Format {
    * checkpoint files. All other state is shown before it lands.
    */
   readonly harmlessState?: RegExp;
+  /** The stored state that is only text for the model, such as system prompts. A terminal's plan passes over it. */
+  readonly promptState?: RegExp;
   /** The kinds of record that the tested version writes, so that a later version's can be named. */
   readonly vocabulary?: Vocabulary;
   /** Whether a record that has a name is still being written, in an agent that completes records in place. */

@@ -26,7 +26,7 @@ export async function offerFileOrLink(bundle: PreparedBundle, choices: LinkChoic
 
 async function writeEncrypted(bundle: PreparedBundle, ui: Ui): Promise<void> {
   const out = outputPath(ui.host, '.', `${bundle.filename}.age`);
-  if (existsSync(out)) await ui.confirm(`Replace ${out}?`);
+  if (existsSync(out)) await ui.confirm(`Replace ${out}?`, { isFinal: true });
   const passphrase = generatePassphrase();
   const temporary = `${out}.${process.pid}.tmp`;
   const [plain, sealed] = [openSync(bundle.path, 'r'), openSync(temporary, 'wx', 0o600)];

@@ -30,9 +30,11 @@ export function plannedWorkLines(work: LandedWork): string[] {
   // On a return trip most of the files are the receiver's own, and stay as they are.
   const merged = [
     ...labelled('Changes', `${plural(written.length, 'file')} to merge`),
-    ...table(workRows({ ...work, files: [] }), '  '),
     ...table(
-      written.map((path) => [conflicts.includes(path) ? 'conflict' : 'merged', path]),
+      [
+        ...workRows({ ...work, files: [] }),
+        ...written.map((path) => [conflicts.includes(path) ? 'conflict' : 'merged', path]),
+      ],
       '  ',
     ),
   ];
