@@ -2,7 +2,7 @@ import { isAgent, loadAdapter } from '../../agents/index.ts';
 import type { Controls } from '../../base/progress.ts';
 import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';
 import type { Extent, Spool } from '../../bundle/workers/spool.ts';
-import { plainRoots } from '../../carriers/contents.ts';
+import { folderNameHere, plainRoots } from '../../carriers/contents.ts';
 import { readFrames } from '../../carriers/git/frames.ts';
 import { chainOf, type Push, type Version } from '../../carriers/git/history.ts';
 import { isMachine } from '../../carriers/git/project.ts';
@@ -127,9 +127,10 @@ export class Assembler {
     const targets = push.roots.map((root, index): Root => {
       if (root.role === 'project') return { path: this.places.of(push, index).path, os: host.os };
       if (root.role === 'home') return { path: host.home, os: host.os };
+      if (root.role === 'folder')
+        return { name: folderNameHere(root, this.#adapters, this.places.of(push, root.project).path, host.home) };
       const adapter = this.#adapters.get(root.agent);
-      if (root.role === 'data') return adapter ? { path: adapter.store.dataDir(host), os: host.os } : root;
-      return { name: adapter?.store.folderName?.(this.places.of(push, root.project).path) ?? root.name };
+      return adapter ? { path: adapter.store.dataDir(host), os: host.os } : root;
     });
     const localiser = createLocaliser(plainRoots(push.roots), targets);
     this.#localisers.set(push, localiser);
