@@ -1,15 +1,14 @@
 import { createServer, type Server } from 'node:net';
 import { UsageError } from '../src/base/errors.ts';
 import type { Host } from '../src/base/host.ts';
-import type { Context } from './context.ts';
-import { Clients } from './context.ts';
+import { Clients, type Context } from './context.ts';
 import { Gate, parseProxies } from './gate.ts';
 import { type Limits, resolveLimits } from './limits.ts';
-import { type Endpoint, SOCKET_OPTIONS } from './link.ts';
 import type { Links } from './links/index.ts';
 import { Listeners, reachableHost } from './listeners.ts';
 import { type LogEntry, Monitor } from './monitor.ts';
 import { Rendezvous } from './rendezvous.ts';
+import { type Endpoint, SOCKET_OPTIONS } from './replica-connection.ts';
 import { memoryBackend } from './table.ts';
 import { Transit } from './transit.ts';
 import { type Certificate, createWebServer } from './web.ts';

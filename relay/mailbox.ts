@@ -1,10 +1,53 @@
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import { errorCode } from '../src/base/errors.ts';
-import { type Command, idOf, malformed, parseCommand, textOf } from './commands.ts';
 import type { Client, Context } from './context.ts';
 import { overLimit, Refusal } from './limits.ts';
 import { type Mailbox, mailboxGone, type Party } from './rendezvous.ts';
+
+/** What a mailbox client sent. Only scalars are kept: no command needs more, and they are safe to echo. */
+type Command = Partial<Record<string, string | number | boolean>>;
+
+const NAME = /^.{1,256}$/s;
+const SHAPES = {
+  appid: NAME,
+  side: NAME,
+  mailbox: NAME,
+  phase: NAME,
+  // Other clients see nameplates in `list`, and complete them in a terminal.
+  nameplate: /^\d{1,40}$/,
+  body: /^[0-9a-f]*$/i,
+};
+
+function malformed(message: string): Refusal {
+  return new Refusal('malformed', message);
+}
+
+function parseCommand(text: string): Command {
+  let parsed: Record<string, unknown> | null;
+  try {
+    parsed = JSON.parse(text);
+  } catch {
+    throw malformed('a command must be JSON');
+  }
+  if (typeof parsed?.type !== 'string') throw malformed("missing 'type'");
+  for (const name in parsed) if (typeof parsed[name] === 'object') parsed[name] = undefined;
+  return parsed as Command;
+}
+
+/** The client's own label for a command, which comes back in the answer. */
+function idOf(command: Command): unknown {
+  return command.id ?? null;
+}
+
+/** A required field. Where the connection already `knows` its value, it may be left out but must not differ. */
+function textOf(command: Command, name: keyof typeof SHAPES, knows?: string): string {
+  const value = command[name] ?? knows;
+  if (value === undefined) throw malformed(`${command.type} requires '${name}'`);
+  if (typeof value !== 'string' || !SHAPES[name].test(value)) throw malformed(`'${name}' is not valid`);
+  if (knows !== undefined && value !== knows) throw malformed(`${command.type} must name this connection's ${name}`);
+  return value;
+}
 
 /** WebSocket close codes, from RFC 6455 and its IANA registry. */
 const GOING_AWAY = 1001;

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import type { Context } from './context.ts';
 import { Refusal } from './limits.ts';
-import { dialReplica, type Endpoint, readLine } from './link.ts';
 import { Peer } from './peer.ts';
+import { dialReplica, type Endpoint, readLine } from './replica-connection.ts';
 import type { Row, Table } from './table.ts';
 
 /** Old clients name no side. */

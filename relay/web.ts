@@ -6,9 +6,9 @@ import { createWebSocketStream, type WebSocket, WebSocketServer } from 'ws';
 import { errorMessage, UsageError } from '../src/base/errors.ts';
 import type { Context } from './context.ts';
 import { Refusal } from './limits.ts';
-import { SOCKET_OPTIONS } from './link.ts';
 import type { Links } from './links/index.ts';
 import { MailboxClient } from './mailbox.ts';
+import { SOCKET_OPTIONS } from './replica-connection.ts';
 import type { Transit } from './transit.ts';
 
 /** PEM text. */

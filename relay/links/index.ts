@@ -1,17 +1,16 @@
-// The requests below /l. The relay sees only encrypted segments, and hashes of secrets that it cannot turn into a key.
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+// The requests below /l. The relay sees only encrypted segments, and hashes of secrets that it cannot turn into a key.
 import * as v from 'valibot';
 import { BatonError, errorCode, errorMessage, UsageError } from '../../src/base/errors.ts';
 import type { Host } from '../../src/base/host.ts';
 import { type LinkFile, type LinkRequest, SECRET_HEADER, TICKET_HEADER } from '../../src/base/link-protocol.ts';
 import type { Context } from '../context.ts';
 import { Refusal } from '../limits.ts';
-import { DiskStorage } from './disk.ts';
 import { owns, Shelf } from './shelf.ts';
-import type { Storage } from './storage.ts';
+import { DiskStorage, type Storage } from './storage.ts';
 import { serveViewer } from './viewer.ts';
 
 const MAX_REQUEST_BYTES = 1024;

@@ -7,11 +7,11 @@ import type { ExtraSource } from '../../session/extras/source.ts';
 import { fileAt } from '../../session/files.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
 import { movingSessions } from '../../session/stores/logs.ts';
+import { format } from './format.ts';
 import { annotatedTitle } from './indexes.ts';
 import { land, stageTrajectory } from './land.ts';
 import { type AntigravitySession, conversationsIn, describe, isDatabase, sessionFiles } from './list.ts';
 import { CLI, DESKTOP, type Product, signOfLife, storesOf } from './stores.ts';
-import { filterSession, nameOf, readConversation, writeConversation } from './transcript.ts';
 import { moveStore, problemsIn, remove } from './upkeep.ts';
 
 interface Particulars extends Pick<Landing, 'resumeCommand'> {
@@ -60,15 +60,7 @@ function adapterFor(product: Product, { version, extras, resumeCommand }: Partic
         return session.outline?.source === product.source ? session : undefined;
       },
     },
-    format: {
-      filter: filterSession,
-      identify: () => nameOf,
-      dialect: { tools: [], continues: true },
-      readConversation,
-      writeConversation,
-      cut: {},
-      writeNote: (_log, { text, time }) => [{ type: 'user', text, time }],
-    },
+    format,
     landing: {
       isId: isUuid,
       deriveId: uuidFrom,

@@ -4,6 +4,7 @@ import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import type { Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
 import { createOrMend } from '../../session/stores/landing.ts';
+import { ARTIFACTS, stepsIn } from './format.ts';
 import { reviseIndexes } from './indexes.ts';
 import { type AntigravitySession, conversationsIn, isDatabase } from './list.ts';
 import {
@@ -18,7 +19,6 @@ import {
 } from './stores.ts';
 import type { Listing } from './summaries.ts';
 import { appendSteps, buildTrajectory, type Outline, requireKnownSchema } from './trajectory.ts';
-import { ARTIFACTS, stepsIn } from './transcript.ts';
 
 type Outcome = ArrivalChanges['sessions'][number] & { outline?: Outline };
 

@@ -12,12 +12,12 @@ import { fileAt, logOf } from '../../session/files.ts';
 import { isUuid } from '../../session/ids.ts';
 import { sessionAt } from '../../session/stores/logs.ts';
 import { Scan } from '../../session/stores/scan.ts';
+import { ARTIFACTS } from './format.ts';
 import { annotatedTitle, latestPath } from './indexes.ts';
 import { titlesInProfile } from './profile.ts';
 import { artifactsFolder, conversationPath, type Store } from './stores.ts';
 import { readSummaryTable, urisIn } from './summary-table.ts';
 import { type Outline, readOutline, readSteps, workspaceIn } from './trajectory.ts';
-import { ARTIFACTS } from './transcript.ts';
 
 export interface AntigravitySession extends Session {
   store: Store;

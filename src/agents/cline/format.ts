@@ -1,6 +1,5 @@
 import type { Format } from '../../session/adapter.ts';
-import { BLOCK_KEYS, filterSession } from './filter.ts';
-import { blocksOf, isSummary, nameOf } from './messages.ts';
+import { BLOCK_KEYS, blocksOf, filterSession, isSummary, nameOf } from './filter.ts';
 import { readConversation } from './read.ts';
 import { dialect, textBlock, writeConversation } from './write.ts';
 

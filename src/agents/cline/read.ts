@@ -6,8 +6,7 @@ import { readItems } from '../../session/branch.ts';
 import { inputOf, textOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
 import { isNote } from '../../session/note.ts';
-import { imagesIn } from './filter.ts';
-import { blocksOf, isInjected, isSummary, typedIn } from './messages.ts';
+import { blocksOf, imagesIn, isInjected, isSummary, typedIn } from './filter.ts';
 
 export const SUMMARY_OPENING = 'Context summary:\n\n';
 const SHORTENED = '[Cline shortened the conversation here.]';

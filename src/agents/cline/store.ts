@@ -10,8 +10,8 @@ import { fileAt, logOf } from '../../session/files.ts';
 import { type LogSession, sessionAt, titleAmong } from '../../session/stores/logs.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { compactionIn, type Message, messagesIn, objectIn, readDocument, recordsOf } from './documents.ts';
+import { typedIn } from './filter.ts';
 import { editorFolders, isId, MESSAGES, placesIn, sessionsDir, stateDir, subagentOf } from './layout.ts';
-import { typedIn } from './messages.ts';
 import { fromTask, historyIn, readHistory, taskTranscript } from './tasks.ts';
 
 export interface ClineSession extends LogSession {

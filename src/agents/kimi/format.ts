@@ -6,8 +6,7 @@ import { referencesByName } from '../../session/pruning.ts';
 import { filterSession } from './filter.ts';
 import { MAIN, subagentOf } from './layout.ts';
 import { readConversation } from './read.ts';
-import { COMPACTION, nameOf, opensTurn } from './records.ts';
-import { findDeadBranches } from './undo.ts';
+import { COMPACTION, findDeadBranches, nameOf, opensTurn } from './records.ts';
 import { dialect, textPart, userMessage, writeConversation } from './write.ts';
 
 const vocabulary: Vocabulary = {

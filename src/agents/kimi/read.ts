@@ -5,8 +5,7 @@ import { readItems } from '../../session/branch.ts';
 import { CLEARED, fromDataUrl, inputOf, textOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
 import { pruned } from '../../session/pruning.ts';
-import { COMPACTION, isPrompt, LOOP_EVENT, MESSAGE, nameOf, originOf } from './records.ts';
-import { findDeadBranches } from './undo.ts';
+import { COMPACTION, findDeadBranches, isPrompt, LOOP_EVENT, MESSAGE, nameOf, originOf } from './records.ts';
 
 export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
   const dead = findDeadBranches(log);

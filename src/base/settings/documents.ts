@@ -1,6 +1,5 @@
 import { readText } from '../disk.ts';
 import { BatonError } from '../errors.ts';
-import type { DocumentFormat, SettingEdit, TextEdit } from './document-format.ts';
 import { json, stringEdits } from './json-document.ts';
 import { spellLiterals } from './literals.ts';
 import { toml } from './toml-document.ts';
@@ -9,7 +8,24 @@ import { toml } from './toml-document.ts';
 
 export type Settings = Record<string, unknown>;
 
-export type { SettingEdit };
+/** Gives the key at `path` this value, or with `append`, adds these items to its list. The parent exists. */
+export type SettingEdit = { path: string[]; value: unknown } | { path: string[]; append: unknown[] };
+
+export interface TextEdit {
+  start: number;
+  end: number;
+  text: string;
+}
+
+export interface DocumentFormat {
+  /** Throws a plain error that says what is wrong. */
+  parse(text: string): unknown;
+  edit(text: string, edits: SettingEdit[]): TextEdit[];
+  /** Removes a key with all that is below it. */
+  remove(text: string, path: string[]): TextEdit[];
+  /** Renames the keys under `parent` for which `rename` gives a name. */
+  renameKeys(text: string, parent: string[], rename: (key: string) => string | undefined): TextEdit[];
+}
 
 const BOM = /^\uFEFF/;
 

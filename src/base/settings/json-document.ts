@@ -8,7 +8,7 @@ import {
   printParseErrorCode,
   visit,
 } from 'jsonc-parser';
-import type { DocumentFormat, TextEdit } from './document-format.ts';
+import type { DocumentFormat, TextEdit } from './documents.ts';
 import { isInexactInteger, literal } from './literals.ts';
 
 const LENIENT = { allowTrailingComma: true, allowEmptyContent: true };

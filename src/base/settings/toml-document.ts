@@ -1,5 +1,5 @@
 import type { AST } from 'toml-eslint-parser';
-import type { DocumentFormat, TextEdit } from './document-format.ts';
+import type { DocumentFormat, TextEdit } from './documents.ts';
 import { literal } from './literals.ts';
 
 type Parser = typeof import('toml-eslint-parser');

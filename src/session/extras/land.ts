@@ -1,23 +1,28 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { unlessMissing } from '../../base/disk.ts';
 import { BatonError, errorCode, errorMessage } from '../../base/errors.ts';
 import { type Host, stateDir } from '../../base/host.ts';
 import { parseSettings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
-import type { Stage } from '../../journal/stage.ts';
+import { type Stage, stampOf } from '../../journal/stage.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { readBatches } from '../../jsonl/lines.ts';
+import { filterRecords, mapRecords } from '../../jsonl/records.ts';
 import { MASK_PATTERN } from '../../redact/index.ts';
+import { fileAt } from '../files.ts';
+import { editFile, Unmasking } from '../unmasking.ts';
 import { type HeldFile, heldFiles } from './aside.ts';
 import type { Drafts } from './drafts.ts';
 import { REFERENCED } from './folders.ts';
 import { fileGrant, type Grant } from './grants.ts';
 import type { IncomingExtra } from './incoming.ts';
-import { landHistory } from './land-history.ts';
 import { landSettings, landWording } from './land-settings.ts';
 import { fillsMasks, isSameUnmasked, mergeMarkdown, withRealLines } from './merge.ts';
-import type { MachineScope } from './read.ts';
+import { isWantedPrompt, type MachineScope } from './read.ts';
 import { referencesIn, referencesOf, SETTINGS_FILE } from './references.ts';
-import { pathIn } from './source.ts';
+import { type PromptHistory, pathIn } from './source.ts';
 
 /** A symbol, since it is for the plan's text and no part of the JSON. */
 export const WOULD_LAND_AT = Symbol('would land at');
@@ -197,4 +202,35 @@ function landFile(placed: Placed, landing: SetupLanding): Result {
   drafts.write(path, Buffer.concat([real.length > 0 ? Buffer.from(unmasked) : ours, Buffer.from(added)]));
   const shown = Buffer.from([...real, added].join('\n'));
   return { status: 'merged', grants: [fileGrant(entry.name, shown)], toFill: toFill(added) };
+}
+
+function landHistory({ extra, path }: Placed, source: PromptHistory, landing: ExtraLanding): Result {
+  const exists = stampOf(path) !== undefined;
+  const identify = (record: Json): string => JSON.stringify(source.identity.map((key) => record.value(key)));
+  const unmasking = new Unmasking();
+  // A prompt that is known only by its text has another name once that is masked.
+  const byTime = () => (record: Json) => (source.owner ? identify(record) : undefined);
+  if (exists && landing.trust)
+    unmasking.learn(fileAt('history.jsonl', path), fileAt('history.jsonl', extra.path), byTime);
+  const unmasked = unmasking.isEmpty ? [] : editFile(path, unmasking.edit, landing.stage, { shared: true });
+
+  // Counted, since two prompts can be typed within one tick of the agent's clock.
+  const known = new Map<string, number>();
+  const ours = unmasked[0]?.staged ?? path;
+  for (const identity of unlessMissing(() => [...mapRecords(readBatches(ours), identify)]) ?? []) {
+    known.set(identity, (known.get(identity) ?? 0) + 1);
+  }
+  function isNew(record: Json): boolean {
+    const identity = identify(record);
+    const count = known.get(identity) ?? 0;
+    if (count > 0) known.set(identity, count - 1);
+    return count === 0 && isWantedPrompt(record, source, landing);
+  }
+  const added = [...readBatches(extra.path)]
+    .map((batch) => filterRecords(batch, isNew))
+    .filter(({ length }) => length > 0);
+  if (added.length + unmasked.length === 0) return { status: 'unchanged', grants: [] };
+  landing.changes.push(...unmasked);
+  if (added.length > 0) landing.changes.push({ kind: 'append', path, staged: landing.stage.write(added) });
+  return { status: exists ? 'merged' : 'new', grants: [] };
 }

@@ -1,7 +1,13 @@
 import { isSettings } from '../../base/settings/documents.ts';
 import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { type FileFilter, type FilterContext, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import {
+  type FileFilter,
+  type FilterContext,
+  type Format,
+  type SessionFile,
+  TRANSCRIPT,
+} from '../../session/adapter.ts';
 import { readItems } from '../../session/branch.ts';
 import { inputOf, NO_IMAGE } from '../../session/content.ts';
 import type { Conversation, Item } from '../../session/conversation.ts';
@@ -16,11 +22,11 @@ export const ARTIFACTS = 'artifacts/';
 const STEP_KEYS = new Set(['type', 'time', 'text', 'messageId', 'calls', 'input', 'failed']);
 const WITHHELD = { steps: 'undecodable steps', fields: 'undecodable fields', reasoning: 'reasoning blocks' } as const;
 
-export function isStep(record: Json): boolean {
+function isStep(record: Json): boolean {
   return /^(user|reply|tool)$/.test(record.text('type') ?? '');
 }
 
-export function filterSession({ state, kept, leftOut }: FilterContext): FileFilter {
+function filterSession({ state, kept, leftOut }: FilterContext): FileFilter {
   function keep(record: Json): boolean {
     if (!isStep(record)) {
       for (const [key, reason] of Object.entries(WITHHELD)) leftOut.add(reason, Number(record.value(key)));
@@ -40,7 +46,7 @@ export function filterSession({ state, kept, leftOut }: FilterContext): FileFilt
 }
 
 /** Only a reply has an id of its own. A prompt is known by its time, and a result by its place. */
-export function nameOf(record: Json): string | undefined {
+function nameOf(record: Json): string | undefined {
   const type = record.text('type');
   if (!isStep(record)) return undefined;
   return type === 'tool' ? type : `${type} ${record.text('messageId') ?? record.value('time')}`;
@@ -66,7 +72,7 @@ export function stepsIn(log: SessionFile, leftOut?: Tally): Generator<Step> {
   return readItems(log, read, leftOut);
 }
 
-export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<Item> {
+function* readConversation(log: SessionFile, leftOut?: Tally): Generator<Item> {
   let unanswered: string[] = [];
   let orphans = 0;
   for (const step of stepsIn(log, leftOut)) {
@@ -88,7 +94,7 @@ export function* readConversation(log: SessionFile, leftOut?: Tally): Generator<
 }
 
 /** No way is known to write an image or a compaction, so a summary becomes a prompt. */
-export function writeConversation({ items }: Conversation): SessionFile[] {
+function writeConversation({ items }: Conversation): SessionFile[] {
   function* steps(): Generator<Step> {
     for (const item of items) {
       const { time } = item;
@@ -105,3 +111,13 @@ export function writeConversation({ items }: Conversation): SessionFile[] {
   }
   return [logOf(TRANSCRIPT, steps)];
 }
+
+export const format: Format = {
+  filter: filterSession,
+  identify: () => nameOf,
+  dialect: { tools: [], continues: true },
+  readConversation,
+  writeConversation,
+  cut: {},
+  writeNote: (_log, { text, time }) => [{ type: 'user', text, time }],
+};
