@@ -6,6 +6,8 @@ import type { Todo } from './tools.ts';
 /** How agents word the result of a call that the user turned down. What the user typed then follows. */
 const REJECTION =
   /^(Error: |\[Operation Cancelled\] )?(Reason: )?(The user (doesn't want|rejected|dismissed)|Permission for this tool use was denied|User (rejected|denied))/;
+/** A subagent that runs in the background reports later, outside its call. */
+const LAUNCHED = /^Async agent launched/;
 const PLAN_FILE = /plans?[\\/][^\\/]+\.md$/;
 /** Codex's plan mode has no tool. */
 const PROPOSED_PLAN = /<proposed_plan>([\s\S]+)<\/proposed_plan>/;
@@ -50,7 +52,7 @@ export class Standing {
     }
     if (shared?.tool === 'question') return { asked: JSON.stringify(input), answer: output };
     if (failed) return REJECTION.test(output) ? { answer: `On the call of ${name}: ${output}` } : {};
-    if (shared?.tool === 'subagent' || name === REPORT_TOOL) return { report: output };
+    if (shared?.tool === 'subagent' || name === REPORT_TOOL) return LAUNCHED.test(output) ? {} : { report: output };
 
     if (shared?.tool === 'write' || shared?.tool === 'edit') {
       this.files.add(shared.args.path);

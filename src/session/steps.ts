@@ -151,7 +151,8 @@ class Steps {
     open.awaits = undefined;
     call.output = result.text.trim() ? result.text : NO_OUTPUT;
     call.failed = result.failed;
-    this.#answered = call;
+    // Anthropic's API takes only text in an error.
+    this.#answered = result.failed ? undefined : call;
   }
 
   #note(note: Note): void {

@@ -39,12 +39,14 @@ export type SharedCall = { [Tool in SharedTool]: { tool: Tool; args: Vocabulary[
 
 type Input = Record<string, unknown>;
 
-/** One of an agent's tools. Arguments that the vocabulary lacks travel under their own names. */
+/** One of an agent's tools. */
 export interface ToolForm {
   tool: SharedTool;
   name: string;
   /** The agent's name for each shared argument that it spells differently. */
   args?: Record<string, string>;
+  /** The shared arguments that it does not take. A directory then goes into the command. */
+  lacks?: string[];
   /** Calls are never written in this form. */
   isOnlyRead?: boolean;
   /** For what renaming cannot do. `read` runs before the renaming, and `write` after it. */
@@ -60,6 +62,8 @@ export interface Dialect {
   window?: number;
   /** What its vendor's call ids start with. By default `call_`. */
   callPrefix?: string;
+  /** Arguments outside the vocabulary stay. A model would imitate them, and its tools would refuse or misread them. */
+  takesAnyArgument?: boolean;
   /** Whether its writer heeds `Conversation.after`. */
   continues?: boolean;
 }
@@ -76,7 +80,17 @@ const REQUIRED: Partial<Record<SharedTool, string[]>> = {
   addTodo: ['content'],
 };
 
-const TRANSLATED = /^(shell|read|write|edit|patch|search|find|todo)$/;
+/** The tools that take the target's names, with their other arguments. */
+const TRANSLATED: Partial<Record<SharedTool, string[]>> = {
+  shell: ['directory', 'description'],
+  read: ['offset', 'limit'],
+  write: [],
+  edit: ['all'],
+  patch: [],
+  search: ['path', 'include'],
+  find: ['path'],
+  todo: ['todos'],
+};
 
 /** A call's input as an object, which every vendor's API wants. */
 export const asInput = (input: unknown): Input => (isSettings(input) ? input : input == null ? {} : { input });
@@ -104,16 +118,26 @@ export interface OwnCall {
 
 /** The calls by which an agent would have done the same. Returns undefined if it has no such tool. */
 export function fromShared(dialect: Dialect | undefined, call: SharedCall): OwnCall[] | undefined {
-  if (!TRANSLATED.test(call.tool)) return undefined;
-  const spell = (shared: SharedCall): OwnCall | undefined => {
-    const form = dialect?.tools.find(({ tool, isOnlyRead }) => tool === shared.tool && !isOnlyRead);
+  if (!dialect || !TRANSLATED[call.tool]) return undefined;
+  const spell = (given: SharedCall): OwnCall | undefined => {
+    const form = dialect.tools.find(({ tool, isOnlyRead }) => tool === given.tool && !isOnlyRead);
     if (!form) return undefined;
-    const input = renamed(shared.args as Input, Object.entries(form.args ?? {}));
-    return { name: form.name, input: form.write?.(input) ?? input, shared };
+    const args = dialect.takesAnyArgument ? given.args : argumentsFor(form, given.args as Input);
+    const input = renamed(args as Input, Object.entries(form.args ?? {}));
+    return { name: form.name, input: form.write?.(input) ?? input, shared: { ...given, args } as SharedCall };
   };
   const direct = spell(call);
   const calls = direct ? [direct] : substitutesFor(call).map(spell);
   return calls.length > 0 && calls.every((each) => each !== undefined) ? calls : undefined;
+}
+
+function argumentsFor({ tool, lacks = [] }: ToolForm, given: Input): Input {
+  const args: Input = {};
+  for (const key of [...(REQUIRED[tool] ?? []), ...(TRANSLATED[tool] ?? [])])
+    if (given[key] != null && !lacks.includes(key)) args[key] = given[key];
+  if (typeof given.directory === 'string' && lacks.includes('directory'))
+    args.command = `cd ${quoted(given.directory)} && ${given.command}`;
+  return args;
 }
 
 function renamed(input: Input, names: [from: string, to: string][]): Input {
@@ -130,6 +154,7 @@ function substitutesFor(call: SharedCall): SharedCall[] {
     case 'read': {
       const { path, offset, limit } = call.args;
       const first = Number(offset) || 1;
+      if (first < 0) return shell('tail', '-n', -first, path);
       return offset || limit
         ? shell('sed', '-n', `${first},${limit ? first + Number(limit) - 1 : '$'}p`, path)
         : shell('cat', path);

@@ -30,6 +30,9 @@ const CASES = {
         all[1].content[1].id = all[2].content[0].tool_use_id = 'call_1|fc_1';
       },
       'an id used twice': (all) => all.push(all[1], all[2]),
+      'a name of the wrong form': (all) => Object.assign(all[1].content[1], { name: '' }),
+      'an error that is not text': (all) => Object.assign(all[2].content[0], { is_error: true }),
+      'too many images': (all) => Object.assign(all[0], { content: Array(101).fill({ type: 'image' }) }),
       'arguments of the wrong form': (all) => Object.assign(all[1].content[1], { input: 'ls' }),
       'an item whose reasoning was dropped': (all) => all[1].content.shift(),
       'reasoning without its seal': (all) => delete all[1].content[0].signature,
@@ -94,7 +97,7 @@ const CASES = {
     breaks: {
       'a call without its result': (all) => all[1].parts.push(all[1].parts[0]),
       'a result without its call': (all) => all.splice(1, 1),
-      'a call before any prompt': (all) => all.shift(),
+      'a call that follows no prompt or result': (all) => all.splice(1, 0, { role: 'model', parts: [{ text: 'Hm' }] }),
       'a name of the wrong form': (all) => {
         all[1].parts[0].functionCall.name = all[2].parts[0].functionResponse.name = 'read file';
       },

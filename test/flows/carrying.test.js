@@ -235,6 +235,19 @@ describe('past the budget', () => {
     expect(await grown(4)).toMatchObject({ status: 'updated', id: fork.id });
   });
 
+  test('an original that has been running on a larger window keeps its own history on the way back', async () => {
+    const long = [user('Read'), ...tool('Bash', { command: 'make' }, 'line of output\n'.repeat(50_000))];
+    const { alex, id, made } = await converted(long, 'pi');
+    const { store } = agents.find(({ name }) => name === 'pi');
+    async function back(reply) {
+      store.addTurn(alex, made.id, ['More', reply]);
+      const [session] = (await convert({ host: alex.host, ids: [made.id], to: 'claude' })).sessions;
+      expect(session).toMatchObject({ status: 'updated', id });
+      return session.size.hasDigest;
+    }
+    expect([await back('Done'), await back('word '.repeat(20_000))]).toEqual([false, true]);
+  });
+
   test('an output that alone is too long loses its middle', async () => {
     const output = `FIRST-LINE\n${'😀 passed\n'.repeat(50_000)}FAILING-LINE`;
     const { made, items } = await converted([user('Test'), ...tool('Bash', { command: 'npm test' }, output)], 'pi', {

@@ -71,6 +71,21 @@ const anthropic = {
       ),
     'an id of the wrong form': (turns) => misfits(turns.flatMap(usesIn), WORD),
     'an id used twice': (turns) => repeated(turns.flatMap(usesIn)),
+    'a name of the wrong form': (turns) =>
+      misfits(
+        ofType(allParts(turns), 'tool_use').map(({ name }) => name),
+        /./,
+        200,
+      ),
+    'an error that is not text': (turns) =>
+      ofType(allParts(turns), 'tool_result')
+        .filter(({ is_error }) => is_error)
+        .filter((result) => !result.content?.length || blocksOf(result).some(({ type }) => type !== 'text')),
+    'too many images': (turns) =>
+      ofType(
+        allParts(turns).flatMap((block) => (block.type === 'tool_result' ? blocksOf(block) : block)),
+        'image',
+      ).slice(100),
     'arguments of the wrong form': (turns) =>
       ofType(allParts(turns), 'tool_use').filter(({ input }) => !isObject(input)),
     // Only the turn that is still open needs its thinking.
@@ -143,6 +158,7 @@ const responses = {
       misfits(
         ofType(items, 'function_call', 'custom_tool_call').map(({ name }) => name),
         WORD,
+        128,
       ),
     'arguments of the wrong form': (items) =>
       ofType(items, 'function_call').filter((call) => typeof call.arguments !== 'string'),
@@ -189,7 +205,7 @@ const chat = {
   },
 };
 
-const namesOf = (key) => (turn) => turn.parts.flatMap((part) => (part[key] ? [part[key].name] : []));
+const namesOf = (key) => (turn) => (turn.parts ?? []).flatMap((part) => (part[key] ? [part[key].name] : []));
 const PART_DATA = ['inlineData', 'fileData', 'functionCall', 'functionResponse', 'executableCode', 'thoughtSignature'];
 
 const gemini = {
@@ -198,7 +214,9 @@ const gemini = {
   read: ({ contents }) => joined(contents.map(({ role, parts = [] }) => ({ role, parts }))),
   rules: {
     ...pairing(namesOf('functionCall'), namesOf('functionResponse')),
-    'a call before any prompt': (turns) => turns.slice(0, 1).flatMap(namesOf('functionCall')),
+    // Here neighbours of one role are not joined.
+    'a call that follows no prompt or result': (_, { body: { contents } }) =>
+      contents.filter((_, at) => contents[at - 1]?.role !== 'user').flatMap(namesOf('functionCall')),
     'a name of the wrong form': (turns) => misfits(turns.flatMap(namesOf('functionCall')), /^[a-z_][\w.:-]*$/i, 128),
     'arguments of the wrong form': (turns) =>
       allParts(turns).filter(

@@ -24,7 +24,7 @@ import type { Incoming } from '../land/reconcile.ts';
 import type { Masking } from '../masking.ts';
 import { prepareFullMasking } from '../masking.ts';
 import { type Continuation, continuationOf } from './continuation.ts';
-import { budgetFor, contextTokens, cutFor, mayHaveDigest, sizeText } from './fit.ts';
+import { budgetBeside, budgetFor, contextTokens, cutFor, mayHaveDigest, sizeText } from './fit.ts';
 import { noticeOf } from './notice.ts';
 import { type Carrying, portable, proseMeasure } from './portable.ts';
 import { type Original, type Outline, outlineIn, ownSteps, type Staged, stageSteps } from './staging.ts';
@@ -77,6 +77,7 @@ export class Converter {
   readonly #find: Lookup;
   readonly #textOnly: boolean;
   readonly #budget: number;
+  readonly #isBudgetGiven: boolean;
   /** The choices that make a separate session. Lineage sees no text, so it could not tell them apart. */
   readonly #choices: string;
   /** Where secrets are learnt from. Absent if they are kept. */
@@ -91,6 +92,7 @@ export class Converter {
     this.#find = lookupIn(context.host, target);
     this.#textOnly = textOnly || withTools === false;
     this.#budget = budgetFor(target.format.dialect, budget);
+    this.#isBudgetGiven = budget !== undefined;
     this.#choices = `${this.#textOnly ? 'text' : 'calls'} ${budget ?? 'window'} ${redact ? 'masked' : 'unmasked'}`;
     this.#maskingHost = redact ? host : undefined;
   }
@@ -113,7 +115,7 @@ export class Converter {
     const measure = this.#textOnly ? (step: Step) => prose(understood(step, adapter.format.dialect)) : undefined;
     const staged = await stageSteps(original, { stage: this.#context.stage, leftOut, masking, measure, signal });
     if (staged.outline.length === 0) return undefined;
-    leftOut.add('side files, such as subagent logs and plans', files.length - 1);
+    leftOut.add('side files, such as subagent logs and plans', files.filter(({ name }) => name.includes('/')).length);
 
     const seed = `${adapter.name} ${original.id} as ${target.name} ${this.#choices} ${variant}`;
     const { id, forkedFrom, continued } = this.#findPlace(original, staged, landingOf(target).deriveId(seed));
@@ -129,7 +131,7 @@ export class Converter {
           cut: cutFor(staged.outline, budget),
         });
     const incoming = { ...written.incoming, local: continued?.session ?? this.#find(id)?.session, forkedFrom };
-    return { ...written, incoming, budget, masked: staged.masked, items };
+    return { ...written, incoming, masked: staged.masked, items };
   }
 
   /**
@@ -177,15 +179,16 @@ export class Converter {
       for (const step of ownSteps(target, files)) yield understood(step, { tools });
       yield* where(staged.steps, (step, position) => position === summary && step.time > lastSummaryTime);
     }
+    const budget = this.#isBudgetGiven ? this.#budget : budgetBeside(outline, this.#budget);
     const all = outline.concat(staged.outline.filter((_, position) => added.has(position)));
-    const cut = added.size > 0 ? cutFor(all, this.#budget, outline.length) : undefined;
+    const cut = added.size > 0 ? cutFor(all, budget, outline.length) : undefined;
     const written = this.#write(
       session,
       { [Symbol.iterator]: () => where(staged.steps, (_, position) => added.has(position)) },
       cut === undefined ? carrying : { ...carrying, held: { [Symbol.iterator]: held }, cut: cut - outline.length },
       filtered(target, files[0], LIVE),
     );
-    return cut === undefined ? { ...written, tokens: contextTokens(all, this.#budget) } : written;
+    return cut === undefined ? { ...written, budget, tokens: contextTokens(all, budget) } : written;
   }
 
   #write(
@@ -196,7 +199,7 @@ export class Converter {
   ): Written {
     const adapter = this.#target;
     const { stage, settings } = this.#context;
-    const { updatedAt } = carrying;
+    const { updatedAt, budget } = carrying;
     const sent = { tokens: 0, hasDigest: false };
     let images = 0;
     let isCounted = false;
@@ -225,7 +228,7 @@ export class Converter {
       return keep ? fileAt(name, stage.write(sift(batches, sieveFor(name, keep, counts.leftOut)))) : [];
     });
     leftOut?.add('images', Math.max(0, images - counts.kept.of('images')));
-    return { ...sent, incoming: { adapter, id, title, project, updatedAt, policy: INERT, files, counts } };
+    return { ...sent, budget, incoming: { adapter, id, title, project, updatedAt, policy: INERT, files, counts } };
   }
 }
 
@@ -243,7 +246,7 @@ function convertedTitle(title: string, { label }: Adapter): string {
   return title ? `[from ${label}] ${title.replace(/^\[from [^\]]+\] /, '')}` : `From ${label}`;
 }
 
-type Written = Pick<Converted, 'incoming' | 'tokens' | 'hasDigest'>;
+type Written = Pick<Converted, 'incoming' | 'tokens' | 'budget' | 'hasDigest'>;
 
 function* where(steps: Iterable<Step>, isWanted: (step: Step, position: number) => boolean): Generator<Step> {
   let position = 0;

@@ -6,6 +6,7 @@ const USUAL_WINDOW = 128_000;
 /** The rest is for the agent's own prompt and tools, and for the work to come. */
 const HISTORY_SHARE = 0.7;
 const DIGEST_SHARE = 0.4;
+const SPARE_SHARE = 0.15;
 const NOTICE_TOKENS = 100;
 const LEAST_BUDGET = 1000;
 
@@ -28,6 +29,15 @@ const contextStart = (outline: Outline[]): number =>
 /** What the model is sent of these steps. */
 export function contextTokens(outline: Outline[], budget: number): number {
   return outline.slice(contextStart(outline)).reduce((sum, { tokens }) => sum + (tokens ?? digestTokens(budget)), 0);
+}
+
+/**
+ * The budget for adding to a session. What its own agent has been sending fits its model, whose window may be larger
+ * than the usual one, and agents compact early enough to leave room for a little more.
+ */
+export function budgetBeside(session: Outline[], usual: number): number {
+  const own = session.slice(contextStart(session)).filter(({ isConverted }) => !isConverted);
+  return Math.max(usual, contextTokens(own, usual) + Math.round(usual * SPARE_SHARE));
 }
 
 /** Whether these steps, or the first of them, can have been too much for the budget. */

@@ -19,6 +19,7 @@ const dialect: Dialect = {
     tool,
     name: tool,
   })),
+  takesAnyArgument: true,
   // A file takes all of a history, so nothing gives way to a digest.
   window: 1e9,
 };
