@@ -1,19 +1,22 @@
 import { closeSync, fstatSync } from 'node:fs';
 import { BatonError, DamagedBundleError } from '../base/errors.ts';
+import { MIB } from '../base/limits.ts';
 import { readAt, readChunks } from '../jsonl/lines.ts';
-import { type Frame, listFrames, readFrame } from './frames.ts';
+import { type Frame, listFrames } from './frames.ts';
+import { startsIn } from './inventory.ts';
 import { type Manifest, parseManifest } from './manifest.ts';
-import { MANIFEST } from './names.ts';
+import { INVENTORY, MANIFEST } from './names.ts';
 import { fromTar, type Piece } from './tar.ts';
-import { loadZstd } from './zstd.ts';
+import { type Portion, piecesIn, plainBytesOf } from './workers/open-task.ts';
 
 /** An open bundle. Only its manifest has been read, and nothing is verified until all of it has been. */
 export interface Bundle {
   manifest: Manifest;
   /** Of the file. */
   bytes: number;
+  plainBytes?: number;
   descriptor: number;
-  /** Absent if another program has repacked it. */
+  /** Absent, like `plainBytes`, if another program has repacked it. */
   frames?: Frame[];
   close(): void;
 }
@@ -35,21 +38,54 @@ export async function readBundle(descriptor: number): Promise<Bundle> {
   if (hasWindow && 10 + (start[5] >> 3) > MAX_WINDOW_LOG)
     throw new DamagedBundleError('its window is past the size limit');
 
-  const pieces = frames ? fromTar([readFrame(await loadZstd(), descriptor, frames[0])]) : streamPieces(descriptor);
-  const manifest: Buffer[] = [];
+  const [first] = frames ?? [];
+  const bytes = await firstEntry(first ? piecesIn(descriptor, first) : streamPieces(descriptor), MANIFEST);
+  if (!bytes) throw new BatonError(`That file is not a baton bundle: its first entry is not ${MANIFEST}.`);
+  const close = (): void => closeSync(descriptor);
+  return {
+    manifest: parseManifest(bytes),
+    bytes: size,
+    plainBytes: frames && plainBytesOf(frames),
+    descriptor,
+    frames,
+    close,
+  };
+}
+
+/** Returns undefined if the first entry has another name. */
+async function firstEntry(pieces: AsyncIterable<Piece>, wanted: string): Promise<Buffer | undefined> {
+  const held: Buffer[] = [];
   for await (const { name, bytes, digest } of pieces) {
-    if (name !== MANIFEST) break;
-    manifest.push(bytes);
-    if (digest) {
-      const close = (): void => closeSync(descriptor);
-      return { manifest: parseManifest(Buffer.concat(manifest)), bytes: size, descriptor, frames, close };
-    }
+    if (name !== wanted) break;
+    held.push(bytes);
+    if (digest) return Buffer.concat(held);
   }
-  throw new BatonError(`That file is not a baton bundle: its first entry is not ${MANIFEST}.`);
+  return undefined;
 }
 
 /** The entries of a bundle whose frames are not baton's own, one after another. */
-export async function* streamPieces(descriptor: number): AsyncGenerator<Piece> {
+async function* streamPieces(descriptor: number): AsyncGenerator<Piece> {
   const { decompressStream } = await import('./zstd-stream.ts');
   yield* fromTar(decompressStream(readChunks(descriptor)));
+}
+
+/** While one thread has a session to itself, the others wait for its result. */
+const MAX_WHOLE_BYTES = 32 * MIB;
+const MAX_WHOLE_SHARE = 1 / 8;
+
+/** Cuts a bundle where sessions start. A large session goes frame by frame, so that all threads unpack it. */
+export async function* portionsOf({ descriptor, frames, plainBytes = 0 }: Bundle): AsyncGenerator<Portion> {
+  if (!frames) return yield* streamPieces(descriptor);
+  const inventory = await firstEntry(piecesIn(descriptor, frames[frames.length - 1]), INVENTORY);
+  const starts = new Set(inventory && startsIn(inventory));
+  const runs: Frame[][] = [];
+  for (const [index, frame] of frames.entries()) {
+    if (index === 0 || starts.has(index)) runs.push([]);
+    runs[runs.length - 1].push(frame);
+  }
+  const most = Math.min(MAX_WHOLE_BYTES, plainBytes * MAX_WHOLE_SHARE);
+  for (const run of runs) {
+    if (run.length === 1 || plainBytesOf(run) <= most) yield { descriptor, frames: run, isWhole: true };
+    else for (const frame of run) yield { descriptor, frames: [frame], isWhole: false };
+  }
 }

@@ -2,17 +2,28 @@ import * as v from 'valibot';
 import { DamagedBundleError } from '../base/errors.ts';
 import { MAX_ENTRIES, MAX_RECORD_BYTES } from '../base/limits.ts';
 import { parseDocument, validate } from './manifest.ts';
-import { INVENTORY, parseEntryName } from './names.ts';
+import { INVENTORY, parseEntryName, splitSessionFile } from './names.ts';
 import { type Entry, type EntryDigest, type Piece, tooManyEntries } from './tar.ts';
 
 const inventorySchema = v.object({
   entries: v.array(v.object({ name: v.string(), size: v.number(), sha256: v.string() })),
 });
 
-export function inventoryOf(entries: EntryDigest[]): Entry {
-  if (entries.length >= MAX_ENTRIES) throw tooManyEntries();
-  const lines = entries.map((entry) => JSON.stringify(entry));
-  return { name: INVENTORY, bytes: Buffer.from(`{"entries":[\n${lines.join(',\n')}\n]}\n`) };
+/** Takes the entries of each frame. `starts` are the frames that go on with no session or file of the frame before. */
+export function inventoryOf(frames: EntryDigest[][]): Entry {
+  const lines = frames.flat().map((entry) => JSON.stringify(entry));
+  if (lines.length >= MAX_ENTRIES) throw tooManyEntries();
+  const ownerOf = (entry?: EntryDigest): string => splitSessionFile(parseEntryName(entry?.name ?? '').file).folder;
+  const starts = frames.flatMap(([first], index) =>
+    ownerOf(first) === ownerOf(frames[index - 1]?.at(-1)) ? [] : index,
+  );
+  return { name: INVENTORY, bytes: Buffer.from(`{"starts":[${starts}],"entries":[\n${lines.join(',\n')}\n]}\n`) };
+}
+
+/** They stand first, so that they can be read without parsing the rest. The first release wrote none. */
+export function startsIn(inventory: Buffer): number[] {
+  const [, list] = /^\{"starts":\[([\d,]+)\]/.exec(inventory.toString('latin1', 0, inventory.indexOf('\n'))) ?? [];
+  return list?.split(',').map(Number) ?? [];
 }
 
 /** Checks the entries of a bundle as they pass, and at the end against its inventory. */
@@ -24,8 +35,7 @@ export class Verifier {
   #last = { file: '', part: 0 };
   #unfinished?: string;
 
-  /** Returns the name of the file that the piece belongs to. */
-  add({ name, bytes, digest }: Piece): string {
+  add({ name, bytes, digest }: Piece): void {
     if (name !== this.#unfinished) this.#begin(name);
     this.#unfinished = digest ? undefined : name;
     if (name === INVENTORY) {
@@ -35,7 +45,6 @@ export class Verifier {
     } else if (digest) {
       this.#digests.set(name, digest);
     }
-    return this.#last.file;
   }
 
   has(file: string): boolean {

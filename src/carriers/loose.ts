@@ -3,7 +3,6 @@ import type { Host } from '../base/host.ts';
 import { VERSION } from '../base/version.ts';
 import { FORMAT, FORMAT_VERSION, type Manifest, parseManifest } from '../bundle/manifest.ts';
 import { entryName, isSafeName } from '../bundle/names.ts';
-import { open } from '../bundle/workers/open-task.ts';
 import { syntaxOf } from '../jsonl/formats.ts';
 import { fromTextLines, toTextLines } from '../jsonl/lines.ts';
 import { createNeutraliser } from '../rewrite/index.ts';
@@ -41,15 +40,13 @@ export function sourceOfContents(host: Host, contents: Contents, close: () => vo
   };
   const safe = files.filter(({ name }) => isSafeName(name));
 
-  const read: Source['read'] = async function* (setup, signal) {
-    // Only frames are read from a descriptor.
-    const localise = await open({ ...setup, descriptor: -1 });
+  const read: Source['read'] = async function* (task, setup, signal) {
+    const job = await task.start(setup, 0);
     for (const { name, read } of safe) {
-      const syntax = syntaxOf(name);
-      yield { name, bytes: Buffer.alloc(0) };
+      const [entry, syntax] = [entryName(name, 0, true), syntaxOf(name)];
+      yield (await job({ name: entry, bytes: Buffer.alloc(0) })).output;
       for (const batch of read()) {
-        const bytes = syntax ? neutralise(batch, syntax) : batch;
-        for (const piece of await localise({ name: entryName(name, 0, true), bytes })) yield { ...piece, name };
+        yield (await job({ name: entry, bytes: syntax ? neutralise(batch, syntax) : batch })).output;
         // Lets a Ctrl-C through.
         await setImmediate();
         signal?.throwIfAborted();

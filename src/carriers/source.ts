@@ -1,13 +1,9 @@
 import { DamagedBundleError } from '../base/errors.ts';
-import type { Bundle } from '../bundle/archive.ts';
-import { streamPieces } from '../bundle/archive.ts';
-import type { Frame } from '../bundle/frames.ts';
+import { type Bundle, portionsOf } from '../bundle/archive.ts';
 import { Verifier } from '../bundle/inventory.ts';
 import type { Manifest } from '../bundle/manifest.ts';
-import type { Piece } from '../bundle/tar.ts';
-import { OPEN, type OpenedPiece, type OpenSetup } from '../bundle/workers/open-task.ts';
+import type { ReadingTask } from '../bundle/workers/open-task.ts';
 import { Pool } from '../bundle/workers/pool.ts';
-import { asBuffer } from '../jsonl/lines.ts';
 import { TRANSCRIPT } from '../session/adapter.ts';
 
 /** What every carrier yields, and what `land` and `inspect` read. It must be closed. */
@@ -21,32 +17,29 @@ export interface Source {
   isInert?: boolean;
   /** What the carrier held that has no place in the manifest. */
   leftOut?: Record<string, number>;
-  /** Its files in the receiver's paths, each piece named by its file. Nothing is verified until this has ended. */
-  read(setup: Omit<OpenSetup, 'descriptor'>, signal?: AbortSignal): AsyncIterable<OpenedPiece>;
+  /** What a task makes of each portion of its files, in order. Nothing is verified until this has ended. */
+  read<Setup, Output>(task: ReadingTask<Setup, Output>, setup: Setup, signal?: AbortSignal): AsyncIterable<Output>;
   close(): void;
 }
 
-export function sourceOfBundle({ manifest, bytes, frames, descriptor, close }: Bundle): Source {
-  const plainBytes = frames?.reduce((sum, frame) => sum + frame.plainBytes, 0);
-  const listed = [
-    ...manifest.sessions.map(({ folder }) => `${folder}/${TRANSCRIPT}`),
-    ...manifest.extras.map(({ file }) => file),
-  ];
-  const read: Source['read'] = async function* (setup, signal) {
+export function sourceOfBundle(bundle: Bundle): Source {
+  const { manifest, bytes, plainBytes, close } = bundle;
+  const read: Source['read'] = async function* (task, setup, signal) {
     const verifier = new Verifier();
     const pool = new Pool(plainBytes ?? bytes, signal);
     try {
-      const inputs: Frame[] | AsyncIterable<Frame | Piece> = frames ?? streamPieces(descriptor);
-      for await (const [, pieces] of pool.map(OPEN, { ...setup, descriptor }, inputs)) {
-        for (const piece of pieces) {
-          const bytes = asBuffer(piece.bytes);
-          yield { ...piece, bytes, name: verifier.add({ ...piece, bytes }) };
-        }
+      for await (const [, { output, entries }] of pool.map(task, setup, portionsOf(bundle))) {
+        for (const entry of entries) verifier.add(entry);
+        yield output;
       }
     } finally {
       await pool.close();
     }
     verifier.finish();
+    const listed = [
+      ...manifest.sessions.map(({ folder }) => `${folder}/${TRANSCRIPT}`),
+      ...manifest.extras.map(({ file }) => file),
+    ];
     const missing = listed.find((file) => !verifier.has(file));
     if (missing) throw new DamagedBundleError(`${missing} is missing`);
   };

@@ -7,13 +7,10 @@ import { Tally } from '../base/tally.ts';
 import { readBundle } from '../bundle/archive.ts';
 import { type Manifest, type ManifestRoot, projectAt } from '../bundle/manifest.ts';
 import { MANIFEST } from '../bundle/names.ts';
-import type { Audit } from '../bundle/workers/open-task.ts';
 import { type Contents, plainRoots, rootPaths } from '../carriers/contents.ts';
 import { type Source, sourceOfBundle } from '../carriers/source.ts';
 import { Stage } from '../journal/stage.ts';
-import { formatOf } from '../jsonl/formats.ts';
 import { toTextLines } from '../jsonl/lines.ts';
-import { countDamage } from '../jsonl/records.ts';
 import { createScanner, type ScannerOptions, Secrets } from '../redact/index.ts';
 import { EXPOSED } from '../redact/masks.ts';
 import { INERT, type SessionFile } from '../session/adapter.ts';
@@ -21,12 +18,12 @@ import type { Grant } from '../session/extras/grants.ts';
 import { classifyExtra, type IncomingExtra } from '../session/extras/incoming.ts';
 import { fileAt } from '../session/files.ts';
 import type { Readable, ReadableSession } from '../session/readable.ts';
-import type { SessionState } from '../session/state.ts';
+import { type SessionState, statesOf } from '../session/state.ts';
 import { type EditedFile, type MaskedSecret, Survey } from '../view/survey.ts';
 import type { WorkSummary } from '../work/types.ts';
-import { unpackWithState } from './inspect-state.ts';
 import { adaptersOf, messageIn } from './land/arrangement.ts';
-import type { Unpacked } from './land/unpack.ts';
+import { type Unpacked, type UnpackOptions, unpack } from './land/unpack.ts';
+import type { Audit } from './land/unpack-task.ts';
 import { type MaskOptions, maskTexts } from './masking.ts';
 import { type BundleSource, type OpenOptions, withSource } from './open.ts';
 import { hostOf } from './options.ts';
@@ -132,14 +129,14 @@ async function examine(
   const adapters = await adaptersOf(manifest, notes);
   const wanted = manifest.sessions.flatMap((entry) => {
     const adapter = adapters.get(entry.agent);
-    return adapter ? { entry, adapter, policy: INERT } : [];
+    return adapter ? { entry, adapter, policy: INERT, project: projectAt(manifest, entry.project).path } : [];
   });
   const roots = plainRoots(manifest.roots);
   const localising = { roots, destinations: [{ targets: roots }], exceptions: new Map() };
   const masks = new Tally();
   const secrets = new Map<string, Inspection['secrets'][number]>();
   const firstFiles = new Map<string, string>();
-  function onAudit(file: string, audit: Audit): void {
+  function onAudit({ file, ...audit }: Audit): void {
     for (const mask of audit.distinct) if (!firstFiles.has(mask)) firstFiles.set(mask, file);
     masks.addAll(audit.masks);
     for (const kind of audit.secrets) {
@@ -156,7 +153,8 @@ async function examine(
     ...manifest.extras.map(({ name }) => name),
     ...manifest.roots.flatMap((root) => (root.role === 'project' && root.git?.remote) || []),
   ]);
-  onAudit(MANIFEST, {
+  onAudit({
+    file: MANIFEST,
     masks: {},
     distinct: [],
     secrets: createScanner(rules)(outside, 'json').findings.map(({ kind }) => kind),
@@ -167,7 +165,9 @@ async function examine(
     sessions: wanted,
     stage,
     countOnly: !isRead,
-    audit: { rules, report: onAudit },
+    countsDamage: isRead,
+    audit: rules,
+    onAudit,
     signal,
     onProgress,
   });
@@ -175,10 +175,7 @@ async function examine(
   const code =
     unpacked.work.size > 0 ? (await import('./inspect-work.ts')).inspectWork(host, manifest, unpacked) : undefined;
   const unscanned = new Tally();
-  for (const { counts, files } of unpacked.sessions) {
-    // Damage inside a string passes the filter, and shows only to a reader.
-    for (const log of files)
-      if (formatOf(log.name) === 'log') unpacked.leftOut.add('damaged lines', countDamage(log.read()));
+  for (const { counts } of unpacked.sessions) {
     unpacked.leftOut.addAll(counts.leftOut.toJSON());
     unscanned.add('images', counts.kept.of('images'));
     unscanned.add('signed reasoning blocks', counts.leftOut.of('reasoning blocks'));
@@ -191,10 +188,10 @@ async function examine(
     os: manifest.os,
     bytes: bundle.bytes,
     roots: manifest.roots.filter((root) => root.role !== 'folder'),
-    sessions: unpacked.sessions.map(({ entry: { id, agent, project, updatedAt }, title, counts, bytes }) => ({
+    sessions: unpacked.sessions.map(({ entry: { id, agent, updatedAt }, project, title, counts, bytes }) => ({
       id,
       agent,
-      project: projectAt(manifest, project).path,
+      project,
       title,
       updatedAt: new Date(updatedAt).toISOString(),
       turns: counts.kept.of('turns'),
@@ -222,6 +219,19 @@ async function examine(
   if (isRead) inspection.edited = survey.edited;
   await read?.(inspection, content);
   return inspection;
+}
+
+/**
+ * As `unpack`, with what `--trust` would land besides. Nearly every export holds state, so that is read on the way.
+ * Nearly no share does, so one is read again only where the filter took something out.
+ */
+async function unpackWithState(bundle: Source, options: UnpackOptions): Promise<Unpacked & { state: SessionState[] }> {
+  const isExport = bundle.manifest.kind === 'export';
+  const unpacked = await unpack(bundle, { ...options, readsState: isExport });
+  const sessions = isExport ? [] : unpacked.sessions.filter(({ wasFiltered }) => wasFiltered);
+  const onlyState = { sessions, readsState: true, countOnly: true, countsDamage: false, audit: undefined };
+  const read = sessions.length > 0 ? await unpack(bundle, { ...options, ...onlyState }) : unpacked;
+  return { ...unpacked, state: statesOf(read.sessions) };
 }
 
 function surveyOf({ sessions, extras }: Readable, manifest: Manifest, hasExposed: boolean): Survey {

@@ -5,6 +5,7 @@ serve({
   read: async () => (await import('./pack/read-task.ts')).READ,
   probe: async () => (await import('../bundle/workers/pack-tasks.ts')).PROBE,
   seal: async () => (await import('../bundle/workers/pack-tasks.ts')).SEAL,
-  open: async () => (await import('../bundle/workers/open-task.ts')).OPEN,
+  verify: async () => (await import('../bundle/workers/open-task.ts')).VERIFY,
+  unpack: async () => (await import('./land/unpack-task.ts')).UNPACK,
   lines: async () => (await import('./convert/lines-task.ts')).LINES,
 });

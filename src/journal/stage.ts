@@ -4,7 +4,7 @@ import { join, sep } from 'node:path';
 import { type Host, stateDir } from '../base/host.ts';
 import type { RowChange } from './changes.ts';
 import { explainFailure } from './errors.ts';
-import { makeIn, PRIVATE_FILE, PRIVATE_FOLDER, removeTree, tidy } from './files.ts';
+import { makeIn, PRIVATE_FILE, PRIVATE_FOLDER, removeTree, syncFiles, tidy } from './files.ts';
 import { ownedName, sweep } from './owner.ts';
 import { RowFileWriter } from './row-file.ts';
 
@@ -23,9 +23,13 @@ export class Stage {
   readonly #parent: string;
   #made?: { folder: string; removeParents: () => void };
   #count = 0;
+  readonly #isDry: boolean;
+  readonly #unflushed: string[] = [];
+  #flushing = Promise.resolve();
 
   constructor(host: Host, { dryRun = false }: { dryRun?: boolean } = {}) {
     this.#parent = dryRun ? tmpdir() : stateDir(host);
+    this.#isDry = dryRun;
   }
 
   /** A fresh file name for the caller to write. */
@@ -67,11 +71,24 @@ export class Stage {
     return path;
   }
 
+  /** Starts on its way to the disk a file that will probably land as it is, so that the commit has less to wait for. */
+  flushEarly(path: string): void {
+    if (this.#isDry || this.#unflushed.push(path) > 1) return;
+    this.#flushing = this.#flushing.then(() => syncFiles(this.#unflushed.splice(0)));
+    this.#flushing.catch(() => {});
+  }
+
+  /** To be awaited before the commit, since a failure to write is reported to only one flush. */
+  flushed(): Promise<void> {
+    return this.#flushing.catch((error: unknown) => Promise.reject(explainFailure(error)));
+  }
+
   /** Removes the stage and the empty folders that were made for it. Never throws: a later run sweeps what is left. */
   discard(): void {
     const made = this.#made;
     if (!made) return;
     this.#made = undefined;
+    this.#unflushed.length = 0;
     tidy(() => removeTree(made.folder));
     made.removeParents();
   }

@@ -12,8 +12,8 @@ export interface Policy {
   liveOnly?: boolean;
 }
 
-/** `turns` are the typed prompts in `TRANSCRIPT`. */
-export type Kept = 'turns' | 'images' | 'reasoning' | 'account records';
+/** `turns` are the typed prompts in `TRANSCRIPT`, and `plan NAME` its records that name that plan. */
+export type Kept = 'turns' | 'images' | 'reasoning' | 'account records' | `plan ${string}`;
 
 /** People read these, and they are keys in JSON reports, so a released one keeps its spelling. */
 export type LeftOut =

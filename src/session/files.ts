@@ -38,6 +38,11 @@ export function fromPortable(file: PortableFile): SessionFile {
   return 'path' in file ? fileAt(file.name, file.path) : { name: file.name, read: () => file.batches.map(asBuffer) };
 }
 
+/** Returns undefined unless the file lies on the disk as it is read. */
+export function pathOf(file: SessionFile): string | undefined {
+  return (file as Partial<StagedFile>).path;
+}
+
 /** Every file below `folder`, named `prefix` and its relative path. A link could lead anywhere, so `scan` is told. */
 export function filesAt(prefix: string, folder: string, scan?: Scan): StagedFile[] {
   return entriesOf(folder).flatMap((entry) => {

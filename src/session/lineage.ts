@@ -4,6 +4,7 @@ import { formatOf } from '../jsonl/formats.ts';
 import { LINE_FEED } from '../jsonl/lines.ts';
 import { filterRecords, firstRecord, mapRecords } from '../jsonl/records.ts';
 import type { Adapter, ArrivingFile, Lineage, Policy, SessionFile, StagedFile } from './adapter.ts';
+import { pathOf, readHead } from './files.ts';
 import { filtered } from './filtering.ts';
 import { deadBranchesOf, pruned } from './pruning.ts';
 
@@ -13,20 +14,35 @@ export interface Fork {
   records: string[];
 }
 
+export interface ComparedFile extends StagedFile {
+  /** The path of a local log that starts with the same bytes. Its own `path` then costs a copy. */
+  heldBy?: string;
+}
+
 /** A staged file, filtered by `policy`, with how it stands to `local`. Only logs can be continued or forked. */
 export function trace(
   adapter: Adapter,
-  file: StagedFile,
+  file: ComparedFile,
   policy: Policy,
   local?: SessionFile,
 ): ArrivingFile | { lineage: Fork } {
   const isLog = formatOf(file.name) === 'log';
   const inert = isLog && (policy.state || policy.reasoning) ? filtered(adapter, file) : file;
-  const { name, path, read } = file;
-  if (!local) return { name, path, read, inert, lineage: { action: 'create' } };
-  if (!isLog || holdsSameBytes(adapter, local, file)) return { name, path, read, inert, lineage: { action: 'keep' } };
+  const arriving = (lineage: Lineage, mayComplete?: boolean): ArrivingFile => ({
+    name: file.name,
+    read: file.read,
+    get path() {
+      return file.path;
+    },
+    inert,
+    lineage,
+    mayComplete,
+  });
+  if (!local) return arriving({ action: 'create' });
+  const isHeld = file.heldBy !== undefined && file.heldBy === pathOf(local);
+  if (!isLog || isHeld || holdsSameLog(adapter, local, file)) return arriving({ action: 'keep' });
   const lineage = lineageOf(adapter, local, inert);
-  return lineage.action === 'fork' ? { lineage } : { name, path, read, inert, lineage, mayComplete: policy.state };
+  return lineage.action === 'fork' ? { lineage } : arriving(lineage, policy.state);
 }
 
 /**
@@ -138,17 +154,23 @@ export function holdsLog(ours: LogMark, theirs: LogMark, trail: () => Trail): bo
   return ours.records > theirs.records ? trail().holds(theirs) : isSameLog(ours, theirs);
 }
 
-/** The name of an inert log's first record, or undefined if it holds no conversation. */
-export function firstName({ format }: Adapter, inert: SessionFile): string | undefined {
-  return firstRecord(inert.read(ourBatches), format.identify());
+/** The name of a log's first record of conversation, or undefined if it has none. */
+export function firstName(adapter: Adapter, log: SessionFile): string | undefined {
+  const path = pathOf(log);
+  const head = path === undefined ? log : { name: log.name, read: () => readHead(path) };
+  return firstRecord(filtered(adapter, head).read(), adapter.format.identify());
 }
 
 const [ourBatches, theirBatches] = [new Scratch(), new Scratch()];
 
+/** Whether `file` starts with all of `start`, going by the same `part` of each. */
+export function holdsBytes(file: SessionFile, start: SessionFile, part = (all: Iterable<Buffer>) => all): boolean {
+  return startsWith(part(file.read(ourBatches)), part(start.read(theirBatches)));
+}
+
 /** The usual case of a repeated import, which needs no parsing. Landing may have edited the first line. */
-function holdsSameBytes(adapter: Adapter, local: SessionFile, incoming: SessionFile): boolean {
-  if (!startsWith(afterHeader(local.read(ourBatches)), afterHeader(incoming.read(theirBatches)))) return false;
-  return firstName(adapter, local) === firstName(adapter, incoming);
+function holdsSameLog(adapter: Adapter, local: SessionFile, incoming: SessionFile): boolean {
+  return holdsBytes(local, incoming, afterHeader) && firstName(adapter, local) === firstName(adapter, incoming);
 }
 
 /** The conversation in a log after its first `shared` records. It is inert, so it rests on nothing but those. */

@@ -5,7 +5,7 @@ import { formatBytes } from '../base/text.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import type { Json } from '../jsonl/json.ts';
 import { forEachRecord, type RecordFilter } from '../jsonl/records.ts';
-import type { Adapter, FileFilter, SessionFile } from './adapter.ts';
+import type { FileFilter, Format, SessionFile } from './adapter.ts';
 import { fileGrant, type Grant, hasMembers, spell } from './extras/grants.ts';
 import { filterContext, sieveFor } from './filtering.ts';
 
@@ -27,20 +27,21 @@ export interface SessionState {
   grants: Grant[];
 }
 
-/** The state of each session that has some. `files` have been through the filter that keeps state. */
-export function statesOf(
-  sessions: { entry: { id: string }; adapter: Adapter; files: SessionFile[] }[],
-): SessionState[] {
-  return sessions.flatMap(({ entry, adapter, files }) => {
-    const reader = new StateReader(adapter, entry.id);
-    for (const file of files) {
-      const sink = reader.sinkFor(file.name);
-      if (!sink) continue;
-      for (const batch of file.read(batches)) sink.add(batch);
-      sink.finish();
-    }
-    return reader.state ?? [];
-  });
+/** `files` have been through the filter that keeps state. */
+export function stateIn(format: Format, files: SessionFile[]): Grant[] {
+  const reader = new StateReader(format);
+  for (const file of files) {
+    const sink = reader.sinkFor(file.name);
+    if (!sink) continue;
+    for (const batch of file.read(batches)) sink.add(batch);
+    sink.finish();
+  }
+  return reader.grants;
+}
+
+/** For a report, which lists only the sessions that have some. */
+export function statesOf(sessions: { entry: { agent: string; id: string }; grants?: Grant[] }[]): SessionState[] {
+  return sessions.flatMap(({ entry: { agent, id }, grants }) => (grants?.length ? { agent, id, grants } : []));
 }
 
 const batches = new Scratch();
@@ -53,29 +54,25 @@ export interface FileSink {
 
 /** Gathers what a trusted session's files hold besides the conversation. Each value is listed once. */
 export class StateReader {
-  readonly #adapter: Adapter;
-  readonly #id: string;
+  readonly #format: Format;
   readonly #decide: FileFilter;
   #trusting?: FileFilter;
   readonly #grants = new Map<string, Grant>();
   /** In the record at hand. */
   #found: Grant[] = [];
 
-  constructor(adapter: Adapter, id: string) {
-    this.#adapter = adapter;
-    this.#id = id;
-    this.#decide = adapter.format.filter(filterContext({ state: false, reasoning: true }));
+  constructor(format: Format) {
+    this.#format = format;
+    this.#decide = format.filter(filterContext({ state: false, reasoning: true }));
   }
 
-  /** Returns undefined if there is none. */
-  get state(): SessionState | undefined {
-    const grants = [...this.#grants.values()];
-    return grants.length > 0 ? { agent: this.#adapter.name, id: this.#id, grants } : undefined;
+  get grants(): Grant[] {
+    return [...this.#grants.values()];
   }
 
   /** For a file as it is in a bundle, of which only what trust would land is read. */
-  readonly tap = (name: string): FileSink | undefined => {
-    this.#trusting ??= this.#adapter.format.filter(filterContext({ state: true, reasoning: true }));
+  tap(name: string): FileSink | undefined {
+    this.#trusting ??= this.#format.filter(filterContext({ state: true, reasoning: true }));
     const keep = this.#trusting(name);
     const sink = keep && this.sinkFor(name);
     if (!keep || !sink) return undefined;
@@ -87,7 +84,7 @@ export class StateReader {
         sink.finish();
       },
     };
-  };
+  }
 
   /** For a file that has been through the filter that keeps state. Returns undefined if all of it is conversation. */
   sinkFor(name: string): FileSink | undefined {
@@ -172,7 +169,7 @@ export class StateReader {
   }
 
   #isHarmless(name: string): boolean {
-    return this.#adapter.format.harmlessState?.test(name) ?? false;
+    return this.#format.harmlessState?.test(name) ?? false;
   }
 
   #add(grant: Grant): void {

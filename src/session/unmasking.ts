@@ -7,7 +7,8 @@ import { forEachRecord } from '../jsonl/records.ts';
 import { MASK_PATTERN, MASK_START } from '../redact/masks.ts';
 import type { Format, SessionFile } from './adapter.ts';
 import { fillsMasks } from './extras/merge.ts';
-import { mentions } from './files.ts';
+import { mentions, pathOf } from './files.ts';
+import { holdsBytes } from './lineage.ts';
 
 /** Gives the same bytes back if it changes nothing. It keeps the number of lines in a log. */
 export type BatchEdit = (batch: Buffer) => Buffer;
@@ -25,7 +26,7 @@ export class Unmasking {
 
   /** A record with no name of its own is looked for after the last that has one. */
   learn(local: SessionFile, incoming: SessionFile, identify: Format['identify']): void {
-    if (!mentions(local, MASK_START)) return;
+    if (holdsBytes(local, incoming) || !mentions(local, MASK_START)) return;
     const slots: Slots = new Map();
     const anchors = new Set<string>();
     forEachNamed(local, identify, (record, anchor) => {
@@ -139,14 +140,14 @@ export function editFile(path: string, edit: BatchEdit, stage: Stage, { shared =
 export function unmaskFiles(
   local: SessionFile[],
   incoming: SessionFile[],
-  { edit }: Unmasking,
+  { edit, isEmpty }: Unmasking,
   stage: Stage,
 ): ReplaceFile[] {
   const textOf = (file: SessionFile): Buffer => Buffer.concat([...file.read()]);
   return local.flatMap((file): ReplaceFile[] => {
-    const path = 'path' in file ? String(file.path) : undefined;
+    const path = pathOf(file);
     const format = formatOf(file.name);
-    if (!path || format === 'binary' || !mentions(file, MASK_START)) return [];
+    if (!path || format === 'binary' || (format === 'log' && isEmpty) || !mentions(file, MASK_START)) return [];
     if (format === 'log') return editFile(path, edit, stage);
     const [theirs, before] = [incoming.find(({ name }) => name === file.name), stampOf(path)];
     const real = theirs && textOf(theirs);

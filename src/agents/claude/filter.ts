@@ -31,7 +31,8 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
     const type = record.text('type') ?? '';
     const kind = type === 'attachment' ? (record.get('attachment')?.text('type') ?? '') : type;
     const isMessage = type === 'user' || type === 'assistant';
-    if (isMessage ? keepMessage(record, type, context) : keepOther(record, type, kind, context)) {
+    const stays = isMessage ? keepMessage(record, type, context) : keepOther(record, type, kind, context);
+    if (stays) {
       if (name === TRANSCRIPT && isPrompt(record)) context.kept.add('turns');
     } else if (chain.drop(record)) {
       return false;
@@ -39,7 +40,11 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
       reduceToLink(record);
     }
     // Claude Code makes the path of the session's plan from it.
-    if (!/^[\w-]+$/.test(record.text('slug') ?? '')) record.delete('slug');
+    const slug = record.text('slug');
+    if (!/^[\w-]+$/.test(slug ?? '')) record.delete('slug');
+    else if (name === TRANSCRIPT) context.kept.add(`plan ${slug}`);
+    const planFile = stays && context.state && name === TRANSCRIPT && record.get('attachment')?.text('planFilePath');
+    if (planFile) context.kept.add(`plan ${planFile}`);
     chain.keep(record);
     mendCompaction(record, chain);
     return isMessage || record.get('leafUuid') === undefined || chain.repoint(record, 'leafUuid') !== null;

@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { entriesOf, unlessMissing } from '../../base/disk.ts';
 import { Scratch } from '../../base/scratch.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { LINE_FEED } from '../../jsonl/lines.ts';
-import { editRecords, mapRecords } from '../../jsonl/records.ts';
+import { readBatches } from '../../jsonl/lines.ts';
+import { editRecords, forEachRecord } from '../../jsonl/records.ts';
 import type { Arrival, ChangeContext } from '../../session/adapter.ts';
-import { fileAt, readTail } from '../../session/files.ts';
+import { readTail } from '../../session/files.ts';
 import { restaged } from '../../session/stores/landing.ts';
 import { type ClaudeSession, dataDir, PLANS } from './layout.ts';
 
@@ -17,26 +17,12 @@ const TAIL_BYTES = 64 * 1024;
 /** A subagent's plan has its id after the slug. Letter case does not count, as on some disks. */
 const slugOf = (plan: string): string => plan.replace(/^.*[\\/]|(-agent-\w+)?(\.md)?$/gs, '').toLowerCase();
 
-/** The keys that can name a plan, and the escapes that could spell one. */
-const MAY_NAME = /"slug"(?::"[\w-]+")?|planFilePath|\\u00[4-7]/g;
-
-/** Few lines are parsed, since most say what an earlier one did, or nothing. */
 function slugsIn(batches: Iterable<Buffer>): Set<string> {
-  const named = (record: Json) => [record.text('slug'), record.get('attachment')?.text('planFilePath')];
-  const slugs = new Set<string>();
-  const known = new Set<string>();
-  for (const batch of batches) {
-    let end = 0;
-    for (const { 0: match, index } of batch.toString('latin1').matchAll(MAY_NAME)) {
-      if (index < end || known.has(match)) continue;
-      end = batch.indexOf(LINE_FEED, index) + 1 || batch.length;
-      for (const names of mapRecords([batch.subarray(batch.lastIndexOf(LINE_FEED, index) + 1, end)], named)) {
-        for (const name of names) if (name) slugs.add(slugOf(name));
-        if (names[0]) known.add(`"slug":"${names[0]}"`);
-      }
-    }
-  }
-  return slugs;
+  const names = new Set<string | undefined>();
+  forEachRecord(batches, (record) => {
+    names.add(record.text('slug')).add(record.get('attachment')?.text('planFilePath'));
+  });
+  return new Set([...names].flatMap((name) => (name ? slugOf(name) : [])));
 }
 
 const scratch = new Scratch();
@@ -63,10 +49,10 @@ export function withOwnPlans(
   return arrivals.map((arrival) => {
     if (arrival.files.every(({ name, lineage }) => lineage.action === 'keep' && !name.startsWith(PLANS)))
       return arrival;
-    const { id, local } = arrival;
-    const [transcript] = arrival.files;
-    const slugs = slugsIn(transcript.read(scratch));
-    const own = slugsIn(local && slugs.size > 0 ? fileAt(transcript.name, local.path).read(scratch) : []);
+    const { id, local, kept } = arrival;
+    const named = Object.keys(kept.toJSON()).flatMap((kind) => /^plan (.+)/s.exec(kind)?.[1] ?? []);
+    const slugs = new Set(named.map(slugOf));
+    const own = slugsIn(local && slugs.size > 0 ? readBatches(local.path, { scratch }) : []);
     const renamed = new Map<string, string>();
     for (const slug of slugs) {
       let free = slug;

@@ -4,17 +4,18 @@ import { BatonError, DamagedBundleError, UsageError } from '../../base/errors.ts
 import type { Host } from '../../base/host.ts';
 import { type Manifest, type ManifestSession, projectAt } from '../../bundle/manifest.ts';
 import { MANIFEST } from '../../bundle/names.ts';
-import { type Destination, type Localising, localisers } from '../../bundle/workers/open-task.ts';
 import { folderNameHere, plainRoots } from '../../carriers/contents.ts';
 import type { Source } from '../../carriers/source.ts';
-import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
+import { formatOf } from '../../jsonl/formats.ts';
 import { osOfPath, PathIndex, type Root, samePath, tailOf } from '../../rewrite/index.ts';
 import { accountAdapter, agentOf, besideAccounts } from '../../session/accounts.ts';
 import { type Adapter, INERT, type Session } from '../../session/adapter.ts';
+import { pathOf } from '../../session/files.ts';
 import { normaliseId } from '../select.ts';
+import { type Destination, type Localising, localisedText, localisers } from './localising.ts';
 import { type Placement, Placer } from './placement.ts';
 import { Target, type TargetOptions } from './target.ts';
-import type { Wanted } from './unpack.ts';
+import type { BundleSession } from './unpack.ts';
 
 export interface ArrangeOptions extends TargetOptions {
   /** Where a shared session attaches, instead of the current directory. */
@@ -34,17 +35,10 @@ export interface ArrangeOptions extends TargetOptions {
   trust?: boolean;
 }
 
-export interface Placed extends Wanted {
-  project: string;
-  /** Its id is in use here or in the bundle, for a session in another project. */
-  isCopy: boolean;
-  local?: Session;
-}
-
 /** Where everything in a bundle goes, decided from its manifest alone. */
 export interface Arrangement {
   adapters: Map<string, Adapter>;
-  sessions: Placed[];
+  sessions: BundleSession[];
   /** By root index, for the projects that are wanted. */
   placements: Map<number, Placement>;
   /** The places of the projects that are not. */
@@ -98,10 +92,20 @@ export async function arrange(
     destinations: [destination(placements)],
     exceptions: new Map(),
   };
-  const pinned = new Map<string, number>();
   const firsts = new Map<string, ManifestSession>();
+  // A session that is here already, but not where its project goes, takes its paths from where it is. Placing takes
+  // time for every project, so the nth such place of each project shares one destination.
+  const strays = new Map<number, Map<string, number>>();
+  const rounds: Map<number, string>[] = [];
+  function pin({ folder, project }: ManifestSession, place: string): void {
+    const places = strays.get(project) ?? new Map<string, number>();
+    const round = places.get(place) ?? places.size;
+    strays.set(project, places.set(place, round));
+    rounds[round] = (rounds[round] ?? new Map()).set(project, place);
+    localising.exceptions.set(folder, 1 + round);
+  }
 
-  const sessions = entries.map((entry): Placed => {
+  const sessions = entries.map((entry): BundleSession => {
     const { to, reason, from } = placements.get(entry.project) as Placement;
     const first = firsts.get(keyOf(entry)) ?? entry;
     firsts.set(keyOf(entry), first);
@@ -110,26 +114,14 @@ export async function arrange(
     const twin = locals.get(isFirstProject ? first : entry);
     const isElsewhere = twin !== undefined && !samePath(twin.project, to);
     const isCopy = (isElsewhere && reason === 'map') || (!twin && !isFirstProject);
-    const project = twin && !isCopy ? twin.project : to;
-    if (isElsewhere && !isCopy) {
-      const key = `${entry.project} ${project}`;
-      if (!pinned.has(key))
-        pinned.set(
-          key,
-          localising.destinations.push(destination(placer.place(new Map([[entry.project, project]])))) - 1,
-        );
-      localising.exceptions.set(entry.folder, pinned.get(key) as number);
-    }
+    const local = isCopy ? undefined : twin;
+    const project = local?.project ?? to;
+    if (local && isElsewhere) pin(entry, project);
     const policy = options.trust && !isInert ? { state: true, reasoning: project === from } : INERT;
-    return {
-      entry,
-      adapter: adapters.get(entry.agent) as Adapter,
-      policy,
-      project,
-      isCopy,
-      local: isCopy ? undefined : twin,
-    };
+    const adapter = adapters.get(entry.agent) as Adapter;
+    return { entry, adapter, policy, project, isCopy, local, localLogs: local && logsOf(host, adapter, local) };
   });
+  for (const pins of rounds) localising.destinations.push(destination(placer.place(pins)));
 
   notes.push(...choiceNotes(manifest, target, [...placements.values()], options));
 
@@ -167,7 +159,7 @@ function chosenById(sessions: ManifestSession[], ids: string[] = []): ManifestSe
 }
 
 export function messageIn({ message }: Manifest, localising: Localising): string | undefined {
-  return message && fromTextLines(localisers(localising)(MANIFEST)(toTextLines([message]), 'json'))[0];
+  return message && localisedText(message, localisers(localising)(MANIFEST));
 }
 
 /** A mistyped `--map` or `--dir` would otherwise pass unnoticed, and a session stays where it first lands. */
@@ -262,6 +254,16 @@ function findLocals(
     }
   }
   return locals;
+}
+
+/** Returns undefined for a session that cannot be read, which is reported when it is reconciled. */
+function logsOf(host: Host, { store }: Adapter, local: Session): BundleSession['localLogs'] {
+  try {
+    const logs = store.files(host, local).filter(({ name }) => formatOf(name) === 'log');
+    return new Map(logs.map((log) => [log.name, pathOf(log)]));
+  } catch {
+    return undefined;
+  }
 }
 
 /** The projects all of whose sessions are already here, in one place. */

@@ -11,7 +11,7 @@ import type { Adapter } from '../../session/adapter.ts';
 import { Drafts } from '../../session/extras/drafts.ts';
 import { classifyExtra } from '../../session/extras/incoming.ts';
 import { type ExtraLanding, type ExtraOutcome, landExtras } from '../../session/extras/land.ts';
-import { type SessionState, statesOf } from '../../session/state.ts';
+import { type SessionState, stateIn, statesOf } from '../../session/state.ts';
 import type { LandedWork } from '../../work/types.ts';
 import type { CarryOptions } from '../convert/types.ts';
 import { type BundleSource, type OpenOptions, withSource } from '../open.ts';
@@ -161,6 +161,8 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
   for (const { counts } of unpacked.sessions) unpacked.leftOut.addAll(counts.leftOut.toJSON());
 
   const native = new Set(written.flatMap((each) => (each.convertedFrom ? [] : (each.forkedFrom ?? each.id))));
+  const trusted = unpacked.sessions.filter(({ entry, policy }) => policy.state && native.has(entry.id));
+  for (const session of trusted) session.grants ??= stateIn(session.adapter.format, session.files);
   const { manifest } = source;
   const report: LandReport = {
     kind: manifest.kind,
@@ -169,7 +171,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
     projects: [...arrangement.placements.values()],
     extras,
     work: work?.landed,
-    state: statesOf(unpacked.sessions.filter(({ entry, policy }) => policy.state && native.has(entry.id))),
+    state: statesOf(trusted),
     remaining: {
       sessions: manifest.sessions.length - sessions.filter(({ status }) => status !== 'pending').length,
       files:
@@ -203,6 +205,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
         continues: options.continues,
       };
       const planned = { changes: changes.concat(drafts.changes(stage, changes)), precondition, checks };
+      await stage.flushed();
       const id = await commitPlanned(host, request, work?.guarded(planned) ?? planned, options);
       return { ...report, cleanUps: keep ? [] : report.cleanUps, operation: id };
     },

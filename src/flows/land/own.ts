@@ -47,13 +47,8 @@ export async function planOwnSessions(
     return owns.get(adapter) as Adapter;
   }
 
-  const sessions = arrangement.sessions.map((placed) => ({ ...placed, adapter: own(placed.adapter) }));
-  const plan = await planSessions(
-    { ...arrangement, sessions },
-    unpacked,
-    context,
-    to && { ...to, adapter: own(to.adapter) },
-  );
+  for (const session of unpacked) session.adapter = own(session.adapter);
+  const plan = await planSessions(arrangement, unpacked, context, to && { ...to, adapter: own(to.adapter) });
   for (const session of plan.sessions)
     if (session.status === 'unchanged' && changed.has(`${session.agent} ${session.id}`)) session.status = 'updated';
   return plan;

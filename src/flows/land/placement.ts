@@ -68,6 +68,7 @@ export class Placer {
     const inner = [...pins.keys()].find((index) => this.#anchor !== undefined && this.#tail(index, this.#anchor));
     if (
       this.#anchor !== undefined &&
+      !pins.has(this.#anchor) &&
       (inner === undefined || !this.#fromInner(this.#anchor, inner, pins.get(inner) ?? ''))
     ) {
       fixed.set(this.#anchor, { to: this.#dir ?? this.#target.folder('.'), reason: 'attached' });

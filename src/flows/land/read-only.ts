@@ -14,11 +14,12 @@ export function readOnlyReason(host: Host, { name, label }: Adapter, command = '
 }
 
 /** A session of such an agent is here already, or else waits. */
-export function readOnlyOutcome(host: Host, incoming: Incoming): LandedSession {
-  const { adapter, id, project, title, counts, local, files } = incoming;
-  const session = { id, agent: adapter.name, project, title, turns: counts.kept.of('turns'), resume: [] };
+export function readOnlyOutcome(
+  host: Host,
+  { adapter, local, files }: Incoming,
+): Pick<LandedSession, 'status' | 'detail'> {
   const stored = local && adapter.store.files(host, local)[0];
   return stored && lineageOf(adapter, stored, filtered(adapter, files[0])).action === 'keep'
-    ? { ...session, status: 'unchanged' }
-    : { ...session, status: 'pending', detail: readOnlyReason(host, adapter) };
+    ? { status: 'unchanged' }
+    : { status: 'pending', detail: readOnlyReason(host, adapter) };
 }

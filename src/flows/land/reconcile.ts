@@ -20,7 +20,7 @@ import { fillsMasks, isSameUnmasked } from '../../session/extras/merge.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
 import type { Finder } from '../../session/finder.ts';
-import { firstName, startsWith, trace } from '../../session/lineage.ts';
+import { type ComparedFile, firstName, holdsBytes, trace } from '../../session/lineage.ts';
 import { asHandedOver } from '../handing-over.ts';
 import type { News } from './closing.ts';
 import { withLocalMasks } from './renumber.ts';
@@ -33,7 +33,7 @@ export interface Incoming {
   title: string;
   updatedAt: number;
   policy: Policy;
-  files: StagedFile[];
+  files: ComparedFile[];
   counts: FilterContext;
   /** The session here that has its id. */
   local?: Session;
@@ -46,6 +46,8 @@ export interface Incoming {
   convertedFrom?: { agent: string; id: string };
   /** For its closing note. Absent if it gets none. */
   news?: News;
+  /** What kept it from being made ready. */
+  error?: unknown;
 }
 
 export interface Reconciling extends ChangeContext {
@@ -106,7 +108,9 @@ export function reconcile(
     }
     const [transcript] = traced.files;
     // With no conversation, nothing shows that it is the session which has this id here.
-    const isStranger = transcript?.lineage.action === 'keep' && firstName(adapter, transcript.inert) === undefined;
+    const isProven = files[0]?.heldBy !== undefined && counts.kept.of('turns') > 0;
+    const isStranger =
+      transcript?.lineage.action === 'keep' && !isProven && firstName(adapter, transcript) === undefined;
     const isSettled = rival !== undefined || isStranger;
     const adds = !isSettled && traced.files.some(({ lineage }) => lineage.action !== 'keep');
     if (!isSettled) claimed.set(key, files);
@@ -122,7 +126,7 @@ export function reconcile(
 /** `forkAt` has, for each log whose new turns cannot be added here, the first of them. A subagent's counts too. */
 function traceFiles(
   adapter: Adapter,
-  staged: StagedFile[],
+  staged: ComparedFile[],
   policy: Arrival['policy'],
   counterpart: (name: string) => SessionFile | undefined,
   isSealed: boolean,
@@ -153,13 +157,11 @@ export function outdatedFiles(host: Host, adapter: Adapter, { local, files, poli
     return own &&
       !isSameUnmasked(textOf(own), textOf(theirs)) &&
       !(policy.state && fillsMasks(textOf(own), textOf(theirs))) &&
-      !isMended(own, theirs)
+      !holdsBytes(theirs, own)
       ? theirs.name
       : [];
   });
 }
-
-const isMended = (own: SessionFile, theirs: SessionFile): boolean => startsWith(theirs.read(), own.read());
 
 function refilter({ adapter, files, counts }: Incoming, policy: Arrival['policy'], stage: Stage): StagedFile[] {
   const decide = adapter.format.filter({ ...filterContext(policy), leftOut: counts.leftOut });

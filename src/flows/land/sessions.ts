@@ -3,7 +3,6 @@ import { BatonError, BusyError, errorMessage, UsageError } from '../../base/erro
 import type { Change } from '../../journal/changes.ts';
 import { WriteError } from '../../journal/errors.ts';
 import { StalePlanError } from '../../journal/index.ts';
-import { stampOf } from '../../journal/stage.ts';
 import { agentOf } from '../../session/accounts.ts';
 import {
   type Adapter,
@@ -12,7 +11,6 @@ import {
   type LandContext,
   landingOf,
   type StagedFile,
-  TRANSCRIPT,
 } from '../../session/adapter.ts';
 import { type Finder, finderIn } from '../../session/finder.ts';
 import type { LandedWork } from '../../work/types.ts';
@@ -64,20 +62,8 @@ export interface ConvertingTo extends CarryOptions {
   takesAll: boolean;
 }
 
-interface Waiting {
-  arrival: Arrival;
-  position: number;
-  forkedFrom?: string;
-  convertedFrom?: LandedSession['convertedFrom'];
-}
-
-type Reported = Omit<Waiting, 'arrival'> & { arrival: Pick<Arrival, 'id' | 'project' | 'title' | 'kept'> };
-
 /** `error` is set if it is pending because something threw. */
 type Outcome = ArrivalChanges['sessions'][number] & { error?: unknown };
-
-/** A session that could not be made ready, with as much as is known of it. */
-type Failed = Incoming & { error: unknown };
 
 /** A bundle's sessions. One that cannot land is reported as pending. Throws if that is true of all. */
 export async function planSessions(
@@ -89,28 +75,31 @@ export async function planSessions(
 ): Promise<SessionPlan> {
   const conversion = to && (await import('../convert/converter.ts'));
   const converter = conversion && new conversion.Converter(to.adapter, context, to);
-  const sessions: (Incoming | Failed)[] = [];
+  const sessions: Incoming[] = [];
   const notes: string[] = [];
-  for (const [position, placed] of arrangement.sessions.entries()) {
-    const { files, title, counts, hasMoved, bytes } = unpacked[position];
-    const { id, agent, updatedAt } = placed.entry;
-    let incoming: Incoming | Failed | undefined = { ...placed, id, updatedAt, files, title, counts, hasMoved };
-    if (files[0]?.name !== TRANSCRIPT || stampOf(files[0].path)?.size === 0) incoming = undefined;
-    else if (converter && to.adapter !== placed.adapter && (to.takesAll || !placed.adapter.landing)) {
-      const original: Incoming = incoming;
+  const { message, isHandOver } = arrangement;
+  for (const sent of unpacked) {
+    const { adapter, files, entry } = sent;
+    const { id, agent, excerpt } = entry;
+    let incoming: Incoming | undefined = sent;
+    if (sent.isEmpty) incoming = undefined;
+    else if (converter && to.adapter !== adapter && (to.takesAll || !adapter.landing)) {
       try {
-        const converted = await converter.convert({ ...original, bytes }, counts.leftOut);
+        const converted = await converter.convert(sent, sent.counts.leftOut);
         incoming = converted && { ...converted.incoming, convertedFrom: { agent, id } };
         if (converted) notes.push(...conversion.notesOn(converted));
       } catch (error) {
-        incoming = { ...original, adapter: to.adapter, error };
+        incoming = { ...sent, adapter: to.adapter, error };
       }
     }
-    const origin = incoming?.convertedFrom && { adapter: placed.adapter, log: files[0] };
-    const { message, isHandOver } = arrangement;
-    const news = { message, excerpt: placed.entry.excerpt, code: codeIn(work, placed.project), origin };
-    if (incoming) sessions.push({ ...incoming, news: isHandOver ? news : undefined });
-    else notes.push(`Left out session ${id}, which holds no conversation.`);
+    if (!incoming) {
+      notes.push(`Left out session ${id}, which holds no conversation.`);
+      continue;
+    }
+    const origin = incoming.convertedFrom && { adapter, log: files[0] };
+    sessions.push(
+      isHandOver ? { ...incoming, news: { message, excerpt, code: codeIn(work, sent.project), origin } } : incoming,
+    );
   }
   const { errors, ...plan } = await planIncoming(sessions, context);
   if (errors.length > 0 && errors.length === sessions.length) throw errors[0];
@@ -123,87 +112,64 @@ export async function planSessions(
 
 /** The plan's `sessions` are in the order given. `errors` are those of the ones that are pending because one was thrown. */
 export async function planIncoming(
-  incoming: (Incoming | Failed)[],
+  incoming: Incoming[],
   context: LandContext,
   { isSealed = false } = {},
 ): Promise<SessionPlan & { errors: unknown[] }> {
   const guards: (() => void)[] = [];
   const errors: unknown[] = [];
   const plan: Omit<SessionPlan, 'precondition'> = { sessions: [], changes: [], notes: [], checks: [] };
-  const byAdapter = new Map<Adapter, Waiting[]>();
   const claimed = new Map<string, StagedFile[]>();
   const finders = new Map<Adapter, Finder>();
-  const report = (
-    adapter: Adapter,
-    { arrival, position, forkedFrom, convertedFrom }: Reported,
-    status: LandedSession['status'],
-    { pending, error }: Omit<Outcome, 'changes'> = {},
-  ): void => {
+  /** The arrivals that have something to land, with their lines of the report. */
+  const byAdapter = new Map<Adapter, Map<Arrival, LandedSession>>();
+  function leavePending(landed: LandedSession, { pending, error }: Outcome): void {
     if (error) errors.push(error);
-    const { id, project, title, kept } = arrival;
-    const resume = adapter.landing?.resumeCommand(id) ?? [];
-    plan.sessions[position] = {
-      id,
-      agent: adapter.name,
-      project,
-      title,
-      turns: kept.of('turns'),
-      status,
-      resume,
-      forkedFrom,
-      convertedFrom,
-      detail: pending,
-      cause: error ? (error instanceof BusyError ? 'busy' : 'error') : undefined,
-    };
-  };
+    landed.status = 'pending';
+    landed.detail = pending;
+    if (error) landed.cause = error instanceof BusyError ? 'busy' : 'error';
+  }
 
-  for (const [position, session] of incoming.entries()) {
-    const { adapter, convertedFrom } = session;
+  for (const session of incoming) {
+    const { adapter } = session;
     try {
-      if ('error' in session) throw session.error;
+      if (session.error) throw session.error;
       if (!adapter.landing) {
-        plan.sessions[position] = readOnlyOutcome(context.host, session);
+        plan.sessions.push({ ...lineFor(session), ...readOnlyOutcome(context.host, session) });
         continue;
       }
       const find = finders.get(adapter) ?? finderIn(context.host, adapter);
       finders.set(adapter, find);
       const { arrival, isSettled } = reconcile(session, { ...context, claimed, find, isSealed });
-      const forkedFrom = arrival.id === session.id ? session.forkedFrom : session.id;
-      const waiting = { arrival, position, forkedFrom, convertedFrom };
-      const group = byAdapter.get(adapter) ?? [];
-      byAdapter.set(adapter, group);
-      if (isSettled) report(adapter, waiting, 'unchanged');
-      else {
-        const { arrival: whole, notes } = finished(session, arrival, context);
-        group.push({ ...waiting, arrival: whole });
-        plan.notes.push(...notes);
-      }
+      const { arrival: whole, notes } = isSettled ? { arrival, notes: [] } : finished(session, arrival, context);
+      const landed = lineFor(session, whole);
+      if (!isSettled) byAdapter.set(adapter, (byAdapter.get(adapter) ?? new Map()).set(whole, landed));
+      plan.sessions.push(landed);
+      plan.notes.push(...notes);
     } catch (error) {
-      report(adapter, { arrival: { ...session, kept: session.counts.kept }, position }, 'pending', failure(error));
+      const landed = lineFor(session);
+      leavePending(landed, failure(error));
+      plan.sessions.push(landed);
     }
   }
 
-  for (const [adapter, group] of byAdapter) {
-    const { changes, notes, outcomes, check, precondition } = await landArrivals(
-      adapter,
-      group.map(({ arrival }) => arrival),
-      context,
-    );
+  for (const [adapter, lines] of byAdapter) {
+    const { changes, notes, outcomes, check, precondition } = await landArrivals(adapter, [...lines.keys()], context);
     plan.changes = plan.changes.concat(changes);
     plan.notes.push(...notes);
     if (check) plan.checks.push(check);
     guards.push(precondition);
-    group.forEach((waiting, index) => {
-      const { changes, pending } = outcomes[index];
-      const ifLocal = changes.length > 0 ? 'updated' : 'unchanged';
-      const landed = waiting.arrival.local ? ifLocal : waiting.forkedFrom ? 'forked' : 'new';
-      report(adapter, waiting, pending ? 'pending' : landed, outcomes[index]);
-      const outdated = landed === 'updated' ? outdatedFiles(context.host, adapter, waiting.arrival) : [];
-      if (outdated.length > 0) {
-        const names = `${outdated.slice(0, 5).join(', ')}${outdated.length > 5 ? ' and others' : ''}`;
-        plan.notes.push(`Session ${waiting.arrival.id} has another version of ${names} in the bundle. Yours is kept.`);
-      }
-    });
+    for (const [arrival, landed] of lines) {
+      const outcome = outcomes.get(arrival) as Outcome;
+      const isUpdated = arrival.local && outcome.changes.length > 0;
+      if (outcome.pending) leavePending(landed, outcome);
+      else if (isUpdated) landed.status = 'updated';
+      else if (!arrival.local) landed.status = landed.forkedFrom ? 'forked' : 'new';
+      const outdated = isUpdated ? outdatedFiles(context.host, adapter, arrival) : [];
+      if (outdated.length === 0) continue;
+      const names = `${outdated.slice(0, 5).join(', ')}${outdated.length > 5 ? ' and others' : ''}`;
+      plan.notes.push(`Session ${arrival.id} has another version of ${names} in the bundle. Yours is kept.`);
+    }
   }
 
   function precondition(): void {
@@ -217,18 +183,42 @@ export async function planIncoming(
   return { ...plan, errors, precondition };
 }
 
+/** The report's line for a session that changes nothing. Without an arrival, it is as the session came. */
+function lineFor(session: Incoming, arrival?: Arrival): LandedSession {
+  const { id, project, title } = arrival ?? session;
+  return {
+    id,
+    agent: session.adapter.name,
+    project,
+    title,
+    turns: session.counts.kept.of('turns'),
+    status: 'unchanged',
+    resume: session.adapter.landing?.resumeCommand(id) ?? [],
+    forkedFrom: arrival && (id === session.id ? session.forkedFrom : session.id),
+    convertedFrom: arrival && session.convertedFrom,
+    detail: undefined,
+    cause: undefined,
+  };
+}
+
 /** A wrong or missing option, like a full disk, concerns every session, so it is thrown on. */
 function failure(error: unknown): Outcome {
   if (error instanceof UsageError || error instanceof WriteError) throw error;
   return { changes: [], pending: errorMessage(error), error };
 }
 
-/** `outcomes` are in the order of `arrivals`. One that is open, or on which the adapter throws, costs only itself. */
+/** An arrival that is open, or on which the adapter throws, costs only itself. */
 async function landArrivals(
   adapter: Adapter,
   arrivals: Arrival[],
   context: LandContext,
-): Promise<{ changes: Change[]; notes: string[]; outcomes: Outcome[]; check?(): void; precondition(): void }> {
+): Promise<{
+  changes: Change[];
+  notes: string[];
+  outcomes: Map<Arrival, Outcome>;
+  check?(): void;
+  precondition(): void;
+}> {
   const outcomes = new Map<Arrival, Outcome>();
   // Changes that serve several sessions cannot be taken apart, so the rest are planned again without those that fail.
   for (;;) {
@@ -247,7 +237,7 @@ async function landArrivals(
     return {
       changes: changes.concat(sessions.flatMap((session) => session.changes)),
       notes,
-      outcomes: arrivals.map((arrival) => outcomes.get(arrival) as Outcome),
+      outcomes,
       check: readBack && written.length > 0 ? () => requireStored(adapter, written, new Set(readBack())) : undefined,
       precondition: () => requireClosed(adapter, rest, landed, context),
     };

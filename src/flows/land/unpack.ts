@@ -1,56 +1,42 @@
-import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { freeBytes, requireSpace } from '../../base/disk.ts';
+import { DamagedBundleError } from '../../base/errors.ts';
 import type { Controls } from '../../base/progress.ts';
-import { Scratch } from '../../base/scratch.ts';
 import { Tally } from '../../base/tally.ts';
-import type { ManifestExtra, ManifestRoot, ManifestSession } from '../../bundle/manifest.ts';
-import { INVENTORY, MANIFEST, splitSessionFile, splitWorkFile } from '../../bundle/names.ts';
-import type { Audit, Localising } from '../../bundle/workers/open-task.ts';
-import { localisers } from '../../bundle/workers/open-task.ts';
+import type { Manifest, ManifestExtra, ManifestSession } from '../../bundle/manifest.ts';
 import type { Source } from '../../carriers/source.ts';
 import type { Stage } from '../../journal/stage.ts';
-import { formatOf } from '../../jsonl/formats.ts';
-import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
-import type { ScannerOptions } from '../../redact/index.ts';
-import {
-  type Adapter,
-  type FileFilter,
-  type FilterContext,
-  type Policy,
-  type StagedFile,
-  TRANSCRIPT,
-} from '../../session/adapter.ts';
-import { fileAt } from '../../session/files.ts';
-import { filterContext, OPEN_SIEVE, type Sieve, sieveFor } from '../../session/filtering.ts';
-import type { FileSink } from '../../session/state.ts';
+import { asBuffer } from '../../jsonl/lines.ts';
+import { agentOf } from '../../session/accounts.ts';
+import { TRANSCRIPT } from '../../session/adapter.ts';
+import { filterContext } from '../../session/filtering.ts';
+import { localisedText, localisers } from './localising.ts';
+import type { Incoming } from './reconcile.ts';
+import { stagedFile } from './staged-file.ts';
+import { type Staged, type StagedSession, stagersFor, type Treatment } from './stager.ts';
+import { type Audit, UNPACK, type UnpackSetup } from './unpack-task.ts';
 
-export interface Wanted {
+/** A session of a bundle, and where it goes. */
+export interface BundleSession
+  extends Pick<Incoming, 'adapter' | 'policy' | 'project' | 'local' | 'isCopy'>,
+    Pick<Treatment, 'localLogs'> {
   entry: ManifestSession;
-  adapter: Adapter;
-  policy: Policy;
-  /** Is given each of its files too, before any filter. */
-  tap?(name: string): FileSink | undefined;
 }
 
-export interface UnpackOptions extends Controls {
-  localising: Localising;
-  sessions: Wanted[];
+export interface UnpackedSession extends Incoming, Pick<StagedSession, 'bytes' | 'wasFiltered' | 'grants'> {
+  entry: ManifestSession;
+  /** The filter left nothing of its transcript. */
+  isEmpty: boolean;
+}
+
+export interface UnpackOptions
+  extends Controls,
+    Pick<UnpackSetup, 'localising' | 'audit' | 'countOnly' | 'countsDamage' | 'readsState'> {
+  sessions: BundleSession[];
   stage: Stage;
-  /** Only count what the sessions hold, and stage none of it. */
-  countOnly?: boolean;
-  audit?: { rules: ScannerOptions; report(file: string, audit: Audit): void };
-}
-
-export interface UnpackedSession extends Wanted {
-  title: string;
-  files: StagedFile[];
-  counts: FilterContext;
-  bytes: number;
-  /** Whether some path in it is not what the sender had. Known only where its reasoning could land. */
-  hasMoved: boolean;
-  /** False if the filter is known to have passed all of it as it was. */
-  wasFiltered: boolean;
+  onAudit?(audit: Audit): void;
+  /** Is told of each session as soon as it is staged, which is before it is verified. */
+  onSession?(session: UnpackedSession): void;
 }
 
 export interface Unpacked {
@@ -64,137 +50,118 @@ export interface Unpacked {
 
 /** Stages a source in the receiver's paths and through the receiver's filters. It returns only if all is verified. */
 export async function unpack(source: Source, options: UnpackOptions): Promise<Unpacked> {
-  const { localising, stage, countOnly, signal, onProgress } = options;
+  const { countOnly, signal, onProgress, onAudit } = options;
   const { plainBytes = 0 } = source;
-  const disk = countOnly ? tmpdir() : stage.path();
+  const setup = setupOf(source.manifest, options);
+  const disk = countOnly ? tmpdir() : setup.prefix;
   const free = freeBytes(disk);
   if (!countOnly) requireSpace(disk, plainBytes, free);
 
-  const router = new Router(source, options);
-  const watched = new Set(options.sessions.flatMap(({ entry, policy }) => (policy.reasoning ? entry.folder : [])));
+  const gatherer = new Gatherer(source, options);
+  const newStager = await stagersFor(setup);
+  // For the sessions that come piece by piece.
+  let stager = newStager();
   let done = 0;
   try {
-    const pieces = source.read({ localising, watched, audit: options.audit?.rules }, signal);
-    for await (const { name, bytes, audit, hasMoved } of pieces) {
-      done += bytes.length;
+    for await (const { bytes, audits, pieces, staged } of source.read(UNPACK, setup, signal)) {
+      done += bytes;
       if (!countOnly) requireSpace(disk, done, free);
-      if (audit) options.audit?.report(name, audit);
-      router.write(name, bytes, hasMoved === true);
+      for (const audit of audits) onAudit?.(audit);
+      for (const piece of pieces) stager.add({ ...piece, bytes: asBuffer(piece.bytes) });
+      if (staged) {
+        gatherer.add(stager.finish());
+        gatherer.add(staged);
+        stager = newStager();
+      }
       onProgress?.({ phase: 'unpacking', done, total: Math.max(done, plainBytes) });
     }
-    router.finishFile();
+    gatherer.add(stager.finish());
   } finally {
-    router.release();
+    stager.close();
   }
-  return router.result;
+  return gatherer.unpacked;
 }
 
-/** Where the pieces of one file go. */
-interface Sink {
-  file: string;
-  sieve?: Sieve;
-  tap?: FileSink;
-  descriptor?: number;
-  session?: UnpackedSession;
+function setupOf({ sessions, extras, roots }: Manifest, options: UnpackOptions): UnpackSetup {
+  const { stage, localising, audit, countOnly, countsDamage, readsState } = options;
+  const treatments: UnpackSetup['sessions'] = new Map(sessions.map(({ folder }) => [folder, undefined]));
+  for (const { entry, policy, localLogs } of options.sessions)
+    treatments.set(entry.folder, { agent: agentOf(entry.agent), policy, localLogs });
+  return {
+    prefix: stage.path(),
+    sessions: treatments,
+    extras: new Set(extras.map(({ file }) => file)),
+    projects: new Set(roots.flatMap(({ role }, index) => (role === 'project' ? index : []))),
+    localising,
+    audit,
+    countOnly,
+    countsDamage,
+    readsState,
+  };
 }
 
-/** Sends each file to the stage, through the filter of the session that the manifest gives it to. */
-class Router {
-  readonly result: Unpacked;
-  readonly #options: UnpackOptions;
-  readonly #roots: ManifestRoot[];
-  readonly #listed: Set<string>;
-  readonly #sessions = new Map<string, { session: UnpackedSession; decide?: FileFilter }>();
+/** Puts together what the stagers of all threads have made. */
+class Gatherer {
+  readonly unpacked: Unpacked;
+  /** What is yet to come, by folder and by file. */
+  readonly #sessions: Map<string, UnpackedSession>;
   readonly #extras: Map<string, ManifestExtra>;
-  readonly #scratch = new Scratch();
-  #sink?: Sink;
+  readonly #options: UnpackOptions;
 
-  constructor({ manifest, leftOut }: Source, options: UnpackOptions) {
+  constructor({ manifest, leftOut = {} }: Source, options: UnpackOptions) {
     this.#options = options;
-    this.#listed = new Set(manifest.sessions.map(({ folder }) => folder));
-    this.#extras = new Map(manifest.extras.map((entry) => [entry.file, entry]));
     const localiserFor = localisers(options.localising);
-    const sessions = options.sessions.map((wanted): UnpackedSession => {
-      const [title] = fromTextLines(localiserFor(wanted.entry.folder)(toTextLines([wanted.entry.title]), 'json'));
-      return {
-        ...wanted,
-        title,
-        files: [],
-        counts: filterContext(wanted.policy),
-        bytes: 0,
-        hasMoved: false,
-        wasFiltered: false,
-      };
-    });
-    for (const session of sessions) this.#sessions.set(session.entry.folder, { session });
-    this.#roots = manifest.roots;
-    this.result = { sessions, work: new Map(), extras: [], leftOut: new Tally(), binaryFiles: 0 };
-    this.result.leftOut.addAll(leftOut ?? {});
+    const sessions = options.sessions.map(({ entry, adapter, policy, project, local, isCopy }) => ({
+      entry,
+      adapter,
+      policy,
+      project,
+      local,
+      isCopy,
+      id: entry.id,
+      updatedAt: entry.updatedAt,
+      title: localisedText(entry.title, localiserFor(entry.folder)),
+      files: [],
+      counts: filterContext(policy),
+      isEmpty: true,
+      bytes: 0,
+      hasMoved: false,
+      wasFiltered: false,
+      grants: undefined,
+    }));
+    this.#sessions = new Map(sessions.map((session) => [session.entry.folder, session]));
+    this.#extras = new Map(manifest.extras.map((entry) => [entry.file, entry]));
+    this.unpacked = { sessions, extras: [], work: new Map(), leftOut: new Tally(), binaryFiles: 0 };
+    this.unpacked.leftOut.addAll(leftOut);
   }
 
-  write(file: string, bytes: Buffer, hasMoved: boolean): void {
-    if (this.#sink?.file !== file) {
-      this.finishFile();
-      this.#sink = this.#sinkFor(file);
+  add({ sessions, others, unlistedFiles, binaryFiles }: Staged): void {
+    this.unpacked.leftOut.add('unlisted entries', unlistedFiles);
+    this.unpacked.binaryFiles += binaryFiles;
+    for (const { folder, files, kept, leftOut, ...found } of sessions) {
+      const session = Object.assign(taken(this.#sessions, folder), found);
+      session.counts.kept.addAll(kept);
+      session.counts.leftOut.addAll(leftOut);
+      files.sort((a, b) => Number(b.name === TRANSCRIPT) - Number(a.name === TRANSCRIPT));
+      session.files = files.map((file) => stagedFile(file, this.#options.stage));
+      session.isEmpty = files[0]?.name !== TRANSCRIPT || files[0].bytes === 0;
+      this.#options.onSession?.(session);
     }
-    const { sieve, tap, session } = this.#sink;
-    tap?.add(bytes);
-    const kept = sieve?.add(bytes);
-    if (session) session.hasMoved ||= hasMoved;
-    if (session) session.wasFiltered ||= kept !== bytes;
-    if (kept) this.#store(kept);
-  }
-
-  finishFile(): void {
-    this.#sink?.tap?.finish();
-    if (this.#sink?.sieve) this.#store(this.#sink.sieve.finish());
-    this.release();
-  }
-
-  release(): void {
-    if (this.#sink?.descriptor !== undefined) closeSync(this.#sink.descriptor);
-    this.#sink = undefined;
-  }
-
-  #store(bytes: Buffer): void {
-    if (this.#sink?.session) this.#sink.session.bytes += bytes.length;
-    if (this.#sink?.descriptor !== undefined) writeFileSync(this.#sink.descriptor, bytes);
-  }
-
-  #sinkFor(file: string): Sink {
-    const { stage, countOnly } = this.#options;
-    if (formatOf(file) === 'binary') this.result.binaryFiles++;
-    const code = splitWorkFile(file);
-    if (code && this.#roots[code.project]?.role === 'project') {
-      const [{ work }, path] = [this.result, stage.path()];
-      work.set(code.project, (work.get(code.project) ?? new Map()).set(code.name, path));
-      if (file.endsWith('.bin')) this.result.binaryFiles++;
-      return { file, sieve: OPEN_SIEVE, descriptor: openSync(path, 'wx', 0o600) };
+    const { extras, work } = this.unpacked;
+    for (const { file, path, code } of others) {
+      if (!code) extras.push({ entry: taken(this.#extras, file), path });
+      else if (work.get(code.project)?.has(code.name)) throw outOfOrder(file);
+      else work.set(code.project, (work.get(code.project) ?? new Map()).set(code.name, path));
     }
-    const entry = this.#extras.get(file);
-    if (entry) {
-      const path = stage.path();
-      this.result.extras.push({ entry, path });
-      return { file, sieve: OPEN_SIEVE, descriptor: openSync(path, 'wx', 0o600) };
-    }
-    const { folder, name } = splitSessionFile(file);
-    const owner = this.#sessions.get(folder);
-    if (!owner) {
-      if (!this.#listed.has(folder) && file !== MANIFEST && file !== INVENTORY)
-        this.result.leftOut.add('unlisted entries');
-      return { file };
-    }
-    const { session } = owner;
-    owner.decide ??= session.adapter.format.filter(session.counts);
-    const keep = owner.decide(name);
-    const tap = session.tap?.(name);
-    if (!keep) return { file, session, tap };
-    const sink = { file, session, tap, sieve: sieveFor(name, keep, session.counts.leftOut, this.#scratch) };
-    if (countOnly) return sink;
-    const path = stage.path();
-    // A list that is added to sets aside room for many, and most sessions have one file.
-    if (name === TRANSCRIPT) session.files = [fileAt(TRANSCRIPT, path)].concat(session.files);
-    else session.files.push(fileAt(name, path));
-    return { ...sink, descriptor: openSync(path, 'wx', 0o600) };
   }
 }
+
+/** A filter must see all of a session, so one that a bundle's `starts` cut in two is refused. */
+function taken<T>(awaited: Map<string, T>, name: string): T {
+  const item = awaited.get(name);
+  if (!item) throw outOfOrder(name);
+  awaited.delete(name);
+  return item;
+}
+
+const outOfOrder = (name: string): Error => new DamagedBundleError(`${name} is repeated or out of order`);

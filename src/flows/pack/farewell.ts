@@ -1,7 +1,7 @@
 import { BatonError, errorMessage } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { plural } from '../../base/text.ts';
-import { plainRoots } from '../../carriers/contents.ts';
+import { VERIFY } from '../../bundle/workers/open-task.ts';
 import { type FileOptions, openFile } from '../../carriers/file.ts';
 import type { Packing } from './packing.ts';
 import type { PackSummary } from './summary.ts';
@@ -17,11 +17,9 @@ export async function readBack(
   try {
     const source = await openFile(host, path, { passphrase, signal });
     try {
-      const roots = plainRoots(source.manifest.roots);
-      const localising = { roots, destinations: [{ targets: roots }], exceptions: new Map() };
       let done = 0;
-      for await (const { bytes } of source.read({ localising }, signal)) {
-        done += bytes.length;
+      for await (const bytes of source.read(VERIFY, undefined, signal)) {
+        done += bytes;
         onProgress?.({ phase: 'unpacking', done, total: Math.max(done, source.plainBytes ?? 0) });
       }
     } finally {

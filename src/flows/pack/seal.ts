@@ -51,12 +51,12 @@ export async function seal(
   async function* frames(): AsyncGenerator<Uint8Array> {
     const zstd = await loadZstd();
     yield Buffer.concat([OPENING, encodeFrame(zstd, await toTar([manifest], context.now))]);
-    const digests = [digestEntry(manifest)];
+    const digests = [[digestEntry(manifest)]];
     for await (const { frame, entries } of sealBatches(packing, context, inBatches(parts()), controls)) {
-      for (const { digest } of entries) digests.push(digest);
+      digests.push(entries.map(({ digest }) => digest));
       yield frame;
     }
-    context.requireGone(digests.map(({ name }) => name).join('\n'), 'the name of a file');
+    context.requireGone(digests.flatMap((entries) => entries.map(({ name }) => name)).join('\n'), 'the name of a file');
     yield encodeFrame(zstd, await toTar([inventoryOf(digests)], context.now, { isLast: true }));
   }
 

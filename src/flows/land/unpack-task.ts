@@ -1,0 +1,87 @@
+import { INVENTORY, MANIFEST, splitSessionFile, splitWorkFile } from '../../bundle/names.ts';
+import { type FilePiece, readingTask } from '../../bundle/workers/open-task.ts';
+import { type Syntax, syntaxOf } from '../../jsonl/formats.ts';
+import type { ScannerOptions } from '../../redact/index.ts';
+import { createLocaliser } from '../../rewrite/index.ts';
+import { type Localising, localisers } from './localising.ts';
+import { type LocalPiece, type Staged, type Staging, stagersFor } from './stager.ts';
+
+export interface UnpackSetup extends Staging {
+  localising: Localising;
+  /** The rules by which to look for secrets, if that is wanted. */
+  audit?: ScannerOptions;
+}
+
+/** What a piece of a file really holds, by kind. */
+export interface Audit {
+  file: string;
+  masks: Record<string, number>;
+  /** The masks themselves, once each. */
+  distinct: string[];
+  secrets: string[];
+}
+
+/** A whole portion is `staged`. Of any other, the `pieces` are left for the caller to stage. */
+interface Output {
+  bytes: number;
+  audits: Audit[];
+  pieces: LocalPiece[];
+  staged?: Staged;
+}
+
+export const UNPACK = readingTask<UnpackSetup, Output>('unpack', async (setup) => {
+  const localise = pieceLocaliser(setup);
+  const audit = setup.audit && (await auditor(setup.audit));
+  const newStager = await stagersFor(setup);
+  return async (pieces, isWhole) => {
+    const output: Output = { bytes: 0, audits: [], pieces: [] };
+    const stager = isWhole ? newStager() : undefined;
+    try {
+      for await (const neutral of pieces) {
+        if (neutral.file === MANIFEST || neutral.file === INVENTORY) continue;
+        const piece = localise(neutral);
+        const syntax = audit && scannedAs(piece.file);
+        if (syntax) output.audits.push(audit(piece, syntax));
+        output.bytes += piece.bytes.length;
+        if (stager) stager.add(piece);
+        else output.pieces.push(piece);
+      }
+      return { ...output, staged: stager?.finish() };
+    } finally {
+      stager?.close();
+    }
+  };
+});
+
+function pieceLocaliser({ localising, sessions }: UnpackSetup): (piece: FilePiece) => LocalPiece {
+  const localiserFor = localisers(localising);
+  const restore = createLocaliser(localising.roots, localising.roots);
+  const moved = new Set<string>();
+  return ({ file, bytes: neutral }) => {
+    // Code arrives byte for byte.
+    const syntax = splitWorkFile(file) ? undefined : syntaxOf(file);
+    if (!syntax) return { file, bytes: neutral, hasMoved: false };
+    const bytes = localiserFor(file)(neutral, syntax);
+    const { folder } = splitSessionFile(file);
+    const mayTell = sessions.get(folder)?.policy.reasoning && !moved.has(folder);
+    if (mayTell && !restore(neutral, syntax).equals(bytes)) moved.add(folder);
+    return { file, bytes, hasMoved: moved.has(folder) };
+  };
+}
+
+function scannedAs(file: string): Syntax | undefined {
+  if (!splitWorkFile(file)) return syntaxOf(file);
+  return file.endsWith('.txt') ? 'text' : undefined;
+}
+
+async function auditor(rules: ScannerOptions): Promise<(piece: FilePiece, syntax: Syntax) => Audit> {
+  const { countMasks, createScanner } = await import('../../redact/index.ts');
+  const { findMasks } = await import('../../redact/masks.ts');
+  const scan = createScanner(rules);
+  return ({ file, bytes }, syntax) => ({
+    file,
+    masks: countMasks(bytes),
+    distinct: [...new Set(Array.from(findMasks(bytes), ({ start, end }) => bytes.toString('latin1', start, end)))],
+    secrets: scan(bytes, syntax).findings.map(({ kind }) => kind),
+  });
+}
