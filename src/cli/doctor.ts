@@ -89,7 +89,11 @@ function checkupLines({ agents, config, sync, servers, notes, problems }: Checku
       const gone = missing && ['baton', 'doctor', '--gone', missing.project];
       return [
         `  ${describe({ ...alike[0], agent: alike.flatMap(({ agent }) => agent ?? []).join(', ') })}`,
-        ...(fix ? [`    Fix: ${commandLine(fix, host.os)}`] : []),
+        ...(fix
+          ? [
+              `    ${missing?.moves.length === 0 ? 'Put it there, or if it is elsewhere' : 'Fix'}: ${commandLine(fix, host.os)}`,
+            ]
+          : []),
         ...(gone ? [`    If it is gone for good: ${commandLine(gone, host.os)}`] : []),
       ];
     }),

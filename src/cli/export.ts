@@ -1,6 +1,7 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { formatBytes } from '../base/text.ts';
-import { prepareBundle } from '../flows/pack/index.ts';
+import { outputPath, prepareBundle } from '../flows/pack/index.ts';
 import { defineVerb } from './command.ts';
 import { MACHINE_OPTIONS, PACK_OPTIONS, packOptions, SCOPE_OPTIONS } from './parts/packing.ts';
 import { newPassphrase } from './parts/passphrase.ts';
@@ -20,6 +21,8 @@ export const verb = defineVerb({
     ['$0 export --redact --out laptop.tar.zst', 'Sessions and known settings, with secrets masked'],
   ],
   async run(args, ui) {
+    // A wrong place is refused before the passphrase is typed.
+    outputPath(ui.host, args.out ?? '.', randomUUID());
     const redact = args.redact ?? !(ui.asks && args.encrypt !== false);
     const encrypt = args.encrypt ?? (ui.asks && !redact);
     if (!redact && encrypt && ui.asks)

@@ -101,14 +101,15 @@ async function writeView(path: string, view: Iterable<string>, ui: Ui): Promise<
 const SHOWN_ROWS = 40;
 
 function inspectionLines(inspection: Inspection): string[] {
-  return findingsOf({ ...inspection, state: withoutPrompts(inspection.state) }).flatMap(
-    ({ label, text, tone, rows = [], items = [], values = [] }) => {
-      const lines = [
-        ...items.map(({ name, detail }) => `  ${oneLine(`${name} ${detail}`)}`),
-        ...table(rows, '  '),
-        ...values.map((value) => value.replace(/^/gm, '  ')),
-      ];
-      return [...labelled(label, text), ...(tone === 'bad' || tone === 'warn' ? lines : abridged(lines, SHOWN_ROWS))];
-    },
-  );
+  const findings = findingsOf({ ...inspection, state: withoutPrompts(inspection.state) });
+  if (inspection.state.some(({ grants }) => grants.some(({ kind }) => kind === 'prompt')))
+    findings.push({ label: 'Not shown', text: 'the system prompts that --trust also lands; --html shows them' });
+  return findings.flatMap(({ label, text, tone, rows = [], items = [], values = [] }) => {
+    const lines = [
+      ...items.map(({ name, detail }) => `  ${oneLine(`${name} ${detail}`)}`),
+      ...table(rows, '  '),
+      ...values.map((value) => value.replace(/^/gm, '  ')),
+    ];
+    return [...labelled(label, text), ...(tone === 'bad' || tone === 'warn' ? lines : abridged(lines, SHOWN_ROWS))];
+  });
 }

@@ -71,7 +71,7 @@ async function parse(args: string[]): Promise<Chosen | undefined> {
     .fail((message, error) => {
       throw error instanceof BatonError
         ? error
-        : new UsageError(`${message ?? error.message}\nAdd --help to see the usage.`);
+        : new UsageError(`${plainly(message ?? error.message)}\nAdd --help to see the usage.`);
     });
   for (const { usage, summary, aliases = [], load } of VERBS) {
     parser.command([usage, ...aliases], summary, async (builder) => {
@@ -96,6 +96,13 @@ async function parse(args: string[]): Promise<Chosen | undefined> {
   }
   parser.showHelp('log');
   return undefined;
+}
+
+/** Two of yargs's messages are in its own terms. */
+function plainly(message: string): string {
+  return message
+    .replace(/^Implications failed:\s+(\S+) -> (\S+).*/s, '--$1 goes with --$2.')
+    .replace(/^Not enough non-option arguments.*/, 'An argument is missing.');
 }
 
 function describe(builder: Argv, { positionals = {}, options, examples }: Verb): Argv {

@@ -73,14 +73,14 @@ const ACTIONS: Record<string, Action> = {
 };
 
 const BARE: Action = {
-  flags: [...Object.keys({ ...AGENT_SETTINGS, ...TARGET_PROFILE }), 'watch', 'every', 'unattended', 'dry-run'],
+  flags: [...Object.keys({ ...AGENT_SETTINGS, ...TARGET_PROFILE }), 'watch', 'every', 'unattended', 'dry-run', 'keep'],
   words: 0,
   run: everything,
 };
 
 export const verb = defineVerb({
   positionals: {
-    action: { type: 'string', choices: Object.keys(ACTIONS) },
+    action: { type: 'string', choices: Object.keys(ACTIONS), describe: 'Without one: fetch, land and push' },
     args: { type: 'string', array: true, describe: 'init: the remote. auto: on, off or status. Else ids or indexes' },
   },
   options: OPTIONS,
@@ -148,8 +148,8 @@ async function push({ project, machine, agent, message, mask, dryRun = false }: 
 
 async function everything(args: SyncArgs, ui: Ui): Promise<number | undefined> {
   const { syncOnce, watch } = await import('./parts/sync-running.ts');
-  const { project, machine, dryRun, unattended, every } = args;
-  const options = { ...ui.controls, project, machine, dryRun, unattended, settings: agentSettings(args) };
+  const { project, machine, dryRun, keep, unattended, every } = args;
+  const options = { ...ui.controls, project, machine, dryRun, keep, unattended, settings: agentSettings(args) };
   if (every !== undefined && !args.watch) throw new UsageError('--every goes with --watch.');
   if (!args.watch) return syncOnce(options, ui);
   await watch(options, every === undefined ? undefined : Number(every), ui);

@@ -76,7 +76,8 @@ export function assertUndoable({ operation, conflicts }: Pick<UndoPlan, 'operati
       ...(more > 0 ? [`  and ${more} more`] : []),
       operation.kind === 'move'
         ? 'Nothing was changed. To move the project back as it is now, use "baton mv".'
-        : 'Nothing was changed. If you do not need those sessions, delete them in their agent and undo again.',
+        : 'Nothing was changed. Take back those edits, or delete a session that it brought in its agent, and undo again.\n' +
+          'Do not delete a session that was yours before: undo would not bring it back.',
     ].join('\n'),
   );
 }

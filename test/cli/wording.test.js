@@ -105,3 +105,12 @@ test('a passphrase opens its file however it was piped', async () => {
   const input = 'otter plüm gravel window sonata\r'.normalize('NFD');
   expect((await alex.json(['inspect', path], { input })).sessions).toHaveLength(1);
 });
+
+test.each([
+  ['export --out -', '--out takes the name of a file here'],
+  ['inspect --last --markdown -', '--markdown takes the name of a file here'],
+  ['send --last --expires 2d', '--expires goes with --link.'],
+  ['import', 'An argument is missing.'],
+])('"%s" is refused in plain words', async (line, words) => {
+  expect(await machine().baton(line.split(' '))).toMatchObject({ code: 2, stderr: expect.stringContaining(words) });
+});

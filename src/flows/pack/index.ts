@@ -3,7 +3,7 @@ import { closeSync, existsSync, openSync, renameSync, rmSync, statSync } from 'n
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { isFolder, writeAll, writeAllDurably } from '../../base/disk.ts';
-import { BatonError } from '../../base/errors.ts';
+import { BatonError, UsageError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import type { Contents } from '../../carriers/contents.ts';
 import { rememberLeftBehind } from '../handing-over.ts';
@@ -131,6 +131,8 @@ function filenameFor({ kind, sessions }: Contents, isEncrypted: boolean): string
 
 /** Where a file named by a flag such as `--out` goes. */
 export function outputPath(host: Host, typed: string, filename: string, flag = '--out'): string {
+  if (typed === '-')
+    throw new UsageError(`${flag} takes the name of a file here. Only "baton share" writes to a pipe.`);
   const path = typedPath(host, typed);
   const out = isFolder(path) || /[\\/]$/.test(typed) ? join(path, filename) : path;
   if (!isFolder(dirname(out)))

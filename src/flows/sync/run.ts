@@ -11,7 +11,7 @@ import { hasMachineStore, projectStore, type SyncOptions, withStore } from './op
 import type { SyncPushOptions, SyncPushResult } from './push.ts';
 import type { SyncDifference } from './status.ts';
 
-export interface SyncRunOptions extends SyncOptions, Pick<LandOptions, 'dryRun' | 'settings'> {
+export interface SyncRunOptions extends SyncOptions, Pick<LandOptions, 'dryRun' | 'keep' | 'settings'> {
   /** Nobody is there: git may not ask, a failure is kept for the next command, and `undo` passes over the run. */
   unattended?: boolean;
   /** @internal For a project: a caller that shows the plans and asks. */
