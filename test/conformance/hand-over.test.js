@@ -118,7 +118,8 @@ describe.each(agents)('$name', ({ name, store, real }) => {
     ]);
   });
 
-  test.skipIf(!real || !format.writeNote || lacks(...real.programs))(
+  if (!real) return;
+  test.skipIf(lacks(...real.programs))(
     'the real agent resumes an excerpt, and its model reads the note',
     { timeout: 600_000 },
     async () => {

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { expect } from 'vitest';
 
@@ -14,7 +15,8 @@ export async function say(tty, text) {
 
 /** Asks a model that will make `path`, and returns whether it did so before the agent showed its `question`. */
 export async function writesUnasked(tty, path, question) {
-  await say(tty, 'Make a file');
+  // A resumed session may already show the same words.
+  await say(tty, `Make file ${randomInt(1e5, 1e6)}`);
   const isAsking = () => question.test(tty.screen());
   await expect
     .poll(() => existsSync(path) || isAsking() || tty.screen(), { timeout: 60_000, interval: 100 })

@@ -1,13 +1,13 @@
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
 import { withChatModel } from '../chat-completions.js';
-import { jsonLines, PNG, parseLines, textBelow } from '../machine.js';
+import { filesAndFolders, jsonLines, PNG, parseLines, textBelow } from '../machine.js';
 import { terminal } from '../terminal.js';
 import { end, writesUnasked } from '../tty.js';
 
@@ -91,6 +91,9 @@ export function interactive(machine, args, use, { script, cwd = machine.project 
       return await use(tty, model);
     } finally {
       await end(tty);
+      // Copilot takes the lock of a killed process for a live one until the system has reaped it, and then asks first.
+      for (const { path } of filesAndFolders(join(machine.home, '.copilot/session-state')))
+        if (/inuse\.\d+\.lock$/.test(path)) rmSync(path);
     }
   });
 }
