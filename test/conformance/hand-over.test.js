@@ -89,7 +89,7 @@ describe.each(agents)('$name', ({ name, store, real }) => {
     expect(await store.text(sam, id)).not.toContain('LYNX');
   });
 
-  test.skipIf(!format.writeTitle)('a fork has a title of its own', async () => {
+  test.skipIf(!upkeep)('a fork has a title of its own', async () => {
     const { alex, sam, id } = await setUp();
     await handOver(alex, sam, { ids: [id] });
     await store.addTurn(alex, id, ['Left', 'LYNX']);
