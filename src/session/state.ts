@@ -173,7 +173,8 @@ export class StateReader {
   }
 
   #add(grant: Grant): void {
-    this.#grants.set(`${grant.setting}\n${grant.value}`, grant);
+    const isPrompt = grant.kind === 'state' && this.#format.promptState?.test(grant.setting);
+    this.#grants.set(`${grant.setting}\n${grant.value}`, isPrompt ? { ...grant, kind: 'prompt' } : grant);
   }
 }
 

@@ -43,6 +43,7 @@ export const format: Format = {
     /^summaries\/[^/]+\.md$/,
   ),
   vocabulary,
+  promptState: /^model\.(model_call_(started|success)|turn_(started|ended)|message|response|messages_snapshot)\./,
   filter: filterSession,
   identify: () => (event) => (event.text('type') === 'session.start' ? undefined : event.text('id')),
   readConversation,

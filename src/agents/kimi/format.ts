@@ -38,6 +38,7 @@ export const format: Format = {
     /^checkpoints\/\w+@v\d+$/,
   ),
   vocabulary,
+  promptState: /^(profile\.bind\.systemPrompt$|context\.append_message\.|(tools\.settled|tool_select\.initialized)\.)/,
   filter: filterSession,
   identify: () => nameOf,
   findDeadBranches,

@@ -3,7 +3,7 @@ import { formatBytes } from '../../base/text.ts';
 
 /** Something that a bundle would add, and that is not known to be harmless. */
 export interface Grant {
-  /** Only a label: a value is listed whatever its kind. `unshown` is content of which only the size is given. */
+  /** A label. `prompt` is stored state that is only text for the model, and of `unshown` only the size is given. */
   kind:
     | 'hook'
     | 'MCP server'
