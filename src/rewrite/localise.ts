@@ -3,9 +3,8 @@ import { BatonError } from '../base/errors.ts';
 import { MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
 import { Context } from './context.ts';
 import { depthOfRun, fitsJsonString, matchesAt } from './escapes.ts';
-import { applyMaps, type PathMap } from './maps.ts';
 import { lineNeutraliser } from './neutralise.ts';
-import { cleanPath, type ParsedPath, parsePath } from './paths.ts';
+import { cleanPath, joinPath, osOfPath, type ParsedPath, parsePath, samePath, tailOf } from './paths.ts';
 import { inPieces, type LineRewriter, type Rewriter, remember } from './pieces.ts';
 import { isTop, type Place, placeOf, type Root, spellingsOf } from './places.ts';
 import {
@@ -21,8 +20,6 @@ import {
 } from './style.ts';
 import { Tail } from './tail.ts';
 import { MARKER, nextToken, parseToken, spellingOf, tokenAt } from './tokens.ts';
-
-export type { PathMap };
 
 /** Replaces the tokens of `roots[i]` with `targets[i]`, or with what `maps` make of the sender's path. */
 export function createLocaliser(
@@ -195,4 +192,39 @@ function spell({ target, style, spellings }: Move, setting: Setting): string {
   if (target.segments.join('/').length * longest > MAX_SPELLING) throw oversized();
   const spelled = spellTarget(target, style, setting);
   return remember(spellings, key, spelled, spelled.length);
+}
+
+/** A `--map OLD=NEW` rule. `from` is one of the sender's paths. */
+export interface PathMap {
+  from: string;
+  to: Root;
+}
+
+/**
+ * Folds the rules into a list of roots and targets. Roots keep their ids and follow the longest rule at or above them;
+ * a rule that names no root becomes one.
+ */
+function applyMaps(
+  roots: readonly Root[],
+  targets: readonly Root[],
+  maps: readonly PathMap[],
+): { roots: readonly Root[]; targets: readonly Root[] } {
+  if (maps.length === 0) return { roots, targets };
+  const rules = maps.toSorted((a, b) => parsePath(b.from).segments.length - parsePath(a.from).segments.length);
+  const folders = roots.filter((root) => 'path' in root);
+  const added = rules.filter(({ from }) => !folders.some((root) => samePath(root.path, from, root.os)));
+  const senderOs = folders[0]?.os;
+  return {
+    roots: [...roots, ...added.map(({ from }) => ({ path: from, os: osOfPath(from, senderOs) }))],
+    targets: [...roots.map((root, i) => mappedTarget(root, rules) ?? targets[i]), ...added.map(({ to }) => to)],
+  };
+}
+
+function mappedTarget(root: Root, rules: PathMap[]): Root | undefined {
+  if ('name' in root) return undefined;
+  for (const { from, to } of rules) {
+    const tail = tailOf(root.path, from, root.os);
+    if (tail && 'path' in to) return { path: joinPath(to.path, tail), os: to.os };
+  }
+  return undefined;
 }

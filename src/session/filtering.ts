@@ -62,6 +62,14 @@ export function filtered(adapter: Adapter, file: SessionFile, policy: Policy = I
   return { name: file.name, read };
 }
 
+/** The file with `edit` made to each batch. */
+export function withBatches(file: SessionFile, edit: (batch: Buffer) => Buffer): SessionFile {
+  function* read(): Generator<Buffer> {
+    for (const batch of file.read()) yield edit(batch);
+  }
+  return { name: file.name, read };
+}
+
 /** An allow-list, written as words with white space between them. */
 export function words(list: string): ReadonlySet<string> {
   return new Set(list.trim().split(/\s+/));

@@ -1,6 +1,3 @@
-import type { Json } from '../jsonl/json.ts';
-import { mapRecords } from '../jsonl/records.ts';
-import type { SessionFile } from './adapter.ts';
 import type { PortableItem } from './conversation.ts';
 import { uuidFrom } from './ids.ts';
 
@@ -26,11 +23,4 @@ export function* linked(
       parent = id;
     }
   }
-}
-
-/** The name of a log's last record that has one. */
-export function lastName(log: SessionFile, identify: (record: Json) => string | undefined): string | undefined {
-  let last: string | undefined;
-  for (const name of mapRecords(log.read(), identify)) last = name;
-  return last;
 }

@@ -2,7 +2,7 @@ import { Scratch } from '../../base/scratch.ts';
 import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
-import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
+import { type DeadBranches, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { ancestry, bridge, countRewound, readItems, timed } from '../../session/branch.ts';
 import { textOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
@@ -47,6 +47,8 @@ export function treeOf(
   let isSidechainLog: boolean | undefined;
   let hasSummary = false;
   const inline = new Map<string, string | undefined>();
+  /** These are written whenever they happen, even below an earlier turn, so they do not say where the session stands. */
+  const late = new Set<string>();
   function link(record: Json): void {
     const type = record.text('type');
     if (type === 'last-prompt') named = record.text('leafUuid') ?? named;
@@ -57,12 +59,20 @@ export function treeOf(
     if (lastRepeat) return void repeats.set(uuid, record.text('parentUuid'));
     const isSidechain = record.value('isSidechain') === true;
     isSidechainLog ??= isSidechain;
+    // Claude Code 2.0 opened a session with a warm-up, which it logged as a subagent's.
+    if (isSidechainLog && !isSidechain && log.name === TRANSCRIPT) {
+      for (const id of parents.keys()) inline.set(id, undefined);
+      parents.clear();
+      previous = undefined;
+      isSidechainLog = false;
+    }
     if (isSidechain !== isSidechainLog) return void inline.set(uuid, previous);
     const isBoundary = record.text('subtype') === 'compact_boundary';
     const logical = (isBoundary && record.text('logicalParentUuid')) || '';
     parents.set(uuid, isBoundary ? (parents.has(logical) ? logical : previous) : record.text('parentUuid'));
     visit?.(record, uuid);
-    previous = uuid;
+    if (type === 'progress' || record.text('subtype') === 'api_error') late.add(uuid);
+    else previous = uuid;
   }
   forEachRecord(log.read(scratch), (record) => {
     // A bad escape in the record must not keep it from either.
@@ -83,7 +93,7 @@ export function treeOf(
     for (const [uuid, parent] of parents) {
       if (parent === undefined || !below.has(parent)) continue;
       below.add(uuid);
-      leaf = uuid;
+      if (!late.has(uuid)) leaf = uuid;
     }
   }
   return { leaf, moved, parents, inline, hasSummary };

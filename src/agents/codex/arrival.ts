@@ -6,8 +6,7 @@ import { type Arrival, type Lineage, type SessionFile, TRANSCRIPT } from '../../
 import { uuidFrom, withIds } from '../../session/ids.ts';
 import { withHeader } from '../../session/stores/landing.ts';
 import type { Catalog } from './catalog.ts';
-import { defaultProvider, hasProvider } from './config.ts';
-import { ABOUT, subagentOf } from './layout.ts';
+import { ABOUT, defaultProvider, hasProvider, subagentOf } from './layout.ts';
 import { readHeader } from './rollout.ts';
 
 /** One rollout of an arrival, with the ids and the provider that it has here. */

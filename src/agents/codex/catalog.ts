@@ -54,7 +54,7 @@ export class Catalog {
   }
 
   /** For a plan that changes the index, which then has to be readable. */
-  static whole(host: Host, scan?: Scan): Catalog {
+  static withIndex(host: Host, scan?: Scan): Catalog {
     const catalog = Catalog.of(host, scan);
     if (catalog.indexFault) throw catalog.indexFault;
     return catalog;
@@ -75,11 +75,8 @@ export class Catalog {
 
   /** Returns undefined for a file that has none, or cannot be read as far. */
   header({ path }: Rollout): Header | undefined {
-    if (!this.#headers.has(path))
-      this.#headers.set(
-        path,
-        this.scan.readFile(path, () => unlessUnreadable(() => readHeader(readStart(path)))),
-      );
+    const read = (): Header | undefined => unlessUnreadable(() => readHeader(readStart(path)));
+    if (!this.#headers.has(path)) this.#headers.set(path, this.scan.readFile(path, read));
     return this.#headers.get(path);
   }
 

@@ -9,8 +9,7 @@ import type { RowChange } from '../../journal/changes.ts';
 import { cleanPath, osOfPath } from '../../rewrite/index.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { columnsOf, readDatabase } from '../../session/stores/tables.ts';
-import { readConfig } from './config.ts';
-import { dataDir } from './layout.ts';
+import { dataDir, readConfig } from './layout.ts';
 
 // Rollouts are the record. The index decides what Codex lists, and the projection what it shows.
 

@@ -10,9 +10,17 @@ import type { Diagnosis, Problem } from '../../session/adapter.ts';
 import { refile } from '../../session/stores/moving.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { Catalog } from './catalog.ts';
-import { defaultProvider, hasProvider, readConfig } from './config.ts';
 import { databasesOf, requireKnownIndex, type Schema } from './database.ts';
-import { activePath, CONFIG, isCompressed, isStored, type Rollout } from './layout.ts';
+import {
+  activePath,
+  CONFIG,
+  defaultProvider,
+  hasProvider,
+  isCompressed,
+  isStored,
+  type Rollout,
+  readConfig,
+} from './layout.ts';
 import { type Header, isEarly, isSubagent, readRollout, readStart } from './rollout.ts';
 import { indexStored } from './rows.ts';
 
@@ -45,10 +53,8 @@ export function diagnose(host: Host): Diagnosis {
     const header = catalog.header(rollout);
     if (catalog.scan.skipped.has(rollout.path)) continue;
     if (!header) {
-      problems.push({
-        session: id,
-        message: `${rollout.path} does not start as a rollout does, so Codex cannot resume it.`,
-      });
+      const message = `${rollout.path} does not start as a rollout does, so Codex cannot resume it.`;
+      problems.push({ session: id, message });
       continue;
     }
     // What baton writes has no version of Codex.

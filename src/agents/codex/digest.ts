@@ -2,8 +2,8 @@ import type { Json } from '../../jsonl/json.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import { Digest, wholeOrNothing } from '../../session/digest.ts';
 import { stepsOf, understood } from '../../session/steps.ts';
-import { dialect } from './dialect.ts';
 import { readConversation } from './read.ts';
+import { dialect } from './write.ts';
 
 /** Codex's own summaries leave about this much. */
 const DIGEST_TOKENS = 40_000;

@@ -107,11 +107,8 @@ function numberFrom(first: number | undefined, ownStart = 0): (batch: Buffer) =>
 /** The local rollout with what an earlier, untrusted import left out of it. Landing rewrites headers, so they may differ. */
 export function completed(path: string, inert: SessionFile, trusted: SessionFile): Iterable<Buffer> | undefined {
   const body = (read: () => Iterable<Buffer>) => () => afterHeader(read());
-  const gained = gainedSince(
-    body(() => readRollout(path)),
-    body(inert.read),
-    body(trusted.read),
-  );
+  const local = body(() => readRollout(path));
+  const gained = gainedSince(local, body(inert.read), body(trusted.read));
   function* batches(rest: Iterable<Buffer>): Generator<Buffer> {
     yield* trusted.read();
     const number = numberFrom(readHeader(trusted.read())?.isPaginated ? lastOrdinal(trusted.read()) + 1 : undefined);

@@ -12,10 +12,20 @@ import { chain, freshTime, isCutShort } from '../../session/stores/landing.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { aboutOf, type Receiver, subagentIdIn, type Thread, threadsOf } from './arrival.ts';
 import { Catalog, unlessUnreadable } from './catalog.ts';
-import { configuredProvider, hasProvider } from './config.ts';
 import { databasesOf, forgetProjections, requireKnownIndex, type Schema } from './database.ts';
 import { asLegacy, completed, newRecords } from './extend.ts';
-import { ARCHIVE, activePath, CONFIG, dataDir, NAMES, type Rollout, rolloutName, subagentOf } from './layout.ts';
+import {
+  ARCHIVE,
+  activePath,
+  CONFIG,
+  configuredProvider,
+  dataDir,
+  hasProvider,
+  NAMES,
+  type Rollout,
+  rolloutName,
+  subagentOf,
+} from './layout.ts';
 import { installedVersion, stageFirstIndex } from './program.ts';
 import { type Header, isEarly, readHeader, readOpening, readRollout, readStart } from './rollout.ts';
 import { deleteThread, indexStored, insertThread, touchThread } from './rows.ts';
@@ -40,7 +50,7 @@ export function land(arrivals: Arrival[], context: LandContext): ArrivalChanges 
   const { host, stage, dryRun } = context;
   const databases = databasesOf(host);
   let schema = requireKnownIndex(databases.index);
-  const receiver = receiverOf(Catalog.whole(host), arrivals, context);
+  const receiver = receiverOf(Catalog.withIndex(host), arrivals, context);
   const isUnchosen = (receiver.provider ?? receiver.model ?? configuredProvider(receiver.config)) === undefined;
   receiver.leavesProvider = isUnchosen && (!schema || schema.awaitsScan);
   const { catalog, config, provider, model, notes } = receiver;

@@ -81,12 +81,9 @@ function catalogAround(folder: string): Catalog {
   const stamp = statSync(folder).mtimeMs;
   if (lastOpened?.folder === folder && lastOpened.stamp === stamp) return lastOpened.catalog;
   const top = basename(folder) === ARCHIVE ? folder : join(folder, '../../..');
-  const catalog = [ACTIVE, ARCHIVE].includes(basename(top))
-    ? new Catalog(dirname(top), rolloutPaths(dirname(top)))
-    : new Catalog(
-        folder,
-        entriesOf(folder).map(({ name }) => join(folder, name)),
-      );
+  const isInHome = [ACTIVE, ARCHIVE].includes(basename(top));
+  const paths = isInHome ? rolloutPaths(dirname(top)) : entriesOf(folder).map(({ name }) => join(folder, name));
+  const catalog = new Catalog(isInHome ? dirname(top) : folder, paths);
   lastOpened = { folder, stamp, catalog };
   return catalog;
 }

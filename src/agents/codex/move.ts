@@ -18,25 +18,17 @@ import { kindOf } from './records.ts';
 
 export async function move(project: ProjectMove, { host, stage, scan }: ChangeContext): Promise<Change[]> {
   const databases = databasesOf(host);
-  const catalog = Catalog.whole(host, scan);
+  const catalog = Catalog.withIndex(host, scan);
   const isInside = (cwd = ''): boolean => movePath(cwd, project.from, project.to) !== undefined;
-  const moving = new Set<string>();
-  for (const [id, rollouts] of catalog.threads) {
-    if (
-      movedInIndex(catalog, catalog.rows?.get(id)?.cwd ?? '', project) ||
-      rollouts.some((each) => isInside(catalog.header(each)?.cwd))
-    )
-      moving.add(id);
-  }
+  const isMoving = ([id, rollouts]: [string, Rollout[]]): unknown =>
+    movedInIndex(catalog, catalog.rows?.get(id)?.cwd ?? '', project) ||
+    rollouts.some((each) => isInside(catalog.header(each)?.cwd));
+  const moving = new Set([...catalog.threads].filter(isMoving).map(([id]) => id));
   if (moving.size > 0) requireKnownIndex(databases.index);
 
   const edit: BatchEdit = (batch) => editRecords(batch, (record) => moveRecord(record, kindOf(record), project));
-  const { changes, shifted } = editRollouts(
-    catalog,
-    (thread) => (moving.has(thread) ? edit : undefined),
-    stage,
-    await loadZstd(),
-  );
+  const editOf = (thread: string): BatchEdit | undefined => (moving.has(thread) ? edit : undefined);
+  const { changes, shifted } = editRollouts(catalog, editOf, stage, await loadZstd());
   const indexRows = readIfMade(databases.index, (database) => [
     ...moveThreads(database, catalog, moving, project),
     ...moveProjectRoots(database, project),

@@ -1,4 +1,4 @@
-import { isSettings } from '../../base/settings/documents.ts';
+import { isSettings, type Settings } from '../../base/settings/documents.ts';
 import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import type { SessionFile } from '../../session/adapter.ts';
@@ -86,15 +86,8 @@ function messageIn(message: Json): Item[] {
   return (content?.items() ?? []).flatMap((part, index): Item[] => {
     const text = part.text('text');
     if (text === undefined) return imageIn(part, role);
-    if (kinds[index] !== 'typed')
-      return [
-        {
-          kind: 'note',
-          label: kinds[index],
-          text,
-          ...(text.startsWith('<subagent_notification>') && { isReport: true }),
-        },
-      ];
+    const isReport = text.startsWith('<subagent_notification>');
+    if (kinds[index] !== 'typed') return [{ kind: 'note', label: kinds[index], text, ...(isReport && { isReport }) }];
     return isImageTag(text) ? [] : [{ kind: 'message', role, text }];
   });
 }
@@ -128,12 +121,8 @@ function outcomeIn(event: Json): Outcome | undefined {
 function diffOf(changes: unknown): string | undefined {
   if (!isSettings(changes)) return undefined;
   const files = Object.entries(changes).map(([path, change]) => {
-    const {
-      type,
-      unified_diff,
-      content = '',
-      move_path,
-    } = isSettings(change) ? change : ({} as Record<string, unknown>);
+    const fields: Settings = isSettings(change) ? change : {};
+    const { type, unified_diff, content = '', move_path } = fields;
     const lines = String(content).replace(/\n$/, '').split('\n');
     const whole = content ? lines.map((line) => `${type === 'delete' ? '-' : '+'}${line}`).join('\n') : '';
     return `--- ${path}\n+++ ${move_path ?? path}\n${String(unified_diff ?? whole).replace(/\n$/, '')}`;

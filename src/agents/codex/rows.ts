@@ -1,9 +1,9 @@
 import type { Row, RowChange } from '../../journal/changes.ts';
 import type { Catalog } from './catalog.ts';
-import { USUAL_PROVIDER } from './config.ts';
 import type { Schema } from './database.ts';
 import { flatten } from './flatten.ts';
 import type { Rollout } from './layout.ts';
+import { USUAL_PROVIDER } from './layout.ts';
 import { type Header, isSubagent, parentIn, readOpening, readStart } from './rollout.ts';
 
 /** What Codex itself records for a thread that has stored no settings. */

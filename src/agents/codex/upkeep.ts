@@ -84,7 +84,7 @@ function openThreads(host: Host): string[] {
 
 /** Besides the rollouts, the index holds a thread's first prompt, and the projection all that the terminal shows. */
 export async function unmask(edits: Map<Session, Unmasking>, { host, stage }: ChangeContext): Promise<Change[]> {
-  const [databases, catalog] = [databasesOf(host), Catalog.whole(host)];
+  const [databases, catalog] = [databasesOf(host), Catalog.withIndex(host)];
   requireKnownIndex(databases.index);
   const threads = new Map<string, Unmasking>();
   for (const [session, unmasking] of edits) {

@@ -1,11 +1,44 @@
+import { toFileUrl } from '../../rewrite/index.ts';
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { toDataUrl } from '../../session/content.ts';
 import type { Conversation, FinishedCall, PortableItem } from '../../session/conversation.ts';
 import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
 import { filesIn } from '../../session/patches.ts';
+import { asLine, type Dialect, eachOf } from '../../session/tools.ts';
 import { ABOUT } from './layout.ts';
 import { LABELS } from './records.ts';
+
+export const dialect: Dialect = {
+  window: 258_400,
+  continues: true,
+  tools: [
+    {
+      tool: 'shell',
+      name: 'exec_command',
+      args: { command: 'cmd', directory: 'workdir' },
+      write: ({ description, ...input }) => input,
+    },
+    { tool: 'shell', name: 'shell_command', args: { directory: 'workdir' } },
+    { tool: 'shell', name: 'shell', args: { directory: 'workdir' }, read: asLine },
+    { tool: 'shell', name: 'local_shell', args: { directory: 'working_directory' }, read: asLine },
+    { tool: 'patch', name: 'apply_patch', args: { patch: 'input' } },
+    {
+      tool: 'todo',
+      name: 'update_plan',
+      args: { todos: 'plan' },
+      read: ({ plan }) => ({ plan: eachOf(plan, ({ step, status }) => ({ content: step, status })) }),
+      write: ({ plan }) => ({
+        plan: eachOf(plan, ({ content, status }) => ({
+          step: content,
+          status: status === 'cancelled' ? 'completed' : status,
+        })),
+      }),
+    },
+    { tool: 'question', name: 'request_user_input' },
+    { tool: 'subagent', name: 'wait_agent' },
+  ],
+};
 
 type Role = 'user' | 'assistant';
 type Part = { text: string } | { image_url: string };
@@ -35,7 +68,7 @@ export function message(role: Role, parts: Part[], label?: string): object {
 
 /** Replies carry no model, usage or item id, since none came from Codex. Landing fills in the provider. */
 export function writeConversation({ id, title, project, items, after }: Conversation): SessionFile[] {
-  const cwd = fileUrlOf(project);
+  const cwd = toFileUrl(project);
   function* records(): Generator<object> {
     let ordinal = 0;
     let turn: string | undefined;
@@ -60,12 +93,6 @@ export function writeConversation({ id, title, project, items, after }: Conversa
     if (turn) yield turnEvent('task_complete');
   }
   return [logOf(TRANSCRIPT, records), ...(title && !after ? [logOf(ABOUT, () => [{ name: title }])] : [])];
-}
-
-/** By the path's own flavour, which need not be this host's. */
-function fileUrlOf(path: string): string {
-  const parts = path.split(/[\\/]/).filter(Boolean);
-  return `file:///${parts.map((part) => encodeURIComponent(part).replace('%3A', ':')).join('/')}`;
 }
 
 /** A prompt and its images make one message. */

@@ -1,10 +1,31 @@
-import type { Format } from '../../session/adapter.ts';
-import { dialect } from './dialect.ts';
-import { nameOf } from './events.ts';
+import type { Json } from '../../jsonl/json.ts';
+import type { Format, SessionFile } from '../../session/adapter.ts';
+import { endingWith, lastIn, transcriptIn } from '../../session/note.ts';
+import { nameOf, seqOf } from './events.ts';
 import { filterSession } from './filter.ts';
-import { handOver } from './hand-over.ts';
 import { readConversation } from './read.ts';
-import { writeConversation } from './write.ts';
+import { dialect, writeConversation } from './write.ts';
+
+/** DSH wants turns numbered without gaps, and the system message in the first. So the log's opening always stays. */
+function mend(): (event: Json, stays: boolean) => boolean {
+  const opening = new Set(['turn/start', 'step/start', 'system/message']);
+  /** What stayed of a turn that goes, and stands in for the same event of the first that stays. */
+  const lent = new Set<string>();
+  let turn = 0;
+  return (event, stays) => {
+    const type = event.text('type') ?? '';
+    const opens = opening.delete(type);
+    if (opens && !stays) lent.add(type);
+    else if (!stays || lent.delete(type)) return false;
+    if (type === 'turn/start') turn++;
+    const data = event.get('data');
+    if (typeof data?.value('turn') === 'number') data.set('turn', turn);
+    return true;
+  };
+}
+
+const nextSeq = (log: SessionFile): number =>
+  (lastIn(log, (event) => (event.get('seq') ? seqOf(event) : undefined)) ?? -1) + 1;
 
 export const format: Format = {
   harmlessState: /^session\.storedFormat$/,
@@ -13,5 +34,24 @@ export const format: Format = {
   dialect,
   readConversation,
   writeConversation,
-  ...handOver,
+
+  cut: {
+    isHeader: (event) => event.text('type') === 'session',
+    opensTurn: (event) => event.text('type') === 'turn/start',
+    isTitle: (event) => event.text('type') === 'session/title',
+    isSummary: (event) => /^compaction\//.test(event.text('type') ?? '') || event.get('surfaceOp')?.isObject === true,
+    mend,
+  },
+
+  /** The filter drops a message whose source is not the user. */
+  writeNote(log, { text, id, time }) {
+    const data = { id, role: 'user', source: { kind: 'baton' }, content: [{ type: 'text', text }] };
+    return [{ type: 'user/message', seq: nextSeq(log), time, data, surfaceOp: 'append' }];
+  },
+
+  writeTitle(files, { text: title, time }) {
+    const log = transcriptIn(files);
+    const data = { title, messageSeqs: [], source: { kind: 'user' } };
+    return [endingWith(log, [{ type: 'session/title', seq: nextSeq(log), time, data }])];
+  },
 };

@@ -15,6 +15,7 @@ import {
   TRANSCRIPT,
   UNKNOWN_PROJECT,
 } from '../../session/adapter.ts';
+import { withBatches } from '../../session/filtering.ts';
 import { chain, createOrMend, withHeader } from '../../session/stores/landing.ts';
 import { dropImages, storeImages } from './attachments.ts';
 import { faultIn } from './check.ts';
@@ -61,7 +62,7 @@ export async function land(arrivals: Arrival<DshSession>[], context: LandContext
   const logs = folders.flatMap(generationsIn);
   const format = formatHere(host, logs);
   if (format === undefined || !isKnownFormat(format))
-    return { sessions: arrivals.map(() => ({ changes: [], pending: obstacle(host, format) })) };
+    return { sessions: arrivals.map(() => ({ changes: [], pending: whyNotWritable(host, format) })) };
 
   const zstd = logs.every(({ isCompressed }) => isCompressed) ? await loadZstd() : undefined;
   const taken = new Set(folders.map((folder) => basename(folder)));
@@ -94,7 +95,7 @@ function formatHere(host: Host, logs: Generation[]): number | undefined {
   return newest !== undefined && newest > FORMAT ? newest : (clientFormat(host) ?? newest);
 }
 
-function obstacle(host: Host, format: number | undefined): string {
+function whyNotWritable(host: Host, format: number | undefined): string {
   if (format === undefined)
     return `Nothing in ${dataDir(host)} shows which format your DSH reads. Start it once, send a prompt and stop it first.`;
   const remedy = format < FORMAT ? 'Upgrade DSH and open a session in it' : 'Upgrade baton';
@@ -143,7 +144,7 @@ function createLog(file: SessionFile, id: string, project: string, writing: Writ
     return { changes: [], pending: 'DSH has a log of this id that baton cannot read. "baton doctor" names it.' };
   }
   writing.taken.add(escapeName(id));
-  return ifValid({ ...log, path: staged }, change);
+  return unlessRefused({ ...log, path: staged }, change);
 }
 
 function extend(arrival: Arrival, local: DshSession, writing: Writing): Outcome {
@@ -160,7 +161,7 @@ function extend(arrival: Arrival, local: DshSession, writing: Writing): Outcome 
   const tail = framed(log.version === OLD_FORMAT ? inOldShapes(added) : added, writing);
   // An append would start with a line feed, which has no place between frames.
   const staged = writing.stage.write(chain(readBatches(log.path, { end: before.size }), tail));
-  return ifValid({ ...log, path: staged }, { kind: 'replace', path: log.path, staged, before });
+  return unlessRefused({ ...log, path: staged }, { kind: 'replace', path: log.path, staged, before });
 }
 
 function isTorn({ path, isCompressed }: Generation, size: number): boolean {
@@ -209,10 +210,7 @@ function withoutImageData(events: SessionFile, { version }: Generation, writing:
     if (keepsImages) storeImages(event, writing.images, writing);
     else if (dropImages(event)) writing.notes.add(NO_IMAGES);
   };
-  function* read(): Generator<Buffer> {
-    for (const batch of events.read()) yield editRecords(batch, edit);
-  }
-  return { name: events.name, read };
+  return withBatches(events, (batch) => editRecords(batch, edit));
 }
 
 /** The header has a frame to itself. */
@@ -227,7 +225,7 @@ function* framed(batches: Iterable<Buffer>, { zstd }: Writing): Generator<Buffer
 }
 
 /** Reads a staged log back, as DSH would. */
-function ifValid(staged: Generation, change: Change): Outcome {
+function unlessRefused(staged: Generation, change: Change): Outcome {
   const fault = faultIn(staged);
   return fault
     ? { changes: [], pending: `DSH would refuse this log: ${fault}. Convert it with --to instead.` }

@@ -14,10 +14,8 @@ function contextsOfSummaries(log: SessionFile): Map<number, number[]> {
   const contexts = new Map<number, number[]>();
   forEachRecord(log.read(), (event) => {
     if (surface.add(event).length === 0 || event.text('type') !== 'user/message') return;
-    contexts.set(
-      seqOf(event),
-      surface.nodes.filter((seq) => seq !== seqOf(event)),
-    );
+    const others = surface.nodes.filter((seq) => seq !== seqOf(event));
+    contexts.set(seqOf(event), others);
   });
   return contexts;
 }
@@ -30,11 +28,8 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<It
     const [seq, time] = [seqOf(event), Number(event.value('time')) || undefined];
     const record = messageOf(event)?.text('id');
     const items = itemsOf(event).map((item) => ({ ...item, time, record }));
-    if (held.has(seq))
-      held.set(
-        seq,
-        items.filter(({ kind }) => kind !== 'note'),
-      );
+    const spoken = items.filter(({ kind }) => kind !== 'note');
+    if (held.has(seq)) held.set(seq, spoken);
     const kept = contexts.get(seq)?.flatMap((other) => held.get(other) ?? []);
     if (kept) return [{ kind: 'compaction', summary: textOf(messageOf(event)), kept, time, record }];
     // A shortened copy of an old result is not a new one.

@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { filesBelow } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
-import { editSettings, isSettings, readSettings } from '../../base/settings/documents.ts';
+import { at, textAt } from '../../base/loose-json.ts';
+import { editSettings, readSettings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import type { Json } from '../../jsonl/json.ts';
@@ -10,6 +10,7 @@ import { readBatches } from '../../jsonl/lines.ts';
 import { editRecords } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ChangeContext, Diagnosis, Problem, ProjectMove } from '../../session/adapter.ts';
+import { editText } from '../../session/stores/documents.ts';
 import { editLog, refile, removeFiles } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { faultIn } from './check.ts';
@@ -64,18 +65,14 @@ function moveLog({ path, isCompressed }: Generation, project: ProjectMove, stage
 /** DSH does not start if two workspaces have one path, so one that is already at the destination stays alone there. */
 function moveWorkspaces(host: Host, { from, to }: ProjectMove, stage: Stage): Change[] {
   const file = join(dataDir(host), 'storages', 'workspace.json');
-  const [before, tables] = [stampOf(file), readSettings(file)?.tables];
-  if (!before || !isSettings(tables) || !isSettings(tables.workspaces)) return [];
-  const places = Object.entries(tables.workspaces).map(([id, entry]) => [id, String(isSettings(entry) && entry.path)]);
+  const workspaces = at(readSettings(file), 'tables', 'workspaces');
+  const places = Object.entries(workspaces ?? {}).map(([id, entry]) => [id, textAt(entry, 'path') ?? '']);
   const edits = places.flatMap(([id, place]) => {
     const value = movePath(place, from, to);
     const isFree = value !== undefined && places.every(([, other]) => other !== value);
     return isFree ? { path: ['tables', 'workspaces', id, 'path'], value } : [];
   });
-  if (edits.length === 0) return [];
-  return [
-    { kind: 'replace', path: file, staged: stage.write(editSettings(readFileSync(file, 'utf8'), file, edits)), before },
-  ];
+  return edits.length > 0 ? editText(file, (text) => editSettings(text, file, edits), stage) : [];
 }
 
 /** Whole folders, or an older generation would bring the session back. Images may be shared, so they stay. */
@@ -95,9 +92,8 @@ export function diagnose(host: Host): Diagnosis {
   // What cannot be read is named by the listing.
   const scan = new Scan();
   for (const folder of projectFolders(host)) {
-    for (const { name } of scan
-      .entries(folder)
-      .filter((entry) => entry.isFile() && /\.jsonl(\.zstd)?$/.test(entry.name))) {
+    const loose = scan.entries(folder).filter((entry) => entry.isFile() && /\.jsonl(\.zstd)?$/.test(entry.name));
+    for (const { name } of loose) {
       problems.push({ message: `${join(folder, name)} is in no session's folder, which DSH refuses. Move it away.` });
     }
   }
@@ -122,13 +118,8 @@ function sessionProblems(host: Host, folder: string, seen: Map<string, string>, 
   seen.set(session, folder);
   if (twin) return [{ session, message: `It is in both ${twin} and ${folder}, which DSH refuses. Move one away.` }];
   if (folder !== expected) {
-    return [
-      {
-        session,
-        message: `Its header puts it in ${expected}, so DSH refuses it here.`,
-        repair: () => refile(folder, expected),
-      },
-    ];
+    const message = `Its header puts it in ${expected}, so DSH refuses it here.`;
+    return [{ session, message, repair: () => refile(folder, expected) }];
   }
   const message = formatProblem(log) ?? contentProblem(log);
   return message ? [{ session, message }] : [];

@@ -4,9 +4,34 @@ import { NO_IMAGE } from '../../session/content.ts';
 import type { Conversation, Picture, PortableItem, Reply, Summary } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
+import { type Dialect, eachOf } from '../../session/tools.ts';
 import { measure } from './attachments.ts';
 import { FORMAT } from './layout.ts';
 import { Surface } from './surface.ts';
+
+export const dialect: Dialect = {
+  continues: true,
+  tools: [
+    { tool: 'shell', name: 'bash', args: { directory: 'workdir' } },
+    { tool: 'read', name: 'read', args: { path: 'file_path' } },
+    { tool: 'write', name: 'write', args: { path: 'file_path' } },
+    {
+      tool: 'edit',
+      name: 'edit',
+      args: { path: 'file_path', old: 'old_string', new: 'new_string', all: 'replace_all' },
+    },
+    { tool: 'search', name: 'grep' },
+    { tool: 'find', name: 'glob' },
+    {
+      tool: 'todo',
+      name: 'todo_write',
+      write: ({ todos }) => ({ todos: eachOf(todos, ({ content, status }) => ({ content, status })) }),
+    },
+    { tool: 'plan', name: 'exit_plan_mode' },
+    { tool: 'question', name: 'ask_user_question' },
+    { tool: 'subagent', name: 'subagent' },
+  ],
+};
 
 /** DSH wants to know where each reply came from, and these came from none of its models. */
 const ORIGIN = { provider: 'imported', model: 'imported' };
@@ -108,16 +133,8 @@ class LogWriter {
   *#startTurn(): Generator<object> {
     const { id, project: cwd } = this.#conversation;
     const isFirst = this.#turn++ === 0;
-    if (isFirst)
-      yield {
-        type: 'session',
-        version: FORMAT,
-        id,
-        createdAt: Math.round(this.#time),
-        cwd,
-        isSeeded: false,
-        delegationDepth: 0,
-      };
+    const createdAt = Math.round(this.#time);
+    if (isFirst) yield { type: 'session', version: FORMAT, id, createdAt, cwd, isSeeded: false, delegationDepth: 0 };
     yield this.#event('turn/start', { turn: this.#turn });
     yield this.#startStep();
     // Without it the log opens once, and never again after DSH has added its own prompt.
@@ -163,12 +180,9 @@ class LogWriter {
 
 const APPEND = { surfaceOp: 'append' };
 
-const message = (id: string, role: string, source: object, content: object[]): object => ({
-  id,
-  role,
-  source,
-  content,
-});
+function message(id: string, role: string, source: object, content: object[]): object {
+  return { id, role, source, content };
+}
 
 function textBlock(text: string): object {
   return { type: 'text', text };

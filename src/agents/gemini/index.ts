@@ -1,17 +1,35 @@
 import { dirname, join } from 'node:path';
-import { readText } from '../../base/disk.ts';
+import { entriesOf, readText } from '../../base/disk.ts';
+import type { Host } from '../../base/host.ts';
 import { type Adapter, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
-import type { ExtraSource } from '../../session/extras/source.ts';
-import { extrasIn } from '../../session/extras/source.ts';
+import { type ExtraSource, extrasIn, type Memory } from '../../session/extras/source.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { format } from './format.ts';
 import { land } from './land.ts';
-import { memory } from './memory.ts';
-import { dataDir, MARKER } from './projects.ts';
+import { asRecorded, dataDir, isHash, MARKER, markersOf, Projects, projectFolder, slugFor } from './projects.ts';
 import { describe, isId, listSessions, logs, sessionFiles } from './store.ts';
 import { upkeep } from './upkeep.ts';
+
+const memoryIn = (host: Host, slug: string): string => join(projectFolder(host, slug), 'memory');
+
+const memory: Memory = {
+  kind: 'memory',
+  name: 'memory/',
+  perDirectory: true,
+  path: (host, project) => memoryIn(host, slugFor(host, project)),
+
+  marker(host, project) {
+    const slug = slugFor(host, project);
+    return isHash(slug) ? undefined : { path: markersOf(host, slug)[0], text: asRecorded(project) };
+  },
+
+  survey(host, known) {
+    const owners = [...new Projects(host).owners].filter(([slug]) => entriesOf(memoryIn(host, slug)).length > 0);
+    return { placed: owners.map(([, project]) => project).filter((project) => !known.includes(project)), unplaced: [] };
+  },
+};
 
 const extras: ExtraSource[] = [
   memory,

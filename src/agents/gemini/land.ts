@@ -15,6 +15,7 @@ import {
   TRANSCRIPT,
 } from '../../session/adapter.ts';
 import { readHead } from '../../session/files.ts';
+import { withBatches } from '../../session/filtering.ts';
 import { isUuid, withIds } from '../../session/ids.ts';
 import { chain, edited, type FileEdits, freshTime, isCutShort, landFile } from '../../session/stores/landing.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
@@ -57,14 +58,12 @@ export function land(arrivals: Arrival<LogSession>[], context: LandContext): Arr
   return {
     sessions,
     changes: unregistered.flatMap(([project, slug]) => mark(markersOf(host, slug)[0], project, context)),
-    notes: [...names.counts()]
-      .filter(([, count]) => limit !== undefined && count > limit)
-      .map(
-        ([chats]) =>
-          `Gemini CLI is set to keep ${limit} sessions of a project, so it will delete the oldest in ${chats}.`,
-      ),
+    notes: limit === undefined ? [] : names.foldersOver(limit).map((chats) => tooMany(limit, chats)),
   };
 }
+
+const tooMany = (limit: number, chats: string): string =>
+  `Gemini CLI is set to keep ${limit} sessions of a project, so it will delete the oldest in ${chats}.`;
 
 /** The marker is all that Gemini CLI needs. Setting it again keeps an earlier import's undo from taking it away. */
 function mark(path: string, project: string, { stage, drafts }: LandContext): Change | [] {
@@ -96,8 +95,8 @@ class FileNames {
     return pathFor(ending);
   }
 
-  counts(): [chats: string, count: number][] {
-    return [...this.#folders].map(([chats, endings]) => [chats, endings.size]);
+  foldersOver(sessions: number): string[] {
+    return [...this.#folders].flatMap(([chats, endings]) => (endings.size > sessions ? chats : []));
   }
 }
 
@@ -105,13 +104,10 @@ class FileNames {
 function localised(log: SessionFile, { id, sourceId }: Arrival, path: string): SessionFile {
   const renamed = id !== sourceId && isUuid(sourceId) ? withIds(log, new Map([[sourceId, id]])) : log;
   const slug = new RegExp(String.raw`(?<=tmp[\\/]{1,8})[\w-]+(?=[\\/]+(tool-outputs[\\/]+session-)?${id}[\\/])`, 'g');
-  function* read(): Generator<Buffer> {
-    for (const batch of renamed.read()) {
-      const hasPath = batch.includes(`${id}/`) || batch.includes(`${id}\\`);
-      yield hasPath ? Buffer.from(batch.toString('latin1').replace(slug, slugOf(path)), 'latin1') : batch;
-    }
-  }
-  return { name: TRANSCRIPT, read };
+  return withBatches(renamed, (batch) => {
+    const hasPath = batch.includes(`${id}/`) || batch.includes(`${id}\\`);
+    return hasPath ? Buffer.from(batch.toString('latin1').replace(slug, slugOf(path)), 'latin1') : batch;
+  });
 }
 
 function landLog(file: ArrivingFile, path: string, stage: Stage, edits?: FileEdits): Change[] {
@@ -122,12 +118,9 @@ function landLog(file: ArrivingFile, path: string, stage: Stage, edits?: FileEdi
   const [change] = changes;
   if (path.endsWith('.jsonl') || change.kind !== 'append' || !change.before) return changes;
   // The old form is continued in a log beside it. Once it expired it would take that along, so it goes now.
+  const staged = stage.write(chain(logAt(name, path).read(), readBatches(change.staged)));
   return [
-    {
-      kind: 'create',
-      path: `${path}l`,
-      staged: stage.write(chain(logAt(name, path).read(), readBatches(change.staged))),
-    },
+    { kind: 'create', path: `${path}l`, staged },
     { kind: 'remove', path, before: change.before },
   ];
 }
@@ -158,8 +151,5 @@ function newRecords({ local, added }: Append): Iterable<Buffer> {
     const updates = patch.get('updates')?.keepItems((update) => !held.has(update.text('id')));
     return Boolean(forgetRemoved(record) || updates || idsIn(patch, 'orderIds').length);
   }
-  function* batches(): Generator<Buffer> {
-    for (const batch of added.read()) yield filterRecords(batch, isNew);
-  }
-  return batches();
+  return withBatches(added, (batch) => filterRecords(batch, isNew)).read();
 }

@@ -4,7 +4,6 @@ import { filesBelow } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import { isSettings, readSettings, type Settings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
-import { stampOf } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type {
   ChangeContext,
@@ -15,6 +14,7 @@ import type {
   SettingsReader,
   Upkeep,
 } from '../../session/adapter.ts';
+import { editText } from '../../session/stores/documents.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { joinMemory, refile, removeFiles } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
@@ -62,7 +62,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
     // Where Gemini CLI has been run at the destination, the slug that it has there wins.
     const other = isHash(slug) ? projectHash(to) : projects.find(to);
     if (other === undefined || other === slug)
-      return markersOf(host, slug).flatMap((path) => rewriteMarker(path, to, context));
+      return markersOf(host, slug).flatMap((path) => editText(path, () => asRecorded(to), stage));
     return merge(projectFolder(host, slug), projectFolder(host, other), context);
   });
   const recorded = { from: project.from, to: asRecorded(project.to) };
@@ -72,11 +72,6 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
     ...moveSettingKeys(registryFile(host), ['projects'], recorded, stage),
     ...moveSettingKeys(trustFile(host), [], project, stage),
   ];
-}
-
-function rewriteMarker(path: string, project: string, { stage }: ChangeContext): Change[] {
-  const before = stampOf(path);
-  return before ? [{ kind: 'replace', path, staged: stage.write(asRecorded(project)), before }] : [];
 }
 
 /** Memory is joined. Of the rest that both have, such as a prompt history, each keeps its own. A clash of sessions is refused. */
@@ -101,19 +96,14 @@ function diagnose(host: Host): Diagnosis {
     const expected = projects.slugFor(project);
     if (slug === expected) return [];
     const message = `It is filed under ${slug}, but in ${project} Gemini CLI looks under ${expected}.`;
-    return [
-      {
-        session: id,
-        message,
-        repair: () => refile(path, join(projectFolder(host, expected), 'chats', basename(path))),
-      },
-    ];
+    const repair = (): Change[] => refile(path, join(projectFolder(host, expected), 'chats', basename(path)));
+    return [{ session: id, message, repair }];
   });
-  return { problems: [...problems, ...(retention(host) ? endangered(sessions, logs.list(host)) : [])] };
+  return { problems: [...problems, ...(retention(host) ? deletedTogether(sessions, logs.list(host)) : [])] };
 }
 
 /** When a file expires, Gemini CLI also deletes the others in its folder whose names end alike. */
-function endangered(sessions: LogSession[], files: LogSession[]): Problem[] {
+function deletedTogether(sessions: LogSession[], files: LogSession[]): Problem[] {
   const groupOf = (path: string): string => `${dirname(path)} ${/-(\w{8})\.jsonl?$/.exec(path)?.[1] ?? path}`;
   const oldest = new Map(files.sort((a, b) => b.updatedAt - a.updatedAt).map((file) => [groupOf(file.path), file]));
   return sessions.flatMap(({ id, path, updatedAt }) => {
@@ -138,7 +128,7 @@ function rules(host: Host, read: SettingsReader = readSettings): Settings | unde
 }
 
 /** An age that Gemini CLI cannot read, or one under a day, switches its clean-up off. */
-export function retention(host: Host, read?: SettingsReader): Retention | undefined {
+function retention(host: Host, read?: SettingsReader): Retention | undefined {
   const [, count, unit] = /^(\d+)([hdwm])$/.exec(String(rules(host, read)?.maxAge)) ?? [];
   const days = Number(count) * DAYS[unit];
   const setting = ['general', 'sessionRetention', 'maxAge'];

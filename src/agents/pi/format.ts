@@ -1,11 +1,27 @@
-import type { Format } from '../../session/adapter.ts';
-import { dialect } from './dialect.ts';
-import { filterSession, identify } from './filter.ts';
-import { handOver } from './hand-over.ts';
-import { BELOW } from './layout.ts';
+import type { Addition, Format, SessionFile } from '../../session/adapter.ts';
+import { lastBranch } from '../../session/branch.ts';
+import type { Vocabulary } from '../../session/drift.ts';
+import { words } from '../../session/filtering.ts';
+import { endingWith, transcriptIn } from '../../session/note.ts';
+import { filterSession, identify, isAside } from './filter.ts';
+import { BELOW, LINKS } from './layout.ts';
 import { findDeadBranches, readConversation } from './read.ts';
-import { vocabulary } from './vocabulary.ts';
-import { writeConversation } from './write.ts';
+import { dialect, writeConversation } from './write.ts';
+
+const vocabulary: Vocabulary = {
+  kindOf: (record) => record.get('message')?.text('role') ?? record.text('type'),
+  known: words(`
+    session message user assistant toolResult bashExecution system hookMessage thinking_level_change model_change
+    usage compaction branch_summary custom label session_info custom_message context_edit
+  `),
+};
+
+/** A log in the first format has no ids, and takes entries without. */
+function entryAfter(log: SessionFile, { id, sessionId, time }: Addition): object {
+  const [leaf] = lastBranch(log, LINKS);
+  const links = leaf !== undefined && leaf !== sessionId && { id: id.slice(0, 8), parentId: leaf };
+  return { ...links, timestamp: new Date(time).toISOString() };
+}
 
 export const format: Format = {
   filter: filterSession,
@@ -17,5 +33,21 @@ export const format: Format = {
   dialect,
   readConversation,
   writeConversation,
-  ...handOver,
+
+  cut: {
+    links: LINKS,
+    isHeader: (record) => record.text('type') === 'session',
+    isTitle: isAside,
+    isSummary: (record) => /^(compaction|branch_summary|context_edit)$/.test(record.text('type') ?? ''),
+  },
+
+  /** As an extension's hidden message, which the filter drops. */
+  writeNote: (log, note) => [
+    { type: 'custom_message', ...entryAfter(log, note), customType: 'baton.note', content: note.text, display: false },
+  ],
+
+  writeTitle(files, title) {
+    const log = transcriptIn(files);
+    return [endingWith(log, [{ type: 'session_info', ...entryAfter(log, title), name: title.text }])];
+  },
 };

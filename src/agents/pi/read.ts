@@ -3,13 +3,9 @@ import type { Json } from '../../jsonl/json.ts';
 import { editRecords, firstRecord } from '../../jsonl/records.ts';
 import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
 import { lastBranch, offBranch, readBranch, timed } from '../../session/branch.ts';
+import { textOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
 import { LINKS } from './layout.ts';
-
-/** `content` is a string or a list of blocks. */
-export function textOf(content: Json | undefined): string {
-  return content?.string() ?? (content?.items() ?? []).flatMap((block) => block.text('text') ?? []).join('\n');
-}
 
 export function readConversation(stored: SessionFile, leftOut?: Tally): Iterable<Item> {
   const log = withLinks(stored);

@@ -1,8 +1,40 @@
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import type { Conversation, FinishedCall, Picture, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
-import { lastName, linked } from '../../session/linking.ts';
+import { linked } from '../../session/linking.ts';
+import { lastIn } from '../../session/note.ts';
+import { patchForEdits } from '../../session/patches.ts';
+import { type Dialect, eachOf, inDirectory } from '../../session/tools.ts';
 import { identify, NO_MODEL } from './filter.ts';
+
+export const dialect: Dialect = {
+  continues: true,
+  tools: [
+    { tool: 'shell', name: 'bash', write: ({ description, ...input }) => inDirectory(input) },
+    { tool: 'read', name: 'read' },
+    { tool: 'write', name: 'write' },
+    {
+      tool: 'edit',
+      name: 'edit',
+      args: { old: 'oldText', new: 'newText' },
+      read: ({ edits, ...input }) => (Array.isArray(edits) && edits.length === 1 ? { ...input, ...edits[0] } : input),
+      write: ({ path, oldText, newText }) => ({ path, edits: [{ oldText, newText }] }),
+    },
+    {
+      tool: 'patch',
+      name: 'edit',
+      isOnlyRead: true,
+      read: ({ path, edits }) => ({
+        patch: patchForEdits(
+          path,
+          eachOf(edits, ({ oldText, newText }) => ({ old: oldText, new: newText })),
+        ),
+      }),
+    },
+    { tool: 'search', name: 'grep', args: { include: 'glob' } },
+    { tool: 'find', name: 'find' },
+  ],
+};
 
 const NO_TOKENS = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 const REPLY = {
@@ -13,7 +45,7 @@ const REPLY = {
 
 export function writeConversation({ id, title, project, items, after }: Conversation): SessionFile[] {
   function* records(): Generator<object> {
-    for (const { body, id: own, parent, time } of linked(items, after && lastName(after, identify()), bodiesOf)) {
+    for (const { body, id: own, parent, time } of linked(items, after && lastIn(after, identify()), bodiesOf)) {
       const timestamp = new Date(time).toISOString();
       if (parent === null && !after) {
         yield { type: 'session', version: 3, id, timestamp, cwd: project };

@@ -4,15 +4,16 @@ import { filterRecords } from '../../jsonl/records.ts';
 import type { DeadBranches, SessionFile } from '../../session/adapter.ts';
 import { lastBranch, offBranch, readBranch } from '../../session/branch.ts';
 import type { Item } from '../../session/conversation.ts';
+import { withBatches } from '../../session/filtering.ts';
 import { isAcknowledgement, partItems, textOf } from '../gemini/parts.ts';
 import { isPrompt, isTitle, isUnchained } from './filter.ts';
 import { LINKS } from './layout.ts';
 
 function liveBranch(log: SessionFile): Set<string> {
-  function* chained(): Generator<Buffer> {
-    for (const batch of log.read()) yield filterRecords(batch, (record) => !isUnchained(record));
-  }
-  return lastBranch({ name: log.name, read: chained }, LINKS);
+  return lastBranch(
+    withBatches(log, (batch) => filterRecords(batch, (record) => !isUnchained(record))),
+    LINKS,
+  );
 }
 
 export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
@@ -30,16 +31,11 @@ function itemsOf(record: Json): Item[] {
   const parts = record.get('message')?.get('parts');
   const payload = record.get('systemPayload');
   switch (record.text('type')) {
-    case 'user':
+    case 'user': {
       if (isPrompt(record)) return partItems(parts, 'user').map(withoutInjected);
-      return [
-        {
-          kind: 'note',
-          label: (record.text('subtype') ?? '').replaceAll('_', ' '),
-          text: textOf(parts),
-          ...(record.text('subtype') === 'notification' && { isReport: true }),
-        },
-      ];
+      const label = (record.text('subtype') ?? '').replaceAll('_', ' ');
+      return [{ kind: 'note', label, text: textOf(parts), ...(label === 'notification' && { isReport: true }) }];
+    }
     case 'assistant':
       return partItems(parts, 'assistant');
     case 'tool_result': {

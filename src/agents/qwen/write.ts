@@ -4,10 +4,49 @@ import type { Conversation, FinishedCall, PortableItem } from '../../session/con
 import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { type Linked, lastName, linked } from '../../session/linking.ts';
+import { type Linked, linked } from '../../session/linking.ts';
+import { lastIn } from '../../session/note.ts';
+import { type Dialect, eachOf } from '../../session/tools.ts';
 import { answerParts, toPart } from '../gemini/parts.ts';
 import { isTitle } from './filter.ts';
 import { LINKS } from './layout.ts';
+
+const shifted = (input: Record<string, unknown>, by: number): Record<string, unknown> =>
+  typeof input.offset === 'number' ? { ...input, offset: Math.max(0, input.offset + by) } : input;
+
+export const dialect: Dialect = {
+  continues: true,
+  tools: [
+    { tool: 'shell', name: 'run_shell_command' },
+    {
+      tool: 'read',
+      name: 'read_file',
+      args: { path: 'file_path' },
+      // Qwen Code counts lines from 0.
+      read: (input) => shifted(input, 1),
+      write: (input) => shifted(input, -1),
+    },
+    { tool: 'write', name: 'write_file', args: { path: 'file_path' } },
+    {
+      tool: 'edit',
+      name: 'edit',
+      args: { path: 'file_path', old: 'old_string', new: 'new_string', all: 'replace_all' },
+    },
+    { tool: 'search', name: 'grep_search', args: { include: 'glob' } },
+    { tool: 'find', name: 'glob' },
+    {
+      tool: 'todo',
+      name: 'todo_write',
+      write: ({ todos }) => ({
+        todos: eachOf(todos, ({ content, status }, index) => ({ id: String(index + 1), content, status })),
+      }),
+    },
+    { tool: 'plan', name: 'exit_plan_mode' },
+    { tool: 'question', name: 'ask_user_question' },
+    { tool: 'subagent', name: 'agent' },
+    { tool: 'subagent', name: 'task' },
+  ],
+};
 
 export function writeConversation({ id, title, project, items, after }: Conversation): SessionFile[] {
   function record({ body, id: uuid, parent, time }: Linked): object {
@@ -15,7 +54,7 @@ export function writeConversation({ id, title, project, items, after }: Conversa
   }
   function* records(): Generator<object> {
     let last: Linked | undefined;
-    for (last of linked(items, after && lastName(after, identifyLinked(LINKS, isTitle)), bodiesOf)) yield record(last);
+    for (last of linked(items, after && lastIn(after, identifyLinked(LINKS, isTitle)), bodiesOf)) yield record(last);
     if (after || !last) return;
     // Qwen Code looks for a title only near the end. It merges records that share a uuid, so a title that ends
     // appended turns needs its own, or those turns would be off the branch.

@@ -6,13 +6,14 @@ import type { Json } from '../../jsonl/json.ts';
 import { editRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
 import { imageEnding, inputOf, NO_IMAGE, toDataUrl } from '../../session/content.ts';
+import { withBatches } from '../../session/filtering.ts';
 import { RESULTS, textOf } from './records.ts';
 
 // The engine moves images into files and leaves references, but it reads them inline just as well.
 
 const REFERENCE = 'image_blob_ref';
 
-/** Gives the data URL of an image, or nothing to put a notice in its place. */
+/** Gives the data URL of an image, or undefined to put a notice in its place. */
 type Resolve = (reference: Record<string, unknown>) => string | undefined;
 
 /** The log with its images inline. Only the hash finds a file: the path in a reference is never followed. */
@@ -23,12 +24,8 @@ export function withImages(log: SessionFile, folder: string): SessionFile {
     const base64 = unlessMissing(() => readFileSync(join(folder, hash.slice(0, 2), `${hash}.${ending}`), 'base64'));
     return base64 && toDataUrl(String(mime), base64);
   };
-  function* read(): Generator<Buffer> {
-    for (const batch of log.read()) {
-      yield batch.includes(REFERENCE) ? editRecords(batch, (record) => replaceReferences(record, resolve)) : batch;
-    }
-  }
-  return { name: log.name, read };
+  const inline = (record: Json): void => replaceReferences(record, resolve);
+  return withBatches(log, (batch) => (batch.includes(REFERENCE) ? editRecords(batch, inline) : batch));
 }
 
 export function replaceReferences(record: Json, resolve: Resolve): void {
@@ -47,7 +44,7 @@ export function replaceReferences(record: Json, resolve: Resolve): void {
   record.set('output', { type: 'text', text: JSON.stringify(replaced) });
 }
 
-/** A result with an image holds a list of parts as JSON text. None unless that text has the `clue`. */
+/** A result with an image holds a list of parts as JSON text. Empty unless that text has the `clue`. */
 export function resultParts(record: Json, clue: string): unknown[] {
   const text = textOf(record.get('output'));
   const parts = text.includes(clue) ? inputOf(text) : undefined;

@@ -42,7 +42,7 @@ const DEPENDANTS: Dependant[] = [
 const READ = ['id', 'cwd', 'user_id', 'title', 'custom_title', 'deleted_at', 'transport'];
 const ACCOUNT_FLAG = 'workbuddy-user-id';
 
-/** Nothing until the app has made its database. */
+/** Returns undefined until the app has made its database. */
 export function readCatalogue(host: Host): Catalogue | undefined {
   const path = databasePath(host);
   if (!existsSync(path)) return undefined;

@@ -7,6 +7,7 @@ import { fromDataUrl, inputOf, toDataUrl } from '../../session/content.ts';
 import type { Conversation, Item, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { linked } from '../../session/linking.ts';
+import { type Dialect, inDirectory } from '../../session/tools.ts';
 import { resultParts } from './blobs.ts';
 import {
   isConversation,
@@ -20,6 +21,28 @@ import {
   textOf,
   typedText,
 } from './records.ts';
+
+export const dialect: Dialect = {
+  continues: true,
+  tools: [
+    { tool: 'shell', name: 'Bash', write: inDirectory },
+    { tool: 'read', name: 'Read', args: { path: 'file_path' } },
+    { tool: 'write', name: 'Write', args: { path: 'file_path' } },
+    {
+      tool: 'edit',
+      name: 'Edit',
+      args: { path: 'file_path', old: 'old_string', new: 'new_string', all: 'replace_all' },
+    },
+    { tool: 'search', name: 'Grep', args: { include: 'glob' } },
+    { tool: 'find', name: 'Glob' },
+    { tool: 'todo', name: 'TodoWrite' },
+    { tool: 'addTodo', name: 'TaskCreate', args: { content: 'subject' } },
+    { tool: 'updateTodo', name: 'TaskUpdate', args: { id: 'taskId', content: 'subject' } },
+    { tool: 'plan', name: 'ExitPlanMode' },
+    { tool: 'question', name: 'AskUserQuestion' },
+    { tool: 'subagent', name: 'Agent' },
+  ],
+};
 
 function liveBranch(log: SessionFile): Set<string> {
   const calls = new Map<string | undefined, string>();

@@ -1,10 +1,9 @@
 import type { Format } from '../../session/adapter.ts';
+import { endingWith, lastIn, transcriptIn } from '../../session/note.ts';
 import { referencesByName } from '../../session/pruning.ts';
-import { findDeadBranches, readConversation, writeConversation } from './conversation.ts';
-import { dialect } from './dialect.ts';
+import { dialect, findDeadBranches, readConversation, writeConversation } from './conversation.ts';
 import { filterSession } from './filter.ts';
-import { handOver } from './hand-over.ts';
-import { isConversation } from './records.ts';
+import { isConversation, LINKS, partOf, TITLE_KEYS } from './records.ts';
 
 export const format: Format = {
   filter: filterSession,
@@ -15,5 +14,28 @@ export const format: Format = {
   dialect,
   readConversation,
   writeConversation,
-  ...handOver,
+
+  cut: {
+    links: LINKS,
+    isTitle: (record) => TITLE_KEYS.has(record.text('type') ?? ''),
+    isSummary: (record) => record.text('type') === 'message' && partOf(record) === 'summary',
+  },
+
+  writeNote: (log, { text, id, sessionId, project, time }) => [
+    {
+      id,
+      parentId: lastIn(log, (record) => (isConversation(record) ? record.text(LINKS.id) : undefined)),
+      timestamp: time,
+      type: 'message',
+      role: 'user',
+      content: [{ type: 'input_text', text }],
+      providerData: { isMeta: true },
+      sessionId,
+      cwd: project,
+    },
+  ],
+
+  writeTitle: (files, { text: customTitle, sessionId, project: cwd, time: timestamp }) => [
+    endingWith(transcriptIn(files), [{ timestamp, type: 'custom-title', customTitle, sessionId, cwd }]),
+  ],
 };

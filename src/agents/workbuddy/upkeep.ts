@@ -1,12 +1,12 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BusyError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
+import { listAt, textAt } from '../../base/loose-json.ts';
 import { isAnyLocked } from '../../base/processes.ts';
 import { editSettings, readSettings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
-import { stampOf } from '../../journal/stage.ts';
 import type { ChangeContext, Diagnosis, Problem, ProjectMove, Upkeep } from '../../session/adapter.ts';
+import { editText } from '../../session/stores/documents.ts';
 import { type LogSession, movingSessions } from '../../session/stores/logs.ts';
 import type { Filed } from '../../session/stores/refiling.ts';
 import { cleanupPeriod } from '../../session/stores/settings.ts';
@@ -52,22 +52,18 @@ function remove(session: LogSession, context: ChangeContext): Change[] {
 
 function forgetRecent(id: string, { host, stage }: ChangeContext): Change[] {
   const path = join(dataDir(host), 'app', 'sessions.json');
-  const [before, recent] = [stampOf(path), readSettings(path)?.sessions];
-  if (!before || !Array.isArray(recent)) return [];
-  const value = recent.filter((entry) => entry?.conversationId !== id);
+  const recent = listAt(readSettings(path), 'sessions');
+  const value = recent.filter((entry) => textAt(entry, 'conversationId') !== id);
   if (value.length === recent.length) return [];
-  const edited = editSettings(readFileSync(path, 'utf8'), path, [{ path: ['sessions'], value }]);
-  return [{ kind: 'replace', path, staged: stage.write(edited), before }];
+  return editText(path, (text) => editSettings(text, path, [{ path: ['sessions'], value }]), stage);
 }
 
 function diagnose(host: Host): Diagnosis {
   const catalogue = readCatalogue(host);
-  const problems = logs
-    .list(host)
-    .flatMap(
-      (session) =>
-        (catalogue?.rows.has(session.id) ? misfiled(host, session) : unlisted(host, session, catalogue)) ?? [],
-    );
+  const sessions = logs.list(host);
+  const problems = sessions.flatMap((session) =>
+    catalogue?.rows.has(session.id) ? misfiled(host, session) : unlisted(host, session, catalogue),
+  );
   return { problems };
 }
 
@@ -94,7 +90,7 @@ function misfiled(host: Host, session: Filed<LogSession>): Problem[] {
 }
 
 /** The app holds its database open, and each engine that it starts keeps a marker, which a crash leaves behind. */
-export function isRunning(host: Host): boolean {
+function isRunning(host: Host): boolean {
   return isAnyLocked([databasePath(host)]) || liveMarkers(dataDir(host)).length > 0;
 }
 

@@ -17,6 +17,7 @@ import type {
   SessionFile,
 } from '../adapter.ts';
 import { fileAt, mentions } from '../files.ts';
+import { withBatches } from '../filtering.ts';
 import { withIds } from '../ids.ts';
 import { gainedSince, startsWith } from '../lineage.ts';
 
@@ -150,12 +151,7 @@ export function createOrMend(path: string, staged: string): Change[] {
 /** An arriving file staged again, with `edit` made to each batch of it and of what it adds. */
 export function restaged(file: ArrivingFile, edit: (batch: Buffer) => Buffer, stage: Stage): ArrivingFile {
   const { name, inert, lineage } = file;
-  const through = (log: SessionFile): SessionFile => ({
-    name,
-    *read() {
-      for (const batch of log.read()) yield edit(batch);
-    },
-  });
+  const through = (log: SessionFile): SessionFile => withBatches(log, edit);
   return {
     ...file,
     ...fileAt(name, stage.write(through(file).read())),
