@@ -13,7 +13,8 @@ const QUOTE = raw`(?:\\*["'\x60])`;
 const REST_OF_COMMAND = raw`(?:[^\n;&|\\"]|\\+[^n\\]){0,200}`;
 
 const METHOD = anyOf('get post put patch delete head options');
-const ROUTING_CALL = anyOf(raw`${METHOD} all use route router fetch axios redirect navigate goto visit url \w+Mapping`);
+const ROUTING_CALL = anyOf(raw`${METHOD} all use route router fetch axios redirect navigate goto visit url \w+Mapping
+  re_path revalidatePath`);
 const ADDRESS_KEY = anyOf(
   'href src srcset action to url route endpoint pathname prefix base basePath baseUrl scope start_url',
 );
@@ -26,12 +27,13 @@ const AFTER_ADDRESS_SIGN = after([
   raw`${WORD_START}(?:location(?: [=~^*]{1,2})?|route|endpoint|url):? ${QUOTE}?`,
 ]);
 /** `/root/` and its flags, where code goes on. */
-const CLOSES_EXPRESSION = /\/[dgimsuy]{0,4}(?:\.(?:test|exec|source)\b|[),;]| ?\{)/y;
+const CLOSES_EXPRESSION =
+  /\/[dgimsuy]{0,4}(?:\.(?:test|exec|source)\b|[),;]| ?\{| (?:&&|\|\||and|or|then)\s|\\n|\r?\n|"|$)/y;
 const OPENS_EXPRESSION = /(?<=[(=~] ?|\b(?:awk|sed)(?: -\w+)? ['"])/y;
 
 const COMMAND = anyOf(`
   cd pushd ls ll cat head tail find tree du cp mv rm ln mkdir rmdir touch chmod chown stat source tar rsync grep rg git
-  make python3? node pytest workdir copy add volume`);
+  make python3? node pytest workdir copy add volume bash sh vim? nano less diff wc sed unzip sqlite3 go gcc cargo npm pip3?`);
 const PLACE_WORD = anyOf('in into inside under within folder directory dir file project repo repository workspace');
 const PLACE_NAME = anyOf('cwd pwd dir directory folder root home _path pythonpath file');
 
@@ -40,6 +42,9 @@ const AFTER_FOLDER_SIGN = after([
   raw`${WORD_START}${PLACE_WORD}(?: is| at)?:? ${QUOTE}?`,
   raw`${PLACE_NAME}${QUOTE}?(?: ?[=:] ?|>)${QUOTE}?`,
   raw`(?:open|path|dir|file|join|resolve|stat|exists|sync|walk|glob)\( ?${QUOTE}`,
+  raw`sys\.path\.(?:append\(|insert\(\d, ?)${QUOTE}`,
+  // Node's file errors, and a shell's redirection.
+  raw`, (?:open|stat|lstat|scandir|mkdir|unlink) '| >>? ?`,
   // A search path, a volume, a shell's prompt, a compiler's flag, and the place of a line in a stack trace.
   raw`[\w.}]:| -[A-Z] ?|PATH=|  at `,
 ]);
@@ -50,8 +55,9 @@ const TAIL = /(?:\\*\/[^\s"'`\\/<>|,;:()?#]{0,255}){0,64}/y;
 const FOLDER = anyOf(
   'node_modules src lib bin dist build out tests? scripts packages vendor venv target logs? tmp data',
 );
-/** A file's ending, a hidden file, or a folder that projects have. */
-const NAMES_FILE = new RegExp(raw`[^/]\.[a-z]\w{0,9}\.?$|/\.\w|/${FOLDER}(?:[\\/.]|$)`, 'i');
+const BARE_FILE = anyOf('Dockerfile Makefile Gemfile Procfile Justfile README');
+/** A file's ending, a hidden file, or a name that projects have. */
+const NAMES_FILE = new RegExp(raw`[^/]\.[a-z]\w{0,9}\.?$|/\.\w|/(?:${FOLDER}|${BARE_FILE})(?:[\\/.]|$)`, 'i');
 
 export function isShort({ volume, body }: Place): boolean {
   return volume === 'posix' && body.lastIndexOf('/') === 0;

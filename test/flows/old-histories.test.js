@@ -6,7 +6,9 @@ import { folderName } from '../../src/agents/claude/layout.ts';
 import { checkUp } from '../../src/flows/doctor.ts';
 import { land, listSessions, pack } from '../../src/index.ts';
 import { mapRecords } from '../../src/jsonl/records.ts';
+import * as claude from '../support/agents/claude.js';
 import * as qwen from '../support/agents/qwen.js';
+import * as codex from '../support/codex/rollouts.js';
 import { CLI, filesAndFolders, jsonLines, machine, textBelow } from '../support/machine.js';
 
 const timestamp = '2025-10-01T10:00:00.000Z';
@@ -184,4 +186,46 @@ test.each([
   claudeSession(alex, ['hi']);
   const path = alex.write(name, 'x');
   expect(notesOf(await exported(alex))).toContain(`among ${label}'s sessions that baton does not understand: ${path}.`);
+});
+
+const sidechain = { isSidechain: true };
+const talk = [claude.user('FIRST-1', { uuid: 'first' }), claude.assistant('REPLY-1'), claude.user('SECOND-2')];
+
+test.each([
+  ['opens with a warm-up', [claude.user('Warmup', sidechain), { ...talk[0], parentUuid: null }, ...talk.slice(1)]],
+  ["ends with a hook's progress below an earlier turn", [...talk, { type: 'progress', parentUuid: 'first' }]],
+  [
+    'ends with an error below an earlier turn',
+    [...talk, { type: 'system', subtype: 'api_error', parentUuid: 'first' }],
+  ],
+])('a Claude Code session that %s is shared and shown whole', async (_, records) => {
+  const alex = machine();
+  const bundle = await alex.pack(['share', claude.writeSession(alex, records).id]);
+  expect((await alex.baton(['inspect', bundle, '--transcript'])).stdout).toMatch(/FIRST-1.*REPLY-1.*SECOND-2/s);
+});
+
+test('an old Codex thread is titled by what was typed, and shared without the events that repeat its instructions', async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  const instructions = codex.event('user_message', { message: 'PRIVATE', kind: 'user_instructions' });
+  const typed = codex.turn(['# Selected text:\n\nx\n\n## My request:\nfix it', 'ok'], { legacy: true });
+  const { id } = codex.writeRollout(alex, [instructions, ...typed], { legacy: true });
+  expect(await listed(alex)).toMatchObject([{ title: 'fix it' }]);
+  await land(await alex.pack(['share', id]), { host: sam.host });
+  expect(textBelow(join(sam.home, '.codex'))).toContain('fix it');
+  expect(textBelow(join(sam.home, '.codex'))).not.toContain('PRIVATE');
+});
+
+test('of old Gemini chats, an earlier part of a session is named, and one without a prompt is not', async () => {
+  const alex = machine();
+  const folder = `.gemini/tmp/${createHash('sha256').update(alex.project).digest('hex')}/chats`;
+  function chat(hour, sessionId, type, ...contents) {
+    const messages = contents.map((content) => ({ id: randomUUID(), type, content }));
+    const document = { sessionId, lastUpdated: `2025-10-01T${hour}:00:00Z`, messages };
+    return alex.write(`${folder}/session-${hour}-${sessionId}.json`, JSON.stringify(document, null, 2));
+  }
+  const earlier = chat(10, 'aaaaaaaa', 'user', 'before');
+  chat(11, 'aaaaaaaa', 'user', '/model', 'after');
+  chat(12, 'bbbbbbbb', 'info', 'An update is available');
+  expect(await listed(alex)).toMatchObject([{ title: 'after' }]);
+  expect(notesOf(await exported(alex))).toContain(`does not understand: ${earlier}."`);
 });

@@ -14,7 +14,7 @@ const NOTICE_LABEL =
   /^(compaction\.summary|generic\.turn_aborted|multi_agent\.subagent_notification|shell\.user_command)$/;
 const NOTICE_TEXT = /^"<(turn_aborted|subagent_notification|user_shell_command|user_action)>/;
 const CONTEXT_TEXT =
-  /^"(\\n)*(# AGENTS\.md instructions|<(environment_context|user_instructions|skill|hook_prompt|goal_context|codex_internal_context|recommended_plugins|external_\w+)[ >])/;
+  /^"(\\n)*(# AGENTS\.md instructions|<(environment_context|user_instructions|skill|hook_prompt|goal_context|codex_internal_context|(recommended_)?plugins|external_\w+)[ >])/;
 const TAG_BYTES = 48;
 
 /** One for each part of a user message. Newer versions label the parts; those of older ones go by their opening tag. */

@@ -9,7 +9,7 @@ import type { LogSession } from '../../session/stores/logs.ts';
 import { format } from './format.ts';
 import { land } from './land.ts';
 import { asRecorded, dataDir, isHash, MARKER, markersOf, Projects, projectFolder, slugFor } from './projects.ts';
-import { describe, isId, listSessions, logs, sessionFiles } from './store.ts';
+import { describe, isId, listSessions, sessionFiles, strays } from './store.ts';
 import { upkeep } from './upkeep.ts';
 
 const memoryIn = (host: Host, slug: string): string => join(projectFolder(host, slug), 'memory');
@@ -67,7 +67,7 @@ export const adapter: Adapter<LogSession> = {
     extras,
     list: listSessions,
     files: sessionFiles,
-    strays: logs.strays,
+    strays,
     openTranscript(path) {
       const project = readText(join(dirname(dirname(path)), MARKER))?.trim();
       return describe(path, project || UNKNOWN_PROJECT, Boolean);

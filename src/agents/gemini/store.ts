@@ -8,7 +8,7 @@ import { readHead } from '../../session/files.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
 import { type LogSession, lastInTail, sessionAt } from '../../session/stores/logs.ts';
 import { moveList } from '../../session/stores/moving.ts';
-import type { Scan } from '../../session/stores/scan.ts';
+import { Scan } from '../../session/stores/scan.ts';
 import { isPrompt, isSummary } from './filter.ts';
 import { isLog, logAt, operationOf } from './log.ts';
 import { textOf } from './parts.ts';
@@ -36,6 +36,7 @@ export const logs = new LogStore({
   },
   sideFiles: (_host, { id, path }) => sessionFolders(id, path),
   known: /^(?!chats(\/|$)|checkpoint-.*\.json$)/,
+  opensLog,
   locations: moveDirectories,
 });
 
@@ -46,6 +47,23 @@ export function listSessions(host: Host, wanted: (id: string) => boolean, scan?:
   return [...new Map(files.map((file) => [`${file.id} ${file.project}`, file])).values()];
 }
 
+/**
+ * An old chat without a prompt is no stray. Old releases began another file under the same id at a compaction, and
+ * Gemini CLI lists only the last, so the earlier ones are named.
+ */
+export function strays(host: Host): string[] {
+  const stem = ({ id, project, path }: LogSession): string => `${id} ${project} ${basename(path).split('.')[0]}`;
+  const listed = new Set(listSessions(host, Boolean).map(stem));
+  const isEmptyChat = (path: string): unknown =>
+    path.endsWith('.json') && new Scan().readFile(path, () => firstRecord(logAt(TRANSCRIPT, path).read(), opensLog));
+  const earlier = logs.list(host).filter((file) => !listed.has(stem(file)));
+  return [...logs.strays(host).filter((path) => !isEmptyChat(path)), ...earlier.map(({ path }) => path)];
+}
+
+function opensLog(record: Json): boolean {
+  return operationOf(record) === 'header' && record.text('kind') !== 'subagent';
+}
+
 export const slugOf = (transcript: string): string => basename(dirname(dirname(transcript)));
 
 /** Returns undefined for a subagent's log, or a file with no prompt. No record holds the project. */
@@ -53,7 +71,7 @@ export function describe(path: string, project: string, wanted: (id: string) => 
   const isDocument = path.endsWith('.json');
   const start = isDocument ? [...logAt(TRANSCRIPT, path).read()] : undefined;
   const header = firstRecord(start ?? readHead(path, 1024), (record) => ({
-    id: operationOf(record) === 'header' && record.text('kind') !== 'subagent' ? record.text('sessionId') : undefined,
+    id: opensLog(record) ? record.text('sessionId') : undefined,
     summary: record.text('summary'),
     lastUpdated: record.text('lastUpdated'),
   }));
