@@ -10,7 +10,8 @@ const after = (sources: string[]): RegExp => new RegExp(`(?<=${sources.join('|')
 
 const WORD_START = raw`(?:^|\W|\\[nrt])`;
 const QUOTE = raw`(?:\\*["'\x60])`;
-const REST_OF_COMMAND = raw`(?:[^\n;&|\\"]|\\+[^n\\]){0,200}`;
+/** Many commands are verbs too, so words that only prose has end one. */
+const REST_OF_COMMAND = raw`(?:(?!(?<= )(?:an?|the|to|on|for|at) )[^\n;&|\\"]|\\+[^n\\]){0,200}`;
 
 const METHOD = anyOf('get post put patch delete head options');
 const ROUTING_CALL = anyOf(raw`${METHOD} all use route router fetch axios redirect navigate goto visit url \w+Mapping
@@ -33,7 +34,7 @@ const OPENS_EXPRESSION = /(?<=[(=~] ?|\b(?:awk|sed)(?: -\w+)? ['"])/y;
 
 const COMMAND = anyOf(`
   cd pushd ls ll cat head tail find tree du cp mv rm ln mkdir rmdir touch chmod chown stat source tar rsync grep rg git
-  make python3? node pytest workdir copy add volume bash sh vim? nano less diff wc sed unzip sqlite3 go gcc cargo npm pip3?`);
+  make python3? node pytest workdir copy add volume bash sh vim? nano diff wc sed unzip sqlite3 go.(?:build|run|test) gcc cargo npm pip3?`);
 const PLACE_WORD = anyOf('in into inside under within folder directory dir file project repo repository workspace');
 const PLACE_NAME = anyOf('cwd pwd dir directory folder root home _path pythonpath file');
 

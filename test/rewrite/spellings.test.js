@@ -350,6 +350,7 @@ table(
     ['GET /app/health HTTP/1.1\n"POST /app/index.html" 200'],
     ['routes = [{ path: "/app/users" }, "/app/orders"]; open the page /app/settings'],
     ['location /app/ {'],
+    ['Add a link to /app/settings, go to /app/home and find the bug on /app/login'],
     ["revalidatePath('/app/items')\nif name =~ /root/\n"],
     ["x.match(/root/); if (/root/i.test(name)) awk '/root/ {print}'"],
     ['<root></root> @/app/a **/app src/app ./app #/app http://app/a https://x.dev/app [id]/app /apple'],

@@ -44,7 +44,11 @@ export class Assembler {
   }
 
   static async for(store: SyncStore, pushes: Push[]): Promise<Assembler> {
-    const named = [...new Set(pushes)].flatMap(({ sessions, documents = [] }) => [...sessions, ...documents]);
+    const named = [...new Set(pushes)].flatMap(({ sessions, documents = [], roots }) => [
+      ...sessions,
+      ...documents,
+      ...roots.flatMap((root) => (root.role === 'folder' ? { agent: root.homeOf ?? root.agent } : [])),
+    ]);
     const adapters: Adapter[] = [];
     for (const name of new Set(named.map(({ agent }) => agent))) {
       const agent = isMachine(store) ? agentOf(name) : name;
