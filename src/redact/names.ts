@@ -61,7 +61,8 @@ const ABOUT = anyWord(`
   size count limit usage ttl expiry expires expiration timeout at time field label prompt prefix suffix pattern regex
   format algorithm alg version hash hashed digest fingerprint thumbprint checksum sha md arn ref env var policy error
   message address addr mint contract program index code user username email domain scopes? stdin command cmd helper
-  function func fn callback handler class chars charset alphabet number
+  function func fn callback handler class chars charset alphabet
+  serial_number key_certificate(?:_chain)? button title usec
 `);
 
 /** Words before `key` or `token` that make it something public or structural: `cacheKey`, `nextPageToken`. */
@@ -69,8 +70,8 @@ const NOT_SECRET = anyWord(`
   public pub publishable site host cache idempotency partition sort row foreign object s_3 storage page next prev
   continuation pagination sync cursor cancel cancellation lookup map hash dedupe dedup group query translation
   message item resource node react unique routing project issue bucket file gpg pgp recv web_?socket restore resume
-  mon tur hot don input output total max cached reasoning thinking read creation prompt completion starting forward
-  backward lock change
+  mon tur hot don input output total max cached reasoning thinking read creation prompt completion starting lock
+  per next_forward next_backward sequence
 `);
 
 const IS_PASSWORD = new RegExp(`_${PASSWORD}(?:_${VARIANT})*$`);
@@ -90,7 +91,7 @@ const AMBIGUOUS = /_(?:(?:project|read|node)_token|azure_storage_key|pagerduty_r
 const ON_SCREEN = /_(?:show|hide|toggle|forgot|invalid|incorrect|missing)_password$/;
 /** `pass` is also a verb, and ends the names of compiler passes and test results. */
 const KIND_OF_PASS = anyWord(`
-  first second last next single multi one two render by low high should must will did tests? all compute depth optimi[sz]ation
+  on first second last next single multi one two render by low high should must will did tests? all compute depth optimi[sz]ation
 `);
 const OTHER_PASS = either(`_${KIND_OF_PASS}_pass$`, /_[a-z]_\d+_pw$/, /^_pass_(?!word|phrase|code|key)[a-z]+$/);
 

@@ -53,6 +53,9 @@ export const WRAP = RIGHT_MARGIN + NEWLINE + LEFT_MARGIN;
 /** The same in a diff, whose lines start with a mark, and which agents also store as a list of strings. */
 export const WRAP_IN_DIFF = String.raw`(?:${NEWLINE}|\\{0,63}", ?\\{0,63}")[ +-] {0,40}`;
 
+/** How PNG, JPEG, GIF, WebP and PDF files start in base64. */
+export const MEDIA = ['iVBORw0KGg', '/9j', 'R0lGOD', 'UklGR', 'JVBERi0'];
+
 const CONTROLS: Record<string, string> = { n: '\n', r: '\r', t: '\t' };
 
 /** Resolves backslash escapes of any depth at once. A run of backslashes that escapes nothing becomes one. */

@@ -144,12 +144,7 @@ function* utf16Readings(source: string, syntax: Syntax, order: 'little' | 'big')
   const endOf = (offset: number): number => 2 * decoded.endOf(offset);
   yield { text: decoded.text, startOf, endOf, encode };
   for (const plain of withoutHidden(decoded.text, syntax)) {
-    yield {
-      text: plain.text,
-      startOf: (at) => startOf(plain.startOf(at)),
-      endOf: (at) => endOf(plain.endOf(at)),
-      encode,
-    };
+    yield { ...plain, encode, startOf: (at) => startOf(plain.startOf(at)), endOf: (at) => endOf(plain.endOf(at)) };
   }
 }
 

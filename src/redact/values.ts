@@ -1,4 +1,4 @@
-import { anyOf, either } from './patterns.ts';
+import { anyOf, anyWord, either } from './patterns.ts';
 
 /** For each letter from a to z, the letters that commonly follow it in English words and in identifiers. */
 const FOLLOWERS = (
@@ -44,7 +44,7 @@ export function isWords(value: string): boolean {
   return oddness(value) <= 0.28;
 }
 
-const SLUG_PART = /^(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12}|\d{1,13}|[a-z]?\d{1,3}[A-Za-z]|[A-Za-z]{1,5}\d{1,4})$/;
+const SLUG_PART = /^(?:[A-Z]?[a-z]{1,12}(?:Id)?|[A-Z]{1,12}|\d{1,13}|[a-z]?\d{1,3}[A-Za-z]|[A-Za-z]{1,5}\d{1,4})$/;
 
 /** Whether a value is made of short words and numbers, as `claude-3-5-haiku-20241022` and `sk_SRP_user_find` are. */
 export function isSlug(value: string): boolean {
@@ -81,19 +81,21 @@ export function isEverydayText(value: string): boolean {
 const STAND_IN = either(
   /x{6}|X{6}|\*{3}|\.{3}|…|•{3}|^[x0*#_.-]+$|^X+$|[-_][xX]{3,}$|0{16}|^([a-z])\1{11,}$|^x{3,}\.y{3}/, // blanked out
   /\[REDACTED|[a-z]#\d+\]/, // masked
-  /^\[[A-Za-z _-]+\]$|^\([a-z ]+\)$|^<.*>$|^<\/?[A-Za-z _-]+(?:$|>)/, // in brackets
+  /^\[[A-Za-z _-]+\]$|^\([a-z ]+\)$|^<.*>$|^<\/?[A-Za-z _-]+(?:$|>)|^[a-z]+\]+$/, // in brackets
 );
 const STAND_IN_WORD = new RegExp(
-  anyOf(
-    /your|here$|placeholder|redacted|change[-_ ]?(?:me|this|it)|replace|generate|insert|example|sample|dummy/,
-    /random[-_ ]?string|^(?:some|bad|wrong|fake|invalid)[-_]?pass(?:word)?$|^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$/,
-  ),
+  anyWord(`your here$ placeholder redacted change[-_\\s]?(?:me|this|it) replace generate insert example sample dummy
+  random[-_\\s]?string ^(?:some|bad|wrong|fake|invalid)[-_]?pass(?:word)?$ ^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$
+  ^not[-_]?(?:needed|used|set|required)$`),
   'i',
 );
 
 /** "Your", "enter", "password" and "key" in other languages. With a digit, such a word may be a chosen password. */
-const TRANSLATED_STAND_IN =
-  /ваш|твой|введите|парол|ключ|токен|密[码碼钥鑰]|令牌|你的|您的|输入|パスワード|あなたの|キー|トークン|비밀번호|입력|(?:^|[-_ ])(?:tu|su|sua|seu|votre|dein|ihr)[-_ ](?:clave|contrase|senha|chave|cl[eé]|mot|passw|schl|token|api)|[-_ ](?:aqu[ií]|ici|hier)$/iu;
+const IN_OTHER_SCRIPTS =
+  /ваш|твой|введите|парол|ключ|токен|密[码碼钥鑰]|令牌|你的|您的|输入|パスワード|あなたの|キー|トークン|비밀번호|입력/;
+const YOUR_KEY =
+  /(?:^|[-_ ])(?:tu|su|sua|seu|votre|dein|ihr)[-_ ](?:clave|contrase|senha|chave|cl[eé]|mot|passw|schl|token|api)/;
+const TRANSLATED_STAND_IN = new RegExp(anyOf(IN_OTHER_SCRIPTS, YOUR_KEY, /[-_ ](?:aqu[ií]|ici|hier)$/), 'i');
 /** A bare value ends at the first space of `<your password>`. */
 const OPEN_BRACKET = /^<[\p{L}_-]+$/u;
 
@@ -105,7 +107,7 @@ export function isPlaceholder(value: string): boolean {
 
 const REFERENCE = either(
   /[$#{]\{.{0,256}\}|\$\(.{0,256}\)|<[%?].{0,256}[%?]>/, // ${a}, {{a}}, $(a), <%= a %>
-  /^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|^[a-z\d]+\{\d\}$/, // {a}
+  /^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|\{0\}/, // {a}
   /^\{[a-z_][a-z_.]*[[(](?:$|['"\w]*[\])]\}?$)/, // {a["b"]}, which a quote may cut short
   /%\(\w+\)|^%(?:[A-Z_][A-Z\d_]*|[A-Za-z_]+\d?)%$|^%[sdrvq@]$|%s\b|^\.[*+]/, // %(a)s, %A%, %s, .*
   /^\${1,2}(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$/, // $A, __a__, @a@
@@ -168,13 +170,13 @@ export const RECORD_ID =
 const PUBLIC_FACT = either(
   /^(?:sha\d+[-:]|SHA256:|MD5:)/, // a digest
   /^(?:AAAA(?:[BC]3Nza|E2Vj)|ssh-|pk_(?:live|test)_)/, // a public key
-  /^\d{4}-\d\d-\d\d(?:T|$)|^[v^~]?\d+\.\d+\.\d/, // a date or a version
-  /^-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$/, // a number
-  /^--[a-z]{2}|^\/\^/, // an option or a pattern
+  /^\d{4}-\d\d-\d\d(?:T|$)|^[v^~]?\d+\.\d+\.\d|^CVE-\d/, // a date, a version or an advisory
+  /^-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$|^\d{1,3}%$|^#[\da-f]{6}$/, // a number or a colour
+  /^--[a-z]{2}|^-[A-Za-z]{4,}:\$|^\/\^/, // an option or a pattern
 );
 
 /** A manual page's source ends a sentence with `\&.`, changes the font with `\fR`, and writes a hyphen as `\-`. */
-const ROFF_MARKUP = /^[\p{L}-]+\\&$|\\f[BIRP](?:\\&)?$|^\\f[BIRP]|^[a-z]*\\-[a-z\\]{3}/u;
+const ROFF_MARKUP = /^[\p{L}-]+\\&$|\\f[BIRP](?:\\&)?$|^\\f[BIRP]|^[a-z]*\\-(?:[a-z]{3}|\\-)|\\&\./u;
 
 /** Whether a value is something other than a secret, whatever name it stands under. */
 export function isHarmless(value: string): boolean {

@@ -346,6 +346,13 @@ export const SECRET_TEXTS = [
 ];
 
 export const HARMLESS_TEXTS = [
+  "changePassword: '要更改，请到<0>账号</0>页面。', resetPassword: 'আপনি যদি এটি 2 বার'",
+  '| Fail | Pass |\n|---|---|\n| #767676 | #757575 |\n\n{ onPass: "proceed", pass: "100%", costPerToken={input:10/1e6} }',
+  'curl -d "at=$(date -u +%Y-%m-%dT%H:%M:%SZ)" x; Kind["SECRET"] = "SECRET"; password: "not-needed"',
+  'const status = ok ? "✅ PASS" : "❌ FAIL"; export { a as hashPassword, verifyPassword$1 as b }',
+  'r"(?i)(token|secret|password|authorization|credentials?|auth)"',
+  'scheme://user[:password]@host Set-User -Password $password -UpdatePassword:$update',
+  'fixes local authorization (CVE-2022-26691); "nextSequenceToken": "{d:40}", "Key": "builds/app-{uuid}"',
   '| Option | Needed |\n|---|---|\n| user | no |\n| password | no |\n| address6 | no |\n| timeout | no |',
   'export OPENROUTER_API_KEY=sk-or-v1-... APP_KEY=base64:abc123…\nAuthorization: Bearer eyJhbGciOiJIUzI1NiIs...',
   '<button id="change_password">Change it</button> <a to="/account/password" data-cy="item">',

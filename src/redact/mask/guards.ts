@@ -1,17 +1,20 @@
 import { backslashesBefore } from '../../base/byte-strings.ts';
-import { matchAt, matchEnd } from '../patterns.ts';
+import { anyOf, anyWord, either, MEDIA, matchAt, matchEnd, sticky } from '../patterns.ts';
 import type { Finding, Secret } from '../types.ts';
 import { isRandom, isUnmistakable, RECORD_ID, UUID } from '../values.ts';
 import type { Range } from './spellings.ts';
-import { JsonCursor, type JsonString } from './structure.ts';
+import { JsonCursor, type JsonString, type Role } from './structure.ts';
 
 const ID_KEY = /^(?:id|uuids?)$|(?:Id|ID|_id|Uuid|UUID|_uuid|Hash)s?$/;
-const VOCABULARY_KEY =
-  /^(?:type|subtype|role|kind|status|phase|mode|model|version|timestamp|source|origin|originator|entrypoint|level|operation|provider|api|tool|toolName|finish|effort)$|(?:Type|Role|Mode|Reason|At|_type|_mode|_reason|_at|_provider|_version|_policy)$/;
+const VOCABULARY_KEY = anyWord(`
+  type subtype role kind status phase mode model version timestamp source origin originator entrypoint level operation
+  provider api tool toolName finish effort
+`);
+const VOCABULARY_ENDING = /(?:Type|Role|Mode|Reason|At|_type|_mode|_reason|_at|_provider|_version|_policy)$/;
+const HOLDS_VOCABULARY = either(`^${VOCABULARY_KEY}$`, VOCABULARY_ENDING);
 const SEALED_KEY = /(?:^s|_s|S)ignature$|^encrypted_?(?:content|index)$|EncryptedContent$/i;
 const DATA_KEY = /^(?:data|base64|blob|bytes|b64_json)$/;
-/** How PNG, JPEG, GIF, WebP and PDF files start in base64. */
-const MEDIA = /iVBORw0KGg|\\?\/9j|R0lGOD|UklGR|JVBERi0/y;
+const STARTS_MEDIA = sticky(String.raw`\\?${anyOf(...MEDIA)}`);
 const IDENTIFIER = /^[\w$@][\w.:+|-]{0,199}$/;
 /** What follows the name of a tool in a call or a result. */
 const TOOL_MEMBER = /", ?"(?:input|arguments|args|response)":/y;
@@ -29,13 +32,10 @@ function isBlob(text: string, start: number, end: number, alphabet: RegExp): boo
   return isWrapped && lines.every((line) => !/\\|=[^=]/.test(line));
 }
 
-/** What a string is to the agent that will read it back. */
-export type Role = 'content' | 'vocabulary' | 'id' | 'record-id' | 'data' | 'sealed';
-
 function roleOf(text: string, { start, end, isKey, key, inPayload, inToolData }: JsonString): Role {
   const short = text.slice(start, Math.min(end, start + 201));
   if (isKey) return inToolData || !/^[\w$-]+$/.test(short) ? 'content' : UUID.test(short) ? 'id' : 'vocabulary';
-  const isMedia = matchEnd(MEDIA, text, start) > 0;
+  const isMedia = matchEnd(STARTS_MEDIA, text, start) > 0;
   const mayBeData = DATA_KEY.test(key) ? isMedia || !inPayload : key === 'result' && isMedia;
   if (mayBeData && isBlob(text, start, end, BASE64)) return 'data';
   if (inPayload) return 'content';
@@ -44,7 +44,13 @@ function roleOf(text: string, { start, end, isKey, key, inPayload, inToolData }:
   if (key === 'name' && matchEnd(TOOL_MEMBER, text, end) > 0) return 'vocabulary';
   if (ID_KEY.test(key) && !/secret/i.test(key))
     return !inToolData && (UUID.test(short) || RECORD_ID.test(short)) ? 'record-id' : 'id';
-  return VOCABULARY_KEY.test(key) ? 'vocabulary' : 'content';
+  return HOLDS_VOCABULARY.test(key) ? 'vocabulary' : 'content';
+}
+
+/** A string may be long and asked about often, so it keeps its role. */
+export function roleIn(text: string, string: JsonString): Role {
+  string.role ??= roleOf(text, string);
+  return string.role;
 }
 
 /**
@@ -71,24 +77,14 @@ export function withoutBase64Noise(findings: Finding[], bytes: Buffer, isJson: b
   const isSuspect = ({ value }: Finding): boolean => /^[A-Za-z\d+/=]+$/.test(value);
   if (!findings.some(isSuspect)) return findings;
   const text = bytes.toString('latin1');
-  const roleAt = roleFinder(text);
   const cursor = new JsonCursor(text);
   return findings.filter((finding) => {
     if (!isSuspect(finding)) return true;
     const before = matchAt(BASE64_BEFORE, text, finding.offset)?.[1];
     if (before && isRandom(before, 0) && before.split('/').length < 9) return false;
     const string = isJson ? cursor.stringAt(finding.offset) : undefined;
-    return !string || string.start === finding.offset || roleAt(string) !== 'data';
+    return !string || string.start === finding.offset || roleIn(text, string) !== 'data';
   });
-}
-
-/** `roleOf` for strings in order, each of which may be long and asked about often. */
-export function roleFinder(text: string): (string: JsonString) => Role {
-  let last: { string: JsonString; role: Role } | undefined;
-  return (string) => {
-    if (last?.string !== string) last = { string, role: roleOf(text, string) };
-    return last.role;
-  };
 }
 
 const INSIDE_CODE_UNIT = /(?<=\\(u[\da-fA-F]{0,3}))/y;

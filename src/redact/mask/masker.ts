@@ -10,7 +10,7 @@ import {
   fitToEscapes,
   isDistinctive,
   numberAround,
-  roleFinder,
+  roleIn,
   verdictIn,
 } from './guards.ts';
 import { createNeedleSearch, type Search } from './needles.ts';
@@ -22,7 +22,7 @@ import {
   type Range,
   type Spelling,
   spellingsOf,
-  type Taken,
+  type UsedStretches,
   wrappedSpellings,
 } from './spellings.ts';
 import { JsonCursor } from './structure.ts';
@@ -47,7 +47,7 @@ interface Edit {
 /** Is told of each hit that gets no mask of its own. */
 type Pass = (edit: Edit, reason: Reason) => void;
 
-const SHORTEST_WRAPPED = 12;
+const SHORTEST_IN_BASE64 = 12;
 const SHORTEST_SURE = 8;
 /** A shorter number that the user names could as well be a count of tokens. */
 const SHORTEST_NUMBER = 6;
@@ -60,19 +60,17 @@ function targetOf({ bytes, locate, pieces }: Spelling, secret: Secret, isSure: b
   return { bytes, locate, pieces, secret, inContext, isSure };
 }
 
-function targetsOf(secret: Secret, taken: Taken): Target[] {
+function targetsOf(secret: Secret, used: UsedStretches): Target[] {
   const { value, anywhere, literals } = secret;
-  const spellings = anywhere ? spellingsOf(value, taken) : [];
-  if (anywhere && value.length >= SHORTEST_WRAPPED) {
+  const spellings = anywhere ? spellingsOf(value, used) : [];
+  if (anywhere && value.length >= SHORTEST_IN_BASE64) {
     spellings.push(exactly(Buffer.from(value).toString('base64').replace(/=+$/, '')));
   }
   const isSure = anywhere && isDistinctive(secret);
   const targets = spellings.map((spelling) => targetOf(spelling, secret, isSure));
-  if (anywhere && secret.kind !== 'custom' && secret.kind !== 'private-key') {
-    for (const part of fragmentsOf(value, taken)) targets.push(targetOf(part, secret, false));
-  }
   if (anywhere && secret.kind !== 'private-key') {
-    for (const wrapped of wrappedSpellings(value, taken)) targets.push(targetOf(wrapped, secret, false));
+    const fragments = secret.kind === 'custom' ? [] : fragmentsOf(value, used);
+    for (const part of [...fragments, ...wrappedSpellings(value, used)]) targets.push(targetOf(part, secret, false));
   }
   for (const { before, text } of literals) {
     targets.push(targetOf(exactly(text, before), secret, isSure && text.length >= SHORTEST_SURE, before !== ''));
@@ -83,12 +81,9 @@ function targetsOf(secret: Secret, taken: Taken): Target[] {
 /** A text that the user named counts in any letter case. These are searched for in text that `foldCase` has been over. */
 function foldedTargetsOf(secret: Secret): Target[] {
   const isSure = isDistinctive(secret);
-  return caseVariants(secret.value)
-    .flatMap((variant) => spellingsOf(variant))
-    .map(({ bytes, locate }) => {
-      const folded = foldCase(Buffer.from(bytes, 'latin1')).toString('latin1');
-      return targetOf({ bytes: folded, locate }, secret, isSure);
-    });
+  const fold = (bytes: string): string => foldCase(Buffer.from(bytes, 'latin1')).toString('latin1');
+  const spellings = caseVariants(secret.value).flatMap((variant) => spellingsOf(variant));
+  return spellings.map(({ bytes, locate }) => targetOf({ bytes: fold(bytes), locate }, secret, isSure));
 }
 
 const byPlace = (a: Edit, b: Edit): number => a.range[0] - b.range[0] || b.range[1] - a.range[1];
@@ -118,7 +113,6 @@ function outside(edits: Edit[], ranges: Range[], drop: 'inside' | 'touching', on
 
 function fitToJson(text: string, edits: Edit[], pass: Pass): Edit[] {
   const cursor = new JsonCursor(text);
-  const roleAt = roleFinder(text);
 
   function inString(edit: Edit): Edit | Reason | undefined {
     const { target } = edit;
@@ -126,7 +120,7 @@ function fitToJson(text: string, edits: Edit[], pass: Pass): Edit[] {
     const range = string && fitToEscapes(text, edit.range, target.isSure);
     if (!range || range[1] > string.end) return undefined;
     const whole = range[0] === string.start && /^=*$/.test(text.slice(range[1], Math.min(string.end, range[1] + 3)));
-    const verdict = verdictIn(roleAt(string), target.secret, target.isSure, whole);
+    const verdict = verdictIn(roleIn(text, string), target.secret, target.isSure, whole);
     if (verdict !== 'mask') return verdict;
     const number = numberAround(text, edit.range);
     return number?.quote.startsWith('\\') ? { ...number, target } : { range, target };
@@ -214,8 +208,8 @@ const hitFinders = new WeakMap<MaskTable['secrets'], HitFinder>();
 function hitFinderFor(secrets: MaskTable['secrets']): HitFinder {
   const made = hitFinders.get(secrets);
   if (made) return made;
-  const taken: Taken = new Set();
-  const findTargets = createNeedleSearch(secrets.flatMap((secret) => targetsOf(secret, taken)));
+  const used: UsedStretches = new Set();
+  const findTargets = createNeedleSearch(secrets.flatMap((secret) => targetsOf(secret, used)));
   const folded = secrets.filter(({ origin }) => origin === 'chosen').flatMap(foldedTargetsOf);
   const findFolded = folded.length > 0 ? createNeedleSearch(folded) : undefined;
   const find: HitFinder = (bytes) =>

@@ -36,7 +36,6 @@ const OTHER_SPELLINGS: Record<string, string[]> = {
 
 const hex = (code: number, digits: number): string => code.toString(16).padStart(digits, '0');
 const eitherCase = (digits: string): string => digits.replace(/[a-f]/g, (d) => `[${d}${d.toUpperCase()}]`);
-const codeUnits = (char: string): number[] => char.split('').map((unit) => unit.charCodeAt(0));
 
 function patternOf(text: string): string {
   return text.replace(/\\+|[^\w-]/gu, (found) => {
@@ -47,9 +46,7 @@ function patternOf(text: string): string {
     return `(?:${[
       ...(OTHER_SPELLINGS[found] ?? []),
       bytes.map((byte) => `%(?:25)?${eitherCase(hex(byte, 2))}`).join(''),
-      codeUnits(found)
-        .map((unit) => `${ESCAPE}u${eitherCase(hex(unit, 4))}`)
-        .join(''),
+      found.replace(/./gs, (unit) => `${ESCAPE}u${eitherCase(hex(unit.charCodeAt(0), 4))}`),
       `&#(?:0?${code}|x${eitherCase(hex(code, 2))});`,
       `(?:${ESCAPE})?${bytes.map((byte) => `\\x${hex(byte, 2)}`).join('')}`,
     ].join('|')})`;
@@ -57,11 +54,10 @@ function patternOf(text: string): string {
 }
 
 /** The stretches that already stand for a value. If many values shared one, each hit would have to try them all. */
-export type Taken = Set<string>;
+export type UsedStretches = Set<string>;
 
-function take(taken: Taken, stretch: string): boolean {
-  return !taken.has(stretch) && !!taken.add(stretch);
-}
+/** Returns false if another value has the stretch already. */
+const claim = (used: UsedStretches, stretch: string): boolean => !used.has(stretch) && !!used.add(stretch);
 
 /** One function serves them all, since a password with punctuation has dozens of spellings. */
 function locateWhole(this: Needle, _: string, at: number): Range {
@@ -93,13 +89,13 @@ function anchored(value: string, anchor: string, index: number): Spelling {
  * Titles and long outputs are cut anywhere, so either end of a long token counts, for as far as it agrees.
  * Where another value starts or ends alike, a stretch further in stands for this one.
  */
-export function fragmentsOf(value: string, taken: Taken): Spelling[] {
+export function fragmentsOf(value: string, used: UsedStretches): Spelling[] {
   if (value.length < SHORTEST_CUT || /[^!-~]|["\\]/.test(value)) return [];
   const tail = value.length - FRAGMENT;
   const inwards = [0, 8, 16, 32, 64, 128].filter((depth) => depth <= tail);
   const isOwn = (offset: number): boolean => {
     const fragment = value.slice(offset, offset + FRAGMENT);
-    return isRandom(fragment, 0) && take(taken, fragment);
+    return isRandom(fragment, 0) && claim(used, fragment);
   };
   // All JSON Web Tokens start alike.
   return [value.startsWith('eyJ') ? [] : inwards, inwards.map((depth) => tail - depth)]
@@ -150,13 +146,13 @@ function encodings(value: string): string[] {
 }
 
 /** What to search for so as to find a value in every spelling. */
-export function spellingsOf(value: string, taken: Taken = new Set()): Spelling[] {
+export function spellingsOf(value: string, used: UsedStretches = new Set()): Spelling[] {
   let longest = { anchor: '', index: 0 };
   for (const { 0: anchor, index } of value.matchAll(STABLE_RUN)) {
     if (anchor.length >= longest.anchor.length) longest = { anchor, index };
   }
   if (longest.anchor === value) return [exactly(value)];
-  if (longest.anchor.length >= SHORTEST_ANCHOR && value.length <= LONGEST_PATTERN && take(taken, longest.anchor)) {
+  if (longest.anchor.length >= SHORTEST_ANCHOR && value.length <= LONGEST_PATTERN && claim(used, longest.anchor)) {
     return [anchored(value, longest.anchor, longest.index)];
   }
   return encodings(value).map((spelling) => exactly(toBytes(spelling)));
@@ -190,12 +186,12 @@ function piecesAround(text: string, at: number, value: string, index: number, wr
 }
 
 /** Finds a token that is wrapped over lines. Of two stretches side by side, a line break leaves one whole. */
-export function wrappedSpellings(value: string, taken: Taken): Spelling[] {
+export function wrappedSpellings(value: string, used: UsedStretches): Spelling[] {
   if (value.length < SHORTEST_TOKEN || /[^!-~]|["\\]/.test(value) || !isRandom(value, 0)) return [];
   const width = Math.min(LONGEST_ANCHOR, value.length >> 1);
   return [0, width, value.length - 2 * width, value.length - width].flatMap((index): Spelling[] => {
     const bytes = value.slice(index, index + width);
-    if (!take(taken, `\n${bytes}`)) return [];
+    if (!claim(used, `\n${bytes}`)) return [];
     const pieces = (text: string, at: number): Range[] => {
       if (at >= index && text.startsWith(value, at - index)) return [];
       return WRAPS.map((wrap) => piecesAround(text, at, value, index, wrap)).find(({ length }) => length > 1) ?? [];

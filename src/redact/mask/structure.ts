@@ -1,6 +1,9 @@
 import { backslashesBefore } from '../../base/byte-strings.ts';
 import { matchEnd } from '../patterns.ts';
 
+/** What a string is to the agent that will read it back. */
+export type Role = 'content' | 'vocabulary' | 'id' | 'record-id' | 'data' | 'sealed';
+
 export interface JsonString {
   /** The content lies between these, without the quotes. */
   start: number;
@@ -12,6 +15,7 @@ export interface JsonString {
   inPayload: boolean;
   /** Whether it lies inside a payload, or inside a tool's result that the agent only displays. */
   inToolData: boolean;
+  role?: Role;
 }
 
 const PAYLOAD_KEY = /^(?:input|args|arguments|parameters|env|headers|structuredContent|mcpServers)$/;

@@ -1,21 +1,9 @@
 import { type CredentialName, classifyName, NAME_TRIGGERS } from '../names.ts';
-import { ESCAPE, LINE_END, LINE_START, matchAt, matchEnd, sticky, tableOf } from '../patterns.ts';
+import { anyOf, anyWord, either, LINE_END, LINE_START, matchAt, matchEnd, sticky, tableOf } from '../patterns.ts';
 import { isEverydayText, isHarmless, isJumbled, isScrambled, oddness } from '../values.ts';
 import { columnValues } from './columns.ts';
-import { type Binding, couldBeId, isGenerated, isSecret } from './judge.ts';
-import {
-  ANNOUNCED,
-  CONCATENATED,
-  FURTHER_VALUE,
-  JOINED,
-  LINKS,
-  NEARBY,
-  NEXT_LINE,
-  OWNER,
-  REPLACED,
-  SENTENCE,
-  VALUE_FIRST,
-} from './links.ts';
+import { type Binding, HASH_OR_ID, isGenerated, isSecret } from './judge.ts';
+import * as links from './links.ts';
 import { isLookAlike, type Name } from './look-alikes.ts';
 import { readValue, type Value, valueBetween } from './read-value.ts';
 import { justBefore, type Page, type Rule } from './rule.ts';
@@ -29,39 +17,16 @@ const HINT_REACH = 80;
 const MAY_LINK = tableOf(/[^.}{/#&@\x80-\xc1]/);
 const SQL_ROWS = String.raw`(?:\s|\\+[nr]){0,40}(?:VALUES|[Vv]alues|FROM stdin)`;
 const NO_VALUE = sticky(
-  [
-    // `"token": null`, `"input_tokens": 1200`
-    String.raw`(?:\\*")?: ?(?:\d{1,3}[,}]|true\b|false\b|null\b|\{\W)|(?<=okens)\\*": ?\d`,
-    // `check(token);`, but not `user;password;role` or the columns of an INSERT
-    String.raw`[,)(]?\)?(?:;(?![A-Za-z])|\)(?!${SQL_ROWS}))|,\\+n(?![^;{}]{0,1000}\)${SQL_ROWS})`,
-    // `${TOKEN:?}`, and an ARN's `123456789012:secret:name`
-    String.raw`:[?+]|(?<=(?:\d{12}|\*):secret):`,
-  ].join('|'),
+  anyOf(
+    /(?:\\*")?: ?(?:\d{1,3}[,}]|true\b|false\b|null\b|\{\W)|(?<=okens)\\*": ?\d/, // "token": null, "tokens": 1200
+    String.raw`[,)(]?\)?(?:;(?![A-Za-z])|\)(?!${SQL_ROWS}))`, // check(token);
+    String.raw`,\\+n(?![^;{}]{0,1000}\)${SQL_ROWS})`, // an item of a list, unless it is a column of an INSERT
+    /:[?+]|(?<=(?:\d{12}|\*):secret):/, // ${TOKEN:?}, and a part of an ARN
+  ),
 );
 const OPENS_ESCAPE = tableOf(/[\\[;]/);
 const ESCAPE_TAIL = sticky(String.raw`(?<=\\)(?:[nrt]|u[\da-f]{4})|(?<=[[;])\d{1,3}m`);
-const EARLIER_WORD = sticky(
-  String.raw`(?<=(?<![A-Za-z\\])([A-Za-z\d]{2,16})[ .]|\\[nt]([A-Za-z]{2,16})[ .])(?:key|token|pass)`,
-  'i',
-);
-
-const OTHER_SUBJECT =
-  /commit|hash|sha|(?:\b|_)id\b|uuid|finger|digest|checksum|integrity|nonce|etag|public|address|request|session|branch|file|version|constraint/i;
-const STARTS_LINE = sticky(`${LINE_START}|(?<=${LINE_START}[\\w.]{1,64}\\.)`);
-const ENDS_LINE = sticky(LINE_END);
-const REST_OF_LINE = sticky(
-  String.raw`(?:(?<=[A-Z])=|: )(\\{0,63}["'])?(?=[\w+/=-]{0,63}[^\w+/=\s"'\\-])([!#-&(-[\]-_a-~]{12,64})\1(?=$|[\r\n]|${ESCAPE}[rn])`,
-);
-const CODE_OR_LIST =
-  /[,;.]$|^[\w$.]+[(<[].*[)>\]]$|[;&,][A-Za-z_]{3,}=|&&[a-z]{2}|^[\w+/=-]{16,},|^[\w$]+(?:[?!]?\.[\w$]+)+$/;
-const LONG_WORD = /(?:[^\s"'\\&;,]|,(?![\w.-]{1,40}[=:])){256,16384}/y;
-/** A word alone on a line after `password:` that is unlike a variable or a type. */
-const CHOSEN_WORD =
-  /^(?!pass|pwd|.*_(?:pass|pwd|secret))[a-z][a-z\d_]{3,}$|^(?!Hashed|Encrypted|Plain|User|New)(?:[A-Z][a-z]+){3,}(?<!Str|String|Type|Field|Like|Input|Value)$/;
-/** A pair among a command's arguments or in a connection string, and not a keyword argument or a declaration. */
-const AFTER_ARGUMENT = sticky(String.raw`(?<=[\w/] )(?<!\b(?:var|let|const|lambda|string|String) |\\[nt] )`);
-const ENDS_JSON_KEY = /\\{0,63}":/y;
-const NEXT_SETTING = /;[A-Z][\w ]{1,40}=/y;
+const EARLIER_WORD = /(?<=(?<![A-Za-z\\])([A-Za-z\d]{2,16})[ .]|\\[nt]([A-Za-z]{2,16})[ .])(?:key|token|pass)/iy;
 
 const classified = new Map<string, CredentialName | undefined>();
 
@@ -112,102 +77,118 @@ function hasLongRun({ bytes }: Page, from: number): boolean {
   return false;
 }
 
+const STARTS_LINE = sticky(`${LINE_START}|(?<=${LINE_START}[\\w.]{1,64}\\.)`);
+const ENDS_LINE = sticky(LINE_END);
+/** A pair among a command's arguments or in a connection string, and not a keyword argument or a declaration. */
+const AFTER_ARGUMENT = /(?<=[\w/] )(?<!\b(?:var|let|const|lambda|string|String) |\\[nt] )/y;
+const NEXT_SETTING = /;[A-Z][\w ]{1,40}=/y;
+/** A word alone on a line after `password:` that is unlike a variable or a type. */
+const CHOSEN_WORD = either(
+  /^(?!pass|pwd|.*_(?:pass|pwd|secret))[a-z][a-z\d_]{3,}$/,
+  /^(?!Hashed|Encrypted|Plain|User|New)(?:[A-Z][a-z]+){3,}(?<!Str|String|Type|Field|Like|Input|Value)$/,
+);
+
 /** Whether an assignment is written as settings are, and not as code is. */
 function isSetting(text: string, name: Name, { start, end, value }: Value): boolean {
   const link = text.slice(name.end, start);
-  const shouted = /^[A-Z][A-Z\d_]+$/.test(name.text);
-  if (link === '=' && (shouted || /[;?&-]/.test(text[name.start - 1] + name.text[0]))) return true;
-  if (link === '=' && name.credential.strength === 'password' && matchEnd(AFTER_ARGUMENT, text, name.start) >= 0)
-    return true;
+  const isInCapitals = /^[A-Z][A-Z\d_]+$/.test(name.text);
+  const isPassword = name.credential.strength === 'password';
+  const isParameter = /[;?&-]/.test(text[name.start - 1] + name.text[0]);
+  if (link === '=' && (isInCapitals || isParameter)) return true;
+  if (link === '=' && isPassword && matchEnd(AFTER_ARGUMENT, text, name.start) >= 0) return true;
   if (/^ ?= ?$/.test(link) && matchEnd(NEXT_SETTING, text, end) > 0) return true;
   if (!/^(?:=|: +| += +)$/.test(link) || matchEnd(ENDS_LINE, text, end) < 0) return false;
   if (matchEnd(STARTS_LINE, text, name.start) < 0) return false;
-  if (link === '=' || (shouted && link[0] === ':')) return true;
+  if (link === '=' || (isInCapitals && link[0] === ':')) return true;
   if (/^[A-Za-z_][\w.]*$/.test(value) && !CHOSEN_WORD.test(value)) return false;
-  return name.credential.strength === 'password' && (link[0] === ':' || !/[ .]/.test(text[name.start - 1] ?? ''));
+  return isPassword && (link[0] === ':' || !/[ .]/.test(text[name.start - 1] ?? ''));
 }
 
-function inQuery(text: string, name: Name): boolean {
-  return text[name.end] === '=' && /[?&#]/.test(text[name.start - 1] ?? '');
-}
-
-function judge({ text }: Page, name: Name, found: Value, link: Binding): boolean {
+function isSecretOf({ text }: Page, name: Name, found: Value, link: Binding): boolean {
   const binding = link === 'assigned' && !found.quoted && isSetting(text, name, found) ? 'setting' : link;
   // People choose signing secrets as they do passwords.
-  const isChosen =
-    /secret(?:_?key)?$/i.test(name.text) &&
-    link !== 'adjacent' &&
-    found.value.length >= 6 &&
-    (found.quoted || /^[A-Z_]+$/.test(name.text));
-  if (!isSecret(found, isChosen ? 'password' : name.credential.strength, binding)) return false;
-  return !isLookAlike(text, name, found, binding);
+  const isLiteral = link !== 'adjacent' && (found.quoted || /^[A-Z_]+$/.test(name.text));
+  const isChosen = isLiteral && found.value.length >= 6 && /secret(?:_?key)?$/i.test(name.text);
+  const strength = isChosen ? 'password' : name.credential.strength;
+  return isSecret(found, strength, binding) && !isLookAlike(text, name, found, binding);
 }
+
+const CODE_OR_LIST = either(
+  /[,;.]$|&&[a-z]{2}/, // a statement or a command
+  /^[\w$.]+[(<[].*[)>\]]$|^[\w$]+(?:[?!]?\.[\w$]+)+$/, // a call or a member
+  /[;&,][A-Za-z_]{3,}=|^[\w+/=-]{16,},/, // more settings, or more keys
+  /^[[{&*!|>]/, // YAML's own marks
+);
 
 /** In an env or YAML file a password runs to the end of its line, whatever signs it holds. */
 function wholeLineValue({ text }: Page, name: Name): Value | undefined {
   if (name.credential.strength === 'hint' || !'=:'.includes(text[name.end])) return undefined;
-  const match = matchAt(REST_OF_LINE, text, name.end);
+  const match = matchAt(links.REST_OF_LINE, text, name.end);
   if (!match || (matchEnd(STARTS_LINE, text, name.start) < 0 && !text.startsWith('export ', name.start - 7)))
     return undefined;
   const [whole, quote = '', value] = match;
-  const isPlain = !quote && !/^[[{&*!|>]/.test(value) && !isHarmless(value) && !CODE_OR_LIST.test(value);
-  if (value.endsWith('...')) return undefined;
-  if (!isJumbled(value) && !(isPlain && isScrambled(value))) return undefined;
+  const isPlain = !quote && !isHarmless(value) && !CODE_OR_LIST.test(value);
+  if (value.endsWith('...') || !(isJumbled(value) || (isPlain && isScrambled(value)))) return undefined;
   const end = name.end + whole.length - quote.length;
   return valueBetween(text, end - value.length, end, true);
 }
 
-/** ODBC quotes a value with braces. */
-function withoutBraces({ text }: Page, found: Value): Value {
-  return !found.quoted && /^\{.+\}$/.test(found.value)
-    ? valueBetween(text, found.start + 1, found.end - 1, true)
-    : found;
+/** After an assignment with nothing on its line, only a generated value counts, unless YAML says that a block follows. */
+function valueBelow(page: Page, name: Name, start: number, isBlock: boolean): Value | undefined {
+  const found = readValue(page, start);
+  const isNextSetting = /=[^=]/.test(found.value) || /[:=]/.test(page.text.charAt(found.end));
+  const counts = isBlock || (isGenerated(found.value, 16) && !isNextSetting);
+  return counts && isSecretOf(page, name, found, 'adjacent') ? found : undefined;
 }
 
 function linkedValue(page: Page, name: Name): Value | undefined {
-  for (const [binding, pattern] of LINKS) {
-    const start = matchEnd(pattern, page.text, name.end);
+  const { text } = page;
+  for (const [binding, pattern] of links.DIRECT) {
+    const start = matchEnd(pattern, text, name.end);
     if (start < 0) continue;
-    const below = binding === 'assigned' ? matchEnd(NEXT_LINE, page.text, start) : -1;
-    const found = readValue(page, below < 0 ? start : below, inQuery(page.text, name));
-    if (below < 0) return judge(page, name, found, binding) ? withoutBraces(page, found) : undefined;
-    const inBlock = /[|>]/.test(page.text[start]);
-    if (
-      !inBlock &&
-      (!isGenerated(found.value, 16) || /=[^=]/.test(found.value) || /[:=]/.test(page.text[found.end] ?? ''))
-    )
-      return undefined;
-    return judge(page, name, found, 'adjacent') ? found : undefined;
+    const below = binding === 'assigned' ? matchEnd(links.NEXT_LINE, text, start) : -1;
+    if (below >= 0) return valueBelow(page, name, below, /[|>]/.test(text[start]));
+    const found = readValue(page, start, text[name.end] === '=' && /[?&#]/.test(text.charAt(name.start - 1)));
+    if (!isSecretOf(page, name, found, binding)) return undefined;
+    // ODBC quotes a value with braces.
+    return !found.quoted && /^\{.+\}$/.test(found.value) ? valueBetween(text, found.start + 1, found.end - 1) : found;
   }
   return undefined;
 }
 
-function mentionedValue(page: Page, name: Name): Value | undefined {
-  const match = matchAt(SENTENCE, page.text, name.end);
-  if (!match) return undefined;
-  const between = match[1] ?? match[4];
-  if (OTHER_SUBJECT.test(between)) return undefined;
+/** Words after which a value belongs to something other than the credential. */
+const OTHER_SUBJECT = new RegExp(
+  anyWord(String.raw`commit hash sha (?:\b|_)id\b uuid finger digest checksum integrity nonce etag public address
+  request session branch file version constraint`),
+  'i',
+);
+const SAME_SUBJECT = /^(?: (?:for|of|on|to|I|we|you|in|is|has|was|set|reset|changed)\b|$)/;
+
+function valueInSentence(page: Page, name: Name): Value | undefined {
+  const match = matchAt(links.SENTENCE, page.text, name.end);
+  if (!match?.groups) return undefined;
+  const { beforeLong, pointer, words = beforeLong } = match.groups;
+  if (OTHER_SUBJECT.test(words)) return undefined;
   const found = readValue(page, name.end + match[0].length);
-  const pointedAt = match[1] === undefined || match[2] !== '' || match[3] !== '';
-  if (!pointedAt) return !couldBeId(found.value) && isSecret(found, 'hint', 'adjacent') ? found : undefined;
-  if (!/^(?: (?:for|of|on|to|I|we|you|in|is|has|was|set|reset|changed)\b|$)/.test(between)) {
-    return isSecret(found, 'hint', 'adjacent') ? found : undefined;
-  }
-  return judge(page, name, found, found.quoted && name.text.length > 4 ? 'assigned' : 'adjacent') ? found : undefined;
+  if (pointer === '' && HASH_OR_ID.test(found.value)) return undefined;
+  if (pointer === '' || !SAME_SUBJECT.test(words)) return isSecret(found, 'hint', 'adjacent') ? found : undefined;
+  return isSecretOf(page, name, found, found.quoted && name.text.length > 4 ? 'assigned' : 'adjacent')
+    ? found
+    : undefined;
 }
 
 function nearbyValue(page: Page, name: Name): Value | undefined {
   if (name.credential.strength === 'hint' || !hasLongRun(page, name.end)) return undefined;
-  const match = matchAt(NEARBY, page.text, name.end) ?? matchAt(ANNOUNCED, page.text, name.end);
+  const match = matchAt(links.NEARBY, page.text, name.end) ?? matchAt(links.ANNOUNCED, page.text, name.end);
   if (!match || OTHER_SUBJECT.test(match[1]) || /I[dD]\b/.test(match[1])) return undefined;
   const found = readValue(page, name.end + match[0].length);
   return isSecret(found, 'hint', 'adjacent') ? found : undefined;
 }
 
-function ownedValue(page: Page, name: Name): Value | undefined {
-  const start = name.credential.strength === 'password' ? matchEnd(OWNER, page.text, name.end) : -1;
+function valueAfterAccount(page: Page, name: Name): Value | undefined {
+  const start = name.credential.strength === 'password' ? matchEnd(links.FOR_ACCOUNT, page.text, name.end) : -1;
   const found = start < 0 ? undefined : readValue(page, start);
-  return found && judge(page, name, found, 'adjacent') ? found : undefined;
+  return found && isSecretOf(page, name, found, 'adjacent') ? found : undefined;
 }
 
 /** Values that lie far from their name: under it in a table, or before it. */
@@ -215,26 +196,26 @@ function distantValues(page: Page, name: Name): Value[] {
   const { text } = page;
   const { strength } = name.credential;
   if (strength === 'hint') return [];
-  const first = matchAt(VALUE_FIRST, text, name.end)?.indices?.[1];
+  const first = matchAt(links.VALUE_FIRST, text, name.end)?.indices?.[1];
   if (!first) return columnValues(page, name, strength);
   return [valueBetween(text, ...first, true)].filter((found) => isSecret(found, strength, 'assigned'));
 }
 
 function joinedValue({ text }: Page, at: number): Value | undefined {
-  const value = matchAt(JOINED, text, at)?.[1];
+  const value = matchAt(links.JOINED, text, at)?.[1];
   if (!value || !/[A-Za-z\d]{12}/.test(value) || oddness(value) < 0.4 || !isGenerated(value, 24)) return undefined;
-  return valueBetween(text, JOINED.lastIndex - value.length, JOINED.lastIndex);
+  return valueBetween(text, links.JOINED.lastIndex - value.length, links.JOINED.lastIndex);
 }
 
 function furtherValue(page: Page, name: Name, previous: Value): Value | undefined {
-  const replaced = matchEnd(REPLACED, page.text, previous.end);
-  if (replaced > 0) return [readValue(page, replaced)].find((found) => judge(page, name, found, 'assigned'));
-  const start = matchEnd(/s$/i.test(name.text) ? FURTHER_VALUE : CONCATENATED, page.text, previous.end);
+  const replaced = matchEnd(links.REPLACED, page.text, previous.end);
+  if (replaced > 0) return [readValue(page, replaced)].find((found) => isSecretOf(page, name, found, 'assigned'));
+  const start = matchEnd(/s$/i.test(name.text) ? links.FURTHER_VALUE : links.CONCATENATED, page.text, previous.end);
   const found = start < 0 ? undefined : readValue(page, start);
-  return found && isGenerated(found.value, SHORTEST_HINTED) && matchEnd(ENDS_JSON_KEY, page.text, found.end) < 0
-    ? found
-    : undefined;
+  return found && isGenerated(found.value, SHORTEST_HINTED) ? found : undefined;
 }
+
+const LONG_WORD = /(?:[^\s"'\\&;,]|,(?![\w.-]{1,40}[=:])){256,16384}/y;
 
 /** A value beside a name that says it is a credential, in any language or none. */
 export const assignments: Rule = {
@@ -264,8 +245,8 @@ export const assignments: Rule = {
     const found =
       wholeLineValue(page, name) ??
       linkedValue(page, name) ??
-      mentionedValue(page, name) ??
-      ownedValue(page, name) ??
+      valueInSentence(page, name) ??
+      valueAfterAccount(page, name) ??
       nearbyValue(page, name);
     // Names within a very long word would each read all the rest of it.
     if (!found) return Math.max(end, matchEnd(LONG_WORD, text, end) - 2 * LONGEST_NAME);

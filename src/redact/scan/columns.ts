@@ -36,31 +36,31 @@ interface Line extends Span {
 }
 
 /** A table as it stands under some layers of JSON, in which a line break has `escapes` backslashes. */
-interface Layer {
+interface TableText {
   page: Page;
   escapes: number;
   numbered: boolean;
 }
 
 /** A quote of the table's own has more backslashes than the quotes of the strings that it lies in. */
-function boundsText({ page, escapes }: Layer, at: number): boolean {
+function boundsText({ page, escapes }: TableText, at: number): boolean {
   return page.text[at] === '"' && backslashesBefore(page.text, at) < 2 * escapes - 1;
 }
 
-function breaksLine({ page: { text }, escapes }: Layer, at: number): boolean {
+function breaksLine({ page: { text }, escapes }: TableText, at: number): boolean {
   return (
     text[at] === '\n' || (escapes > 0 && text[at] === 'n' && backslashesBefore(text, at) % (2 * escapes) === escapes)
   );
 }
 
-function lineAt(layer: Layer, from: number): Line {
-  const { page, escapes, numbered } = layer;
+function lineAt(table: TableText, from: number): Line {
+  const { page, escapes, numbered } = table;
   const { text } = page;
   const start = numbered ? Math.max(from, matchEnd(NUMBERED, text, from)) : from;
   const limit = Math.min(text.length, start + LONGEST);
   for (let at = start; at < limit; at++) {
-    if (boundsText(layer, at)) return { start, end: at - backslashesBefore(text, at) };
-    if (!breaksLine(layer, at)) continue;
+    if (boundsText(table, at)) return { start, end: at - backslashesBefore(text, at) };
+    if (!breaksLine(table, at)) continue;
     const end = text[at] === 'n' ? at - escapes : at;
     const carriageReturn = text[at] === 'n' ? `${'\\'.repeat(escapes)}r` : '\r';
     return { start, end: text.endsWith(carriageReturn, end) ? end - carriageReturn.length : end, next: at + 1 };
@@ -131,10 +131,10 @@ function alignedColumn(text: string, header: Span, name: Span): Column {
   return { id: `aligned ${first}`, cellOf };
 }
 
-function* cellsBelow(layer: Layer, header: Line, column: Column): Generator<Value> {
-  const { text } = layer.page;
+function* cellsBelow(table: TableText, header: Line, column: Column): Generator<Value> {
+  const { text } = table.page;
   for (let line = header, strays = 0; line.next !== undefined && strays <= MOST_STRAY_LINES; ) {
-    line = lineAt(layer, line.next);
+    line = lineAt(table, line.next);
     if (RULE_LINE.test(text.slice(line.start, line.end))) continue;
     const isBlank = line.start === line.end;
     // Python's CSV writer leaves a blank line after each row on Windows. Other tables end at one.
@@ -153,16 +153,16 @@ function tableCells(page: Page, name: Span, strength: Strength): Value[] {
   const lineBreak = matchAt(REST_OF_HEADER, text, name.end)?.[1];
   if (lineBreak === undefined) return [];
   const escapes = lineBreak.endsWith('n') ? backslashesBefore(lineBreak, lineBreak.length - 1) : 0;
-  const layer = { page, escapes, numbered: false };
+  const table = { page, escapes, numbered: false };
   let start = name.start;
-  for (; start > 0 && !breaksLine(layer, start - 1) && !boundsText(layer, start - 1); start--) {
+  for (; start > 0 && !breaksLine(table, start - 1) && !boundsText(table, start - 1); start--) {
     if (name.start - start > LONGEST_HEADER) return [];
   }
-  layer.numbered = matchEnd(NUMBERED, text, start) > 0;
-  const header = lineAt(layer, start);
+  table.numbered = matchEnd(NUMBERED, text, start) > 0;
+  const header = lineAt(table, start);
   const headings = text.slice(header.start, header.end);
   if (header.next === undefined || !HEADER.test(headings)) return [];
-  const below = lineAt(layer, header.next);
+  const below = lineAt(table, header.next);
   const isUnderlined = RULE_LINE.test(text.slice(below.start, below.end));
   // A row in the middle of a table can name a password too.
   if (!isUnderlined && matchEnd(AFTER_ROW, text, start) >= 0) return [];
@@ -171,7 +171,7 @@ function tableCells(page: Page, name: Span, strength: Strength): Value[] {
   const read = readTo.get(page) ?? new Map<string, number>();
   for (const [id, end] of read) if (end <= name.start) read.delete(id);
   if (!column || read.has(strength + column.id) || read.size > MOST_COLUMNS) return [];
-  const cells = [...cellsBelow(layer, header, column)];
+  const cells = [...cellsBelow(table, header, column)];
   readTo.set(page, read.set(strength + column.id, cells.at(-1)?.start ?? 0));
   return cells;
 }
@@ -218,10 +218,10 @@ function sqlCells(page: Page, nameEnd: number): Value[] {
   const end = nameEnd + list[0].length;
   const index = list.groups.earlier.split(',').length - 1;
   if (!list.groups.copy) return [...tupleCells(text, end, index)];
-  const layer = { page, escapes: /^\\*/.exec(text.slice(end, end + 64))?.[0].length ?? 0, numbered: false };
+  const table = { page, escapes: /^\\*/.exec(text.slice(end, end + 64))?.[0].length ?? 0, numbered: false };
   const cells: Value[] = [];
-  for (let line = lineAt(layer, end); line.next !== undefined; ) {
-    line = lineAt(layer, line.next);
+  for (let line = lineAt(table, end); line.next !== undefined; ) {
+    line = lineAt(table, line.next);
     const row = splitCells(text, line, DELIMITERS[1]);
     if (row.length < 2 || /^\\+\.$|FROM stdin/i.test(text.slice(line.start, line.end))) break;
     if (row[index]) cells.push(cellValue(text, row[index]));

@@ -20,7 +20,7 @@ const READS_SECRET =
 const SECRET_NAME = '(?:password|PASSWORD|secret|SECRET|token|TOKEN|[._]key|_KEY)';
 const SHOWS_SECRET = String.raw`(?:cat|printenv|echo) [\w$~./-]{0,100}${SECRET_NAME}|auth token|print-access-token`;
 
-const USER_OPTION = `(?:[ "]-[ua](?:${NEXT})?|--(?:user|proxy-user|auth)${EQUALS_OR_NEXT})`;
+const USER_OPTION = `(?:(?<!date)[ "]-[ua](?:${NEXT})?|--(?:user|proxy-user|auth)${EQUALS_OR_NEXT})`;
 const AFTER_HTTP_CLIENT = `(?<=${WORD_START}(?:curl|https? |xh |wget)${ARGUMENTS})`;
 const USER_AND_PASSWORD = String.raw`[^\s:"'\\]{0,128}:([^\s"'\x60\\]{1,256})`;
 const KEY_AS_USER = String.raw`([\w-]{16,256}):`;

@@ -1,12 +1,77 @@
+// Text that is encoded: some is skipped, and some is decoded and scanned again.
+
 import { backslashesBefore, fromBytes } from '../../base/byte-strings.ts';
-import { ESCAPE, matchAt, matchEnd, resolveEscapes, sticky, WORD_START } from '../patterns.ts';
+import { MASK_PATTERN, MASK_START } from '../masks.ts';
+import {
+  anyOf,
+  ESCAPE,
+  MEDIA,
+  matchAt,
+  matchEnd,
+  QUOTE,
+  resolveEscapes,
+  SLASH,
+  sticky,
+  tableOf,
+  WORD_START,
+} from '../patterns.ts';
 import { rewrite } from '../readings.ts';
 import { isUnmistakable } from '../values.ts';
 import { joinLines, readLines, runEnd } from './private-keys.ts';
 import { LONGEST, type Page, type Rule, type Span } from './rule.ts';
 
+const MASK = sticky(MASK_PATTERN.source);
+
+const earlierMasks: Rule = {
+  triggers: [MASK_START],
+  check(page, at): number {
+    const match = matchAt(MASK, page.text, at);
+    if (match) {
+      page.highestMask = Math.max(page.highestMask, Number(match[2]));
+      page.skipTo = at + match[0].length;
+    }
+    return at + 1;
+  },
+};
+
+/** On random text, a table is several times faster than a pattern's range checks. */
+function endOfRun(bytes: Buffer, start: number, chars: Uint8Array): number {
+  let at = start;
+  while (at < bytes.length && chars[bytes[at]] === 1) at++;
+  return at;
+}
+
+/** Skips from a match of `opening` over the characters of `body`. */
+function skipping(triggers: string[], opening: string, body: RegExp): Rule {
+  const inBody = tableOf(body);
+  const pattern = sticky(opening);
+  return {
+    triggers,
+    check(page, at): number {
+      const start = matchEnd(pattern, page.text, at);
+      if (start > 0) page.skipTo = endOfRun(page.bytes, start, inBody);
+      return at + 1;
+    },
+  };
+}
+
+const BASE64 = /[A-Za-z\d+/]/;
+
+/** Text that no rule should read: earlier masks, images, and what a vendor has signed or encrypted. */
+export const opaqueRules: Rule[] = [
+  earlierMasks,
+  skipping(MEDIA, `(?<=[",])(?=[\\w+/]{64})(?:${MEDIA.join('|')})`, BASE64),
+  skipping([';base64,'], `(?<=data:(?:image|audio|video|font)${SLASH}[\\w.+-]{1,40});base64,`, BASE64),
+  skipping(
+    ['ignature"', 'ncrypted_content', 'ncryptedContent'],
+    `(?:ignature|ncrypted_?[cC]ontent)${QUOTE}: ?${QUOTE}(?!eyJ)(?=[\\w+/-]{128})`,
+    /[\w+/-]/,
+  ),
+];
+
 const ENTITIES: Record<string, string> = { quot: '"', apos: "'", lt: '<', gt: '>', amp: '&' };
-const ENCODED_CHAR = String.raw`%([\da-fA-F]{2})|${ESCAPE}u00([2-7][\da-fA-F])|&#x([2-7][\da-fA-F]);|&#0?(\d\d);|&(quot|apos|lt|gt|amp);`;
+const ENTITY = /&#x([2-7][\da-fA-F]);|&#0?(\d\d);|&(quot|apos|lt|gt|amp);/;
+const ENCODED_CHAR = anyOf(/%([\da-fA-F]{2})/, String.raw`${ESCAPE}u00([2-7][\da-fA-F])`, ENTITY);
 const ONE_ENCODED = sticky(ENCODED_CHAR);
 const ALL_ENCODED = new RegExp(ENCODED_CHAR, 'g');
 const LOOK_BACK = 512;
@@ -55,28 +120,26 @@ function inBase64(text: string, offset = 0): string {
   return encoded.slice(Math.ceil((offset * 4) / 3), Math.floor(((offset + text.length) * 4) / 3));
 }
 
-const WRAPPED = [
+const TELLING_STARTS = [
   ...[0, 1, 2].map((offset) => inBase64('-----BEGIN ', offset)),
   ...'{"a,{\n ,{\r\n,apiVersion,postgres,mysql:,mongodb,redis:,amqp,https://,ghp_,github_pat_,glpat-,sk-,sk_,xox,AKIA,AIza,npm_'
     .split(',')
     .map((text) => inBase64(text).replace(/^eyJ./, 'eyJ')),
 ];
 const RUN_START = /(?<=(?:^|\\[nrt]|[^A-Za-z\d+/\\])([A-Za-z\d+/]{0,4096}?))/y;
-const PART_OF_JWT = /^[.-]|^_/;
+const PART_OF_JWT = /[._-]/;
+/** A PEM block may start anywhere in the base64. */
+const PEM_DASHES = /0tLS|tLS0|LS0t/y;
 
 /** Base64 that starts like a key, a token or a settings file. All of it goes if it holds a secret. */
-const wrapped: Rule = {
-  triggers: WRAPPED,
+const base64Secrets: Rule = {
+  triggers: TELLING_STARTS,
   check(page, at): number {
     const { text } = page;
-    if (!WRAPPED.some((mark) => text.startsWith(mark, at))) return at + 1;
+    if (!TELLING_STARTS.some((mark) => text.startsWith(mark, at))) return at + 1;
     const end = runEnd(text, at);
     const lead = matchAt(RUN_START, text, at)?.[1];
-    if (
-      lead === undefined ||
-      (lead && !text.startsWith('0tLS', at) && !text.startsWith('tLS0', at) && !text.startsWith('LS0t', at))
-    )
-      return end;
+    if (lead === undefined || (lead && matchEnd(PEM_DASHES, text, at) < 0)) return end;
     if (PART_OF_JWT.test(text.slice(end, end + 1)) && text.startsWith('eyJ', at)) return end;
     const start = at - lead.length;
     // The `base64` command and PEM tools wrap their output.
@@ -90,6 +153,7 @@ const wrapped: Rule = {
 };
 
 const BASIC = sticky(`${WORD_START}[Bb]asic (?=[A-Za-z\\d+/]{8})`);
+const USER_AND_PASSWORD = /^[!-9;-~]*:([ -~]*)\n?$/;
 
 /** `Basic` and the base64 of `user:password`, with or without the header's name. The password goes elsewhere too. */
 const basicCredentials: Rule = {
@@ -98,9 +162,7 @@ const basicCredentials: Rule = {
     const start = matchEnd(BASIC, text, at);
     if (start < 0) return at + 1;
     const end = runEnd(text, start);
-    const password = /^[!-9;-~]*:([ -~]*)\n?$/.exec(
-      Buffer.from(text.slice(start, end), 'base64').toString('latin1'),
-    )?.[1];
+    const password = USER_AND_PASSWORD.exec(Buffer.from(text.slice(start, end), 'base64').toString('latin1'))?.[1];
     if (password === undefined) return end;
     sightings.push({ kind: 'basic-auth', start, end });
     if (isUnmistakable(password)) sightings.push({ kind: 'password', start, end: start, value: password, lines: [] });
@@ -108,4 +170,4 @@ const basicCredentials: Rule = {
   },
 };
 
-export const encodedRules: Rule[] = [escapedLines, wrapped, basicCredentials];
+export const encodedRules: Rule[] = [escapedLines, base64Secrets, basicCredentials];

@@ -35,27 +35,18 @@ function laterPieces(text: string, first: Span, limit = text.length): Span[] {
   const width = match ? widthAt(text, first.end) : 0;
   const token = text.slice(first.start, first.end);
   if (width < NARROWEST_TERMINAL || token.endsWith('=')) return pieces;
-  for (
-    let last = first;
-    match?.groups && last.end - first.start < LONGEST;
-    match = matchAt(NEXT_PIECE, text, last.end)
-  ) {
+  for (let last = first; match?.groups && last.end - first.start < LONGEST; ) {
     const { piece } = match.groups;
     const end = last.end + match[0].length;
     // In a list of keys, each line starts as the one before.
     const isNextKey = piece.length >= token.length - 2 && piece.startsWith(token.slice(0, 3));
     const endsString = /["']/.test(text[first.start - 1] ?? '') && matchEnd(CLOSING_QUOTE, text, end) > 0;
-    if (
-      end > limit ||
-      piece.length > width ||
-      isNextKey ||
-      !(endsString || (piece.length > 3 && continues(token, piece)))
-    )
-      break;
+    const belongs = endsString || (piece.length > 3 && continues(token, piece));
+    if (!belongs || isNextKey || end > limit || piece.length > width) break;
     const context = piece.length < SHORTEST_ALONE ? last.end - Math.min(CONTEXT, last.end - last.start) : undefined;
     last = { start: end - piece.length, end, context };
     pieces.push(last);
-    if (piece.endsWith('=')) break;
+    match = piece.endsWith('=') ? null : matchAt(NEXT_PIECE, text, end);
   }
   return pieces;
 }
@@ -145,4 +136,4 @@ function formatRule([kind, markers, tail, head = '']: Format): Rule {
   };
 }
 
-export const formatRules = (): Rule[] => FORMATS.map(formatRule);
+export const formatRules = FORMATS.map(formatRule);

@@ -1,5 +1,5 @@
 import { isPasswordInOtherLanguage, type Strength } from '../names.ts';
-import { anyWord, either } from '../patterns.ts';
+import { anyOf, anyWord, either } from '../patterns.ts';
 import { isHarmless, isMixed, isRandom, isSlug, isWords, oddness, UUID } from '../values.ts';
 import type { Value } from './read-value.ts';
 
@@ -16,18 +16,17 @@ const KEYWORD = anyWord(`
   await async new function lambda typeof require return self this not the and for with from use set value on_create
   b64enc b64dec x-oauth-basic password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid
   incorrect missing wrong loaded exists present configured found hash hashed encrypted bcrypt scrypt confirm
-  (?:api|access)[_-]?(?:key|token) options? argument parameter flag variable instead passed pending correct valid
+  (?:api|access)[_-]?(?:key|token) options? argument parameter flag variable command instead passed pending correct valid
   error fail failed ok include omit same-origin bearer basic oauth n/a unchanged
 `);
 const IS_KEYWORD = new RegExp(`^${KEYWORD}[?!]?$`, 'i');
 const STANDARD = anyWord(`
   sha md base utf argon pbkdf oauth aes rsa [hre]s x u?int ed pkcs scram-sha (?:cram|digest)-md tls v python aws4-hmac-sha
 `);
-const IS_STANDARD = new RegExp(
-  String.raw`^${STANDARD}-?\d{1,5}(?:id|array|(?:[-_.](?:[a-z]{1,12}|\d{1,4})){1,4})?:?$`,
-  'i',
-);
-const TERM_WITH_DIGITS = /x509|sha-?(?:1|256|384|512)|md5|base(?:32|64)|utf-?8|oauth2|auth0|ed25519|pkcs\d\d?|krb5/gi;
+const VARIANT = String.raw`(?:id|array|(?:[-_.](?:[a-z]{1,12}|\d{1,4})){1,4})`;
+const IS_STANDARD = new RegExp(String.raw`^${STANDARD}-?\d{1,5}${VARIANT}?:?$`, 'i');
+const TERM_WITH_DIGITS =
+  /x509|sha-?(?:1|256|384|512)|md5|base(?:32|64)|utf-?8|oauth2|auth0|ed25519|pkcs\d\d?|krb5|pbkdf2|argon2/gi;
 /** What a form says about a field, and the rules that it checks. */
 const VALIDATION = either(
   /^(?:(?:is|does|do) )?(?:not|must|too|should|cannot|can't)(?: [a-z]+){1,2}$/,
@@ -36,6 +35,7 @@ const VALIDATION = either(
 );
 /** Words in an Asian script, which password fields seldom take. */
 const ASIAN_LABEL = /^(?=.*[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]{2})(?:\D*|.* .*)$/u;
+const SENTENCE_IN_OTHER_SCRIPT = /[\u0370-\u1fff\u3040-\ud7ff]{3}.*[ 。，、]/;
 const CREDENTIAL_WORD = /pass|pwd|secret|token|key|cred|auth/i;
 const TOKEN_ALPHABET = /^(?:[\w+/=.~:|!$*@#^&-]|%[\dA-F]{2})+$/i;
 
@@ -46,7 +46,7 @@ const EXPRESSION = either(
   /[(){}[\]<>;,]|\|\||&&|=>|==.|!==|\?.*:/,
   /^\$[a-z_]+$/,
   /^[a-z_]*(?:[+*]+[a-z_]+)+$/,
-  /^[a-z]+\$\d$/,
+  /^[a-z]{3}[A-Za-z]+\$\d$/,
 );
 const MEMBER_OR_CALL =
   /^[!&*$@+-]{0,2}([A-Za-z_][\w$]*)(?:[([<{]|=[^=]|(?<!\d\d)\*+$|(?:[?!&]?\.|->|::)#?([A-Za-z_$]\w*))/;
@@ -64,7 +64,8 @@ function isMemberOrCall(value: string): boolean {
 
 function isCode(value: string, binding: Binding): boolean {
   const withoutTerms = value.replace(TERM_WITH_DIGITS, '');
-  if (withoutTerms !== value && /^[A-Za-z_]{5,}$/.test(withoutTerms) && isWords(withoutTerms)) return true;
+  if (withoutTerms !== value && /^[A-Za-z_]{5,}$|^[A-Z][a-z]{2,3}$/.test(withoutTerms) && isWords(withoutTerms))
+    return true;
   if (ALWAYS_CODE.test(value)) return true;
   if (binding !== 'setting') return isMemberOrCall(value) || EXPRESSION.test(value);
   if (/^[([{]/.test(value)) return WORD_IN_BRACKETS.test(value);
@@ -127,7 +128,7 @@ const OTHER_TOKEN = /\s|^(?:[a-z]{2,12}\.){2,}\d{1,4}$|^[a-z]+\.[a-z]+#\w+$|^(?:
 function isToken({ value, quoted }: Value, binding: Binding): boolean {
   if (binding === 'adjacent') return isGenerated(value, /^[A-Z]?[a-z]+$/.test(value) ? 20 : 12);
   if (value.length < 8 || OTHER_TOKEN.test(value)) return false;
-  if (/^[\d.]+$/.test(value)) return value.length >= 12;
+  if (/^[\d.]+$/.test(value)) return value.length >= 12 && !/^\d+\.\d{1,6}$/.test(value);
   if (isRandom(value, /\d/.test(value) ? 8 : 14) || isUnlikelyName(value)) return true;
   if (binding === 'setting' && !quoted) return isMixed(value) || value.length >= 16 || /secret/i.test(value);
   return isMixed(value) && /\d\d|[!@#$%]/.test(value) && (quoted || /\d{3}/.test(value));
@@ -142,10 +143,8 @@ export function isSecret(found: Value, strength: Strength, binding: Binding): bo
   if (strength === 'hint') return isGenerated(value, binding === 'adjacent' ? 20 : 16);
   if (!(strength === 'password' ? isPassword(found, binding) : isToken(found, binding))) return false;
   if (isHarmless(value) || IS_STANDARD.test(value) || isPasswordInOtherLanguage(value)) return false;
-  return !ASIAN_LABEL.test(value.slice(0, 128));
+  return ![ASIAN_LABEL, SENTENCE_IN_OTHER_SCRIPT].some((label) => label.test(value.slice(0, 128)));
 }
 
 /** Hashes and ids are all around, so they need a firmer context than other random text. */
-export function couldBeId(value: string): boolean {
-  return UUID.test(value) || /^(?:0x)?[\da-f]+$/i.test(value);
-}
+export const HASH_OR_ID = new RegExp(anyOf(UUID, /^(?:0x)?[\da-f]+$/), 'i');

@@ -1,5 +1,5 @@
 // What can stand between a credential's name and its value. Most patterns are tried at the end of the name.
-import { COLOUR, ESCAPE, LINE_END, LINE_START, NEWLINE, QUOTE, SPACE, sticky } from '../patterns.ts';
+import { anyOf, BAR, COLOUR, ESCAPE, LINE_END, LINE_START, NEWLINE, QUOTE, SPACE, sticky } from '../patterns.ts';
 import type { Binding } from './judge.ts';
 
 const GAP = `(?:${SPACE}|${COLOUR}){0,48}`;
@@ -11,57 +11,63 @@ const YAML_MARK = String.raw`(?:(?<=: )(?:!!str|&[\w-]{1,40}) (?![=,]))?`;
 const SENTENCE_WORD = String.raw`[\w(][\w()'@.-]{0,23}`;
 const QUOTED_ACCOUNT = String.raw`${QUOTE}[\w@.-]{1,24}${QUOTE}`;
 const INTRODUCES_VALUE = '(?: is now| are| is| was| to| as|:|(?: is| was):) ';
+const POINTER = '(?: is| was| to| as)?(?:[:=]| -)?';
 const LONG_VALUE_AHEAD = String.raw`(?=(?:${QUOTE})?[\w+/=.~-]{20})`;
 const SAME_STRING = String.raw`(?:[^\n"\\]|${ESCAPE}["t]|"(?![,:}\]]))`;
 const MIXED_CASE_AHEAD = String.raw`(?=[\w+/-]{0,24}[a-z])(?=[\w+/-]{0,24}[A-Z])`;
+const SIGN_OF_ASSIGNMENT = /:{0,3}=(?![=~] |==)>?|[?+.|]{1,2}=|:(?!:)|<-|\xef\xbc\x9a/;
+const COMPARISON_OR_SEPARATOR = anyOf(/[!=]==?|[,(]|-{1,8}>?(?= )|(?<=')s(?= )/, `${BAR}(?!\\|)`);
+const NEXT_STRING_BELOW = `(?<=["']),${NEWLINE}(?=${GAP}${QUOTE})`;
+const ENDS_OPENING_TAG = String.raw`(?<=<[\w:.-]{1,64})(?: [^<>\n]{1,80})?|(?<=(?:[Nn]ame|[Kk]ey)=${QUOTE}[\w.:/ -]{1,100})${QUOTE}`;
+const CLOSING_TAG_AHEAD = String.raw`(?=[^<>]{1,4096}(?:<\\*/|\]\]>))`;
 const VALUE_FIELD = '(?:(?:android:|parameter)?value|default|content)';
 
 /** The ways from a name to its value, surest first. */
-export const LINKS: [binding: Binding, pattern: RegExp][] = [
+export const DIRECT: [binding: Binding, pattern: RegExp][] = [
   // `name: API_KEY` and `value: …`, in YAML, JSON, XML attributes and property lists
   ['assigned', sticky(`(?:${QUOTE})?,?${BREAK}(?:${QUOTE})?${VALUE_FIELD}(?:${QUOTE})?${GAP}[:=]${GAP}`, 'i')],
   ['setting', sticky(`(?:<\\\\*/(?:key|name)|${QUOTE} [^<>\\n]{1,80})>${BREAK}<(?:string|value)>`)],
-  [
-    'setting',
-    sticky(
-      `(?:(?<=<[\\w:.-]{1,64})(?: [^<>\\n]{1,80})?|(?<=(?:[Nn]ame|[Kk]ey)=${QUOTE}[\\w.:/ -]{1,100})${QUOTE})>${BREAK}(?:<value>|<!\\[CDATA\\[)?(?=[^<>]{1,4096}(?:<\\\\*/|\\]\\]>))`,
-    ),
-  ],
+  // `<password>…</password>`
+  ['setting', sticky(`(?:${ENDS_OPENING_TAG})>${BREAK}(?:<value>|<!\\[CDATA\\[)?${CLOSING_TAG_AHEAD}`)],
   // `user, password = "alex", "…"`
   ['assigned', sticky(String.raw`(?= = )(?<=${LINE_START}\w{1,32}, \w{1,32}) = ${QUOTE}[\w.@-]{1,64}${QUOTE}, `)],
+  // `${PASSWORD:-…}`
   ['setting', sticky(String.raw`(?<=\$\{[\w.]{1,64})(?<!\{PWD):[-=]?`)],
-  [
-    'assigned',
-    sticky(
-      `${CLOSE}(?:${TYPE})?(?::{0,3}=(?![=~] |==)>?|[?+.|]{1,2}=|:(?!:)|<-|\\xef\\xbc\\x9a)(?:\\*\\*)?${GAP}${YAML_MARK}`,
-    ),
-  ],
+  // Any assignment
+  ['assigned', sticky(`${CLOSE}(?:${TYPE})?${anyOf(SIGN_OF_ASSIGNMENT)}(?:\\*\\*)?${GAP}${YAML_MARK}`)],
   // A browser test
   ['adjacent', sticky(String.raw`(?:${QUOTE})?\]?(?:${QUOTE})?\)\.(?:fill|type|send_?[kK]eys)\((?=${QUOTE})`)],
   // Gradle, and the default of a Terraform variable
   ['assigned', sticky(`(?<=${LINE_START}password) (?=${QUOTE})(?!\\x60)|${QUOTE} \\{[^{}]{1,200}?default += `)],
   // A heading
-  ['assigned', sticky(`(?: (?:for|of)(?: [\\w.-]{1,24}){1,3})?(?=${NEWLINE}{1,2}(?![\\da-f-]{16})[\\w+/-]{24})`)],
-  // A fallback
-  ['assigned', sticky(`${CLOSE}(?<!["'] ?)(?:\\|\\||\\?\\?|(?<=[\\])] )or )${GAP}(?=${QUOTE})(?!\x60)`)],
   [
-    'adjacent',
+    'assigned',
     sticky(
-      `${CLOSE}(?:[!=]==?|(?<=["']),${NEWLINE}(?=${GAP}${QUOTE})|,|\\(|\\|(?!\\|)|\\xe2\\x94[\\x82\\x83]|-{1,8}>?(?= )|(?<=')s(?= ))${GAP}|(?:${QUOTE})?(?=${SPACE})${GAP}`,
+      `(?<![A-Za-z\\d+/]{40})(?: (?:for|of)(?: [\\w.-]{1,24}){1,3})?(?=${NEWLINE}{1,2}(?![\\da-f-]{16})[\\w+/-]{24})`,
     ),
   ],
+  // A fallback
+  ['assigned', sticky(`${CLOSE}(?<!["'] ?)(?:\\|\\||\\?\\?|(?<=[\\])] )or )${GAP}(?=${QUOTE})(?!\x60)`)],
+  // Whatever comes next
+  ['adjacent', sticky(`${CLOSE}(?:${NEXT_STRING_BELOW}|${COMPARISON_OR_SEPARATOR})${GAP}`)],
+  ['adjacent', sticky(`(?:${QUOTE})?(?=${SPACE})${GAP}`)],
 ];
 
 /** After an assignment with nothing on its line: a YAML block, a wrapped string or a fenced block. */
 export const NEXT_LINE = sticky(
   `(?:[|>][+-]?|[([]|(?:${QUOTE}){3}|\\\\{1,2})?${GAP}(?:${NEWLINE}(?:\x60{3}[a-z]{0,8})?){1,3}(?:\\d{1,6}(?=${SPACE}))?${GAP}`,
 );
-/** A few words of a sentence: `key for staging is …`, `password for admin: …`. */
-export const SENTENCE = sticky(
-  String.raw`(?:${QUOTE})?((?: ${SENTENCE_WORD}){0,6}?)( is| was| to| as|)([:=]| -|)(?:\*\*)? ${LONG_VALUE_AHEAD}|(?:${QUOTE})?((?: (?:${SENTENCE_WORD}|${QUOTED_ACCOUNT})){0,5}?)${INTRODUCES_VALUE}`,
+/** `key for staging …`. The pointer is empty if only a space comes before the value. */
+const BEFORE_LONG_VALUE = String.raw`(?<beforeLong>(?: ${SENTENCE_WORD}){0,6}?)(?<pointer>${POINTER})(?:\*\*)? ${LONG_VALUE_AHEAD}`;
+/** `password for "admin" is …` */
+const BEFORE_ANY_VALUE = `(?<words>(?: (?:${SENTENCE_WORD}|${QUOTED_ACCOUNT})){0,5}?)${INTRODUCES_VALUE}`;
+export const SENTENCE = sticky(`(?:${QUOTE})?${anyOf(BEFORE_LONG_VALUE, BEFORE_ANY_VALUE)}`);
+/** `PASSWORD=…` or `password: …` up to the end of the line, if the value has a sign. The groups are a quote and the value. */
+export const REST_OF_LINE = sticky(
+  String.raw`(?:(?<=[A-Z])=|: )(\\{0,63}["'])?(?=[\w+/=-]{0,63}[^\w+/=\s"'\\-])([!#-&(-[\]-_a-~]{12,64})\1(?=$|[\r\n]|${ESCAPE}[rn])`,
 );
 /** A prompt or a log line that says whose password follows. */
-export const OWNER = sticky(
+export const FOR_ACCOUNT = sticky(
   String.raw`(?: is \w{1,12})? (?:for|FOR) [^\n"\\]{1,80}?(?::| =) | [([][\w@. -]{1,40}[)\]]: | for [a-z][\w.-]{1,31}:(?![:/])`,
 );
 /** `{ "value": …, "name": "API_TOKEN" }` */
@@ -79,5 +85,6 @@ export const NEARBY = sticky(String.raw`(${SAME_STRING}{1,48}?(?:["']|[=:>] ))${
 export const ANNOUNCED = sticky(String.raw`( [^\n"\\]{1,60}):${NEWLINE}{1,2}${GAP}(?=[\w+/=-]{16,256}${LINE_END})`);
 /** The new value in a plan of changes. */
 export const REPLACED = sticky(`${QUOTE} [-=]> (?=${QUOTE})`);
-export const FURTHER_VALUE = sticky(`(?:${QUOTE})?, ?(?=(?:${QUOTE})?[\\w+/=.-]{16})`);
+const NO_JSON_KEY = String.raw`(?!(?:${QUOTE})?[^\s"\\,]{16,256}\\{0,63}":)`;
+export const FURTHER_VALUE = sticky(`(?:${QUOTE})?, ?(?=(?:${QUOTE})?[\\w+/=.-]{16})${NO_JSON_KEY}`);
 export const CONCATENATED = sticky(`${QUOTE}${BREAK}\\+${BREAK}(?=${QUOTE}[\\w+/=.-]{16})`);

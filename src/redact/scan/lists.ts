@@ -3,14 +3,10 @@ import { isHarmless, isMixed } from '../values.ts';
 import { isGenerated } from './judge.ts';
 import type { Rule } from './rule.ts';
 
+type Test = (name: string, value: string) => boolean;
+
 /** After `opening`, takes the values of `item` for as long as it matches. Its groups are a name and a value. */
-function listRule(
-  kind: string,
-  triggers: string[],
-  opening: RegExp,
-  item: RegExp,
-  test: (name: string, value: string) => boolean,
-): Rule {
+function listRule(kind: string, triggers: string[], opening: RegExp, item: RegExp, test: Test): Rule {
   return {
     triggers,
     check({ text, sightings }, at): number {

@@ -1,8 +1,8 @@
 // What could pass for a secret, but is none.
 import { type CredentialName, isPasswordInOtherLanguage, type Strength } from '../names.ts';
 import { anyOf, either, matchEnd, NEWLINE } from '../patterns.ts';
-import { isWords } from '../values.ts';
-import { type Binding, couldBeId } from './judge.ts';
+import { isWords, oddness } from '../values.ts';
+import { type Binding, HASH_OR_ID } from './judge.ts';
 import type { Value } from './read-value.ts';
 import type { Sighting, Span } from './rule.ts';
 
@@ -27,6 +27,8 @@ interface LookAlike {
 }
 
 const HOST = /\d{1,3}(?:\.\d{1,3}){3}|[a-z][a-z\d-]*(?:\.[a-z][a-z\d-]*)*\.[a-z]{2,}/;
+const PATH_OF_MEMBER = /^[\w:-]*(?:[./][A-Za-z][a-z]{2}[\w:-]*){1,16}$/;
+const CONSTANT = /^[A-Z\d]{1,12}(?:_[A-Z\d]{1,12}){3,}$/;
 const ALTERNATIVE = /^\|\^?[A-Za-z_]{3,}(?:[=|)]|$)/;
 const CLASS_OR_GROUP = /^\(?(?:\.[*+]|\[\^|\[[aA0]-[zZ9f]|\(\?[:=!<P]|\\[sSwd][*+{])/;
 
@@ -42,7 +44,7 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
     strength: 'hint',
     before: /(?<![.?&#])$/,
     name: /^keys?$/i,
-    value: /^(?:[\da-f]{24}|\d+|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,})$/i,
+    value: /^(?:[\da-f]{24}|\d+|(?:[a-z\d]+[:_-]){2,}[\da-f]{12,}|[a-z\d-]+\/[a-z\d./-]*-[a-z\d./-]+)$/i,
   },
   'a commit as such a key': {
     example: 'key: 4be1c9a07d3f5e2b8c6a4be1c9a07d3f5e2b8c6a',
@@ -54,7 +56,7 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
   },
   'the id of a GPG key': {
     example: 'signingkey = 3AA5C34371567BD2',
-    name: /signingkey|^--[a-z]+-key$(?<!api-key|secret-key|access-key)/i,
+    name: /signingkey|^--(?:install|sign|edit|delete)-key$/i,
     value: /^(?:0x)?(?:[\dA-F]{16}|[\dA-F]{40})$/,
   },
   'the commit after a branch': {
@@ -63,11 +65,11 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
     before: /\/$/,
     value: /^[\da-f]{7,12}$/,
   },
-  'the commit after the words of its subject': {
+  'the commit after its subject': {
     example: 'Add auth 4be1c9a07d3f5e2b8c6a',
     binding: 'adjacent',
     name: /auth0?$/i,
-    when: (_, value) => couldBeId(value),
+    value: HASH_OR_ID,
   },
   'the address of a token on a blockchain': {
     example: 'token = "0x4be1c9a07d3f5e2b8c6a4be1c9a07d3f5e2b8c6a"',
@@ -78,13 +80,19 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
   'a test that passed': { example: 'PASS: Login2Step', name: /^PASS$/, link: /^: / },
   'a constant or a class of CSS that holds its own name': {
     example: 'dbpass = "dbpass"',
-    when: (name, value) =>
-      value === name ? !/^[A-Z]/.test(name) : /^[a-z]+[A-Z]/.test(name) && value.endsWith(`_${name}`),
+    when: (name, value) => value === name || (/^[a-z]+[A-Z]/.test(name) && value.endsWith(`_${name}`)),
   },
-  'the same name again': {
-    example: 'STACK_OF(SRP_user_pwd, SRP_user_pwd)',
-    binding: 'adjacent',
-    when: (name, value) => value === name,
+  'a choice in a menu': {
+    example: 'name: "Email & Password", value: "email"',
+    before: /(?:& |[A-Z][a-z]+\/)$/,
+    link: /value/,
+    value: /^[a-z]+(?:[A-Z][a-z]+)?$/,
+  },
+  'the name by which a secret is fetched': {
+    example: 'getCredentials("koBoToolboxApi")',
+    name: /^get/,
+    link: /^\(/,
+    value: /^[a-z]{2,}(?:[A-Z][a-z]+)+$/,
   },
   'a variable that is named for what it holds': {
     example: 'login({ password: db12Password, user })',
@@ -92,8 +100,12 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
     after: /^[,;)]/,
     when: (_name, _value, binding) => binding !== 'setting',
   },
-  'the other branch of a condition': { example: "ok ? 'pass' : 'warn'", before: /\? \\*["']$/, link: /^\\*["'] : / },
-  'a member of a type, or a qualified name': {
+  'the other branch of a condition': {
+    example: "ok ? 'pass' : 'warn'",
+    before: /\? \\*["'][^"']{0,30}$/,
+    link: /^\\*["'] : /,
+  },
+  'a qualified name': {
     example: '"AWS::IAM::AccessKey": "62d91b17309e76c8"',
     before: /[A-Z]\w+::\w+::$/,
     link: /^\\*": /,
@@ -139,10 +151,22 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
     value: /^[A-Za-z.]+\(\)$|^[a-z]+(?:Id|Name|Key|Secret|Token)$/,
     when: (_, value) => isWords(value),
   },
-  'the rest of a union of types': {
+  'the next item in a list of names': {
+    example: '["password2", "password3"]',
+    link: /^\\*["'],/,
+    value: either(/^password\d$/, PATH_OF_MEMBER, CONSTANT),
+    when: (_, value) => oddness(value) < 0.4,
+  },
+  'the id that makes a request safe to repeat': {
+    example: '"ClientToken": "5236cffc-ee13-4a32-bb5b-388d9da09d96"',
+    // Vault's `client_token` is its credential.
+    name: /^ClientToken$|^--client-token$|(?:Request|Action)Token$|-request-token$/,
+    value: /^[\da-f]{8}(?:-[\da-f]{4}){3}-/,
+  },
+  'the rest of a union of types, or of alternatives': {
     example: '{DeriveKey|HkdfOptions|Pbkdf2Options}',
     link: /^\|/,
-    value: /^(?:[A-Z][a-z]{2,}\d{0,3}){2,}(?:\|[A-Z]\w+)+$/,
+    value: /^(?:[A-Z][a-z]{2,}\d{0,3}){2,}(?:\|[A-Z]\w+)+$|^[a-z_]+\??(?:\|[a-z_]+\??)+$/,
   },
   'an account on a host': {
     example: 'login by password deploy@10.1.2.34',

@@ -8,12 +8,11 @@ import { isUnmistakable, isWords } from '../values.ts';
 import { assignments } from './assignments.ts';
 import { commandRules } from './commands.ts';
 import { type CustomPattern, compilePatterns } from './custom.ts';
-import { encodedRules } from './encoded.ts';
+import { encodedRules, opaqueRules } from './encoded.ts';
 import { formatRules, withLaterPieces } from './formats.ts';
 import { listRules } from './lists.ts';
 import { isHarmlessPart } from './look-alikes.ts';
 import { noteRules } from './notes.ts';
-import { opaqueRules } from './opaque.ts';
 import { phraseRules } from './phrases.ts';
 import { privateKeyRules } from './private-keys.ts';
 import { createRuleRunner, type Page, type Sighting, type Span } from './rule.ts';
@@ -29,22 +28,13 @@ export interface ScannerOptions {
 }
 
 const MOST_LAYERS = 2;
+const BY_FORMAT = [...opaqueRules, ...privateKeyRules, ...formatRules, ...urlRules, ...encodedRules];
+const BY_CONTEXT = [...phraseRules, ...commandRules, ...noteRules, ...listRules, assignments];
 
 let runRules: ReturnType<typeof createRuleRunner> | undefined;
 
 function readPage(bytes: Buffer, syntax: Syntax, layers = 0): Page {
-  runRules ??= createRuleRunner([
-    ...opaqueRules,
-    ...privateKeyRules,
-    ...formatRules(),
-    ...urlRules,
-    ...encodedRules,
-    ...phraseRules,
-    ...commandRules,
-    ...noteRules,
-    ...listRules,
-    assignments,
-  ]);
+  runRules ??= createRuleRunner([...BY_FORMAT, ...BY_CONTEXT]);
   const page: Page = {
     bytes,
     text: bytes.toString('latin1'),
@@ -64,8 +54,9 @@ function outermost(sightings: Sighting[]): Sighting[] {
   sightings.sort((a, b) => a.start - b.start || b.end - a.end || byContext(a) - byContext(b));
   let outer: Sighting | undefined;
   return sightings.filter((sighting) => {
-    // A token inside a longer value can also stand elsewhere by itself.
+    // A value that was decoded has no place of its own.
     if (sighting.start === sighting.end) return true;
+    // A token inside a longer value can also stand elsewhere by itself.
     if (outer && sighting.end <= outer.end) return byContext(outer) > byContext(sighting);
     outer = sighting;
     return true;

@@ -25,7 +25,8 @@ const base64 = (min: number, max = LONGEST): string => `(?:[\\w+-]|${SLASH}){${m
 const uuid = '[\\da-fA-F]{8}(?:-[\\da-fA-F]{4}){3}-[\\da-fA-F]{12}';
 const path = (...parts: string[]): string => parts.join(SLASH);
 
-const AI: Format[] = [
+export const FORMATS: Format[] = [
+  // AI
   ['anthropic-key', 'sk-ant-', url64(20)],
   ['openai-key', 'sk-proj- sk-svcacct- sk-admin- sk-None- sk-service-', url64(20)],
   ['openai-key', 'sk-', `${alnum(20, 20)}T3BlbkFJ${alnum(20)}`],
@@ -71,9 +72,8 @@ const AI: Format[] = [
   ['deepl-key', ':fx', '', uuid],
   ['apify-token', 'apify_api_', alnum(30)],
   ['brave-search-key', 'BSA', url64(28, 28)],
-];
 
-const CLOUD: Format[] = [
+  // Clouds and infrastructure
   ['aws-access-key', 'AKIA ASIA ABIA ACCA A3T', upper(16, 17)],
   ['aws-session-token', 'IQoJb3JpZ2lu FwoGZXIvYXdz FQoGZXIvYXdz FQoDYXdz AQoDYXdz', base64(80)],
   ['aws-appsync-key', 'da2-', lower(26, 26)],
@@ -119,9 +119,8 @@ const CLOUD: Format[] = [
   ['1password-token', 'ops_eyJ', base64(100)],
   ['1password-secret-key', 'A3-', `${upper(6, 6)}(?:-${upper(5, 11)}){4,5}`],
   ['age-key', 'AGE-SECRET-KEY-', `(?:PQ-)?${upper(50)}`],
-];
 
-const DATA: Format[] = [
+  // Databases and storage
   ['supabase-token', 'sbp_', word(40)],
   ['supabase-secret-key', 'sb_secret_', url64(24)],
   ['planetscale-token', 'pscale_tkn_ pscale_pw_ pscale_oauth_', '[\\w=.-]{31,512}[\\w=-]'],
@@ -141,9 +140,8 @@ const DATA: Format[] = [
   ['contentful-token', 'CFPAT-', url64(40)],
   ['dropbox-token', 'sl.', `(?:u\\.)?${url64(120)}=*`],
   ['mapbox-token', 'sk.eyJ tk.eyJ', dotted(40)],
-];
 
-const SOURCE_AND_PACKAGES: Format[] = [
+  // Source code and packages
   ['github-token', 'ghp_ gho_ ghu_ ghs_ ghr_', word(20)],
   ['github-token', 'github_pat_', word(36)],
   ['gitlab-token', 'glpat- gloas- glsoat- glimt- glagent- glffct- glft- glwt-', dotted(20)],
@@ -175,9 +173,8 @@ const SOURCE_AND_PACKAGES: Format[] = [
   ['launchdarkly-key', 'api- sdk-', uuid],
   ['trigger-dev-key', 'tr_dev_ tr_prod_ tr_stg_ tr_pat_', alnum(20)],
   ['inngest-key', 'signkey-', `[a-z]{4,8}-${hex(64)}`],
-];
 
-const MONITORING: Format[] = [
+  // Monitoring
   ['sentry-token', 'sntrys_ sntryu_ sntrya_ sntryi_', `${base64(40)}(?:_${base64(40)})?`],
   ['grafana-token', 'glsa_ glc_ eyJrIjoi', base64(32)],
   ['new-relic-key', 'NRAK- NRAA- NRII- NRIQ- NRJS- NRRA-', url64(19)],
@@ -191,9 +188,8 @@ const MONITORING: Format[] = [
   ['datadog-token', 'ddpat_ ddapp_', word(30)],
   ['pagerduty-token', 'pdus+_ pdeu+_', base64(30)],
   ['rootly-key', 'rootly_', hex(64)],
-];
 
-const PAYMENT: Format[] = [
+  // Payment and blockchains
   ['stripe-key', 'sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_', alnum(10)],
   ['webhook-secret', 'whsec_', base64(24)],
   ['square-token', 'sq0atp- sq0csp- sq0csb-', url64(22)],
@@ -219,9 +215,8 @@ const PAYMENT: Format[] = [
   ['ankr-key', 'rpc.ankr.com/', path(word(2, 32), `(${hex(64)})`)],
   ['nostr-key', 'nsec1', lower(58, 58)],
   ['bitcoin-extended-key', 'xprv yprv zprv', alnum(107, 108)],
-];
 
-const MESSAGING: Format[] = [
+  // Messaging
   ['slack-token', 'xoxb- xoxp- xoxa- xoxr- xoxs- xoxo- xoxc- xoxe- xoxe.xoxb- xoxe.xoxp- xapp-', `\\d${url64(16)}`],
   ['slack-cookie', 'xoxd-', '[\\w%+/=-]{40,512}'],
   ['slack-webhook', 'hooks.slack.com/', `[a-z]{8,9}${SLASH}(?:${upper(8, 24)}${SLASH}){0,3}(${alnum(20)})`],
@@ -252,9 +247,8 @@ const MESSAGING: Format[] = [
   ['instagram-token', 'IGQV IGQW IGAA', url64(100)],
   ['x-bearer-token', 'AAAAAAAAAAAAAAAAAAAAA', `[A-Za-z\\d%]{18,70}%3D${alnum(40)}`],
   ['matrix-token', 'syt_ syr_', `${alnum(2, 64)}_${alnum(20, 20)}_${alnum(6)}`],
-];
 
-const WORK: Format[] = [
+  // Tools for work
   ['notion-token', 'ntn_ secret_', alnum(43)],
   ['linear-key', 'lin_api_ lin_oauth_ lin_wh_', alnum(32)],
   ['clickup-token', 'pk_', `${digits(6, 10)}_${upper(32)}`],
@@ -270,10 +264,8 @@ const WORK: Format[] = [
   ['maxmind-key', '_mmk', '', `${alnum(6, 6)}_${alnum(29, 29)}`],
   ['ubidots-token', 'BBFF- BBUS-', alnum(30)],
   ['adafruit-key', 'aio_', alnum(28, 28)],
-];
 
-/** Formats that many vendors share. They come last, so that a vendor's own format names the kind. */
-const SHARED: Format[] = [
+  // Formats that many vendors share. They come last, so that a vendor's own format names the kind.
   ['jwt', 'eyJ ewog', `${url64(8)}={0,2}\\.${url64(0)}={0,2}\\.${url64(8)}(?:\\.${url64(8)}){0,2}`],
   ['paseto', 'v2.local. v3.local. v4.local.', url64(60)],
   ['api-key', 'sk- sk_', `(?:[a-z\\d]{2,10}[-_]){0,2}(?=[\\w-]{0,40}[A-Z\\d])${url64(20)}`],
@@ -283,15 +275,3 @@ const SHARED: Format[] = [
   ['password-hash', '$2a$ $2b$ $2y$', `\\d\\d\\$(?:[A-Za-z\\d.]|${SLASH}){53}`],
   ['password-hash', '$argon2 $scrypt$ $pbkdf2 $apr1$ $6$ $5$ $1$ $8$ $9$ $y$ $P$', `(?:[\\w.,=$+-]|${SLASH}){28,200}`],
 ];
-
-export const FORMATS: Format[] = [
-  AI,
-  CLOUD,
-  DATA,
-  SOURCE_AND_PACKAGES,
-  MONITORING,
-  PAYMENT,
-  MESSAGING,
-  WORK,
-  SHARED,
-].flat();
