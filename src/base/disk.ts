@@ -49,6 +49,8 @@ export function filesBelow(folder: string): string[] {
   });
 }
 
+export const pathsBelow = (folder: string): string[] => filesBelow(folder).map((name) => join(folder, name));
+
 export function readText(path: string): string | undefined {
   return unlessMissing(() => new TextDecoder().decode(readFileSync(path)));
 }

@@ -1,6 +1,8 @@
-import { closeSync, constants, openSync, statSync } from 'node:fs';
-import { readText } from './disk.ts';
+import { closeSync, constants, existsSync, openSync, statSync } from 'node:fs';
+import { delimiter, isAbsolute, join } from 'node:path';
+import { isFolder, readText } from './disk.ts';
 import { errorCode } from './errors.ts';
+import type { Host } from './host.ts';
 
 /** Opening a file with these flags fails while it is in use: `O_EXLOCK` on macOS, `UV_FS_O_EXLOCK` on Windows. */
 const EXCLUSIVE = process.platform === 'win32' ? 0x10000000 : 0x20 | constants.O_NONBLOCK;
@@ -44,4 +46,13 @@ export function isAlive(pid: unknown): boolean {
   } catch (error) {
     return errorCode(error) === 'EPERM';
   }
+}
+
+/** A relative folder on the PATH is passed over, since it could lie in a project that someone else wrote. */
+export function findCommand({ env, home, os }: Host, command: string, folders: string[] = []): string | undefined {
+  const searched = (env.PATH ?? env.Path ?? '').split(delimiter).filter(isAbsolute);
+  const names = os === 'windows' ? [`${command}.exe`, `${command}.cmd`] : [command];
+  return [...searched, ...folders.map((folder) => join(home, folder))]
+    .flatMap((folder) => names.map((name) => join(folder, name)))
+    .find((path) => existsSync(path) && !isFolder(path));
 }

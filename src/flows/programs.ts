@@ -1,22 +1,13 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { delimiter, isAbsolute, join } from 'node:path';
 import { AGENTS, registrationOf } from '../agents/index.ts';
 import { isFolder } from '../base/disk.ts';
 import { BatonError } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
+import { findCommand } from '../base/processes.ts';
 
 // Which agents this machine can run, and starting one.
-
-/** A relative folder on the PATH is passed over, since it could lie in a project that someone else wrote. */
-function findCommand({ env, home, os }: Host, command: string, folders: string[] = []): string | undefined {
-  const searched = (env.PATH ?? env.Path ?? '').split(delimiter).filter(isAbsolute);
-  const names = os === 'windows' ? [`${command}.exe`, `${command}.cmd`] : [command];
-  return [...searched, ...folders.map((folder) => join(home, folder))]
-    .flatMap((folder) => names.map((name) => join(folder, name)))
-    .find((path) => existsSync(path) && !isFolder(path));
-}
 
 /** The path of the agent's command. Returns undefined if it is not here. */
 export function programOf(host: Host, agent: string): string | undefined {

@@ -1,5 +1,4 @@
-import { join } from 'node:path';
-import { filesBelow } from '../../base/disk.ts';
+import { pathsBelow } from '../../base/disk.ts';
 import { sameBytes } from '../../base/protobuf.ts';
 import { plural } from '../../base/text.ts';
 import type { Change } from '../../journal/changes.ts';
@@ -28,8 +27,7 @@ export function moveStore(store: Store, move: ProjectMove, stage: Stage): Change
 
 export function remove({ store, id, path }: AntigravitySession, stage: Stage): Change[] {
   requireClosed(store, [path]);
-  const folder = artifactsFolder(store, id);
-  const files = [path, ...filesBelow(folder).map((name) => join(folder, name))];
+  const files = [path, ...pathsBelow(artifactsFolder(store, id))];
   return [...removeFiles(files), ...reviseIndexes(store, { drop: id }, stage)];
 }
 

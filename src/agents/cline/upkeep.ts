@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { filesBelow } from '../../base/disk.ts';
+import { basename, dirname } from 'node:path';
+import { pathsBelow } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import { textAt } from '../../base/loose-json.ts';
 import { isAlive } from '../../base/processes.ts';
@@ -106,7 +106,7 @@ function rename(session: ClineSession, title: string, context: ChangeContext): C
 function remove({ id, path }: ClineSession, context: ChangeContext): Change[] {
   const transcripts = [path, ...listTasks(context.host, (each) => each === id).map((task) => task.path)];
   const files = [...new Set(transcripts.map((each) => dirname(each)))].flatMap((folder): Change[] => [
-    ...removeFiles(filesBelow(folder).map((name) => join(folder, name))),
+    ...removeFiles(pathsBelow(folder)),
     { kind: 'remove-folder', path: folder },
   ]);
   const entries = taskFolders(context.host).flatMap((folder) => {

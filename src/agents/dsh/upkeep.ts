@@ -1,5 +1,5 @@
 import { basename, dirname, join } from 'node:path';
-import { filesBelow } from '../../base/disk.ts';
+import { pathsBelow } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import { at, textAt } from '../../base/loose-json.ts';
 import { editSettings, readSettings } from '../../base/settings/documents.ts';
@@ -80,10 +80,7 @@ export function remove(session: DshSession, { host }: ChangeContext): Change[] {
   requireClosed(host, [session.log]);
   return [session, ...session.subagents]
     .map(folderOf)
-    .flatMap((path): Change[] => [
-      ...removeFiles(filesBelow(path).map((name) => join(path, name))),
-      { kind: 'remove-folder', path },
-    ]);
+    .flatMap((path): Change[] => [...removeFiles(pathsBelow(path)), { kind: 'remove-folder', path }]);
 }
 
 /** DSH passes over none of these: each stops it from loading a session, or all of them. */

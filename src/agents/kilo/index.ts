@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { filesBelow } from '../../base/disk.ts';
+import { pathsBelow } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import type { Change } from '../../journal/changes.ts';
 import { movePath } from '../../rewrite/index.ts';
@@ -17,8 +17,7 @@ import { hostFor, KILO } from '../opencode/product.ts';
 
 const shared = adapterFor(KILO);
 const on = hostFor(KILO);
-const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
-const pathsBelow = (folder: string): string[] => filesBelow(folder).map((name) => join(folder, name));
+const sha256 = (text: string): string => hash('sha256', text);
 
 const storage = (host: Host): string => join(dataDir(on(host)), 'storage');
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { BatonError } from '../../base/errors.ts';
 import { type Database, openDatabase, type Statement } from '../../base/sqlite.ts';
 import { tidy } from '../../journal/files.ts';
+import { columnsOf, requireColumns, unknownSchema } from '../../session/stores/tables.ts';
 import { databasePath } from './layout.ts';
 import type { Product, ProductHost } from './product.ts';
 
@@ -16,7 +16,7 @@ const NEEDED_COLUMNS = {
 
 /** Reads one opencode database. */
 export class Reader {
-  readonly path: string;
+  readonly #path: string;
   readonly #product: Product;
   readonly #database: Database;
   readonly #statements = new Map<string, Statement>();
@@ -24,12 +24,13 @@ export class Reader {
 
   constructor(path: string, product: Product) {
     this.#product = product;
-    this.path = path;
+    this.#path = path;
     this.#database = openDatabase(path, { readOnly: true });
     try {
       const tables = this.query("SELECT name FROM sqlite_master WHERE type = 'table'").all();
       this.#tables = new Set(tables.map(({ name }) => name));
-      this.#requireColumns();
+      for (const [table, needed] of Object.entries(NEEDED_COLUMNS))
+        requireColumns(columnsOf(this.#database, path, table), needed.split(' '));
     } catch (error) {
       this.close();
       throw error;
@@ -72,28 +73,11 @@ export class Reader {
 
   requireWritable(): void {
     const migration = this.unknownMigration();
-    if (migration) throw this.#unknownSchema(`has the migration ${migration}`);
+    if (migration) throw unknownSchema(this.#path, `it has the migration ${migration}`);
   }
 
   close(): void {
     this.#database.close();
-  }
-
-  #requireColumns(): void {
-    for (const [table, needed] of Object.entries(NEEDED_COLUMNS)) {
-      if (!this.has(table)) throw this.#unknownSchema(`has no table ${table}`);
-      const columns = this.query('SELECT name FROM pragma_table_info(?)').all(table);
-      const missing = needed.split(' ').find((column) => !columns.some(({ name }) => name === column));
-      if (missing) throw this.#unknownSchema(`has no column ${table}.${missing}`);
-    }
-  }
-
-  #unknownSchema(sign: string): BatonError {
-    const { label } = this.#product;
-    return new BatonError(
-      `${label}'s database ${this.path} ${sign}, so its schema is not one that this baton knows. ` +
-        `Nothing was changed. Upgrade the older of baton and ${label}.`,
-    );
   }
 }
 

@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { BatonError } from '../../base/errors.ts';
 import { MAX_RECORD_BYTES, MIB } from '../../base/limits.ts';
+import { textAt } from '../../base/loose-json.ts';
 import { toBatches } from '../../jsonl/lines.ts';
 import { firstRecord, mapRecords } from '../../jsonl/records.ts';
 import { type Arrival, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
@@ -26,16 +27,8 @@ export function openTranscript(path: string, product: Product): OpencodeSession 
   if (typeof header?.id !== 'string' || !isSessionId(header.id) || typeof header.slug !== 'string') return undefined;
   if (productOfVersion(header.version) !== product) return undefined;
   const { size, mtimeMs } = statSync(path);
-  const { id, directory, title, time_updated } = header;
-  return {
-    id,
-    agent: product.name,
-    project: typeof directory === 'string' && directory ? nativePath(directory) : UNKNOWN_PROJECT,
-    title: typeof title === 'string' ? titleFrom(title) : '',
-    updatedAt: Math.round(typeof time_updated === 'number' ? time_updated : mtimeMs),
-    bytes: size,
-    file: path,
-  };
+  const time = typeof header.time_updated === 'number' ? header.time_updated : mtimeMs;
+  return { ...sessionOf(product.name, { ...header, id: header.id }, time, size), file: path };
 }
 
 function headerOf(log: SessionFile): Record<string, unknown> | undefined {
@@ -108,4 +101,17 @@ export function exportTranscript({ id, project, title, updatedAt, files: [log] }
     yield ']}]}\n';
   }
   return { name: `${id}.json`, read: () => toBatches(pieces(), id) };
+}
+
+/** A session from the members that all of opencode's forms have. */
+export function sessionOf(agent: string, about: { id: string }, time: number, bytes: number): OpencodeSession {
+  const project = nativePath(textAt(about, 'directory') ?? UNKNOWN_PROJECT);
+  return {
+    id: about.id,
+    agent,
+    project,
+    title: titleFrom(textAt(about, 'title') ?? ''),
+    updatedAt: Math.round(time),
+    bytes,
+  };
 }

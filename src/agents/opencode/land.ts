@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
-import { basename, delimiter, join } from 'node:path';
+import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
+import { findCommand } from '../../base/processes.ts';
 import { Scratch } from '../../base/scratch.ts';
 import { openDatabase } from '../../base/sqlite.ts';
 import type { Change, CreateFile, RowChange } from '../../journal/changes.ts';
@@ -13,20 +14,20 @@ import { type Reader, reading } from './database.ts';
 import { Family } from './family.ts';
 import { chosenDatabase, databasePath, dataDir, SIDE_FILE } from './layout.ts';
 import { chooseModel } from './model.ts';
-import { type Product, type ProductHost, variableName, type WithProduct } from './product.ts';
+import { type Product, variableName, type WithProduct } from './product.ts';
 import { Places } from './project.ts';
 import type { Model } from './records.ts';
 
 export async function land(arrivals: Arrival[], context: WithProduct<LandContext>): Promise<ArrivalChanges> {
   const database = databasePath(context.host);
-  const { label } = context.host.product;
+  const { name, label } = context.host.product;
   const planOn = (file: string, target: string): ArrivalChanges | undefined =>
     reading(context.host, (reader) => reader.inTransaction(() => plan(arrivals, context, target, reader)), file);
   const landing = planOn(database, database);
   if (landing) return landing;
 
   const wait = (pending: string): ArrivalChanges => ({ sessions: arrivals.map(() => ({ changes: [], pending })) });
-  const program = findProgram(context.host);
+  const program = findCommand(context.host, name, [`.${name}/bin`]);
   if (!program) return wait(`${label} is not installed. Install it first.`);
   if (existsSync(join(dataDir(context.host), 'storage', 'session'))) {
     return wait(`${label} still has its sessions in an older format. Upgrade and start it first.`);
@@ -95,13 +96,6 @@ function modelNote({ name, label }: Product, model: Model | undefined): string {
 }
 
 const TIMEOUT_MS = 120_000;
-
-/** On the PATH, or where opencode's installer puts it. */
-function findProgram({ env, home, os, product: { name } }: ProductHost): string | undefined {
-  const folders = [...(env.PATH ?? env.Path ?? '').split(delimiter).filter(Boolean), join(home, `.${name}`, 'bin')];
-  const names = os === 'windows' ? [`${name}.exe`, `${name}.cmd`] : [name];
-  return folders.flatMap((folder) => names.map((file) => join(folder, file))).find(existsSync);
-}
 
 /**
  * Only opencode can make a database that it will accept. It does so in the stage, so that nothing is in the user's

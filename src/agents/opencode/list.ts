@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { isFolder } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import { LINE_FEED, toBatches } from '../../jsonl/lines.ts';
-import { type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { fileAt, titleFrom } from '../../session/files.ts';
+import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { fileAt } from '../../session/files.ts';
 import { familyOf, type Reader, reading, streaming } from './database.ts';
+import { sessionOf } from './exported.ts';
 import { childLog, dataDir, nativePath, type OpencodeSession, SIDE_FILE } from './layout.ts';
 import type { ProductHost } from './product.ts';
 import { isSessionId, UNDONE, UndoneRows } from './records.ts';
@@ -23,18 +24,9 @@ export function listSessions(host: ProductHost, wanted: (id: string) => boolean)
       )
       .all()
       .filter(({ id }) => isSessionId(id) && wanted(id));
-    const sizes = sizesOf(
-      reader,
-      rows.map(({ id }) => id),
-    );
-    return rows.map(({ id, directory, title, time_updated }, index) => ({
-      id,
-      agent: host.product.name,
-      project: directory ? nativePath(directory) : UNKNOWN_PROJECT,
-      title: titleFrom(title),
-      updatedAt: Math.round(time_updated),
-      bytes: sizes[index],
-    }));
+    const ids = rows.map(({ id }) => id);
+    const sizes = sizesOf(reader, ids);
+    return rows.map((row, index) => sessionOf(host.product.name, row, row.time_updated, sizes[index]));
   });
   return sessions ?? [];
 }

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { entriesOf, isFolder } from '../../base/disk.ts';
@@ -7,10 +8,11 @@ import type { Stage } from '../../journal/stage.ts';
 import { isAbsolutePath, movePath, tailOf } from '../../rewrite/index.ts';
 import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
 import { editText } from '../../session/stores/documents.ts';
+import { changeRows } from '../../session/stores/tables.ts';
 import { type Reader, reading } from './database.ts';
 import { databasePath, dataDir, nativePath, storedPath } from './layout.ts';
 import type { WithProduct } from './product.ts';
-import { insertProject, type Place, Places, sha1 } from './project.ts';
+import { insertProject, type Place, Places } from './project.ts';
 
 /** A stored path in its new place, if it moves. */
 type Mover = (path: string) => string | undefined;
@@ -21,7 +23,6 @@ interface Checkout {
 }
 
 export function move(project: ProjectMove, { host, stage }: WithProduct<ChangeContext>): Change[] {
-  const database = databasePath(host);
   const moved: Mover = (path) => {
     const target = movePath(path, project.from, project.to);
     return target && storedPath(target);
@@ -44,9 +45,8 @@ export function move(project: ProjectMove, { host, stage }: WithProduct<ChangeCo
         return [...moveSession(session, place, moved), ...movePatches(reader, session.id, tracked, moved)];
       }),
     ];
-    if (rows.length === 0) return snapshots.changes;
-    reader.requireWritable();
-    return [...snapshots.changes, { kind: 'rows', database, staged: stage.rows(rows) }];
+    if (rows.length > 0) reader.requireWritable();
+    return [...snapshots.changes, ...changeRows(databasePath(host), rows, stage)];
   });
   return changes ?? [];
 }
@@ -144,7 +144,7 @@ function moveSnapshots(
   const moved = checkouts.filter(({ projectId, path }) => {
     const target = movePath(path, from, to);
     if (!target) return false;
-    const [old, next] = [path, target].map((worktree) => join(root, projectId, sha1(worktree)));
+    const [old, next] = [path, target].map((worktree) => join(root, projectId, hash('sha1', worktree)));
     if (!folders.includes(old) || existsSync(next)) return false;
     const repoint = (text: string): string =>
       text.replace(/(?<=^\s*worktree = ).*/m, () => gitValue(storedPath(target)));

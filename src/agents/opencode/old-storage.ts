@@ -1,17 +1,18 @@
 import { statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { filesBelow, readText } from '../../base/disk.ts';
+import { pathsBelow, readText } from '../../base/disk.ts';
+import { textAt } from '../../base/loose-json.ts';
 import type { Change } from '../../journal/changes.ts';
-import { type Stage, stampOf } from '../../journal/stage.ts';
+import type { Stage } from '../../journal/stage.ts';
 import { toBatches } from '../../jsonl/lines.ts';
 import { DAMAGED_LINE } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
-import { type ProjectMove, type SessionFile, TRANSCRIPT, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { titleFrom } from '../../session/files.ts';
+import { type ProjectMove, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { putText } from '../../session/stores/documents.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
-import { type Exported, type Message, recordsOf } from './exported.ts';
-import { childLog, nativePath, type OpencodeSession } from './layout.ts';
+import { type Exported, type Message, recordsOf, sessionOf } from './exported.ts';
+import { childLog, type OpencodeSession } from './layout.ts';
 import { isSessionId } from './records.ts';
 
 // Before its database, opencode kept each session, message and part in a JSON file of its own.
@@ -73,30 +74,23 @@ export function listOldSessions(
   scan = new Scan(),
 ): OpencodeSession[] {
   return oldSessions(data, scan).flatMap((old) => {
-    const { id, title, time, directory } = old.info;
+    const { id, time } = old.info;
     const files = wanted(id) ? scan.entries(old.messages) : [];
     if (files.length === 0) return [];
-    const cwd = typeof directory === 'string' && directory ? directory : directoryOf(old);
-    const sizeOf = (folder: string): number =>
-      scan
-        .entries(folder)
-        .reduce((sum, { name }) => sum + (scan.read(folder, () => statSync(join(folder, name)).size) ?? 0), 0);
-    return {
-      id,
-      agent,
-      project: cwd ? nativePath(cwd) : UNKNOWN_PROJECT,
-      title: typeof title === 'string' ? titleFrom(title) : '',
-      updatedAt: Math.round(Number(time?.updated ?? time?.created) || statSync(old.messages).mtimeMs),
-      // Parts are too many to visit in a listing.
-      bytes: sizeOf(old.messages),
-      old,
-    };
+    const sizeOf = (name: string): number =>
+      scan.read(old.messages, () => statSync(join(old.messages, name)).size) ?? 0;
+    // Parts are too many to visit in a listing.
+    const bytes = files.reduce((sum, { name }) => sum + sizeOf(name), 0);
+    const updatedAt = Number(time?.updated ?? time?.created) || statSync(old.messages).mtimeMs;
+    return { ...sessionOf(agent, infoOf(old), updatedAt, bytes), old };
   });
 }
 
-/** The oldest sessions record it only in their replies. */
-function directoryOf({ messages }: OldSession): string | undefined {
-  return documentsIn<{ path?: { cwd?: string } }>(messages, new Scan()).find(({ path }) => path?.cwd)?.path?.cwd;
+/** The oldest sessions record their directory only in their replies. */
+function infoOf({ info, messages }: OldSession): Info {
+  if (textAt(info, 'directory')) return info;
+  const replies = documentsIn<{ path?: { cwd?: string } }>(messages, new Scan());
+  return { ...info, directory: replies.find(({ path }) => path?.cwd)?.path?.cwd };
 }
 
 const familyOf = (session: OldSession): OldSession[] => [session, ...session.children.flatMap(familyOf)];
@@ -106,19 +100,15 @@ export function moveOldSessions(data: string, { from, to }: ProjectMove, stage: 
     .flatMap(familyOf)
     .flatMap((session): Change[] => {
       const { info, path } = session;
-      const directory = movePath(String(info.directory ?? directoryOf(session)), from, to);
-      const before = directory && stampOf(path);
-      return before
-        ? [{ kind: 'replace', path, staged: stage.write(JSON.stringify({ ...info, directory }, null, 2)), before }]
-        : [];
+      const directory = movePath(String(infoOf(session).directory), from, to);
+      return directory ? putText(path, JSON.stringify({ ...info, directory }, null, 2), stage) : [];
     });
 }
 
 export function removeOldSession(session: OldSession): Change[] {
-  const pathsIn = (folder: string): string[] => filesBelow(folder).map((name) => join(folder, name));
   const paths = familyOf(session).flatMap(({ path, messages, partsOf }) => [
     path,
-    ...pathsIn(messages).flatMap((message) => [message, ...pathsIn(partsOf(basename(message, '.json')))]),
+    ...pathsBelow(messages).flatMap((message) => [message, ...pathsBelow(partsOf(basename(message, '.json')))]),
   ]);
   return removeFiles(paths);
 }
@@ -138,7 +128,6 @@ function* linesOf(session: OldSession): Generator<string> {
     for (const info of dated.sort((a, b) => a.time.created - b.time.created))
       yield { info, parts: documentsIn<Message['parts'][number]>(session.partsOf(info.id), scan) };
   }
-  const info = { ...session.info, directory: session.info.directory ?? directoryOf(session) };
-  for (const record of recordsOf({ info, messages: messages() })) yield `${JSON.stringify(record)}\n`;
+  for (const record of recordsOf({ info: infoOf(session), messages: messages() })) yield `${JSON.stringify(record)}\n`;
   yield DAMAGED_LINE.repeat(scan.skipped.size);
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import { isFolder, readText, realPath } from '../../base/disk.ts';
 import { askGitSync, workTreeOf } from '../../base/git.ts';
@@ -18,10 +18,6 @@ export interface Place {
   worktree?: string;
   /** The directory below the worktree, or below the root. The terminal accepts null wherever it runs. */
   path: string | null;
-}
-
-export function sha1(text: string): string {
-  return createHash('sha1').update(text).digest('hex');
 }
 
 /** Places directories as opencode would, asking git once for each repository. */
@@ -52,7 +48,7 @@ export class Places {
 function projectIdOf(host: ProductHost, worktree: string): string {
   const git = (...args: string[]): string | undefined => askGitSync(host, worktree, args);
   const remote = remoteName(git('remote', 'get-url', 'origin') ?? '');
-  if (remote) return sha1(`git-remote:${remote}`);
+  if (remote) return hash('sha1', `git-remote:${remote}`);
   const cached = readText(join(resolve(worktree, git('rev-parse', '--git-common-dir') ?? '.git'), host.product.name));
   return cached?.trim() || git('rev-list', '--max-parents=0', 'HEAD')?.split('\n').sort()[0] || GLOBAL;
 }
@@ -60,7 +56,7 @@ function projectIdOf(host: ProductHost, worktree: string): string {
 /** A project's id is a hash of its remote, or else its root commit. */
 export function repositoryBehind(projectId: unknown): Repository | undefined {
   if (typeof projectId !== 'string' || !/^[0-9a-f]{40,64}$/.test(projectId)) return undefined;
-  return { rootCommit: projectId, hasRemote: (url) => sha1(`git-remote:${remoteName(url)}`) === projectId };
+  return { rootCommit: projectId, hasRemote: (url) => hash('sha1', `git-remote:${remoteName(url)}`) === projectId };
 }
 
 /** Unlike baton's own comparison of remotes, opencode's keeps the case of the path and ignores local ones. */

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Json } from '../../jsonl/json.ts';
 
 // A session travels as a log of its rows: the `session`, each `message` followed by its `part`s, then the `todo`s.
@@ -68,9 +68,7 @@ export const isSessionId = (id: string): boolean => /^ses[\w-]{1,100}$/.test(id)
 export const isMessageId = (id: string): boolean => /^msg[\w-]{1,100}$/.test(id);
 export const isPartId = (id: string): boolean => /^prt[\w-]{1,100}$/.test(id);
 
-function hexFrom(seed: string, length: number): string {
-  return createHash('sha256').update(seed).digest('hex').slice(0, length);
-}
+const hexFrom = (seed: string, length: number): string => hash('sha256', seed).slice(0, length);
 
 export function sessionIdFrom(seed: string): string {
   return `ses_${hexFrom(seed, 26)}`;

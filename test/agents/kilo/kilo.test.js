@@ -31,7 +31,7 @@ test("it is written up to its own newest migration, which is past opencode's", a
   migrateTo('20260907102000_kilocode_model_usage_index');
   expect((await share(alex, sam, seed(alex))).sessions).toMatchObject([{ status: 'new' }]);
   migrateTo('20261001000000_later');
-  await expect(share(alex, sam, seed(alex))).rejects.toThrow(/Kilo Code's database .* has the migration 20261001/);
+  await expect(share(alex, sam, seed(alex))).rejects.toThrow(/kilo\.db .* has the migration 20261001/);
 });
 
 test("a session's sandbox settings and schedules move with it, and are removed with it", async () => {
