@@ -61,11 +61,21 @@ export function workTreeOf(folder: string): string | undefined {
   }
 }
 
+/** The remotes' URLs and the filters' settings, in one call since each costs a process. */
+async function readSettings(host: Host, folder: string): Promise<[name: string, value: string][]> {
+  const listed = await askGit(host, folder, ['config', '-z', '--get-regexp', '^remote\\..*\\.url$|^filter\\.']);
+  return [...(listed ?? '').matchAll(/([^\n\0]+)\n?([^\0]*)\0/g)].map(([, name, value]) => [name, value]);
+}
+
 /** `origin`, or else the first remote. */
+function remoteIn(settings: [name: string, value: string][]): string | undefined {
+  const remotes = settings.filter(([name]) => name.startsWith('remote.'));
+  const [, url] = remotes.find(([name]) => name === 'remote.origin.url') ?? remotes[0] ?? [];
+  return url ? withoutCredentials(url.trim()) : undefined;
+}
+
 export async function remoteOf(host: Host, folder: string): Promise<string | undefined> {
-  const lines = (await askGit(host, folder, ['config', '--get-regexp', '^remote\\..*\\.url$']))?.split('\n') ?? [];
-  const line = lines.find((text) => text.startsWith('remote.origin.url ')) ?? lines[0];
-  return line ? withoutCredentials(line.slice(line.indexOf(' ') + 1).trim()) : undefined;
+  return remoteIn(await readSettings(host, folder));
 }
 
 /** The options that switch off each filter among these settings. `git status` would run them on changed files. */
@@ -76,20 +86,12 @@ export function withoutFilters(settings: string[]): string[] {
 }
 
 export async function describeCheckout(host: Host, folder: string): Promise<Checkout | undefined> {
-  const filters = (await askGit(host, folder, ['config', '--name-only', '--get-regexp', '^filter\\.'])) ?? '';
-  const [status, remote] = await Promise.all([
-    askGit(host, folder, [
-      ...withoutFilters(filters.split('\n')),
-      'status',
-      '--porcelain=v2',
-      '--branch',
-      '--no-ahead-behind',
-    ]),
-    remoteOf(host, folder),
-  ]);
+  const settings = await readSettings(host, folder);
+  const flags = withoutFilters(settings.map(([name]) => name));
+  const status = await askGit(host, folder, [...flags, 'status', '--porcelain=v2', '--branch', '--no-ahead-behind']);
   if (status === undefined) return undefined;
   return {
-    remote,
+    remote: remoteIn(settings),
     branch: /^# branch\.head (?!\(detached\))(.+)$/m.exec(status)?.[1],
     commit: /^# branch\.oid ([0-9a-f]+)$/m.exec(status)?.[1],
     dirty: /^[^#]/m.test(status),
