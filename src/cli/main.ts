@@ -47,6 +47,10 @@ interface Chosen {
   args: Args<OptionSet>;
 }
 
+interface YargsInternals {
+  getInternalMethods(): { getUsageInstance(): { cacheHelpMessage(): void } };
+}
+
 /** Returns undefined if the line only asked for help. */
 async function parse(args: string[]): Promise<Chosen | undefined> {
   let verb: Verb | undefined;
@@ -73,7 +77,10 @@ async function parse(args: string[]): Promise<Chosen | undefined> {
         ? error
         : new UsageError(`${plainly(message ?? error.message)}\nAdd --help to see the usage.`);
     });
-  for (const { usage, summary, aliases = [], load } of VERBS) {
+  // yargs would lay out a verb's help on every run, in case that its handler fails. Verbs run outside it.
+  (parser as unknown as YargsInternals).getInternalMethods().getUsageInstance().cacheHelpMessage = () => {};
+  const named = VERBS.filter(({ usage }) => usage.split(' ')[0] === args[0]);
+  for (const { usage, summary, aliases = [], load } of named.length > 0 ? named : VERBS) {
     parser.command([usage, ...aliases], summary, async (builder) => {
       ({ verb } = await load());
       return describe(builder, verb);

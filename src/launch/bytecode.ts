@@ -9,8 +9,12 @@ const { createRequire } = process.getBuiltinModule('node:module');
 const { fileURLToPath } = process.getBuiltinModule('node:url');
 const vm = process.getBuiltinModule('node:vm');
 
-/** Only thresholds: a flag that switches a mode is not safe to set once V8 runs. */
-const SPARING_FLAGS = ['--max-inlined-bytecode-size-cumulative=100', '--interrupt-budget=250000'];
+/** Only how hard compilers try: a flag that switches a mode is not safe to set once V8 runs. */
+const SPARING_FLAGS = [
+  '--max-inlined-bytecode-size-cumulative=100',
+  '--interrupt-budget=250000',
+  '--no-regexp-peephole-optimization',
+];
 const NEEDS_FLAGS = process.versions.node.startsWith('20.');
 
 /**

@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { entriesOf } from '../../base/disk.ts';
@@ -109,5 +108,6 @@ function fromProc<T>(read: () => T): T[] {
 }
 
 function linesOf(program: string, args: string[]): string[] {
+  const { spawnSync } = process.getBuiltinModule('node:child_process');
   return spawnSync(program, args, { encoding: 'utf8' }).stdout?.split('\n') ?? [];
 }
