@@ -3,7 +3,7 @@ import type { Host } from '../base/host.ts';
 import type { Session } from '../session/adapter.ts';
 import { maskTexts, shortTitle } from './masking.ts';
 import { type FlowOptions, hostOf } from './options.ts';
-import { findSessions, type Stored } from './select.ts';
+import { findSessions, type Stored, sessionCache } from './select.ts';
 
 export interface ListOptions extends FlowOptions {
   agent?: string;
@@ -29,7 +29,8 @@ export interface Listing {
 export async function listSessions(options: ListOptions = {}): Promise<Listing> {
   const host = hostOf(options);
   const { agent, project, search, since, signal } = options;
-  const { stored, problems } = await findSessions(host, { agent, project });
+  const cache = sessionCache(host);
+  const { stored, problems } = await findSessions(host, { agent, project }, undefined, cache);
   let chosen = stored.filter(({ session }) => !since || session.updatedAt >= since.getTime());
   if (search?.trim()) {
     const { sessionsMentioning } = await import('./search.ts');
@@ -37,19 +38,33 @@ export async function listSessions(options: ListOptions = {}): Promise<Listing> 
     chosen = [];
     for await (const match of matches) chosen.push(match);
   }
-  const titles = shownTitles(host, chosen);
+  const titles = maskedTitles(host, chosen);
+  // Only a title in which no secret was found is cached. Every listing masks them again, by the rules as they are then.
+  const isClean = new Map(chosen.map(({ session: { title } }, index) => [title, title === titles[index]]));
+  cache.save(({ title }, isNew) => isClean.get(title) ?? !isNew);
   const sessions = chosen.map(({ session: { id, agent, project, updatedAt, bytes } }, index) => {
-    return { id, agent, project, title: titles[index], updatedAt: new Date(updatedAt).toISOString(), bytes };
+    return {
+      id,
+      agent,
+      project,
+      title: shortTitle(titles[index]),
+      updatedAt: new Date(updatedAt).toISOString(),
+      bytes,
+    };
   });
   return { sessions, problems };
 }
 
 /** Masked and short. */
 export function shownTitles(host: Host, stored: Stored[]): string[] {
+  return maskedTitles(host, stored).map(shortTitle);
+}
+
+function maskedTitles(host: Host, stored: Stored[]): string[] {
   const adapters = [...new Set(stored.map(({ adapter }) => adapter))];
   const projects = [...new Set(stored.map(({ session }) => session.project))];
   const titles = stored.map(({ session }) => session.title);
-  return maskTexts(host, titles, { adapters, projects }).map(shortTitle);
+  return maskTexts(host, titles, { adapters, projects });
 }
 
 /** The id of every session on the machine, at less cost than listing them. */

@@ -1,8 +1,10 @@
-import { setImmediate } from 'node:timers/promises';
+import { FileCache } from '../base/caches.ts';
 import { errorMessage } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
+import { Pool } from '../bundle/workers/pool.ts';
 import { formatOf } from '../jsonl/formats.ts';
-import type { Item } from '../session/conversation.ts';
+import { toPortable } from '../session/files.ts';
+import { SEARCH, Search, type SearchJob } from './search-task.ts';
 import type { Stored } from './select.ts';
 
 export interface SearchOptions {
@@ -11,83 +13,57 @@ export interface SearchOptions {
   onProblem?(problem: string): void;
 }
 
-/** The sessions whose title or conversation holds `text`, ignoring case, as they are found. */
+/** A pool is sized for packing, and a byte takes about this much of that time to search. */
+const COST_PER_BYTE = 0.1;
+
+/** The sessions whose title or conversation holds `text`, ignoring case, in order and as they are found. */
 export async function* sessionsMentioning<T extends Stored>(
   host: Host,
   stored: T[],
   text: string,
   { signal, onProblem }: SearchOptions = {},
 ): AsyncGenerator<T> {
-  const wanted = text.trim().normalize();
-  const pattern = new RegExp(wanted.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'iu');
-  const holds = (said: string): boolean => pattern.test(said.normalize());
-  const clue = clueFor(wanted);
+  const search = new Search(text, signal);
+  const branched = new FileCache<boolean>(host, 'branched-logs');
+  const foundHere = new Set<T>();
+  const report = ({ session }: T, problem: string): void =>
+    onProblem?.(`Session ${session.id} could not be searched: ${problem}`);
 
-  async function anyOf<Part>(parts: Iterable<Part>, test: (part: Part) => boolean): Promise<boolean> {
-    for (const part of parts) {
-      if (test(part)) return true;
-      if (performance.now() < pauseAt) continue;
-      await setImmediate();
-      signal?.throwIfAborted();
-      pauseAt = performance.now() + SLICE_MS;
-    }
-    return false;
-  }
-
-  async function mentions({ adapter, session }: Stored): Promise<boolean> {
+  /** Searches what only this thread can read, and leaves the rest to the job. */
+  async function addLogs(item: T, job: SearchJob): Promise<boolean> {
+    const { adapter, session } = item;
+    if (search.isIn(session.title)) return true;
     for (const log of adapter.store.files(host, session)) {
       if (formatOf(log.name) !== 'log') continue;
-      if (!(await anyOf(log.read(), (batch) => clue.test(batch.toString('latin1'))))) continue;
-      if (await anyOf(adapter.format.readConversation(log), (item) => textsOf(item).some(holds))) return true;
+      const [file] = ('path' in log && toPortable([log], 0)) || [];
+      if (file && 'path' in file) job.logs.push({ ...file, isBranched: branched.lookUp(file.path) });
+      else if (await search.isInLog(adapter.format, log)) return true;
     }
     return false;
   }
 
-  let pauseAt = 0;
-  for (const item of stored) {
-    try {
-      if (holds(item.session.title) || (await mentions(item))) yield item;
-    } catch (error) {
-      signal?.throwIfAborted();
-      onProblem?.(`Session ${item.session.id} could not be searched: ${errorMessage(error)}`);
+  async function* jobs(): AsyncGenerator<SearchJob & { index: number }> {
+    for (const [index, item] of stored.entries()) {
+      const job: SearchJob = { agent: item.adapter.name, bytes: item.session.bytes * COST_PER_BYTE, logs: [] };
+      try {
+        if (await addLogs(item, job)) foundHere.add(item);
+      } catch (error) {
+        signal?.throwIfAborted();
+        report(item, errorMessage(error));
+      }
+      yield { ...job, index, logs: foundHere.has(item) ? [] : job.logs };
     }
   }
-}
 
-/** The search gives way this often, so that keys and Ctrl-C are heard. */
-const SLICE_MS = 10;
-/** The most bytes that one UTF-16 unit takes in JSON that is nested in JSON. */
-const LONGEST_ESCAPE = 12;
-
-/** Matches the raw bytes, read as Latin-1, of any log that holds the text. Only those logs need to be parsed. */
-function clueFor(text: string): RegExp {
-  const core = text.replace(/^[^\p{L}\p{N}]+|[^\p{L}\p{N}]+$/gu, '');
-  const source = core.replace(/([^\p{L}\p{N}]+)|[^a-zA-Z0-9]/gu, (match, gap) =>
-    gap ? `.{1,${gap.length * LONGEST_ESCAPE}}` : spellingsOf(match),
-  );
-  return new RegExp(source, 'i');
-}
-
-/** A letter outside ASCII may be stored in either case, composed or not, and as UTF-8 or as an escape. */
-function spellingsOf(letter: string): string {
-  const upper = letter.toUpperCase();
-  const atEndOfWord = `a${upper}`.toLowerCase().slice(1);
-  const cases = [letter, letter.toLowerCase(), upper, upper.toLowerCase(), atEndOfWord];
-  const forms = cases.flatMap((form) => [form, form.normalize('NFD')]);
-  const escaped = (unit: string): string => `\\\\{1,4}u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  const spellings = forms.flatMap((form) => [Buffer.from(form).toString('latin1'), form.replace(/[^ -~]/g, escaped)]);
-  return `(?:${[...new Set(spellings)].join('|')})`;
-}
-
-/** Context that an agent injects is the same in most sessions, so it is not searched. */
-function textsOf(item: Item): string[] {
-  if (item.kind === 'note' || item.kind === 'image') return [];
-  if (item.kind === 'call') return stringsIn(item.input);
-  if (item.kind === 'result') return [item.text, item.diff ?? ''];
-  return [item.kind === 'compaction' ? item.summary : item.text];
-}
-
-function stringsIn(value: unknown): string[] {
-  if (typeof value === 'string') return [value];
-  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsIn) : [];
+  const pool = new Pool(stored.reduce((sum, { session }) => sum + session.bytes, 0) * COST_PER_BYTE, signal);
+  try {
+    for await (const [{ index }, { isFound, logs = [], problem }] of pool.map(SEARCH, text, jobs())) {
+      for (const { path, isBranched } of logs) branched.remember(path, isBranched);
+      if (problem) report(stored[index], problem);
+      if (isFound || foundHere.has(stored[index])) yield stored[index];
+    }
+    branched.save();
+  } finally {
+    await pool.close();
+  }
 }

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { adaptersOn } from '../agents/index.ts';
+import { FileCache } from '../base/caches.ts';
 import { isFolder } from '../base/disk.ts';
 import { BatonError, errorMessage, UsageError } from '../base/errors.ts';
 import { askGitSync, workTreeOf } from '../base/git.ts';
@@ -59,17 +60,28 @@ export function projectMatcher(host: Host, typed: string | undefined): (project:
   return (project) => folders.some((folder) => isInside(project, folder, host));
 }
 
+/** Any command reads it. Only `listSessions` saves it, since that knows which titles hold a secret. */
+export function sessionCache(host: Host): FileCache<Session> {
+  return new FileCache(host, 'sessions');
+}
+
 /** One broken agent never stops the others. */
 export async function findSessions(
   host: Host,
   { ids = [], project, agent }: Selection,
   adapters?: Adapter[],
+  cache = ids.length > 0 ? undefined : sessionCache(host),
 ): Promise<Found> {
   const prefixes = ids.map(normaliseId);
   const wanted = (id: string): boolean =>
     prefixes.length === 0 || prefixes.some((prefix) => id.toLowerCase().startsWith(prefix));
   const isInProject = projectMatcher(host, project);
-  const { stored, problems } = listFrom(host, adapters ?? (await adaptersOn(host, agent)), wanted);
+  const { stored, problems } = listFrom(
+    host,
+    adapters ?? (await adaptersOn(host, agent)),
+    wanted,
+    () => new Scan(cache),
+  );
   return { stored: stored.filter(({ session }) => isInProject(session.project)), problems };
 }
 

@@ -8,4 +8,5 @@ serve({
   verify: async () => (await import('../bundle/workers/open-task.ts')).VERIFY,
   unpack: async () => (await import('./land/unpack-task.ts')).UNPACK,
   lines: async () => (await import('./convert/lines-task.ts')).LINES,
+  search: async () => (await import('./search-task.ts')).SEARCH,
 });

@@ -1,9 +1,10 @@
 import { utimesSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { logs } from '../../src/agents/claude/store.ts';
+import { untilChanged } from '../../src/base/caches.ts';
 import { entriesOf } from '../../src/base/disk.ts';
-import { untilChanged } from '../../src/base/folder-readings.ts';
 import { inspect, land, pack } from '../../src/index.ts';
 import { PathIndex, tailOf } from '../../src/rewrite/index.ts';
 import { user, writeSession } from '../support/agents/claude.js';
@@ -43,10 +44,11 @@ test('an index of paths gives every nested path, and none from another branch', 
   expect(index.within('/b/b/c')).toEqual([]);
 });
 
-test('a folder is read once for as long as it stays the same', () => {
+test('a folder is read once for as long as it stays the same', async () => {
   const alex = machine();
   const folder = dirname(alex.write('plans/a.md', ''));
   utimesSync(folder, 1e9, 1e9);
+  await setTimeout(30);
   const read = vi.fn(entriesOf);
   const entries = untilChanged(read);
   expect([entries(folder), entries(folder)].flat()).toHaveLength(2);

@@ -1,5 +1,5 @@
-import { statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { existsSync, statSync } from 'node:fs';
+import { basename, dirname, sep } from 'node:path';
 import type { Json } from '../../jsonl/json.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { firstRecord, mapRecords } from '../../jsonl/records.ts';
@@ -25,7 +25,7 @@ export function describe(path: string, id: string): ClaudeSession | undefined {
   for (const [type, title] of mapRecords(linesWith(tail, '-title"'), titleIn))
     if (!titles.has(type)) titles.set(type, title);
   const named = (type: string): string | undefined => titles.get(type) ?? head.titles.get(type);
-  const title = named('custom-title') ?? titleBeside(path, id) ?? named('ai-title') ?? named('summary');
+  const title = named('custom-title') ?? titleBeside(path) ?? named('ai-title') ?? named('summary');
   const project = projectOf(basename(dirname(path)), head.cwd, tail);
   return sessionAt(path, { id, agent: 'claude', project, title: title ?? head.prompt ?? head.fallback ?? '' });
 }
@@ -68,9 +68,11 @@ function titleIn(record: Json): [type: string, title: string] | undefined {
   return title ? [type, title] : undefined;
 }
 
-function titleBeside(transcript: string, id: string): string | undefined {
-  const path = join(dirname(transcript), id, 'custom-title.json');
-  if (!statSync(path, { throwIfNoEntry: false })) return undefined;
+export const titleFileOf = (transcript: string): string => transcript.replace(/(\.jsonl)?$/, `${sep}custom-title.json`);
+
+function titleBeside(transcript: string): string | undefined {
+  const path = titleFileOf(transcript);
+  if (!existsSync(path)) return undefined;
   return firstRecord(readBatches(path), (record) => record.text('customTitle'));
 }
 

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { untilChanged } from '../../base/caches.ts';
 import { entriesOf } from '../../base/disk.ts';
-import { untilChanged } from '../../base/folder-readings.ts';
 import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
 import { isSettings } from '../../base/settings/documents.ts';
@@ -15,13 +15,14 @@ import { LogStore } from '../../session/stores/log-store.ts';
 import { moveFields } from '../../session/stores/moving.ts';
 import type { Filed } from '../../session/stores/refiling.ts';
 import { Scan } from '../../session/stores/scan.ts';
-import { describe, TAIL_BYTES } from './describe.ts';
+import { describe, TAIL_BYTES, titleFileOf } from './describe.ts';
 import { type ClaudeSession, dataDir, PLANS, projectFolder, projectsDir } from './layout.ts';
 
 export const logs = new LogStore<ClaudeSession>({
   folders: (host, scan) => scan.folders(projectsDir(host)),
   logs: ['*.jsonl'],
   describer: (_host, wanted) => (path, id) => (isUuid(id) && wanted(id) ? describe(path, id) : undefined),
+  describedBy: ({ path }) => [titleFileOf(path)],
   sideFiles: (host, { id, path }) => ({
     'tasks/': join(dataDir(host), 'tasks', id),
     'checkpoints/': join(dataDir(host), 'file-history', id),

@@ -21,6 +21,7 @@ export const logs = new LogStore<PiSession>({
   folders,
   logs: ['*.jsonl'],
   describer: (_host, wanted) => (path) => describe(path, wanted),
+  describedBy: () => [],
   sideFiles: (_host, { path }): Record<string, string> =>
     path.endsWith('.jsonl') ? { [BELOW]: path.slice(0, -'.jsonl'.length) } : {},
   opensLog: (record) => record.text('type') === 'session',

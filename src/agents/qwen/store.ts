@@ -34,6 +34,7 @@ export const logs = new LogStore({
   folders: (host, scan) => scan.folders(projectsDir(host)),
   logs: ['chats/*.jsonl', 'chats/archive/*.jsonl'],
   describer: (_host, wanted) => (path, id) => (isId(id) && wanted(id) ? describe(path, id) : undefined),
+  describedBy: (session) => [beside(session, TITLE_FILE)],
   sideFiles: (host, { id, path }) => ({
     'subagents/': join(folderAbove(path), 'subagents', id),
     'checkpoints/': join(dataDir(host), 'file-history', id),

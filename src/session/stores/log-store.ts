@@ -40,6 +40,8 @@ export interface LogLayout<S extends LogSession> {
    * undefined for a log that is not wanted or holds no conversation. If it throws, the log is named as unreadable.
    */
   describer(host: Host, wanted: (id: string) => boolean): (path: string, stem: string) => S | undefined;
+  /** The files besides the log, present or not, that the describer reads. Absent if a listing must not be cached. */
+  describedBy?(session: LogPlace): string[];
   /** The paths of what travels with a log, by name in a bundle. A folder's name ends in `/`, or is empty. */
   sideFiles?(host: Host, session: LogPlace): Record<string, string>;
   /** The paths of what stays on this machine, but moves and is removed with a log. */
@@ -68,10 +70,20 @@ export class LogStore<S extends LogSession = LogSession> {
   }
 
   readonly list = (host: Host, wanted: (id: string) => boolean = () => true, scan = new Scan()): Filed<S>[] => {
-    const describe = this.#layout.describer(host, wanted);
+    const { describer, describedBy } = this.#layout;
+    const describe = describer(host, wanted);
+    function describeOnce(path: string, stem: string): S | undefined {
+      if (!scan.cache || !describedBy) return describe(path, stem);
+      const known = scan.cache.lookUp(path, describedBy({ id: stem, path })) as S | undefined;
+      if (known) return wanted(known.id) ? known : undefined;
+      const session = describe(path, stem);
+      scan.cache.remember(path, session);
+      return session;
+    }
     return this.#folders(host, scan).flatMap((folder) =>
-      this.#logsIn(folder, scan).flatMap(({ path, stem }) => {
-        const session = scan.readFile(path, () => describe(path, stem));
+      this.#logsIn(folder, scan).flatMap(({ path, stem, isFile }) => {
+        const read = (): S | undefined => describeOnce(path, stem);
+        const session = isFile ? scan.read(path, read) : scan.readFile(path, read);
         return session ? [{ ...session, folder }] : [];
       }),
     );
@@ -169,7 +181,7 @@ export class LogStore<S extends LogSession = LogSession> {
     return [...distinct.values()];
   }
 
-  #logsIn(folder: string, scan: Scan): { path: string; stem: string }[] {
+  #logsIn(folder: string, scan: Scan): Match[] {
     return this.#layout.logs.flatMap((pattern) => matches(folder, pattern.split('/'), scan));
   }
 
@@ -204,7 +216,15 @@ export function straysIn(
 
 const isFolderName = (name: string): boolean => name === '' || name.endsWith('/');
 
-function matches(path: string, [part, ...rest]: string[], scan: Scan, stem = ''): { path: string; stem: string }[] {
+interface Match {
+  path: string;
+  /** What the pattern's last star stood for. */
+  stem: string;
+  /** Set if its folder says that it is a regular file. */
+  isFile?: boolean;
+}
+
+function matches(path: string, [part, ...rest]: string[], scan: Scan, stem = ''): Match[] {
   if (part === undefined) return [{ path, stem }];
   const [start, end] = part.split('*');
   if (end === undefined) return matches(join(path, part), rest, scan, stem);
@@ -212,6 +232,7 @@ function matches(path: string, [part, ...rest]: string[], scan: Scan, stem = '')
     const { name } = entry;
     if (!name.startsWith(start) || !name.endsWith(end) || (rest.length > 0 ? entry.isFile() : entry.isDirectory()))
       return [];
-    return matches(join(path, name), rest, scan, name.slice(start.length, name.length - end.length));
+    const match = { path: join(path, name), stem: name.slice(start.length, name.length - end.length) };
+    return rest.length > 0 ? matches(match.path, rest, scan, match.stem) : { ...match, isFile: entry.isFile() };
   });
 }

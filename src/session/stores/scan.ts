@@ -1,7 +1,9 @@
 import { type Dirent, statSync } from 'node:fs';
 import { join } from 'node:path';
+import type { FileCache } from '../../base/caches.ts';
 import { entriesOf, unlessMissing } from '../../base/disk.ts';
 import { BusyError, errorCode, errorMessage } from '../../base/errors.ts';
+import type { Session } from '../adapter.ts';
 
 /** These are faults of the machine, which the next file would meet too. */
 const EXHAUSTED = new Set(['ENOSPC', 'EDQUOT', 'EMFILE', 'ENFILE', 'ENOMEM']);
@@ -16,6 +18,12 @@ const REASONS = new Map([
 export class Scan {
   /** Why each path was passed over. */
   readonly skipped = new Map<string, string>();
+  /** The sessions that earlier listings found, by their logs' paths. */
+  readonly cache?: FileCache<Session>;
+
+  constructor(cache?: FileCache<Session>) {
+    this.cache = cache;
+  }
 
   skip(path: string, reason: string): undefined {
     if (!this.skipped.has(path)) this.skipped.set(path, reason.replace(/\.$/, ''));
