@@ -1,3 +1,5 @@
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { BATCH_BYTES } from './limits.ts';
 import { totalLength } from './tally.ts';
 
@@ -24,4 +26,17 @@ export class Scratch {
     }
     return whole;
   }
+}
+
+const HUGE_BYTES = 16 * BATCH_BYTES;
+
+/** Frees the dead copies of a huge record before another is made. Left to itself, V8 lets ten pile up. */
+export function makeRoomFor(bytes: number): void {
+  if (bytes < HUGE_BYTES) return;
+  // The collector is a global of each context that is made while the flag is set.
+  setFlagsFromString('--expose-gc');
+  const collect = runInNewContext('globalThis.gc');
+  setFlagsFromString('--no-expose-gc');
+  // Another thread may have cleared the flag meanwhile.
+  collect?.();
 }

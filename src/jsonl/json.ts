@@ -61,6 +61,8 @@ export class Json {
     const { bytes, slots } = this.#tape;
     const start = slots[this.#slot + START];
     const end = slots[this.#slot + END];
+    // The tape has checked the spelling, so `t` and `f` can start nothing else.
+    if (bytes[start] === 0x74 || bytes[start] === 0x66) return bytes[start] === 0x74;
     return wholeNumber(bytes, start, end) ?? JSON.parse(bytes.toString('utf8', start, end));
   }
 
@@ -72,8 +74,9 @@ export class Json {
   /** Replaces or adds a member of an object. */
   set(key: string, value: unknown): void {
     if (!this.isObject) return;
-    const json = stringify(value);
     const slot = this.#find(key);
+    if (typeof value === 'number' && slot >= 0 && this.#numberAt(slot) === value) return;
+    const json = stringify(value);
     if (slot < 0) this.#edits.add(this.#slot, key, json);
     else if (!this.#child(slot).raw.equals(Buffer.from(json))) this.#edits.replace(slot, json);
   }
@@ -165,6 +168,11 @@ export class Json {
     return decode(bytes, slots[slot + KEY_START], slots[slot + KEY_END]);
   }
 
+  #numberAt(slot: number): number | undefined {
+    const { bytes, slots } = this.#tape;
+    return wholeNumber(bytes, slots[slot + START], slots[slot + END]);
+  }
+
   #stringAt(slot: number): string | undefined {
     const { bytes, slots } = this.#tape;
     return bytes[slots[slot + START]] === QUOTE ? decode(bytes, slots[slot + START], slots[slot + END]) : undefined;
@@ -191,12 +199,18 @@ function spells(bytes: Buffer, start: number, end: number, word: string): boolea
 
 /** Keys and type names come up in every record, and finding one again is cheaper than making a string. */
 const SHORT_WORD = 28;
+const LONG_TEXT = 256;
 const recentWords: string[] = new Array(4096).fill('');
 
 function decode(bytes: Buffer, open: number, end: number): string {
   const start = open + 1;
   const close = end - 1;
   const length = close - start;
+  if (length > LONG_TEXT) {
+    // Adding the quotes afterwards would copy it once more.
+    const quoted = bytes.toString('utf8', open, end);
+    return quoted.includes('\\') ? JSON.parse(quoted) : quoted.slice(1, -1);
+  }
   let hash = -1;
   if (length <= SHORT_WORD) {
     const sample = bytes[start] | (bytes[start + (length >> 1)] << 8) | (bytes[close - 1] << 16) | (length << 24);

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { BatonError } from '../base/errors.ts';
 import { BATCH_BYTES, MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
-import type { Scratch } from '../base/scratch.ts';
+import { makeRoomFor, type Scratch } from '../base/scratch.ts';
 import { withPlainLineEnds } from './spelling.ts';
 
 export const LINE_FEED = 0x0a;
@@ -76,6 +76,7 @@ function readLongLine(descriptor: number, start: number, end: number, step: numb
     length += lineFeed < 0 ? count : lineFeed + 1;
     if (length > MAX_RECORD_BYTES + 1) throw recordTooLarge(path);
   }
+  makeRoomFor(length);
   return readAt(descriptor, start, length);
 }
 
@@ -132,6 +133,7 @@ export function* toJsonLines(
   let lines: string[] = [];
   let length = 0;
   function take(): Buffer {
+    makeRoomFor(length);
     const batch = Buffer.allocUnsafe(length);
     let end = 0;
     for (const line of lines) {

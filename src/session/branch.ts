@@ -104,11 +104,14 @@ export function readBranch(
   return readItems(log, readLinked, leftOut);
 }
 
-/** The items with their record's id and its `timestamp`, which is an ISO date or milliseconds. */
+/** Gives the items their record's id and its `timestamp`, which is an ISO date or milliseconds. */
 export function timed(items: Item[], record: Json, id?: string): Item[] {
-  const stamp = record.value('timestamp');
+  if (items.length === 0) return items;
+  const stamp = record.text('timestamp') ?? record.value('timestamp');
   const time = (typeof stamp === 'number' ? stamp : Date.parse(String(stamp))) || undefined;
-  // A spread that adds keys takes several times the memory.
-  const origin = { time, record: id };
-  return items.map((item) => Object.assign({}, item, origin));
+  for (const item of items) {
+    item.time = time;
+    item.record = id;
+  }
+  return items;
 }

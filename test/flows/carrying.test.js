@@ -225,7 +225,11 @@ describe('past the budget', () => {
       const wanted = ['Digest', ...LASTING, 'LAP-1-0.', `"LAP-${lap}-11."`];
       expect(wanted.filter((text) => !contextOf(items).includes(text))).toEqual([]);
       expect(items.filter(({ text }) => text?.startsWith('LAP-'))).toHaveLength(12 * lap);
-      expect(await run()).toMatchObject({ status: 'unchanged', id: again.id });
+      expect(await run()).toMatchObject({
+        status: 'unchanged',
+        id: again.id,
+        size: { hasDigest: to !== 'antigravity' },
+      });
       return again;
     }
     for (const lap of [1, 2]) expect(await grown(lap)).toMatchObject({ status: 'updated', id: made.id });

@@ -24,7 +24,7 @@ import type { Incoming } from '../land/reconcile.ts';
 import type { Masking } from '../masking.ts';
 import { prepareFullMasking } from '../masking.ts';
 import { type Continuation, continuationOf } from './continuation.ts';
-import { budgetBeside, budgetFor, contextTokens, cutFor, mayHaveDigest, sizeText } from './fit.ts';
+import { budgetBeside, budgetFor, cutFor, mayHaveDigest, type Size, sizeOf, sizeText } from './fit.ts';
 import { noticeOf } from './notice.ts';
 import { type Carrying, portable, proseMeasure } from './portable.ts';
 import { type Original, type Outline, outlineIn, ownSteps, type Staged, stageSteps } from './staging.ts';
@@ -33,11 +33,7 @@ import type { CarryOptions } from './types.ts';
 /** A session of the target's, for `land` to place like any other. */
 export interface Converted {
   incoming: Incoming;
-  /** The estimate of what the target's model is sent. */
-  tokens: number;
-  budget: number;
-  /** A digest stands in for the earlier part. */
-  hasDigest: boolean;
+  size: Size;
   masked: Tally;
   /** The source's own steps as the target should hold them. */
   items: Iterable<PortableItem>;
@@ -188,7 +184,7 @@ export class Converter {
       cut === undefined ? carrying : { ...carrying, held: { [Symbol.iterator]: held }, cut: cut - outline.length },
       filtered(target, files[0], LIVE),
     );
-    return cut === undefined ? { ...written, budget, tokens: contextTokens(all, budget) } : written;
+    return cut === undefined ? { ...written, size: sizeOf(all, budget) } : written;
   }
 
   #write(
@@ -200,7 +196,7 @@ export class Converter {
     const adapter = this.#target;
     const { stage, settings } = this.#context;
     const { updatedAt, budget } = carrying;
-    const sent = { tokens: 0, hasDigest: false };
+    const size = { tokens: 0, budget, hasDigest: false };
     let images = 0;
     let isCounted = false;
     function* items(): Generator<PortableItem> {
@@ -208,8 +204,8 @@ export class Converter {
       if (isCounted) return yield* portable(steps, carrying);
       for (const item of portable(steps, { ...carrying, leftOut })) {
         if (item.kind === 'compaction')
-          Object.assign(sent, { tokens: 0, hasDigest: item.summary.includes(DIGEST_HEADING) });
-        sent.tokens += tokensOf(item);
+          Object.assign(size, { tokens: 0, hasDigest: item.summary.includes(DIGEST_HEADING) });
+        size.tokens += tokensOf(item);
         images += 'calls' in item ? item.calls.flatMap((call) => call.images).length : Number(item.kind === 'image');
         yield item;
       }
@@ -228,15 +224,15 @@ export class Converter {
       return keep ? fileAt(name, stage.write(sift(batches, sieveFor(name, keep, counts.leftOut)))) : [];
     });
     leftOut?.add('images', Math.max(0, images - counts.kept.of('images')));
-    return { ...sent, budget, incoming: { adapter, id, title, project, updatedAt, policy: INERT, files, counts } };
+    return { size, incoming: { adapter, id, title, project, updatedAt, policy: INERT, files, counts } };
   }
 }
 
 /** For a plan that has no place of its own for these. */
-export function notesOn({ incoming, tokens, budget, hasDigest, masked }: Converted): string[] {
+export function notesOn({ incoming, size, masked }: Converted): string[] {
   const secrets = Object.values(masked.toJSON()).reduce((sum, count) => sum + count, 0);
   return [
-    `Session ${incoming.id} takes ${sizeText({ tokens, budget, hasDigest })}.`,
+    `Session ${incoming.id} takes ${sizeText(size)}.`,
     ...(secrets > 0 ? [`Masked ${plural(secrets, 'secret')} in it, which --no-redact would keep.`] : []),
   ];
 }
@@ -246,7 +242,7 @@ function convertedTitle(title: string, { label }: Adapter): string {
   return title ? `[from ${label}] ${title.replace(/^\[from [^\]]+\] /, '')}` : `From ${label}`;
 }
 
-type Written = Pick<Converted, 'incoming' | 'tokens' | 'budget' | 'hasDigest'>;
+type Written = Pick<Converted, 'incoming' | 'size'>;
 
 function* where(steps: Iterable<Step>, isWanted: (step: Step, position: number) => boolean): Generator<Step> {
   let position = 0;

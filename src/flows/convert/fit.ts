@@ -10,6 +10,14 @@ const SPARE_SHARE = 0.15;
 const NOTICE_TOKENS = 100;
 const LEAST_BUDGET = 1000;
 
+/** An estimate of what the target's model is sent. */
+export interface Size {
+  tokens: number;
+  budget: number;
+  /** A digest stands in for the earlier part. */
+  hasDigest: boolean;
+}
+
 /** The tokens that the history may take in the target's requests. */
 export function budgetFor(dialect: Dialect | undefined, asked?: number): number {
   if (asked === undefined) return Math.round((dialect?.window ?? USUAL_WINDOW) * HISTORY_SHARE);
@@ -27,8 +35,16 @@ const contextStart = (outline: Outline[]): number =>
   );
 
 /** What the model is sent of these steps. */
-export function contextTokens(outline: Outline[], budget: number): number {
+function contextTokens(outline: Outline[], budget: number): number {
   return outline.slice(contextStart(outline)).reduce((sum, { tokens }) => sum + (tokens ?? digestTokens(budget)), 0);
+}
+
+export function sizeOf(outline: Outline[], budget: number): Size {
+  return {
+    tokens: contextTokens(outline, budget),
+    budget,
+    hasDigest: outline[contextStart(outline)].isDigest === true,
+  };
 }
 
 /**
@@ -66,15 +82,10 @@ export function cutFor(outline: Outline[], budget: number, earliest = 0): number
   return firstFitting ?? outline.length;
 }
 
-export function sizeText({
-  tokens,
-  budget,
-  hasDigest,
-}: {
-  tokens: number;
-  budget: number;
-  hasDigest: boolean;
-}): string {
-  const figures = `about ${tokens.toLocaleString('en')} tokens of a budget of ${budget.toLocaleString('en')}`;
+/** `toLocaleString` takes 10 ms to load its tables. */
+const grouped = (count: number): string => String(count).replace(/\B(?=(\d{3})+$)/g, ',');
+
+export function sizeText({ tokens, budget, hasDigest }: Size): string {
+  const figures = `about ${grouped(tokens)} tokens of a budget of ${grouped(budget)}`;
   return hasDigest ? `${figures}, with a digest in place of the earlier part` : figures;
 }

@@ -152,11 +152,9 @@ class Conversions {
       if (!converted)
         return { ...blank, status: source.isImplied ? 'skipped' : 'failed', detail: 'It holds no message.' };
       if (excerpt) converted.incoming.news = { excerpt };
-      const { tokens, budget, hasDigest } = converted;
       const masked = converted.masked.toJSON();
       if (move && Object.keys(masked).length > 0) return { ...blank, status: 'failed', detail: ONLY_UNMASKED_COPY };
-      const size = { tokens, budget, hasDigest };
-      const entry: Conversion = { ...blank, status: 'new', leftOut: leftOut.toJSON(), size, masked };
+      const entry: Conversion = { ...blank, status: 'new', leftOut: leftOut.toJSON(), size: converted.size, masked };
       if (move) entry.source.removed = true;
       this.#jobs.push({ entry, converted, source, state });
       return entry;

@@ -10,7 +10,7 @@ import { LINE_FEED, readBatches } from '../../jsonl/lines.ts';
 import { createMasker } from '../../redact/index.ts';
 import { type Adapter, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import type { Item, Picture } from '../../session/conversation.ts';
-import { BYTES_PER_TOKEN, tokensOf } from '../../session/digest.ts';
+import { BYTES_PER_TOKEN, DIGEST_HEADING, tokensOf } from '../../session/digest.ts';
 import { type Step, stepsOf, understood } from '../../session/steps.ts';
 import type { ToolForm } from '../../session/tools.ts';
 import type { Masking } from '../masking.ts';
@@ -36,6 +36,7 @@ export interface Outline extends Pick<Step, 'id' | 'time' | 'isRepeat' | 'isConv
   kind: 'prompt' | 'reply' | 'summary';
   /** Undefined for a summary that cannot be read. */
   tokens?: number;
+  isDigest?: boolean;
 }
 
 /** A source's conversation, read once, so that every later pass sees the same. */
@@ -82,7 +83,16 @@ export function outlineIn(adapter: Adapter, files: SessionFile[]): Outline[] {
 
 function outlineOf(step: Step, tokens: number): Outline {
   const { id, time, isRepeat, isConverted, isRespelled } = step;
-  if (step.kind === 'compaction') return { id, time, kind: 'summary', tokens: step.summary ? tokens : undefined };
+  if (step.kind === 'compaction') {
+    const { summary } = step;
+    return {
+      id,
+      time,
+      kind: 'summary',
+      tokens: summary ? tokens : undefined,
+      isDigest: summary.includes(DIGEST_HEADING),
+    };
+  }
   return { id, time, isRepeat, isConverted, isRespelled, kind: step.role === 'user' ? 'prompt' : 'reply', tokens };
 }
 

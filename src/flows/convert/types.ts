@@ -4,6 +4,7 @@ import type { LandedSession } from '../land/sessions.ts';
 import type { FlowOptions } from '../options.ts';
 import type { Selection } from '../select.ts';
 import type { Converted } from './converter.ts';
+import type { Size } from './fit.ts';
 import type { SourceSession } from './sources.ts';
 
 /** What a conversion carries. */
@@ -52,8 +53,7 @@ export interface Conversion {
   /** `removed` is there only with `move`. In a plan, it is what will be tried. */
   source: { id?: string; agent?: string; path?: string; removed?: boolean };
   leftOut: Record<string, number>;
-  /** An estimate of what the target's model is sent. With `hasDigest`, a digest stands in for the earlier part. */
-  size?: { tokens: number; budget: number; hasDigest: boolean };
+  size?: Size;
   /** How many secrets were masked, by kind. */
   masked?: Record<string, number>;
   detail?: string;
