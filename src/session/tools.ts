@@ -182,9 +182,18 @@ function substitutesFor(call: SharedCall): SharedCall[] {
 
 const quoted = (word: string): string => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`);
 
-/** For `ToolForm.write`, where the shell takes no directory. */
-export function inDirectory({ directory, ...input }: Input): Input {
-  return typeof directory === 'string' ? { ...input, command: `cd ${quoted(directory)} && ${input.command}` } : input;
+/** For `ToolForm.write`, where a command must have a description. */
+export const described = (input: Input): Input => ({ ...input, description: input.description ?? 'Run a command' });
+
+const PLAIN_STATUSES: Record<string, string> = {
+  in_progress: 'in_progress',
+  completed: 'completed',
+  cancelled: 'completed',
+};
+
+/** For `ToolForm.write`, where a to-do has only its text and one of three states. */
+export function plainTodos(todos: unknown): Todo[] {
+  return (todos as Todo[]).map(({ content, status }) => ({ content, status: PLAIN_STATUSES[status] ?? 'pending' }));
 }
 
 /** For `ToolForm.read`: a command that is given as a list of words, as one line. */

@@ -8,6 +8,7 @@ import { commitPlanned, planOnStage } from '../../src/flows/land/operation.ts';
 import { planIncoming } from '../../src/flows/land/sessions.ts';
 import { convert, land, listSessions, pack } from '../../src/index.ts';
 import { planUndo, undo } from '../../src/journal/index.ts';
+import { fromShared } from '../../src/session/tools.ts';
 import { agents } from '../support/agents.js';
 import { machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
@@ -216,6 +217,29 @@ async function convertAsOne({ host, project }, sources, to) {
   });
 }
 
+/** Each with an argument of another agent's, and with all shared ones or only those that it needs. */
+const SHARED_CALLS = [
+  ['shell', { command: 'ls' }, { directory: 'src', description: 'List' }],
+  ['read', { path: 'a' }, { offset: 3, limit: 4 }],
+  ['write', { path: 'a', content: 'b' }],
+  ['edit', { path: 'a', old: 'b', new: 'c' }, { all: true }],
+  ['search', { pattern: 'x' }, { path: 'src', include: '*.ts' }],
+  ['find', { pattern: '*' }, { path: 'src' }],
+  ['todo', { todos: [{ content: 'x', status: 'pending' }] }],
+].flatMap(([tool, needed, more]) => [needed, { ...needed, ...more, foreign: 1 }].map((args) => ({ tool, args })));
+
+/** The arguments that baton would write and a tool in the request does not take, or needs and would not get. */
+async function misfitsIn({ tools }, agent) {
+  const offered = tools.flatMap((tool) => tool.functionDeclarations ?? tool.function ?? tool);
+  const { dialect } = (await loadAdapter(agent)).format;
+  return SHARED_CALLS.flatMap((call) => fromShared(dialect, call) ?? []).flatMap(({ name, input }) => {
+    const tool = offered.find((each) => each.name === name);
+    const { properties, required = [] } = tool?.parameters ?? tool?.input_schema ?? tool?.parametersJsonSchema ?? {};
+    const strays = Object.keys(input).filter((key) => properties && !(key in properties));
+    return [...strays, ...required.filter((key) => !(key in input))].map((key) => `${key} of ${name}`);
+  });
+}
+
 test.each(runnable)('the real $name goes on with turns that come back to it', { timeout: 600_000 }, async (from) => {
   const { alex, id } = await realSession(from);
   const to = agents.find(({ name }) => name === (from.name === 'pi' ? 'claude' : 'pi'));
@@ -249,6 +273,7 @@ test.each(runnable.length > 1 ? runnable : [])(
       ...sources.flatMap(({ name }) => [`OTTER-${name}.`, `HERON-${name}.`]),
     ];
     expect(wanted.filter((text) => !request.includes(text))).toEqual([]);
+    expect(await misfitsIn(JSON.parse(request), to.name)).toEqual([]);
     // Each call and its result name one id, as the vendor's own do.
     expect(request.match(/[0-9a-f]{24}ba70c0de"/g).length).toBeGreaterThanOrEqual(2 * sources.length);
   },

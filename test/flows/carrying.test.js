@@ -298,6 +298,12 @@ test('a digest takes the place of an encrypted summary, in a share and in a conv
   expect((await land(path, { host: alex.host })).sessions).toMatchObject([{ status: 'unchanged' }]);
 });
 
+test("another agent's own arguments are left behind, and a directory goes into the command", async () => {
+  const { dialect } = (await loadAdapter('pi')).format;
+  const args = { command: 'ls', directory: 'a b', description: 'List', timeout: 60_000 };
+  expect(fromShared(dialect, { tool: 'shell', args })[0].input).toEqual({ command: "cd 'a b' && ls" });
+});
+
 test('secrets are masked unless --no-redact, without which --move keeps their only copy', async () => {
   const secret = fakeSecret();
   const records = [user(`Use ${secret}`), ...tool('Bash', { command: `echo ${secret}` }, secret)];

@@ -4,7 +4,7 @@ import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
 import { linked } from '../../session/linking.ts';
 import { patchForEdits } from '../../session/patches.ts';
-import { type Dialect, eachOf, inDirectory } from '../../session/tools.ts';
+import { type Dialect, eachOf, plainTodos } from '../../session/tools.ts';
 import { treeOf } from './read.ts';
 
 export const dialect: Dialect = {
@@ -12,7 +12,7 @@ export const dialect: Dialect = {
   callPrefix: 'toolu_',
   continues: true,
   tools: [
-    { tool: 'shell', name: 'Bash', write: inDirectory },
+    { tool: 'shell', name: 'Bash', lacks: ['directory'] },
     { tool: 'read', name: 'Read', args: { path: 'file_path' } },
     { tool: 'write', name: 'Write', args: { path: 'file_path' } },
     {
@@ -36,13 +36,7 @@ export const dialect: Dialect = {
     {
       tool: 'todo',
       name: 'TodoWrite',
-      write: ({ todos }) => ({
-        todos: eachOf(todos, ({ content, status }) => ({
-          content,
-          status: status === 'cancelled' ? 'completed' : status,
-          activeForm: content,
-        })),
-      }),
+      write: ({ todos }) => ({ todos: plainTodos(todos).map((todo) => ({ ...todo, activeForm: todo.content })) }),
     },
     { tool: 'addTodo', name: 'TaskCreate', args: { content: 'subject' } },
     { tool: 'updateTodo', name: 'TaskUpdate', args: { id: 'taskId', content: 'subject' } },
@@ -85,8 +79,7 @@ function bodiesOf(item: PortableItem, previous: string | null): object[] {
 }
 
 function resultOf({ id, output, failed, images, shared }: FinishedCall): object {
-  // Anthropic's API takes only text in an error.
-  const content = images.length > 0 && !failed ? [textBlock(output), ...images.map(imageBlock)] : output;
+  const content = images.length > 0 ? [textBlock(output), ...images.map(imageBlock)] : output;
   const shown =
     shared?.tool === 'shell' && !failed ? { stdout: shownOutput(output), stderr: '', interrupted: false } : undefined;
   return { ...fromUser([{ type: 'tool_result', tool_use_id: id, content, is_error: failed }]), toolUseResult: shown };

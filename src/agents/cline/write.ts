@@ -2,7 +2,7 @@ import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import type { Conversation, Picture, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { type Dialect, inDirectory } from '../../session/tools.ts';
+import type { Dialect } from '../../session/tools.ts';
 import { SUMMARY_OPENING } from './read.ts';
 
 const only = (list: unknown): unknown => (Array.isArray(list) && list.length === 1 ? list[0] : undefined);
@@ -18,7 +18,8 @@ export const dialect: Dialect = {
         const lines = [commands].flat();
         return lines.every((line) => typeof line === 'string') ? { command: lines.join('\n') } : {};
       },
-      write: (input) => ({ commands: [inDirectory(input).command] }),
+      lacks: ['directory', 'description'],
+      write: ({ command }) => ({ commands: [command] }),
     },
     {
       tool: 'read',
@@ -32,13 +33,14 @@ export const dialect: Dialect = {
         return { files: [{ path, ...Object(offset && { start_line: offset }), ...Object(last) }] };
       },
     },
-    { tool: 'edit', name: 'editor', args: { old: 'old_text', new: 'new_text' } },
+    { tool: 'edit', name: 'editor', args: { old: 'old_text', new: 'new_text' }, lacks: ['all'] },
     { tool: 'write', name: 'editor', args: { content: 'new_text' }, read: (input) => (input.insert_line ? {} : input) },
     {
       tool: 'search',
       name: 'search_codebase',
-      read: ({ queries, ...rest }) => ({ pattern: only(queries), ...rest }),
-      write: ({ pattern, ...rest }) => ({ queries: [pattern], ...rest }),
+      read: ({ queries }) => ({ pattern: only(queries) }),
+      lacks: ['path', 'include'],
+      write: ({ pattern }) => ({ queries: [pattern] }),
     },
     { tool: 'patch', name: 'apply_patch', args: { patch: 'input' }, isOnlyRead: true },
     { tool: 'question', name: 'ask_question' },

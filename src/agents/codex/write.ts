@@ -5,7 +5,7 @@ import type { Conversation, FinishedCall, PortableItem } from '../../session/con
 import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
 import { filesIn } from '../../session/patches.ts';
-import { asLine, type Dialect, eachOf } from '../../session/tools.ts';
+import { asLine, type Dialect, eachOf, plainTodos } from '../../session/tools.ts';
 import { ABOUT } from './layout.ts';
 import { LABELS } from './records.ts';
 
@@ -17,7 +17,7 @@ export const dialect: Dialect = {
       tool: 'shell',
       name: 'exec_command',
       args: { command: 'cmd', directory: 'workdir' },
-      write: ({ description, ...input }) => input,
+      lacks: ['description'],
     },
     { tool: 'shell', name: 'shell_command', args: { directory: 'workdir' } },
     { tool: 'shell', name: 'shell', args: { directory: 'workdir' }, read: asLine },
@@ -28,12 +28,7 @@ export const dialect: Dialect = {
       name: 'update_plan',
       args: { todos: 'plan' },
       read: ({ plan }) => ({ plan: eachOf(plan, ({ step, status }) => ({ content: step, status })) }),
-      write: ({ plan }) => ({
-        plan: eachOf(plan, ({ content, status }) => ({
-          step: content,
-          status: status === 'cancelled' ? 'completed' : status,
-        })),
-      }),
+      write: ({ plan }) => ({ plan: plainTodos(plan).map(({ content, status }) => ({ step: content, status })) }),
     },
     { tool: 'question', name: 'request_user_input' },
     { tool: 'subagent', name: 'wait_agent' },

@@ -2,7 +2,7 @@ import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import type { Conversation, Picture, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import type { Dialect } from '../../session/tools.ts';
+import { type Dialect, described } from '../../session/tools.ts';
 import { VERSION } from './layout.ts';
 
 const SEARCH_PATH = { path: 'paths' };
@@ -11,7 +11,7 @@ export const dialect: Dialect = {
   window: 128_000,
   continues: true,
   tools: [
-    { tool: 'shell', name: 'bash' },
+    { tool: 'shell', name: 'bash', lacks: ['directory'], write: described },
     { tool: 'shell', name: 'powershell' },
     {
       tool: 'read',
@@ -26,7 +26,7 @@ export const dialect: Dialect = {
       },
     },
     { tool: 'write', name: 'create', args: { content: 'file_text' } },
-    { tool: 'edit', name: 'edit', args: { old: 'old_str', new: 'new_str' } },
+    { tool: 'edit', name: 'edit', args: { old: 'old_str', new: 'new_str' }, lacks: ['all'] },
     { tool: 'search', name: 'grep', args: { ...SEARCH_PATH, include: 'glob' } },
     { tool: 'find', name: 'glob', args: SEARCH_PATH },
     { tool: 'question', name: 'ask_user' },

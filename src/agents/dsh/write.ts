@@ -4,7 +4,7 @@ import { NO_IMAGE } from '../../session/content.ts';
 import type { Conversation, Picture, PortableItem, Reply, Summary } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { type Dialect, eachOf } from '../../session/tools.ts';
+import { type Dialect, described, plainTodos } from '../../session/tools.ts';
 import { measure } from './attachments.ts';
 import { FORMAT } from './layout.ts';
 import { Surface } from './surface.ts';
@@ -12,7 +12,7 @@ import { Surface } from './surface.ts';
 export const dialect: Dialect = {
   continues: true,
   tools: [
-    { tool: 'shell', name: 'bash', args: { directory: 'workdir' } },
+    { tool: 'shell', name: 'bash', args: { directory: 'workdir' }, write: described },
     { tool: 'read', name: 'read', args: { path: 'file_path' } },
     { tool: 'write', name: 'write', args: { path: 'file_path' } },
     {
@@ -25,7 +25,7 @@ export const dialect: Dialect = {
     {
       tool: 'todo',
       name: 'todo_write',
-      write: ({ todos }) => ({ todos: eachOf(todos, ({ content, status }) => ({ content, status })) }),
+      write: ({ todos }) => ({ todos: plainTodos(todos) }),
     },
     { tool: 'plan', name: 'exit_plan_mode' },
     { tool: 'question', name: 'ask_user_question' },

@@ -28,6 +28,7 @@ export const dialect: Dialect = {
       tool: 'edit',
       name: 'replace',
       args: { path: 'file_path', old: 'old_string', new: 'new_string', all: 'allow_multiple' },
+      write: (input) => ({ ...input, instruction: 'Replace the old text with the new.' }),
     },
     { tool: 'search', name: 'grep_search', args: { path: 'dir_path', include: 'include_pattern' } },
     { tool: 'search', name: 'search_file_content', args: { path: 'dir_path' } },

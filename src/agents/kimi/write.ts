@@ -3,7 +3,7 @@ import { toDataUrl } from '../../session/content.ts';
 import type { Conversation, Picture, PortableItem, Reply } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { type Dialect, eachOf } from '../../session/tools.ts';
+import { type Dialect, eachOf, plainTodos } from '../../session/tools.ts';
 import { MAIN } from './layout.ts';
 import { COMPACTION, LOOP_EVENT, MESSAGE } from './records.ts';
 
@@ -13,7 +13,7 @@ export const dialect: Dialect = {
   tools: [
     { tool: 'shell', name: 'Bash', args: { directory: 'cwd' } },
     { tool: 'read', name: 'Read', args: { offset: 'line_offset', limit: 'n_lines' } },
-    { tool: 'write', name: 'Write' },
+    { tool: 'write', name: 'Write', read: (input) => (input.mode === 'append' ? {} : input) },
     { tool: 'edit', name: 'Edit', args: { old: 'old_string', new: 'new_string', all: 'replace_all' } },
     { tool: 'search', name: 'Grep', args: { include: 'glob' } },
     { tool: 'find', name: 'Glob' },
@@ -27,9 +27,9 @@ export const dialect: Dialect = {
         })),
       }),
       write: ({ todos }) => ({
-        todos: eachOf(todos, ({ content, status }) => ({
+        todos: plainTodos(todos).map(({ content, status }) => ({
           title: content,
-          status: status === 'completed' || status === 'cancelled' ? 'done' : status,
+          status: status === 'completed' ? 'done' : status,
         })),
       }),
     },

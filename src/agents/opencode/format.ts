@@ -24,7 +24,7 @@ const vocabulary: Vocabulary = {
 const dialect: Dialect = {
   continues: true,
   tools: [
-    { tool: 'shell', name: 'bash', args: { directory: 'workdir' } },
+    { tool: 'shell', name: 'bash', args: { directory: 'workdir' }, lacks: ['description'] },
     { tool: 'read', name: 'read', args: { path: 'filePath' } },
     { tool: 'write', name: 'write', args: { path: 'filePath' } },
     { tool: 'edit', name: 'edit', args: { path: 'filePath', old: 'oldString', new: 'newString', all: 'replaceAll' } },

@@ -4,19 +4,20 @@ import { logOf } from '../../session/files.ts';
 import { linked } from '../../session/linking.ts';
 import { lastIn } from '../../session/note.ts';
 import { patchForEdits } from '../../session/patches.ts';
-import { type Dialect, eachOf, inDirectory } from '../../session/tools.ts';
+import { type Dialect, eachOf } from '../../session/tools.ts';
 import { identify, NO_MODEL } from './filter.ts';
 
 export const dialect: Dialect = {
   continues: true,
   tools: [
-    { tool: 'shell', name: 'bash', write: ({ description, ...input }) => inDirectory(input) },
+    { tool: 'shell', name: 'bash', lacks: ['directory', 'description'] },
     { tool: 'read', name: 'read' },
     { tool: 'write', name: 'write' },
     {
       tool: 'edit',
       name: 'edit',
       args: { old: 'oldText', new: 'newText' },
+      lacks: ['all'],
       read: ({ edits, ...input }) => (Array.isArray(edits) && edits.length === 1 ? { ...input, ...edits[0] } : input),
       write: ({ path, oldText, newText }) => ({ path, edits: [{ oldText, newText }] }),
     },

@@ -6,7 +6,7 @@ import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { type Linked, linked } from '../../session/linking.ts';
 import { lastIn } from '../../session/note.ts';
-import { type Dialect, eachOf } from '../../session/tools.ts';
+import { type Dialect, plainTodos } from '../../session/tools.ts';
 import { answerParts, toPart } from '../gemini/parts.ts';
 import { isTitle } from './filter.ts';
 import { LINKS } from './layout.ts';
@@ -37,9 +37,7 @@ export const dialect: Dialect = {
     {
       tool: 'todo',
       name: 'todo_write',
-      write: ({ todos }) => ({
-        todos: eachOf(todos, ({ content, status }, index) => ({ id: String(index + 1), content, status })),
-      }),
+      write: ({ todos }) => ({ todos: plainTodos(todos).map((todo, index) => ({ id: String(index + 1), ...todo })) }),
     },
     { tool: 'plan', name: 'exit_plan_mode' },
     { tool: 'question', name: 'ask_user_question' },

@@ -7,7 +7,7 @@ import { fromDataUrl, inputOf, toDataUrl } from '../../session/content.ts';
 import type { Conversation, Item, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { linked } from '../../session/linking.ts';
-import { type Dialect, inDirectory } from '../../session/tools.ts';
+import type { Dialect } from '../../session/tools.ts';
 import { resultParts } from './blobs.ts';
 import {
   isConversation,
@@ -25,7 +25,7 @@ import {
 export const dialect: Dialect = {
   continues: true,
   tools: [
-    { tool: 'shell', name: 'Bash', write: inDirectory },
+    { tool: 'shell', name: 'Bash', lacks: ['directory'] },
     { tool: 'read', name: 'Read', args: { path: 'file_path' } },
     { tool: 'write', name: 'Write', args: { path: 'file_path' } },
     {
