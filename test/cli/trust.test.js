@@ -116,3 +116,18 @@ test.skipIf(lacks('tmux'))('on a terminal --last asks, naming the other project,
   await screen.waitFor('[exit 1]');
   expect(existsSync(out)).toBe(false);
 });
+
+test('a plan passes over a stored system prompt and shows the permissions beside it; JSON has both', async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  const snapshot = {
+    type: 'attachment',
+    attachment: { type: 'prompt_snapshot', systemPrompt: 'You are\nSYSTEM-PROMPT' },
+  };
+  for (const permissionMode of ['acceptEdits', 'dontAsk'])
+    writeSession(alex, [user('Hello'), snapshot, { type: 'permission-mode', permissionMode }]);
+  const args = ['import', await alex.pack(['export']), '--trust', '--dry-run'];
+  const { stdout } = await sam.baton(args);
+  expect(stdout).toMatch(/permissionMode: (acceptEdits {2}\| {2}dontAsk|dontAsk {2}\| {2}acceptEdits)\n/);
+  expect(stdout).not.toContain('SYSTEM-PROMPT');
+  expect(JSON.stringify((await sam.json(args)).state)).toContain('SYSTEM-PROMPT');
+});

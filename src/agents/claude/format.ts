@@ -38,6 +38,13 @@ export const format: Format = {
     /^(attachment|system):\w+\.(isSidechain|userType|entrypoint|cwd|version|gitBranch|slug|subtype|attachment\.type)$/,
     /^checkpoints\/\w+@v\d+$/,
   ),
+  promptState: anyOf(
+    /^attachment:(environment|model|date|instructions|session_context|prompt_snapshot|compact_file_reference)\./,
+    /^attachment:(skill_listing|agent_listing_delta|deferred_tools_delta|remote_session_change)\./,
+    /^attachment:\w+\.rendered/,
+    // A copy of each prompt, which a resume does not run.
+    /^queue-operation\./,
+  ),
   filter: filterSession,
   vocabulary,
   identify: () => (record) => record.text('uuid'),

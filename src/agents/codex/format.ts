@@ -31,6 +31,12 @@ export const format: Format = {
     /^response_item:\w+\.(metadata\.retained_source|payload\.id)$/,
     /^compacted\.payload\.replacement_history_metadata\.retained_source$/,
   ),
+  promptState: anyOf(
+    /^(response_item:(message|additional_tools)|world_state)\./,
+    /^session_meta\.payload\.base_instructions\./,
+    /^compacted\.payload\.(replacement_history|retained_context)\./,
+    /\.collaboration_mode\.settings\.developer_instructions$/,
+  ),
   filter: filterSession,
   vocabulary,
   identify,

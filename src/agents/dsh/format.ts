@@ -29,6 +29,7 @@ const nextSeq = (log: SessionFile): number =>
 
 export const format: Format = {
   harmlessState: /^session\.storedFormat$/,
+  promptState: /^(user\/message|session\/title(-llm-request)?|request\/header\.data\.header\.(system|tools))(\.|$)/,
   filter: filterSession,
   identify: () => nameOf,
   dialect,

@@ -24,6 +24,7 @@ function entryAfter(log: SessionFile, { id, sessionId, time }: Addition): object
 }
 
 export const format: Format = {
+  promptState: /^(message\.message|compaction\.systemMessage)\.(sections|content)(\.|$)/,
   filter: filterSession,
   vocabulary,
   // An extension names a run's folder, or its log, in the result that it gives.

@@ -90,11 +90,13 @@ function statusOf({ kind, status, detail, kept = [] }: ExtraOutcome): string {
   return STATUS[status] + (kept.length > 0 ? `, keeping your ${kept.join(', ')}` : '');
 }
 
-export function asideLines(extras: ExtraOutcome[]): string[] {
-  return extras.flatMap(({ path, aside = [] }) =>
-    aside.map(({ file, line, setting, reason }) => {
-      return `  ${oneLine(`${file}:${line}: ${setting ? `${setting} of ${path}` : path} ${reason}`)}`;
-    }),
+/** Once it has landed, each also says where it is kept. */
+export function asideLines(extras: ExtraOutcome[], host: Host, hasLanded = false): string[] {
+  return extras.flatMap(({ path = '', aside = [] }) =>
+    aside.flatMap(({ file, line, setting, reason }) => [
+      `  ${oneLine(`${setting ? `${setting} of ` : ''}${homeRelative(path, host)} ${reason}`)}`,
+      ...(hasLanded ? [`    ${oneLine(homeRelative(file, host))}:${line}`] : []),
+    ]),
   );
 }
 

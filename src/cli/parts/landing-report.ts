@@ -38,7 +38,7 @@ export function outcomeLines(result: LandResult, host: Host): string[] {
         sessions.flatMap(({ status, detail }) => (status === 'pending' && detail ? `  ${oneLine(detail)}` : [])),
       ),
     ]),
-    ...section('Kept aside; put the real values in, or import an unmasked export', asideLines(extras)),
+    ...section('Kept aside; put the real values in, or import an unmasked export', asideLines(extras, host, true)),
     ...section(
       'Secrets were masked here; fill them in',
       extras.flatMap(({ path, toFill = [] }) => toFill.map((place) => `  ${oneLine(`${path}: ${place}`)}`)),

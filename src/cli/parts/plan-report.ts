@@ -40,7 +40,7 @@ export function planLines(report: LandReport, host: Host): string[] {
       : listLines(sessions, projects)),
     ...work.flatMap(plannedWorkLines),
     ...(isLong ? labelled('Files', 'settings and other files land too, as listed above') : files),
-    ...section('Kept aside, so that no mask runs or decides anything', asideLines(extras)),
+    ...section('Kept aside, so that no mask runs or decides anything', asideLines(extras, host)),
     ...labelled('State', state.length > 0 ? KEEPS_STATE : ''),
   ];
 }

@@ -133,11 +133,12 @@ function waitLines(waiting: SyncWait[], host: Host): string[] {
 
 export function roundLines(result: SyncResult, dryRun: boolean, host: Host): string[] {
   const { received, sent, waiting, deleted, bytes, remote, unsent, offline } = result;
-  const verb = dryRun ? 'Would send' : unsent || !remote ? 'Stored on this machine' : 'Sent';
+  const sending = `${summed(sent)} (${formatBytes(bytes)})`;
+  const done = unsent || !remote ? `Stored ${sending} on this machine.` : `Sent ${sending}.`;
   const lines = [
     ...(received.length > 0 ? [`${dryRun ? 'Would receive' : 'Received'} ${summed(received)}.`] : []),
     ...(received.length <= NAMED_ARRIVALS ? differenceRows(received, host) : []),
-    ...(sent.length > 0 ? [`${verb} ${summed(sent)}${dryRun ? '' : ` (${formatBytes(bytes)})`}.`] : []),
+    ...(sent.length > 0 ? [dryRun ? `Would send ${summed(sent)}.` : done] : []),
     ...waitLines(waiting, host),
     ...abridged(
       deleted.map(({ id }) => `A session that was deleted here has gone on elsewhere: "baton sync restore ${id}".`),

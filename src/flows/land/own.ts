@@ -33,7 +33,8 @@ export async function planOwnSessions(
       const { changes, unmasked, notes } = await unmaskSessions(adapter, arrivals, given);
       const others = [...(landed.changes ?? []), ...landed.sessions.flatMap((session) => session.changes)];
       for (const { id } of unmasked) changed.add(`${adapter.name} ${id}`);
-      if (unmasked.size > 0) notes.push(`Real values take the place of masks in ${plural(unmasked.size, 'session')}.`);
+      if (unmasked.size > 0)
+        notes.push(`Real values take the place of masks in ${plural(unmasked.size, `${adapter.label} session`)}.`);
       return {
         ...landed,
         changes: [...compatibleWith(others, changes), ...(landed.changes ?? [])],
