@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { isFolder } from '../base/disk.ts';
 import { BatonError, UsageError } from '../base/errors.ts';
 import { oneLine } from '../base/text.ts';
-import { findingsOf, withoutPrompts } from '../flows/findings.ts';
+import { findingsOf, inBrief } from '../flows/findings.ts';
 import { type Inspection, inspect, inspectSessions, type Readable } from '../flows/inspect.ts';
 import { typedPath } from '../flows/options.ts';
 import { defineVerb } from './command.ts';
@@ -101,15 +101,14 @@ async function writeView(path: string, view: Iterable<string>, ui: Ui): Promise<
 const SHOWN_ROWS = 40;
 
 function inspectionLines(inspection: Inspection): string[] {
-  const findings = findingsOf({ ...inspection, state: withoutPrompts(inspection.state) });
-  if (inspection.state.some(({ grants }) => grants.some(({ kind }) => kind === 'prompt')))
-    findings.push({ label: 'Not shown', text: 'the system prompts that --trust also lands; --html shows them' });
-  return findings.flatMap(({ label, text, tone, rows = [], items = [], values = [] }) => {
-    const lines = [
-      ...items.map(({ name, detail }) => `  ${oneLine(`${name} ${detail}`)}`),
-      ...table(rows, '  '),
-      ...values.map((value) => value.replace(/^/gm, '  ')),
-    ];
-    return [...labelled(label, text), ...(tone === 'bad' || tone === 'warn' ? lines : abridged(lines, SHOWN_ROWS))];
-  });
+  return findingsOf({ ...inspection, state: inBrief(inspection.state) }).flatMap(
+    ({ label, text, tone, rows = [], items = [], values = [] }) => {
+      const lines = [
+        ...items.map(({ name, detail }) => `  ${oneLine(`${name} ${detail}`)}`),
+        ...table(rows, '  '),
+        ...values.map((value) => value.replace(/^/gm, '  ')),
+      ];
+      return [...labelled(label, text), ...(tone === 'bad' || tone === 'warn' ? lines : abridged(lines, SHOWN_ROWS))];
+    },
+  );
 }

@@ -223,9 +223,17 @@ export function groupState(state: SessionState[]): { owner: string; grants: Gran
   });
 }
 
-/** Without the prompts and tool descriptions, which run to hundreds of lines and can do no more than a conversation. */
-export function withoutPrompts(state: SessionState[]): SessionState[] {
-  return state
-    .map((session) => ({ ...session, grants: session.grants.filter(({ kind }) => kind !== 'prompt') }))
-    .filter(({ grants }) => grants.length > 0);
+const CHECKPOINT = /^(checkpoints\/|file[-_]history)/;
+
+/**
+ * For a terminal. Stored prompts run to hundreds of lines and can do no more than a conversation, and checkpoints take
+ * several lines for each file that was ever edited. So these are only named.
+ */
+export function inBrief(state: SessionState[]): SessionState[] {
+  const passedOver = (setting: string, value: string): Grant => ({ kind: 'unshown', setting, value });
+  const prompts = passedOver('system prompts', 'text for the model; --json has it');
+  const checkpoints = passedOver('checkpoints', 'a rewind restores the files that they name; --json has them');
+  const brief = (grant: Grant): Grant =>
+    grant.kind === 'prompt' ? prompts : CHECKPOINT.test(grant.setting) ? checkpoints : grant;
+  return state.map((session) => ({ ...session, grants: session.grants.map(brief) }));
 }

@@ -1,5 +1,5 @@
 import type { Host } from '../../base/host.ts';
-import { groupState, withoutPrompts } from '../../flows/findings.ts';
+import { groupState, inBrief } from '../../flows/findings.ts';
 import type { LandReport } from '../../flows/land/index.ts';
 import type { Placement } from '../../flows/land/placement.ts';
 import type { LandedSession } from '../../flows/land/sessions.ts';
@@ -17,7 +17,6 @@ const FATES: Record<LandedSession['status'], string> = {
   pending: 'not yet; it would go',
 };
 
-const KEEPS_STATE = 'the sessions keep their stored settings and system prompts; --dry-run --json shows them all';
 const SHORT_LIST = 20;
 
 /** What the reader may have to act on comes first, and then what lands. */
@@ -25,10 +24,7 @@ export function planLines(report: LandReport, host: Host): string[] {
   const { work = [], message, sessions, projects, extras, state = [] } = report;
   const files = landingFileLines(report, host);
   const isLong = files.length > SHORT_LIST;
-  const stored = groupState(withoutPrompts(state)).flatMap(({ owner, grants }) => [
-    `  ${owner}`,
-    ...grantLines(grants),
-  ]);
+  const stored = groupState(inBrief(state)).flatMap(({ owner, grants }) => [`  ${owner}`, ...grantLines(grants)]);
   return [
     // Further down, these would push the rest off the screen before the question.
     ...section('Stored state, which takes effect on resume', stored),
@@ -41,7 +37,10 @@ export function planLines(report: LandReport, host: Host): string[] {
     ...work.flatMap(plannedWorkLines),
     ...(isLong ? labelled('Files', 'settings and other files land too, as listed above') : files),
     ...section('Kept aside, so that no mask runs or decides anything', asideLines(extras, host)),
-    ...labelled('State', state.length > 0 ? KEEPS_STATE : ''),
+    ...labelled(
+      'State',
+      state.length > 0 ? 'the sessions keep their stored permissions and settings, listed above' : '',
+    ),
   ];
 }
 
