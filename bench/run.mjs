@@ -133,6 +133,14 @@ function undoing(program, source) {
   return timed([program, 'undo', '--yes'], { home: join(scratch, 'receiver') });
 }
 
+const converting =
+  (to) =>
+  (program, { home }) => {
+    const result = timed([program, 'convert', '--last', '--to', to, '--yes'], { home });
+    timed([program, 'undo', '--yes'], { home });
+    return result;
+  };
+
 async function targets() {
   const many = withSecrets('claude');
   const [masked, encrypted] = [packing('export'), packing('export', '--encrypt', '--no-redact')];
@@ -158,6 +166,8 @@ async function targets() {
     ['`export`, masked', many, 'pack', masked, long(3)],
     ['`export --encrypt --no-redact`', many, 'pack', encrypted, long(2.5)],
     ['`share`, 50 MB', withSecrets('claude', 1, 50 * MB), 'pack', packing('share'), long(5)],
+    ['`convert`, 50 MB, Claude Code to Codex', withSecrets('claude', 1, 50 * MB), 'pack', converting('codex'), long(5)],
+    ['`convert`, 50 MB, Codex to Claude Code', withSecrets('codex', 1, 50 * MB), 'pack', converting('claude'), long(5)],
     ['`share`, 1 MB', many, 'node', packing('share'), { target: 7 }],
     ['`sessions`, second run', many, 'node', list, { target: 5, before: list }],
     ['`sessions --search` for a common phrase, second run', many, 'grep', search, long(1.5, search)],
@@ -230,13 +240,7 @@ async function everydayWork(agent, medium, mix, size) {
   const alone = { peer: false };
   const page = join(scratch, 'page.html');
   await compare(`${agent}: \`inspect --html\`, 50 MB`, medium, 'pack', run('inspect', '--last', '--html', page), alone);
-  await compare(
-    `${agent}: \`convert --to pi\`, 50 MB`,
-    medium,
-    'pack',
-    undone(run('convert', '--last', '--to', 'pi')),
-    alone,
-  );
+  await compare(`${agent}: \`convert --to pi\`, 50 MB`, medium, 'pack', converting('pi'), alone);
   await compare(`${agent}: \`mv\`, 50 MB`, medium, 'pack', undone(run('mv', 'work/project-0', 'work/moved')), alone);
   await compare(
     `${agent}: \`sessions --search\`, ${size}`,

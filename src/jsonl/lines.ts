@@ -11,6 +11,7 @@ function recordTooLarge(source: string): BatonError {
 }
 
 export function readAt(descriptor: number, position: number, length: number, scratch?: Scratch): Buffer {
+  makeRoomFor(length);
   return readInto(scratch?.take(length) ?? Buffer.allocUnsafe(length), descriptor, position);
 }
 
@@ -76,7 +77,6 @@ function readLongLine(descriptor: number, start: number, end: number, step: numb
     length += lineFeed < 0 ? count : lineFeed + 1;
     if (length > MAX_RECORD_BYTES + 1) throw recordTooLarge(path);
   }
-  makeRoomFor(length);
   return readAt(descriptor, start, length);
 }
 

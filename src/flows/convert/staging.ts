@@ -136,25 +136,26 @@ export async function stageSteps(
   const pool = new Pool(bytes, signal);
   try {
     for await (const [, batches] of pool.map(LINES, { rules: masking?.rules, source: `session ${id}` }, groups())) {
-      for (const { found } of batches) if (found) masking?.secrets.add(found);
-      plain.push(stage.write(batches.map(({ batch }) => batch)));
+      for (const { batch, found } of batches) {
+        if (found) masking?.secrets.add(found);
+        plain.push(stage.write(batch));
+      }
     }
   } finally {
     await pool.close();
   }
-  const masked = new Tally();
-  const paths = masking ? [stage.write(maskedBatches(batchesIn(plain), masking, masked))] : plain;
+  const { paths, masked } = masking ? maskFiles(plain, masking, stage) : { paths: plain, masked: new Tally() };
 
   const tools = [adapter, ...(await adaptersOf(origins))].flatMap(({ format }) => format.dialect?.tools ?? []);
   function* steps(): Generator<Step> {
     let position = 0;
-    for (const step of parsed<Step | Titled>(batchesIn(paths))) {
+    for (const step of parsed<Step | Titled>(paths)) {
       if ('title' in step) continue;
       step.id = outline[position++].id;
       yield understood(withPictures(step, back), { tools });
     }
   }
-  const [first] = parsed<Titled>(batchesIn(paths));
+  const [first] = parsed<Titled>(paths);
   return { title: first.title, origins, outline, tools, masked, steps: { [Symbol.iterator]: steps } };
 }
 
@@ -171,25 +172,25 @@ function withPictures(step: Step, change: (picture: Picture) => Picture): Step {
   return { ...step, calls: step.calls.map((call) => ({ ...call, images: call.images.map(change) })) };
 }
 
-/** Each is valid until the next. */
-function* batchesIn(paths: string[]): Generator<Buffer> {
+function* parsed<T>(paths: string[]): Generator<T> {
   const scratch = new Scratch();
-  for (const path of paths) yield* readBatches(path, { scratch });
-}
-
-function* parsed<T>(batches: Iterable<Buffer>): Generator<T> {
-  for (const batch of batches) {
-    for (let start = 0, end = 0; start < batch.length; start = end + 1) {
-      end = batch.indexOf(LINE_FEED, start);
-      yield JSON.parse(batch.toString('utf8', start, end));
+  for (const path of paths) {
+    for (const batch of readBatches(path, { scratch })) {
+      for (let start = 0, end = 0; start < batch.length; start = end + 1) {
+        end = batch.indexOf(LINE_FEED, start);
+        yield JSON.parse(batch.toString('utf8', start, end));
+      }
     }
   }
 }
 
-function* maskedBatches(batches: Iterable<Buffer>, { secrets }: Masking, counts: Tally): Generator<Buffer> {
+/** Each file is one batch. Only those that hold a secret are written again. */
+function maskFiles(plain: string[], { secrets }: Masking, stage: Stage): { paths: string[]; masked: Tally } {
   const mask = createMasker(secrets.table());
-  const seen = new Set<number>();
-  for (const batch of batches) {
+  const scratch = new Scratch();
+  const kinds = new Map<number, string>();
+  const paths = plain.map((path) => {
+    const [batch] = readBatches(path, { scratch, batchBytes: Infinity });
     const { bytes, masked, passed } = mask(batch, 'json');
     const stuck = passed.find(({ reason }) => reason === 'stuck');
     if (stuck) {
@@ -197,7 +198,10 @@ function* maskedBatches(batches: Iterable<Buffer>, { secrets }: Masking, counts:
         `A secret (${stuck.kind}) stands where no mask can go. If it is none, add it to secrets.allow in the config file. --no-redact keeps all secrets.`,
       );
     }
-    for (const { n, kind } of masked) if (!seen.has(n) && seen.add(n)) counts.add(kind);
-    yield bytes;
-  }
+    for (const { n, kind } of masked) kinds.set(n, kind);
+    return bytes === batch ? path : stage.write(bytes);
+  });
+  const masked = new Tally();
+  for (const kind of kinds.values()) masked.add(kind);
+  return { paths, masked };
 }
