@@ -1,4 +1,4 @@
-// Speed of the secret engine in MB per second of CPU time, and the share of source files that it would change.
+// Speed of the secret engine in MB per second of CPU time, and what it would mask in folders of source files.
 // usage: node bench/scan.mjs [SOURCE_DIR...]
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
@@ -71,9 +71,16 @@ for (const extra of [0, 10_000]) {
 }
 console.table(Object.entries(speeds).map(([pass, speed]) => ({ pass, 'MB/s': speed })));
 
+// Each value once, with the text before it, so that the false alarms can be counted.
 for (const root of process.argv.slice(2)) {
-  const changed = [...sourceFiles(root)].map(
-    (content) => scan(Buffer.from(JSON.stringify({ content })), 'json').findings.length > 0,
-  );
-  console.log(`${root}: ${changed.filter(Boolean).length} of ${changed.length} files changed`);
+  const values = new Map();
+  const changed = [...sourceFiles(root)].map((content) => {
+    const record = Buffer.from(JSON.stringify({ content }));
+    const { findings } = scan(record, 'json');
+    for (const { value, offset } of findings)
+      values.set(value, record.toString('utf8', Math.max(0, offset - 40), offset));
+    return findings.length > 0;
+  });
+  for (const [value, before] of values) console.log(`  ${before}«${value.slice(0, 40)}»`);
+  console.log(`${root}: ${values.size} values, ${changed.filter(Boolean).length} of ${changed.length} files changed`);
 }

@@ -26,7 +26,7 @@ const IS_TRANSLATION = new RegExp(`^${anyOf(...PASSWORD_IN_OTHER_LANGUAGES)}[a-z
 export const isPasswordInOtherLanguage = (text: string): boolean => IS_TRANSLATION.test(text);
 
 const PASSWORD = anyWord(`
-  [a-z]*pass_?(?:word|wd|wort|phrase|code) (?:db|user|admin|root|smtp|ftp|ssh|mail|store|key|require|sql)?pass
+  [a-z]*pass_?(?:word|wd|wort|phrase|code) (?:db|user|admin|root|smtp|ftp|ssh|mail|store|key|require|[a-z]*sql)?pass
   [a-z]*pwd (?:bind|root|db|admin|user)?pw psw [a-z]*pswd pword pssword passw pasword passowrd psk
   ${IN_ASCII.join(' ')}
 `);
@@ -91,7 +91,8 @@ const AMBIGUOUS = /_(?:(?:project|read|node)_token|azure_storage_key|pagerduty_r
 const ON_SCREEN = /_(?:show|hide|toggle|forgot|invalid|incorrect|missing)_password$/;
 /** `pass` is also a verb, and ends the names of compiler passes and test results. */
 const KIND_OF_PASS = anyWord(`
-  on first second last next single multi one two render by low high should must will did tests? all compute depth optimi[sz]ation
+  on first second last next single multi one two render by low high should must will did tests? all compute depth
+  forward backward optimi[sz]ation
 `);
 const OTHER_PASS = either(`_${KIND_OF_PASS}_pass$`, /_[a-z]_\d+_pw$/, /^_pass_(?!word|phrase|code|key)[a-z]+$/);
 

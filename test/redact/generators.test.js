@@ -48,6 +48,11 @@ test('finds the result where a piece would end after the call', () => {
   expect(redact(text, 'json')).not.toContain(secret);
 });
 
+test('masks the result of each call in a long run', () => {
+  const calls = Array.from({ length: 300 }, (_, n) => CALLS.codex(`call_${n}`, 'pwgen 64', fill('{h:64}', n)));
+  expect(redact(linesOf(calls.flat()), 'json').match(/REDACTED/g)).toHaveLength(300);
+});
+
 test('finishes a long run of calls', () => {
   const secret = fill('{h:64}');
   const calls = linesOf([{ id: 'call_0', command: 'pwgen 8' }]).repeat(5000);

@@ -15,6 +15,9 @@ export const SECRET_TEXTS = [
   'lozinka: «Tq7{a:9}» Κωδικός: «Tq8{a:9}»',
   'the token is «{a:32}»... and the password is «my-Tq7{a:4}»...',
   'kind: Secret\nmetadata:\n  name: billing-keys\nstringData:\n  db: «swordfish»',
+  'MYSQLPASS: «{a:20}»',
+  'curl -u kim:\'«{a:12}»\' x; curl -u "kim":"«{a:12}»" x; curl -u "«{a:24}»:" x',
+  "ALTER USER kim IDENTIFIED WITH 'mysql_native_password' AS '«*{U:40}»'",
   // Tokens that go on after a sign
   '«ghp_{a:36}-x7{a:20}» and «hf_{a:34}.x7{a:12}_{a:12}».',
   '«ghp_{a:36}».backup-20240101 «hf_{a:34}»-production',
@@ -346,6 +349,7 @@ export const SECRET_TEXTS = [
 ];
 
 export const HARMLESS_TEXTS = [
+  '{"token": "constant.numeric.integer.int32"} Forward Pass: 2.12ms',
   "changePassword: '要更改，请到<0>账号</0>页面。', resetPassword: 'আপনি যদি এটি 2 বার'",
   '| Fail | Pass |\n|---|---|\n| #767676 | #757575 |\n\n{ onPass: "proceed", pass: "100%", costPerToken={input:10/1e6} }',
   'curl -d "at=$(date -u +%Y-%m-%dT%H:%M:%SZ)" x; Kind["SECRET"] = "SECRET"; password: "not-needed"',

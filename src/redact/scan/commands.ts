@@ -22,8 +22,8 @@ const SHOWS_SECRET = String.raw`(?:cat|printenv|echo) [\w$~./-]{0,100}${SECRET_N
 
 const USER_OPTION = `(?:(?<!date)[ "]-[ua](?:${NEXT})?|--(?:user|proxy-user|auth)${EQUALS_OR_NEXT})`;
 const AFTER_HTTP_CLIENT = `(?<=${WORD_START}(?:curl|https? |xh |wget)${ARGUMENTS})`;
-const USER_AND_PASSWORD = String.raw`[^\s:"'\\]{0,128}:([^\s"'\x60\\]{1,256})`;
-const KEY_AS_USER = String.raw`([\w-]{16,256}):`;
+const USER_AND_PASSWORD = String.raw`[^\s:"'\\]{0,128}(?:${QUOTE})?:(?:${QUOTE})?([^\s"'\x60\\]{1,256})`;
+const KEY_AS_USER = String.raw`([\w-]{16,256}):(?=(?:${QUOTE})?(?:$|[\s"\\,;|)]))`;
 const NOT_DOCKER_PORTS = String.raw`(?<!(?:docker|podman) ${ARGUMENTS}(?=\d+:\d))`;
 const NO_PORT = String.raw`(?!\d+:\d|\d{4,5}\b)`;
 const AFTER_LOGIN_CLIENT = String.raw`(?<=\b(?:docker|podman|az|oc|cf|helm|registry|acr|skopeo|oras) )`;
@@ -44,7 +44,7 @@ const COMMANDS = [
     [
       'curl -u kim:…',
       ' -u|"-u|--user|--proxy-user|--auth| -a ',
-      `${USER_OPTION}${AFTER_HTTP_CLIENT}(?:${QUOTE})?(?:${USER_AND_PASSWORD}|${KEY_AS_USER})`,
+      `${USER_OPTION}${AFTER_HTTP_CLIENT}(?:${QUOTE})?(?:${KEY_AS_USER}|${USER_AND_PASSWORD})`,
     ],
     [
       'mysql -p…',

@@ -123,7 +123,8 @@ function isPassword(found: Value, binding: Binding): boolean {
 }
 
 /** `color.primary.500`, `aws.auth#sigv4`, and the end of an IPv6 address */
-const OTHER_TOKEN = /\s|^(?:[a-z]{2,12}\.){2,}\d{1,4}$|^[a-z]+\.[a-z]+#\w+$|^(?:[a-z]+:)?[\da-f:]*::[\da-f:]*$/;
+const OTHER_TOKEN =
+  /\s|^(?:[a-z-]{2,12}\.){2,}[A-Za-z]{0,8}\d{1,4}(?:\.[a-z]+)?$|^[a-z]+\.[a-z]+#\w+$|^(?:[a-z]+:)?[\da-f:]*::[\da-f:]*$/;
 
 function isToken({ value, quoted }: Value, binding: Binding): boolean {
   if (binding === 'adjacent') return isGenerated(value, /^[A-Z]?[a-z]+$/.test(value) ? 20 : 12);

@@ -18,14 +18,12 @@ const AFTER_ACCOUNT = String.raw`(?<=(?:\w@[\w.-]{1,40}\.[a-z]{2,8}|[ (\x60]admi
 const BRACKET_AFTER_ADDRESS = String.raw`\d \((?<=(?<![\w/.])(?:\d{1,3}\.){3}\d{1,3} \()`;
 /** The end of an address with its bracket. Triggers for the form without a space slow the scan by a tenth. */
 const ADDRESS_ENDS = Array.from({ length: 10 }, (_, digit) => `${digit} (`).join('|');
-/** The accounts that systems come with. */
-const FIRST_ACCOUNTS = 'admin/|root/|master/|guest/|administrator/';
+const BUILT_IN_ACCOUNTS = 'admin/|root/|master/|guest/|administrator/';
 
-/** The last letters of the longer words are enough, and the first often start common words too. */
-const TRANSLATED_LABELS = PASSWORD_IN_OTHER_LANGUAGES.filter((word) => /[^a-z]/.test(word))
-  .map((word) => word.replace(/^con/, ''))
-  .flatMap((word) => [word, word[0].toUpperCase() + word.slice(1), word.toUpperCase()]);
-const TRANSLATED = [...new Set(TRANSLATED_LABELS), 'kennwort', 'Kennwort'].join('|');
+const inEachCase = (word: string): string[] => [word, word[0].toUpperCase() + word.slice(1), word.toUpperCase()];
+/** The labels that cannot be read as names in code. A trigger that starts with `con` would slow the scan. */
+const LABELS = PASSWORD_IN_OTHER_LANGUAGES.filter((word) => /[^a-z]|kennwort/.test(word));
+const TRANSLATED = [...new Set(LABELS.map((word) => word.replace(/^con/, '')).flatMap(inEachCase))].join('|');
 const TRANSLATED_KEY = '密钥|秘钥|令牌|トークン|APIキー|토큰|токен|ключ';
 const IS = toBytes('(?:[:=]|：|是|为|は|은|는|es |est |ist )');
 /** These scripts set a Latin word off by a mere space or bracket. */
@@ -47,7 +45,7 @@ const looksMadeUp = (found: Value): boolean =>
   looksChosen(found) && /[a-z]/.test(found.value) && /[A-Z]/.test(found.value) && oddness(found.value) > 0.4;
 const PROSE = /\b(?:must|with|that|this|used|when|from|pass\w+|string)\b/;
 
-const NOTES = [
+export const noteRules = [
   phrases(
     'password',
     unusual,
@@ -76,7 +74,7 @@ const NOTES = [
     'password',
     looksMadeUp,
     ['ID PW kim …', `pass|pwd|p/w|pw |pw/|pw(|pw)|pw-|pw:|${ASIAN}`, SURE_LABEL + A_FEW_WORDS + WORD_WITH_DIGIT],
-    ['db2 root/…', FIRST_ACCOUNTS, String.raw`(?<![\w/.@-])(?:${FIRST_ACCOUNTS})${WORD_WITH_DIGIT}`],
+    ['db2 root/…', BUILT_IN_ACCOUNTS, String.raw`(?<![\w/.@-])(?:${BUILT_IN_ACCOUNTS})${WORD_WITH_DIGIT}`],
   ),
   phrases('secret', (found) => unusual(found) && isRandom(found.value, 8), [
     'use … as the API key',
@@ -99,6 +97,4 @@ const NOTES = [
     'mnemonic|seed phrase|seed_phrase|recovery phrase',
     String.raw`[A-Za-z_ ]{8,20}?(?:${QUOTE})? ?(?:[:=]|is:?) ?(?:${QUOTE})?((?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b`,
   ]),
-];
-
-export const noteRules = NOTES.flat();
+].flat();

@@ -75,7 +75,7 @@ const PASSWORDS = [
     [
       "IDENTIFIED BY '…'",
       'identified ',
-      String.raw`${SQL_IDENTIFIED} (?:(?:WITH|with) \w{1,32} )?(?:BY|by) (?=\\{0,63}')`,
+      String.raw`${SQL_IDENTIFIED} (?:(?:WITH|with) \S{1,40} )?(?:BY|by|AS) (?=\\{0,63}')`,
     ],
     ["ALTER ROLE kim PASSWORD '…'", "password '", `${AFTER_SQL_ROLE}(?:PASSWORD|password) (?=')`],
     [
