@@ -21,7 +21,7 @@ import type { Readable, ReadableSession } from '../session/readable.ts';
 import { type SessionState, statesOf } from '../session/state.ts';
 import { type EditedFile, type MaskedSecret, Survey } from '../view/survey.ts';
 import type { WorkSummary } from '../work/types.ts';
-import { adaptersOf, messageIn } from './land/arrangement.ts';
+import { adaptersOf, messageIn, requireFewEnough } from './land/arrangement.ts';
 import { type Unpacked, type UnpackOptions, unpack } from './land/unpack.ts';
 import type { Audit } from './land/unpack-task.ts';
 import { type MaskOptions, maskTexts } from './masking.ts';
@@ -126,6 +126,7 @@ async function examine(
   { notes, leftOut }: Packed,
 ): Promise<Inspection> {
   const { manifest } = bundle;
+  requireFewEnough(host, manifest.sessions);
   const adapters = await adaptersOf(manifest, notes);
   const wanted = manifest.sessions.flatMap((entry) => {
     const adapter = adapters.get(entry.agent);
@@ -137,8 +138,10 @@ async function examine(
   const secrets = new Map<string, Inspection['secrets'][number]>();
   const firstFiles = new Map<string, string>();
   function onAudit({ file, ...audit }: Audit): void {
-    for (const mask of audit.distinct) if (!firstFiles.has(mask)) firstFiles.set(mask, file);
-    masks.addAll(audit.masks);
+    for (const [mask, { kind, count }] of audit.masks) {
+      if (!firstFiles.has(mask)) firstFiles.set(mask, file);
+      masks.add(kind, count);
+    }
     for (const kind of audit.secrets) {
       const finding = secrets.get(`${kind} ${file}`) ?? { kind, place: placeOf(file), count: 0 };
       secrets.set(`${kind} ${file}`, finding);
@@ -155,8 +158,7 @@ async function examine(
   ]);
   onAudit({
     file: MANIFEST,
-    masks: {},
-    distinct: [],
+    masks: new Map(),
     secrets: createScanner(rules)(outside, 'json').findings.map(({ kind }) => kind),
   });
   const isRead = read !== undefined || (bundle.plainBytes ?? bundle.bytes) <= MOST_SURVEYED_BYTES;

@@ -5,8 +5,7 @@ import { digestOf } from './digests.ts';
 import { copy, entryOf, isUnchanged, PRIVATE_FILE, permissions, setMode, stampOf } from './files.ts';
 import { Forecast } from './forecast.ts';
 import { compareTail, withoutLines } from './lines.ts';
-import { withoutEdit } from './merge.ts';
-import { withoutSettings } from './settings.ts';
+import { withoutEdit, withoutSettings } from './merge.ts';
 import type { Stage } from './stage.ts';
 import {
   type AppendStep,

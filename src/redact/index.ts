@@ -5,7 +5,7 @@ import type { Scan } from './types.ts';
 
 export { knownSecrets, packageFolders } from './known.ts';
 export { createMasker } from './mask/masker.ts';
-export { countMasks, MASK_PATTERN } from './masks.ts';
+export { MASK_PATTERN } from './masks.ts';
 export type { ScannerOptions } from './scan/scanner.ts';
 export { Secrets } from './secrets.ts';
 export type { Finding, KnownSecret, Masked, MaskPlace, MaskTable, Passed, Scan } from './types.ts';

@@ -18,10 +18,3 @@ export function* findMasks(bytes: Buffer): Generator<{ kind: string; start: numb
     if (match?.index === 0) yield { kind: match[1], start, end: start + match[0].length };
   }
 }
-
-/** How many masks of each kind the bytes hold. */
-export function countMasks(bytes: Buffer): Record<string, number> {
-  const counts = new Map<string, number>();
-  for (const { kind } of findMasks(bytes)) counts.set(kind, (counts.get(kind) ?? 0) + 1);
-  return Object.fromEntries(counts);
-}

@@ -28,21 +28,13 @@ export function trace(
 ): ArrivingFile | { lineage: Fork } {
   const isLog = formatOf(file.name) === 'log';
   const inert = isLog && (policy.state || policy.reasoning) ? filtered(adapter, file) : file;
-  const arriving = (lineage: Lineage, mayComplete?: boolean): ArrivingFile => ({
-    name: file.name,
-    read: file.read,
-    get path() {
-      return file.path;
-    },
-    inert,
-    lineage,
-    mayComplete,
-  });
-  if (!local) return arriving({ action: 'create' });
-  const isHeld = file.heldBy !== undefined && file.heldBy === pathOf(local);
-  if (!isLog || isHeld || holdsSameLog(adapter, local, file)) return arriving({ action: 'keep' });
+  if (local && file.heldBy !== undefined && file.heldBy === pathOf(local))
+    return Object.assign(file, { inert, lineage: { action: 'keep' } as const });
+  const { name, path, read } = file;
+  if (!local) return { name, path, read, inert, lineage: { action: 'create' } };
+  if (!isLog || holdsSameLog(adapter, local, file)) return { name, path, read, inert, lineage: { action: 'keep' } };
   const lineage = lineageOf(adapter, local, inert);
-  return lineage.action === 'fork' ? { lineage } : arriving(lineage, policy.state);
+  return lineage.action === 'fork' ? { lineage } : { name, path, read, inert, lineage, mayComplete: policy.state };
 }
 
 /**

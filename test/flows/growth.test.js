@@ -1,14 +1,18 @@
-import { utimesSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { appendFileSync, readFileSync, utimesSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { logs } from '../../src/agents/claude/store.ts';
 import { untilChanged } from '../../src/base/caches.ts';
 import { entriesOf } from '../../src/base/disk.ts';
+
+import { Placer } from '../../src/flows/land/placement.ts';
+
 import { inspect, land, pack } from '../../src/index.ts';
 import { PathIndex, tailOf } from '../../src/rewrite/index.ts';
 import { user, writeSession } from '../support/agents/claude.js';
-import { machine } from '../support/machine.js';
+import { jsonLines, machine, parseLines } from '../support/machine.js';
 
 const exported = async (from) => (await pack({ all: true, host: from.host, out: join(from.root, 'all.tar.zst') })).path;
 
@@ -71,4 +75,40 @@ test('a record with very many values of state is shown whole, as one', async () 
   ]);
   const { state: landed } = await land(bundle, { host: sam.host, trust: true, dryRun: true });
   expect(landed[0].grants.map(({ setting }) => setting)).toEqual(['record', 'user.permissionMode']);
+});
+
+test('more sessions than the limit are refused, and land in parts', async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  const [{ id }] = [1, 2, 3].map(() => writeSession(alex, [user('Hi')]));
+  const bundle = await exported(alex);
+  const host = { ...sam.host, env: { ...sam.host.env, BATON_MAX_SESSIONS: '2' } };
+  for (const read of [land, inspect]) await expect(read(bundle, { host })).rejects.toThrow(/3 sessions.*limit is 2/);
+  expect((await land(bundle, { host, ids: [id] })).sessions).toMatchObject([{ id, status: 'new' }]);
+});
+
+test('sessions that are here in other folders stay there, without a placing for each', async () => {
+  const [alex, sam] = [machine(), machine('sam')];
+  const projects = Array.from({ length: 12 }, (_, index) => join(alex.home, `p${index}`));
+  const firsts = projects.map((project) => writeSession(alex, [user(`Open ${project}/a.ts`)], { project }));
+  const map = projects.map((project, index) => `${project}=${sam.home}/moved${index}`);
+  await land(await exported(alex), { host: sam.host, map });
+  for (const [index, project] of projects.entries()) {
+    writeSession(alex, [user('Another')], { project });
+    const [{ uuid, ...first }] = parseLines(readFileSync(firsts[index].path, 'utf8'));
+    const next = {
+      ...first,
+      uuid: randomUUID(),
+      parentUuid: uuid,
+      message: { role: 'user', content: `Now ${project}/b.ts` },
+    };
+    appendFileSync(firsts[index].path, jsonLines([next]));
+  }
+  const place = vi.spyOn(Placer.prototype, 'place');
+  onTestFinished(() => place.mockRestore());
+  await land(await exported(alex), { host: sam.host });
+  expect(place.mock.calls.length).toBeLessThan(5);
+  for (const [index, { id }] of firsts.entries()) {
+    const [{ path }] = logs.list(sam.host, (other) => other === id);
+    expect(readFileSync(path, 'utf8')).toContain(`Now ${sam.home}/moved${index}/b.ts`);
+  }
 });

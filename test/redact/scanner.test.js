@@ -1,6 +1,7 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { countMasks, createScanner, MASK_PATTERN } from '../../src/redact/index.ts';
+import { createScanner, MASK_PATTERN } from '../../src/redact/index.ts';
+import { findMasks } from '../../src/redact/masks.ts';
 import { FORMATS } from '../../src/redact/scan/vendors.ts';
 import { HARMLESS_TEXTS, SECRET_TEXTS } from './secret-texts.js';
 import { fill, redact, redactNested } from './support.js';
@@ -27,7 +28,7 @@ test('knows 150 kinds by their format, each with a name that fits in a mask', ()
   const kinds = new Set(FORMATS.map(([kind]) => kind));
   expect(kinds.size).toBeGreaterThanOrEqual(150);
   const masks = [...kinds].map((kind) => `[REDACTED:${kind}#1]`).join(' ');
-  expect(Object.keys(countMasks(Buffer.from(masks)))).toEqual([...kinds]);
+  expect([...new Set(Array.from(findMasks(Buffer.from(masks)), ({ kind }) => kind))]).toEqual([...kinds]);
 });
 
 test('no marker is a secret by itself', () => {

@@ -1,7 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { countMasks, createMasker, createScanner, knownSecrets, Secrets } from '../../src/redact/index.ts';
+import { createMasker, createScanner, knownSecrets, Secrets } from '../../src/redact/index.ts';
+import { findMasks } from '../../src/redact/masks.ts';
 import { scratch } from '../support/scratch.js';
 import { fill } from './support.js';
 
@@ -19,7 +20,12 @@ describe('Secrets', () => {
     const mask = createMasker(collect(texts).table());
     const masked = Buffer.concat(texts.map((text) => mask(Buffer.from(text), 'text').bytes));
     expect(masked.toString().match(/password#8/g)).toHaveLength(3);
-    expect(countMasks(masked)).toEqual({ password: 3, jwt: 1 });
+    expect(Array.from(findMasks(masked), ({ kind }) => kind).sort()).toEqual([
+      'jwt',
+      'password',
+      'password',
+      'password',
+    ]);
   });
 
   test('numbers found values first, then texts to mask, then known values', () => {

@@ -2,6 +2,8 @@ import { existsSync } from 'node:fs';
 import { isAgent, loadAdapter } from '../../agents/index.ts';
 import { BatonError, DamagedBundleError, UsageError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
+import { MAX_SESSIONS } from '../../base/limits.ts';
+import { formatBytes } from '../../base/text.ts';
 import { type Manifest, type ManifestSession, projectAt } from '../../bundle/manifest.ts';
 import { MANIFEST } from '../../bundle/names.ts';
 import { folderNameHere, plainRoots } from '../../carriers/contents.ts';
@@ -12,10 +14,10 @@ import { accountAdapter, agentOf, besideAccounts } from '../../session/accounts.
 import { type Adapter, INERT, type Session } from '../../session/adapter.ts';
 import { pathOf } from '../../session/files.ts';
 import { normaliseId } from '../select.ts';
-import { type Destination, type Localising, localisedText, localisers } from './localising.ts';
 import { type Placement, Placer } from './placement.ts';
 import { Target, type TargetOptions } from './target.ts';
 import type { BundleSession } from './unpack.ts';
+import { type Destination, type Localising, localisedText, localisers } from './unpack-task.ts';
 
 export interface ArrangeOptions extends TargetOptions {
   /** Where a shared session attaches, instead of the current directory. */
@@ -71,6 +73,8 @@ export async function arrange(
   if (entries.length === 0 && (only ?? options.project) !== undefined) {
     throw new BatonError('No session in the bundle fits --project and --agent. "baton inspect" lists what it holds.');
   }
+  // A sync store's come in no bundle, and nobody may be there to choose among them.
+  if (!options.inPlace) requireFewEnough(host, entries);
 
   const used = new Set(entries.map(({ project }) => project));
   const placer = new Placer(host, manifest, target, {
@@ -143,6 +147,16 @@ export async function arrange(
     isHandOver: manifest.kind === 'share' && !options.inPlace,
     notes,
   };
+}
+
+/** The limit can be raised, so that no export is ever out of reach. */
+export function requireFewEnough({ env }: Host, { length }: ManifestSession[]): void {
+  const most = Number(env.BATON_MAX_SESSIONS) || MAX_SESSIONS;
+  if (length <= most) return;
+  throw new BatonError(
+    `These are ${length} sessions, and baton's limit is ${most} at a time. Import them in parts, with --project or ` +
+      `--agent, or set BATON_MAX_SESSIONS=${length} if this machine has ${formatBytes(length * 10_000)} of memory to spare.`,
+  );
 }
 
 function chosenById(sessions: ManifestSession[], ids: string[] = []): ManifestSession[] {

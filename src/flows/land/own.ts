@@ -43,7 +43,7 @@ export async function planOwnSessions(
     };
     const variables = Object.entries(adapter.environment?.(context.host) ?? {}).map((each) => each.join('='));
     const start = variables.length > 0 ? ['env', ...variables] : [];
-    const resumeCommand = (id: string): string[] => [...start, ...landing.resumeCommand(id)];
+    const resumeCommand = (id: string): string[] => start.concat(landing.resumeCommand(id));
     if (!owns.has(adapter)) owns.set(adapter, { ...adapter, landing: { ...landing, land, resumeCommand } });
     return owns.get(adapter) as Adapter;
   }

@@ -18,10 +18,11 @@ import {
 } from '../../session/adapter.ts';
 import { fillsMasks, isSameUnmasked } from '../../session/extras/merge.ts';
 import { fileAt } from '../../session/files.ts';
-import { filterContext, sieveFor, sift } from '../../session/filtering.ts';
+import { filterContext, filtered, sieveFor, sift } from '../../session/filtering.ts';
 import type { Finder } from '../../session/finder.ts';
-import { type ComparedFile, firstName, holdsBytes, trace } from '../../session/lineage.ts';
+import { type ComparedFile, firstName, holdsBytes, lineageOf, trace } from '../../session/lineage.ts';
 import { asHandedOver } from '../handing-over.ts';
+import { installedAgents } from '../programs.ts';
 import type { News } from './closing.ts';
 import { withLocalMasks } from './renumber.ts';
 
@@ -123,7 +124,10 @@ export function reconcile(
   }
 }
 
-/** `forkAt` has, for each log whose new turns cannot be added here, the first of them. A subagent's counts too. */
+/**
+ * `forkAt` has, for each log whose new turns cannot be added here, the first of them. A subagent's counts too.
+ * There are `files` only if it is empty.
+ */
 function traceFiles(
   adapter: Adapter,
   staged: ComparedFile[],
@@ -131,17 +135,14 @@ function traceFiles(
   counterpart: (name: string) => SessionFile | undefined,
   isSealed: boolean,
 ): { files: ArrivingFile[]; forkAt: string[] } {
-  const files: ArrivingFile[] = [];
-  const forkAt: string[] = [];
-  for (const file of staged) {
-    const traced = trace(adapter, file, policy, counterpart(file.name));
-    const { lineage } = traced;
+  const traced = staged.map((file) => trace(adapter, file, policy, counterpart(file.name)));
+  const forkAt = traced.flatMap(({ lineage }, index) => {
+    const { name } = staged[index];
     const records =
       lineage.action === 'fork' ? lineage.records : isSealed && lineage.action === 'append' ? [lineage.next] : [];
-    forkAt.push(...records.map((record) => (file.name === TRANSCRIPT ? record : `${record} in ${file.name}`)));
-    if ('name' in traced) files.push(traced);
-  }
-  return { files, forkAt };
+    return records.map((record) => (name === TRANSCRIPT ? record : `${record} in ${name}`));
+  });
+  return { files: forkAt.length > 0 ? [] : (traced as ArrivingFile[]), forkAt };
 }
 
 /** The side files, such as a plan or a task, that came back changed. They cannot be added to, so the local ones stay. */
@@ -170,4 +171,22 @@ function refilter({ adapter, files, counts }: Incoming, policy: Arrival['policy'
     if (typeof keep === 'boolean') return keep ? file : [];
     return fileAt(file.name, stage.write(sift(file.read(), sieveFor(file.name, keep, counts.leftOut))));
   });
+}
+
+/** Why a session of an agent that is only read does not land, and the flags with which it does. */
+export function readOnlyReason(host: Host, { name, label }: Adapter, command = 'Run this again with'): string {
+  const [first = 'AGENT', ...others] = installedAgents(host);
+  const more = others.length > 0 ? ` (or ${others.join(', ')})` : '';
+  return `baton cannot write to ${label}, but another agent can continue its sessions. ${command} --agent ${name} --to ${first}${more}`;
+}
+
+/** A session of such an agent is here already, or else waits. */
+export function readOnlyOutcome(
+  host: Host,
+  { adapter, local, files }: Incoming,
+): { status: 'unchanged' | 'pending'; detail?: string } {
+  const stored = local && adapter.store.files(host, local)[0];
+  return stored && lineageOf(adapter, stored, filtered(adapter, files[0])).action === 'keep'
+    ? { status: 'unchanged' }
+    : { status: 'pending', detail: readOnlyReason(host, adapter) };
 }

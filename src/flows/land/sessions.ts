@@ -18,8 +18,7 @@ import type { CarryOptions } from '../convert/types.ts';
 import { installedAgents } from '../programs.ts';
 import type { Arrangement } from './arrangement.ts';
 import { codeIn, finished } from './closing.ts';
-import { readOnlyOutcome } from './read-only.ts';
-import { type Incoming, outdatedFiles, reconcile } from './reconcile.ts';
+import { type Incoming, outdatedFiles, readOnlyOutcome, reconcile } from './reconcile.ts';
 import type { UnpackedSession } from './unpack.ts';
 
 export interface LandedSession {

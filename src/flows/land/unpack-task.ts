@@ -1,9 +1,10 @@
 import { INVENTORY, MANIFEST, splitSessionFile, splitWorkFile } from '../../bundle/names.ts';
 import { type FilePiece, readingTask } from '../../bundle/workers/open-task.ts';
 import { type Syntax, syntaxOf } from '../../jsonl/formats.ts';
+import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
 import type { ScannerOptions } from '../../redact/index.ts';
-import { createLocaliser } from '../../rewrite/index.ts';
-import { type Localising, localisers } from './localising.ts';
+import { findMasks } from '../../redact/masks.ts';
+import { createLocaliser, type PathMap, type Rewriter, type Root } from '../../rewrite/index.ts';
 import { type LocalPiece, type Staged, type Staging, stagersFor } from './stager.ts';
 
 export interface UnpackSetup extends Staging {
@@ -12,12 +13,12 @@ export interface UnpackSetup extends Staging {
   audit?: ScannerOptions;
 }
 
-/** What a piece of a file really holds, by kind. */
+/** What a piece of a file really holds. */
 export interface Audit {
   file: string;
-  masks: Record<string, number>;
-  /** The masks themselves, once each. */
-  distinct: string[];
+  /** The kind of each mask, and how often it stands there, by its text. */
+  masks: Map<string, { kind: string; count: number }>;
+  /** The kind of each secret that is not masked. */
   secrets: string[];
 }
 
@@ -75,13 +76,40 @@ function scannedAs(file: string): Syntax | undefined {
 }
 
 async function auditor(rules: ScannerOptions): Promise<(piece: FilePiece, syntax: Syntax) => Audit> {
-  const { countMasks, createScanner } = await import('../../redact/index.ts');
-  const { findMasks } = await import('../../redact/masks.ts');
-  const scan = createScanner(rules);
-  return ({ file, bytes }, syntax) => ({
-    file,
-    masks: countMasks(bytes),
-    distinct: [...new Set(Array.from(findMasks(bytes), ({ start, end }) => bytes.toString('latin1', start, end)))],
-    secrets: scan(bytes, syntax).findings.map(({ kind }) => kind),
-  });
+  const scan = (await import('../../redact/index.ts')).createScanner(rules);
+  return ({ file, bytes }, syntax) => {
+    const masks: Audit['masks'] = new Map();
+    for (const { kind, start, end } of findMasks(bytes)) {
+      const text = bytes.toString('latin1', start, end);
+      masks.set(text, { kind, count: (masks.get(text)?.count ?? 0) + 1 });
+    }
+    return { file, masks, secrets: scan(bytes, syntax).findings.map(({ kind }) => kind) };
+  };
+}
+
+/** What the sender's roots become. */
+export interface Destination {
+  targets: Root[];
+  maps?: PathMap[];
+}
+
+export interface Localising {
+  roots: Root[];
+  destinations: Destination[];
+  /** For a session's folder or an extra file, its destination if that is not the first. */
+  exceptions: Map<string, number>;
+}
+
+/** Finds the localiser for a file of the bundle. */
+export function localisers({ roots, destinations, exceptions }: Localising): (file: string) => Rewriter {
+  const made: Rewriter[] = [];
+  return (file) => {
+    const index = exceptions.get(splitSessionFile(file).folder) ?? 0;
+    made[index] ??= createLocaliser(roots, destinations[index].targets, destinations[index].maps);
+    return made[index];
+  };
+}
+
+export function localisedText(text: string, localise: Rewriter): string {
+  return fromTextLines(localise(toTextLines([text]), 'json'))[0];
 }

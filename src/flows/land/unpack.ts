@@ -10,11 +10,10 @@ import { asBuffer } from '../../jsonl/lines.ts';
 import { agentOf } from '../../session/accounts.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import { filterContext } from '../../session/filtering.ts';
-import { localisedText, localisers } from './localising.ts';
 import type { Incoming } from './reconcile.ts';
 import { stagedFile } from './staged-file.ts';
 import { type Staged, type StagedSession, stagersFor, type Treatment } from './stager.ts';
-import { type Audit, UNPACK, type UnpackSetup } from './unpack-task.ts';
+import { type Audit, localisedText, localisers, UNPACK, type UnpackSetup } from './unpack-task.ts';
 
 /** A session of a bundle, and where it goes. */
 export interface BundleSession

@@ -7,7 +7,7 @@ import { isMachine } from '../../carriers/git/project.ts';
 import type { SyncStore } from '../../carriers/git/store.ts';
 import { compareCheckout } from '../land/checkouts.ts';
 import { type LandOptions, type LandResult, land } from '../land/index.ts';
-import { readOnlyReason } from '../land/read-only.ts';
+import { readOnlyReason } from '../land/reconcile.ts';
 import type { LandedSession } from '../land/sessions.ts';
 import { type Lander, landVersions } from './landing.ts';
 import { furthestOf, isIndex, narrows, type SyncSelection, withShownTitles } from './log.ts';

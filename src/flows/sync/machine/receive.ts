@@ -8,7 +8,7 @@ import { toBatches } from '../../../jsonl/lines.ts';
 import type { ExtraFile } from '../../../session/extras/read.ts';
 import { type LandOptions, type LandResult, land } from '../../land/index.ts';
 import { commitPlanned, planOnStage } from '../../land/operation.ts';
-import { readOnlyReason } from '../../land/read-only.ts';
+import { readOnlyReason } from '../../land/reconcile.ts';
 import type { LandedSession } from '../../land/sessions.ts';
 import { withPlan } from '../../plan.ts';
 import type { Stored } from '../../select.ts';
