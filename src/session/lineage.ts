@@ -4,7 +4,7 @@ import { formatOf } from '../jsonl/formats.ts';
 import { LINE_FEED } from '../jsonl/lines.ts';
 import { filterRecords, firstRecord, mapRecords } from '../jsonl/records.ts';
 import type { Adapter, ArrivingFile, Lineage, Policy, SessionFile, StagedFile } from './adapter.ts';
-import { pathOf, readHead } from './files.ts';
+import { pathOf } from './files.ts';
 import { filtered } from './filtering.ts';
 import { deadBranchesOf, pruned } from './pruning.ts';
 
@@ -17,6 +17,8 @@ export interface Fork {
 export interface ComparedFile extends StagedFile {
   /** The path of a local log that starts with the same bytes. Its own `path` then costs a copy. */
   heldBy?: string;
+  /** The path of a local log that is known to have all of its records. */
+  coveredBy?: string;
 }
 
 /** A staged file, filtered by `policy`, with how it stands to `local`. Only logs can be continued or forked. */
@@ -26,15 +28,26 @@ export function trace(
   policy: Policy,
   local?: SessionFile,
 ): ArrivingFile | { lineage: Fork } {
-  const isLog = formatOf(file.name) === 'log';
-  const inert = isLog && (policy.state || policy.reasoning) ? filtered(adapter, file) : file;
-  if (local && file.heldBy !== undefined && file.heldBy === pathOf(local))
+  const inert = inertOf(adapter, file, policy);
+  const localPath = local && pathOf(local);
+  if (localPath && localPath === file.heldBy)
     return Object.assign(file, { inert, lineage: { action: 'keep' } as const });
   const { name, path, read } = file;
   if (!local) return { name, path, read, inert, lineage: { action: 'create' } };
-  if (!isLog || holdsSameLog(adapter, local, file)) return { name, path, read, inert, lineage: { action: 'keep' } };
-  const lineage = lineageOf(adapter, local, inert);
+  if (formatOf(name) !== 'log' || holdsSameLog(adapter, local, file))
+    return { name, path, read, inert, lineage: { action: 'keep' } };
+  const isKnown = localPath && localPath === file.coveredBy;
+  const lineage: Lineage | Fork = isKnown ? { action: 'keep' } : lineageOf(adapter, local, inert);
   return lineage.action === 'fork' ? { lineage } : { name, path, read, inert, lineage, mayComplete: policy.state };
+}
+
+function inertOf(adapter: Adapter, file: SessionFile, { state, reasoning }: Policy): SessionFile {
+  return formatOf(file.name) === 'log' && (state || reasoning) ? filtered(adapter, file) : file;
+}
+
+/** Whether a staged log has nothing new. That stays true while `local` grows, so it can be found out early. */
+export function isCovered(adapter: Adapter, file: SessionFile, policy: Policy, local: SessionFile): boolean {
+  return align(adapter, filtered(adapter, local), inertOf(adapter, file, policy)).next === undefined;
 }
 
 /**
@@ -148,9 +161,16 @@ export function holdsLog(ours: LogMark, theirs: LogMark, trail: () => Trail): bo
 
 /** The name of a log's first record of conversation, or undefined if it has none. */
 export function firstName(adapter: Adapter, log: SessionFile): string | undefined {
-  const path = pathOf(log);
-  const head = path === undefined ? log : { name: log.name, read: () => readHead(path) };
-  return firstRecord(filtered(adapter, head).read(), adapter.format.identify());
+  // The filter would go through a whole batch.
+  function* lineByLine(): Generator<Buffer> {
+    for (const batch of log.read(ourBatches)) {
+      for (let start = 0, end = 0; start < batch.length; start = end) {
+        end = batch.indexOf(LINE_FEED, start) + 1 || batch.length;
+        yield batch.subarray(start, end);
+      }
+    }
+  }
+  return firstRecord(filtered(adapter, { name: log.name, read: lineByLine }).read(), adapter.format.identify());
 }
 
 const [ourBatches, theirBatches] = [new Scratch(), new Scratch()];

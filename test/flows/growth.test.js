@@ -6,9 +6,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { logs } from '../../src/agents/claude/store.ts';
 import { untilChanged } from '../../src/base/caches.ts';
 import { entriesOf } from '../../src/base/disk.ts';
-
 import { Placer } from '../../src/flows/land/placement.ts';
-
 import { inspect, land, pack } from '../../src/index.ts';
 import { PathIndex, tailOf } from '../../src/rewrite/index.ts';
 import { user, writeSession } from '../support/agents/claude.js';

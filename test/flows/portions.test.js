@@ -43,6 +43,8 @@ test('a bundle is cut where sessions start, and lands the same on any number of 
     const { sessions, state, leftOut } = await land(source, { host: sam.host, trust: true });
     const again = await land(source, { host: sam.host, trust: true });
     expect(again.sessions.map(({ status }) => status)).toEqual(Array(3).fill('unchanged'));
+    const atHome = await land(source, { host: alex.host });
+    expect(atHome.operation).toBeUndefined();
     expect(state.map(({ grants }) => grants[0].value)).toEqual(Array(3).fill('plan'));
     const { bytes: _, ...inspection } = await inspect(source, { host: sam.host });
     const logs = listSessions(sam.host).map((session) => readFileSync(session.path, 'utf8'));

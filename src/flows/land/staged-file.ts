@@ -9,7 +9,7 @@ import type { ComparedFile } from '../../session/lineage.ts';
 
 // Most logs of a repeated import are here already, byte for byte. Those are compared as they come, and not written.
 
-export interface WrittenFile {
+export interface WrittenFile extends Pick<ComparedFile, 'coveredBy'> {
   name: string;
   bytes: number;
   path: string;
@@ -61,8 +61,8 @@ export class FileWriter {
 }
 
 /** One that is held is read from the local log, and is copied to the stage only if its own path is asked for. */
-export function stagedFile({ name, bytes, path, isHeld }: WrittenFile, stage: Stage): ComparedFile {
-  if (!isHeld) return fileAt(name, path);
+export function stagedFile({ name, bytes, path, isHeld, coveredBy }: WrittenFile, stage: Stage): ComparedFile {
+  if (!isHeld) return coveredBy ? { ...fileAt(name, path), coveredBy } : fileAt(name, path);
   const read: ComparedFile['read'] = (scratch) => readBatches(path, { end: bytes, scratch });
   let copy: string | undefined;
   return {

@@ -9,6 +9,7 @@ import type { Adapter, FileFilter, FilterContext, Policy } from '../../session/a
 import type { Grant } from '../../session/extras/grants.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, OPEN_SIEVE, type Sieve, sieveFor } from '../../session/filtering.ts';
+import { isCovered } from '../../session/lineage.ts';
 import { type FileSink, StateReader, stateIn } from '../../session/state.ts';
 import { FileWriter, type WrittenFile } from './staged-file.ts';
 
@@ -118,8 +119,10 @@ export class Stager {
     if (kept) this.#store(this.#sink, kept);
   }
 
-  finish(): Staged {
+  /** `looksAhead` also compares the sessions with the local ones, which pays only where threads share that work. */
+  finish({ looksAhead = false } = {}): Staged {
     this.#finishFile();
+    if (looksAhead) this.#sessions.forEach(markCovered);
     return { ...this.#staged, sessions: [...this.#sessions.values()].map(finishSession) };
   }
 
@@ -179,6 +182,18 @@ export class Stager {
 
   #writerFor(name: string, local?: string): FileWriter {
     return new FileWriter(name, `${this.#staging.prefix}-${threadId}-${filesMade++}`, local);
+  }
+}
+
+function markCovered({ adapter, files, treatment: { policy, localLogs } }: OpenSession): void {
+  for (const file of files) {
+    const { name, path, isHeld } = file;
+    const local = isHeld ? undefined : localLogs?.get(name);
+    try {
+      if (local && isCovered(adapter, fileAt(name, path), policy, fileAt(name, local))) file.coveredBy = local;
+    } catch {
+      // It fails again when it is reconciled, where it costs only its own session.
+    }
   }
 }
 

@@ -47,7 +47,7 @@ export const UNPACK = readingTask<UnpackSetup, Output>('unpack', async (setup) =
         if (stager) stager.add(piece);
         else output.pieces.push(piece);
       }
-      return { ...output, staged: stager?.finish() };
+      return { ...output, staged: stager?.finish({ looksAhead: true }) };
     } finally {
       stager?.close();
     }
