@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { appendFileSync, mkdirSync, symlinkSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { folderName } from '../../src/agents/claude/layout.ts';
@@ -41,6 +41,7 @@ test.each([
     ['<command-message>x</command-message><command-name>/review</command-name><command-args>7</command-args>', 'ok'],
     '/review 7',
   ],
+  [['<teammate-message teammate_id="lead">\nfix it\n</teammate-message>'], 'fix it'],
   [['<bash-input>ls</bash-input>'], '! ls'],
   [['<div>why</div> is this red'], '<div>why</div> is this red'],
 ])('a Claude Code session of %j is titled %j', async (contents, title) => {
@@ -181,6 +182,7 @@ test.each([
   ['DSH', '.dsh/sessions/--a--/notes.txt'],
   ['WorkBuddy', '.workbuddy/projects/a/notes.txt'],
   ['Codex', '.codex/sessions/2025/notes.txt'],
+  ['Qwen Code', '.qwen/tmp/0a1b/chats/session-1.json'],
 ])("names a file among %s's sessions that it does not understand", async (label, name) => {
   const alex = machine();
   claudeSession(alex, ['hi']);
@@ -202,6 +204,27 @@ test.each([
   const alex = machine();
   const bundle = await alex.pack(['share', claude.writeSession(alex, records).id]);
   expect((await alex.baton(['inspect', bundle, '--transcript'])).stdout).toMatch(/FIRST-1.*REPLY-1.*SECOND-2/s);
+});
+
+test("a warm-up is neither a session nor a title, and nor is another session's summary", async () => {
+  const alex = machine();
+  const warmUp = [claude.user('Warmup', sidechain), claude.assistant('Ready', sidechain)];
+  claude.writeSession(alex, warmUp);
+  const summary = (text, leafUuid) => jsonLines([{ type: 'summary', summary: text, leafUuid }]);
+  for (const before of ['', summary('Its own', 'first')]) {
+    const { path } = claude.writeSession(alex, [...warmUp, ...talk]);
+    writeFileSync(path, before + summary('Other work', 'elsewhere') + readFileSync(path));
+  }
+  expect((await listed(alex)).map(({ title }) => title).sort()).toEqual(['FIRST-1', 'Its own']);
+  expect(notesOf(await exported(alex))).not.toContain('does not understand');
+});
+
+test('a named pipe among the rollouts does not hold up the removal of a Codex thread', async () => {
+  const alex = machine();
+  const { id, path } = codex.writeRollout(alex, codex.turn(['fix it', 'ok']));
+  await alex.run('mkfifo', [path.replace(id, randomUUID())]);
+  await alex.json(['convert', id, '--to', 'pi', '--move']);
+  expect(await listed(alex)).toMatchObject([{ agent: 'pi' }]);
 });
 
 test('an old Codex thread is titled by what was typed, and shared without the events that repeat its instructions', async () => {

@@ -15,7 +15,7 @@ import { LogStore } from '../../session/stores/log-store.ts';
 import { moveFields } from '../../session/stores/moving.ts';
 import type { Filed } from '../../session/stores/refiling.ts';
 import { Scan } from '../../session/stores/scan.ts';
-import { describe, TAIL_BYTES, titleFileOf } from './describe.ts';
+import { describe, isWarmUp, TAIL_BYTES, titleFileOf } from './describe.ts';
 import { type ClaudeSession, dataDir, PLANS, projectFolder, projectsDir } from './layout.ts';
 
 export const logs = new LogStore<ClaudeSession>({
@@ -30,7 +30,7 @@ export const logs = new LogStore<ClaudeSession>({
     ...oldSubagentLogs(id, path),
   }),
   known: /^(memory|sessions-index\.json|bridge-pointer\.json)$/,
-  opensLog: (record) => record.get('type') !== undefined && record.get('isSidechain')?.parse() !== true,
+  opensLog: (record) => isWarmUp(record) || (record.get('type') !== undefined && record.value('isSidechain') !== true),
   projectFolder,
   locations: moveRecord,
 });

@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import { unlessMissing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
@@ -106,9 +107,10 @@ export class Catalog {
   /** The rollouts that build on any of these, which they do by byte offset. It reads every header. */
   dependants(rollouts: Rollout[]): Rollout[] {
     const ids = new Set(rollouts.map(({ id }) => id));
-    // A file that is closed to us may be a fork, so that error is not passed over.
+    // A file that is closed to us may be a fork, so that error is not passed over. A named pipe is never opened.
     const headerOf = (rollout: Rollout): Header | undefined =>
-      this.header(rollout) ?? unlessUnreadable(() => readHeader(readStart(rollout.path)));
+      this.header(rollout) ??
+      unlessUnreadable(() => (statSync(rollout.path).isFile() ? readHeader(readStart(rollout.path)) : undefined));
     return [...this.rollouts.values()].filter(
       (other) => !ids.has(other.id) && ids.has(headerOf(other)?.base?.rollout ?? ''),
     );

@@ -5,8 +5,7 @@ import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { Upkeep } from '../../session/adapter.ts';
-import { type ChangeContext, type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { type ChangeContext, type ProjectMove, UNKNOWN_PROJECT, type Upkeep } from '../../session/adapter.ts';
 import { textOf } from '../../session/content.ts';
 import { readHead } from '../../session/files.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
@@ -58,9 +57,10 @@ export function describe(path: string, wanted: (id: string) => boolean): PiSessi
   return { ...sessionAt(path, { id: header.id, agent: 'pi', project: header.project, title }), parent: header.parent };
 }
 
-/** pi stores the whole text of a skill in place of the command that named it. */
+/** pi stores the whole text of a skill in place of the command that named it, and attached files before the prompt. */
 function asTyped(prompt: string): string {
-  return prompt.replace(/^<skill name="([^"]+)"[^>]*>[\s\S]*?<\/skill>\s*/, '/skill:$1 ');
+  const typed = prompt.replace(/^<file name=.*<\/file>\s*(?=\S)/s, '');
+  return typed.replace(/^<skill name="([^"]+)"[^>]*>.*?<\/skill>\s*/s, '/skill:$1 ');
 }
 
 /** An empty name clears an earlier one. */

@@ -17,7 +17,7 @@ import type { LogSession } from '../../session/stores/logs.ts';
 import { isTitle } from './filter.ts';
 import { format } from './format.ts';
 import { dataDir, folderName, isId, LINKS, runtimeDir } from './layout.ts';
-import { describe, files, idInside, logs, upkeep } from './store.ts';
+import { describe, files, idInside, logs, strays, upkeep } from './store.ts';
 
 function memoryOf(host: Host, project: string): string {
   const override = !host.store?.root && host.env.QWEN_CODE_MEMORY_BASE_DIR;
@@ -63,8 +63,9 @@ export const adapter: Adapter<LogSession> = {
     dataDir,
     folderName,
     extras,
-    ...logs.members,
+    list: logs.list,
     files,
+    strays,
     openTranscript(path) {
       const id = firstRecord(readHead(path), (record) => {
         const message = record.get('message');

@@ -8,11 +8,17 @@ import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { SessionFile, Upkeep } from '../../session/adapter.ts';
-import { type ChangeContext, type Problem, type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import {
+  type ChangeContext,
+  type Problem,
+  type ProjectMove,
+  type SessionFile,
+  UNKNOWN_PROJECT,
+  type Upkeep,
+} from '../../session/adapter.ts';
 import { readHead } from '../../session/files.ts';
 import { words } from '../../session/filtering.ts';
-import { type LogPlace, LogStore } from '../../session/stores/log-store.ts';
+import { type LogPlace, LogStore, straysIn } from '../../session/stores/log-store.ts';
 import { firstInNewest, type LogSession, lastInTail, movingSessions, sessionAt } from '../../session/stores/logs.ts';
 import { editLog, moveFields, refile } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
@@ -72,6 +78,12 @@ function titleBeside(session: LogPlace): string | undefined {
 
 export function files(host: Host, session: LogSession, scan?: Scan): SessionFile[] {
   return logs.files(host, session, scan).filter(({ name }) => name !== TITLE_FILE || titleBeside(session));
+}
+
+/** Early versions kept chats here, in Gemini CLI's old form, which Qwen Code no longer reads. */
+export function strays(host: Host): string[] {
+  const oldFolders = new Scan().folders(join(runtimeDir(host), 'tmp')).map((folder) => join(folder, 'chats'));
+  return [...logs.strays(host), ...oldFolders.flatMap((folder) => straysIn(folder, () => false))];
 }
 
 function titleIn(record: Json): string | undefined {
