@@ -7,6 +7,7 @@ import { commit, unfinished } from '../journal/index.ts';
 import { Stage } from '../journal/stage.ts';
 import { withAccounts } from '../session/accounts.ts';
 import type { Adapter, Problem, Session } from '../session/adapter.ts';
+import { driftNotes, strayNotes } from '../session/drift.ts';
 import { diagnoseSetup } from '../session/extras/diagnose.ts';
 import { Drafts } from '../session/extras/drafts.ts';
 import { Scan } from '../session/stores/scan.ts';
@@ -17,7 +18,6 @@ import type { StoredSession } from './move/whereabouts.ts';
 import { type FlowOptions, hostOf } from './options.ts';
 import { diagnoseSync, type SyncHealth } from './sync/diagnose.ts';
 import type { TransferChoices } from './transfer.ts';
-import { driftNotes, strayNotes } from './unknown.ts';
 
 export interface CheckupOptions extends FlowOptions, Pick<TransferChoices, 'rendezvous' | 'relay' | 'defaults'> {
   agent?: string;

@@ -23,7 +23,7 @@ export interface Excerpt {
 }
 
 /** A session with its files read. */
-export interface Going {
+export interface SessionWithFiles {
   session: Session;
   files: SessionFile[];
   excerpt?: Excerpt;
@@ -68,7 +68,11 @@ export function spellTurns(numbers: number[]): string {
 }
 
 /** A session as it would go to someone else, with the transcript filtered, so that its turns can be told. */
-export function liveAndInert(adapter: Adapter, { session, files }: Going, leftOut: Tally<LeftOut>): Going {
+export function liveAndInert(
+  adapter: Adapter,
+  { session, files }: SessionWithFiles,
+  leftOut: Tally<LeftOut>,
+): SessionWithFiles {
   const live = liveSession(adapter.format, { title: session.title, files }, leftOut);
   const [log, ...others] = live.files;
   const keep = adapter.format.filter({ ...filterContext(INERT), leftOut })(TRANSCRIPT);
@@ -81,7 +85,12 @@ export function liveAndInert(adapter: Adapter, { session, files }: Going, leftOu
  * The chosen turns of a live, inert session, as a session of its own with the files that those turns made.
  * If all turns are chosen, it is the session itself.
  */
-export function excerptOf(adapter: Adapter, whole: Going, choice: TurnOptions, leftOut: Tally<LeftOut>): Going {
+export function excerptOf(
+  adapter: Adapter,
+  whole: SessionWithFiles,
+  choice: TurnOptions,
+  leftOut: Tally<LeftOut>,
+): SessionWithFiles {
   const { format, landing } = adapter;
   const [log, ...others] = whole.files;
   const turns = turnsIn(adapter, log);

@@ -5,13 +5,13 @@ import { counted, formatBytes, oneLine, plural, revealed } from '../base/text.ts
 import { MANIFEST } from '../bundle/names.ts';
 import { EXPOSED, MASK_START } from '../redact/masks.ts';
 import { osOfPath, tailOf } from '../rewrite/index.ts';
+import { realLosses } from '../session/counts.ts';
 import type { Grant } from '../session/extras/grants.ts';
 import type { SessionState } from '../session/state.ts';
 import type { Finding } from '../view/page.ts';
 import { type MaskedSecret, placeOfFile } from '../view/survey.ts';
 import { amountOfWork, workRows } from '../work/rows.ts';
 import type { Inspection } from './inspect.ts';
-import { realLosses } from './losses.ts';
 
 type Extra = Inspection['extras'][number];
 

@@ -6,11 +6,11 @@ import { MIB } from '../base/limits.ts';
 import { Tally } from '../base/tally.ts';
 import { readBundle } from '../bundle/archive.ts';
 import { type Manifest, type ManifestRoot, projectAt } from '../bundle/manifest.ts';
-import { MANIFEST } from '../bundle/names.ts';
+import { MANIFEST, workFolder } from '../bundle/names.ts';
 import { type Contents, plainRoots, rootPaths } from '../carriers/contents.ts';
 import { type Source, sourceOfBundle } from '../carriers/source.ts';
 import { Stage } from '../journal/stage.ts';
-import { toTextLines } from '../jsonl/lines.ts';
+import { toBatches, toTextLines } from '../jsonl/lines.ts';
 import { createScanner, type ScannerOptions, Secrets } from '../redact/index.ts';
 import { EXPOSED } from '../redact/masks.ts';
 import { INERT, type SessionFile } from '../session/adapter.ts';
@@ -20,10 +20,13 @@ import { fileAt } from '../session/files.ts';
 import type { Readable, ReadableSession } from '../session/readable.ts';
 import { type SessionState, statesOf } from '../session/state.ts';
 import { type EditedFile, type MaskedSecret, Survey } from '../view/survey.ts';
+import { entryOfBlob } from '../work/format.ts';
+import { grantsOf, namesOfBlobs, newLinesOf, summariseWork } from '../work/summary.ts';
 import type { WorkSummary } from '../work/types.ts';
 import { adaptersOf, messageIn, requireFewEnough } from './land/arrangement.ts';
 import { type Unpacked, type UnpackOptions, unpack } from './land/unpack.ts';
 import type { Audit } from './land/unpack-task.ts';
+import { maskShownWork, parcelsOf } from './land/work.ts';
 import { type MaskOptions, maskTexts } from './masking.ts';
 import { type BundleSource, type OpenOptions, withSource } from './open.ts';
 import { hostOf } from './options.ts';
@@ -174,8 +177,7 @@ async function examine(
     onProgress,
   });
 
-  const code =
-    unpacked.work.size > 0 ? (await import('./inspect-work.ts')).inspectWork(host, manifest, unpacked) : undefined;
+  const code = unpacked.work.size > 0 ? inspectWork(host, manifest, unpacked) : undefined;
   const unscanned = new Tally();
   for (const { counts } of unpacked.sessions) {
     unpacked.leftOut.addAll(counts.leftOut.toJSON());
@@ -273,4 +275,26 @@ function readable(
     })),
     extras: [...extras, ...code].map(shown),
   };
+}
+
+interface InspectedWork {
+  work: (WorkSummary & { grants: Grant[] })[];
+  /** The new lines of every version of every file, and the commits' authors and messages. */
+  files: SessionFile[];
+  /** For an entry of the bundle, the file that it belongs to. */
+  paths: Map<string, string>;
+}
+
+function inspectWork(host: Host, manifest: Manifest, unpacked: Unpacked): InspectedWork {
+  const inspected: InspectedWork = { work: [], files: [], paths: new Map() };
+  for (const [project, parcel] of parcelsOf(unpacked)) {
+    inspected.work.push({ ...summariseWork(projectAt(manifest, project).path, parcel), grants: grantsOf(parcel) });
+    for (const [blob, path] of namesOfBlobs(parcel)) {
+      const name = `code/${blob + 1}/${path}`;
+      inspected.paths.set(`${workFolder(project)}/${entryOfBlob(blob, false)}`, `./${path}`);
+      inspected.files.push({ name, read: () => toBatches([newLinesOf(parcel, blob)], name) });
+    }
+  }
+  maskShownWork(host, inspected.work);
+  return inspected;
 }

@@ -1,5 +1,9 @@
 import { closeSync, fstatSync, openSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { createGzip } from 'node:zlib';
 import { BatonError, errorMessage, UsageError } from '../base/errors.ts';
+import { MIB } from '../base/limits.ts';
 import { encryptedSize, type LinkRequest } from '../base/link-protocol.ts';
 import { formatBytes, plural } from '../base/text.ts';
 import {
@@ -15,10 +19,12 @@ import { spellLink } from '../carriers/link/keys.ts';
 import { Ledger, type SentLink } from '../carriers/link/ledger.ts';
 import { readAt } from '../jsonl/lines.ts';
 import { HttpClient } from '../transfer/http.ts';
-import { hostOf } from './options.ts';
+import { findingsOf } from './findings.ts';
+import { inspect } from './inspect.ts';
+import { type FlowOptions, hostOf } from './options.ts';
 import { type PackOptions, type PreparedBundle, prepareBundle } from './pack/index.ts';
 import type { PackSummary } from './pack/summary.ts';
-import { requireNetwork } from './running.ts';
+import { requireNetwork } from './programs.ts';
 import type { SendOptions } from './send.ts';
 import { type TransferChoices, transferOptions, withProgress } from './transfer.ts';
 
@@ -98,7 +104,7 @@ async function publish(
         'Send it under a code, or write a file with "baton share --encrypt".',
     );
   }
-  const review = await (await import('./review-page.ts')).compressedPage(prepared, options);
+  const review = await compressedPage(prepared, options);
   const page = review && encryptedSize(review.length) <= room ? review : Buffer.alloc(0);
   const address = newAddress(relay);
   const descriptor = openSync(prepared.path, 'r');
@@ -176,4 +182,26 @@ export async function revokeLink(url: string, options: TransferChoices = {}): Pr
 async function withHttp<T>(options: TransferChoices, use: (http: HttpClient) => Promise<T>): Promise<T> {
   const http = new HttpClient({ ...transferOptions(options), onEvent: withProgress('sending', options) });
   return use(http).finally(() => http.close());
+}
+
+/** A phone has to hold the whole page, and the sender to wait while it is made. */
+const MAX_SHOWN_BYTES = 32 * MIB;
+
+/** The page that `inspect --html` writes, under gzip. Returns undefined for a bundle that is too large or has a passphrase. */
+async function compressedPage(bundle: PreparedBundle, options: FlowOptions): Promise<Buffer | undefined> {
+  const { host, signal, onProgress } = options;
+  const { bytes, sessions } = bundle.summary;
+  const plainBytes = sessions.reduce((sum, session) => sum + session.bytes, 0);
+  if (Math.max(bytes, plainBytes) > MAX_SHOWN_BYTES || bundle.filename.endsWith('.age')) return undefined;
+  const { pageOf } = await import('../view/page.ts');
+  let page: Buffer | undefined;
+  await inspect(bundle.path, {
+    host,
+    signal,
+    onProgress,
+    async read(inspection, content) {
+      page = await pipeline(pageOf(findingsOf(inspection), content), createGzip(), buffer, { signal });
+    },
+  });
+  return page;
 }

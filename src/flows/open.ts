@@ -27,7 +27,7 @@ async function open(given: string | AsyncIterable<Uint8Array>, options: OpenOpti
   const host = hostOf(options);
   if (typeof given !== 'string') return openArriving(host, 'The input', (file) => writeAll(file, given), options);
   if (!isWebAddress(given)) return openFile(host, typedPath(host, given), options);
-  const { downloadTo } = await import('./download.ts');
+  const { downloadTo } = await import('./transfer.ts');
   return openArriving(host, 'The download', (file) => downloadTo(file, given, options), options);
 }
 

@@ -8,7 +8,7 @@ import { extentOf, type LandOptions, type LandResult, land } from './land/index.
 import { keepDownload } from './open.ts';
 import { hostOf } from './options.ts';
 import { outputPath } from './pack/index.ts';
-import { requireNetwork } from './running.ts';
+import { requireNetwork } from './programs.ts';
 import { type TransferChoices, transferOptions, withProgress } from './transfer.ts';
 
 /** `code` may also be a link, or the https URL of a bundle. */
@@ -67,7 +67,7 @@ export async function receiveToFile(
 async function download(options: DownloadOptions, directory: string): Promise<Download> {
   await requireNetwork(hostOf(options));
   const { code, exact, from } = options;
-  if (isWebAddress(code)) return (await import('./download.ts')).downloadInto(directory, code, options);
+  if (isWebAddress(code)) return (await import('./transfer.ts')).downloadInto(directory, code, options);
   const onEvent = withProgress('receiving', options);
   return receiveFile({ ...transferOptions(options), code, exact, from, directory, onEvent });
 }

@@ -5,12 +5,13 @@ import { FileCache } from '../base/caches.ts';
 import { isFolder } from '../base/disk.ts';
 import { BatonError, errorMessage, UsageError } from '../base/errors.ts';
 import { askGitSync, workTreeOf } from '../base/git.ts';
+import { groupBy } from '../base/groups.ts';
 import type { Host } from '../base/host.ts';
 import { osOfPath, samePath, tailOf } from '../rewrite/index.ts';
 import type { Adapter, Session } from '../session/adapter.ts';
 import { Scan } from '../session/stores/scan.ts';
 import { typedFolder, typedPath } from './options.ts';
-import { agentsAround } from './running.ts';
+import { agentsAround } from './programs.ts';
 
 export interface Selection {
   /** Session ids, or prefixes that fit only one. */
@@ -215,4 +216,23 @@ function matchId(host: Host, typed: string, found: Found): Stored {
 
 function noSession(where: string, { problems }: Found): BatonError {
   return new BatonError([`There is no session ${where}. "baton sessions" lists them.`, ...problems].join('\n'));
+}
+
+export type Finder = (id: string) => Session | undefined;
+
+/** Each search walks the whole store, so after this many, one full listing is cheaper. */
+const SINGLE_SEARCHES = 4;
+
+/** Finds an agent's sessions by id, for as long as one plan takes to make. */
+export function finderIn(host: Host, { store }: Adapter): Finder {
+  let searches = 0;
+  let all: Map<string, Session[]> | undefined;
+  return (id) => {
+    if (++searches <= SINGLE_SEARCHES) return store.list(host, (candidate) => candidate === id)[0];
+    all ??= groupBy(
+      store.list(host, () => true),
+      (session) => session.id,
+    );
+    return all.get(id)?.[0];
+  };
 }

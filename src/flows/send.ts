@@ -3,7 +3,7 @@ import { checkSendOptions, NobodyCameError, type SendOutcome, sendFile, WrongCod
 import { hostOf } from './options.ts';
 import { type PackOptions, type PreparedBundle, prepareBundle } from './pack/index.ts';
 import type { PackSummary } from './pack/summary.ts';
-import { requireNetwork } from './running.ts';
+import { requireNetwork } from './programs.ts';
 import { type TransferChoices, transferOptions, withProgress } from './transfer.ts';
 
 export interface SendOptions extends Omit<PackOptions, 'out'>, TransferChoices {

@@ -21,7 +21,7 @@ function accountsOf({ store }: Adapter): { variable: string; usual: string } | u
 const folderFor = (usual: string, label: string): string => usual + (/^[a-z]/i.test(label) ? '-' : '') + label;
 
 /** The names of the agent's other accounts on this machine. */
-export function findAccounts(host: Host, adapter: Adapter): string[] {
+function findAccounts(host: Host, adapter: Adapter): string[] {
   const { usual } = accountsOf(adapter) ?? {};
   if (usual === undefined || host.store?.root) return [];
   return entriesOf(host.home).flatMap(({ name: folder }) => {

@@ -243,6 +243,9 @@ export interface Session {
 /** Stands in as the project of a session that records no directory. */
 export const UNKNOWN_PROJECT = '/(unknown)';
 
+/** Whether a project is `UNKNOWN_PROJECT`, or a folder in it where a store tells such projects apart. */
+export const isUnknownProject = (project: string): boolean => /[\\/]\(unknown\)([\\/]\w+)?$/.test(project);
+
 /** The log that holds a session's own conversation. */
 export const TRANSCRIPT = 'transcript.jsonl';
 

@@ -1,6 +1,6 @@
 import type { FinishedCall, PortableItem } from './conversation.ts';
-import { type Lasting, Standing } from './standing.ts';
 import type { Step } from './steps.ts';
+import { type Lasting, WorkSoFar } from './work-so-far.ts';
 
 /** Prose takes about four bytes a token, and code and JSON nearer three. The estimate errs on the high side. */
 export const BYTES_PER_TOKEN = 3;
@@ -54,7 +54,7 @@ const HEADINGS_BYTES = 600;
 
 /** What a model needs of a conversation that it cannot be given whole. */
 export class Digest {
-  readonly standing = new Standing();
+  readonly work = new WorkSoFar();
   readonly #said: string[] = [];
   readonly #reports: string[] = [];
   readonly #recent: Step[] = [];
@@ -67,7 +67,7 @@ export class Digest {
       return {};
     }
     if (this.#recent.push(step) > RECENT_STEPS) this.#recent.shift();
-    const lasting = this.standing.add(step);
+    const lasting = this.work.add(step);
     const { asked, answer, report } = lasting;
     if (step.role === 'user') this.#said.push(`User: ${step.text}`);
     else if (answer) {
@@ -80,7 +80,7 @@ export class Digest {
 
   /** At most about `tokens`. The user's words and the state of the work come first, and the rest takes what is left. */
   text(tokens: number, { shorten = cutMiddle, textOnly = false } = {}): string {
-    const { plan = '', todoList, files } = this.standing;
+    const { plan = '', todoList, files } = this.work;
     let room = Math.max(0, tokens * BYTES_PER_TOKEN - HEADINGS_BYTES);
     const section = (heading: string, entries: string[], share: number): string[] => {
       const body = fitted(entries.filter(Boolean), room * share, shorten).join('\n\n');

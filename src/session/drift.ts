@@ -1,5 +1,12 @@
+import type { Host } from '../base/host.ts';
+import { MIB } from '../base/limits.ts';
+import { plural } from '../base/text.ts';
 import type { Json } from '../jsonl/json.ts';
-import type { RecordFilter } from '../jsonl/records.ts';
+import { forEachRecord, type RecordFilter } from '../jsonl/records.ts';
+import type { Adapter, Session } from './adapter.ts';
+import { Scan } from './stores/scan.ts';
+
+// What a store holds that baton does not understand: new kinds of record, and stray files.
 
 export interface Vocabulary {
   kindOf(record: Json): string | undefined;
@@ -75,4 +82,38 @@ export class Drift {
     if (this.#kinds.size < MOST_KINDS) this.#kinds.add(kind);
     if (version && isNewer(version, this.#newest ?? '0')) this.#newest = /^[\d.]*/.exec(version)?.[0];
   }
+}
+
+const STRAYS_SHOWN = 10;
+
+/** A sentence, or none. */
+export function strayNotes(host: Host, adapter: Adapter): string[] {
+  const strays = new Scan().read(adapter.name, () => adapter.store.strays?.(host)) ?? [];
+  if (strays.length === 0) return [];
+  const more = strays.length > STRAYS_SHOWN ? ` and ${strays.length - STRAYS_SHOWN} more` : '';
+  return [
+    `Left out ${plural(strays.length, 'file')} among ${adapter.label}'s sessions that baton does not understand: ` +
+      `${strays.slice(0, STRAYS_SHOWN).join(', ')}${more}.`,
+  ];
+}
+
+const SESSIONS_READ = 10;
+const MOST_BYTES = 16 * MIB;
+
+/** A new version shows in the newest sessions, so only those are read. */
+export function driftNotes(host: Host, adapter: Adapter, sessions: Session[]): string[] {
+  const drift = new Drift(adapter);
+  const newest = adapter.format.vocabulary ? sessions.toSorted((a, b) => b.updatedAt - a.updatedAt) : [];
+  for (const session of newest.slice(0, SESSIONS_READ)) {
+    new Scan().read(session.id, () => {
+      const watch = drift.watching(Boolean);
+      let bytes = 0;
+      for (const batch of adapter.store.files(host, session)[0].read()) {
+        forEachRecord([batch], watch);
+        bytes += batch.length;
+        if (bytes > MOST_BYTES) return;
+      }
+    });
+  }
+  return drift.notes();
 }

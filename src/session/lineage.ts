@@ -185,11 +185,6 @@ function holdsSameLog(adapter: Adapter, local: SessionFile, incoming: SessionFil
   return holdsBytes(local, incoming, afterHeader) && firstName(adapter, local) === firstName(adapter, incoming);
 }
 
-/** The conversation in a log after its first `shared` records. It is inert, so it rests on nothing but those. */
-export function recordsAfter(adapter: Adapter, log: SessionFile, shared: number): Generator<Buffer> {
-  return skipRecords(adapter, filtered(adapter, log), shared);
-}
-
 function* skipRecords({ format }: Adapter, inert: SessionFile, count: number): Generator<Buffer> {
   const identify = format.identify();
   let passed = 0;

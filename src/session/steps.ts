@@ -51,7 +51,7 @@ export function* stepsOf(items: Iterable<Item>, leftOut?: Tally): Generator<Step
 }
 
 /** The step with what its call means. */
-export function understood(step: Step, dialect: Dialect | undefined): Step {
+export function withMeaning(step: Step, dialect: Dialect | undefined): Step {
   if (!('calls' in step) || step.calls.length === 0) return step;
   return { ...step, calls: step.calls.map((call) => ({ ...call, shared: toShared(dialect, call.name, call.input) })) };
 }

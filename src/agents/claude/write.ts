@@ -2,7 +2,7 @@ import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import type { Conversation, FinishedCall, Picture, PortableItem } from '../../session/conversation.ts';
 import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
-import { linked } from '../../session/linking.ts';
+import { linked } from '../../session/ids.ts';
 import { patchForEdits } from '../../session/patches.ts';
 import { type Dialect, eachOf, plainTodos } from '../../session/tools.ts';
 import { treeOf } from './read.ts';

@@ -1,7 +1,7 @@
 import type { Json } from '../../jsonl/json.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import { Digest, wholeOrNothing } from '../../session/digest.ts';
-import { stepsOf, understood } from '../../session/steps.ts';
+import { stepsOf, withMeaning } from '../../session/steps.ts';
 import { readConversation } from './read.ts';
 import { dialect } from './write.ts';
 
@@ -55,7 +55,7 @@ export class RolloutDigest {
   #read(): void {
     const lines = Buffer.concat(this.#waiting.flatMap((line) => [line, Buffer.from('\n')]));
     for (const step of stepsOf(readConversation({ name: TRANSCRIPT, read: () => [lines] })))
-      this.#digest.add(understood(step, dialect));
+      this.#digest.add(withMeaning(step, dialect));
     this.#waiting = [];
     this.#waitingBytes = 0;
   }

@@ -3,9 +3,8 @@ import { entriesOf, isFolder, readText } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import { isSettings, readSettings, type Settings } from '../../base/settings/documents.ts';
 import { osOfPath, samePath } from '../../rewrite/index.ts';
-import { UNKNOWN_PROJECT } from '../../session/adapter.ts';
+import { isUnknownProject, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { Scan } from '../../session/stores/scan.ts';
-import { isUnknownProject } from '../../session/unknown-project.ts';
 import { hashesNear, hashOf, pathInTexts, textsIn } from './hashes.ts';
 
 // Gemini CLI 0.72.0 allocates a project's folder name, its slug, and records it in a registry and in two markers.

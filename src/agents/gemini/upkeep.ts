@@ -5,21 +5,21 @@ import type { Host } from '../../base/host.ts';
 import { isSettings, readSettings, type Settings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type {
-  ChangeContext,
-  Diagnosis,
-  Problem,
-  ProjectMove,
-  Retention,
-  SettingsReader,
-  Upkeep,
+import {
+  type ChangeContext,
+  type Diagnosis,
+  isUnknownProject,
+  type Problem,
+  type ProjectMove,
+  type Retention,
+  type SettingsReader,
+  type Upkeep,
 } from '../../session/adapter.ts';
 import { editText } from '../../session/stores/documents.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { joinMemory, refile, removeFiles } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
-import { isUnknownProject } from '../../session/unknown-project.ts';
 import {
   asRecorded,
   dataDir,

@@ -1,7 +1,7 @@
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import type { Conversation, FinishedCall, Picture, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
-import { linked } from '../../session/linking.ts';
+import { linked } from '../../session/ids.ts';
 import { lastIn } from '../../session/note.ts';
 import { patchForEdits } from '../../session/patches.ts';
 import { type Dialect, eachOf } from '../../session/tools.ts';

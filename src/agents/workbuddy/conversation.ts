@@ -6,7 +6,7 @@ import { ancestry, bridge, offBranch, readBranch } from '../../session/branch.ts
 import { fromDataUrl, inputOf, toDataUrl } from '../../session/content.ts';
 import type { Conversation, Item, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
-import { linked } from '../../session/linking.ts';
+import { linked } from '../../session/ids.ts';
 import type { Dialect } from '../../session/tools.ts';
 import { resultParts } from './blobs.ts';
 import {

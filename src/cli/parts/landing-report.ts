@@ -2,7 +2,7 @@ import type { Host } from '../../base/host.ts';
 import { oneLine, plural } from '../../base/text.ts';
 import type { LandResult } from '../../flows/land/index.ts';
 import type { LandedSession } from '../../flows/land/sessions.ts';
-import { isUnknownProject } from '../../session/unknown-project.ts';
+import { isUnknownProject } from '../../session/adapter.ts';
 import { asideLines } from './files-report.ts';
 import { abridged, commandLine, listed, section } from './printing.ts';
 import { statusCounts } from './session-lines.ts';

@@ -3,7 +3,7 @@ import { groupState, inBrief } from '../../flows/findings.ts';
 import type { LandReport } from '../../flows/land/index.ts';
 import type { Placement } from '../../flows/land/placement.ts';
 import type { LandedSession } from '../../flows/land/sessions.ts';
-import { hasState, realLosses } from '../../flows/losses.ts';
+import { hasState, realLosses } from '../../session/counts.ts';
 import { asideLines, grantLines, landingFileLines, withheldLines } from './files-report.ts';
 import { abridged, counted, labelled, section, table } from './printing.ts';
 import { messageLines, oneSessionLines, sessionRow, sessionRows, statusWord } from './session-lines.ts';

@@ -17,12 +17,11 @@ import type { PortableItem } from '../../session/conversation.ts';
 import { DIGEST_HEADING, tokensOf } from '../../session/digest.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, filtered, sieveFor, sift } from '../../session/filtering.ts';
-import { finderIn } from '../../session/finder.ts';
-import { type Step, understood } from '../../session/steps.ts';
+import { type Step, withMeaning } from '../../session/steps.ts';
 import { chain } from '../../session/stores/landing.ts';
 import type { Incoming } from '../land/reconcile.ts';
-import type { Masking } from '../masking.ts';
-import { prepareFullMasking } from '../masking.ts';
+import { type Masking, prepareFullMasking } from '../masking.ts';
+import { finderIn } from '../select.ts';
 import { type Continuation, continuationOf } from './continuation.ts';
 import { budgetBeside, budgetFor, cutFor, mayHaveDigest, type Size, sizeOf, sizeText } from './fit.ts';
 import { noticeOf } from './notice.ts';
@@ -108,7 +107,7 @@ export class Converter {
     const target = this.#target;
     const budget = this.#budget;
     const prose = proseMeasure();
-    const measure = this.#textOnly ? (step: Step) => prose(understood(step, adapter.format.dialect)) : undefined;
+    const measure = this.#textOnly ? (step: Step) => prose(withMeaning(step, adapter.format.dialect)) : undefined;
     const staged = await stageSteps(original, { stage: this.#context.stage, leftOut, masking, measure, signal });
     if (staged.outline.length === 0) return undefined;
     leftOut.add('side files, such as subagent logs and plans', files.filter(({ name }) => name.includes('/')).length);
@@ -172,7 +171,7 @@ export class Converter {
     const lastSummaryTime = outline.findLast(({ kind }) => kind === 'summary')?.time ?? 0;
     // The source's summary is not carried, but a digest can still use it.
     function* held(): Generator<Step> {
-      for (const step of ownSteps(target, files)) yield understood(step, { tools });
+      for (const step of ownSteps(target, files)) yield withMeaning(step, { tools });
       yield* where(staged.steps, (step, position) => position === summary && step.time > lastSummaryTime);
     }
     const budget = this.#isBudgetGiven ? this.#budget : budgetBeside(outline, this.#budget);

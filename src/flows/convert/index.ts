@@ -4,9 +4,8 @@ import { BusyError, errorMessage, UsageError } from '../../base/errors.ts';
 import type { Host, StoreChoice } from '../../base/host.ts';
 import { Tally } from '../../base/tally.ts';
 import type { Stage } from '../../journal/stage.ts';
-import type { Adapter, LandContext } from '../../session/adapter.ts';
-import { isUnknownProject } from '../../session/unknown-project.ts';
-import { choosesTurns, excerptOf, type Going } from '../excerpt.ts';
+import { type Adapter, isUnknownProject, type LandContext } from '../../session/adapter.ts';
+import { choosesTurns, excerptOf, type SessionWithFiles } from '../excerpt.ts';
 import { commitPlanned, type PlannedChanges, planOnStage, summaryOf } from '../land/operation.ts';
 import { planIncoming } from '../land/sessions.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
@@ -164,7 +163,7 @@ class Conversions {
     }
   }
 
-  #chosenOf(source: SourceSession, leftOut: Tally): Going {
+  #chosenOf(source: SourceSession, leftOut: Tally): SessionWithFiles {
     const { adapter, session } = source;
     const options = this.#options;
     const isExcerpt = choosesTurns(options);

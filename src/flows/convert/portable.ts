@@ -2,9 +2,9 @@ import type { Tally } from '../../base/tally.ts';
 import type { FinishedCall, PortableItem, Reply } from '../../session/conversation.ts';
 import { BYTES_PER_TOKEN, cutMiddle, DIGEST_HEADING, Digest, tokensIn, tokensOf } from '../../session/digest.ts';
 import { convertedIdFrom } from '../../session/ids.ts';
-import { type Lasting, Standing } from '../../session/standing.ts';
 import { NO_RESULT, type Step } from '../../session/steps.ts';
 import { type Dialect, fromShared } from '../../session/tools.ts';
+import { type Lasting, WorkSoFar } from '../../session/work-so-far.ts';
 import { digestTokens } from './fit.ts';
 
 export interface Carrying {
@@ -40,11 +40,9 @@ export function* portable(steps: Iterable<Step>, carrying: Carrying): Generator<
 function* carried(steps: Iterable<Step>, carrying: Carrying): Generator<PortableItem> {
   const { dialect, textOnly, budget, notice, held = [], cut, leftOut } = carrying;
   const digest = new Digest();
-  const prose = new Prose(digest.standing, leftOut);
+  const prose = new Prose(digest.work, leftOut);
   const summary = ({ id, time }: Pick<Step, 'id' | 'time'>, own?: string): PortableItem => {
-    const texts = own
-      ? [own, ...lacking(own, digest.standing, budget)]
-      : [digest.text(digestTokens(budget), { textOnly })];
+    const texts = own ? [own, ...lacking(own, digest.work, budget)] : [digest.text(digestTokens(budget), { textOnly })];
     return { kind: 'compaction', id, time, summary: [notice, ...texts].filter(Boolean).join('\n\n') };
   };
   let position = 0;
@@ -74,16 +72,16 @@ function* carried(steps: Iterable<Step>, carrying: Carrying): Generator<Portable
 const PLAN_SHARE = 0.1;
 
 /** After its own summary, an agent shows its model the plan and the to-do list by means that do not travel. */
-function lacking(summary: string, standing: Standing, budget: number): string[] {
+function lacking(summary: string, work: WorkSoFar, budget: number): string[] {
   if (summary.includes(DIGEST_HEADING)) return [];
-  const { plan = '', todoList } = standing;
+  const { plan = '', todoList } = work;
   return [
     summary.includes(plan) ? '' : `[The plan]\n${cutMiddle(plan, budget * PLAN_SHARE * BYTES_PER_TOKEN)}`,
-    summary.includes(todoList) ? '' : todoText(standing),
+    summary.includes(todoList) ? '' : todoText(work),
   ];
 }
 
-const todoText = ({ todoList }: Standing): string => todoList && `[To-do list]\n${todoList}`;
+const todoText = ({ todoList }: WorkSoFar): string => todoList && `[To-do list]\n${todoList}`;
 
 /** The strictest of the vendors' rules for a tool's name. */
 const validName = (name: string): string =>
@@ -106,15 +104,15 @@ function translated(call: FinishedCall, reply: string, dialect: Dialect | undefi
 
 /** For `textOnly`: joins the parts of a reply, and spells out what the calls between them held that must last. */
 class Prose {
-  readonly #standing: Standing;
+  readonly #work: WorkSoFar;
   readonly #leftOut?: Tally;
   #texts: string[] = [];
   /** The reply has its last step's id, and so gets another if it grows. */
   #last?: Reply;
   #changesTodos = false;
 
-  constructor(standing: Standing, leftOut?: Tally) {
-    this.#standing = standing;
+  constructor(work: WorkSoFar, leftOut?: Tally) {
+    this.#work = work;
     this.#leftOut = leftOut;
   }
 
@@ -135,21 +133,19 @@ class Prose {
   }
 
   *flush(): Generator<PortableItem> {
-    const text = [...this.#texts, this.#changesTodos && todoText(this.#standing)].filter(Boolean).join('\n\n');
+    const text = [...this.#texts, this.#changesTodos && todoText(this.#work)].filter(Boolean).join('\n\n');
     if (text && this.#last) yield { ...this.#last, text, calls: [] };
     this.#texts = [];
     this.#changesTodos = false;
   }
 }
 
-/** What each step of one conversation, in order, will cost once its calls are left out. They must be `understood`. */
+/** What each step of one conversation, in order, will cost once its calls are left out. They must come from `withMeaning`. */
 export function proseMeasure(): (step: Step) => number {
-  const standing = new Standing();
+  const work = new WorkSoFar();
   return (step) => {
     if (!('calls' in step)) return tokensOf(step);
-    const { asked = '', answer = '', report = '', changesTodos } = standing.add(step);
-    return (
-      tokensOf({ ...step, calls: [] }) + tokensIn(asked + answer + report + (changesTodos ? standing.todoList : ''))
-    );
+    const { asked = '', answer = '', report = '', changesTodos } = work.add(step);
+    return tokensOf({ ...step, calls: [] }) + tokensIn(asked + answer + report + (changesTodos ? work.todoList : ''));
   };
 }

@@ -11,7 +11,7 @@ import { createMasker } from '../../redact/index.ts';
 import { type Adapter, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import type { Item, Picture } from '../../session/conversation.ts';
 import { BYTES_PER_TOKEN, DIGEST_HEADING, tokensOf } from '../../session/digest.ts';
-import { type Step, stepsOf, understood } from '../../session/steps.ts';
+import { type Step, stepsOf, withMeaning } from '../../session/steps.ts';
 import type { ToolForm } from '../../session/tools.ts';
 import type { Masking } from '../masking.ts';
 import { LINES, type Values } from './lines-task.ts';
@@ -152,7 +152,7 @@ export async function stageSteps(
     for (const step of parsed<Step | Titled>(paths)) {
       if ('title' in step) continue;
       step.id = outline[position++].id;
-      yield understood(withPictures(step, back), { tools });
+      yield withMeaning(withPictures(step, back), { tools });
     }
   }
   const [first] = parsed<Titled>(paths);

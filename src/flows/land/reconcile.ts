@@ -19,10 +19,10 @@ import {
 import { fillsMasks, isSameUnmasked } from '../../session/extras/merge.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, filtered, sieveFor, sift } from '../../session/filtering.ts';
-import type { Finder } from '../../session/finder.ts';
 import { type ComparedFile, firstName, holdsBytes, lineageOf, trace } from '../../session/lineage.ts';
 import { asHandedOver } from '../handing-over.ts';
 import { installedAgents } from '../programs.ts';
+import type { Finder } from '../select.ts';
 import type { News } from './closing.ts';
 import { withLocalMasks } from './renumber.ts';
 

@@ -12,10 +12,10 @@ import {
   landingOf,
   type StagedFile,
 } from '../../session/adapter.ts';
-import { type Finder, finderIn } from '../../session/finder.ts';
 import type { LandedWork } from '../../work/types.ts';
 import type { CarryOptions } from '../convert/types.ts';
 import { installedAgents } from '../programs.ts';
+import { type Finder, finderIn } from '../select.ts';
 import type { Arrangement } from './arrangement.ts';
 import { codeIn, finished } from './closing.ts';
 import { type Incoming, outdatedFiles, readOnlyOutcome, reconcile } from './reconcile.ts';

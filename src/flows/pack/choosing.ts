@@ -5,7 +5,7 @@ import type { Contents } from '../../carriers/contents.ts';
 import type { LeftOut } from '../../session/counts.ts';
 import { unreachedFiles } from '../../session/pruning.ts';
 import { promptsIn } from '../../session/turns.ts';
-import { choosesTurns, excerptOf, type Going, liveAndInert, type TurnOptions } from '../excerpt.ts';
+import { choosesTurns, excerptOf, liveAndInert, type SessionWithFiles, type TurnOptions } from '../excerpt.ts';
 import { handingTurns, mayHaveLeftTurns, turnsLeftBehind, withoutTurns } from '../handing-over.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
 import { type FlowOptions, hostOf } from '../options.ts';
@@ -33,7 +33,7 @@ export function withChoices(host: Host, contents: Contents, options: ChoiceOptio
     if (!isExcerpt && !options.this && !mayNeedCutting(host, item)) return item;
     const leftOut = new Tally<LeftOut>();
     const { handing, ...whole } = shareable(host, item, options, leftOut);
-    const going: Going = isExcerpt ? excerptOf(adapter, whole, options, leftOut) : whole;
+    const going: SessionWithFiles = isExcerpt ? excerptOf(adapter, whole, options, leftOut) : whole;
     // An excerpt comes back as a session of its own, so it needs no record of what stayed.
     return { adapter, ...going, files: () => going.files, leftOut, handing: going.excerpt ? undefined : handing };
   });
@@ -55,7 +55,7 @@ export function shareable(
   { adapter, session }: Stored,
   selection: Selection,
   leftOut: Tally<LeftOut>,
-): Going & { handing: string[] } {
+): SessionWithFiles & { handing: string[] } {
   const live = liveAndInert(adapter, { session, files: adapter.store.files(host, session) }, leftOut);
   const [whole, ...others] = live.files;
   const handing = selection.this && adapter.format.cut ? handingTurns(adapter, whole) : [];

@@ -8,9 +8,9 @@ import { plural } from '../../base/text.ts';
 import type { Contents } from '../../carriers/contents.ts';
 import { withAccounts } from '../../session/accounts.ts';
 import type { Adapter } from '../../session/adapter.ts';
+import { strayNotes } from '../../session/drift.ts';
 import { readMachineExtras, readMemory } from '../../session/extras/read.ts';
 import { findSessions, isInside, projectMatcher, type Stored, selectSessions } from '../select.ts';
-import { strayNotes } from '../unknown.ts';
 import { type ChoiceOptions, withChoices } from './choosing.ts';
 import { addWork, noteWorkLeftBehind } from './work.ts';
 

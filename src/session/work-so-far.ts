@@ -23,7 +23,7 @@ export interface Lasting {
 }
 
 /** Where the work stands, as a conversation is read: the plan, the to-do list and the files edited. */
-export class Standing {
+export class WorkSoFar {
   plan?: string;
   readonly files = new Set<string>();
   #todos: Todo[] = [];
