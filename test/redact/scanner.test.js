@@ -24,6 +24,11 @@ test.each(HARMLESS_TEXTS)('keeps %j', (template) => {
   for (const depth of DEPTHS) expect(redactNested(fill(template, depth), depth)).toBe(fill(template, depth));
 });
 
+test('masks a password that a sentence without spaces follows', () => {
+  const password = fill('Tq7{a:9}');
+  expect(redact(`DB_PASSWORD=${password}，然后重启，再试`)).not.toContain(password);
+});
+
 test('knows 150 kinds by their format, each with a name that fits in a mask', () => {
   const kinds = new Set(FORMATS.map(([kind]) => kind));
   expect(kinds.size).toBeGreaterThanOrEqual(150);

@@ -144,7 +144,7 @@ export function isSecret(found: Value, strength: Strength, binding: Binding): bo
   if (strength === 'hint') return isGenerated(value, binding === 'adjacent' ? 20 : 16);
   if (!(strength === 'password' ? isPassword(found, binding) : isToken(found, binding))) return false;
   if (isHarmless(value) || IS_STANDARD.test(value) || isPasswordInOtherLanguage(value)) return false;
-  return ![ASIAN_LABEL, SENTENCE_IN_OTHER_SCRIPT].some((label) => label.test(value.slice(0, 128)));
+  return !ASIAN_LABEL.test(value.slice(0, 128)) && !(quoted && SENTENCE_IN_OTHER_SCRIPT.test(value.slice(0, 128)));
 }
 
 /** Hashes and ids are all around, so they need a firmer context than other random text. */
