@@ -76,3 +76,15 @@ test('a session here that cannot be read costs a restore only itself', async () 
   expect(sessions).toMatchObject([{ id: good.id, status: 'new' }]);
   expect(notes.join()).toContain(bad.id);
 });
+
+test('a session in which a value cannot be masked costs only itself, at every push', async () => {
+  const { alex, remote } = await pair();
+  const value = password();
+  const call = { type: 'tool_use', id: `toolu_${value}`, name: 'Bash', input: {} };
+  const stuck = writeSession(alex, [user(`DB_PASSWORD=${value}`), assistant([call])]);
+  const sound = say(alex, `Try ${value}`);
+  const notes = [expect.stringMatching(`^Left out Claude Code session ${stuck.id}: it holds a secret where no`)];
+  expect(await syncPush({ host: alex.host })).toMatchObject({ sessions: [{ id: sound.id }], notes, sent: true });
+  expect(await syncPush({ host: alex.host })).toMatchObject({ sessions: [], notes, sent: false });
+  expect(remote.everything().toString()).not.toMatch(new RegExp(`${value}|${stuck.id}`));
+});

@@ -23,7 +23,8 @@ import { SealContext } from '../pack/context.ts';
 import type { Reviewable } from '../pack/index.ts';
 import { Packing, type Revision } from '../pack/packing.ts';
 import { type Sealing, sealingOf } from '../pack/seal.ts';
-import type { PackSummary } from '../pack/summary.ts';
+import { labelOf } from '../pack/spooler.ts';
+import { type PackSummary, StuckSecretError, UNMASKABLE } from '../pack/summary.ts';
 import { type Growth, keepGrowths, noteGrowths, sealGrowths } from './growth.ts';
 import { MaskedBefore } from './masked.ts';
 import { meansMachine, projectStore, type SyncOptions } from './open.ts';
@@ -109,6 +110,8 @@ export async function preparePush(options: SyncPushOptions = {}): Promise<Prepar
   }
 }
 
+const STUCK = `it holds ${UNMASKABLE}`;
+
 /** A push as it will be stored. */
 interface Sealed {
   index: PushIndex;
@@ -157,13 +160,21 @@ class NewPush implements PreparedPush {
     const { checkout, remarks } = await this.#describe(packing);
     const names = [...packing.sessions.map(({ session }) => session.title), ...packing.files.map(({ name }) => name)];
     this.#masked.recall(packing, toTextLines([...remarks, ...names]));
-    const seal = (): Promise<Sealing> => this.#seal(packing, checkout, remarks);
+    const seal = (): Promise<Sealing> => this.#sealWhatCanGo(packing, checkout, remarks);
     const revise = async (revision: Revision): Promise<void> => {
       packing.revise(revision);
       this.#masked.addTexts(revision.mask ?? []);
       Object.assign(this.preview ?? {}, await seal());
     };
-    this.preview = { ...(await seal()), revise };
+    try {
+      this.preview = { ...(await seal()), revise };
+    } catch (error) {
+      if (!(error instanceof StuckSecretError && error.files.every((file) => file.startsWith('sessions/')))) throw error;
+      // Those that are left will be stuck at every push, which must still send what the remote lacks.
+      const notes = [...packing.notes, ...packing.sessions.map((item) => `Left out ${labelOf(item)}: ${STUCK}.`)];
+      this.result.notes = new SealContext(packing).shown(notes);
+      this.#growths = [];
+    }
   }
 
   readonly commit = async (): Promise<SyncPushResult> => {
@@ -190,6 +201,16 @@ class NewPush implements PreparedPush {
       askGit(host, project.root, ['config', 'user.name']),
     ]);
     return { checkout, remarks: [this.#options.message ?? '', author ?? '', checkout?.branch ?? ''] };
+  }
+
+  async #sealWhatCanGo(packing: Packing, state: Checkout | undefined, remarks: string[]): Promise<Sealing> {
+    try {
+      return await this.#seal(packing, state, remarks);
+    } catch (error) {
+      if (!(error instanceof StuckSecretError && packing.leaveOut(error.files, STUCK))) throw error;
+      this.#growths = this.#growths.filter(({ spooled }) => packing.sessions.includes(spooled));
+      return this.#sealWhatCanGo(packing, state, remarks);
+    }
   }
 
   async #seal(packing: Packing, state: Checkout | undefined, remarks: string[]): Promise<Sealing> {
