@@ -110,10 +110,7 @@ function keepBlock(block: Json, context: FilterContext): boolean {
   const type = block.text('type') ?? '';
   if (type === 'thinking' || type === 'redacted_thinking') return keepsReasoning(context);
   if (block.get('signature') && !keepsSignature(context)) block.delete('signature');
-  // Cline would fetch an image that is only an address.
-  if (type === 'image' && !/^[\w+/=\s]+$/.test(block.text('data')?.slice(0, 64) ?? ''))
-    return leaveOut(context, 'links to attachments');
-  if (type === 'image' || type === 'tool_result') context.kept.add('images', imagesIn(block).length);
+  if (!keepImages(block, context)) return false;
   const keys = BLOCK_KEYS.get(type);
   if (context.state) return true;
   if (!keys) return leaveOut(context, 'attachments');
@@ -121,8 +118,22 @@ function keepBlock(block: Json, context: FilterContext): boolean {
   return true;
 }
 
+/** Cline would fetch an image that is only an address, also inside a result. Base64 has no colon. */
+function keepImages(block: Json, context: FilterContext): boolean {
+  if (block.text('type') !== 'image') {
+    const parts = partsOf(block);
+    if (parts?.isArray) parts.keepItems((part) => keepImages(part, context));
+    return true;
+  }
+  if (block.text('data')?.includes(':') !== false) return leaveOut(context, 'links to attachments');
+  context.kept.add('images');
+  return true;
+}
+
+const partsOf = (block: Json): Json | undefined => block.get('content') ?? block.get('result');
+
 /** The block if it is an image, or else those in its content. A tool nests them in its results. */
 export function imagesIn(block: Json): Json[] {
   if (block.text('type') === 'image') return block.get('data')?.isString ? [block] : [];
-  return ((block.get('content') ?? block.get('result'))?.items() ?? []).flatMap(imagesIn);
+  return (partsOf(block)?.items() ?? []).flatMap(imagesIn);
 }

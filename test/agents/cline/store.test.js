@@ -240,3 +240,19 @@ describe('a task of the older extension', () => {
     expect(adapter.store.list(alex.host)).toMatchObject([{ id, project: destination }]);
   });
 });
+
+test('an image that is only an address stays behind, wherever it stands', async () => {
+  const [alex, sam] = twoMachines();
+  const image = (data) => ({ type: 'image', mediaType: 'image/png', data });
+  const link = 'http://127.0.0.1:9/pixel.png';
+  const content = [image(link), { query: 'shot.png', result: [image(link), image(PNG)], success: true }];
+  const id = writeSession(alex, [
+    message('user', [text('Look'), image(' '.repeat(80) + link)]),
+    message('assistant', [{ type: 'tool_use', id: 'call_1', name: 'read_files', input: {} }]),
+    message('user', [{ type: 'tool_result', tool_use_id: 'call_1', name: 'read_files', content }]),
+  ]);
+  await handOver(alex, sam, { ids: [id] });
+  const landed = JSON.stringify(documentOf(sam, id, '.messages.json'));
+  expect(landed).toContain(PNG);
+  expect(landed).not.toContain(link);
+});
