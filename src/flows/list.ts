@@ -96,7 +96,7 @@ export function shortIds(ids: string[]): Map<string, string> {
       const neighbours = [sorted[index - 1], sorted[index + 1]];
       const isShared = (start: string): boolean => neighbours.some((other) => other?.folded.startsWith(start));
       // A word with which all of an agent's ids start says nothing.
-      let length = SHORTEST_ID + (/^[a-z]{4,}-(?=\w{8}-)/.exec(id)?.[0].length ?? 0);
+      let length = SHORTEST_ID + (/^[a-z]{4,}[-_](?=\w{8}-)/.exec(id)?.[0].length ?? 0);
       while (length < id.length && isShared(folded.slice(0, length))) length++;
       return [id, id.slice(0, length)];
     }),

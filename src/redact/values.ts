@@ -147,6 +147,7 @@ const STARTS_LOCATION = either(
   /^~[\\/]|^\.\.?[\\/]/, // from the home, or from here
   /^[A-Za-z]:[\\/]|^\\\\/, // a drive or a share
   /^#[a-z]{20,}$/, // a heading's anchor
+  /^[a-z-]{4,}\/[\da-f]{64}@v\d+$/, // a version of a file that is stored under its hash
 );
 const FILE_OR_DOMAIN =
   /\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|md|env|[jt]sx?|py|sh|html|png|jpg|com|org|io)$/;

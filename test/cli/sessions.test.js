@@ -56,6 +56,7 @@ test('a short id stays unique among the sessions that a filter hides', async () 
     'ses_abcx',
   ]);
   expect([...shortIds(['session-7961955e-a255']).values()]).toEqual(['session-7961955e']);
+  expect([...shortIds(['session_1d393f14-c951']).values()]).toEqual(['session_1d393f14']);
 });
 
 test('--search finds what was said, however it is cased or stored, and nothing else', async () => {

@@ -442,6 +442,8 @@ export const HARMLESS_TEXTS = [
   'Pass the --password flag, or --password PASSWORD',
   'Password: must be at least 8 characters',
   '{"password":"Enter your password","forgotPassword":"Forgot it?","passwordLabel":"Passwort"}',
+  '{"timeToFirstTokenMs":1221.7728850000001,"interTokenLatencyMs":0.18791230000000002,"token":1.8791230000000002e-7}',
+  '{"entry":{"key":"file-history/{h:64}@v1"}}',
   '{"secret":false,"max_tokens":100000,"token_type":"bearer","credential":"key","apiKeySource":"none"}',
   '["password","username"]',
   '<input type="password" name="password" autocomplete="current-password">',

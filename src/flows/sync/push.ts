@@ -169,7 +169,8 @@ class NewPush implements PreparedPush {
     try {
       this.preview = { ...(await seal()), revise };
     } catch (error) {
-      if (!(error instanceof StuckSecretError && error.files.every((file) => file.startsWith('sessions/')))) throw error;
+      if (!(error instanceof StuckSecretError && error.files.every((file) => file.startsWith('sessions/'))))
+        throw error;
       // Those that are left will be stuck at every push, which must still send what the remote lacks.
       const notes = [...packing.notes, ...packing.sessions.map((item) => `Left out ${labelOf(item)}: ${STUCK}.`)];
       this.result.notes = new SealContext(packing).shown(notes);

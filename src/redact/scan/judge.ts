@@ -72,9 +72,12 @@ function isCode(value: string, binding: Binding): boolean {
   return isMemberOrCall(value) && (isWords(value) || value.includes('()')) && !DOTTED_PASSWORD.test(value);
 }
 
+/** A measurement, such as a time to the first token. As a mask it would be text, which a strict reader refuses. */
+const FRACTION = /^-?(?:\d+\.\d{1,6}|\d{1,7}\.\d+)(?:e[-+]?\d+)?$/;
+
 /** Whether a value is long and random enough to be taken for a key on little other evidence. */
 export function isGenerated(value: string, minLength: number): boolean {
-  if (value.length < minLength || !TOKEN_ALPHABET.test(value) || isSlug(value)) return false;
+  if (value.length < minLength || !TOKEN_ALPHABET.test(value) || isSlug(value) || FRACTION.test(value)) return false;
   return /[A-Za-z\d]{5}/.test(value) && isRandom(value, minLength) && !isHarmless(value);
 }
 
@@ -128,8 +131,8 @@ const OTHER_TOKEN =
 
 function isToken({ value, quoted }: Value, binding: Binding): boolean {
   if (binding === 'adjacent') return isGenerated(value, /^[A-Z]?[a-z]+$/.test(value) ? 20 : 12);
-  if (value.length < 8 || OTHER_TOKEN.test(value)) return false;
-  if (/^[\d.]+$/.test(value)) return value.length >= 12 && !/^\d+\.\d{1,6}$/.test(value);
+  if (value.length < 8 || OTHER_TOKEN.test(value) || FRACTION.test(value)) return false;
+  if (/^[\d.]+$/.test(value)) return value.length >= 12;
   if (isRandom(value, /\d/.test(value) ? 8 : 14) || isUnlikelyName(value)) return true;
   if (binding === 'setting' && !quoted) return isMixed(value) || value.length >= 16 || /secret/i.test(value);
   return isMixed(value) && /\d\d|[!@#$%]/.test(value) && (quoted || /\d{3}/.test(value));
