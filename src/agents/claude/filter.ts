@@ -43,7 +43,8 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
     const slug = record.text('slug');
     if (!/^[\w-]+$/.test(slug ?? '')) record.delete('slug');
     else if (name === TRANSCRIPT) context.kept.add(`plan ${slug}`);
-    const planFile = stays && context.state && name === TRANSCRIPT && record.get('attachment')?.text('planFilePath');
+    const mayNamePlan = stays && name === TRANSCRIPT && (context.state || isMessage);
+    const planFile = mayNamePlan && record.get('attachment')?.text('planFilePath');
     if (planFile) context.kept.add(`plan ${planFile}`);
     chain.keep(record);
     mendCompaction(record, chain);
