@@ -131,9 +131,12 @@ async function examine(
   const { manifest } = bundle;
   requireFewEnough(host, manifest.sessions);
   const adapters = await adaptersOf(manifest, notes);
+  const isRead = read !== undefined || (bundle.plainBytes ?? bundle.bytes) <= MOST_SURVEYED_BYTES;
   const wanted = manifest.sessions.flatMap((entry) => {
-    const adapter = adapters.get(entry.agent);
-    return adapter ? { entry, adapter, policy: INERT, project: projectAt(manifest, entry.project).path } : [];
+    const [adapter, project] = [adapters.get(entry.agent), projectAt(manifest, entry.project).path];
+    return adapter
+      ? { entry, adapter, policy: INERT, project, summary: isRead ? { id: entry.id, project } : undefined }
+      : [];
   });
   const roots = plainRoots(manifest.roots);
   const localising = { roots, destinations: [{ targets: roots }], exceptions: new Map() };
@@ -164,13 +167,11 @@ async function examine(
     masks: new Map(),
     secrets: createScanner(rules)(outside, 'json').findings.map(({ kind }) => kind),
   });
-  const isRead = read !== undefined || (bundle.plainBytes ?? bundle.bytes) <= MOST_SURVEYED_BYTES;
   const unpacked = await unpackWithState(bundle, {
     localising,
     sessions: wanted,
     stage,
     countOnly: !isRead,
-    countsDamage: isRead,
     audit: rules,
     onAudit,
     signal,
@@ -217,7 +218,7 @@ async function examine(
   };
   maskShownText(host, inspection);
   const content = { ...readable(inspection, unpacked, rules, code?.files), roots: manifest.roots };
-  const survey = surveyOf(isRead ? content : { ...content, sessions: [] }, manifest, secrets.size > 0);
+  const survey = surveyOf(isRead ? content : { ...content, sessions: [] }, unpacked, manifest, secrets.size > 0);
   for (const [mask, file] of firstFiles) survey.addUnplaced(mask, `the records of ${placeOf(file)}`);
   inspection.masked = survey.secrets;
   if (isRead) inspection.edited = survey.edited;
@@ -233,14 +234,15 @@ async function unpackWithState(bundle: Source, options: UnpackOptions): Promise<
   const isExport = bundle.manifest.kind === 'export';
   const unpacked = await unpack(bundle, { ...options, readsState: isExport });
   const sessions = isExport ? [] : unpacked.sessions.filter(({ wasFiltered }) => wasFiltered);
-  const onlyState = { sessions, readsState: true, countOnly: true, countsDamage: false, audit: undefined };
+  const onlyState = { sessions, readsState: true, countOnly: true, audit: undefined };
   const read = sessions.length > 0 ? await unpack(bundle, { ...options, ...onlyState }) : unpacked;
   return { ...unpacked, state: statesOf(read.sessions) };
 }
 
-function surveyOf({ sessions, extras }: Readable, manifest: Manifest, hasExposed: boolean): Survey {
+function surveyOf({ sessions, extras }: Readable, unpacked: Unpacked, manifest: Manifest, hasExposed: boolean): Survey {
   const survey = new Survey();
-  for (const session of sessions) survey.addSession(session);
+  for (const [index, session] of sessions.entries())
+    survey.add((!hasExposed && unpacked.sessions[index].survey) || Survey.of(session));
   for (const file of extras) survey.addFile(file, file.name.replace(/^code\/\d+\//, ''));
   survey.addText(manifest.message ?? '', 'the message');
   for (const { title } of manifest.sessions) survey.addText(title, 'a title');

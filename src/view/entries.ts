@@ -1,7 +1,6 @@
 import { formatBytes, oneLine } from '../base/text.ts';
 import { type Adapter, type SessionFile, TRANSCRIPT } from '../session/adapter.ts';
 import type { Image, Item, Picture, ToolCall, ToolResult } from '../session/conversation.ts';
-import type { ReadableSession } from '../session/readable.ts';
 import { numberedItems } from '../session/turns.ts';
 import type { Setting } from './diffs.ts';
 
@@ -79,7 +78,7 @@ export class SessionReader {
   }
 }
 
-export function settingOf({ summary, adapter }: ReadableSession): Setting {
+export function settingOf({ summary, adapter }: { summary: { project: string }; adapter: Adapter }): Setting {
   return { project: summary.project, dialect: adapter.format.dialect };
 }
 

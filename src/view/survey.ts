@@ -31,6 +31,10 @@ export interface EditedFile {
   removed: number;
 }
 
+/** A survey as plain data. */
+export type Surveyed = Pick<Survey, 'secrets' | 'edited'>;
+
+type Session = Omit<ReadableSession, 'summary'> & { summary: { id: string; project: string } };
 type Turn = MaskedSecret['turns'][number];
 
 const MASKS = new RegExp(MASK_PATTERN.source, 'g');
@@ -65,7 +69,36 @@ export class Survey {
     return [...this.#edited.values()].sort((a, b) => Number(isAbsolutePath(a.path)) - Number(isAbsolutePath(b.path)));
   }
 
-  addSession(session: ReadableSession): void {
+  /** Takes in the survey of a further session. */
+  add({ secrets, edited }: Surveyed): void {
+    for (const secret of secrets) {
+      const known = this.#secrets.get(secret.mask) ?? { ...secret, turns: [] };
+      this.#secrets.set(secret.mask, known);
+      known.name ??= secret.name;
+      for (const turn of secret.turns) known.turns.push(turn);
+    }
+    for (const file of edited) this.#addEdits(file);
+  }
+
+  #addEdits(file: EditedFile): void {
+    const key = placeOfFile(file.project, file.path);
+    const { edits = 0, added = 0, removed = 0 } = this.#edited.get(key) ?? {};
+    this.#edited.set(key, {
+      ...file,
+      edits: edits + file.edits,
+      added: added + file.added,
+      removed: removed + file.removed,
+    });
+  }
+
+  /** Reads one session, on any thread. */
+  static of(session: Session): Surveyed {
+    const survey = new Survey();
+    survey.#read(session);
+    return { secrets: survey.secrets, edited: survey.edited };
+  }
+
+  #read(session: Session): void {
     const reader = new SessionReader(session);
     const setting = settingOf(session);
     let turn: Turn | undefined;
@@ -125,16 +158,8 @@ export class Survey {
     }
 
     const { project } = setting;
-    for (const { path, lines } of changesOf(use, setting)) {
-      if (path === '') continue;
-      const key = placeOfFile(project, path);
-      const edited = this.#edited.get(key) ?? { project, path, edits: 0, added: 0, removed: 0 };
-      const { added, removed } = countLines(lines);
-      this.#edited.set(key, edited);
-      edited.edits++;
-      edited.added += added;
-      edited.removed += removed;
-    }
+    for (const { path, lines } of changesOf(use, setting))
+      if (path !== '') this.#addEdits({ project, path, edits: 1, ...countLines(lines) });
   }
 }
 

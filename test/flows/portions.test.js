@@ -20,7 +20,7 @@ const turns = (count) => Array.from({ length: count }, () => user(randomText(50)
 
 test('a bundle is cut where sessions start, and lands the same on any number of threads', async () => {
   const alex = machine();
-  const state = user(`Open ${alex.project}/a.ts`, { permissionMode: 'plan' });
+  const state = user(`Open ${alex.project}/a.ts with ${fakeSecret()}`, { permissionMode: 'plan' });
   for (const count of [0, 6, 50]) writeSession(alex, [state, ...turns(count), assistant('Done')]);
   const path = await exported(alex);
 
@@ -47,6 +47,7 @@ test('a bundle is cut where sessions start, and lands the same on any number of 
     expect(atHome.operation).toBeUndefined();
     expect(state.map(({ grants }) => grants[0].value)).toEqual(Array(3).fill('plan'));
     const { bytes: _, ...inspection } = await inspect(source, { host: sam.host });
+    expect(inspection.masked.map(({ turns }) => turns.length)).toEqual([3]);
     const logs = listSessions(sam.host).map((session) => readFileSync(session.path, 'utf8'));
     results.push(JSON.stringify({ sessions, state, leftOut, inspection, logs }).replaceAll(sam.home, '~'));
   }

@@ -36,13 +36,22 @@ export class FileWriter {
 
   write(bytes: Buffer): void {
     const { file } = this;
-    if (file.isHeld && !readAt(this.#descriptor, file.bytes, bytes.length, scratch).equals(bytes)) this.#startWriting();
+    if (file.isHeld && !this.#comesNext(bytes)) this.#startWriting();
     if (!file.isHeld) writeFileSync(this.#descriptor, bytes);
     file.bytes += bytes.length;
   }
 
   close(): void {
     closeSync(this.#descriptor);
+  }
+
+  /** In slices, so that a huge record is not held once more. */
+  #comesNext(bytes: Buffer): boolean {
+    for (let at = 0; at < bytes.length; at += BATCH_BYTES) {
+      const slice = bytes.subarray(at, at + BATCH_BYTES);
+      if (!readAt(this.#descriptor, this.file.bytes + at, slice.length, scratch).equals(slice)) return false;
+    }
+    return true;
   }
 
   #startWriting(): void {

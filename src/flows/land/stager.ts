@@ -5,12 +5,13 @@ import { splitSessionFile, splitWorkFile } from '../../bundle/names.ts';
 import type { FilePiece } from '../../bundle/workers/open-task.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import { countDamage } from '../../jsonl/records.ts';
-import type { Adapter, FileFilter, FilterContext, Policy } from '../../session/adapter.ts';
+import type { Adapter, FileFilter, FilterContext, Policy, SessionFile } from '../../session/adapter.ts';
 import type { Grant } from '../../session/extras/grants.ts';
 import { fileAt } from '../../session/files.ts';
 import { filterContext, OPEN_SIEVE, type Sieve, sieveFor } from '../../session/filtering.ts';
 import { isCovered } from '../../session/lineage.ts';
 import { type FileSink, StateReader, stateIn } from '../../session/state.ts';
+import type { Surveyed } from '../../view/survey.ts';
 import { FileWriter, type WrittenFile } from './staged-file.ts';
 
 // A stager runs on any thread, so what it is given and what it gives back are plain data.
@@ -25,8 +26,6 @@ export interface Staging {
   projects: Set<number>;
   /** Only count what the sessions hold, and stage none of it. */
   countOnly?: boolean;
-  /** Also count the lines that pass the filter, but that a reader has to pass over. */
-  countsDamage?: boolean;
   /** Read what `--trust` would land besides, which is not staged. */
   readsState?: boolean;
 }
@@ -36,6 +35,8 @@ export interface Treatment {
   policy: Policy;
   /** By name, the logs that the session has here already, with their paths if they are plain files. */
   localLogs?: Map<string, string | undefined>;
+  /** Set if its conversation is to be read for a summary. Damage that only a reader meets is then counted too. */
+  summary?: { id: string; project: string };
 }
 
 export interface LocalPiece extends FilePiece {
@@ -62,6 +63,7 @@ export interface StagedSession {
   wasFiltered: boolean;
   /** What it holds besides the conversation, if that has been read. */
   grants?: Grant[];
+  survey?: Surveyed;
 }
 
 interface OpenSession extends Omit<StagedSession, 'kept' | 'leftOut'> {
@@ -119,10 +121,26 @@ export class Stager {
     if (kept) this.#store(this.#sink, kept);
   }
 
-  /** `looksAhead` also compares the sessions with the local ones, which pays only where threads share that work. */
-  finish({ looksAhead = false } = {}): Staged {
+  /** Ends the last file, and does for the sessions what the caller would otherwise do for them one after another. */
+  async readAhead(): Promise<void> {
     this.#finishFile();
-    if (looksAhead) this.#sessions.forEach(markCovered);
+    for (const session of this.#sessions.values()) {
+      markCovered(session);
+      const {
+        adapter,
+        treatment: { summary },
+      } = session;
+      if (summary)
+        session.survey = (await import('../../view/survey.ts')).Survey.of({
+          adapter,
+          summary,
+          files: filesOf(session),
+        });
+    }
+  }
+
+  finish(): Staged {
+    this.#finishFile();
     return { ...this.#staged, sessions: [...this.#sessions.values()].map(finishSession) };
   }
 
@@ -141,7 +159,7 @@ export class Stager {
     writer?.write(bytes);
     if (!session) return;
     session.bytes += bytes.length;
-    if (this.#staging.countsDamage && formatOf(file) === 'log')
+    if (session.treatment.summary && formatOf(file) === 'log')
       session.counts.leftOut.add('damaged lines', countDamage([bytes]));
   }
 
@@ -185,6 +203,9 @@ export class Stager {
   }
 }
 
+const filesOf = ({ files }: Pick<StagedSession, 'files'>): SessionFile[] =>
+  files.map(({ name, path }) => fileAt(name, path));
+
 function markCovered({ adapter, files, treatment: { policy, localLogs } }: OpenSession): void {
   for (const file of files) {
     const { name, path, isHeld } = file;
@@ -200,7 +221,6 @@ function markCovered({ adapter, files, treatment: { policy, localLogs } }: OpenS
 /** State is read here so that this thread does it. That of a session which is here already is seldom needed. */
 function finishSession({ treatment, adapter, counts, decide: _, state, ...session }: OpenSession): StagedSession {
   const mayLandState = treatment.policy.state && !session.files.some(({ isHeld }) => isHeld);
-  const files = session.files.map(({ name, path }) => fileAt(name, path));
-  const grants = mayLandState ? stateIn(adapter.format, files) : state?.grants;
+  const grants = mayLandState ? stateIn(adapter.format, filesOf(session)) : state?.grants;
   return { ...session, grants, kept: counts.kept.toJSON(), leftOut: counts.leftOut.toJSON() };
 }

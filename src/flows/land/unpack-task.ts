@@ -47,7 +47,9 @@ export const UNPACK = readingTask<UnpackSetup, Output>('unpack', async (setup) =
         if (stager) stager.add(piece);
         else output.pieces.push(piece);
       }
-      return { ...output, staged: stager?.finish({ looksAhead: true }) };
+      // Where a secret is exposed, the caller has to read masked copies instead.
+      if (output.audits.every(({ secrets }) => secrets.length === 0)) await stager?.readAhead();
+      return { ...output, staged: stager?.finish() };
     } finally {
       stager?.close();
     }

@@ -18,11 +18,11 @@ import { type Audit, localisedText, localisers, UNPACK, type UnpackSetup } from 
 /** A session of a bundle, and where it goes. */
 export interface BundleSession
   extends Pick<Incoming, 'adapter' | 'policy' | 'project' | 'local' | 'isCopy'>,
-    Pick<Treatment, 'localLogs'> {
+    Pick<Treatment, 'localLogs' | 'summary'> {
   entry: ManifestSession;
 }
 
-export interface UnpackedSession extends Incoming, Pick<StagedSession, 'bytes' | 'wasFiltered' | 'grants'> {
+export interface UnpackedSession extends Incoming, Pick<StagedSession, 'bytes' | 'wasFiltered' | 'grants' | 'survey'> {
   entry: ManifestSession;
   /** The filter left nothing of its transcript. */
   isEmpty: boolean;
@@ -30,7 +30,7 @@ export interface UnpackedSession extends Incoming, Pick<StagedSession, 'bytes' |
 
 export interface UnpackOptions
   extends Controls,
-    Pick<UnpackSetup, 'localising' | 'audit' | 'countOnly' | 'countsDamage' | 'readsState'> {
+    Pick<UnpackSetup, 'localising' | 'audit' | 'countOnly' | 'readsState'> {
   sessions: BundleSession[];
   stage: Stage;
   onAudit?(audit: Audit): void;
@@ -82,10 +82,10 @@ export async function unpack(source: Source, options: UnpackOptions): Promise<Un
 }
 
 function setupOf({ sessions, extras, roots }: Manifest, options: UnpackOptions): UnpackSetup {
-  const { stage, localising, audit, countOnly, countsDamage, readsState } = options;
+  const { stage, localising, audit, countOnly, readsState } = options;
   const treatments: UnpackSetup['sessions'] = new Map(sessions.map(({ folder }) => [folder, undefined]));
-  for (const { entry, policy, localLogs } of options.sessions)
-    treatments.set(entry.folder, { agent: agentOf(entry.agent), policy, localLogs });
+  for (const { entry, policy, localLogs, summary } of options.sessions)
+    treatments.set(entry.folder, { agent: agentOf(entry.agent), policy, localLogs, summary });
   return {
     prefix: stage.path(),
     sessions: treatments,
@@ -94,7 +94,6 @@ function setupOf({ sessions, extras, roots }: Manifest, options: UnpackOptions):
     localising,
     audit,
     countOnly,
-    countsDamage,
     readsState,
   };
 }
