@@ -1,4 +1,3 @@
-import { ReadableStream } from 'node:stream/web';
 import { BatonError, DamagedBundleError, errorMessage } from '../base/errors.ts';
 import { asBuffer } from '../jsonl/lines.ts';
 

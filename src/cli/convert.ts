@@ -4,7 +4,7 @@ import { Tally } from '../base/tally.ts';
 import { oneLine, plural } from '../base/text.ts';
 import { sizeText } from '../flows/convert/fit.ts';
 import { type Conversion, type ConvertReport, type ConvertResult, planConversion } from '../flows/convert/index.ts';
-import { withPlan } from '../flows/plan.ts';
+import { withPlan } from '../flows/land/operation.ts';
 import { realLosses } from '../session/counts.ts';
 import { DRY_RUN, defineVerb, TARGET_PROFILE } from './command.ts';
 import { AGENT_SETTINGS, agentSettings, CARRY_OPTIONS, carryOptions, withChoices } from './parts/landing.ts';

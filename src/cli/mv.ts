@@ -1,6 +1,6 @@
 import { plural } from '../base/text.ts';
+import { withPlan } from '../flows/land/operation.ts';
 import { type MoveReport, type MoveResult, planMove } from '../flows/move/index.ts';
-import { withPlan } from '../flows/plan.ts';
 import { DRY_RUN, defineVerb, TARGET_PROFILE } from './command.ts';
 import { resumeLines } from './parts/landing-report.ts';
 import { labelled, section, table } from './parts/printing.ts';

@@ -3,7 +3,7 @@ import { errorMessage } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
 import { Pool } from '../bundle/workers/pool.ts';
 import { formatOf } from '../jsonl/formats.ts';
-import { toPortable } from '../session/files.ts';
+import { plainPathOf } from '../session/files.ts';
 import { SEARCH, Search, type SearchJob } from './search-task.ts';
 import type { Stored } from './select.ts';
 
@@ -35,8 +35,8 @@ export async function* sessionsMentioning<T extends Stored>(
     if (search.isIn(session.title)) return true;
     for (const log of adapter.store.files(host, session)) {
       if (formatOf(log.name) !== 'log') continue;
-      const [file] = ('path' in log && toPortable([log], 0)) || [];
-      if (file && 'path' in file) job.logs.push({ ...file, isBranched: branched.lookUp(file.path) });
+      const path = plainPathOf(log);
+      if (path) job.logs.push({ name: log.name, path, isBranched: branched.lookUp(path) });
       else if (await search.isInLog(adapter.format, log)) return true;
     }
     return false;

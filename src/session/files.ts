@@ -15,6 +15,9 @@ export function fileAt(name: string, path: string): StagedFile {
   return { name, path, read };
 }
 
+/** Returns undefined unless the file is read just as it lies on the disk. */
+export const plainPathOf = ({ read }: SessionFile): string | undefined => plainPaths.get(read);
+
 /** A file in a form that can go to another thread. */
 export type PortableFile = { name: string; path: string } | { name: string; batches: Uint8Array[] };
 

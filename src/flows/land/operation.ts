@@ -2,7 +2,7 @@ import type { Host } from '../../base/host.ts';
 import type { Controls } from '../../base/progress.ts';
 import { plural } from '../../base/text.ts';
 import type { Change } from '../../journal/changes.ts';
-import { commit, type OperationRequest, recover } from '../../journal/index.ts';
+import { commit, type OperationRequest, recover, StalePlanError } from '../../journal/index.ts';
 import { Stage } from '../../journal/stage.ts';
 
 // What an import, a restore and a conversion all do before they plan, and to commit.
@@ -54,4 +54,23 @@ export async function commitPlanned(
 /** What `history` says of the sessions that an operation wrote. */
 export function summaryOf(sessions: { title: string }[]): string {
   return sessions.length === 1 ? sessions[0].title : plural(sessions.length, 'session');
+}
+
+const ATTEMPTS = 3;
+
+/** Makes a plan, uses it and discards it. If another program changes the same files in between, it plans again. */
+export async function withPlan<Plan extends { discard(): void }, Result>(
+  makePlan: (attempt: number) => Promise<Plan>,
+  use: (plan: Plan) => Result | Promise<Result>,
+): Promise<Result> {
+  for (let attempt = 1; ; attempt++) {
+    const plan = await makePlan(attempt);
+    try {
+      return await use(plan);
+    } catch (error) {
+      if (!(error instanceof StalePlanError) || attempt === ATTEMPTS) throw error;
+    } finally {
+      plan.discard();
+    }
+  }
 }

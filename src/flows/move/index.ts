@@ -11,9 +11,8 @@ import { movePath } from '../../rewrite/index.ts';
 import type { Adapter, ProjectMove } from '../../session/adapter.ts';
 import { withParents } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
-import { commitPlanned, planOnStage } from '../land/operation.ts';
+import { commitPlanned, planOnStage, withPlan } from '../land/operation.ts';
 import { type FlowOptions, hostOf } from '../options.ts';
-import { withPlan } from '../plan.ts';
 import { moveDirectory, type PlaceOptions, placesOf, relinkWorktrees, requireSeparate } from './places.ts';
 
 export interface MoveOptions extends PlaceOptions, FlowOptions {

@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { basename, join, relative } from 'node:path';
+import { basename, join, relative, sep } from 'node:path';
 import { filesBelow, isFolder } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import type { Change } from '../../journal/changes.ts';
@@ -228,11 +228,12 @@ function matches(path: string, [part, ...rest]: string[], scan: Scan, stem = '')
   if (part === undefined) return [{ path, stem }];
   const [start, end] = part.split('*');
   if (end === undefined) return matches(join(path, part), rest, scan, stem);
+  const prefix = join(path, sep);
   return scan.entries(path).flatMap((entry) => {
     const { name } = entry;
     if (!name.startsWith(start) || !name.endsWith(end) || (rest.length > 0 ? entry.isFile() : entry.isDirectory()))
       return [];
-    const match = { path: join(path, name), stem: name.slice(start.length, name.length - end.length) };
+    const match = { path: prefix + name, stem: name.slice(start.length, name.length - end.length) };
     return rest.length > 0 ? matches(match.path, rest, scan, match.stem) : { ...match, isFile: entry.isFile() };
   });
 }
