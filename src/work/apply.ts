@@ -67,6 +67,7 @@ export function planWork(parcel: Parcel, { host, stage, top, remote, sessions, a
     to: checkout.top,
     toBranch: route.branch,
     written,
+    ownCommits: how === 'merge' ? rebuilt.ownCommits : undefined,
     conflicts: conflicts.filter((path) => !withheld.includes(path)),
     masks: masksIn(route, written, index),
     grants: [...grants].map(([path, entry]) => grantFor(path, entry?.mode, entry && rebuilt.objects.read(entry.id))),

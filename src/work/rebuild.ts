@@ -45,6 +45,8 @@ export interface Rebuilt {
   objects: Objects;
   head?: string;
   commits: string[];
+  /** In a merge, the places of those that the receiver's branch has already. */
+  ownCommits: number[];
   committed: Tree;
   staged: Tree;
   working: Tree;
@@ -117,6 +119,7 @@ export function rebuild(repository: Repository, index: WorkIndex, blobs: Buffer[
     objects,
     head: head.id,
     commits: built.map(({ id }) => id as string),
+    ownCommits: built.flatMap(({ id }, at) => (own.some((commit) => commit.id === id) ? at : [])),
     committed: head.tree,
     staged: head.tree.with(staged),
     working: head.tree.with(staged).with(unstaged),

@@ -45,6 +45,8 @@ export interface LandedWork extends WorkSummary {
   toBranch?: string;
   /** The files that are written or removed there. */
   written: string[];
+  /** In a merge, the places in `commits` of those that the receiver's branch has already. */
+  ownCommits?: number[];
   /** Files that both sides changed. Each keeps both versions. */
   conflicts: string[];
   /** Files that an agent, a shell or an editor acts on. `setting` is the path. */

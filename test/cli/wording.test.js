@@ -114,3 +114,14 @@ test.each([
 ])('"%s" is refused in plain words', async (line, words) => {
   expect(await machine().baton(line.split(' '))).toMatchObject({ code: 2, stderr: expect.stringContaining(words) });
 });
+
+test("a return trip's plan lists only what the teammate added", async () => {
+  const [alex, sam] = await teammates({ 'app.txt': 'one\n' });
+  store.seed(alex, { turns: [['Take this over', 'Yes.']] });
+  await commit(alex, { 'alex.txt': 'a\n' }, 'By Alex');
+  await sam.json(['import', await alex.pack(['share', '--last', '--with-changes']), '--apply']);
+  await commit(sam, { 'sam.txt': 's\n' }, 'By Sam');
+  const back = await sam.pack(['share', '--last', '--with-changes']);
+  const { stdout } = await alex.baton(['import', back, '--apply', '--dry-run']);
+  expect(stdout).toContain('1 file to merge\n  commit  By Sam\n  merged  sam.txt\nApplies');
+});

@@ -27,12 +27,13 @@ export function plannedWorkLines(work: LandedWork): string[] {
   if (status === 'unchanged') return labelled('Changes', `nothing new: they are already in ${work.to}`);
   const why = how === 'worktree' ? ', because work of your own is in the way' : '';
   const landing = work.grants.filter(({ setting }) => !withheld.includes(setting));
-  // On a return trip most of the files are the receiver's own, and stay as they are.
+  // On a return trip most of the commits and files are the receiver's own, and stay as they are.
+  const commits = work.commits.filter((_, at) => !work.ownCommits?.includes(at));
   const merged = [
     ...labelled('Changes', `${plural(written.length, 'file')} to merge`),
     ...table(
       [
-        ...workRows({ ...work, files: [] }),
+        ...workRows({ ...work, commits, files: [] }),
         ...written.map((path) => [conflicts.includes(path) ? 'conflict' : 'merged', path]),
       ],
       '  ',
