@@ -27,6 +27,7 @@ test('in a bundle it waits while the others land, and the flags that are named l
   installPi(sam);
   const id = seedComposer(alex, bubblesOf(`Open ${alex.project}/a.ts`, 'Done'));
   const bundle = await packed(alex, { ids: [id, await seed(alex)] });
+  expect((await sam.baton(['inspect', bundle])).stdout).toContain('lands 1 conversation; --to AGENT lands 1');
   const { code, stdout } = await sam.baton(['import', bundle, '--yes']);
   expect([code, stdout]).toEqual([0, expect.stringMatching(/1 new.*--agent cursor --to pi/s)]);
   const { sessions } = await land(bundle, { host: sam.host, agent: 'cursor', to: 'pi' });
