@@ -51,13 +51,13 @@ function locateEscapedSlash(text: string, at: number): number {
 }
 
 /** An encoded folder name is unmistakable even with no separator before it, as in a listing. */
-export function standsAlone(place: Place): boolean {
+export function isDistinctName(place: Place): boolean {
   const distinct = place.isPrefix ? /^[a-z]?-+[^-]+-+[^-]/i : /^[a-z]?-[^-]*-+[^-]+-+[^-]/i;
   return place.volume === 'name' && distinct.test(place.written);
 }
 
 function searchesForNames(places: Place[]): Search[] {
-  const needles = new Set(places.filter(standsAlone).map(({ written }) => written.substr(written.indexOf('-'), 2)));
+  const needles = new Set(places.filter(isDistinctName).map(({ written }) => written.substr(written.indexOf('-'), 2)));
   const locate = (text: string, at: number): number =>
     text[at + 1] === '-' && /[a-z]/i.test(text.charAt(at - 1)) && text[at - 2] !== '\\' ? at - 1 : at;
   return [...(needles.size > MAX_NAME_NEEDLES ? ['-'] : needles)].map((needle) => searchFor(needle, locate));

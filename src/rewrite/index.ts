@@ -13,5 +13,5 @@ export {
   tailOf,
   toFileUrl,
 } from './paths.ts';
-export type { Rewriter } from './pieces.ts';
 export type { Root } from './places.ts';
+export type { Rewriter } from './rewriter.ts';

@@ -1,17 +1,17 @@
 import { backslashesBefore } from '../base/byte-strings.ts';
 import { BatonError } from '../base/errors.ts';
 import { MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
-import { Context } from './context.ts';
 import { depthOfRun, fitsJsonString, matchesAt } from './escapes.ts';
 import { lineNeutraliser } from './neutralise.ts';
 import { cleanPath, joinPath, osOfPath, type ParsedPath, parsePath, samePath, tailOf } from './paths.ts';
-import { inPieces, type LineRewriter, type Rewriter, remember } from './pieces.ts';
-import { isTop, type Place, placeOf, type Root, spellingsOf } from './places.ts';
+import { isVolumeTop, type Place, placeOf, type Root, spellingsOf } from './places.ts';
+import { Quoting } from './quoting.ts';
+import { inSlices, type LineRewriter, type Rewriter, remember } from './rewriter.ts';
 import {
   isWindowsPath,
   needsNoEscape,
-  type Setting,
   type Style,
+  type Surroundings,
   separatorFor,
   spellName,
   spellTarget,
@@ -27,7 +27,7 @@ export function createLocaliser(
   targets: readonly Root[],
   maps: readonly PathMap[] = [],
 ): Rewriter {
-  return inPieces((json) => {
+  return inSlices((json) => {
     const mapped = applyMaps(roots, targets, maps);
     const localise = lineLocaliser(mapped.roots, mapped.targets, json);
     if (mapped.roots.length === roots.length) return localise;
@@ -55,11 +55,11 @@ interface Move {
   place: Place;
   style: Style;
   target: ParsedPath;
-  /** Whether the target needs no escape in any setting. */
+  /** Whether the target needs no escape in any surroundings. */
   plain: boolean;
   /** Whether the separators of a tail change too. */
   converts: boolean;
-  /** The target in each setting met so far. */
+  /** The target in each of the surroundings met so far. */
   spellings: Map<string, string>;
 }
 
@@ -96,7 +96,7 @@ class Localiser {
   }
 
   rewrite(text: string, allowed: number): string {
-    const context = new Context(text, this.#json);
+    const quoting = new Quoting(text, this.#json);
     let output = '';
     let done = 0;
     // A tail that ran up to the next token, and the separator that it takes.
@@ -112,13 +112,13 @@ class Localiser {
       done = end;
       let tail = inTail && open?.end === at ? open : undefined;
       if (move) {
-        const layers = this.#layersAt(at, move.style, context);
-        tail = new Tail(text, at, move.style, layers.length, context);
-        const below = isTop(move.place) && matchesAt(NAME_FOLLOWS, text, end);
+        const layers = this.#layersAt(at, move.style, quoting);
+        tail = new Tail(text, at, move.style, layers.length, quoting);
+        const below = isVolumeTop(move.place) && matchesAt(NAME_FOLLOWS, text, end);
         tail.read(end, next, below);
-        const setting = settingOf(text, at, move, layers, tail);
-        separator = separatorFor(move.target, move.style, setting);
-        output += spell(move, setting);
+        const surroundings = surroundingsOf(text, at, move, layers, tail);
+        separator = separatorFor(move.target, move.style, surroundings);
+        output += spell(move, surroundings);
         if (below || (move.target.segments.length === 0 && tail.end === end)) output += separator;
         if (!move.converts) tail = undefined;
       } else {
@@ -138,8 +138,8 @@ class Localiser {
   }
 
   /** The spelling of a root shows its depth better than the text around it does. */
-  #layersAt(at: number, { backslash, slash }: Style, context: Context): string {
-    const layers = context.layersAt(at);
+  #layersAt(at: number, { backslash, slash }: Style, quoting: Quoting): string {
+    const layers = quoting.layersAt(at);
     const exact = backslash?.[0] === '\\' ? depthOfRun(backslash.length) : undefined;
     const shown = slash[0] === '\\' ? depthOfRun(slash.lastIndexOf('\\') + 1) + 1 : 0;
     const depth = Math.max(exact ?? Math.max(layers.length, shown), +this.#json);
@@ -174,23 +174,24 @@ class Localiser {
     const backslashes = takesBackslashes(target, style);
     const converts = isWindowsPath(target) ? !style.windows : style.backslashTail;
     const move = { place, style, target, plain: needsNoEscape(target), converts, spellings: new Map() };
-    const varies = converts || (backslashes && !style.backslash) || isTop(place) || target.segments.length === 0;
+    const varies = converts || (backslashes && !style.backslash) || isVolumeTop(place) || target.segments.length === 0;
     return varies || !move.plain ? { text: '', move, inTail } : { text: spell(move, bare), move: undefined, inTail };
   }
 }
 
-function settingOf(text: string, at: number, { style, plain }: Move, layers: string, tail: Tail): Setting {
+function surroundingsOf(text: string, at: number, { style, plain }: Move, layers: string, tail: Tail): Surroundings {
   const entities = style.entities ?? (!plain && matchesAt(IN_ELEMENT, text, at));
   return { layers, entities, shell: tail.shell ? '\\' : plain ? undefined : style.shell };
 }
 
-function spell({ target, style, spellings }: Move, setting: Setting): string {
-  const key = setting.layers + (setting.entities ? '&' : '') + (setting.shell ? ` ${setting.shell}` : '');
+function spell({ target, style, spellings }: Move, surroundings: Surroundings): string {
+  const key =
+    surroundings.layers + (surroundings.entities ? '&' : '') + (surroundings.shell ? ` ${surroundings.shell}` : '');
   const known = spellings.get(key);
   if (known !== undefined) return known;
-  const longest = Math.max(2 ** setting.layers.length, style.slash.length, style.backslash?.length ?? 0);
+  const longest = Math.max(2 ** surroundings.layers.length, style.slash.length, style.backslash?.length ?? 0);
   if (target.segments.join('/').length * longest > MAX_SPELLING) throw oversized();
-  const spelled = spellTarget(target, style, setting);
+  const spelled = spellTarget(target, style, surroundings);
   return remember(spellings, key, spelled, spelled.length);
 }
 

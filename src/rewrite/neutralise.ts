@@ -1,11 +1,11 @@
 import { backslashesBefore } from '../base/byte-strings.ts';
 import { endsName, startOfPath, startsBase64 } from './boundaries.ts';
-import { searchesFor, standsAlone } from './candidates.ts';
-import { Context } from './context.ts';
+import { isDistinctName, searchesFor } from './candidates.ts';
 import { fitsJsonString, matchesAt, SEPARATOR, SLASH } from './escapes.ts';
 import { foldName, isAbsolutePath } from './paths.ts';
-import { inPieces, type LineRewriter, type Rewriter, remember } from './pieces.ts';
-import { isTop, type Place, placeOf, type Root, spellingsOf } from './places.ts';
+import { isVolumeTop, type Place, placeOf, type Root, spellingsOf } from './places.ts';
+import { Quoting } from './quoting.ts';
+import { inSlices, type LineRewriter, type Rewriter, remember } from './rewriter.ts';
 import { isShort, namesFolder } from './short-roots.ts';
 import { ESCAPED_MARKER, MARKER, tokenFor } from './tokens.ts';
 import { Trie } from './trie.ts';
@@ -15,7 +15,7 @@ import { Trie } from './trie.ts';
  * A home comes after a project that is the same folder, and still keeps its hidden files, such as `.claude.json`.
  */
 export function createNeutraliser(roots: readonly Root[]): Rewriter {
-  return inPieces((json) => lineNeutraliser(roots, json));
+  return inSlices((json) => lineNeutraliser(roots, json));
 }
 
 export function lineNeutraliser(roots: readonly Root[], json: boolean): LineRewriter {
@@ -63,7 +63,7 @@ class Neutraliser {
     for (const place of places) {
       const candidate = { place, spelling: '', token: null };
       this.#trie.add(place.body, candidate);
-      if (standsAlone(place)) this.#trie.add(place.written, candidate);
+      if (isDistinctName(place)) this.#trie.add(place.written, candidate);
     }
     const opens = Uint8Array.from({ length: 256 }, (_, byte) => +this.#trie.mayOpenWith(byte));
     this.#searches = searchesFor(places, opens, json);
@@ -71,7 +71,7 @@ class Neutraliser {
 
   rewrite(text: string): string {
     const searches = this.#searches;
-    const context = new Context(text, this.#json);
+    const quoting = new Quoting(text, this.#json);
     const next = searches.map((search) => search(text, 0));
     let output = '';
     let done = 0;
@@ -79,7 +79,7 @@ class Neutraliser {
       let at = text.length;
       for (let i = 0; i < next.length; i++) if (next[i] < at) at = next[i];
       if (at === text.length) return output + text.slice(done);
-      const token = this.#match(text, at, done, context);
+      const token = this.#match(text, at, done, quoting);
       if (token) {
         output += text.slice(done, this.#start) + token;
         done = this.#end;
@@ -90,7 +90,7 @@ class Neutraliser {
   }
 
   /** The token for the longest root whose body starts at `body` and whose spelling starts no earlier than `floor`. */
-  #match(text: string, body: number, floor: number, context: Context): string | undefined {
+  #match(text: string, body: number, floor: number, quoting: Quoting): string | undefined {
     if (text[body] === '{') {
       this.#start = body;
       this.#end = body + MARKER.length;
@@ -110,7 +110,7 @@ class Neutraliser {
       for (const candidate of rivals.length > 1 && matchesAt(HOME_FILE, text, end) ? homeFirst(rivals) : rivals) {
         const { place } = candidate;
         const start = place.volume === 'name' ? startOfName(text, body) : startOfPath(text, body, place);
-        if (start < floor || !this.#standsWhole(text, start, end, place, context)) continue;
+        if (start < floor || !this.#standsWhole(text, start, end, place, quoting)) continue;
         const spelling = text.slice(start, end);
         if (spelling !== candidate.spelling) {
           candidate.spelling = spelling;
@@ -119,7 +119,7 @@ class Neutraliser {
         if (!candidate.token) continue;
         this.#start = start;
         this.#end = end;
-        if (this.#json && text[end] === '"' && text[start - 1] === '"' && start <= body && !isTop(place)) {
+        if (this.#json && text[end] === '"' && text[start - 1] === '"' && start <= body && !isVolumeTop(place)) {
           this.#repeated = { quoted: text.slice(start - 1, end + 1), body: body - start, token: candidate.token };
         }
         return candidate.token;
@@ -128,24 +128,24 @@ class Neutraliser {
     return undefined;
   }
 
-  #standsWhole(text: string, start: number, end: number, place: Place, context: Context): boolean {
+  #standsWhole(text: string, start: number, end: number, place: Place, quoting: Quoting): boolean {
     if (this.#json && backslashesBefore(text, start) % 2 === 1) return false;
     if (place.isPrefix && text[end] === '-') return true;
-    if (isTop(place)) {
+    if (isVolumeTop(place)) {
       // Every absolute path lies below `/`, and most have nothing to do with the project.
-      return place.volume === 'drive' || (matchesAt(AFTER_QUOTE, text, end - 1) && context.extentAt(start) === 'field');
+      return place.volume === 'drive' || (matchesAt(AFTER_QUOTE, text, end - 1) && quoting.extentAt(start) === 'field');
     }
     const ends = endsName(text, start, end, place);
-    if (ends === 'no' || (isShort(place) && !this.#isFolder(text, start, end, place, context))) return false;
+    if (ends === 'no' || (isShort(place) && !this.#isFolder(text, start, end, place, quoting))) return false;
     if (ends === 'yes') return text.charCodeAt(end) !== SLASH || !startsBase64(text, start);
     if (text[end] === text[start - 1] && matchesAt(BEFORE_CLOSING_QUOTE, text, end)) return true;
-    const extent = context.extentAt(start);
+    const extent = quoting.extentAt(start);
     return extent === 'free' || !matchesAt(extent === 'field' ? REST_OF_FIELD : REST_OF_NAME, text, end);
   }
 
-  #isFolder(text: string, start: number, end: number, place: Place, context: Context): boolean {
-    const opensString = context.startsRecordString(start);
-    return (opensString && context.extentAt(start) === 'field') || namesFolder(text, start, end, place, opensString);
+  #isFolder(text: string, start: number, end: number, place: Place, quoting: Quoting): boolean {
+    const opensString = quoting.startsRecordString(start);
+    return (opensString && quoting.extentAt(start) === 'field') || namesFolder(text, start, end, place, opensString);
   }
 
   /** Null when the root's own system would take the spelling for another folder. */

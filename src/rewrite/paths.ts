@@ -68,13 +68,13 @@ export function samePath(a: string, b: string, os?: Os): boolean {
 const POSIX_HOME =
   /^(?:\/root|(?:\/var|\/usr|\/export)?\/home\/[^/]+|(?:(?:\/mnt|\/cygdrive)?\/[a-z])?\/Users\/[^/]+)(?=\/|$)/;
 const WINDOWS_HOME = /^(?:[a-z]:\\Users\\[^\\]+|\\\\wsl(?:\$|\.localhost)\\[^\\]+\\(?:root|home\\[^\\]+))(?=\\|$)/i;
-const NOBODYS = /[\\/](?:Users[\\/](?:Shared|Public|Default|All Users)|home\/linuxbrew)$/i;
+const SHARED_HOMES = /[\\/](?:Users[\\/](?:Shared|Public|Default|All Users)|home\/linuxbrew)$/i;
 
 /** The home folder that a path shows by its shape. */
 export function evidentHome(path: string): string | undefined {
   const clean = cleanPath(path);
   const home = (POSIX_HOME.exec(clean) ?? WINDOWS_HOME.exec(clean))?.[0];
-  return home && !NOBODYS.test(home) ? home : undefined;
+  return home && !SHARED_HOMES.test(home) ? home : undefined;
 }
 
 /** One whole path or file URL, moved from below `from` to below `to`. Undefined when it lies elsewhere. */

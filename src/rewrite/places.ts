@@ -56,6 +56,6 @@ export function placeOf(root: Root, index: number, alias: number): Place {
 }
 
 /** True for `/` and `C:\`, which end in their separator. */
-export function isTop(place: Place): boolean {
+export function isVolumeTop(place: Place): boolean {
   return place.body === '/';
 }

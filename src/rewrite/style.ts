@@ -68,7 +68,7 @@ export function styleOf(spelling: string, place: Place, json: boolean): Style {
 }
 
 /** What the text around one token adds to its style. */
-export interface Setting {
+export interface Surroundings {
   /** The quotes of the escaping strings around it, outermost first. */
   layers: string;
   entities: boolean;
@@ -86,7 +86,7 @@ export function isWindowsPath(target: ParsedPath): boolean {
   return target.start.endsWith('\\');
 }
 
-/** Whether a target reads the same in every setting. */
+/** Whether a target reads the same in all surroundings. */
 export function needsNoEscape(target: ParsedPath): boolean {
   return target.segments.every((name) => /^[\w%+,.=@~\x80-\uffff-]+$/.test(name));
 }
@@ -96,13 +96,13 @@ export function takesBackslashes(target: ParsedPath, style: Style): boolean {
   return isWindowsPath(target) && (style.windows ? style.backslash !== undefined : style.lead === '');
 }
 
-export function separatorFor(target: ParsedPath, style: Style, { layers, shell }: Setting): string {
+export function separatorFor(target: ParsedPath, style: Style, { layers, shell }: Surroundings): string {
   // A shell that reads `\ ` as a space would swallow backslashes, and Windows takes either separator.
   if (!takesBackslashes(target, style) || shell === '\\') return style.slash;
   return style.backslash ?? (style.slash[0] === '%' ? '%5C' : '\\'.repeat(2 ** layers.length));
 }
 
-export function spellName(name: string, style: Style, { layers, entities, shell }: Setting): string {
+export function spellName(name: string, style: Style, { layers, entities, shell }: Surroundings): string {
   let text = name;
   if (style.percent)
     text = style.slash[0] === '%' ? encodeURIComponent(Buffer.from(text).toString()) : encodeUrlSegment(text);
@@ -112,9 +112,9 @@ export function spellName(name: string, style: Style, { layers, entities, shell 
 }
 
 /** The target without a trailing separator, so `/` is empty and `D:\` is `D:`. */
-export function spellTarget(target: ParsedPath, style: Style, setting: Setting): string {
-  const separator = separatorFor(target, style, setting);
-  const body = target.segments.map((name) => separator + spellName(name, style, setting)).join('');
+export function spellTarget(target: ParsedPath, style: Style, surroundings: Surroundings): string {
+  const separator = separatorFor(target, style, surroundings);
+  const body = target.segments.map((name) => separator + spellName(name, style, surroundings)).join('');
   const { lead, slash, colon } = style;
   const fileUrl = /^file/i.test(style.lead);
   if (!isWindowsPath(target)) return lead + body;

@@ -1,6 +1,7 @@
 // The part of a path after its root: where it ends, and its separators.
-import type { Context, Extent } from './context.ts';
+
 import { backslashesAt, execAt, matchesAt, readEncoded, WINDOWS_SHELL_ESCAPE } from './escapes.ts';
+import type { Extent, Quoting } from './quoting.ts';
 import type { Style } from './style.ts';
 
 const ORDINARY = /[\w.~@+=#$*?!-]+/y;
@@ -26,15 +27,15 @@ export class Tail {
   readonly #start: number;
   readonly #style: Style;
   readonly #width: number;
-  readonly #context: Context;
+  readonly #quoting: Quoting;
 
   /** `start` is the offset of the root's token, and `depth` the number of escaping strings around it. */
-  constructor(text: string, start: number, style: Style, depth: number, context: Context) {
+  constructor(text: string, start: number, style: Style, depth: number, quoting: Quoting) {
     this.#text = text;
     this.#start = start;
     this.#style = style;
     this.#width = 2 ** depth;
-    this.#context = context;
+    this.#quoting = quoting;
   }
 
   /** With `inName`, the text at `from` need not start with a separator. */
@@ -106,7 +107,7 @@ export class Tail {
   }
 
   #extentOf(): Extent {
-    this.#extent ??= this.#context.extentAt(this.#start);
+    this.#extent ??= this.#quoting.extentAt(this.#start);
     return this.#extent;
   }
 }

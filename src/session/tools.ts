@@ -68,6 +68,9 @@ export interface Dialect {
   continues?: boolean;
 }
 
+/** Claude Code's names for the arguments of its file tools, which other agents took over. */
+export const FILE_ARGS = { path: 'file_path', old: 'old_string', new: 'new_string', all: 'replace_all' };
+
 /** The arguments that must be text for a call to be understood. A model can get them wrong. */
 const REQUIRED: Partial<Record<SharedTool, string[]>> = {
   shell: ['command'],

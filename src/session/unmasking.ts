@@ -2,13 +2,13 @@ import type { ReplaceFile } from '../journal/changes.ts';
 import { type Stage, stampOf } from '../journal/stage.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import type { Json } from '../jsonl/json.ts';
-import { readBatches } from '../jsonl/lines.ts';
 import { forEachRecord } from '../jsonl/records.ts';
 import { MASK_PATTERN, MASK_START } from '../redact/masks.ts';
 import type { Format, SessionFile } from './adapter.ts';
 import { fillsMasks } from './extras/merge.ts';
 import { mentions, pathOf } from './files.ts';
 import { holdsBytes } from './lineage.ts';
+import { editFile } from './stores/moving.ts';
 
 /** Gives the same bytes back if it changes nothing. It keeps the number of lines in a log. */
 export type BatchEdit = (batch: Buffer) => Buffer;
@@ -118,22 +118,6 @@ function* stringsIn(value: unknown, place: string): Generator<[place: string, te
   else if (Array.isArray(value)) for (const item of value) yield* stringsIn(item, place);
   else if (value && typeof value === 'object')
     for (const [key, member] of Object.entries(value)) yield* stringsIn(member, `${place}.${key}`);
-}
-
-/** The change that runs a file through `edit`, if that alters it. The file keeps its date. */
-export function editFile(path: string, edit: BatchEdit, stage: Stage, { shared = false } = {}): ReplaceFile[] {
-  const before = stampOf(path);
-  if (!before) return [];
-  let isChanged = false;
-  function* batches(): Generator<Buffer> {
-    for (const batch of readBatches(path)) {
-      const edited = edit(batch);
-      isChanged ||= edited !== batch;
-      yield edited;
-    }
-  }
-  const staged = stage.write(batches());
-  return isChanged ? [{ kind: 'replace', path, staged, before, mtimeMs: before.mtimeMs, shared }] : [];
 }
 
 /** The changes that unmask those of a session's files that lie on the disk as they are read. */

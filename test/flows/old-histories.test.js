@@ -195,7 +195,10 @@ const talk = [claude.user('FIRST-1', { uuid: 'first' }), claude.assistant('REPLY
 
 test.each([
   ['opens with a warm-up', [claude.user('Warmup', sidechain), { ...talk[0], parentUuid: null }, ...talk.slice(1)]],
-  ["ends with a hook's progress below an earlier turn", [...talk, { type: 'progress', parentUuid: 'first' }]],
+  [
+    "ends with a hook's progress below an earlier turn",
+    [...talk, { type: 'progress', uuid: 'late', parentUuid: 'first' }],
+  ],
   [
     'ends with an error below an earlier turn',
     [...talk, { type: 'system', subtype: 'api_error', parentUuid: 'first' }],

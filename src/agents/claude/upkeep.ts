@@ -45,7 +45,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
     ...logs.move(project, context, {
       sessions: listSessions(host, undefined, scan),
       visited: visitedProjects(host),
-      strayTo: (session, place) => newFolderOf(host, session, place),
+      misfiledTo: (session, place) => newFolderOf(host, session, place),
     }),
     ...(scan.readFile(history, () => editLog(history, movePrompt, stage, { shared: true })) ?? []),
     ...moveSettingKeys(

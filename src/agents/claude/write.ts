@@ -4,8 +4,10 @@ import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
 import { linked } from '../../session/ids.ts';
 import { patchForEdits } from '../../session/patches.ts';
-import { type Dialect, eachOf, plainTodos } from '../../session/tools.ts';
+import { type Dialect, eachOf, FILE_ARGS, plainTodos } from '../../session/tools.ts';
 import { treeOf } from './read.ts';
+
+const sharedEdit = (edit: Record<string, unknown>) => ({ old: edit.old_string, new: edit.new_string });
 
 export const dialect: Dialect = {
   window: 200_000,
@@ -13,23 +15,14 @@ export const dialect: Dialect = {
   continues: true,
   tools: [
     { tool: 'shell', name: 'Bash', lacks: ['directory'] },
-    { tool: 'read', name: 'Read', args: { path: 'file_path' } },
-    { tool: 'write', name: 'Write', args: { path: 'file_path' } },
-    {
-      tool: 'edit',
-      name: 'Edit',
-      args: { path: 'file_path', old: 'old_string', new: 'new_string', all: 'replace_all' },
-    },
+    { tool: 'read', name: 'Read', args: FILE_ARGS },
+    { tool: 'write', name: 'Write', args: FILE_ARGS },
+    { tool: 'edit', name: 'Edit', args: FILE_ARGS },
     {
       tool: 'patch',
       name: 'MultiEdit',
       isOnlyRead: true,
-      read: ({ file_path, edits }) => ({
-        patch: patchForEdits(
-          file_path,
-          eachOf(edits, (edit) => ({ old: edit.old_string, new: edit.new_string })),
-        ),
-      }),
+      read: ({ file_path, edits }) => ({ patch: patchForEdits(file_path, eachOf(edits, sharedEdit)) }),
     },
     { tool: 'search', name: 'Grep', args: { include: 'glob' } },
     { tool: 'find', name: 'Glob' },

@@ -6,7 +6,7 @@ import { type Arrival, type Lineage, type SessionFile, TRANSCRIPT } from '../../
 import { uuidFrom, withIds } from '../../session/ids.ts';
 import { withHeader } from '../../session/stores/landing.ts';
 import type { Catalog } from './catalog.ts';
-import { ABOUT, defaultProvider, hasProvider, subagentOf } from './layout.ts';
+import { defaultProvider, hasProvider, subagentOf, THREAD_FILE } from './layout.ts';
 import { readHeader } from './rollout.ts';
 
 /** One rollout of an arrival, with the ids and the provider that it has here. */
@@ -86,7 +86,7 @@ function storedProvider(log: SessionFile): string | undefined {
 }
 
 export function aboutOf({ files }: Arrival): Pick<Thread, 'name' | 'isArchived'> {
-  const about = firstRecord(files.find(({ name }) => name === ABOUT)?.read() ?? [], (record) => ({
+  const about = firstRecord(files.find(({ name }) => name === THREAD_FILE)?.read() ?? [], (record) => ({
     name: record.text('name') || undefined,
     isArchived: record.value('archived') === true,
   }));

@@ -93,10 +93,8 @@ function earlyForm(home: Home, rollout: Rollout, header: Header): Fault {
     const rewritten = home.catalog.rewrite(rollout, { size, mtimeMs }, context.stage.write(readRollout(path)), mtimeMs);
     return [...rewritten, ...(unindexed(home, rollout, header)?.repair?.(context) ?? [])];
   };
-  return {
-    message: `${path} is in a form from 2025 that Codex no longer resumes.`,
-    repair: header.cwd ? repair : undefined,
-  };
+  const message = `${path} is in a form from 2025 that Codex no longer resumes.`;
+  return header.cwd ? { message, repair } : { message: `${message} It records no directory, so baton cannot mend it.` };
 }
 
 function misspelled({ catalog, index, schema }: Home, { thread: id }: Rollout): Fault {

@@ -1,10 +1,11 @@
 import { readText } from '../../base/disk.ts';
 import { at, listAt, parsed, textAt } from '../../base/loose-json.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { toBatches, toJsonLines } from '../../jsonl/lines.ts';
-import { DAMAGED_LINE, firstRecord, mapRecords } from '../../jsonl/records.ts';
+import { toJsonLines } from '../../jsonl/lines.ts';
+import { firstRecord } from '../../jsonl/records.ts';
 import { isAbsolutePath } from '../../rewrite/index.ts';
 import { inputOf } from '../../session/content.ts';
+import { rebuilt } from '../../session/stores/logs.ts';
 import { isImageTag, partKinds } from './records.ts';
 
 // Until September 2025 a rollout was a bare header and bare items, at first in one document. Today's Codex resumes none of them.
@@ -62,23 +63,17 @@ function eventFor(item: Json): object | undefined {
 /** The rollout in the legacy form, which every later Codex resumes. Its items have no times, so they get the header's. */
 export function upgraded(read: () => Iterable<Buffer>, source: string): Iterable<Buffer> {
   let timestamp: string | undefined;
-  const line = (type: string, payload: object): string => `${JSON.stringify({ timestamp, type, payload })}\n`;
-  function linesFor(record: Json): string {
+  const line = (type: string, payload?: object): string[] =>
+    payload ? [JSON.stringify({ timestamp, type, payload })] : [];
+  return rebuilt(read(), source, (record) => {
     if (timestamp === undefined) {
       timestamp = record.text('timestamp') ?? '';
       const origin = { cwd: directoryIn(read()), originator: 'codex_cli_rs', cli_version: '0.0.0', source: 'cli' };
       return line('session_meta', { ...origin, ...(record.parse() as object) });
     }
-    if (record.get('payload')) return `${record.raw}\n`;
-    if (record.get('record_type')) return '';
-    const event = eventFor(record);
-    const item = itemFor(record);
-    return (item ? line('response_item', item) : '') + (event ? line('event_msg', event) : '');
-  }
-  function* pieces(): Generator<string> {
-    let damaged = 0;
-    yield* mapRecords(read(), linesFor, () => damaged++);
-    yield DAMAGED_LINE.repeat(damaged);
-  }
-  return toBatches(pieces(), source);
+    if (record.get('payload')) return [record.raw];
+    return record.get('record_type')
+      ? []
+      : [...line('response_item', itemFor(record)), ...line('event_msg', eventFor(record))];
+  });
 }

@@ -6,7 +6,7 @@ import { dropsReasoning, keepsReasoning, keepsSignature, leaveOut } from '../../
 import { convertedIdFrom, convertedIdIn } from '../../session/ids.ts';
 import * as allowed from './allowed.ts';
 import { RolloutDigest } from './digest.ts';
-import { ABOUT, subagentOf } from './layout.ts';
+import { subagentOf, THREAD_FILE } from './layout.ts';
 import { isSealedCompaction, isSummaryDraft, LABELS, partKinds } from './records.ts';
 import { message } from './write.ts';
 
@@ -16,7 +16,7 @@ const KEYS_WITH_ID = new Set([...allowed.ITEM_KEYS, 'id']);
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
     if (name === TRANSCRIPT || subagentOf(name)) return filterRollout(name === TRANSCRIPT, context);
-    if (name !== ABOUT) return leaveOut(context, 'other files');
+    if (name !== THREAD_FILE) return leaveOut(context, 'other files');
     return (about) => {
       // Codex refuses to resume an archived thread, so only its owner gets it back as one.
       about.keepKeys(new Set(context.state ? ['name', 'archived'] : ['name']));

@@ -7,7 +7,7 @@ import { lastIn } from '../../session/note.ts';
 import { findUndone, referencesByName } from '../../session/pruning.ts';
 import { ITEM_TYPES, SHOWN_EVENTS, SHOWN_ITEMS, TURN_EVENTS } from './allowed.ts';
 import { filterSession } from './filter.ts';
-import { ABOUT } from './layout.ts';
+import { THREAD_FILE } from './layout.ts';
 import { readConversation } from './read.ts';
 import { identify, kindOf } from './records.ts';
 import { dialect, writeConversation } from './write.ts';
@@ -68,5 +68,5 @@ export const format: Format = {
     ];
   },
 
-  writeTitle: (_files, { text }) => [logOf(ABOUT, () => [{ name: text }])],
+  writeTitle: (_files, { text }) => [logOf(THREAD_FILE, () => [{ name: text }])],
 };

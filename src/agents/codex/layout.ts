@@ -11,7 +11,7 @@ export const NAMES = 'session_index.jsonl';
 export const CONFIG = 'config.toml';
 
 /** In a bundle: what Codex keeps about a thread outside its rollout. */
-export const ABOUT = 'thread.json';
+export const THREAD_FILE = 'thread.json';
 export const subagentFile = (id: string): string => `subagents/${id}.jsonl`;
 export const subagentOf = (name: string): string | undefined => SUBAGENT_FILE.exec(name)?.[1];
 

@@ -12,7 +12,7 @@ import { Scan } from '../../session/stores/scan.ts';
 import { Catalog, rolloutPaths } from './catalog.ts';
 import { WSL_DRIVE } from './database.ts';
 import { flatten } from './flatten.ts';
-import { ABOUT, ACTIVE, ARCHIVE, type Rollout, rolloutAt, subagentFile } from './layout.ts';
+import { ACTIVE, ARCHIVE, type Rollout, rolloutAt, subagentFile, THREAD_FILE } from './layout.ts';
 import { isSubagent, parentIn, readOpening, readStart, withoutEditorContext } from './rollout.ts';
 
 export interface CodexSession extends LogSession {
@@ -58,7 +58,7 @@ export function sessionFiles({ id, rollout, catalog: catalogOf }: CodexSession):
     ...catalog
       .descendants(id)
       .map((child) => ({ name: subagentFile(child.thread), read: () => flatten(catalog, child) })),
-    ...(about.name || about.archived ? [logOf(ABOUT, () => [about])] : []),
+    ...(about.name || about.archived ? [logOf(THREAD_FILE, () => [about])] : []),
   ];
 }
 

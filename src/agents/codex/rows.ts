@@ -28,7 +28,7 @@ export interface Indexed {
 
 const seconds = (milliseconds: number): number => Math.floor(milliseconds / 1000);
 
-function known(values: Partial<Row>, { threads }: Schema): Row {
+function knownValues(values: Partial<Row>, { threads }: Schema): Row {
   return Object.fromEntries(
     Object.entries(values).filter(([name, value]) => threads.has(name) && value !== undefined),
   ) as Row;
@@ -72,7 +72,13 @@ export function insertThread(
     git_origin_url: git.remote,
   };
   const dependants = [{ table: 'thread_read_receipts', column: 'thread_id', undo: 'delete' as const }];
-  const thread: RowChange = { op: 'insert', table: 'threads', key: { id }, values: known(values, schema), dependants };
+  const thread: RowChange = {
+    op: 'insert',
+    table: 'threads',
+    key: { id },
+    values: knownValues(values, schema),
+    dependants,
+  };
   if (!parent || !schema.hasEdges) return [thread];
   const edge = { parent_thread_id: parent, status: 'open' };
   return [
@@ -97,7 +103,7 @@ export function indexStored(
 
 /** For a thread whose rollout has changed. */
 export function touchThread(id: string, updatedAt: number, more: Partial<Row>, schema: Schema): RowChange {
-  return { op: 'update', table: 'threads', key: { id }, values: known({ ...times(updatedAt), ...more }, schema) };
+  return { op: 'update', table: 'threads', key: { id }, values: knownValues({ ...times(updatedAt), ...more }, schema) };
 }
 
 export function deleteThread(id: string, { hasEdges }: Schema): RowChange[] {

@@ -6,7 +6,7 @@ import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
 import { filesIn } from '../../session/patches.ts';
 import { asLine, type Dialect, eachOf, plainTodos } from '../../session/tools.ts';
-import { ABOUT } from './layout.ts';
+import { THREAD_FILE } from './layout.ts';
 import { LABELS } from './records.ts';
 
 export const dialect: Dialect = {
@@ -87,7 +87,7 @@ export function writeConversation({ id, title, project, items, after }: Conversa
     }
     if (turn) yield turnEvent('task_complete');
   }
-  return [logOf(TRANSCRIPT, records), ...(title && !after ? [logOf(ABOUT, () => [{ name: title }])] : [])];
+  return [logOf(TRANSCRIPT, records), ...(title && !after ? [logOf(THREAD_FILE, () => [{ name: title }])] : [])];
 }
 
 /** A prompt and its images make one message. */

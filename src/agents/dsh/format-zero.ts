@@ -25,14 +25,14 @@ interface Event extends Record<string, unknown> {
 }
 
 /** In the header of a translated log. Only its conversation is translated, so its stored state suits no other format. */
-const MARK = 'storedFormat';
+const FORMAT_MARK = 'storedFormat';
 const CHUNK = 'assistant/chunk';
 /** The numbers of the events that format 0 lacks, until all are numbered again. */
 const [SYSTEM_SEQ, SEED_SEQ] = [-1, -2];
 
 /** The format of the DSH that wrote a log's stored state. */
 export const stateFormatOf = (log: SessionFile): number | undefined =>
-  firstRecord(log.read(), (header) => (header.value(MARK) === OLD_FORMAT ? OLD_FORMAT : FORMAT));
+  firstRecord(log.read(), (header) => (header.value(FORMAT_MARK) === OLD_FORMAT ? OLD_FORMAT : FORMAT));
 
 const eventsIn = (batches: Iterable<Buffer>): Iterable<Event> => mapRecords(batches, (each) => each.parse() as Event);
 
@@ -45,7 +45,7 @@ export function reshaped(batches: Iterable<Buffer>): Iterable<Buffer> {
       const { type, time, data } = event;
       if (type === 'session') {
         seedLength = Number(event.seedLength) || 0;
-        yield { ...event, version: FORMAT, isSeeded: seedLength > 0, seedLength: undefined, [MARK]: OLD_FORMAT };
+        yield { ...event, version: FORMAT, isSeeded: seedLength > 0, seedLength: undefined, [FORMAT_MARK]: OLD_FORMAT };
         continue;
       }
       if (seedLength > 0 && Number(event.seq) >= seedLength) {
@@ -54,7 +54,7 @@ export function reshaped(batches: Iterable<Buffer>): Iterable<Buffer> {
         yield { type: 'session/end-seed', seq: isEnd ? event.seq : SEED_SEQ, time, data: { inherited: true } };
         if (isEnd) continue;
       }
-      yield raised(event);
+      yield inNewShape(event);
       if (type !== 'step/start' || !needsSystem) continue;
       needsSystem = false;
       const message = { id: 'system', role: 'system', source: { kind: 'system-prompt' }, content: [] };
@@ -64,7 +64,7 @@ export function reshaped(batches: Iterable<Buffer>): Iterable<Buffer> {
   return toJsonLines(events(), 'a log of DSH');
 }
 
-function raised(event: Event): Event {
+function inNewShape(event: Event): Event {
   const { type, data, surfaceOp } = event;
   // A packed run of chunks takes a number for each.
   if (type?.endsWith('-chunks'))
@@ -122,14 +122,14 @@ export function toFormatZero(log: SessionFile): Iterable<Buffer> {
 export function inOldShapes(batches: Iterable<Buffer>, seedLength?: number): Iterable<Buffer> {
   function* events(): Generator<Event> {
     for (const event of eventsIn(batches)) {
-      if (event.type !== 'session') yield lowered(event);
-      else yield { ...event, version: OLD_FORMAT, isSeeded: undefined, seedLength, [MARK]: undefined };
+      if (event.type !== 'session') yield inOldShape(event);
+      else yield { ...event, version: OLD_FORMAT, isSeeded: undefined, seedLength, [FORMAT_MARK]: undefined };
     }
   }
   return toJsonLines(events(), 'a log of DSH');
 }
 
-function lowered(event: Event): Event {
+function inOldShape(event: Event): Event {
   const { type, data, surfaceOp } = event;
   if (type === 'session/end-seed') event.data = {};
   if (type === 'assistant/message' && data) data.stream = undefined;
@@ -152,7 +152,7 @@ export function gapIn(batches: Iterable<Buffer>): number | undefined {
   for (const event of eventsIn(batches)) {
     if (event.type === 'session') continue;
     if ((event.seq ?? event.seq0) !== next) return next;
-    next = Number(raised(event).seq) + 1;
+    next = Number(inNewShape(event).seq) + 1;
   }
   return undefined;
 }

@@ -10,13 +10,13 @@ import { dialect, writeConversation } from './write.ts';
 function mend(): (event: Json, stays: boolean) => boolean {
   const opening = new Set(['turn/start', 'step/start', 'system/message']);
   /** What stayed of a turn that goes, and stands in for the same event of the first that stays. */
-  const lent = new Set<string>();
+  const borrowed = new Set<string>();
   let turn = 0;
   return (event, stays) => {
     const type = event.text('type') ?? '';
     const opens = opening.delete(type);
-    if (opens && !stays) lent.add(type);
-    else if (!stays || lent.delete(type)) return false;
+    if (opens && !stays) borrowed.add(type);
+    else if (!stays || borrowed.delete(type)) return false;
     if (type === 'turn/start') turn++;
     const data = event.get('data');
     if (typeof data?.value('turn') === 'number') data.set('turn', turn);

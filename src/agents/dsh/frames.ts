@@ -10,8 +10,6 @@ import type { Generation } from './layout.ts';
 export const MAGIC = Buffer.from('28b52ffd', 'hex');
 const HAS_CHECKSUM = 0x04;
 const SINGLE_SEGMENT = 0x20;
-const FOUR_BYTE_SIZE = 0x80;
-const BLOCK_BYTES = 128 * 1024;
 const REPEATED_BYTE = 1;
 
 export class DamagedLogError extends UnreadableDataError {
@@ -64,24 +62,11 @@ export function unpackFrame(frame: Buffer, path: string): Buffer {
   throw new DamagedLogError(path);
 }
 
-/** Without `zstd`, which takes a moment to load, the lines are stored as they are: that suits a header. */
-export function packFrame(plain: Buffer, zstd?: Zstd): Buffer {
-  const frame = Buffer.concat([...(zstd ? [zstd.compress(plain)] : storedFrame(plain)), Buffer.alloc(4)]);
+export function packFrame(plain: Buffer, zstd: Zstd): Buffer {
+  const frame = Buffer.concat([zstd.compress(plain), Buffer.alloc(4)]);
   frame[MAGIC.length] |= HAS_CHECKSUM;
   frame.writeUInt32LE(frameChecksum(plain), frame.length - 4);
   return frame;
-}
-
-function storedFrame(plain: Buffer): Buffer[] {
-  const head = Buffer.from([...MAGIC, FOUR_BYTE_SIZE | SINGLE_SEGMENT, 0, 0, 0, 0]);
-  head.writeUInt32LE(plain.length, MAGIC.length + 1);
-  const pieces: Buffer[] = [head];
-  for (let at = 0; at < plain.length; at += BLOCK_BYTES) {
-    const [block, label] = [plain.subarray(at, at + BLOCK_BYTES), Buffer.alloc(3)];
-    label.writeUIntLE((block.length << 3) | Number(at + BLOCK_BYTES >= plain.length), 0, 3);
-    pieces.push(label, block);
-  }
-  return pieces;
 }
 
 /** A log's lines in small batches, for a reader that may stop early. */

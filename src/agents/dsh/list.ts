@@ -28,15 +28,15 @@ import {
 } from './layout.ts';
 
 /** A log and what its header says. */
-export interface Stored extends LogSession {
+export interface StoredLog extends LogSession {
   log: Generation;
   /** Of a subagent. */
   parent?: string;
 }
 
-export interface DshSession extends Stored {
+export interface DshSession extends StoredLog {
   /** Its subagents and theirs, which DSH stores as sessions of their own. */
-  subagents: Stored[];
+  subagents: StoredLog[];
 }
 
 /** DSH titles a session during its first turn. */
@@ -44,8 +44,8 @@ const HEAD_EVENTS = 100;
 const TAIL_BYTES = 16 * 1024;
 
 /** Returns undefined for a file that does not open with a header. */
-export function readHeader(log: Generation): Stored | undefined {
-  const header = (record: Json): Stored | false => {
+export function readHeader(log: Generation): StoredLog | undefined {
+  const header = (record: Json): StoredLog | false => {
     const id = record.text('id');
     if (record.text('type') !== 'session' || id === undefined) return false;
     const parent = record.text('origin') === 'subagent' ? (record.text('parentSession') ?? '') : undefined;
@@ -56,7 +56,7 @@ export function readHeader(log: Generation): Stored | undefined {
 }
 
 /** Lists subagents too, each by its newest generation. Titles take longer to find, so `listSessions` adds those. */
-export const logs = new LogStore<Stored>({
+export const logs = new LogStore<StoredLog>({
   folders: projectFolders,
   logs: ['*/session*'],
   describer: () => (path) => {
@@ -89,13 +89,13 @@ export function listSessions(host: Host, wanted: (id: string) => boolean, scan =
   });
 }
 
-function descendants(id: string, subagents: Stored[]): Stored[] {
+function descendants(id: string, subagents: StoredLog[]): StoredLog[] {
   const found = new Set(subagents.filter(({ parent }) => parent === id));
   for (const each of found) for (const child of subagents) if (child.parent === each.id) found.add(child);
   return [...found];
 }
 
-export function describe(stored: Stored, subagents: Stored[] = []): DshSession {
+export function describe(stored: StoredLog, subagents: StoredLog[] = []): DshSession {
   const { log } = stored;
   let [events, prompt] = [0, ''];
   const firstTitle = (): string | undefined =>

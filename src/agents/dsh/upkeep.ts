@@ -3,6 +3,7 @@ import { pathsBelow } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import { at, textAt } from '../../base/loose-json.ts';
 import { editSettings, readSettings } from '../../base/settings/documents.ts';
+import { loadZstd, type Zstd } from '../../bundle/zstd.ts';
 import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import type { Json } from '../../jsonl/json.ts';
@@ -19,7 +20,8 @@ import { DamagedLogError, framesIn, packFrame, unpackFrame } from './frames.ts';
 import { dataDir, type Generation, generationsIn, projectFolders, sessionFolder, sessionFolders } from './layout.ts';
 import { type DshSession, folderOf, formatProblem, logs, moveEvent, readHeader } from './list.ts';
 
-export function move(project: ProjectMove, { host, stage, scan = new Scan() }: ChangeContext): Change[] {
+export async function move(project: ProjectMove, { host, stage, scan = new Scan() }: ChangeContext): Promise<Change[]> {
+  const zstd = await loadZstd();
   const edits: Change[] = [];
   const moves: Change[] = [];
   const left = new Set<string>();
@@ -28,7 +30,7 @@ export function move(project: ProjectMove, { host, stage, scan = new Scan() }: C
     const [moved, folder] = [movePath(stored.project, project.from, project.to), folderOf(stored)];
     if (!moved) continue;
     const edited = scan.read(stored.log.path, () =>
-      generationsIn(folder).flatMap((log) => moveLog(log, project, stage)),
+      generationsIn(folder).flatMap((log) => moveLog(log, project, stage, zstd)),
     );
     // DSH refuses a log whose header and folder disagree, so one that cannot be edited stays.
     if (!edited) continue;
@@ -45,7 +47,7 @@ export function move(project: ProjectMove, { host, stage, scan = new Scan() }: C
 }
 
 /** Frames that name no directory keep their bytes, and so does a torn one at the end. */
-function moveLog({ path, isCompressed }: Generation, project: ProjectMove, stage: Stage): Change[] {
+function moveLog({ path, isCompressed }: Generation, project: ProjectMove, stage: Stage, zstd: Zstd): Change[] {
   const edit = (event: Json): void => moveEvent(event, project);
   if (!isCompressed) return editLog(path, edit, stage);
   const before = stampOf(path);
@@ -54,7 +56,7 @@ function moveLog({ path, isCompressed }: Generation, project: ProjectMove, stage
     for (const frame of framesIn(path)) {
       const plain = unpackFrame(frame, path);
       const edited = editRecords(plain, edit);
-      yield edited === plain ? frame : packFrame(edited);
+      yield edited === plain ? frame : packFrame(edited, zstd);
       start += frame.length;
     }
     yield* readBatches(path, { start });

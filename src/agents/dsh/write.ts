@@ -4,7 +4,7 @@ import { NO_IMAGE } from '../../session/content.ts';
 import type { Conversation, Picture, PortableItem, Reply, Summary } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { type Dialect, described, plainTodos } from '../../session/tools.ts';
+import { type Dialect, described, FILE_ARGS, plainTodos } from '../../session/tools.ts';
 import { measure } from './attachments.ts';
 import { FORMAT } from './layout.ts';
 import { Surface } from './surface.ts';
@@ -13,20 +13,12 @@ export const dialect: Dialect = {
   continues: true,
   tools: [
     { tool: 'shell', name: 'bash', args: { directory: 'workdir' }, write: described },
-    { tool: 'read', name: 'read', args: { path: 'file_path' } },
-    { tool: 'write', name: 'write', args: { path: 'file_path' } },
-    {
-      tool: 'edit',
-      name: 'edit',
-      args: { path: 'file_path', old: 'old_string', new: 'new_string', all: 'replace_all' },
-    },
+    { tool: 'read', name: 'read', args: FILE_ARGS },
+    { tool: 'write', name: 'write', args: FILE_ARGS },
+    { tool: 'edit', name: 'edit', args: FILE_ARGS },
     { tool: 'search', name: 'grep' },
     { tool: 'find', name: 'glob' },
-    {
-      tool: 'todo',
-      name: 'todo_write',
-      write: ({ todos }) => ({ todos: plainTodos(todos) }),
-    },
+    { tool: 'todo', name: 'todo_write', write: ({ todos }) => ({ todos: plainTodos(todos) }) },
     { tool: 'plan', name: 'exit_plan_mode' },
     { tool: 'question', name: 'ask_user_question' },
     { tool: 'subagent', name: 'subagent' },

@@ -1,11 +1,10 @@
 import { isSettings } from '../../base/settings/documents.ts';
 import { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { toBatches } from '../../jsonl/lines.ts';
-import { DAMAGED_LINE, mapRecords } from '../../jsonl/records.ts';
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { fileAt, mentions } from '../../session/files.ts';
 import { sieveFor, sift } from '../../session/filtering.ts';
+import { rebuilt } from '../../session/stores/logs.ts';
 
 // A session is a log of operations on an ordered map of messages.
 
@@ -37,7 +36,7 @@ export function rearrange<T>(messages: Map<string, T>, patch: Json | undefined):
 
 /** Names each message where it first stands, and each removal. Gemini CLI writes the rest by merely resuming. */
 export function identify(): (record: Json) => string | undefined {
-  const live = new Map<string, true>();
+  const live = new Set<string>();
   return (record) => {
     const id = record.text('id');
     if (id === undefined) {
@@ -46,7 +45,7 @@ export function identify(): (record: Json) => string | undefined {
       return removed.length > 0 ? `without ${removed.length} from ${removed[0]}` : undefined;
     }
     if (live.has(id)) return undefined;
-    live.set(id, true);
+    live.add(id);
     return id;
   };
 }
@@ -59,13 +58,15 @@ export function logAt(name: string, path: string): SessionFile {
   const stored = fileAt(name, path);
   function read(): Iterable<Buffer> {
     // The old form is one object, on many lines.
-    if (path.endsWith('.json')) return plain(sift(stored.read(), sieveFor(path, Boolean, new Tally())), path);
-    return mentions(stored, '"$rewindTo"', '"messages"', '"$patch":{"id"') ? plain(stored.read(), path) : stored.read();
+    const isDocument = path.endsWith('.json');
+    const batches = isDocument ? sift(stored.read(), sieveFor(path, Boolean, new Tally())) : stored.read();
+    const needsEdit = isDocument || mentions(stored, '"$rewindTo"', '"messages"', '"$patch":{"id"');
+    return needsEdit ? withRewindsAsRemovals(batches, path) : batches;
   }
   return { name, read };
 }
 
-function plain(batches: Iterable<Buffer>, source: string): Iterable<Buffer> {
+function withRewindsAsRemovals(batches: Iterable<Buffer>, source: string): Iterable<Buffer> {
   const live = new Map<string, true>();
   const removal = (removeIds: string[], orderIds?: string[]): object => {
     for (const id of removeIds) live.delete(id);
@@ -73,7 +74,7 @@ function plain(batches: Iterable<Buffer>, source: string): Iterable<Buffer> {
   };
 
   /** The records that stand for this one, unless it stays as it is. */
-  function spelledOut(record: Json): unknown[] | undefined {
+  function replacementsFor(record: Json): unknown[] | undefined {
     const operation = operationOf(record);
     if (operation === 'message') return void live.set(record.text('id') as string, true);
     if (operation === 'rewind') {
@@ -99,17 +100,6 @@ function plain(batches: Iterable<Buffer>, source: string): Iterable<Buffer> {
     return operation === 'set' ? [{ $set: metadata }, ...messages, removal(gone, [...ids])] : [metadata, ...messages];
   }
 
-  function* pieces(): Generator<Buffer | string> {
-    let damaged = 0;
-    for (const result of mapRecords(
-      batches,
-      (record) => spelledOut(record) ?? record.raw,
-      () => damaged++,
-    )) {
-      if (Array.isArray(result)) yield* result.map((record) => `${JSON.stringify(record)}\n`);
-      else yield* [result, '\n'];
-    }
-    yield DAMAGED_LINE.repeat(damaged);
-  }
-  return toBatches(pieces(), source);
+  const linesFor = (record: Json) => replacementsFor(record)?.map((each) => JSON.stringify(each)) ?? [record.raw];
+  return rebuilt(batches, source, linesFor);
 }

@@ -4,7 +4,7 @@ import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/a
 import { Chain, identifyLinked } from '../../session/chain.ts';
 import { dropsReasoning, keepsReasoning, keepsSignature, type LeftOut, leaveOut } from '../../session/counts.ts';
 import { words } from '../../session/filtering.ts';
-import { BELOW, LINKS } from './layout.ts';
+import { LINKS, SUBAGENTS } from './layout.ts';
 
 // What counts as the conversation in pi 1.12.0. Whatever is not named here is left out.
 
@@ -38,9 +38,9 @@ const LINK = 'baton.link';
 
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {
-    const isBelow = name.startsWith(BELOW);
-    if (name === TRANSCRIPT || (isBelow && name.endsWith('.jsonl'))) return filterLog(name, context);
-    return (isBelow && context.state) || leaveOut(context, 'other files');
+    const isExtensionFile = name.startsWith(SUBAGENTS);
+    if (name === TRANSCRIPT || (isExtensionFile && name.endsWith('.jsonl'))) return filterLog(name, context);
+    return (isExtensionFile && context.state) || leaveOut(context, 'other files');
   };
 }
 

@@ -4,7 +4,7 @@ import type { Vocabulary } from '../../session/drift.ts';
 import { words } from '../../session/filtering.ts';
 import { endingWith, transcriptIn } from '../../session/note.ts';
 import { filterSession, identify, isAside } from './filter.ts';
-import { BELOW, LINKS } from './layout.ts';
+import { LINKS, SUBAGENTS } from './layout.ts';
 import { findDeadBranches, readConversation } from './read.ts';
 import { dialect, writeConversation } from './write.ts';
 
@@ -28,7 +28,7 @@ export const format: Format = {
   filter: filterSession,
   vocabulary,
   // An extension names a run's folder, or its log, in the result that it gives.
-  referencesTo: ({ name }) => (name.startsWith(BELOW) ? [name.split('/')[1].replace(/\.jsonl$/, '')] : undefined),
+  referencesTo: ({ name }) => (name.startsWith(SUBAGENTS) ? [name.split('/')[1].replace(/\.jsonl$/, '')] : undefined),
   identify,
   findDeadBranches,
   dialect,

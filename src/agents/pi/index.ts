@@ -1,13 +1,12 @@
 import { join } from 'node:path';
 import { UsageError } from '../../base/errors.ts';
-import type { Change } from '../../journal/changes.ts';
+import type { Json } from '../../jsonl/json.ts';
 import { toJsonLines } from '../../jsonl/lines.ts';
-import { firstRecord, forEachRecord } from '../../jsonl/records.ts';
+import { firstRecord } from '../../jsonl/records.ts';
 import {
   type Adapter,
   type Arrival,
   type ArrivalChanges,
-  type ArrivingFile,
   type LandContext,
   type SessionFile,
   TRANSCRIPT,
@@ -17,6 +16,7 @@ import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { extrasIn } from '../../session/extras/source.ts';
 import { fileAt, readHead } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
+import { lastIn } from '../../session/note.ts';
 import { type FileEdits, freshTime, landFile } from '../../session/stores/landing.ts';
 import { isAside, NO_MODEL } from './filter.ts';
 import { format } from './format.ts';
@@ -28,25 +28,25 @@ interface Model {
   modelId: string;
 }
 
-export function land(arrivals: Arrival<PiSession>[], context: LandContext): ArrivalChanges {
+function land(arrivals: Arrival<PiSession>[], context: LandContext): ArrivalChanges {
   const now = Date.now();
   const sessions = arrivals.map((arrival, index) => {
     const { id, project, local } = arrival;
-    const [transcript] = arrival.files;
+    const [transcript, ...others] = arrival.files;
     const path = local?.path ?? join(projectFolder(context.host, project), fileName(arrival));
     const edits: FileEdits = {
       // An id may be any word, so it is replaced only in the header.
       header: { id, cwd: project },
-      ending: () => choose(modelFor(arrival, context), transcript),
-      afterAppend: (log) => choose(lastModel(path) ?? modelFor(arrival, context), log),
+      ending: () => modelChange(modelFor(arrival, context), transcript),
+      afterAppend: (log) => modelChange(lastIn(fileAt(TRANSCRIPT, path), modelIn) ?? modelFor(arrival, context), log),
       asideId: (record) => (isAside(record) ? record.text(LINKS.id) : undefined),
     };
     const time = arrival.date ?? freshTime(index, arrivals.length, now);
     const changes = landFile(transcript, path, context.stage, edits, time);
-    const below = (file: ArrivingFile): Change[] =>
-      landFile(file, logs.pathOf(context.host, { id, path }, file.name), context.stage);
-    if (local || changes.length > 0) return { changes: [...changes, ...arrival.files.slice(1).flatMap(below)] };
-    return { changes, pending: `${path} is already there. Land the session from ${project}.` };
+    if (!local && changes.length === 0)
+      return { changes, pending: `${path} is already there. Land the session from ${project}.` };
+    const placeOf = (name: string): string => logs.pathOf(context.host, { id, path }, name);
+    return { changes: [...changes, ...others.flatMap((file) => landFile(file, placeOf(file.name), context.stage))] };
   });
   return { sessions };
 }
@@ -71,18 +71,14 @@ function modelFor({ project, policy }: Arrival, { host, settings }: LandContext)
   throw new UsageError('pi needs both a provider and a model. Give --model PROVIDER/MODEL.');
 }
 
-function lastModel(path: string): Model | undefined {
-  let model: Model | undefined;
-  forEachRecord(fileAt(TRANSCRIPT, path).read(), (record) => {
-    const holder = record.text('type') === 'model_change' ? record : record.get('message');
-    const [provider, modelId] = [holder?.text('provider'), holder?.text('modelId') ?? holder?.text('model')];
-    if (provider && modelId && provider !== NO_MODEL.provider) model = { provider, modelId };
-  });
-  return model;
+function modelIn(record: Json): Model | undefined {
+  const holder = record.text('type') === 'model_change' ? record : record.get('message');
+  const [provider, modelId] = [holder?.text('provider'), holder?.text('modelId') ?? holder?.text('model')];
+  return provider && modelId && provider !== NO_MODEL.provider ? { provider, modelId } : undefined;
 }
 
 /** The last entry decides on which model pi resumes. A log in the first format has no ids to hang one from. */
-function choose(model: Model | undefined, log: SessionFile): Buffer[] {
+function modelChange(model: Model | undefined, log: SessionFile): Buffer[] {
   const [leaf] = model ? lastBranch(log, LINKS) : [];
   if (leaf === undefined) return [];
   const timestamp = new Date().toISOString();

@@ -54,4 +54,4 @@ export function projectFolder(host: Host, project: string): string {
 }
 
 /** In a bundle: what extensions keep in a folder named after the transcript, such as their subagents' sessions. */
-export const BELOW = 'subagents/';
+export const SUBAGENTS = 'subagents/';

@@ -14,7 +14,7 @@ import { editLog, moveFields } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
-import { BELOW, isId, type PiSession, projectFolder, sessionsDir, trustFile, usualFolder } from './layout.ts';
+import { isId, type PiSession, projectFolder, SUBAGENTS, sessionsDir, trustFile, usualFolder } from './layout.ts';
 
 export const logs = new LogStore<PiSession>({
   folders,
@@ -22,7 +22,7 @@ export const logs = new LogStore<PiSession>({
   describer: (_host, wanted) => (path) => describe(path, wanted),
   describedBy: () => [],
   sideFiles: (_host, { path }): Record<string, string> =>
-    path.endsWith('.jsonl') ? { [BELOW]: path.slice(0, -'.jsonl'.length) } : {},
+    path.endsWith('.jsonl') ? { [SUBAGENTS]: path.slice(0, -'.jsonl'.length) } : {},
   opensLog: (record) => record.text('type') === 'session',
   projectFolder: usualFolder,
   locations: moveHeader,

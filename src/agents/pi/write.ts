@@ -7,6 +7,8 @@ import { patchForEdits } from '../../session/patches.ts';
 import { type Dialect, eachOf } from '../../session/tools.ts';
 import { identify, NO_MODEL } from './filter.ts';
 
+const sharedEdit = (edit: Record<string, unknown>) => ({ old: edit.oldText, new: edit.newText });
+
 export const dialect: Dialect = {
   continues: true,
   tools: [
@@ -25,12 +27,7 @@ export const dialect: Dialect = {
       tool: 'patch',
       name: 'edit',
       isOnlyRead: true,
-      read: ({ path, edits }) => ({
-        patch: patchForEdits(
-          path,
-          eachOf(edits, ({ oldText, newText }) => ({ old: oldText, new: newText })),
-        ),
-      }),
+      read: ({ path, edits }) => ({ patch: patchForEdits(path, eachOf(edits, sharedEdit)) }),
     },
     { tool: 'search', name: 'grep', args: { include: 'glob' } },
     { tool: 'find', name: 'find' },

@@ -5,7 +5,7 @@ import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
 import { type Linked, linked, uuidFrom } from '../../session/ids.ts';
 import { lastIn } from '../../session/note.ts';
-import { type Dialect, plainTodos } from '../../session/tools.ts';
+import { type Dialect, FILE_ARGS, plainTodos } from '../../session/tools.ts';
 import { answerParts, toPart } from '../gemini/parts.ts';
 import { isTitle } from './filter.ts';
 import { LINKS } from './layout.ts';
@@ -20,17 +20,13 @@ export const dialect: Dialect = {
     {
       tool: 'read',
       name: 'read_file',
-      args: { path: 'file_path' },
+      args: FILE_ARGS,
       // Qwen Code counts lines from 0.
       read: (input) => shifted(input, 1),
       write: (input) => shifted(input, -1),
     },
-    { tool: 'write', name: 'write_file', args: { path: 'file_path' } },
-    {
-      tool: 'edit',
-      name: 'edit',
-      args: { path: 'file_path', old: 'old_string', new: 'new_string', all: 'replace_all' },
-    },
+    { tool: 'write', name: 'write_file', args: FILE_ARGS },
+    { tool: 'edit', name: 'edit', args: FILE_ARGS },
     { tool: 'search', name: 'grep_search', args: { include: 'glob' } },
     { tool: 'find', name: 'glob' },
     {

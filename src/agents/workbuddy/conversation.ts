@@ -7,7 +7,7 @@ import { fromDataUrl, inputOf, toDataUrl } from '../../session/content.ts';
 import type { Conversation, Item, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { linked } from '../../session/ids.ts';
-import type { Dialect } from '../../session/tools.ts';
+import { type Dialect, FILE_ARGS } from '../../session/tools.ts';
 import { resultParts } from './blobs.ts';
 import {
   isConversation,
@@ -26,13 +26,9 @@ export const dialect: Dialect = {
   continues: true,
   tools: [
     { tool: 'shell', name: 'Bash', lacks: ['directory'] },
-    { tool: 'read', name: 'Read', args: { path: 'file_path' } },
-    { tool: 'write', name: 'Write', args: { path: 'file_path' } },
-    {
-      tool: 'edit',
-      name: 'Edit',
-      args: { path: 'file_path', old: 'old_string', new: 'new_string', all: 'replace_all' },
-    },
+    { tool: 'read', name: 'Read', args: FILE_ARGS },
+    { tool: 'write', name: 'Write', args: FILE_ARGS },
+    { tool: 'edit', name: 'Edit', args: FILE_ARGS },
     { tool: 'search', name: 'Grep', args: { include: 'glob' } },
     { tool: 'find', name: 'Glob' },
     { tool: 'todo', name: 'TodoWrite' },

@@ -148,15 +148,15 @@ export class LogStore<S extends LogSession = LogSession> {
   };
 
   /** Edits the location fields of the project's logs, and re-files them with all else in the project's folders. */
-  readonly move = (move: ProjectMove, context: ChangeContext, particulars: Partial<Refiling<S>> = {}): Change[] => {
+  readonly move = (move: ProjectMove, context: ChangeContext, overrides: Partial<Refiling<S>> = {}): Change[] => {
     const { host, scan } = context;
     const { locations, projectFolder } = this.#layout;
     return refileProjects(move, context, {
-      sessions: particulars.sessions ?? this.list(host, undefined, scan),
+      sessions: overrides.sessions ?? this.list(host, undefined, scan),
       folderOf: projectFolder && ((project) => projectFolder(host, project)),
       pathsOf: (session) => this.#pathsOf(host, session),
       edit: (record) => (Array.isArray(locations) ? moveFields(record, locations, move) : locations(record, move)),
-      ...particulars,
+      ...overrides,
     });
   };
 

@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import type { Json } from '../../jsonl/json.ts';
-import { firstRecord } from '../../jsonl/records.ts';
+import { toBatches } from '../../jsonl/lines.ts';
+import { DAMAGED_LINE, firstRecord, mapRecords } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ProjectMove, Session } from '../adapter.ts';
 import { linesWith, readHead, readTail, titleFrom } from '../files.ts';
@@ -30,6 +31,20 @@ export function sessionAt(path: string, about: Pick<Session, 'id' | 'agent' | 'p
 export function titleAmong(name: string | undefined, prompt: string): string {
   const squeezed = (text: string): string => text.replace(/\s+/g, '');
   return name && !squeezed(prompt).startsWith(squeezed(name).replace(/(…|\.{3})$/, '')) ? name : prompt;
+}
+
+/** A log with each record replaced by the lines that `rebuild` gives. Damaged lines are marked, for a filter to count. */
+export function rebuilt(
+  batches: Iterable<Buffer>,
+  source: string,
+  rebuild: (record: Json) => (Buffer | string)[],
+): Iterable<Buffer> {
+  function* pieces(): Generator<Buffer | string> {
+    let damaged = 0;
+    for (const lines of mapRecords(batches, rebuild, () => damaged++)) for (const line of lines) yield* [line, '\n'];
+    yield DAMAGED_LINE.repeat(damaged);
+  }
+  return toBatches(pieces(), source);
 }
 
 /** The sessions that run in the moved directory or below it. */

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { entriesOf, unlessMissing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
-import type { Change } from '../../journal/changes.ts';
+import type { Change, ReplaceFile } from '../../journal/changes.ts';
 import { entryOf, withFile } from '../../journal/files.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import { isTaken } from '../../journal/steps.ts';
@@ -31,23 +31,33 @@ export function moveList(holder: Json | undefined, key: string, { from, to }: Pr
   if (moved.some((path, index) => path !== paths[index])) holder?.set(key, moved);
 }
 
-/**
- * Edits a log where it lies, keeping its time and every other byte. No change if no record needs one.
- * A log that all sessions add to, such as a prompt history, is `shared`.
- */
-export function editLog(path: string, edit: (record: Json) => void, stage: Stage, { shared = false } = {}): Change[] {
+/** The change that runs a file through `edit`, if that alters it. The file keeps its date. */
+export function editFile(
+  path: string,
+  edit: (batch: Buffer) => Buffer,
+  stage: Stage,
+  { shared = false } = {},
+): ReplaceFile[] {
   const before = stampOf(path);
   if (!before) return [];
   let isChanged = false;
   function* batches(): Generator<Buffer> {
     for (const batch of readBatches(path)) {
-      const edited = editRecords(batch, edit);
+      const edited = edit(batch);
       isChanged ||= edited !== batch;
       yield edited;
     }
   }
   const staged = stage.write(batches());
   return isChanged ? [{ kind: 'replace', path, staged, before, mtimeMs: before.mtimeMs, shared }] : [];
+}
+
+/**
+ * Edits a log where it lies, keeping its time and every other byte. No change if no record needs one.
+ * A log that all sessions add to, such as a prompt history, is `shared`.
+ */
+export function editLog(path: string, edit: (record: Json) => void, stage: Stage, { shared = false } = {}): Change[] {
+  return editFile(path, (batch) => editRecords(batch, edit), stage, { shared });
 }
 
 /** The same for all paths that reach one file or folder, by link or by mount. A missing one is known by its path. */

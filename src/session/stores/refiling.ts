@@ -26,7 +26,7 @@ export interface Refiling<S extends LogSession> {
   /** Projects that the agent knows, though they may have no session. */
   visited?: string[];
   /** Where a session goes that is not in its project's folder. By default it stays. */
-  strayTo?(session: Filed<S>, place: string): string;
+  misfiledTo?(session: Filed<S>, place: string): string;
 }
 
 /** What becomes of one folder of sessions. */
@@ -70,7 +70,7 @@ export function refileProjects<S extends LogSession>(
 /** By the identity of the folder, since two paths may reach one. */
 function departuresOf<S extends LogSession>(
   move: ProjectMove,
-  { sessions, folderOf, pathsOf, visited = [], strayTo }: Refiling<S>,
+  { sessions, folderOf, pathsOf, visited = [], misfiledTo }: Refiling<S>,
   scan: Scan,
 ): Map<string, Departure> {
   const moved = (path: string): string | undefined => movePath(path, move.from, move.to);
@@ -86,7 +86,7 @@ function departuresOf<S extends LogSession>(
       if (project !== UNKNOWN_PROJECT) shared.add(key);
       continue;
     }
-    const to = folderOf && keyOf(folderOf(project)) === key ? folderOf(place) : strayTo?.(session, place);
+    const to = folderOf && keyOf(folderOf(project)) === key ? folderOf(place) : misfiledTo?.(session, place);
     if (to === undefined) shared.add(key);
     const departure = departures.get(key) ?? { folder, to: to ?? folder, owned: new Map(), isShared: false };
     departures.set(key, departure);

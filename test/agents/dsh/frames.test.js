@@ -17,6 +17,8 @@ const PLAIN = [
   Buffer.alloc(300_000, 'a'),
 ];
 
+const zstd = await loadZstd();
+
 function logWith(...frames) {
   const path = join(scratch(), 'log');
   writeFileSync(path, Buffer.concat(frames));
@@ -25,8 +27,7 @@ function logWith(...frames) {
 const read = (log) => Buffer.concat([...readLog(log)]).toString();
 
 describe.skipIf(lacks('zstd'))('beside the zstd program', () => {
-  test.each(['compressed', 'stored'])('%s frames carry checksums that it accepts', async (kind) => {
-    const zstd = kind === 'compressed' ? await loadZstd() : undefined;
+  test('frames carry checksums that it accepts', () => {
     const { path } = logWith(...PLAIN.map((plain) => packFrame(plain, zstd)));
     expect(execFileSync('zstd', ['-dc', path], { maxBuffer: 1e7 }).equals(Buffer.concat(PLAIN))).toBe(true);
     expect(String(execFileSync('zstd', ['-l', path]))).toContain('XXH64');
@@ -42,7 +43,7 @@ describe.skipIf(lacks('zstd'))('beside the zstd program', () => {
 });
 
 test('a torn last frame is passed over, wherever it is cut, and a bad whole one is damage', () => {
-  const [first, second] = ['one\n', 'two\n'].map((line) => packFrame(Buffer.from(line)));
+  const [first, second] = ['one\n', 'two\n'].map((line) => packFrame(Buffer.from(line), zstd));
   for (let length = 0; length < second.length; length++)
     expect(read(logWith(first, second.subarray(0, length)))).toBe('one\n');
   second[second.length - 6] ^= 1;

@@ -7,20 +7,20 @@ export type Rewriter = (bytes: Buffer, syntax: Syntax) => Buffer;
 export type LineRewriter = (text: string, written: number, inputBytes: number) => string;
 
 /** Small enough to stay in the processor's cache and the young heap. */
-const PIECE_BYTES = 48 * 1024;
+const SLICE_BYTES = 48 * 1024;
 
 /** `create` runs on the first input of each syntax. */
-export function inPieces(create: (json: boolean) => LineRewriter): Rewriter {
+export function inSlices(create: (json: boolean) => LineRewriter): Rewriter {
   const rewriters: Partial<Record<Syntax, LineRewriter>> = {};
   return (bytes, syntax) => {
     rewriters[syntax] ??= create(syntax === 'json');
     let output: Buffer | undefined;
     let written = 0;
     for (let start = 0, end = 0; start < bytes.length; start = end) {
-      end = (start + PIECE_BYTES < bytes.length && bytes.indexOf(0x0a, start + PIECE_BYTES) + 1) || bytes.length;
-      const piece = bytes.toString('latin1', start, end);
-      const result = rewriters[syntax](piece, written, bytes.length);
-      if (output || result !== piece) {
+      end = (start + SLICE_BYTES < bytes.length && bytes.indexOf(0x0a, start + SLICE_BYTES) + 1) || bytes.length;
+      const slice = bytes.toString('latin1', start, end);
+      const result = rewriters[syntax](slice, written, bytes.length);
+      if (output || result !== slice) {
         if (!output || written + result.length > output.length) {
           const rest = bytes.length - end;
           const larger = Buffer.allocUnsafe(written + result.length + (rest && rest + ((written + rest) >> 2)));
@@ -42,7 +42,7 @@ const MEMO_ENTRY_BYTES = 1024;
 export function remember<T>(memo: Map<string, T>, key: string, value: T, valueBytes = 0): T {
   if (key.length + valueBytes > MEMO_ENTRY_BYTES) return value;
   if (memo.size >= MEMO_ENTRIES) memo.clear();
-  // A slice would keep its whole piece alive.
+  // A substring would keep its whole slice alive.
   memo.set(Buffer.from(key, 'latin1').toString('latin1'), value);
   return value;
 }

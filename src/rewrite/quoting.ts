@@ -148,7 +148,7 @@ class Reader {
 }
 
 /** Answers questions about one piece of text. Asked in the order of their offsets, they take linear time in all. */
-export class Context {
+export class Quoting {
   readonly #text: string;
   readonly #json: boolean;
   readonly #skimmer: Reader;
