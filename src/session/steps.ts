@@ -134,14 +134,8 @@ class Steps {
 
   #call(item: Item, name: string, input: unknown, output = NO_RESULT): Open {
     const open = this.#reply(item);
-    (open.step as Reply).calls.push({
-      id: '',
-      name,
-      input: asInput(input),
-      output,
-      failed: output === NO_RESULT,
-      images: [],
-    });
+    const failed = output === NO_RESULT;
+    (open.step as Reply).calls.push({ id: '', name, input: asInput(input), output, failed, images: [] });
     return open;
   }
 

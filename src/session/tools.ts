@@ -71,28 +71,19 @@ export interface Dialect {
 /** Claude Code's names for the arguments of its file tools, which other agents took over. */
 export const FILE_ARGS = { path: 'file_path', old: 'old_string', new: 'new_string', all: 'replace_all' };
 
-/** The arguments that must be text for a call to be understood. A model can get them wrong. */
-const REQUIRED: Partial<Record<SharedTool, string[]>> = {
-  shell: ['command'],
-  read: ['path'],
-  write: ['path', 'content'],
-  edit: ['path', 'old', 'new'],
-  patch: ['patch'],
-  search: ['pattern'],
-  find: ['pattern'],
-  addTodo: ['content'],
-};
-
-/** The tools that take the target's names, with their other arguments. */
-const TRANSLATED: Partial<Record<SharedTool, string[]>> = {
-  shell: ['directory', 'description'],
-  read: ['offset', 'limit'],
-  write: [],
-  edit: ['all'],
-  patch: [],
-  search: ['path', 'include'],
-  find: ['path'],
-  todo: ['todos'],
+/**
+ * For each tool that takes the target's names: the arguments that must be text for a call to be understood, since a
+ * model can get them wrong, and the others.
+ */
+const TRANSLATED: Partial<Record<SharedTool, [required: string[], others: string[]]>> = {
+  shell: [['command'], ['directory', 'description']],
+  read: [['path'], ['offset', 'limit']],
+  write: [['path', 'content'], []],
+  edit: [['path', 'old', 'new'], ['all']],
+  patch: [['patch'], []],
+  search: [['pattern'], ['path', 'include']],
+  find: [['pattern'], ['path']],
+  todo: [[], ['todos']],
 };
 
 /** A call's input as an object, which every vendor's API wants. */
@@ -104,13 +95,16 @@ export function toShared(dialect: Dialect | undefined, name: string, input: Inpu
     if (form.name !== name) continue;
     const names = Object.entries(form.args ?? {}).map(([shared, own]): [string, string] => [own, shared]);
     const args = renamed(form.read?.(input) ?? input, names);
-    const isWhole =
-      form.tool === 'todo'
-        ? Array.isArray(args.todos) && args.todos.every((todo) => typeof todo?.content === 'string')
-        : (REQUIRED[form.tool] ?? []).every((key) => typeof args[key] === 'string');
-    if (isWhole) return { tool: form.tool, args } as SharedCall;
+    if (isWhole(form.tool, args)) return { tool: form.tool, args } as SharedCall;
   }
   return undefined;
+}
+
+function isWhole(tool: SharedTool, args: Input): boolean {
+  if (tool === 'todo')
+    return Array.isArray(args.todos) && args.todos.every((todo) => isWhole('addTodo', asInput(todo)));
+  const [required = []] = tool === 'addTodo' ? [['content']] : (TRANSLATED[tool] ?? []);
+  return required.every((key) => typeof args[key] === 'string');
 }
 
 export interface OwnCall {
@@ -136,7 +130,7 @@ export function fromShared(dialect: Dialect | undefined, call: SharedCall): OwnC
 
 function argumentsFor({ tool, lacks = [] }: ToolForm, given: Input): Input {
   const args: Input = {};
-  for (const key of [...(REQUIRED[tool] ?? []), ...(TRANSLATED[tool] ?? [])])
+  for (const key of TRANSLATED[tool]?.flat() ?? [])
     if (given[key] != null && !lacks.includes(key)) args[key] = given[key];
   if (typeof given.directory === 'string' && lacks.includes('directory'))
     args.command = `cd ${quoted(given.directory)} && ${given.command}`;
@@ -162,15 +156,10 @@ function substitutesFor(call: SharedCall): SharedCall[] {
         ? shell('sed', '-n', `${first},${limit ? first + Number(limit) - 1 : '$'}p`, path)
         : shell('cat', path);
     }
-    case 'search':
-      return shell(
-        'rg',
-        '-n',
-        call.args.include && `--glob=${call.args.include}`,
-        '-e',
-        call.args.pattern,
-        call.args.path,
-      );
+    case 'search': {
+      const { pattern, path, include } = call.args;
+      return shell('rg', '-n', include && `--glob=${include}`, '-e', pattern, path);
+    }
     case 'find':
       return shell('rg', '--files', `--glob=${call.args.pattern}`, call.args.path);
     case 'write':

@@ -1,25 +1,69 @@
-import type { Outline } from './staging.ts';
+import type { Host } from '../../base/host.ts';
+import { type Adapter, landingOf, type Session, type SessionFile } from '../../session/adapter.ts';
+import { finderIn } from '../select.ts';
+import { type Outline, outlineIn, type Staged } from './staging.ts';
 
 // A step has one id in every agent that it has been in, so two agents' sessions can be laid side by side.
 
-/** How a source stands to a session of the target that shares steps with it. */
-export interface Continuation {
-  /** The positions of the source's steps that the session lacks. Its summaries are not among them. */
+export type Lookup = (id: string) => { session: Session; files: SessionFile[] } | undefined;
+
+/** Looks sessions up in the target's store. */
+export function lookupIn(host: Host, target: Adapter): Lookup {
+  const find = finderIn(host, target);
+  return (id) => {
+    const session = find(id);
+    return session && { session, files: target.store.files(host, session) };
+  };
+}
+
+/** A session of the target's that shares steps with the source. */
+export interface Relative extends NonNullable<ReturnType<Lookup>> {
+  outline: Outline[];
+  /** The positions of the source's steps that it lacks. Summaries are not among them. */
   added: Set<number>;
-  /** The session has steps of its own after the last that they share. */
-  wentOn: boolean;
+  /** Both have steps of their own after the last that they share. */
+  hasParted: boolean;
+}
+
+/**
+ * Looks for the session that takes the source's new steps: the one that it came from, or else its earlier conversion,
+ * whose id is `firstId`. Where that has gone on as well, a fork takes its id from the first step that it lacks.
+ */
+export function findPlace(
+  { origins, outline }: Staged,
+  target: Adapter,
+  find: Lookup,
+  firstId: string,
+): { id: string; relative?: Relative; forkedFrom?: string } {
+  if (!target.format.dialect?.continues) return { id: firstId };
+  const relativeAt = (id: string): Relative | undefined => relate(outline, target, find(id));
+  let forkedFrom: string | undefined;
+  for (const { label, id } of origins) {
+    const relative = label === target.label ? relativeAt(id) : undefined;
+    if (relative?.hasParted) forkedFrom ??= id;
+    else if (relative) return { id, relative };
+  }
+  for (let id = firstId; ; forkedFrom = firstId) {
+    const relative = relativeAt(id);
+    if (!relative?.hasParted) return { id, relative, forkedFrom };
+    const [next] = relative.added;
+    id = landingOf(target).deriveId(`${id} from ${outline[next].id}`);
+  }
 }
 
 /** Returns undefined if they share no step. */
-export function continuationOf(source: Outline[], session: Outline[]): Continuation | undefined {
-  const held = new Set(session.map(({ id }) => id));
+function relate(source: Outline[], target: Adapter, stored: ReturnType<Lookup>): Relative | undefined {
+  if (!stored) return undefined;
+  const outline = outlineIn(target, stored.files);
+  const held = new Set(outline.map(({ id }) => id));
   const shared = source.findLastIndex((step) => isOwn(step) && held.has(step.id));
-  const there = session.findIndex(({ id }) => id === source[shared]?.id);
-  const [ours, theirs] = [stepsAfter(source, shared), stepsAfter(session, there)];
+  const there = outline.findIndex(({ id }) => id === source[shared]?.id);
+  const [ours, theirs] = [stepsAfter(source, shared), stepsAfter(outline, there)];
   let alike = 0;
-  while (isSamePrompt(source[ours[alike]], session[theirs[alike]])) alike++;
+  while (isSamePrompt(source[ours[alike]], outline[theirs[alike]])) alike++;
   if (shared < 0 && alike === 0) return undefined;
-  return { added: new Set(ours.slice(alike)), wentOn: theirs.length > alike };
+  const hasParted = ours.length > alike && theirs.length > alike;
+  return { ...stored, outline, added: new Set(ours.slice(alike)), hasParted };
 }
 
 /** Some agents have no id for a prompt, or one for a prompt and its images. A converted step also keeps its time. */

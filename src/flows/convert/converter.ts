@@ -21,12 +21,11 @@ import { type Step, withMeaning } from '../../session/steps.ts';
 import { chain } from '../../session/stores/landing.ts';
 import type { Incoming } from '../land/reconcile.ts';
 import { type Masking, prepareFullMasking } from '../masking.ts';
-import { finderIn } from '../select.ts';
-import { type Continuation, continuationOf } from './continuation.ts';
-import { budgetBeside, budgetFor, cutFor, mayHaveDigest, type Size, sizeOf, sizeText } from './fit.ts';
+import { findPlace, type Lookup, lookupIn, type Relative } from './continuation.ts';
+import { budgetBeside, budgetFor, cutFor, isRepeatable, type Size, sizeOf, sizeText } from './fit.ts';
 import { noticeOf } from './notice.ts';
 import { type Carrying, portable, proseMeasure } from './portable.ts';
-import { type Original, type Outline, outlineIn, ownSteps, type Staged, stageSteps } from './staging.ts';
+import { type Original, ownSteps, type Staged, stageSteps } from './staging.ts';
 import type { CarryOptions } from './types.ts';
 
 /** A session of the target's, for `land` to place like any other. */
@@ -36,33 +35,6 @@ export interface Converted {
   masked: Tally;
   /** The source's own steps as the target should hold them. */
   items: Iterable<PortableItem>;
-}
-
-/** A session of the target's that shares steps with the source. */
-interface Relative extends Continuation {
-  session: Session;
-  files: SessionFile[];
-  outline: Outline[];
-}
-
-/** Where a conversion goes in the target. */
-interface Place {
-  id: string;
-  /** The session that it would have been added to, had that not gone on. */
-  forkedFrom?: string;
-  /** The session under `id`, if only the new steps are to be written. */
-  continued?: Relative;
-}
-
-export type Lookup = (id: string) => { session: Session; files: SessionFile[] } | undefined;
-
-/** Looks sessions up in the target's store. */
-export function lookupIn(host: Host, target: Adapter): Lookup {
-  const find = finderIn(host, target);
-  return (id) => {
-    const session = find(id);
-    return session && { session, files: target.store.files(host, session) };
-  };
 }
 
 /** Turns sessions into one agent's, under ids that a repeat will find again. */
@@ -102,7 +74,7 @@ export class Converter {
 
   /** Returns undefined if the session holds no message. */
   async convert(original: Original, leftOut: Tally, signal?: AbortSignal): Promise<Converted | undefined> {
-    const { adapter, files, updatedAt, variant = '' } = original;
+    const { adapter, files, project, updatedAt, variant = '' } = original;
     const masking = await this.#maskingFor(original);
     const target = this.#target;
     const budget = this.#budget;
@@ -113,55 +85,25 @@ export class Converter {
     leftOut.add('side files, such as subagent logs and plans', files.filter(({ name }) => name.includes('/')).length);
 
     const seed = `${adapter.name} ${original.id} as ${target.name} ${this.#choices} ${variant}`;
-    const { id, forkedFrom, continued } = this.#findPlace(original, staged, landingOf(target).deriveId(seed));
+    const find: Lookup = (id) => {
+      const found = this.#find(id);
+      return variant && found?.session.project !== project ? undefined : found;
+    };
+    const { id, relative, forkedFrom } = findPlace(staged, target, find, landingOf(target).deriveId(seed));
+    const continued = isRepeatable(staged, budget) ? undefined : relative;
     const carrying = { dialect: target.format.dialect, textOnly: this.#textOnly, budget, updatedAt };
     const isOwn = (step: Step): boolean => !step.isRepeat && !(continued && step.isConverted);
     const items = { [Symbol.iterator]: () => portable(where(staged.steps, isOwn), carrying) };
     const written = continued
       ? this.#continue(staged, continued, { ...carrying, leftOut })
-      : this.#write({ id, project: original.project, title: convertedTitle(staged.title, adapter) }, staged.steps, {
+      : this.#write({ id, project, title: convertedTitle(staged.title, adapter) }, staged.steps, {
           ...carrying,
           leftOut,
           notice: noticeOf([{ label: adapter.label, id: original.id }, ...staged.origins], this.#textOnly),
           cut: cutFor(staged.outline, budget),
         });
-    const incoming = { ...written.incoming, local: continued?.session ?? this.#find(id)?.session, forkedFrom };
+    const incoming = { ...written.incoming, local: (relative ?? this.#find(id))?.session, forkedFrom };
     return { ...written, incoming, masked: staged.masked, items };
-  }
-
-  /**
-   * Looks for a session that takes the source's new steps: the one that it came from, or else its earlier conversion,
-   * whose id is `firstId`. Where that has gone on as well, a fork takes its id from the first step that it lacks.
-   */
-  #findPlace({ project, variant }: Original, { origins, outline }: Staged, firstId: string): Place {
-    const target = this.#target;
-    if (!target.format.dialect?.continues) return { id: firstId };
-    const relativeAt = (id: string): Relative | undefined => {
-      const found = this.#find(id);
-      if (!found || (variant && found.session.project !== project)) return undefined;
-      const theirs = outlineIn(target, found.files);
-      const continuation = continuationOf(outline, theirs);
-      return continuation && { ...found, ...continuation, outline: theirs };
-    };
-    const hasParted = ({ wentOn, added }: Relative): boolean => wentOn && added.size > 0;
-
-    let forkedFrom: string | undefined;
-    for (const { label, id } of origins) {
-      const origin = label === target.label ? relativeAt(id) : undefined;
-      if (origin && !hasParted(origin)) return { id, continued: origin };
-      if (origin) forkedFrom ??= id;
-    }
-    let id = firstId;
-    let earlier = relativeAt(id);
-    for (; earlier && hasParted(earlier); earlier = relativeAt(id)) {
-      const [next] = earlier.added;
-      id = landingOf(target).deriveId(`${id} from ${outline[next].id}`);
-      forkedFrom = firstId;
-    }
-    // Written anew, a conversion starts with the earlier one and gains the source's summaries too. That fails once it
-    // holds turns of its own, or a digest, whose place moves as the source grows.
-    const isRepeatable = !outline.some(({ isConverted }) => isConverted) && !mayHaveDigest(outline, this.#budget);
-    return { id, forkedFrom, continued: isRepeatable ? undefined : earlier };
   }
 
   #continue(staged: Staged, { session, files, outline, added }: Relative, carrying: Carrying): Written {
@@ -193,7 +135,7 @@ export class Converter {
     after?: SessionFile,
   ): Written {
     const adapter = this.#target;
-    const { stage, settings } = this.#context;
+    const { stage } = this.#context;
     const { updatedAt, budget } = carrying;
     const size = { tokens: 0, budget, hasDigest: false };
     let images = 0;
@@ -210,14 +152,12 @@ export class Converter {
       }
       isCounted = true;
     }
-    const { model, provider } = settings;
+    const { model, provider } = this.#context.settings;
     const conversation = { id, title, project, model, provider, after, items: { [Symbol.iterator]: items } };
     const counts = filterContext(INERT);
     const decide = adapter.format.filter(counts);
-    const files = required(
-      adapter,
-      adapter.format.writeConversation,
-    )(conversation).flatMap(({ name, read }) => {
+    const write = required(adapter, adapter.format.writeConversation);
+    const files = write(conversation).flatMap(({ name, read }) => {
       const keep = decide(name);
       const batches = after && name === TRANSCRIPT ? chain(after.read(), read()) : read();
       return keep ? fileAt(name, stage.write(sift(batches, sieveFor(name, keep, counts.leftOut)))) : [];

@@ -1,6 +1,6 @@
 import { UsageError } from '../../base/errors.ts';
 import type { Dialect } from '../../session/tools.ts';
-import type { Outline } from './staging.ts';
+import type { Outline, Staged } from './staging.ts';
 
 const USUAL_WINDOW = 128_000;
 /** The rest is for the agent's own prompt and tools, and for the work to come. */
@@ -56,9 +56,13 @@ export function budgetBeside(session: Outline[], usual: number): number {
   return Math.max(usual, contextTokens(own, usual) + Math.round(usual * SPARE_SHARE));
 }
 
-/** Whether these steps, or the first of them, can have been too much for the budget. */
-export function mayHaveDigest(outline: Outline[], budget: number): boolean {
-  return outline.reduce((sum, { tokens = budget }) => sum + tokens, NOTICE_TOKENS) > budget;
+/**
+ * Whether the steps, written anew, start with any earlier conversion of them, which then gains their summaries too.
+ * They do not once some have been in another agent, or are enough for a digest, whose place moves as they grow.
+ */
+export function isRepeatable({ outline, origins }: Staged, budget: number): boolean {
+  const total = outline.reduce((sum, { tokens = budget }) => sum + tokens, NOTICE_TOKENS);
+  return total <= budget && origins.length === 0 && !outline.some(({ isConverted }) => isConverted);
 }
 
 /**

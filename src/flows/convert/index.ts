@@ -11,8 +11,8 @@ import { planIncoming } from '../land/sessions.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
 import { hostOf, typedFolder, typedPath } from '../options.ts';
 import { shareable } from '../pack/choosing.ts';
-import { addsNothing } from './continuation.ts';
-import { Converter, type Lookup, lookupIn } from './converter.ts';
+import { addsNothing, type Lookup, lookupIn } from './continuation.ts';
+import { Converter } from './converter.ts';
 import { isNeutral, neutral } from './neutral/index.ts';
 import type { Origin } from './notice.ts';
 import { OutFolder } from './out.ts';
@@ -80,12 +80,7 @@ class Conversions {
     this.#options = options;
     this.#host = hostOf(options);
     this.#sourceHost = withStore(this.#host, options.source);
-    this.#context = {
-      host: withStore(this.#host, options.target),
-      stage,
-      dryRun,
-      settings,
-    };
+    this.#context = { host: withStore(this.#host, options.target), stage, dryRun, settings };
     this.#out = out === undefined ? undefined : new OutFolder(typedPath(this.#host, out), target);
     this.#stored = lookupIn(this.#context.host, target);
     this.#converter = new Converter(this.#out?.adapter ?? target, this.#context, options, this.#host);
@@ -172,11 +167,10 @@ class Conversions {
   }
 
   #reasonToSkip({ adapter, session, file, isImplied }: SourceSession): string | undefined {
+    if (this.#out) return undefined;
     const target = this.#target;
     const sourceHost = this.#sourceHost;
-    const context = this.#context;
-    if (this.#out) return undefined;
-    const [from, to] = [adapter.store.dataDir(sourceHost), target.store.dataDir(context.host)].map(realPath);
+    const [from, to] = [adapter.store.dataDir(sourceHost), target.store.dataDir(this.#context.host)].map(realPath);
     if (adapter === target && !file && from === to) return `It is in ${target.label} already.`;
     if (!isImplied) return undefined;
     // Otherwise each conversion of a whole project would multiply the copies that earlier ones made.
@@ -214,9 +208,8 @@ class Conversions {
       if (detail && entry.source.removed) entry.source.removed = false;
     }
     if (out) return;
-    for (const project of new Set(
-      plan.sessions.flatMap(({ status, project }) => (status === 'unchanged' ? [] : project)),
-    )) {
+    const changed = plan.sessions.filter(({ status }) => status !== 'unchanged');
+    for (const project of new Set(changed.map(({ project }) => project))) {
       if (!isFolder(project)) notes.push(`${project} is not on this machine. --dir attaches to another directory.`);
     }
     if (context.host.store?.root)
@@ -229,20 +222,16 @@ class Conversions {
       ? []
       : written.map(({ entry }) => ({ id: entry.id as string, agent: this.#target.name }));
     const summary = `${summaryOf(written.map(({ entry }) => entry))} to ${this.#target.label}`;
-    let operation = await commitPlanned(
-      this.#host,
-      { kind: 'convert', summary, sessions },
-      this.#planned,
-      this.#options,
-    );
+    const request = { kind: 'convert' as const, summary, sessions };
+    let operation = await commitPlanned(this.#host, request, this.#planned, this.#options);
 
     const find = lookupIn(this.#context.host, this.#target);
     const moving = this.#jobs.filter((job) => job.entry.source.removed && readBack(job, this.#target, find));
     for (const { jobs, changes } of removalRounds(moving, { host: this.#sourceHost, stage: this.#context.stage })) {
       const summary = `removed the source of ${summaryOf(jobs.map(({ entry }) => entry))}`;
-      const request = { kind: 'convert' as const, summary, sessions: [], continues: operation };
+      const removal = { ...request, summary, sessions: [], continues: operation };
       try {
-        operation = (await commitPlanned(this.#host, request, { changes }, this.#options)) ?? operation;
+        operation = (await commitPlanned(this.#host, removal, { changes }, this.#options)) ?? operation;
       } catch (error) {
         for (const job of jobs) keepSource(job, error);
       }

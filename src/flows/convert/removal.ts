@@ -7,7 +7,7 @@ import { type Adapter, type ChangeContext, required, type Session } from '../../
 import type { Item, PortableItem } from '../../session/conversation.ts';
 import { digestOf } from '../../session/lineage.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
-import type { Lookup } from './converter.ts';
+import type { Lookup } from './continuation.ts';
 import { isInStore, type SourceSession } from './sources.ts';
 import { conversationIn } from './staging.ts';
 import type { Job } from './types.ts';

@@ -73,12 +73,8 @@ async function addPath(host: Host, path: string, agent: string | undefined, foun
     return;
   }
   // `--project` can insist on a project, so transcripts that lie right in the folder come first.
-  const atTop = await openAll(
-    host,
-    path,
-    entriesOf(path).flatMap((entry) => (entry.isFile() ? entry.name : [])),
-    agent,
-  );
+  const names = entriesOf(path).flatMap((entry) => (entry.isFile() ? entry.name : []));
+  const atTop = await openAll(host, path, names, agent);
   const { stored, problems } =
     atTop.sources.some(({ adapter }) => adapter !== neutral) || isNeutral(agent)
       ? { stored: [], problems: [] }
@@ -95,13 +91,8 @@ async function addPath(host: Host, path: string, agent: string | undefined, foun
   found.problems.push(...problems);
 }
 
-async function openAll(
-  host: Host,
-  folder: string,
-  names: string[],
-  agent: string | undefined,
-): Promise<Omit<Sources, 'problems'>> {
-  const found: Omit<Sources, 'problems'> = { sources: [], unread: [] };
+async function openAll(host: Host, folder: string, names: string[], agent: string | undefined): Promise<Sources> {
+  const found: Sources = { sources: [], unread: [], problems: [] };
   const files = names.filter((name) => TRANSCRIPT_FILE.test(name) && !basename(name).startsWith('.'));
   const ids = new Set<string>();
   // A session's side files lie deeper than its transcript, in a folder named after it.
