@@ -1,6 +1,7 @@
 import { isAgent, registrationOf } from '../agents/index.ts';
 import { clip } from '../base/clip.ts';
 import { groupBy } from '../base/groups.ts';
+import { totalLength } from '../base/tally.ts';
 import { counted, formatBytes, oneLine, plural, revealed } from '../base/text.ts';
 import { MANIFEST } from '../bundle/names.ts';
 import { EXPOSED, MASK_START } from '../redact/masks.ts';
@@ -224,16 +225,20 @@ export function groupState(state: SessionState[]): { owner: string; grants: Gran
 }
 
 const CHECKPOINT = /^(checkpoints\/|file[-_]history)/;
+const PROMPTS: Grant = { kind: 'unshown', setting: 'system prompts', value: 'text for the model; --json has it' };
+const CHECKPOINTS: Grant = {
+  kind: 'unshown',
+  setting: 'checkpoints',
+  value: 'a rewind restores the files that they name; --json has them',
+};
+/** About two screens. */
+const MOST_BULK_CHARACTERS = 8000;
 
-/**
- * For a terminal. Stored prompts run to hundreds of lines and can do no more than a conversation, and checkpoints take
- * several lines for each file that was ever edited. So these are only named.
- */
+/** For a terminal. Stored prompts and checkpoints are only named where they would bury the permissions beside them. */
 export function inBrief(state: SessionState[]): SessionState[] {
-  const passedOver = (setting: string, value: string): Grant => ({ kind: 'unshown', setting, value });
-  const prompts = passedOver('system prompts', 'text for the model; --json has it');
-  const checkpoints = passedOver('checkpoints', 'a rewind restores the files that they name; --json has them');
   const brief = (grant: Grant): Grant =>
-    grant.kind === 'prompt' ? prompts : CHECKPOINT.test(grant.setting) ? checkpoints : grant;
+    grant.kind === 'prompt' ? PROMPTS : CHECKPOINT.test(grant.setting) ? CHECKPOINTS : grant;
+  const bulk = state.flatMap(({ grants }) => grants.filter((grant) => brief(grant) !== grant));
+  if (totalLength(bulk.flatMap(({ setting, value }) => [setting, value])) <= MOST_BULK_CHARACTERS) return state;
   return state.map((session) => ({ ...session, grants: session.grants.map(brief) }));
 }

@@ -148,6 +148,11 @@ export function realLosses(leftOut: Record<string, number>): Record<string, numb
   return Object.fromEntries(Object.entries(leftOut).filter(([kind]) => !UNMISSED.has(kind)));
 }
 
+/** An export is meant to keep state and reasoning too. */
+export function isMissedByOwner(kind: string): boolean {
+  return kind === 'reasoning blocks' || !BOOKKEEPING.some((each) => each === kind);
+}
+
 export function hasState(leftOut: Record<string, number>): boolean {
   return STATE.some((kind) => kind in leftOut);
 }

@@ -117,17 +117,21 @@ test.skipIf(lacks('tmux'))('on a terminal --last asks, naming the other project,
   expect(existsSync(out)).toBe(false);
 });
 
-test('a plan passes over a stored system prompt and shows the permissions beside it; JSON has both', async () => {
+test.each([
+  ['shows a short', 1],
+  ['only names a long', 2000],
+])('a plan %s stored system prompt, and shows the permissions beside it; JSON has both', async (_, lines) => {
   const [alex, sam] = [machine(), machine('sam')];
   const snapshot = {
     type: 'attachment',
-    attachment: { type: 'prompt_snapshot', systemPrompt: 'You are\nSYSTEM-PROMPT' },
+    attachment: { type: 'prompt_snapshot', systemPrompt: `${'You are\n'.repeat(lines)}SYSTEM-PROMPT` },
   };
   for (const permissionMode of ['acceptEdits', 'dontAsk'])
     writeSession(alex, [user('Hello'), snapshot, { type: 'permission-mode', permissionMode }]);
   const args = ['import', await alex.pack(['export']), '--trust', '--dry-run'];
   const { stdout } = await sam.baton(args);
   expect(stdout).toMatch(/permissionMode: (acceptEdits {2}\| {2}dontAsk|dontAsk {2}\| {2}acceptEdits)\n/);
-  expect(stdout).not.toContain('SYSTEM-PROMPT');
+  expect(stdout).toContain(lines === 1 ? 'SYSTEM-PROMPT' : 'system prompts');
+  expect(stdout.split('\n').length).toBeLessThan(40);
   expect(JSON.stringify((await sam.json(args)).state)).toContain('SYSTEM-PROMPT');
 });

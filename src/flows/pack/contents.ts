@@ -4,6 +4,7 @@ import { adaptersOn } from '../../agents/index.ts';
 import { realPath } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
+import { MAX_SESSIONS } from '../../base/limits.ts';
 import { plural } from '../../base/text.ts';
 import type { Contents } from '../../carriers/contents.ts';
 import { withAccounts } from '../../session/accounts.ts';
@@ -82,6 +83,8 @@ async function wholeMachine(host: Host, options: ContentOptions): Promise<Gather
       `Left out ${plural(temporary.length, 'session')} in temporary directories (${named}). --include-temp adds them.`,
     );
   }
+  if (stored.length > MAX_SESSIONS)
+    notes.push(`An import takes ${MAX_SESSIONS} sessions at a time, unless BATON_MAX_SESSIONS allows more.`);
   if (project !== undefined)
     notes.push('Left out the settings, instructions, commands and skills, which belong to no one project.');
 

@@ -3,6 +3,7 @@ import type { Host } from '../../base/host.ts';
 import { plural } from '../../base/text.ts';
 import { VERIFY } from '../../bundle/workers/open-task.ts';
 import { type FileOptions, openFile } from '../../carriers/file.ts';
+import { isMissedByOwner } from '../../session/counts.ts';
 import type { Packing } from './packing.ts';
 import type { PackSummary } from './summary.ts';
 
@@ -39,7 +40,9 @@ export function sessionLosses({ sessions }: Packing, { masked, leftOut }: PackSu
     return turns + messages > 0 ? `${adapter.label} session ${session.id}: ${count} that you had rolled back` : [];
   });
   const reasoning = sessions.filter(({ counts }) => counts.kept.of('reasoning') > 0).length;
-  const others = Object.entries(leftOut).filter(([kind]) => kind !== 'rewound turns' && kind !== 'undone messages');
+  const others = Object.entries(leftOut).filter(
+    ([kind]) => isMissedByOwner(kind) && kind !== 'rewound turns' && kind !== 'undone messages',
+  );
   return [
     ...(masked.length > 0 ? [`The values behind ${plural(masked.length, 'mask')}`] : []),
     ...undone,

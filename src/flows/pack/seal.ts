@@ -82,7 +82,7 @@ export async function* sealBatches(
     for (const { digest, masks, passed } of sealed.entries) log.add(digest.name, masks, passed);
     yield sealed;
     for (const { length } of batch) done += length;
-    onProgress?.({ phase: 'packing', done, total });
+    onProgress?.({ phase: 'packing', done, total: Math.max(done, total) });
   }
   log.requireNoneStuck();
 }
