@@ -53,13 +53,14 @@ interface Entry<Value> {
 /** What earlier runs have read from files that have not changed since. It may be deleted or damaged at any time. */
 export class FileCache<Value> {
   readonly #path: string;
-  /** Another build of baton may read the same file differently. */
-  readonly #build = stampOf([fileURLToPath(import.meta.url)]);
+  readonly #build?: string;
   readonly #saved: Map<string, Entry<Value>>;
   /** The files that this run has looked up, as they were then. */
   readonly #current = new Map<string, Entry<Value>>();
 
-  constructor(host: Host, name: string) {
+  /** A change to any file in `settings` ends every entry, as does another build of baton. */
+  constructor(host: Host, name: string, settings: string[] = []) {
+    this.#build = stampOf([fileURLToPath(import.meta.url), ...settings]);
     this.#path = join(cacheDir(host), `${name}.json`);
     try {
       const { build, entries } = JSON.parse(readFileSync(this.#path, 'utf8'));
@@ -67,6 +68,11 @@ export class FileCache<Value> {
     } catch {
       this.#saved = new Map();
     }
+  }
+
+  /** The values that earlier runs have saved. */
+  get saved(): Value[] {
+    return [...this.#saved.values()].flatMap(({ value }) => value ?? []);
   }
 
   /** Returns undefined if the file must be read. `others` are further files, present or not, that the value depends on. */
@@ -85,13 +91,13 @@ export class FileCache<Value> {
   }
 
   /** Writes the values that `mayKeep` accepts, and forgets files that are gone. */
-  save(mayKeep: (value: Value, isNew: boolean) => boolean = () => true): void {
+  save(mayKeep: (value: Value) => boolean = () => true): void {
     const unasked = [...this.#saved].filter(([path]) => !this.#current.has(path) && existsSync(path));
-    const isNew = (path: string, entry: unknown): boolean => entry !== this.#saved.get(path);
     const entries = [...unasked, ...this.#current].filter(
-      ([path, entry]) => entry.value !== undefined && mayKeep(entry.value, isNew(path, entry)),
+      ([, entry]) => entry.value !== undefined && mayKeep(entry.value),
     );
-    const isSame = entries.length === this.#saved.size && !entries.some((each) => isNew(...each));
+    const isSame =
+      entries.length === this.#saved.size && entries.every(([path, entry]) => entry === this.#saved.get(path));
     try {
       if (entries.length < FEWEST_ENTRIES) unlinkSync(this.#path);
       else if (!isSame) this.#write(JSON.stringify({ build: this.#build, entries }));

@@ -38,10 +38,14 @@ export async function listSessions(options: ListOptions = {}): Promise<Listing> 
     chosen = [];
     for await (const match of matches) chosen.push(match);
   }
-  const titles = maskedTitles(host, chosen);
-  // Only a title in which no secret was found is cached. Every listing masks them again, by the rules as they are then.
-  const isClean = new Map(chosen.map(({ session: { title } }, index) => [title, title === titles[index]]));
-  cache.save(({ title }, isNew) => isClean.get(title) ?? !isNew);
+  // Only a title in which no secret was found is cached. Every listing masks it again, with the secrets known then.
+  const clean = new Set(cache.saved.map(({ title }) => title));
+  const titles = maskedTitles(host, chosen, clean);
+  for (const [index, { session }] of chosen.entries()) {
+    if (titles[index] === session.title) clean.add(session.title);
+    else clean.delete(session.title);
+  }
+  cache.save(({ title }) => clean.has(title));
   const sessions = chosen.map(({ session: { id, agent, project, updatedAt, bytes } }, index) => {
     return {
       id,
@@ -60,11 +64,11 @@ export function shownTitles(host: Host, stored: Stored[]): string[] {
   return maskedTitles(host, stored).map(shortTitle);
 }
 
-function maskedTitles(host: Host, stored: Stored[]): string[] {
+function maskedTitles(host: Host, stored: Stored[], clean?: ReadonlySet<string>): string[] {
   const adapters = [...new Set(stored.map(({ adapter }) => adapter))];
   const projects = [...new Set(stored.map(({ session }) => session.project))];
   const titles = stored.map(({ session }) => session.title);
-  return maskTexts(host, titles, { adapters, projects });
+  return maskTexts(host, titles, { adapters, projects }, clean);
 }
 
 /** The id of every session on the machine, at less cost than listing them. */

@@ -59,12 +59,17 @@ export async function prepareFullMasking(host: Host, scope: MaskScope, options: 
   return prepareMasking(host, { ...scope, projects, adapters }, options);
 }
 
-/** For text that is about to be shown, such as titles. */
-export function maskTexts(host: Host, texts: string[], scope: Partial<MaskScope> = {}): string[] {
+/** For text that is about to be shown, such as titles. Texts in `clean` are masked, but need no scan. */
+export function maskTexts(
+  host: Host,
+  texts: string[],
+  scope: Partial<MaskScope> = {},
+  clean?: ReadonlySet<string>,
+): string[] {
   if (texts.length === 0) return [];
   const { rules = {}, secrets } = prepareMasking(host, { adapters: [], projects: [], protect: [], ...scope });
   const lines = toTextLines(texts);
-  secrets.add(createScanner(rules)(lines, 'json'));
+  secrets.add(createScanner(rules)(clean ? toTextLines(texts.filter((text) => !clean.has(text))) : lines, 'json'));
   return fromTextLines(createMasker(secrets.table())(lines, 'json').bytes);
 }
 

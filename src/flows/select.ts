@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { adaptersOn } from '../agents/index.ts';
 import { FileCache } from '../base/caches.ts';
+import { configPath } from '../base/config.ts';
 import { isFolder } from '../base/disk.ts';
 import { BatonError, errorMessage, UsageError } from '../base/errors.ts';
 import { askGitSync, workTreeOf } from '../base/git.ts';
@@ -63,7 +64,7 @@ export function projectMatcher(host: Host, typed: string | undefined): (project:
 
 /** Any command reads it. Only `listSessions` saves it, since that knows which titles hold a secret. */
 export function sessionCache(host: Host): FileCache<Session> {
-  return new FileCache(host, 'sessions');
+  return new FileCache(host, 'sessions', [configPath(host)]);
 }
 
 /** One broken agent never stops the others. */
