@@ -6,7 +6,7 @@ import { type DeadBranches, type SessionFile, TRANSCRIPT } from '../../session/a
 import { ancestry, bridge, countRewound, readItems, timed } from '../../session/branch.ts';
 import { textOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
-import { isPrompt, typedIn } from './records.ts';
+import { isPrompt, typedIn } from './filter.ts';
 
 interface Branch {
   uuids: Set<string>;

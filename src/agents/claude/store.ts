@@ -108,7 +108,7 @@ const ownersIn = untilChanged(readOwners);
  * Claude Code 2.0 kept a subagent's log beside the sessions, and only its records say whose it is. Returns the paths of
  * a session's, by the names under which later versions keep them.
  */
-export function oldSubagentLogs(id: string, transcript: string): Record<string, string> {
+function oldSubagentLogs(id: string, transcript: string): Record<string, string> {
   const folder = dirname(transcript);
   const names = (ownersIn(folder).get(id) ?? []).filter((name) => !existsSync(join(folder, id, 'subagents', name)));
   return Object.fromEntries(names.map((name) => [`subagents/${name}`, join(folder, name)]));

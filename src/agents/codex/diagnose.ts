@@ -10,7 +10,7 @@ import type { Diagnosis, Problem } from '../../session/adapter.ts';
 import { refile } from '../../session/stores/moving.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { Catalog } from './catalog.ts';
-import { databasesOf, requireKnownIndex, type Schema } from './database.ts';
+import { databasesOf, indexStored, requireKnownIndex, type Schema } from './database.ts';
 import {
   activePath,
   CONFIG,
@@ -22,7 +22,6 @@ import {
   readConfig,
 } from './layout.ts';
 import { type Header, isEarly, isSubagent, readRollout, readStart } from './rollout.ts';
-import { indexStored } from './rows.ts';
 
 interface Home {
   catalog: Catalog;

@@ -16,7 +16,7 @@ import { isOpen, isRunningIn, remove, rename, unmask } from './upkeep.ts';
 
 const named = namedIn(dataDir);
 
-export const extras: ExtraSource[] = [
+const extras: ExtraSource[] = [
   { kind: 'history', ...named('history.jsonl'), identity: ['ts', 'session_id'], owner: { session: 'session_id' } },
   { kind: 'settings', name: 'config.json', path: named(CONFIG).path },
   ...extrasIn(dataDir, {

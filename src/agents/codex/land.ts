@@ -12,7 +12,16 @@ import { chain, freshTime, isCutShort } from '../../session/stores/landing.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { aboutOf, type Receiver, subagentIdIn, type Thread, threadsOf } from './arrival.ts';
 import { Catalog, unlessUnreadable } from './catalog.ts';
-import { databasesOf, forgetProjections, requireKnownIndex, type Schema } from './database.ts';
+import {
+  databasesOf,
+  deleteThread,
+  forgetProjections,
+  indexStored,
+  insertThread,
+  requireKnownIndex,
+  type Schema,
+  touchThread,
+} from './database.ts';
 import { asLegacy, completed, newRecords } from './extend.ts';
 import {
   ARCHIVE,
@@ -28,7 +37,6 @@ import {
 } from './layout.ts';
 import { installedVersion, stageFirstIndex } from './program.ts';
 import { type Header, isEarly, readHeader, readOpening, readRollout, readStart } from './rollout.ts';
-import { deleteThread, indexStored, insertThread, touchThread } from './rows.ts';
 
 /** Collects what all the sessions change in the files that they share. */
 interface Plan extends Receiver {

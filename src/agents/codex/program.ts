@@ -27,7 +27,7 @@ function findCodex(host: Host): string | undefined {
 }
 
 /** Runs Codex in a new, empty `home`, and returns what it printed, which is empty if it is not installed. */
-export function runCodex(host: Host, argument: 'app-server' | '--version', home: string): string {
+function runCodex(host: Host, argument: 'app-server' | '--version', home: string): string {
   const program = findCodex(host);
   if (!program) return '';
   mkdirSync(home);

@@ -12,11 +12,17 @@ import { changeRows } from '../../session/stores/tables.ts';
 import { workingFolders } from '../../session/stores/working-folders.ts';
 import type { Unmasking } from '../../session/unmasking.ts';
 import { Catalog } from './catalog.ts';
-import { columnNames, databasesOf, forgetProjections, readIfMade, requireKnownIndex } from './database.ts';
+import {
+  columnNames,
+  databasesOf,
+  deleteThread,
+  forgetProjections,
+  readIfMade,
+  requireKnownIndex,
+} from './database.ts';
 import { editRollouts, rowUpdate, shiftProjection } from './edit.ts';
 import { dataDir, NAMES, subagentOf } from './layout.ts';
 import { type CodexSession, sessionFiles } from './list.ts';
-import { deleteThread } from './rows.ts';
 
 /** With its reverts and subagents. Like Codex, it refuses while a fork rests on the thread. */
 export function remove({ id, rollout, catalog: catalogOf }: CodexSession, { host, stage }: ChangeContext): Change[] {

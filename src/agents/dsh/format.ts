@@ -1,10 +1,9 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { Format, SessionFile } from '../../session/adapter.ts';
 import { endingWith, lastIn, transcriptIn } from '../../session/note.ts';
+import { dialect, readConversation, writeConversation } from './conversation.ts';
 import { nameOf, seqOf } from './events.ts';
 import { filterSession } from './filter.ts';
-import { readConversation } from './read.ts';
-import { dialect, writeConversation } from './write.ts';
 
 /** DSH wants turns numbered without gaps, and the system message in the first. So the log's opening always stays. */
 function mend(): (event: Json, stays: boolean) => boolean {

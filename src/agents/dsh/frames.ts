@@ -96,7 +96,7 @@ function round(lane: bigint, input: bigint): bigint {
   return wrap((wrap(sum << 31n) | (sum >> 33n)) * P1);
 }
 
-export function frameChecksum(bytes: Uint8Array): number {
+function frameChecksum(bytes: Uint8Array): number {
   const { length } = bytes;
   const view = new DataView(bytes.buffer, bytes.byteOffset, length);
   let at = 0;

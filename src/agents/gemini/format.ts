@@ -4,10 +4,9 @@ import { words } from '../../session/filtering.ts';
 import { endingWith, transcriptIn } from '../../session/note.ts';
 import { referencesByName } from '../../session/pruning.ts';
 import { withHeader } from '../../session/stores/landing.ts';
+import { dialect, findDeadBranches, readConversation, writeConversation } from './conversation.ts';
 import { filterSession, isSummary } from './filter.ts';
 import { identify, idsIn, operationOf } from './log.ts';
-import { findDeadBranches, readConversation } from './read.ts';
-import { dialect, writeConversation } from './write.ts';
 
 const removes = (record: Json): boolean => idsIn(record.get('$patch'), 'removeIds').length > 0;
 

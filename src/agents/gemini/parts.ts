@@ -10,7 +10,7 @@ export function partsOf(content: Json | undefined): Json[] {
   return content.isString || content.isObject ? [content] : [];
 }
 
-export const isThought = (part: Json): boolean => Boolean(part.value('thought'));
+const isThought = (part: Json): boolean => Boolean(part.value('thought'));
 
 export function textOf(content: Json | undefined): string {
   return partsOf(content)

@@ -3,10 +3,9 @@ import { lastBranch } from '../../session/branch.ts';
 import type { Vocabulary } from '../../session/drift.ts';
 import { words } from '../../session/filtering.ts';
 import { endingWith, transcriptIn } from '../../session/note.ts';
+import { dialect, findDeadBranches, readConversation, writeConversation } from './conversation.ts';
 import { filterSession, identify, isAside } from './filter.ts';
 import { LINKS, SUBAGENTS } from './layout.ts';
-import { findDeadBranches, readConversation } from './read.ts';
-import { dialect, writeConversation } from './write.ts';
 
 const vocabulary: Vocabulary = {
   kindOf: (record) => record.get('message')?.text('role') ?? record.text('type'),

@@ -6,10 +6,9 @@ import { logOf } from '../../session/files.ts';
 import { words } from '../../session/filtering.ts';
 import { endingWith, lastIn, transcriptIn } from '../../session/note.ts';
 import { referencesByName } from '../../session/pruning.ts';
+import { dialect, findDeadBranches, readConversation, writeConversation } from './conversation.ts';
 import { filterSession, isTitle, isUnchained, TITLE_FILE } from './filter.ts';
 import { LINKS } from './layout.ts';
-import { findDeadBranches, readConversation } from './read.ts';
-import { dialect, writeConversation } from './write.ts';
 
 const vocabulary: Vocabulary = {
   kindOf: (record) => record.text('subtype') ?? record.text('type'),

@@ -10,15 +10,14 @@ import { changeRows } from '../../session/stores/tables.ts';
 import { accountFor, addSession, readCatalogue, touchSession } from './catalogue.ts';
 import { format } from './format.ts';
 import { databasePath, dataDir, folderName, projectFolder } from './layout.ts';
-import { describe, logs, logsWithDeleted, sessionFiles } from './store.ts';
-import { requireClosed, upkeep } from './upkeep.ts';
+import { describe, logs, logsWithDeleted, requireClosed, sessionFiles, upkeep } from './store.ts';
 
 const MAX_NAME_BYTES = 255;
 const TOO_LONG = 'WorkBuddy cannot name a folder after so long a path. Choose a shorter one with --dir or --map.';
 
 const isTooLong = (project: string): boolean => Buffer.byteLength(folderName(project)) > MAX_NAME_BYTES;
 
-export function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
+function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
   const { host, stage, settings } = context;
   const catalogue = readCatalogue(host);
   if (!catalogue) {

@@ -1,14 +1,73 @@
-import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import type { Tally } from '../../base/tally.ts';
+import type { Json } from '../../jsonl/json.ts';
+import { filterRecords } from '../../jsonl/records.ts';
+import { type DeadBranches, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
+import { lastBranch, offBranch, readBranch } from '../../session/branch.ts';
 import { identifyLinked } from '../../session/chain.ts';
-import type { Conversation, FinishedCall, PortableItem } from '../../session/conversation.ts';
+import type { Conversation, FinishedCall, Item, PortableItem } from '../../session/conversation.ts';
 import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
+import { withBatches } from '../../session/filtering.ts';
 import { type Linked, linked, uuidFrom } from '../../session/ids.ts';
 import { lastIn } from '../../session/note.ts';
 import { type Dialect, FILE_ARGS, plainTodos } from '../../session/tools.ts';
-import { answerParts, toPart } from '../gemini/parts.ts';
-import { isTitle } from './filter.ts';
+import { answerParts, isAcknowledgement, partItems, textOf, toPart } from '../gemini/parts.ts';
+import { isPrompt, isTitle, isUnchained } from './filter.ts';
 import { LINKS } from './layout.ts';
+
+function liveBranch(log: SessionFile): Set<string> {
+  return lastBranch(
+    withBatches(log, (batch) => filterRecords(batch, (record) => !isUnchained(record))),
+    LINKS,
+  );
+}
+
+export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
+  return offBranch(log, liveBranch(log), { links: LINKS, isPrompt, isSessionWide: isTitle });
+}
+
+export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<Item> {
+  return readBranch(log, { links: LINKS, branch: liveBranch(log), leftOut }, itemsOf);
+}
+
+/** Context that Qwen Code adds to a user's message opens with one of these tags. */
+const INJECTED = /^\s*<(system-reminder|qwen:)/;
+
+function itemsOf(record: Json): Item[] {
+  const parts = record.get('message')?.get('parts');
+  const payload = record.get('systemPayload');
+  switch (record.text('type')) {
+    case 'user': {
+      if (isPrompt(record)) return partItems(parts, 'user').map(withoutInjected);
+      const label = (record.text('subtype') ?? '').replaceAll('_', ' ');
+      return [{ kind: 'note', label, text: textOf(parts), ...(label === 'notification' && { isReport: true }) }];
+    }
+    case 'assistant':
+      return partItems(parts, 'assistant');
+    case 'tool_result': {
+      const result = record.get('toolCallResult');
+      const diff = result?.get('resultDisplay')?.text('fileDiff');
+      return partItems(parts, 'user').map((item) =>
+        item.kind === 'result'
+          ? { ...item, diff, failed: item.failed || result?.text('status') === 'error' }
+          : withoutInjected(item),
+      );
+    }
+    default: {
+      const [summary, ...rest] = payload?.get('compressedHistory')?.items() ?? [];
+      if (record.text('subtype') !== 'chat_compression' || !summary) return [];
+      const kept = rest
+        .flatMap((content) => partItems(content.get('parts'), content.text('role') === 'model' ? 'assistant' : 'user'))
+        .filter((item) => !isAcknowledgement(item));
+      return [{ kind: 'compaction', summary: textOf(summary.get('parts')), kept: kept.map(withoutInjected) }];
+    }
+  }
+}
+
+function withoutInjected(item: Item): Item {
+  const isInjected = item.kind === 'message' && item.role === 'user' && INJECTED.test(item.text);
+  return isInjected ? { kind: 'note', label: 'context', text: item.text } : item;
+}
 
 const shifted = (input: Record<string, unknown>, by: number): Record<string, unknown> =>
   typeof input.offset === 'number' ? { ...input, offset: Math.max(0, input.offset + by) } : input;
