@@ -8,7 +8,7 @@ import { fromShared, toShared } from '../../src/session/tools.ts';
 import { assistant, store as claude, user, writeSession } from '../support/agents/claude.js';
 import { agents } from '../support/agents.js';
 import { turn, writeRollout } from '../support/codex/rollouts.js';
-import { fakeSecret, machine, PNG } from '../support/machine.js';
+import { fakeSecret, machine, PNG, randomText } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 
 let calls = 0;
@@ -315,6 +315,19 @@ test('secrets are masked unless --no-redact, without which --move keeps their on
   const moved = await run({ move: true, redact: false });
   expect(moved).toMatchObject({ status: 'new', source: { removed: true } });
   expect(JSON.stringify(await itemsOf(alex, 'codex', moved.id))).toContain(secret);
+});
+
+test('worker threads give the same conversion, with a late secret masked where it stood bare before', async () => {
+  const alex = machine();
+  const value = randomText(24);
+  const { id } = writeSession(alex, [user(`Try ${value}`), ...filler(400), user(`DB_PASSWORD=${value}`)]);
+  const texts = [];
+  for (const BATON_THREADS of ['0', '2']) {
+    const args = ['convert', id, '--to', 'pi', '--out', join(alex.root, BATON_THREADS)];
+    const { sessions } = await alex.json(args, { env: { BATON_THREADS } });
+    texts.push(readFileSync(sessions[0].path, 'utf8'));
+  }
+  expect([texts[0] === texts[1], texts[1].includes(value)]).toEqual([true, false]);
 });
 
 test('a record that Claude Code wrote again counts where its last copy hangs', async () => {
