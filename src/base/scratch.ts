@@ -30,13 +30,18 @@ export class Scratch {
 
 const HUGE_BYTES = 16 * BATCH_BYTES;
 
+/** A program that was started with `--expose-gc` has it already, and keeps its flag. */
+let collectGarbage = globalThis.gc;
+
 /** Frees the dead copies of a huge record before another is made. Left to itself, V8 lets ten pile up. */
 export function makeRoomFor(bytes: number): void {
   if (bytes < HUGE_BYTES) return;
-  // The collector is a global of each context that is made while the flag is set.
-  setFlagsFromString('--expose-gc');
-  const collect = runInNewContext('globalThis.gc');
-  setFlagsFromString('--no-expose-gc');
+  if (!collectGarbage) {
+    // The collector is a global of each context that is made while the flag is set.
+    setFlagsFromString('--expose-gc');
+    collectGarbage = runInNewContext('globalThis.gc');
+    setFlagsFromString('--no-expose-gc');
+  }
   // Another thread may have cleared the flag meanwhile.
-  collect?.();
+  collectGarbage?.();
 }
