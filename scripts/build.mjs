@@ -92,8 +92,8 @@ const builds = await Promise.all([
     ...forNode,
     entryPoints: ['src/index.ts'],
     splitting: true,
-    // The relay that the library starts needs no copy of these.
-    plugins: [fromTheirFiles(['@redis/client', 'prom-client'])],
+    // The library needs no copy of these. It never loads the first, and takes the others' default exports.
+    plugins: [fromTheirFiles(['@redis/client', 'multicast-dns', 'prom-client', 'socks'])],
     banner: {
       js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
     },

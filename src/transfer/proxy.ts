@@ -42,7 +42,7 @@ export async function tunnel(socket: Socket, proxy: URL, target: URL): Promise<v
   const user = decodeURIComponent(proxy.username);
   const password = decodeURIComponent(proxy.password);
   if (proxy.protocol.startsWith('socks')) {
-    const { SocksClient } = await import('socks');
+    const { SocksClient } = (await import('socks')).default;
     await SocksClient.createConnection({
       command: 'connect',
       existing_socket: socket,

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { RECORD_BYTES } from '../../src/transfer/link.ts';
+import { machine } from '../support/machine.js';
 import { MEDDLING } from './meddling.js';
 import {
   closedPort,
@@ -210,6 +211,17 @@ describe('a proxy', () => {
     const servers = { rendezvous: `relay.invalid:${relay.port}` };
     await expectHandover(file, pair(file, { host, servers, direct: false }));
     expect(log.slice(0, 4)).toEqual(Array(4).fill('relay.invalid'));
+  });
+
+  it('for SOCKS also works in the built library, where its package is another file', async () => {
+    const [relay, log] = [await relayForTest(), []];
+    const host = hostWith({ ALL_PROXY: `socks5://127.0.0.1:${(await socksProxy(log)).port}` });
+    const program = `
+      const { checkServers } = await import('${new URL('../../dist/index.js', import.meta.url)}');
+      await checkServers(${JSON.stringify({ host, rendezvous: `relay.invalid:${relay.port}` })});`;
+    const { code, stderr } = await machine().run(process.execPath, ['--input-type=module', '--eval', program]);
+    expect(code, stderr).toBe(0);
+    expect(log).toContain('relay.invalid');
   });
 
   it('that refuses is named without its password, and is bypassed for loopback', async () => {
