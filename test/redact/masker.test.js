@@ -42,6 +42,18 @@ test('finds either end of a token that was cut', () => {
   expect(redact(text).replaceAll('[REDACTED:token#1]', '■')).toBe('API_TOKEN=■ title ■… tail …■');
 });
 
+test('finds the start of a short token where a title ends inside it', () => {
+  const [token, key] = [fill('q7{a:20}'), fill('sk-ant-api03-q7{a:93}')];
+  const record = {
+    text: `API_TOKEN=${token} ${key}`,
+    titles: [`Try ${token.slice(0, 21)}`, `Try ${token.slice(0, 8)}…`, `Try ${key.slice(0, 22)}... now`],
+    others: ['Keys start with sk-ant-api03-...', `${token.slice(0, 8)}-is-another`],
+  };
+  const { titles, others } = redactRecord(record);
+  expect(titles.map((title) => title.replace(/\[REDACTED:.*\]/, '■'))).toEqual(['Try ■', 'Try ■…', 'Try ■... now']);
+  expect(others).toEqual(record.others);
+});
+
 test('finds each of 10,000 values that share their start and end', () => {
   const values = Array.from({ length: 10_000 }, (_, i) => `shared-start-of-all-${i}-shared-end-of-every-value`);
   const { bytes, masked } = maskerOf(custom(...values))(Buffer.from(values.join(' ')), 'text');

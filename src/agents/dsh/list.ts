@@ -107,8 +107,10 @@ export function describe(stored: StoredLog, subagents: StoredLog[] = []): DshSes
   return { ...stored, title: titleFrom(title), subagents };
 }
 
+/** A fallback is the start of the prompt, which DSH may have cut inside a secret. */
 function titleIn(event: Json): string | undefined {
-  return event.text('type') === 'session/title' ? event.get('data')?.text('title') : undefined;
+  const data = event.text('type') === 'session/title' ? event.get('data') : undefined;
+  return data?.get('source')?.text('kind') === 'fallback' ? undefined : data?.text('title');
 }
 
 /** The last few lines. Frames have no index, so the first bytes that open one are tried. */

@@ -16,6 +16,7 @@ import {
 import { createNeedleSearch, type Search } from './needles.ts';
 import {
   caseVariants,
+  cutStartOf,
   exactly,
   foldCase,
   fragmentsOf,
@@ -70,6 +71,7 @@ function targetsOf(secret: Secret, used: UsedStretches): Target[] {
   const targets = spellings.map((spelling) => targetOf(spelling, secret, isSure));
   if (anywhere && secret.kind !== 'private-key') {
     const fragments = secret.kind === 'custom' ? [] : fragmentsOf(value, used);
+    fragments.push(...cutStartOf(value, used));
     for (const part of [...fragments, ...wrappedSpellings(value, used)]) targets.push(targetOf(part, secret, false));
   }
   for (const { before, text } of literals) {

@@ -112,6 +112,28 @@ export function fragmentsOf(value: string, used: UsedStretches): Spelling[] {
     }));
 }
 
+const SHORTEST_START = 8;
+/** Such as `sk-ant-api03-`, which is no secret. */
+const VENDOR_PREFIX = /^(?:[a-z]{1,10}\d{0,2}[-_]){0,3}/;
+const ORDINARY_START = /^(?:[A-Z]?[a-z]+|[A-Z_]+|\d+|eyJ.*)$/;
+const CUT = /\\*"|\.{3}|\xe2\x80\xa6|$/y;
+
+/** An agent's title or preview may end inside a token. There, much less of its start counts than `fragmentsOf` needs. */
+export function cutStartOf(value: string, used: UsedStretches): Spelling[] {
+  const offset = VENDOR_PREFIX.exec(value)?.[0].length ?? 0;
+  const bytes = value.slice(offset, offset + SHORTEST_START);
+  if (!isRandom(value.slice(offset), SHORTEST_START + 4) || /[^!-~]|["\\]|:\/\//.test(value)) return [];
+  if (ORDINARY_START.test(bytes) || !claim(used, `…${bytes}`)) return [];
+  function locate(text: string, at: number): Range | undefined {
+    const origin = at - offset;
+    let length = 0;
+    while (length < value.length && text[origin + length] === value[length]) length++;
+    const isCut = length > offset && length < value.length && matchAt(CUT, text, origin + length);
+    return isCut ? [origin, origin + length] : undefined;
+  }
+  return [{ bytes, locate }];
+}
+
 const escapeJson = (text: string): string => JSON.stringify(text).slice(1, -1);
 const escapeUnits = (text: string, which: RegExp, upper = false): string =>
   text.replace(which, (unit) => {
