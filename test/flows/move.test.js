@@ -272,3 +272,11 @@ test('the command asks, gives exit 3 while an agent runs there, and prints how t
   expect(existsSync(to)).toBe(false);
   expect((await mv('--yes', '--ignore-running')).stdout).toContain(`cd '${to}' && claude --resume ${id}`);
 });
+
+test('the broken database of an agent with no session there is named, and stops no move', async () => {
+  const { alex, to, mv, places } = setUp();
+  const { id } = writeSession(alex, CHAT);
+  const database = alex.write('.local/share/kilo/kilo.db', 'This is not a database at all.');
+  expect((await mv()).notes).toEqual([expect.stringMatching(`^Kilo Code's history is not updated.*${database}`)]);
+  expect(await places()).toEqual({ [id]: to });
+});

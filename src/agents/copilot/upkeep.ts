@@ -15,6 +15,7 @@ import {
 } from '../../session/adapter.ts';
 import { editText, putText } from '../../session/stores/documents.ts';
 import { type LogSession, movingSessions } from '../../session/stores/logs.ts';
+import { Scan } from '../../session/stores/scan.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { changeRows, columnsOf, readDatabase } from '../../session/stores/tables.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
@@ -46,12 +47,13 @@ export const upkeep: Upkeep<LogSession> = {
 };
 
 function move(project: ProjectMove, context: ChangeContext): Change[] {
-  const { host, stage, scan } = context;
+  const { host, stage, scan = new Scan() } = context;
   const sessions = logs.list(host, undefined, scan);
   const moved = (path: string | undefined): string | undefined => path && movePath(path, project.from, project.to);
   const moveWorkspace = (yaml: string): string =>
     withFields(yaml, { cwd: moved(fieldOf(yaml, 'cwd')), git_root: moved(fieldOf(yaml, 'git_root')) });
   const inData = (name: string): string => join(dataDir(host), name);
+  const index = inData('session-store.db');
   return [
     ...logs.move(project, context, { sessions }),
     ...movingSessions(sessions, project).flatMap(({ path }) => [
@@ -60,7 +62,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
     ]),
     ...moveSettingKeys(inData('config.json'), ['trustedFolders'], project, stage, ([key]) => key === 'trustedFolders'),
     ...moveSettingKeys(inData('permissions-config.json'), ['locations'], project, stage),
-    ...moveIndex(inData('session-store.db'), moved, stage),
+    ...(scan.read(index, () => moveIndex(index, moved, stage)) ?? []),
   ];
 }
 
@@ -79,7 +81,7 @@ function moveSnapshots(index: string, moved: Mover, stage: Stage): Change[] {
   return editText(index, edit, stage);
 }
 
-/** The index through which Copilot searches earlier sessions. */
+/** The index through which Copilot searches earlier sessions. It resumes without. */
 function moveIndex(database: string, moved: Mover, stage: Stage): Change[] {
   if (!existsSync(database)) return [];
   const sessions = readDatabase(database, (index) =>

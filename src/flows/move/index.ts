@@ -4,11 +4,12 @@ import { adaptersOn } from '../../agents/index.ts';
 import { isFolder } from '../../base/disk.ts';
 import { BatonError, BusyError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
+import { DatabaseError } from '../../base/sqlite.ts';
 import type { Change } from '../../journal/changes.ts';
 import { undeleted } from '../../journal/crossing.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { Adapter, ProjectMove } from '../../session/adapter.ts';
+import type { Adapter, ProjectMove, Session } from '../../session/adapter.ts';
 import { withParents } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { commitPlanned, planOnStage, withPlan } from '../land/operation.ts';
@@ -84,7 +85,7 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
 
   const scan = new Scan();
   const stored = adapters
-    .flatMap((adapter) => adapter.store.list(host, () => true, scan).map((session) => ({ adapter, ...session })))
+    .flatMap((adapter) => sessionsOf(host, adapter, scan).map((session) => ({ adapter, ...session })))
     .sort((a, b) => b.updatedAt - a.updatedAt);
   const sessions = stored.flatMap(({ adapter, id, agent, project }): MovedSession[] => {
     const place = movePath(project, from, to);
@@ -98,8 +99,14 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
   const histories: { agent: string; changes: Change[] }[] = [];
   const notes: string[] = [];
   for (const adapter of adapters) {
-    const changes = (await adapter.upkeep?.move(project, { host, stage, scan, moveNotes: notes })) ?? [];
-    if (changes.length > 0) histories.push({ agent: adapter.name, changes });
+    try {
+      const changes = (await adapter.upkeep?.move(project, { host, stage, scan, moveNotes: notes })) ?? [];
+      if (changes.length > 0) histories.push({ agent: adapter.name, changes });
+    } catch (error) {
+      // A broken database stops only a move that would leave one of its agent's sessions half moved.
+      if (!isBrokenDatabase(error) || sessions.some(({ agent }) => agent === adapter.name)) throw error;
+      warnings.push(`${adapter.label}'s history is not updated. ${error.message}`);
+    }
     // Lets a Ctrl-C through.
     await setImmediate();
     signal?.throwIfAborted();
@@ -141,6 +148,20 @@ async function plan(host: Host, stage: Stage, options: MoveOptions): Promise<Mov
       return { ...report, notes: [...report.notes, ...left], operation };
     },
   };
+}
+
+/** SQLITE_CORRUPT and SQLITE_NOTADB. Any other fault may pass, and the move can then be repeated. */
+const isBrokenDatabase = (error: unknown): error is DatabaseError =>
+  error instanceof DatabaseError && [11, 26].includes(error.errcode & 0xff);
+
+/** A broken database lists none. It is named when its agent's history is to be moved. */
+function sessionsOf(host: Host, { store }: Adapter, scan: Scan): Session[] {
+  try {
+    return store.list(host, () => true, scan);
+  } catch (error) {
+    if (isBrokenDatabase(error)) return [];
+    throw error;
+  }
 }
 
 function requireNoneRunning(host: Host, adapters: Adapter[], { from, to }: ProjectMove): void {
