@@ -74,11 +74,14 @@ export function isPrompt(event: Json): boolean {
 }
 
 function filterLog(context: FilterContext): RecordFilter {
+  let starts = 0;
   return (event) => {
     const type = event.text('type') ?? '';
     const data = event.get('data');
     // One such id makes Copilot refuse the whole session.
     if (!isUuid(event.text('id') ?? '') || !data?.isObject) return leaveOut(context, 'damaged lines');
+    // Landing gives only the first its id and directory.
+    if (type === 'session.start' && ++starts > 1) return leaveOut(context, 'damaged lines');
     if (type === 'user.message' && holdsNote(data.get('content'))) return false;
     const keys = DATA_KEYS.get(type);
     if (!keys && !context.state) return leaveOut(context, reasonFor(type));

@@ -43,6 +43,7 @@ export const format: Format = {
   identify: () => nameOf,
   findDeadBranches,
   referencesTo(file, files) {
+    if (file.name.startsWith('plans/')) return [file.name.slice('plans/'.length)];
     // An id such as `agent-1` is also the start of others.
     const agent = subagentOf(file.name);
     return agent ? [`"${agent}"`, `${agent}\\n`, `${agent}\\"`] : referencesByName(file, files);

@@ -131,3 +131,14 @@ test("a move reaches the registry, the index, the project's trust and its prompt
   for (const [name, value] of filesFor(to)) expect(JSON.parse(alex.read(`.kimi-code/${name}`))).toEqual(value);
   expect(dirname(transcriptOf(alex, id))).toContain(keyOf(to));
 });
+
+test('a plan that only an undone turn wrote stays behind', async () => {
+  const alex = machine();
+  const planning = (name) => [...user([{ type: 'text', text: 'Plan' }]), ...result(`Wrote plans/${name}.md`)];
+  const id = writeSession(alex, [...planning('kept'), ...planning('regretted'), ...undo(1)]);
+  const plans = join(dirname(transcriptOf(alex, id)), 'plans').slice(alex.home.length + 1);
+  for (const name of ['kept', 'regretted']) alex.write(`${plans}/${name}.md`, `The ${name} plan`);
+  const sent = plainTar(await packed(alex, { ids: [id] })).toString();
+  expect(sent).toContain('The kept plan');
+  expect(sent).not.toContain('regretted');
+});
