@@ -101,6 +101,7 @@ class Conversions {
     const titles = maskTexts(
       this.#host,
       sources.map(({ session }) => session.title),
+      { projects: [...new Set(sources.map(({ session }) => session.project))] },
     );
     const total = sources.reduce((sum, { session }) => sum + session.bytes, 0);
     let done = 0;

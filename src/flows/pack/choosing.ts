@@ -72,6 +72,6 @@ export async function listTurns(options: Selection & FlowOptions): Promise<{ tur
   const { stored } = await selectSessions(host, options);
   choosesTurns({ lastTurns: 1 }, stored.length);
   const [log] = shareable(host, stored[0], options, new Tally()).files;
-  const prompts = maskTexts(host, promptsIn(stored[0].adapter, log));
+  const prompts = maskTexts(host, promptsIn(stored[0].adapter, log), { projects: [stored[0].session.project] });
   return prompts.map((prompt, index) => ({ turn: index + 1, prompt: shortTitle(prompt) }));
 }

@@ -144,7 +144,8 @@ export function summarise(packing: Packing, context: Masked, bytes: number): Pac
   const { roots, log } = context;
   const isRedacted = packing.masking.rules !== undefined;
   // What is printed holds no secret, even if the bundle does.
-  const printable = (texts: string[]): string[] => (isRedacted ? texts : maskTexts(packing.host, texts));
+  const scope = { projects: packing.roots.flatMap((root) => (root.role === 'project' ? root.path : [])) };
+  const printable = (texts: string[]): string[] => (isRedacted ? texts : maskTexts(packing.host, texts, scope));
   const titles = printable(context.titles);
   const projects = context.shown(packing.sessions.map(({ session }) => session.project));
   const { unmatchedMasks, notes } = maskNotes(packing, context);

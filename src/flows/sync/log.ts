@@ -73,9 +73,13 @@ export async function entriesOf(store: SyncStore, versions: Version[], chosen: V
 }
 
 /** The items with titles that are fit to be shown. The machine's sync store holds them unmasked. */
-export function withShownTitles<Item extends { title: string }>(store: SyncStore, items: Item[]): Item[] {
+export function withShownTitles<Item extends { title: string; project?: string }>(
+  store: SyncStore,
+  items: Item[],
+): Item[] {
   const titles = items.map(({ title }) => title);
-  const masked = isMachine(store) ? maskTexts(store.host, titles) : titles;
+  const projects = [...new Set(items.flatMap(({ project }) => project ?? []))];
+  const masked = isMachine(store) ? maskTexts(store.host, titles, { projects }) : titles;
   return items.map((item, at) => ({ ...item, title: shortTitle(masked[at]) }));
 }
 

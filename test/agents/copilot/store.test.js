@@ -3,10 +3,10 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { fieldOf, withFields } from '../../../src/agents/copilot/store.ts';
-import { listSessions, moveProject } from '../../../src/index.ts';
+import { convert, listSessions, listTurns, moveProject, pack } from '../../../src/index.ts';
 import { assistant, event, recordsOf, store, user, writeSession } from '../../support/agents/copilot.js';
 import { handOver, itemsOf, migrate, share, spoken, twoMachines } from '../../support/handover.js';
-import { fakeSecret, machine, PNG } from '../../support/machine.js';
+import { fakeSecret, machine, PNG, randomText } from '../../support/machine.js';
 
 const folderOf = (id) => `.copilot/session-state/${id}`;
 const asset = event('session.binary_asset', { assetId: 'sha256:1', type: 'image', mimeType: 'image/png', data: PNG });
@@ -33,6 +33,7 @@ test('nothing that acts on resume lands without trust', async () => {
     }),
     assistant('Hi', { model: 'STATE', reasoningOpaque: 'STATE' }),
     { ...user('STATE'), id: 'no-uuid' },
+    event('session.start', { sessionId: 'STATE', context: { cwd: '/STATE' } }),
   ]);
   await migrate(alex, sam);
   expect(store.text(sam, id)).not.toMatch(/STATE|theirs/);
@@ -143,4 +144,29 @@ test('doctor gives a session its directory back', async () => {
   rmSync(join(alex.home, folderOf(id), 'workspace.yaml'));
   await alex.json(['doctor', '--fix']);
   expect(alex.read(`${folderOf(id)}/workspace.yaml`)).toBe(`id: ${id}\ncwd: ${alex.project}\n`);
+});
+
+test('a search index that cannot be read is named, and does not stop a move', async () => {
+  const alex = machine();
+  store.seed(alex, { project: alex.project, turns: [['Hello', 'Hi']] });
+  const index = alex.write('.copilot/session-store.db', 'This is not a database at all.');
+  const { sessions, notes } = await moveProject({
+    host: alex.host,
+    source: alex.project,
+    destination: `${alex.project}2`,
+  });
+  expect([sessions.length, notes]).toEqual([1, [expect.stringContaining(`${index} are not updated`)]]);
+});
+
+test("a value from the project's .env is not printed in a title, though the session stays unmasked", async () => {
+  const [alex, value] = [machine(), randomText(24)];
+  alex.write('work/app/.env', `API_TOKEN=${value}\n`);
+  const options = {
+    host: alex.host,
+    ids: [store.seed(alex, { project: alex.project, turns: [[`Try ${value}`, 'Hi']] })],
+  };
+  const { sessions: packed } = await pack({ ...options, redact: false, out: alex.root });
+  const { sessions: converted } = await convert({ ...options, to: 'claude' });
+  const [{ prompt }] = await listTurns(options);
+  expect([packed[0].title, converted[0].title, prompt]).toEqual(Array(3).fill('Try [REDACTED:token#1]'));
 });
