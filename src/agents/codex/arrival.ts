@@ -30,7 +30,7 @@ export interface Receiver {
   /** Asked for by the user. */
   provider?: string;
   model?: string;
-  /** Nothing names a provider yet. Codex's first scan gives a thread without one the provider that is set by then. */
+  /** Nothing names a provider yet. Codex's next scan gives a thread without one the provider that is set by then. */
   leavesProvider?: boolean;
   /** The ids that earlier arrivals land under. */
   taken: Set<string>;

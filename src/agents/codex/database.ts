@@ -54,8 +54,8 @@ const REQUIRED_COLUMNS =
 export interface Schema {
   threads: Set<string>;
   hasEdges: boolean;
-  /** Codex has yet to index the rollouts, which it does when it next starts. */
-  awaitsScan: boolean;
+  /** While it is `pending`, Codex indexes all rollouts when it next starts. */
+  scanStatus?: string;
 }
 
 /** Refuses an index that baton could not change safely. Returns undefined if there is none yet. */
@@ -77,9 +77,8 @@ export function requireKnownIndex(index: string): Schema | undefined {
     const added = columns.required.find((name) => !required.includes(name));
     if (added) refuse(index, `requires the column threads.${added}`);
     const has = (table: string): boolean => columnNames(database, table).size > 0;
-    const pending =
-      has('backfill_state') && database.prepare("SELECT 1 FROM backfill_state WHERE status = 'pending'").get();
-    return { threads: new Set(columns.names), hasEdges: has('thread_spawn_edges'), awaitsScan: Boolean(pending) };
+    const scan = has('backfill_state') ? database.prepare('SELECT status FROM backfill_state').get() : undefined;
+    return { threads: new Set(columns.names), hasEdges: has('thread_spawn_edges'), scanStatus: scan?.status };
   });
 }
 
@@ -232,6 +231,13 @@ export function indexStored(
   const own = { ...header, id: rollout.thread, cwd: catalog.indexed(header.cwd) };
   return insertThread({ header: own, path: catalog.presentPath(rollout), prompt, name, isArchived, updatedAt }, schema);
 }
+
+export const SCAN_AGAIN: RowChange = {
+  op: 'update',
+  table: 'backfill_state',
+  key: { id: 1 },
+  values: { status: 'pending' },
+};
 
 /** For a thread whose rollout has changed. */
 export function touchThread(id: string, updatedAt: number, more: Partial<Row>, schema: Schema): RowChange {

@@ -19,6 +19,7 @@ import {
   indexStored,
   insertThread,
   requireKnownIndex,
+  SCAN_AGAIN,
   type Schema,
   touchThread,
 } from './database.ts';
@@ -60,7 +61,8 @@ export function land(arrivals: Arrival[], context: LandContext): ArrivalChanges 
   let schema = requireKnownIndex(databases.index);
   const receiver = receiverOf(Catalog.withIndex(host), arrivals, context);
   const isUnchosen = (receiver.provider ?? receiver.model ?? configuredProvider(receiver.config)) === undefined;
-  receiver.leavesProvider = isUnchosen && (!schema || schema.awaitsScan);
+  const isUnused = schema?.scanStatus === 'complete' && receiver.catalog.rollouts.size === 0;
+  receiver.leavesProvider = isUnchosen && (!schema || schema.scanStatus === 'pending' || isUnused);
   const { catalog, config, provider, model, notes } = receiver;
   if (provider !== undefined && !hasProvider(config, provider)) {
     const path = join(catalog.root, CONFIG);
@@ -84,6 +86,7 @@ export function land(arrivals: Arrival[], context: LandContext): ArrivalChanges 
     landSession(each, each.date ?? freshTime(index, arrivals.length, now), plan),
   );
 
+  if (receiver.leavesProvider && isUnused && plan.rows.length > 0) plan.rows.push(SCAN_AGAIN);
   const changes: Change[] = [
     ...changeRows(databases.index, plan.rows, stage),
     ...changeRows(databases.projection, forgetProjections(databases, plan.rewritten), stage),
@@ -160,7 +163,7 @@ function create({ id, file, name, isArchived, isTrusted, updatedAt }: Thread, pl
   if (isArchived) notes.add('Archived Codex threads stay archived. "codex unarchive ID" brings one back.');
   const provider = header.provider
     ? `the provider "${header.provider}"`
-    : 'the provider that is set when it first starts';
+    : 'the provider that is set when it next starts';
   if (!isTrusted) notes.add(`Codex will resume on ${provider}, under your own sandbox and approval settings.`);
   const before = remains && stampOf(remains);
   return [

@@ -276,7 +276,7 @@ describe('an export', () => {
     const bundle = await packed(alex, { all: true });
     rmSync(rolloutOf(alex, id));
     const { notes } = await land(bundle, { host: alex.host, trust: true });
-    expect(notes.join()).toMatch(/"own".*the provider that is set when it first starts/);
+    expect(notes.join()).toMatch(/"own".*the provider that is set when it next starts/);
     expect(store.text(alex, id)).not.toMatch(/SEALED|turn_context|"own"/);
   });
 });

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { adapter } from '../../../src/agents/codex/index.ts';
@@ -79,6 +79,23 @@ describe.skipIf(lacks('codex'))('the real Codex', () => {
     });
     expect(await exec(alex, ['resume', id, 'NEXT-2'])).toContain('LISTING-1');
   });
+
+  test(
+    'takes a provider that is set after landing if it was never used, and the landing can be undone',
+    SLOW,
+    async () => {
+      const [alex, sam] = [machine(), machine('sam', 'dev/web')];
+      await server(sam, {}, (codex) => codex.listed());
+      rmSync(join(sam.home, '.codex/config.toml'));
+      const { id } = writeRollout(alex, turn(['FIRST-1', 'ok']));
+      await handOver(alex, sam, id);
+      await server(sam, {}, async (codex) =>
+        expect(await codex.listed()).toMatchObject([{ id, modelProvider: providerOf(sam) }]),
+      );
+      await sam.json(['undo']);
+      expect(rolloutsOf(sam)).toEqual([]);
+    },
+  );
 
   test.each([[undefined], ['Its name']])(
     'resumes on a provider that is set after landing, name %s',
