@@ -4,7 +4,7 @@ import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/a
 import { NO_IMAGE } from '../../session/content.ts';
 import { keepsSignature, leaveOut, reasons } from '../../session/counts.ts';
 import { words } from '../../session/filtering.ts';
-import { blocksOf, isConversation, isPrompt, messageOf, sourceOf } from './events.ts';
+import { blocksOf, isConversation, isPrompt, messageOf, sourceOf, textOf } from './events.ts';
 import { Renumbering } from './surface.ts';
 
 /** Without `agentPreset`, which picks the tools and the prompt. */
@@ -74,9 +74,19 @@ function keepBlocks(message: Json | undefined, context: FilterContext): void {
   });
 }
 
+/** A fallback is the start of the first prompt. A word that it cuts may be a password, which no mask would find. */
+function uncutTitle(data: Json | undefined, prompt: string): string {
+  const title = data?.text('title') ?? '';
+  if (data?.get('source')?.text('kind') !== 'fallback') return title;
+  const said = prompt.trim().replace(/\s+/g, ' ');
+  const isCut = said.startsWith(title) && /\S/.test(said.charAt(title.length));
+  return isCut ? title.replace(/\S+$/, '').trim() || '…' : title;
+}
+
 function inertFilter({ leftOut }: FilterContext): RecordFilter {
   const renumbering = new Renumbering();
   let isSummarised = false;
+  let prompt = '';
 
   function stays(event: Json, type: string, data: Json | undefined): boolean {
     const coversConversation = (): boolean => renumbering.coveredBy(event).length > 0;
@@ -86,6 +96,7 @@ function inertFilter({ leftOut }: FilterContext): RecordFilter {
         messageOf(event)?.set('content', []);
         return renumbering.isSurfaceEmpty;
       case 'user/message':
+        if (isPrompt(event)) prompt ||= textOf(data);
         return isPrompt(event) || sourceOf(event) === 'compact-checkpoint' || coversConversation();
       case 'tool/result':
         data?.keepKeys(RESULT_KEYS);
@@ -101,7 +112,7 @@ function inertFilter({ leftOut }: FilterContext): RecordFilter {
         isSummarised = false;
         return true;
       case 'session/title':
-        event.set('data', { title: data?.text('title') ?? '', messageSeqs: [], source: { kind: 'user' } });
+        event.set('data', { title: uncutTitle(data, prompt), messageSeqs: [], source: { kind: 'user' } });
         return true;
       default:
         return isConversation(type) || type === 'session/end-seed';

@@ -289,3 +289,16 @@ describe('the store', () => {
     expect([dirname(logOf(alex, id)), problemsOn(alex)]).toEqual([folder, []]);
   });
 });
+
+test.each([
+  ['Log in with Summer-Holid', 'Log in with'],
+  ['Log in', 'Log in'],
+])('the fallback title "%s" travels without a word that it cuts', async (title, sent) => {
+  const [alex, sam] = pair(store);
+  const log = new Log().exchange('Log in\nwith Summer-Holiday!', 'Hi');
+  log.add('session/title', { title, messageSeqs: [], source: { kind: 'fallback' } });
+  const id = writeSession(alex, log);
+  await handOver(alex, sam, { ids: [id], mask: ['Summer-Holiday!'] });
+  expect(eventsOf(sam, id).find(({ type }) => type === 'session/title').data.title).toBe(sent);
+  expect((await listSessions({ host: alex.host })).sessions[0].title).toBe('Log in with Summer-Holiday!');
+});
