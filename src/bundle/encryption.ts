@@ -4,8 +4,6 @@ import { asBuffer } from '../jsonl/lines.ts';
 type Chunks = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 
 const AGE_HEADER = 'age-encryption.org/';
-/** scrypt then takes 128 MiB. With age's usual 18, it alone would take more memory than all else that baton does. */
-const WORK_FACTOR = 17;
 
 export function isEncrypted(start: Buffer): boolean {
   return start.toString('latin1', 0, AGE_HEADER.length) === AGE_HEADER;
@@ -17,7 +15,6 @@ const tidied = (passphrase: string): string => passphrase.trim().normalize() || 
 export async function* encrypt(plain: Chunks, passphrase: string): AsyncGenerator<Buffer> {
   const { Encrypter } = await import('age-encryption');
   const encrypter = new Encrypter();
-  encrypter.setScryptWorkFactor(WORK_FACTOR);
   encrypter.setPassphrase(tidied(passphrase));
   for await (const chunk of await encrypter.encrypt(ReadableStream.from(plain))) yield asBuffer(chunk);
 }

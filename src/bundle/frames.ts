@@ -30,7 +30,7 @@ export function encodeFrame(zstd: Zstd, plain: Buffer): Buffer {
   return Buffer.concat([label, packed]);
 }
 
-/** Nothing if another program compressed the file. */
+/** Returns undefined if another program compressed the file. */
 export function listFrames(descriptor: number, size: number): Frame[] | undefined {
   const start = readAt(descriptor, 0, OPENING.length + 4);
   if (start.length < OPENING.length + 4) return undefined;

@@ -120,7 +120,7 @@ export class Chain {
     return resolved;
   }
 
-  /** Nothing for a record that was not dropped. */
+  /** Returns undefined for a record that was not dropped. */
   gapAt(id: string | undefined): Gap | undefined {
     return id === undefined || this.#gaps.size === 0 ? undefined : this.#gaps.get(id);
   }

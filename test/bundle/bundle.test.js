@@ -84,7 +84,7 @@ describe('a bundle', () => {
     const sender = machine();
     const id = store.seed(sender, { project: sender.project, turns: [['Hello', 'PELICAN']] });
     const path = await sender.pack(['export', '--encrypt'], { input: 'open sesame\r\n' });
-    expect(readFileSync(path, 'latin1')).toMatch(/^age-encryption.org\/v1\n-> scrypt /);
+    expect(readFileSync(path, 'latin1')).toMatch(/^age-encryption.org\/v1\n-> scrypt \S+ 18\n/);
     const receiver = machine('sam');
     const wrong = await receiver.baton(['import', path, '--yes'], { env: { BATON_PASSPHRASE: 'other' } });
     expect(wrong).toMatchObject({ code: 1, stderr: expect.stringContaining('passphrase does not open') });
