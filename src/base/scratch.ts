@@ -11,7 +11,7 @@ export class Scratch {
 
   /** Valid until the next call. */
   take(length: number): Buffer {
-    if (length > CAPACITY) return Buffer.allocUnsafe(length);
+    if (length > CAPACITY) return allocate(length);
     this.#memory ??= Buffer.allocUnsafe(CAPACITY);
     return this.#memory.subarray(0, length);
   }
@@ -31,17 +31,23 @@ export class Scratch {
 const HUGE_BYTES = 16 * BATCH_BYTES;
 
 /** A program that was started with `--expose-gc` has it already, and keeps its flag. */
-let collectGarbage = globalThis.gc;
+let collector = globalThis.gc;
 
-/** Frees the dead copies of a huge record before another is made. Left to itself, V8 lets ten pile up. */
-export function makeRoomFor(bytes: number): void {
+/** Uninitialised memory. */
+export function allocate(length: number): Buffer {
+  tidyIfHuge(length);
+  return Buffer.allocUnsafe(length);
+}
+
+/** Frees the dead copies of a huge record. Left to itself, V8 lets ten pile up. */
+export function tidyIfHuge(bytes: number): void {
   if (bytes < HUGE_BYTES) return;
-  if (!collectGarbage) {
+  if (!collector) {
     // The collector is a global of each context that is made while the flag is set.
     setFlagsFromString('--expose-gc');
-    collectGarbage = runInNewContext('globalThis.gc');
+    collector = runInNewContext('globalThis.gc');
     setFlagsFromString('--no-expose-gc');
   }
   // Another thread may have cleared the flag meanwhile.
-  collectGarbage?.();
+  collector?.();
 }

@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { BatonError } from '../base/errors.ts';
 import { BATCH_BYTES, MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
-import { makeRoomFor, type Scratch } from '../base/scratch.ts';
+import { allocate, type Scratch } from '../base/scratch.ts';
 import { withPlainLineEnds } from './spelling.ts';
 
 export const LINE_FEED = 0x0a;
@@ -11,8 +11,7 @@ function recordTooLarge(source: string): BatonError {
 }
 
 export function readAt(descriptor: number, position: number, length: number, scratch?: Scratch): Buffer {
-  makeRoomFor(length);
-  return readInto(scratch?.take(length) ?? Buffer.allocUnsafe(length), descriptor, position);
+  return readInto(scratch?.take(length) ?? allocate(length), descriptor, position);
 }
 
 /** Fills `bytes`, and returns as much of it as the file had. */
@@ -133,8 +132,7 @@ export function* toJsonLines(
   let lines: string[] = [];
   let length = 0;
   function take(): Buffer {
-    makeRoomFor(length);
-    const batch = Buffer.allocUnsafe(length);
+    const batch = allocate(length);
     let end = 0;
     for (const line of lines) {
       end += batch.write(line, end);

@@ -1,3 +1,4 @@
+import { allocate } from '../base/scratch.ts';
 import type { Syntax } from '../jsonl/formats.ts';
 
 /** Returns the same Buffer when nothing changes. Input may be cut after any line feed. */
@@ -23,7 +24,7 @@ export function inSlices(create: (json: boolean) => LineRewriter): Rewriter {
       if (output || result !== slice) {
         if (!output || written + result.length > output.length) {
           const rest = bytes.length - end;
-          const larger = Buffer.allocUnsafe(written + result.length + (rest && rest + ((written + rest) >> 2)));
+          const larger = allocate(written + result.length + (rest && rest + ((written + rest) >> 2)));
           (output ?? bytes).copy(larger, 0, 0, written);
           output = larger;
         }

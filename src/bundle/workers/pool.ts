@@ -3,6 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 import { parentPort, Worker } from 'node:worker_threads';
 import { BatonError, DamagedBundleError, UnreadableDataError, UsageError } from '../../base/errors.ts';
 import { BATCH_BYTES, MIB } from '../../base/limits.ts';
+import { tidyIfHuge } from '../../base/scratch.ts';
 
 /** Work that may run on any thread, so its set-up, inputs and outputs are plain data. `flows/worker.ts` lists them all. */
 export interface Task<Setup, Input, Output> {
@@ -142,7 +143,9 @@ export class Pool {
       // Replies and Ctrl-C arrive only between turns of the event loop.
       await setImmediate();
       this.#signal?.throwIfAborted();
-      const batches = Math.max(1, task.bytesOf(input) / BATCH_BYTES);
+      const bytes = task.bytesOf(input);
+      const batches = Math.max(1, bytes / BATCH_BYTES);
+      tidyIfHuge(bytes);
       const [idlest] = this.#threads.toSorted((one, other) => one.load - other.load);
       const asked = job && !(idlest?.load < BATCHES_PER_THREAD) ? undefined : idlest.ask({ input }, batches);
       const item: (typeof queue)[number] = { input, batches, reply: asked ?? { output: await job?.(input) } };
@@ -163,6 +166,7 @@ export class Pool {
 /** The other end: makes this worker thread do the jobs of a pool. A task that cannot start ends the thread. */
 export function serve(tasks: Record<string, () => Promise<Task<never, never, unknown>>>): void {
   let queue = Promise.resolve();
+  let task: Task<never, never, unknown>;
   let job: Job<never, unknown>;
   const reply = (message: Reply): void => parentPort?.postMessage(message, [...memoryIn(message, new Set())]);
 
@@ -174,11 +178,18 @@ export function serve(tasks: Record<string, () => Promise<Task<never, never, unk
     }
   }
 
+  async function handle(request: Request): Promise<void> {
+    if ('task' in request) {
+      task = await tasks[request.task]();
+      job = await task.start(request.setup as never, request.thread);
+      return;
+    }
+    await run(request.input as never);
+    tidyIfHuge(task.bytesOf(request.input as never));
+  }
+
   parentPort?.on('message', (request: Request) => {
-    queue = queue.then(async () => {
-      if ('task' in request) job = await (await tasks[request.task]()).start(request.setup as never, request.thread);
-      else await run(request.input as never);
-    });
+    queue = queue.then(() => handle(request));
   });
 }
 
