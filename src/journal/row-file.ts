@@ -6,8 +6,8 @@ const BLOCK_BYTES = 256 * 1024;
 const LENGTH_BYTES = 4;
 
 /**
- * A file of row changes or of their log, written and read in bounded memory. Each block is a length and an array in V8's serialisation,
- * which copies strings and blobs as they are, where JSON would escape them.
+ * A file of row changes or of their log, written and read in bounded memory. Each block is a length and an array in
+ * V8's serialisation, which copies strings and blobs as they are, where JSON would escape them.
  */
 export class RowFileWriter<T extends object> {
   readonly #fd: number;

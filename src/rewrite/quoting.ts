@@ -1,6 +1,7 @@
 // Reads a line from its start to learn which string literals are open at an offset. It never looks past the line,
 // so the answer does not depend on how the input was cut.
 import { backslashesBefore } from '../base/byte-strings.ts';
+import { anyOf } from '../base/text.ts';
 import { execAt, LINE_FEED, matchesAt, QUOTE } from './escapes.ts';
 
 /** How far a path runs: to the end of its field, to its closing quote, or to the first break. */
@@ -21,8 +22,9 @@ interface Scope {
   brackets: { code: boolean; key: string | undefined }[];
 }
 
-const PATH_KEY =
-  /^(?:cwd|pwd|home|project|workspace|worktree|sandboxes|location|target|destination|dest|src|parentSession|.*(?:path|dir|director(?:y|ie)|folder|file|file_?name|root|cwd|uri)s?)$/i;
+const PLACE_NAME = 'pwd|home|project|workspace|worktree|sandboxes|location|target|destination|dest|src|parentSession';
+const PATH_ENDING = 'path|dir|director(?:y|ie)|folder|file|file_?name|root|cwd|uri';
+const PATH_KEY = new RegExp(`^(?:${PLACE_NAME}|.*(?:${PATH_ENDING})s?)$`, 'i');
 const TEXT_KEY = /^(?:.*(?:text|content|output|message|command|prompt|result|string)|cmd|stdout|stderr|error|script)$/i;
 
 const MARKS = /["'()[\]{}]|\\+[n"']?/g;
@@ -34,8 +36,15 @@ const MAX_BRACKETS = 1000;
 
 const RAW_PREFIX = /(?:\b(?:[bf]?r[bf]?#*|R)|@\$?)$/;
 const STRING_PREFIX = /\b(?:[bfuL]|u8)$/;
-const STARTS_LITERAL =
-  /(?:["'] *:|[\w>\]!]\(|\[|(?<!\$\w+) (?:[:=!+]?=|=>|<-|\+|\?\??|\|\|)|\b(?:return|import|require)|^\s*(?:import|export|\}).* from|\[Errno \d+\].*:) *$/;
+const BEFORE_LITERAL = anyOf(
+  /["'] *:/, // "key":
+  /[\w>\]!]\(|\[/, // open( or [
+  /(?<!\$\w+) (?:[:=!+]?=|=>|<-|\+|\?\??|\|\|)/, // name =, but not PowerShell's $name =
+  /\b(?:return|import|require)/,
+  /^\s*(?:import|export|\}).* from/,
+  /\[Errno \d+\].*:/, // Python quotes the path in its errors
+);
+const STARTS_LITERAL = new RegExp(`(?:${BEFORE_LITERAL.source}) *$`);
 /** A table's heading, a value with no spaces around its sign, or a key. */
 const STARTS_TOML_STRING = /^(?:\s*\[[^\]]*\.|[a-z_][\w.-]*=)$/;
 const TOML_KEY = /[^"\n]{0,4096}" *=/y;

@@ -1,5 +1,6 @@
 import { text } from 'node:stream/consumers';
 import { BatonError, UsageError } from '../../base/errors.ts';
+import { anyOf } from '../../base/text.ts';
 import { generatePassphrase } from '../../flows/passphrase.ts';
 import type { Ui } from '../ui.ts';
 
@@ -39,8 +40,14 @@ export async function newPassphrase(ui: Ui): Promise<string> {
   return passphrase;
 }
 
-const COMMON =
-  /p[a@4]ss(w[o0]rd|phrase)?|qwerty(uiop)?|asdf(ghjkl)?|letmein|welcome|iloveyou|admin|secret|baton|laptop|correct.?horse.?battery.?staple|(19|20)\d\d/gi;
+const COMMON = new RegExp(
+  anyOf(
+    /p[a@4]ss(w[o0]rd|phrase)?|qwerty(uiop)?|asdf(ghjkl)?/,
+    /letmein|welcome|iloveyou|admin|secret|baton|laptop|correct.?horse.?battery.?staple/,
+    /(19|20)\d\d/,
+  ),
+  'gi',
+);
 
 /** A rough count of the guesses needed: a word is one choice among thousands, and repeats and runs add nothing. */
 export function isWeak(passphrase: string): boolean {

@@ -25,7 +25,10 @@ const DECIDING = /^(hooks|permissions?|sandbox)$/;
 const DENYING = /^(deny|ask)|exclude|disallow|disabled|forbid|block/i;
 const ALLOWING = /^(allow|allowed|allowedTools|defaultMode|defaultApprovalMode|autoAllow\w*)$/;
 
-/** Splits incoming settings. What `ours` already has, with its real values, is not held. `lacking` says if a value needs a file that does not land. */
+/**
+ * Splits incoming settings. What `ours` already has, with its real values, is not held.
+ * `lacking` says if a value needs a file that does not land.
+ */
 export function holdBack(
   theirs: Settings,
   ours: Settings,
