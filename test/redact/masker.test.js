@@ -133,6 +133,11 @@ describe('JSON stays valid', () => {
     expect(redactRecord(record(424_242))).toEqual(record('[REDACTED:password#1]'));
   });
 
+  test("a named number stays a number in the agent's own fields", () => {
+    const record = (own, given) => JSON.stringify({ seq: 481_516, usage: { tokens: own }, input: { code: given } });
+    expect(redact(record(481_516, 481_516), 'json', custom('481516'))).toBe(record(0, '[REDACTED:custom#1]'));
+  });
+
   test('a value does not match the tail of an escape', () => {
     const text = String.raw`["\name","\u00e9"]`;
     expect(redact(text, 'json', custom('name', '00e9', 'u00'))).toBe(text);

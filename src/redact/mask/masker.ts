@@ -41,6 +41,8 @@ interface Edit {
   target: Target;
   /** Goes around the mask where it replaces a JSON number. */
   quote?: string;
+  /** It is a number that the agent reads, and would refuse as text. It becomes 0. */
+  staysNumber?: boolean;
   /** Where the hit was in another reading of the bytes, which says how to write its mask. */
   reading?: Reading;
 }
@@ -52,6 +54,8 @@ const SHORTEST_IN_BASE64 = 12;
 const SHORTEST_SURE = 8;
 /** A shorter number that the user names could as well be a count of tokens. */
 const SHORTEST_NUMBER = 6;
+/** Records are numbered and refer to each other by these, so a long log has every number. */
+const POSITION_KEY = /(?:^seq0?|Seqs?|ordinal)$/;
 const PATH_TOKEN = /\{\{baton#[^\s"{}]{0,4096}\}\}/g;
 const WORD_GOES_ON = /(?<=\w)\w/y;
 const LINE_BREAK = /(?:\r|\\+r)?(?:\n|\\+n)/y;
@@ -134,8 +138,10 @@ function fitToJson(text: string, edits: Edit[], pass: Pass): Edit[] {
     const range = cursor.stringAt(start) ? undefined : bareNumberAround(text, edit.range);
     if (range) {
       const isWhole = range[0] === start && range[1] === end;
-      const isNamed = isWhole && (end - start >= SHORTEST_NUMBER || cursor.zone.inPayload);
-      if (target.isSure || target.inContext || isNamed) return { range, target, quote: '"' };
+      const { inPayload } = cursor.zone;
+      if (target.inContext || (inPayload && (isWhole || target.isSure))) return { range, target, quote: '"' };
+      const isNamed = isWhole && end - start >= SHORTEST_NUMBER && !POSITION_KEY.test(cursor.key);
+      if (target.isSure || isNamed) return { range, target, staysNumber: true };
     }
     if (!cursor.isJson) return edit;
     return target.isSure ? 'stuck' : 'format';
@@ -270,9 +276,9 @@ export function createMasker(
     const output: Buffer[] = [];
     let copied = 0;
     for (const { piece, offset } of piecesOf(bytes, syntax === 'json' ? 'json' : 'text')) {
-      for (const { range, target, quote = '', reading } of editsInAllReadings(piece, syntax, pass)) {
+      for (const { range, target, quote = '', staysNumber, reading } of editsInAllReadings(piece, syntax, pass)) {
         const { secret } = target;
-        const mask = quote + formatMask(secret.kind, secret.n) + quote;
+        const mask = staysNumber ? '0' : quote + formatMask(secret.kind, secret.n) + quote;
         const encoded = reading?.encode(mask, ...range) ?? Buffer.from(mask);
         output.push(bytes.subarray(copied, offset + range[0]), encoded);
         onMask?.({ start: offset + range[0], end: offset + range[1], n: secret.n, kind: secret.kind, mask: encoded });

@@ -63,6 +63,11 @@ export class JsonCursor {
     return this.#isJson;
   }
 
+  /** The member in whose value the offset last asked about lies. */
+  get key(): string {
+    return this.#key;
+  }
+
   /** Where the offset last asked about lies. */
   get zone(): Pick<JsonString, 'inPayload' | 'inToolData'> {
     const { inPayload = false, inToolData = false } = this.#containers.at(-1) ?? {};
