@@ -11,7 +11,7 @@ import { straysIn } from '../../session/stores/log-store.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { type Databases, databasesOf, indexedDirectory, readThreadRows, type ThreadRow } from './database.ts';
 import { ACTIVE, ARCHIVE, dataDir, isDocument, NAMES, presentPath, type Rollout, rolloutAt } from './layout.ts';
-import { type Header, parentIn, readHeader, readStart } from './rollout.ts';
+import { type Header, isSubagent, parentIn, readHeader, readStart } from './rollout.ts';
 
 /** The rollouts of one Codex home and how they hang together. A file is opened only if the index cannot say. */
 export class Catalog {
@@ -137,9 +137,17 @@ export function rolloutPaths(root: string, scan = new Scan()): string[] {
   return [ACTIVE, ARCHIVE].flatMap((folder) => pathsBelow(join(root, folder), 3, scan));
 }
 
-/** What lies among the rollouts and is not named as one. */
+/** What is not named as a rollout, and Codex's own threads, such as a reviewer's, which no picker or parent shows. */
 export function strays(host: Host): string[] {
-  return [ACTIVE, ARCHIVE].flatMap((folder) => straysIn(join(dataDir(host), folder), (path) => !!rolloutAt(path)));
+  const catalog = Catalog.of(host);
+  const unlisted = [...catalog.rollouts.values()].filter((rollout) => {
+    const source = (catalog.rows?.get(rollout.thread) ?? catalog.header(rollout))?.source ?? '';
+    return isSubagent(source) && !parentIn(source);
+  });
+  return [
+    ...[ACTIVE, ARCHIVE].flatMap((folder) => straysIn(join(dataDir(host), folder), (path) => !!rolloutAt(path))),
+    ...unlisted.map(({ path }) => path),
+  ];
 }
 
 /** Follows links, as Codex does, down to the folder of a day. */

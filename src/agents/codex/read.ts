@@ -7,7 +7,7 @@ import { fromDataUrl, inputOf, textOf } from '../../session/content.ts';
 import type { Item, ToolResult } from '../../session/conversation.ts';
 import { SEALED_SUMMARY } from '../../session/steps.ts';
 import { subagentFile } from './layout.ts';
-import { groupStartedBy, isImageTag, isSealedCompaction, isSummaryDraft, partKinds } from './records.ts';
+import { groupStartedBy, isImageTag, isSealedCompaction, isSummaryDraft, partKinds, reviewAskedIn } from './records.ts';
 
 type Outcome = Partial<Pick<ToolResult, 'failed' | 'diff' | 'subagent'>>;
 
@@ -17,6 +17,8 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<It
   let ownStart = 0;
   // The filter drops the model's copy of its reasoning, and keeps the one that was shown.
   let isReasoningShown = false;
+  // Newer versions repeat a review's findings as a reply.
+  let findings: string | undefined;
 
   function read(record: Json): Item[] {
     const [type, payload] = [record.text('type'), record.get('payload')];
@@ -27,6 +29,8 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<It
     if (type === 'compacted') return [compactionIn(payload)];
     if (type === 'event_msg') {
       const event = payload.get('item') ?? payload;
+      const typed = reviewAskedIn(event);
+      if (typed) return [{ kind: 'note', label: 'command', text: typed, typed }];
       const text = shownReasoning(event);
       isReasoningShown ||= text !== undefined;
       if (text !== undefined) return [{ kind: 'reasoning', text }];
@@ -34,8 +38,11 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<It
       if (outcome) outcomes.set(event.text('call_id') ?? event.text('id') ?? '', outcome);
     }
     if (type !== 'response_item' || isSummaryDraft(record)) return [];
-    const isRepeat = isReasoningShown && payload.text('type') === 'reasoning';
+    const [role, said] = [payload.text('role'), (): string => textOf(payload.get('content'))];
+    const repeatsFindings = findings && role === 'assistant' && unspaced(said()) === unspaced(findings);
+    const isRepeat = repeatsFindings || (isReasoningShown && payload.text('type') === 'reasoning');
     isReasoningShown = false;
+    findings = role === 'user' ? findingsIn(said()) : undefined;
     return isRepeat ? [] : itemsOf(payload, outcomes);
   }
 
@@ -46,6 +53,14 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<It
   }
 
   return readItems(log, named, leftOut);
+}
+
+const unspaced = (text: string): string => text.replace(/\s+/g, '');
+
+/** Codex gives its model the reviewer's findings as a user message. Those of an interrupted review are "None.". */
+function findingsIn(text: string): string | undefined {
+  const results = /^<user_action>.*?<results>(.*)<\/results>/s.exec(text)?.[1].trim();
+  return results === 'None.' ? undefined : results;
 }
 
 function itemsOf(item: Json, outcomes: Map<string, Outcome>): Item[] {
@@ -86,6 +101,8 @@ function messageIn(message: Json): Item[] {
   return (content?.items() ?? []).flatMap((part, index): Item[] => {
     const text = part.text('text');
     if (text === undefined) return imageIn(part, role);
+    const findings = findingsIn(text);
+    if (findings) return [{ kind: 'message', role: 'assistant', text: findings }];
     const isReport = text.startsWith('<subagent_notification>');
     if (kinds[index] !== 'typed') return [{ kind: 'note', label: kinds[index], text, ...(isReport && { isReport }) }];
     return isImageTag(text) ? [] : [{ kind: 'message', role, text }];

@@ -51,6 +51,12 @@ export function promptIn(record: Json): string | undefined {
     .join('\n');
 }
 
+/** The command that started a review, if the event or shown item says so. The model is not told of it. */
+export function reviewAskedIn(event: Json | undefined): string | undefined {
+  if (!/^(entered_review_mode|EnteredReviewMode)$/.test(event?.text('type') ?? '')) return undefined;
+  return `/review ${event?.text('user_facing_hint') ?? ''}`.trim();
+}
+
 /** A summary that only OpenAI's servers can read. */
 export function isSealedCompaction(item: Json): boolean {
   return /^(compaction|compaction_summary|context_compaction)$/.test(item.text('type') ?? '');

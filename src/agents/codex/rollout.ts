@@ -7,7 +7,7 @@ import { firstRecord } from '../../jsonl/records.ts';
 import { readHead } from '../../session/files.ts';
 import { isEarlyHeader, readDocument, upgraded } from './early.ts';
 import { isCompressed, isDocument } from './layout.ts';
-import { kindOf, promptIn } from './records.ts';
+import { promptIn, reviewAskedIn } from './records.ts';
 
 export function readRollout(path: string): Iterable<Buffer> {
   if (isDocument(path)) return readStart(path);
@@ -124,7 +124,7 @@ export function readOpening(batches: Iterable<Buffer>): { header?: Header; promp
   const prompt = firstRecord(batches, (record) => {
     header ??= headerIn(record);
     const event = record.get('payload');
-    if (kindOf(record) === 'entered_review_mode') review ??= `/review ${event?.text('user_facing_hint') ?? ''}`.trim();
+    review ??= reviewAskedIn(event?.get('item') ?? event);
     return header && ++count <= OPENING_RECORDS ? promptIn(record) : null;
   });
   return { header, prompt: typeof prompt === 'string' ? withoutEditorContext(prompt) : review };

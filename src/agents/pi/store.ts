@@ -37,7 +37,7 @@ function folders(host: Host, scan: Scan): string[] {
   return [...scan.folders(sessionsDir(host)), ...own];
 }
 
-/** Returns undefined for a file that is not pi's or holds no prompt. The file's name means nothing to pi. */
+/** Returns undefined for a file that is not pi's or holds neither a prompt nor a command. The file's name means nothing to pi. */
 export function describe(path: string, wanted: (id: string) => boolean): PiSession | undefined {
   const header = firstRecord(readHead(path, 1024), (record) => ({
     id: record.text('type') === 'session' ? record.text('id') : undefined,
@@ -47,11 +47,16 @@ export function describe(path: string, wanted: (id: string) => boolean): PiSessi
   if (!header?.id || !isId(header.id) || !wanted(header.id)) return undefined;
 
   let name: string | undefined;
-  const prompt = firstRecord(readHead(path), (record) => {
-    name = nameIn(record) ?? name;
-    const message = record.get('message');
-    return message?.text('role') === 'user' ? textOf(message.get('content')) : record.text('summary');
-  });
+  let command: string | undefined;
+  const prompt =
+    firstRecord(readHead(path), (record) => {
+      name = nameIn(record) ?? name;
+      const message = record.get('message');
+      // A title travels, and a command that is hidden from the model does not.
+      if (message?.text('role') === 'bashExecution')
+        command ||= message.value('excludeFromContext') ? '' : `!${message.text('command')}`;
+      return message?.text('role') === 'user' ? textOf(message.get('content')) : record.text('summary');
+    }) ?? command;
   if (prompt === undefined) return undefined;
   const title = (lastInTail(path, '"session_info"', nameIn) ?? name) || asTyped(prompt);
   return { ...sessionAt(path, { id: header.id, agent: 'pi', project: header.project, title }), parent: header.parent };

@@ -90,3 +90,16 @@ test('what is written reads back the same through the filter', () => {
   };
   expect(read(filtered(adapter, adapter.format.writeConversation(conversation)[0]))).toMatchObject(items);
 });
+
+test("a review's request and findings are read once, whether or not a reply repeats them", () => {
+  const results = '<results>\n  Unsafe.\n- Check the index\n  </results>';
+  const review = [
+    shown('t', 'EnteredReviewMode', { user_facing_hint: 'the parser' }),
+    item(message('user', `<user_action>\n  <action>review</action>\n  ${results}\n</user_action>\n`)),
+  ];
+  for (const records of [review, [...review, item(message('assistant', 'Unsafe.\n\n- Check the index'))]])
+    expect(read(filtered(adapter, log(records)))).toMatchObject([
+      { typed: '/review the parser' },
+      said('assistant', 'Unsafe.\n- Check the index'),
+    ]);
+});

@@ -37,11 +37,12 @@ test('lists plain, compressed, archived and legacy threads by their first typed 
   writeRollout(alex, turns(['Archived']), { folder: 'archived_sessions' });
   writeRollout(alex, turns(['Legacy'], { legacy: true }), { legacy: true, cwd: '\\\\?\\C:\\work\\app' });
   writeRollout(alex, turns(['Subagent']), { header: spawnedBy(id) });
-  writeRollout(alex, turns(['Review']), { header: { source: { subagent: 'review' } } });
+  const review = writeRollout(alex, turns(['Review']), { header: { source: { subagent: 'review' } } });
   writeRollout(alex, turns(['Orphan']), { header: spawnedBy(crypto.randomUUID()) });
   const projects = Object.fromEntries(list(alex).map(({ title, project }) => [title, project]));
   const here = alex.project;
   expect(projects).toEqual({ Plain: here, Compressed: here, Archived: here, Orphan: here, Legacy: 'C:\\work\\app' });
+  expect(adapter.store.strays(alex.host)).toEqual([review.path]);
 });
 
 test('an indexed thread is listed without opening its rollout, in its latest directory', () => {

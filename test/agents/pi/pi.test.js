@@ -242,6 +242,17 @@ test('a move goes by the header where folders collide, and forks follow their so
   expect(alex.snapshot()).toEqual(before);
 });
 
+test('a session of only commands is listed and exported, without a hidden one in its title', async () => {
+  const [alex, sam] = twoMachines();
+  const ran = (command, more) => ({
+    type: 'message',
+    message: { role: 'bashExecution', command, output: 'ok', ...more },
+  });
+  writeSession(alex, [ran('cat private', { excludeFromContext: true }), ran('npm test')]);
+  await migrate(alex, sam);
+  expect((await listSessions({ host: sam.host })).sessions).toMatchObject([{ title: '!npm test' }]);
+});
+
 test('a misfiled session is diagnosed and refiled', async () => {
   const alex = machine();
   writeSession(alex, [user('Fine')]);
