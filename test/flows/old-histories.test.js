@@ -3,9 +3,11 @@ import { appendFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } f
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { folderName } from '../../src/agents/claude/layout.ts';
+import { loadAdapter } from '../../src/agents/index.ts';
 import { checkUp } from '../../src/flows/doctor.ts';
 import { land, listSessions, pack } from '../../src/index.ts';
-import { mapRecords } from '../../src/jsonl/records.ts';
+import { forEachRecord, mapRecords } from '../../src/jsonl/records.ts';
+import { Drift } from '../../src/session/drift.ts';
 import * as claude from '../support/agents/claude.js';
 import * as qwen from '../support/agents/qwen.js';
 import * as codex from '../support/codex/rollouts.js';
@@ -147,6 +149,15 @@ test('names unknown records of a newer version only, in the preview and in docto
   const said = 'Claude Code 2.10.0 wrote records that baton does not know: novelty.';
   expect(notesOf(await pack({ host: alex.host, last: true, out: join(alex.root, 'out') }))).toContain(said);
   expect((await checkUp({ host: alex.host })).notes).toEqual([expect.stringContaining(said)]);
+});
+
+test.each([
+  ['dsh', 'turn/start'],
+  ['workbuddy', 'message'],
+])('names a kind of record that %s has gained', async (agent, usual) => {
+  const drift = new Drift(await loadAdapter(agent));
+  forEachRecord([Buffer.from(jsonLines([{ type: usual }, { type: 'novelty' }]))], drift.watching(Boolean));
+  expect(drift.notes()).toEqual([expect.stringContaining('does not know: novelty.')]);
 });
 
 test("mv takes Qwen Code's side files along, with the new path", async () => {

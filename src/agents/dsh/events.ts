@@ -1,7 +1,7 @@
 import type { Json } from '../../jsonl/json.ts';
 
 /** Events that make up the conversation, whatever they hold. */
-const CONVERSATION = new Set([
+export const CONVERSATION = new Set([
   ...['turn/start', 'turn/end', 'step/start', 'step/end'],
   ...['user/message', 'assistant/message', 'tool/call', 'tool/result'],
   ...['compaction/start', 'compaction/summary', 'compaction/end', 'compaction/prune'],

@@ -1,9 +1,20 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { Format, SessionFile } from '../../session/adapter.ts';
+import { words } from '../../session/filtering.ts';
 import { endingWith, lastIn, transcriptIn } from '../../session/note.ts';
 import { dialect, readConversation, writeConversation } from './conversation.ts';
-import { nameOf, seqOf } from './events.ts';
+import { CONVERSATION, nameOf, seqOf } from './events.ts';
 import { filterSession } from './filter.ts';
+
+const OTHERS = words(`
+    session session/end-seed session/title session/title-llm-request system/message developer/message request/header
+    request/context assistant/chunk text-chunks reasoning-chunks tool-call-chunks llm/retry llm/retry-started
+    approval/asked approval/decided approval/policy permission/preset sandbox/mode plan/mode agent-preset/selected
+    working-directory/change agent/inbox/spliced command/run command/done hook/invoked hook/result todo/write
+    goal/change schedule/change feedback/record subagent/catalog subagent/descriptor team/member team/task
+    team/message/queued team/message/delivered tool/code-dispatch-start tool/code-dispatch tool-workflow/run-start
+    tool-workflow/run-end tool-workflow/agent-start tool-workflow/agent-end web/deepseek-search-llm-request
+  `);
 
 /** DSH wants turns numbered without gaps, and the system message in the first. So the log's opening always stays. */
 function mend(): (event: Json, stays: boolean) => boolean {
@@ -30,6 +41,7 @@ export const format: Format = {
   harmlessState: /^session\.storedFormat$/,
   promptState: /^(user\/message|session\/title(-llm-request)?|request\/header\.data\.header\.(system|tools))(\.|$)/,
   filter: filterSession,
+  vocabulary: { kindOf: (event) => event.text('type'), known: new Set([...CONVERSATION, ...OTHERS]) },
   identify: () => nameOf,
   dialect,
   readConversation,

@@ -3,10 +3,14 @@ import { endingWith, lastIn, transcriptIn } from '../../session/note.ts';
 import { referencesByName } from '../../session/pruning.ts';
 import { dialect, findDeadBranches, readConversation, writeConversation } from './conversation.ts';
 import { filterSession } from './filter.ts';
-import { isConversation, LINKS, partOf, TITLE_KEYS } from './records.ts';
+import { CONVERSATION, isConversation, LINKS, partOf, TITLE_KEYS } from './records.ts';
 
 export const format: Format = {
   filter: filterSession,
+  vocabulary: {
+    kindOf: (record) => record.text('type'),
+    known: new Set([...CONVERSATION, ...TITLE_KEYS.keys(), 'reasoning', 'file-history-snapshot']),
+  },
   identify: () => (record) =>
     isConversation(record) ? ['type', 'id', 'callId'].map((key) => record.text(key)).join('/') : undefined,
   findDeadBranches,

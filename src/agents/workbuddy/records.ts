@@ -5,7 +5,7 @@ import type { Links } from '../../session/chain.ts';
 export const LINKS: Links = { id: 'id', parent: 'parentId' };
 
 export const RESULTS = new Set(['function_call_result', 'function_call_output']);
-const CONVERSATION = new Set(['message', 'function_call', ...RESULTS]);
+export const CONVERSATION = new Set(['message', 'function_call', ...RESULTS]);
 
 /** The member that holds the title, by the type of record, best first. */
 export const TITLE_KEYS = new Map([
