@@ -22,6 +22,11 @@ export interface Lasting {
   changesTodos?: boolean;
 }
 
+export const isOpen = ({ status }: Todo): boolean => status !== 'completed' && status !== 'cancelled';
+
+export const listed = (todos: Todo[]): string =>
+  todos.map(({ status = 'pending', content }) => `- [${status}] ${content}`).join('\n');
+
 /** Where the work stands, as a conversation is read: the plan, the to-do list and the files edited. */
 export class WorkSoFar {
   plan?: string;
@@ -30,11 +35,13 @@ export class WorkSoFar {
   #added = new Map<string, Todo>();
   #planFile?: string;
 
+  get todos(): Todo[] {
+    return [...this.#todos, ...this.#added.values()].filter(({ status }) => status !== 'deleted');
+  }
+
   /** Empty if nothing is open. */
   get todoList(): string {
-    const todos = [...this.#todos, ...this.#added.values()].filter(({ status }) => status !== 'deleted');
-    const isOpen = todos.some(({ status }) => status !== 'completed' && status !== 'cancelled');
-    return isOpen ? todos.map(({ status = 'pending', content }) => `- [${status}] ${content}`).join('\n') : '';
+    return this.todos.some(isOpen) ? listed(this.todos) : '';
   }
 
   add(item: PortableItem): Lasting {

@@ -10,6 +10,7 @@ import { stepsOf } from '../../src/session/steps.ts';
 import { assistant, store as claude, recordsOf, user, writeSession } from '../support/agents/claude.js';
 import { opencode, real, store } from '../support/agents/opencode.js';
 import { turn, writeRollout } from '../support/codex/rollouts.js';
+import { itemsOf as itemsIn } from '../support/handover.js';
 import { fakeSecret, jsonLines, machine, PNG } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 
@@ -325,4 +326,29 @@ test.skipIf(lacks('opencode'))('the real opencode imports what --out writes', { 
   const [{ id, path }] = await run({ out: sam.temp });
   await opencode(sam, ['import', path]);
   expect(await real.shows(sam, id)).toMatch(/image\/png.*Fix the port.*Fixed\./);
+});
+
+test.each([
+  ['codex', 'update_plan'],
+  ['opencode', 'todowrite'],
+  ['pi', 'todo_list'],
+])("Claude Code's open tasks reach %s as one call of %s, and a later turn still continues it", async (to, name) => {
+  const used = (id, name, input, content) => [
+    assistant([{ type: 'tool_use', id, name, input }]),
+    user([{ type: 'tool_result', tool_use_id: id, content }]),
+  ];
+  const { alex, id, run } = await setUp([
+    user('Plan it'),
+    ...used('t1', 'TaskCreate', { subject: 'Parse' }, 'Task #1 created'),
+    ...used('t2', 'TaskCreate', { subject: 'Print' }, 'Task #2 created'),
+    ...used('t3', 'TaskUpdate', { taskId: '1', status: 'completed' }, 'Updated task #1'),
+    ...used('t4', 'Bash', { command: 'ls' }, 'files'),
+  ]);
+  const [made] = await run({ to });
+  const items = await itemsIn(alex, to, made.id);
+  const [list, ...others] = items.filter((item) => item.name === name);
+  expect(others).toEqual([]);
+  expect(items).toContainEqual(expect.objectContaining({ id: list.id, text: '[Open tasks]\n- [pending] Print' }));
+  claude.addTurn(alex, id, ['Go on', 'Done']);
+  expect(await run({ to })).toMatchObject([{ id: made.id, status: 'updated' }]);
 });

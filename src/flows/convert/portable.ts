@@ -6,6 +6,7 @@ import { NO_RESULT, type Step } from '../../session/steps.ts';
 import { type Dialect, fromShared } from '../../session/tools.ts';
 import { type Lasting, WorkSoFar } from '../../session/work-so-far.ts';
 import { digestTokens } from './fit.ts';
+import { withOpenTasks } from './tasks.ts';
 
 export interface Carrying {
   /** The target's. */
@@ -25,10 +26,10 @@ export interface Carrying {
 
 /** The steps as the target's writer takes them. */
 export function* portable(steps: Iterable<Step>, carrying: Carrying): Generator<PortableItem> {
-  const { notice, updatedAt } = carrying;
+  const { notice, updatedAt, textOnly, dialect } = carrying;
   const latest = Date.now();
   let time: number | undefined;
-  for (const item of carried(steps, carrying)) {
+  for (const item of carried(textOnly ? steps : withOpenTasks(steps, dialect), carrying)) {
     const isFirst = time === undefined;
     const recorded = Number.isFinite(item.time) ? item.time : undefined;
     time = Math.round(Math.min(latest, Math.max(time ?? 0, recorded ?? time ?? updatedAt)));
@@ -62,7 +63,7 @@ function* carried(steps: Iterable<Step>, carrying: Carrying): Generator<Portable
     if (step.kind === 'compaction') yield summary(step, step.summary);
     else if (!('calls' in step)) yield step;
     else if (textOnly) yield* prose.add(step, lasting);
-    else yield { ...step, calls: step.calls.flatMap((call) => translated(call, step.id, dialect)) };
+    else yield { ...step, calls: translated(step, dialect) };
   }
   if (position === cut) yield* digestAfter(last);
   yield* prose.flush();
@@ -93,13 +94,16 @@ const validName = (name: string): string =>
 const SEE_NEXT = '[One part of a patch. Its result is with the last part.]';
 
 /** A call's id holds the reply's, which some formats have no other place for. OpenAI takes 40 characters at most. */
-function translated(call: FinishedCall, reply: string, dialect: Dialect | undefined): FinishedCall[] {
-  const own = (call.shared && fromShared(dialect, call.shared)) ?? [{ name: validName(call.name) }];
-  return own.map((form, index) => {
-    const id = `${dialect?.callPrefix ?? 'call_'}${reply.replaceAll('-', '')}${index > 0 ? index.toString(36) : ''}`;
-    const result = index < own.length - 1 && { output: SEE_NEXT, images: [] };
-    return { ...call, shared: undefined, ...form, ...result, id };
+function translated({ calls, id: reply }: Step & Reply, dialect: Dialect | undefined): FinishedCall[] {
+  const parts = calls.flatMap((call) => {
+    const own = (call.shared && fromShared(dialect, call.shared)) ?? [{ name: validName(call.name) }];
+    return own.map((form, index) => {
+      const result = index < own.length - 1 && { output: SEE_NEXT, images: [] };
+      return { ...call, shared: undefined, ...form, ...result };
+    });
   });
+  const id = `${dialect?.callPrefix ?? 'call_'}${reply.replaceAll('-', '')}`;
+  return parts.map((part, index) => ({ ...part, id: index > 0 ? id + index.toString(36) : id }));
 }
 
 /** For `textOnly`: joins the parts of a reply, and spells out what the calls between them held that must last. */
