@@ -81,3 +81,15 @@ export function shortTitle(masked: string): string {
   const line = masked.replace(/\s+/g, ' ').trim();
   return line.length <= SHOWN_TITLE_LENGTH ? line : `${SHOWN_START.exec(line)}…`;
 }
+
+/** The items with titles that are fit to be shown: short, and without the values of their projects' `.env` or a login. */
+export async function withShownTitles<Item extends { title: string; project?: string }>(
+  host: Host,
+  items: Item[],
+): Promise<Item[]> {
+  if (items.length === 0) return items;
+  const titles = items.map(({ title }) => title);
+  const projects = [...new Set(items.flatMap(({ project }) => project ?? []))];
+  const masked = maskTexts(host, titles, { adapters: await adaptersOn(host), projects });
+  return items.map((item, at) => ({ ...item, title: shortTitle(masked[at]) }));
+}

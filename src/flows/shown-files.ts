@@ -36,14 +36,15 @@ interface Shown {
   state?: { grants: Grant[] }[];
 }
 
-/** A bundle packed with `--no-redact` holds secrets, and they still must not be printed. */
-export function maskShownText(host: Host, { sessions, extras, state = [] }: Shown): void {
+/** A bundle packed with `--no-redact` holds secrets, and they still must not be printed. `projects` are local. */
+export function maskShownText(host: Host, { sessions, extras, state = [] }: Shown, projects = [host.cwd]): void {
   const grants = [...extras, ...state].flatMap((each) => each.grants);
   // A value is known as a secret by its key, so it is also scanned behind that.
-  const texts = maskTexts(host, [
+  const unmasked = [
     ...sessions.map(({ title }) => title),
     ...grants.flatMap(({ setting, value }) => [setting, `${setting}=${value}`]),
-  ]);
+  ];
+  const texts = maskTexts(host, unmasked, { projects });
   sessions.forEach((session, index) => {
     session.title = shortTitle(texts[index]);
   });

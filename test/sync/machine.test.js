@@ -12,7 +12,7 @@ import { commit } from '../../src/journal/index.ts';
 import { Stage } from '../../src/journal/stage.ts';
 import { assistant, store as claude, folderOf, transcriptOf, user, writeSession } from '../support/agents/claude.js';
 import { agents } from '../support/agents.js';
-import { fakeSecret, jsonLines, machine, textBelow } from '../support/machine.js';
+import { fakeSecret, jsonLines, machine, randomText, textBelow } from '../support/machine.js';
 import { checkout, fleet, PASSPHRASE, seed } from '../support/sync.js';
 
 const IDLE = { received: [], sent: [], notes: [] };
@@ -68,6 +68,24 @@ test('a title follows in each agent that can be given one', async () => {
   await inTurn(desk, laptop);
   for (const id of ids) expect(await titleOf(laptop, id)).toBe('Renamed');
   expect(await run(laptop)).toMatchObject(IDLE);
+});
+
+test("no report shows a value of the project's .env that stands in a title", async () => {
+  const { desk, laptop } = await two();
+  // It is long enough for a short title to cut it.
+  const value = randomText(130);
+  for (const { project } of [desk, laptop]) writeFileSync(join(project, '.env'), `API_TOKEN=${value}\n`);
+  const id = claude.seed(desk, { project: desk.project, turns: [[`Try ${value}`, 'Hi']] });
+  const { host } = laptop;
+  const lists = [
+    (await run(desk)).sent,
+    (await syncStatus({ host })).store,
+    (await run(laptop)).received,
+    await syncLog({ host }),
+    (await syncRestore({ host, ids: [id] })).sessions,
+    (await syncForget({ host, ids: [id], dryRun: true })).forgotten,
+  ];
+  expect(lists.map(([{ title }]) => title)).toEqual(Array(6).fill('Try [REDACTED:token#1]'));
 });
 
 test('a second account stays one', async () => {

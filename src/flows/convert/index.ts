@@ -8,7 +8,7 @@ import { type Adapter, isUnknownProject, type LandContext } from '../../session/
 import { choosesTurns, excerptOf, type SessionWithFiles } from '../excerpt.ts';
 import { commitPlanned, type PlannedChanges, planOnStage, summaryOf, withPlan } from '../land/operation.ts';
 import { planIncoming } from '../land/sessions.ts';
-import { maskTexts, shortTitle } from '../masking.ts';
+import { withShownTitles } from '../masking.ts';
 import { hostOf, typedFolder, typedPath } from '../options.ts';
 import { shareable } from '../pack/choosing.ts';
 import { addsNothing, type Lookup, lookupIn } from './continuation.ts';
@@ -98,15 +98,14 @@ class Conversions {
     if ((choosesTurns(options, sources.length) || options.this) && options.move)
       throw new UsageError('--move removes a whole session, so it goes with neither chosen turns nor --this.');
     this.#sources = new Map(sources.toReversed().map((each) => [`${each.adapter.label} ${each.session.id}`, each]));
-    const titles = maskTexts(
+    const shown = await withShownTitles(
       this.#host,
-      sources.map(({ session }) => session.title),
-      { projects: [...new Set(sources.map(({ session }) => session.project))] },
+      sources.map(({ session }) => session),
     );
     const total = sources.reduce((sum, { session }) => sum + session.bytes, 0);
     let done = 0;
     for (const [index, source] of sources.entries()) {
-      report.sessions.push(await this.#add(source, shortTitle(titles[index])));
+      report.sessions.push(await this.#add(source, shown[index].title));
       done += source.session.bytes;
       options.onProgress?.({ phase: 'scanning', done, total });
       options.signal?.throwIfAborted();

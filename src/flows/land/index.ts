@@ -186,7 +186,7 @@ async function plan(host: Host, source: Source, stage: Stage, options: LandOptio
       ...(await checkoutNotes(host, source, arrangement, work?.settled)),
     ],
   };
-  maskShownText(host, report);
+  maskShownText(host, report, [...new Set(sessions.map(({ project }) => project))]);
   return {
     report,
     changesNothing: changes.length === 0 && extras.every(({ status }) => status !== 'new' && status !== 'merged'),

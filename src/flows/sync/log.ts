@@ -6,7 +6,7 @@ import { checkoutOf, pushesOf, sessionKey, type Version, withoutPassed } from '.
 import { isMachine } from '../../carriers/git/project.ts';
 import { type SyncStore, versionsOf } from '../../carriers/git/store.ts';
 import type { Readable } from '../inspect.ts';
-import { maskTexts, shortTitle } from '../masking.ts';
+import { withShownTitles } from '../masking.ts';
 import { sessionsMentioning } from '../search.ts';
 import { Assembler } from './assemble.ts';
 import { type SyncOptions, withStore } from './open.ts';
@@ -69,18 +69,7 @@ export async function entriesOf(store: SyncStore, versions: Version[], chosen: V
     const known = { index: indexes.get(version) ?? 0, id, agent, title, turns };
     return { ...known, project: assembler.projectOf(version), pushedAt, author, message, ...checkoutOf(version) };
   });
-  return withShownTitles(store, entries);
-}
-
-/** The items with titles that are fit to be shown. The machine's sync store holds them unmasked. */
-export function withShownTitles<Item extends { title: string; project?: string }>(
-  store: SyncStore,
-  items: Item[],
-): Item[] {
-  const titles = items.map(({ title }) => title);
-  const projects = [...new Set(items.flatMap(({ project }) => project ?? []))];
-  const masked = isMachine(store) ? maskTexts(store.host, titles, { projects }) : titles;
-  return items.map((item, at) => ({ ...item, title: shortTitle(masked[at]) }));
+  return withShownTitles(store.host, entries);
 }
 
 /** Gives the title of a session that has been renamed. */

@@ -9,8 +9,9 @@ import { compareCheckout } from '../land/checkouts.ts';
 import { type LandOptions, type LandResult, land } from '../land/index.ts';
 import { readOnlyReason } from '../land/reconcile.ts';
 import type { LandedSession } from '../land/sessions.ts';
+import { withShownTitles } from '../masking.ts';
 import { type Lander, landVersions } from './landing.ts';
-import { furthestOf, isIndex, narrows, type SyncSelection, withShownTitles } from './log.ts';
+import { furthestOf, isIndex, narrows, type SyncSelection } from './log.ts';
 import { withStore } from './open.ts';
 import { Survey } from './survey.ts';
 
@@ -48,7 +49,8 @@ async function restore(store: SyncStore, options: SyncRestoreOptions, lander: La
   const survey = await Survey.of(store);
   const isEmpty = (isFetched || trust) && ids.length === 0 && survey.versions.length === 0;
   const chosen = (all || narrows(options)) && !isEmpty ? await furthestOf(store, survey.versions, options) : [];
-  const { wanted, unchanged } = sortOut(survey, chosen, options, notes);
+  const { wanted, ...here } = sortOut(survey, chosen, options, notes);
+  const unchanged = await withShownTitles(store.host, here.unchanged);
   const machine = isMachine(store) ? await import('./machine/receive.ts') : undefined;
   const agent = options.agent === undefined ? undefined : agentName(options.agent);
   const extras = trust && ids.length === 0 ? await machine?.storedSetup(survey, agent) : undefined;
@@ -112,5 +114,5 @@ function sortOut(
       `Left out ${plural(deleted.size, 'session')} deleted on this machine. "baton sync restore ID" returns one.`,
     );
   if (waiting.size > 0) notes.push(`Left out ${plural(waiting.size, 'session')} of projects that are not here yet.`);
-  return { wanted, unchanged: withShownTitles(survey.store, unchanged) };
+  return { wanted, unchanged };
 }

@@ -86,7 +86,8 @@ export function machineRound(options: SyncOptions & RoundOptions): Promise<SyncR
     const round = new Round(store, options);
     const result = { ...(await round.run()), known: round.known };
     for (const side of ['received', 'sent', 'deleted'] as const)
-      if (result[side].length > 0) result[side] = (await import('./log.ts')).withShownTitles(store, result[side]);
+      if (result[side].length > 0)
+        result[side] = await (await import('../masking.ts')).withShownTitles(store.host, result[side]);
     return result;
   });
 }

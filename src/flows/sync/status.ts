@@ -15,6 +15,8 @@ export interface SyncDifference {
   title: string;
   /** `revised`: `title` names what was edited in place. Outside a session, so does `id`. */
   status: Difference | 'revised';
+  /** A session's directory on this machine. Only the machine's sync has this. */
+  project?: string;
   /** Where what was edited lies on this machine, if that is known. */
   path?: string;
 }

@@ -176,9 +176,9 @@ export class Receiving {
     try {
       const { sessions, operation } = await landVersions(this.#survey, versions, options, land);
       this.#operation = operation ?? this.#operation;
-      for (const { id, agent, title, status, forkedFrom = id, detail } of sessions) {
+      for (const { id, agent, title, project, status, forkedFrom = id, detail } of sessions) {
         if (status === 'pending') this.waits.push({ key: sessionKey({ agent, id: forkedFrom }), reason: detail });
-        else if (status !== 'unchanged') this.received.push({ id, agent, title, status: DIFFERENCES[status] });
+        else if (status !== 'unchanged') this.received.push({ id, agent, title, project, status: DIFFERENCES[status] });
       }
       return sessions;
     } catch (error) {
@@ -191,7 +191,8 @@ export class Receiving {
 
   #describe(version: Version, status: SyncDifference['status']): SyncDifference {
     const { id, agent } = version.session;
-    return { id, agent, title: this.#survey.assembler.titleOf(version), status };
+    const { assembler } = this.#survey;
+    return { id, agent, title: assembler.titleOf(version), project: assembler.projectOf(version), status };
   }
 }
 

@@ -133,7 +133,13 @@ export class Round {
       }
     }
     for (const { session, difference: status } of outgoing.filter((each) => stored.has(placeKey(each.session))))
-      result.sent.push({ id: session.id, agent: session.agent, title: session.title, status });
+      result.sent.push({
+        id: session.id,
+        agent: session.agent,
+        title: session.title,
+        project: session.project,
+        status,
+      });
     const whole = new Set(result.sent.flatMap(({ id, status }) => (status === 'new' ? id : [])));
     for (const { adapter, session, name, path } of edited.filter(({ session = '' }) => !whole.has(session)))
       result.sent.push({ id: session ?? name, agent: adapter.name, title: name, status: 'revised', path });
