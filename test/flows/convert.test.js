@@ -352,3 +352,15 @@ test.each([
   claude.addTurn(alex, id, ['Go on', 'Done']);
   expect(await run({ to })).toMatchObject([{ id: made.id, status: 'updated' }]);
 });
+
+test('the lists of open tasks count towards the budget', async () => {
+  const turn = (n) => [
+    user(`Step ${n}`),
+    assistant([{ type: 'tool_use', id: `t${n}`, name: 'TaskCreate', input: { subject: `Task ${n} `.repeat(12) } }]),
+    user([{ type: 'tool_result', tool_use_id: `t${n}`, content: `Task #${n} created` }]),
+  ];
+  const { run } = await setUp(Array.from({ length: 40 }, (_, n) => turn(n + 1)).flat());
+  const [{ size }] = await run({ to: 'codex', budget: 12_000 });
+  expect(size.hasDigest).toBe(true);
+  expect(size.tokens).toBeLessThanOrEqual(12_000);
+});

@@ -26,6 +26,7 @@ import { budgetBeside, budgetFor, cutFor, isRepeatable, type Size, sizeOf, sizeT
 import { noticeOf } from './notice.ts';
 import { type Carrying, portable, proseMeasure } from './portable.ts';
 import { type Original, ownSteps, type Staged, stageSteps } from './staging.ts';
+import { openTasksMeasure } from './tasks.ts';
 import type { CarryOptions } from './types.ts';
 
 /** A session of the target's, for `land` to place like any other. */
@@ -79,7 +80,10 @@ export class Converter {
     const target = this.#target;
     const budget = this.#budget;
     const prose = proseMeasure();
-    const measure = this.#textOnly ? (step: Step) => prose(withMeaning(step, adapter.format.dialect)) : undefined;
+    const { dialect } = adapter.format;
+    const measure = this.#textOnly
+      ? (step: Step) => prose(withMeaning(step, dialect))
+      : openTasksMeasure(dialect, target.format.dialect);
     const staged = await stageSteps(original, { stage: this.#context.stage, leftOut, masking, measure, signal });
     if (staged.outline.length === 0) return undefined;
     leftOut.add('side files, such as subagent logs and plans', files.filter(({ name }) => name.includes('/')).length);

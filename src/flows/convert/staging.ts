@@ -101,7 +101,7 @@ export interface Staging {
   leftOut: Tally;
   /** Absent if nothing is to be masked. */
   masking?: Masking;
-  /** What a step will cost in the target, if that is less than all of it. */
+  /** What a step will cost in the target, if that is not just its own size. */
   measure?(step: Step): number;
   signal?: AbortSignal;
 }
