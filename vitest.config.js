@@ -23,7 +23,7 @@ const SLOW = [
 ];
 
 /** These replace Node's modules, so they cannot share a process with other files. */
-const MOCKING = ['test/agents/claude/list.test.js', 'test/transfer/faults.test.js'];
+const MOCKING = ['test/agents/claude/list.test.js', 'test/conformance/this.test.js', 'test/transfer/faults.test.js'];
 
 /** Loading the source again for each file would take longer than many of them. */
 const FAST = { exclude: [...SLOW, ...MOCKING], isolate: false, maxWorkers: '100%', env: { BATON_TEST_FAST: '1' } };

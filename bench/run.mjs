@@ -54,6 +54,8 @@ function unused(path) {
 }
 
 const shell = (script, home, ...words) => timed(['sh', '-c', script, 'sh', ...words], { home });
+/** It ends with 1 if it finds nothing. */
+const grep = (phrase, { home, store }) => shell('grep -rilF "$1" "$2" || [ $? = 1 ]', home, phrase, store);
 const BASELINES = {
   node: () => () => timed(['node', '-e', '0'], { home: scratch }),
   pack:
@@ -64,10 +66,8 @@ const BASELINES = {
     BASELINES.pack(source)();
     return () => shell('zstd -dc "$1" | tar xf -', emptyHome(), tarball);
   },
-  grep:
-    ({ home, store }) =>
-    () =>
-      timed(['grep', '-rilF', COMMON_PHRASE, store], { home }),
+  grep: (source) => () => grep(COMMON_PHRASE, source),
+  grepAll: (source) => () => grep(ABSENT_PHRASE, source),
   async claude() {
     const source = await withSecrets('claude')();
     packing('export')(baton, source);
@@ -76,8 +76,8 @@ const BASELINES = {
     return () => timed([baton, 'import', bundle, '--yes'], { home: emptyHome() });
   },
 };
-const LABELS = { node: '`node -e 0`', grep: '`grep -rilF`', claude: "Claude Code's" };
-const COMMON_PHRASE = 'return this';
+const LABELS = { node: '`node -e 0`', grep: '`grep -rilF`', grepAll: '`grep -rilF`', claude: "Claude Code's" };
+const [COMMON_PHRASE, ABSENT_PHRASE] = ['return this', 'walrus tusk'];
 
 /** A session of 1 MB has about 30 turns, so six in seven of these hold a secret. */
 const withSecrets =
@@ -156,7 +156,7 @@ async function targets() {
     (...flags) =>
     (program, { home }) =>
       timed([program, 'sessions', ...flags], { home });
-  const [list, search] = [listing(), listing('--search', COMMON_PHRASE)];
+  const [list, search, searchAll] = [listing(), listing('--search', COMMON_PHRASE), listing('--search', ABSENT_PHRASE)];
   const importAgain = (program) => importInto(usedHome(program), program);
   for (const work of [
     ['`import` again, with nothing new', many, 'unpack', importAgain, long(2, importOnce)],
@@ -171,6 +171,7 @@ async function targets() {
     ['`share`, 1 MB', many, 'node', packing('share'), { target: 7 }],
     ['`sessions`, second run', many, 'node', list, { target: 5, before: list }],
     ['`sessions --search` for a common phrase, second run', many, 'grep', search, long(1.5, search)],
+    ['`sessions --search` for a phrase that is nowhere', many, 'grepAll', searchAll, long(1.5, searchAll)],
     ["opencode's `import`", withSecrets('opencode'), 'claude', importing, long(3, masked)],
   ])
     await compare(...work);
@@ -246,7 +247,7 @@ async function everydayWork(agent, medium, mix, size) {
     `${agent}: \`sessions --search\`, ${size}`,
     mix,
     'pack',
-    run('sessions', '--search', 'walrus tusk'),
+    run('sessions', '--search', ABSENT_PHRASE),
     alone,
   );
   await compare(`${agent}: \`doctor\`, ${size}`, mix, 'node', run('doctor'), alone);

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { setTimeout } from 'node:timers/promises';
+import { expect, test, vi } from 'vitest';
 import { land, listSessions } from '../../src/index.ts';
 import * as claude from '../support/agents/claude.js';
 import { real as codexReal } from '../support/agents/codex.js';
@@ -9,6 +10,8 @@ import * as codex from '../support/codex/program.js';
 import { packed, twoMachines } from '../support/handover.js';
 import { CLI } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
+
+vi.mock('node:timers/promises', { spy: true });
 
 const SEND = `${process.execPath} ${CLI} send --this --yes --rendezvous ws://127.0.0.1:9`;
 
@@ -69,3 +72,17 @@ for (const [name, { real, runs }] of Object.entries(AGENTS)) {
     },
   );
 }
+
+test('the turn that hands a session over stays behind, even if it is stored after the command has begun', async () => {
+  const [alex, sam] = twoMachines();
+  const id = claude.store.seed(alex, { project: alex.project, turns: [['Work', 'Done']] });
+  const host = { ...alex.host, env: { ...alex.env, CLAUDE_CODE_SESSION_ID: id } };
+  // It stands in for the pause between two looks at the log.
+  vi.mocked(setTimeout).mockImplementationOnce(async () => claude.store.addTurn(alex, id, ['Hand this over', 'LYNX']));
+  await land(await packed(alex, { host, this: true }), { host: sam.host });
+  claude.store.addTurn(sam, id, ['More', 'Done']);
+  const { sessions } = await land(await packed(sam, { ids: [id] }), { host: alex.host });
+  expect(sessions).toMatchObject([{ id, status: 'updated' }]);
+  expect(claude.store.text(alex, id)).toContain('LYNX');
+  expect(claude.store.text(sam, id)).not.toContain('LYNX');
+});

@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { UsageError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { Tally } from '../../base/tally.ts';
@@ -19,7 +20,7 @@ export interface ChoiceOptions extends TurnOptions, Selection {
 const LONGEST_MESSAGE = 4000;
 
 /** Narrows a share's sessions to the turns that go, and adds the message. */
-export function withChoices(host: Host, contents: Contents, options: ChoiceOptions): Contents {
+export async function withChoices(host: Host, contents: Contents, options: ChoiceOptions): Promise<Contents> {
   const message = options.message?.replace(/\r\n?/g, '\n').trim() || undefined;
   if (message && message.length > LONGEST_MESSAGE)
     throw new UsageError(`The message has ${message.length} characters, and may have ${LONGEST_MESSAGE}. Shorten it.`);
@@ -28,6 +29,7 @@ export function withChoices(host: Host, contents: Contents, options: ChoiceOptio
     return { ...contents, message };
   }
   const isExcerpt = choosesTurns(options, contents.sessions.length);
+  if (options.this) await awaitHandingTurn(host, contents.sessions[0]);
   const sessions = contents.sessions.map((item) => {
     const { adapter } = item;
     if (!isExcerpt && !options.this && !mayNeedCutting(host, item)) return item;
@@ -38,6 +40,17 @@ export function withChoices(host: Host, contents: Contents, options: ChoiceOptio
     return { adapter, ...going, files: () => going.files, leftOut, handing: going.excerpt ? undefined : handing };
   });
   return { ...contents, sessions, message };
+}
+
+/** Only someone who types the command in the agent's shell mode waits this long, since they start no turn. */
+const LONGEST_WAIT_MS = 1000;
+
+/** An agent writes its log a moment late, so a quick model's command can start before its turn is stored. */
+async function awaitHandingTurn(host: Host, stored: Stored): Promise<void> {
+  if (!stored.adapter.format.cut) return;
+  const deadline = Date.now() + LONGEST_WAIT_MS;
+  while (Date.now() < deadline && shareable(host, stored, { this: true }, new Tally()).handing.length === 0)
+    await setTimeout(LONGEST_WAIT_MS / 10);
 }
 
 /** A session that cannot be read is left for packing, which names it and goes on with the others. */

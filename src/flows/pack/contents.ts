@@ -33,7 +33,7 @@ export interface ContentOptions extends ChoiceOptions {
 export type Gathered = Contents & { staysBehind?: string[] };
 
 export async function gatherContents(host: Host, options: ContentOptions): Promise<Gathered> {
-  const contents = withChoices(
+  const contents = await withChoices(
     host,
     options.all ? await wholeMachine(host, options) : await chosenSessions(host, options),
     options,
