@@ -24,7 +24,7 @@ import { entryOfBlob } from '../work/format.ts';
 import { grantsOf, namesOfBlobs, newLinesOf, summariseWork } from '../work/summary.ts';
 import type { WorkSummary } from '../work/types.ts';
 import { adaptersOf, messageIn, requireFewEnough } from './land/arrangement.ts';
-import { type Unpacked, type UnpackOptions, unpack } from './land/unpack.ts';
+import { type BundleSession, type Unpacked, type UnpackOptions, unpack } from './land/unpack.ts';
 import type { Audit } from './land/unpack-task.ts';
 import { maskShownWork, parcelsOf } from './land/work.ts';
 import { type MaskOptions, maskTexts } from './masking.ts';
@@ -231,12 +231,19 @@ async function examine(
  * Nearly no share does, so one is read again only where the filter took something out.
  */
 async function unpackWithState(bundle: Source, options: UnpackOptions): Promise<Unpacked & { state: SessionState[] }> {
-  const isExport = bundle.manifest.kind === 'export';
-  const unpacked = await unpack(bundle, { ...options, readsState: isExport });
-  const sessions = isExport ? [] : unpacked.sessions.filter(({ wasFiltered }) => wasFiltered);
-  const onlyState = { sessions, readsState: true, countOnly: true, audit: undefined };
-  const read = sessions.length > 0 ? await unpack(bundle, { ...options, ...onlyState }) : unpacked;
-  return { ...unpacked, state: statesOf(read.sessions) };
+  const readingState = (sessions: BundleSession[]): Partial<UnpackOptions> => ({
+    readsState: true,
+    sessions: sessions.map((session) => ({ ...session, policy: { state: false, reasoning: true } })),
+  });
+  if (bundle.manifest.kind === 'export') {
+    const unpacked = await unpack(bundle, { ...options, ...readingState(options.sessions) });
+    for (const { counts } of unpacked.sessions) counts.leftOut.add('reasoning blocks', counts.kept.of('reasoning'));
+    return { ...unpacked, state: statesOf(unpacked.sessions) };
+  }
+  const unpacked = await unpack(bundle, options);
+  const filtered = unpacked.sessions.filter(({ wasFiltered }) => wasFiltered);
+  const onlyState = { ...options, ...readingState(filtered), countOnly: true, audit: undefined };
+  return { ...unpacked, state: filtered.length > 0 ? statesOf((await unpack(bundle, onlyState)).sessions) : [] };
 }
 
 function surveyOf({ sessions, extras }: Readable, unpacked: Unpacked, manifest: Manifest, hasExposed: boolean): Survey {

@@ -70,8 +70,8 @@ export class StateReader {
     return [...this.#grants.values()];
   }
 
-  /** For a file as it is in a bundle, of which only what trust would land is read. */
-  tap(name: string): FileSink | undefined {
+  /** For a file of a bundle that the inert filter rejects. Returns undefined if trust would not land it either. */
+  sinkForRejected(name: string): FileSink | undefined {
     this.#trusting ??= this.#format.filter(filterContext({ state: true, reasoning: true }));
     const keep = this.#trusting(name);
     const sink = keep && this.sinkFor(name);
@@ -84,6 +84,11 @@ export class StateReader {
         sink.finish();
       },
     };
+  }
+
+  /** An inert filter that keeps reasoning, made to note all that it takes out. */
+  watching(keep: RecordFilter): RecordFilter {
+    return Object.assign((record: Json) => this.#read(record, keep), { onDamage: keep.onDamage });
   }
 
   /** For a file that has been through the filter that keeps state. Returns undefined if all of it is conversation. */
@@ -113,16 +118,19 @@ export class StateReader {
   }
 
   /** A record with a bad escape is shown as its text, since another parser may still read it. */
-  #read(record: Json, keep: RecordFilter): void {
+  #read(record: Json, keep: RecordFilter): boolean {
     this.#found = [];
+    let stays = false;
     try {
-      this.#compareRecord(record, keep(record));
+      stays = keep(record);
+      this.#compareRecord(record, stays);
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
       this.#found = [{ kind: 'state', setting: 'record.damaged', value: record.raw.toString() }];
     }
     if (this.#isFull) this.#found = [{ kind: 'state', setting: 'record', value: record.raw.toString() }];
     for (const grant of this.#found) this.#add(grant);
+    return stays;
   }
 
   /** Only what the filter drops or edits is parsed, and of that only what is not known to be harmless. */

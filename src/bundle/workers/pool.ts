@@ -158,8 +158,9 @@ export class Pool {
     while (queue.length > 0) yield await next();
   }
 
+  /** Any later jobs run on the calling thread. */
   async close(): Promise<void> {
-    await Promise.all(this.#threads.map((thread) => thread.stop()));
+    await Promise.all(this.#threads.splice(0).map((thread) => thread.stop()));
   }
 }
 

@@ -26,7 +26,7 @@ export interface Staging {
   projects: Set<number>;
   /** Only count what the sessions hold, and stage none of it. */
   countOnly?: boolean;
-  /** Read what `--trust` would land besides, which is not staged. */
+  /** Read what `--trust` would land besides, which is not staged. Each policy must keep reasoning, and no state. */
   readsState?: boolean;
 }
 
@@ -78,7 +78,7 @@ interface OpenSession extends Omit<StagedSession, 'kept' | 'leftOut'> {
 interface Sink {
   file: string;
   session?: OpenSession;
-  /** Is given the file before any filter. */
+  /** Is given a file that the filter rejects. */
   tap?: FileSink;
   sieve?: Sieve;
   writer?: FileWriter;
@@ -177,9 +177,10 @@ export class Stager {
     if (!sessions.has(folder)) this.#staged.unlistedFiles++;
     const session = this.#sessions.get(folder) ?? this.#open(folder);
     const keep = session?.decide(name);
-    const sink = { file, session, tap: session?.state?.tap(name) };
+    const sink = { file, session, tap: keep ? undefined : session?.state?.sinkForRejected(name) };
     if (!session || !keep) return sink;
-    const sieve = sieveFor(name, keep, session.counts.leftOut, scratch);
+    const filter = keep !== true && session.state ? session.state.watching(keep) : keep;
+    const sieve = sieveFor(name, filter, session.counts.leftOut, scratch);
     if (countOnly) return { ...sink, sieve };
     const writer = this.#writerFor(name, session.treatment.localLogs?.get(name));
     session.files.push(writer.file);

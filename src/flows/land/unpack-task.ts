@@ -56,7 +56,7 @@ export const UNPACK = readingTask<UnpackSetup, Output>('unpack', async (setup) =
   };
 });
 
-function pieceLocaliser({ localising, sessions }: UnpackSetup): (piece: FilePiece) => LocalPiece {
+function pieceLocaliser({ localising, sessions, readsState }: UnpackSetup): (piece: FilePiece) => LocalPiece {
   const localiserFor = localisers(localising);
   const restore = createLocaliser(localising.roots, localising.roots);
   const moved = new Set<string>();
@@ -66,7 +66,7 @@ function pieceLocaliser({ localising, sessions }: UnpackSetup): (piece: FilePiec
     if (!syntax) return { file, bytes: neutral, hasMoved: false };
     const bytes = localiserFor(file)(neutral, syntax);
     const { folder } = splitSessionFile(file);
-    const mayTell = sessions.get(folder)?.policy.reasoning && !moved.has(folder);
+    const mayTell = !readsState && sessions.get(folder)?.policy.reasoning && !moved.has(folder);
     if (mayTell && !restore(neutral, syntax).equals(bytes)) moved.add(folder);
     return { file, bytes, hasMoved: moved.has(folder) };
   };

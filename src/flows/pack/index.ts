@@ -104,7 +104,8 @@ export async function prepareBundle(options: PackOptions): Promise<PreparedBundl
         packing.revise(revision);
         Object.assign(bundle, await sealed());
       },
-      readBack: () => readBack(host, path, options),
+      // Reading starts threads of its own.
+      readBack: () => packing.pool.close().then(() => readBack(host, path, options)),
       save: () => renameSync(path, out),
       close,
     };

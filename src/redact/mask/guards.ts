@@ -70,15 +70,16 @@ export function verdictIn(role: Role, secret: Secret, isSure: boolean, whole: bo
   return isSure || (isRandom(secret.value, 16) && isDistinctive(secret)) ? 'mask' : 'format';
 }
 
+export const byOffset = (a: Finding, b: Finding): number => a.offset - b.offset;
+
 const BASE64_BEFORE = /(?<=([A-Za-z\d+/]{127}[+/]))[A-Za-z\d]/y;
 
 /** Drops what only looks like a secret: a stretch of an image, of a signature or of other base64. */
-export function withoutBase64Noise(findings: Finding[], bytes: Buffer, isJson: boolean): Finding[] {
+export function withoutBase64Noise(findings: Finding[], text: string, isJson: boolean): Finding[] {
   const isSuspect = ({ value }: Finding): boolean => /^[A-Za-z\d+/=]+$/.test(value);
   if (!findings.some(isSuspect)) return findings;
-  const text = bytes.toString('latin1');
   const cursor = new JsonCursor(text);
-  return findings.filter((finding) => {
+  return findings.toSorted(byOffset).filter((finding) => {
     if (!isSuspect(finding)) return true;
     const before = matchAt(BASE64_BEFORE, text, finding.offset)?.[1];
     if (before && isRandom(before, 0) && before.split('/').length < 9) return false;

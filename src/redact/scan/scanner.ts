@@ -1,5 +1,6 @@
 import { fromBytes } from '../../base/byte-strings.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
+import { byOffset, withoutBase64Noise } from '../mask/guards.ts';
 import { resolveEscapes } from '../patterns.ts';
 import { piecesOf } from '../pieces.ts';
 import { readingsOf } from '../readings.ts';
@@ -91,7 +92,7 @@ function isNew({ value }: Finding, asWritten: Finding | undefined): boolean {
   return rest !== '' && !(/^[A-Z]?[a-z]{3,}$/.test(rest) && isWords(rest));
 }
 
-/** The first pass. Its function finds the secrets in bytes that were cut after a line feed. */
+/** The first pass, by which `inspect` judges too. Its function finds the secrets in bytes that were cut after a line feed. */
 export function createScanner(options: ScannerOptions = {}): (bytes: Buffer, syntax: Syntax) => Scan {
   const findCustom = compilePatterns(options.patterns ?? []);
   const allowed = new Set(options.allow);
@@ -99,25 +100,26 @@ export function createScanner(options: ScannerOptions = {}): (bytes: Buffer, syn
   const counts = ({ value }: Finding): boolean => !allowed.has(value) && !roots.some((root) => value.startsWith(root));
 
   return (bytes, syntax) => {
-    const findings = findCustom(bytes, syntax);
+    const isJson = syntax === 'json';
+    const custom = findCustom(bytes, syntax);
+    const findings = custom.length > 0 ? withoutBase64Noise(custom, bytes.toString('latin1'), isJson) : [];
     let highestMask = 0;
     for (const { piece, offset } of piecesOf(bytes, syntax)) {
       const page = readPage(piece, syntax);
       highestMask = Math.max(highestMask, page.highestMask);
-      const asWritten = new Map<number, Finding>();
-      for (const finding of findingsOf(page)) {
-        asWritten.set(finding.offset, finding);
-        findings.push({ ...finding, offset: offset + finding.offset });
-      }
+      const found = findingsOf(page);
+      const asWritten = new Map(found.map((finding) => [finding.offset, finding]));
       for (const reading of readingsOf(page.text, syntax)) {
         const other = readPage(Buffer.from(reading.text, 'latin1'), syntax);
         highestMask = Math.max(highestMask, other.highestMask);
         for (const finding of findingsOf(other)) {
           const start = reading.startOf(finding.offset);
-          if (isNew(finding, asWritten.get(start))) findings.push({ ...finding, offset: offset + start });
+          if (isNew(finding, asWritten.get(start))) found.push({ ...finding, offset: start });
         }
       }
+      for (const finding of withoutBase64Noise(found, page.text, isJson))
+        findings.push({ ...finding, offset: offset + finding.offset });
     }
-    return { findings: findings.filter(counts).sort((a, b) => a.offset - b.offset), highestMask };
+    return { findings: findings.filter(counts).sort(byOffset), highestMask };
   };
 }
