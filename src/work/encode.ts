@@ -126,7 +126,7 @@ function encodeBlob({ path, bytes, source }: NewBlob, mask: Masker): EncodedBlob
   const unscanned = isUnscanned(path, bytes);
   const placesIn = (content: Buffer): MaskPlace[] => {
     const places: MaskPlace[] = [];
-    if (!unscanned) mask(content, 'text', (place) => places.push(place));
+    if (!unscanned) mask(content, 'text', { onMask: (place) => places.push(place) });
     return places;
   };
   const secrets = placesIn(bytes);

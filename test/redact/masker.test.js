@@ -135,7 +135,9 @@ describe('JSON stays valid', () => {
 
   test("a named number stays a number in the agent's own fields", () => {
     const record = (own, given) => JSON.stringify({ seq: 481_516, usage: { tokens: own }, input: { code: given } });
-    expect(redact(record(481_516, 481_516), 'json', custom('481516'))).toBe(record(0, '[REDACTED:custom#1]'));
+    const [text, mask] = [record(481_516, 481_516), '[REDACTED:custom#1]'];
+    expect(redact(text, 'json', { ...custom('481516'), isSession: true })).toBe(record(0, mask));
+    expect(redact(text, 'json', custom('481516'))).toBe(record(mask, mask));
   });
 
   test('a value does not match the tail of an escape', () => {

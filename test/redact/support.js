@@ -31,7 +31,7 @@ export function redact(text, syntax = 'text', options = {}) {
   const bytes = Buffer.from(text);
   const secrets = new Secrets(options);
   secrets.add(structuredClone(createScanner(options)(bytes, syntax)));
-  return createMasker(structuredClone(secrets.table()))(bytes, syntax).bytes.toString();
+  return createMasker(structuredClone(secrets.table()))(bytes, syntax, options).bytes.toString();
 }
 
 /** Redacts a text that lies under some layers of JSON, and takes it out again. */

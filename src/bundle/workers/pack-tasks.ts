@@ -79,13 +79,14 @@ async function seal({ table, roots, mtime, total }: SealSetup): Promise<(parts: 
 
   function sealPart({ name, syntax, isClean, bytes: plain }: Part & { bytes: Buffer }) {
     if (!syntax) return { name, bytes: plain, masks: [], passed: mask(plain, 'opaque').passed };
-    const { bytes, masked, passed } = isClean ? { bytes: plain, masked: [], passed: [] } : mask(plain, syntax);
+    const options = { isSession: name.startsWith('sessions/') };
+    const { bytes, masked, passed } = isClean ? { bytes: plain, masked: [], passed: [] } : mask(plain, syntax, options);
     const masks = masked.map((use, index) => withContext(use, index, bytes));
     const neutral = neutralise(bytes, syntax);
     if (!passed.some(({ reason }) => reason === 'root')) return { name, bytes: neutral, masks, passed };
     // What was spared as part of a root, and did not become a token, was no root after all.
     maskRest ??= createMasker({ ...table, protect: [] }, { isNeutral: true });
-    const rest = maskRest(neutral, syntax);
+    const rest = maskRest(neutral, syntax, options);
     return { name, bytes: rest.bytes, masks: [...masks, ...rest.masked], passed: [...passed, ...rest.passed] };
   }
 

@@ -41,8 +41,8 @@ interface Edit {
   target: Target;
   /** Goes around the mask where it replaces a JSON number. */
   quote?: string;
-  /** It is a number that the agent reads, and would refuse as text. It becomes 0. */
-  staysNumber?: boolean;
+  /** It is a number outside any tool's payload. */
+  isOwnNumber?: boolean;
   /** Where the hit was in another reading of the bytes, which says how to write its mask. */
   reading?: Reading;
 }
@@ -141,7 +141,7 @@ function fitToJson(text: string, edits: Edit[], pass: Pass): Edit[] {
       const { inPayload } = cursor.zone;
       if (target.inContext || (inPayload && (isWhole || target.isSure))) return { range, target, quote: '"' };
       const isNamed = isWhole && end - start >= SHORTEST_NUMBER && !POSITION_KEY.test(cursor.key);
-      if (target.isSure || isNamed) return { range, target, staysNumber: true };
+      if (target.isSure || isNamed) return { range, target, quote: '"', isOwnNumber: true };
     }
     if (!cursor.isJson) return edit;
     return target.isSure ? 'stuck' : 'format';
@@ -226,6 +226,12 @@ function hitFinderFor(secrets: MaskTable['secrets']): HitFinder {
   return find;
 }
 
+interface MaskingOptions {
+  /** An agent would refuse a number of its own as text, so that becomes 0. In any other file the mask must show. */
+  isSession?: boolean;
+  onMask?(place: MaskPlace): void;
+}
+
 /**
  * The second pass. Its function returns the very same Buffer when there is nothing to mask, and accounts for every
  * hit that it leaves. `isNeutral` says that the input has tokens for its roots, which then stay. Nothing is
@@ -234,7 +240,7 @@ function hitFinderFor(secrets: MaskTable['secrets']): HitFinder {
 export function createMasker(
   table: MaskTable,
   { isNeutral = false } = {},
-): (bytes: Buffer, syntax: Syntax | 'opaque', onMask?: (place: MaskPlace) => void) => Masked {
+): (bytes: Buffer, syntax: Syntax | 'opaque', options?: MaskingOptions) => Masked {
   const findHits = hitFinderFor(table.secrets);
   const findRoots = createRootFinder(table.protect);
 
@@ -267,7 +273,7 @@ export function createMasker(
     return hidden.length > 0 ? merge(text, [...edits, ...hidden].sort(byPlace), pass) : edits;
   }
 
-  return (bytes, syntax, onMask) => {
+  return (bytes, syntax, { isSession = false, onMask } = {}) => {
     const counts = new Map<Secret, number>();
     const passed = new Map<string, Passed>();
     const pass: Pass = ({ target: { secret } }, reason) => {
@@ -276,9 +282,9 @@ export function createMasker(
     const output: Buffer[] = [];
     let copied = 0;
     for (const { piece, offset } of piecesOf(bytes, syntax === 'json' ? 'json' : 'text')) {
-      for (const { range, target, quote = '', staysNumber, reading } of editsInAllReadings(piece, syntax, pass)) {
+      for (const { range, target, quote = '', isOwnNumber, reading } of editsInAllReadings(piece, syntax, pass)) {
         const { secret } = target;
-        const mask = staysNumber ? '0' : quote + formatMask(secret.kind, secret.n) + quote;
+        const mask = isSession && isOwnNumber ? '0' : quote + formatMask(secret.kind, secret.n) + quote;
         const encoded = reading?.encode(mask, ...range) ?? Buffer.from(mask);
         output.push(bytes.subarray(copied, offset + range[0]), encoded);
         onMask?.({ start: offset + range[0], end: offset + range[1], n: secret.n, kind: secret.kind, mask: encoded });
