@@ -28,7 +28,7 @@ const outfile = join(checkout, 'dist/bench-links.mjs');
 const contents = `
   export { sendFile, receiveFile } from './src/transfer/index.ts';
   export { linkPublisher, revokeLink } from './src/flows/links.ts';
-  export { downloadInto } from './src/flows/download.ts';
+  export { downloadInto } from './src/flows/transfer.ts';
   export { parseLink, proofOf, randomSecret } from './src/carriers/link/keys.ts';`;
 const options = { bundle: true, format: 'esm', platform: 'node', packages: 'external', outfile };
 buildSync({ ...options, stdin: { contents, resolveDir: checkout } });
