@@ -4,6 +4,7 @@ import { build } from 'esbuild';
 
 const { outputFiles } = await build({
   entryPoints: [fileURLToPath(new URL('../src/rewrite/index.ts', import.meta.url))],
+  platform: 'node',
   bundle: true,
   format: 'esm',
   write: false,

@@ -4,7 +4,7 @@
 export const LINK_FILES = ['bundle', 'page'] as const;
 export type LinkFile = (typeof LINK_FILES)[number];
 
-/** A file is encrypted, uploaded and stored in segments of this size, the last one shorter. */
+/** A file is encrypted, uploaded and stored in segments of this size, which is the most that nginx takes by default. */
 export const SEGMENT_BYTES = 1024 * 1024;
 export const TAG_BYTES = 16;
 
