@@ -1,3 +1,4 @@
+import { closeSync, lstatSync, openSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { DamagedBundleError } from '../base/errors.ts';
 import { MAX_RECORD_BYTES } from '../base/limits.ts';
@@ -30,11 +31,29 @@ export function encodeFrame(zstd: Zstd, plain: Buffer): Buffer {
   return Buffer.concat([label, packed]);
 }
 
+/** Whether the file's first and second frames begin as a bundle's do. */
+function marksIn(descriptor: number): boolean[] {
+  const start = readAt(descriptor, 0, OPENING.length + 4);
+  if (start.length < OPENING.length + 4) return [false, false];
+  return [OPENING.equals(start.subarray(0, -4)), start.readUInt32LE(OPENING.length) === SKIPPABLE_MAGIC];
+}
+
+/** Whether it is an unencrypted bundle that baton wrote. False if it cannot be read. */
+export function isBundleFile(path: string): boolean {
+  let descriptor: number | undefined;
+  try {
+    descriptor = lstatSync(path).isFile() ? openSync(path, 'r') : undefined;
+    return descriptor !== undefined && !marksIn(descriptor).includes(false);
+  } catch {
+    return false;
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
 /** Returns undefined if another program compressed the file. */
 export function listFrames(descriptor: number, size: number): Frame[] | undefined {
-  const start = readAt(descriptor, 0, OPENING.length + 4);
-  if (start.length < OPENING.length + 4) return undefined;
-  const marks = [OPENING.equals(start.subarray(0, -4)), start.readUInt32LE(OPENING.length) === SKIPPABLE_MAGIC];
+  const marks = marksIn(descriptor);
   if (!marks.includes(true)) return undefined;
   if (marks.includes(false)) throw new DamagedBundleError('its first bytes are corrupt');
 

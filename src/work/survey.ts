@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Host } from '../base/host.ts';
+import { isBundleFile } from '../bundle/frames.ts';
 import { MAX_COMMITS } from './format.ts';
 import { receiptFor } from './receipt.ts';
 import { Repository } from './repository.ts';
@@ -43,7 +44,10 @@ export interface Status {
 }
 
 const ABSENT = '000000';
-const WRITTEN_BY_BATON = /(^|\/)baton(-[\w-]+)?\.(tar\.zst(\.age)?|html)$/;
+const DEFAULT_NAME = /(^|\/)baton(-[\w-]+)?\.(tar\.zst(\.age)?|html)$/;
+
+const isWrittenByBaton = ({ top }: Repository, path: string): boolean =>
+  DEFAULT_NAME.test(path) || (path.endsWith('.zst') && isBundleFile(join(top, path)));
 
 /** The fields are described in git-status(1), under "Porcelain Format Version 2". */
 export function statusOf(repository: Repository): Status {
@@ -51,7 +55,7 @@ export function statusOf(repository: Repository): Status {
   for (const row of repository.fields(['status', '--porcelain=v2', '-z', '--untracked-files=all', '--no-renames'])) {
     const fields = row.split(' ');
     const [kind, letters, , , mode, modeOnDisk, , id] = fields;
-    if (kind === '?' && WRITTEN_BY_BATON.test(row.slice(2))) status.written.push(row.slice(2));
+    if (kind === '?' && isWrittenByBaton(repository, row.slice(2))) status.written.push(row.slice(2));
     else if (kind === '?') (row.endsWith('/') ? status.nested : status.untracked).push(row.slice(2));
     if (kind === 'u') status.unstaged.push(fields.slice(10).join(' '));
     if (kind !== '1') continue;

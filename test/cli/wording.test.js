@@ -74,10 +74,12 @@ test('an earlier bundle does not go along as work, and a commit that came along 
   const [alex, sam] = await teammates({ 'app.txt': 'one\n' });
   store.seed(alex, { turns: [['Take this over', 'Yes.']] });
   await commit(alex, { 'app.txt': 'two\n' }, 'Two');
-  put(alex.project, { 'new.txt': 'new\n' });
+  put(alex.project, { 'new.txt': 'new\n', 'other.zst': 'no bundle, though long enough\n' });
   const earlier = await pack({ host: alex.host, last: true });
+  await pack({ host: alex.host, last: true, out: 'fix.tar.zst' });
   const { path, work, notes } = await pack({ host: alex.host, last: true, withChanges: true, out: alex.root });
-  expect(work[0].files.map((file) => file.path)).toEqual(['app.txt', 'new.txt']);
+  expect(work[0].files.map((file) => file.path)).toEqual(['app.txt', 'new.txt', 'other.zst']);
+  expect(notes.join()).toContain('Left out fix.tar.zst');
   expect(notes.join()).toContain(earlier.path.slice(alex.project.length + 1));
   expect(await planOf(path, sam)).toMatchObject({ notes: [], work: [{ status: 'withheld' }] });
 });
