@@ -83,7 +83,7 @@ export async function checkUp(options: CheckupOptions = {}): Promise<Checkup> {
       const sessions = adapter.store.list(host, () => true, scan);
       health.sessions = sessions.length;
       for (const session of sessions) stored.push({ adapter, session });
-      checkup.notes.push(...driftNotes(host, adapter, sessions), ...strayNotes(host, adapter));
+      checkup.notes.push(...driftNotes(host, adapter, sessions), ...strayNotes(host, adapter, sessions));
       const diagnosis = scan.read(health.store, () => adapter.upkeep?.diagnose(host));
       health.version = diagnosis?.version;
       const problems = [

@@ -51,8 +51,8 @@ export interface Store<S extends Session = Session> {
   list(host: Host, wanted: (id: string) => boolean, scan?: Scan): S[];
   /** A session as files, `TRANSCRIPT` first. `scan` is told of those that cannot go. */
   files(host: Host, session: S, scan?: Scan): SessionFile[];
-  /** The paths of what lies among the sessions and is not understood. */
-  strays?(host: Host): string[];
+  /** The paths of what lies among the sessions and is not understood. `listed` need not be read again. */
+  strays?(host: Host, listed?: S[]): string[];
   /** A transcript file outside any store, or the agent's own export of a session, if it is this agent's. */
   openTranscript?(path: string): S | undefined;
 }

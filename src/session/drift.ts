@@ -87,8 +87,8 @@ export class Drift {
 const STRAYS_SHOWN = 10;
 
 /** A sentence, or none. */
-export function strayNotes(host: Host, adapter: Adapter): string[] {
-  const strays = new Scan().read(adapter.name, () => adapter.store.strays?.(host)) ?? [];
+export function strayNotes(host: Host, adapter: Adapter, listed: Session[]): string[] {
+  const strays = new Scan().read(adapter.name, () => adapter.store.strays?.(host, listed)) ?? [];
   if (strays.length === 0) return [];
   const more = strays.length > STRAYS_SHOWN ? ` and ${strays.length - STRAYS_SHOWN} more` : '';
   return [

@@ -40,11 +40,15 @@ export const logs = new LogStore({
   locations: moveDirectories,
 });
 
-/** Gemini CLI leaves the old file behind when it continues a `.json` session or copies a hashed folder. */
 export function listSessions(host: Host, wanted: (id: string) => boolean, scan?: Scan): LogSession[] {
+  return newestOfEach(logs.list(host, wanted, scan));
+}
+
+/** Gemini CLI leaves the old file behind when it continues a `.json` session or copies a hashed folder. */
+function newestOfEach(files: LogSession[]): LogSession[] {
   const age = ({ path }: LogSession): number => 2 * Number(isHash(slugOf(path))) + Number(path.endsWith('.json'));
-  const files = logs.list(host, wanted, scan).sort((a, b) => a.updatedAt - b.updatedAt || age(b) - age(a));
-  return [...new Map(files.map((file) => [`${file.id} ${file.project}`, file])).values()];
+  const oldestFirst = files.toSorted((a, b) => a.updatedAt - b.updatedAt || age(b) - age(a));
+  return [...new Map(oldestFirst.map((file) => [`${file.id} ${file.project}`, file])).values()];
 }
 
 /**
@@ -53,11 +57,12 @@ export function listSessions(host: Host, wanted: (id: string) => boolean, scan?:
  */
 export function strays(host: Host): string[] {
   const stem = ({ id, project, path }: LogSession): string => `${id} ${project} ${basename(path).split('.')[0]}`;
-  const listed = new Set(listSessions(host, Boolean).map(stem));
+  const files = logs.list(host);
+  const listed = new Set(newestOfEach(files).map(stem));
   const isEmptyChat = (path: string): unknown =>
     path.endsWith('.json') && new Scan().readFile(path, () => firstRecord(logAt(TRANSCRIPT, path).read(), opensLog));
-  const earlier = logs.list(host).filter((file) => !listed.has(stem(file)));
-  return [...logs.strays(host).filter((path) => !isEmptyChat(path)), ...earlier.map(({ path }) => path)];
+  const earlier = files.filter((file) => !listed.has(stem(file)));
+  return [...logs.strays(host, files).filter((path) => !isEmptyChat(path)), ...earlier.map(({ path }) => path)];
 }
 
 function opensLog(record: Json): boolean {

@@ -81,9 +81,9 @@ export function files(host: Host, session: LogSession, scan?: Scan): SessionFile
 }
 
 /** Early versions kept chats here, in Gemini CLI's old form, which Qwen Code no longer reads. */
-export function strays(host: Host): string[] {
+export function strays(host: Host, listed?: LogSession[]): string[] {
   const oldFolders = new Scan().folders(join(runtimeDir(host), 'tmp')).map((folder) => join(folder, 'chats'));
-  return [...logs.strays(host), ...oldFolders.flatMap((folder) => straysIn(folder, () => false))];
+  return [...logs.strays(host, listed), ...oldFolders.flatMap((folder) => straysIn(folder, () => false))];
 }
 
 function titleIn(record: Json): string | undefined {

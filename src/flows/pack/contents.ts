@@ -8,7 +8,7 @@ import { MAX_SESSIONS } from '../../base/limits.ts';
 import { plural } from '../../base/text.ts';
 import type { Contents } from '../../carriers/contents.ts';
 import { withAccounts } from '../../session/accounts.ts';
-import type { Adapter } from '../../session/adapter.ts';
+import type { Adapter, Session } from '../../session/adapter.ts';
 import { strayNotes } from '../../session/drift.ts';
 import { readMachineExtras, readMemory } from '../../session/extras/read.ts';
 import { findSessions, isInside, projectMatcher, type Stored, selectSessions } from '../select.ts';
@@ -71,7 +71,8 @@ async function wholeMachine(host: Host, options: ContentOptions): Promise<Gather
   }
   const found = await findSessions(host, { project }, adapters);
   const notes = [...found.problems];
-  if (project === undefined) notes.push(...agents.flatMap((adapter) => strayNotes(host, adapter)));
+  if (project === undefined)
+    notes.push(...agents.flatMap((adapter) => strayNotes(host, adapter, sessionsOf(found.stored, adapter))));
   const isTemporary = includeTemp || project !== undefined ? () => false : temporaryMatcher(host);
   const isChosen = projectMatcher(host, project);
   const stored = found.stored.filter(({ session }) => !isTemporary(session.project));
@@ -112,8 +113,12 @@ async function wholeMachine(host: Host, options: ContentOptions): Promise<Gather
   return { kind: 'export', sessions: storedContents(host, stored), extras, notes, staysBehind };
 }
 
+function sessionsOf(stored: Stored[], adapter: Adapter): Session[] {
+  return stored.flatMap((item) => (item.adapter === adapter ? item.session : []));
+}
+
 function projectsOf(stored: Stored[], adapter: Adapter): string[] {
-  return [...new Set(stored.flatMap((item) => (item.adapter === adapter ? item.session.project : [])))];
+  return [...new Set(sessionsOf(stored, adapter).map(({ project }) => project))];
 }
 
 function temporaryMatcher(host: Host): (project: string) => boolean {

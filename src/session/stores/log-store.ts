@@ -80,13 +80,7 @@ export class LogStore<S extends LogSession = LogSession> {
       scan.cache.remember(path, session);
       return session;
     }
-    return this.#folders(host, scan).flatMap((folder) =>
-      this.#logsIn(folder, scan).flatMap(({ path, stem, isFile }) => {
-        const read = (): S | undefined => describeOnce(path, stem);
-        const session = isFile ? scan.read(path, read) : scan.readFile(path, read);
-        return session ? [{ ...session, folder }] : [];
-      }),
-    );
+    return this.#describeAll(host, scan, describeOnce);
   };
 
   readonly files = (host: Host, session: LogPlace, scan = new Scan()): StagedFile[] => {
@@ -100,10 +94,11 @@ export class LogStore<S extends LogSession = LogSession> {
   };
 
   /** The files in the session folders that belong to no session, and are nothing else that the agent is known to keep. */
-  readonly strays = (host: Host): string[] => {
-    const { known, opensLog } = this.#layout;
+  readonly strays = (host: Host, listed: S[] = []): string[] => {
+    const { known, opensLog, describer } = this.#layout;
     const scan = new Scan();
-    const sessions = this.list(host, undefined, scan);
+    const [byPath, describe] = [new Map(listed.map((each) => [each.path, each])), describer(host, () => true)];
+    const sessions = this.#describeAll(host, scan, (path, stem) => byPath.get(path) ?? describe(path, stem));
     const owned = new Set(sessions.flatMap((session) => this.#pathsOf(host, session)));
     const isEmptyLog = (path: string): boolean =>
       scan.readFile(path, () => statSync(path).size === 0 || firstRecord(readHead(path), opensLog ?? Boolean)) === true;
@@ -169,6 +164,16 @@ export class LogStore<S extends LogSession = LogSession> {
     const paths = this.#pathsOf(host, session).filter((path) => isBelow(folder, path));
     const repair = (): Change[] => paths.flatMap((path) => refile(path, join(proper, relative(folder, path))));
     return [{ session: id, message, repair }];
+  }
+
+  #describeAll(host: Host, scan: Scan, describe: (path: string, stem: string) => S | undefined): Filed<S>[] {
+    return this.#folders(host, scan).flatMap((folder) =>
+      this.#logsIn(folder, scan).flatMap(({ path, stem, isFile }) => {
+        const read = (): S | undefined => describe(path, stem);
+        const session = isFile ? scan.read(path, read) : scan.readFile(path, read);
+        return session ? [{ ...session, folder }] : [];
+      }),
+    );
   }
 
   /** A folder that two paths reach counts once, under the first. */
