@@ -31,31 +31,32 @@ export async function listSessions(options: ListOptions = {}): Promise<Listing> 
   const { agent, project, search, since, signal } = options;
   const cache = sessionCache(host);
   const { stored, problems } = await findSessions(host, { agent, project }, undefined, cache);
-  let chosen = stored.filter(({ session }) => !since || session.updatedAt >= since.getTime());
+  const recent = stored.filter(({ session }) => !since || session.updatedAt >= since.getTime());
+  let chosen = recent;
   if (search?.trim()) {
     const { sessionsMentioning } = await import('./search.ts');
-    const matches = sessionsMentioning(host, chosen, search, { signal, onProblem: (text) => problems.push(text) });
+    const matches = sessionsMentioning(host, recent, search, { signal, onProblem: (text) => problems.push(text) });
     chosen = [];
     for await (const match of matches) chosen.push(match);
   }
   // Only a title in which no secret was found is cached. Every listing masks it again, with the secrets known then.
   const clean = new Set(cache.saved.map(({ title }) => title));
-  const titles = maskedTitles(host, chosen, clean);
-  for (const [index, { session }] of chosen.entries()) {
-    if (titles[index] === session.title) clean.add(session.title);
-    else clean.delete(session.title);
+  const titles = new Map<string, string>();
+  for (const [index, masked] of maskedTitles(host, recent, clean).entries()) {
+    const { title } = recent[index].session;
+    titles.set(title, masked);
+    if (masked === title) clean.add(title);
+    else clean.delete(title);
   }
   cache.save(({ title }) => clean.has(title));
-  const sessions = chosen.map(({ session: { id, agent, project, updatedAt, bytes } }, index) => {
-    return {
-      id,
-      agent,
-      project,
-      title: shortTitle(titles[index]),
-      updatedAt: new Date(updatedAt).toISOString(),
-      bytes,
-    };
-  });
+  const sessions = chosen.map(({ session: { id, agent, project, title, updatedAt, bytes } }) => ({
+    id,
+    agent,
+    project,
+    title: shortTitle(titles.get(title) as string),
+    updatedAt: new Date(updatedAt).toISOString(),
+    bytes,
+  }));
   return { sessions, problems };
 }
 

@@ -42,6 +42,12 @@ test('the cache is private, is used, and may be deleted, damaged or of another b
   expect(await titleNow()).toBe('HERON');
 });
 
+test('a search also caches the sessions that it does not find', async () => {
+  const { file, titleNow } = await listedHome([user('HERON')], { search: 'walrus' });
+  writeFileSync(file, readFileSync(file, 'utf8').replace('HERON', 'CACHED'));
+  expect(await titleNow({})).toBe('CACHED');
+});
+
 test('a few sessions leave no cache', async () => {
   const alex = machine();
   writeSession(alex, [user('HERON')]);
