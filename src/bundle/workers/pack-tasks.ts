@@ -5,6 +5,7 @@ import { totalLength } from '../../base/tally.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
 import { readInto } from '../../jsonl/lines.ts';
 import { createMasker, type MaskTable, type Passed } from '../../redact/index.ts';
+import { findMasks, formatMask } from '../../redact/masks.ts';
 import { createNeutraliser, type Root } from '../../rewrite/index.ts';
 import { encodeFrame } from '../frames.ts';
 import { digestEntry, type EntryDigest, toTar } from '../tar.ts';
@@ -81,7 +82,7 @@ async function seal({ table, roots, mtime, total }: SealSetup): Promise<(parts: 
     if (!syntax) return { name, bytes: plain, masks: [], passed: mask(plain, 'opaque').passed };
     const options = { isSession: name.startsWith('sessions/') };
     const { bytes, masked, passed } = isClean ? { bytes: plain, masked: [], passed: [] } : mask(plain, syntax, options);
-    const masks = masked.map((use, index) => withContext(use, index, bytes));
+    const masks = withContexts(masked, bytes);
     const neutral = neutralise(bytes, syntax);
     if (!passed.some(({ reason }) => reason === 'root')) return { name, bytes: neutral, masks, passed };
     // What was spared as part of a root, and did not become a token, was no root after all.
@@ -102,11 +103,15 @@ async function seal({ table, roots, mtime, total }: SealSetup): Promise<(parts: 
   };
 }
 
-/** Each takes a search of the entry, and a person reviews only so many. */
+/** A person reviews only so many. */
 const CONTEXTS_PER_ENTRY = 20;
 const CONTEXT_BYTES = 40;
 
-function withContext(use: MaskUse, index: number, masked: Buffer): MaskUse {
-  const at = index < CONTEXTS_PER_ENTRY ? masked.indexOf(`[REDACTED:${use.kind}#${use.n}]`) : -1;
-  return at < 0 ? use : { ...use, before: masked.toString('utf8', Math.max(0, at - CONTEXT_BYTES), at) };
+function withContexts(uses: MaskUse[], masked: Buffer): MaskUse[] {
+  const wanted = new Map(uses.slice(0, CONTEXTS_PER_ENTRY).map((use) => [formatMask(use.kind, use.n), use]));
+  for (const { start, end } of wanted.size > 0 ? findMasks(masked) : []) {
+    const use = wanted.get(masked.toString('latin1', start, end));
+    if (use) use.before ??= masked.toString('utf8', Math.max(0, start - CONTEXT_BYTES), start);
+  }
+  return uses;
 }

@@ -1,7 +1,7 @@
 import type { Stage } from '../../journal/stage.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
-import { formatMask, MASK_PATTERN, MASK_START } from '../../redact/masks.ts';
+import { formatMask, MASK_CLUE, MASK_PATTERN, MASK_START } from '../../redact/masks.ts';
 import type { Adapter, ArrivingFile, SessionFile } from '../../session/adapter.ts';
 import { mentions } from '../../session/files.ts';
 import { filtered } from '../../session/filtering.ts';
@@ -50,11 +50,11 @@ export function withLocalMasks(
 }
 
 function hasMasks(file: SessionFile): boolean {
-  return formatOf(file.name) !== 'binary' && mentions(file, MASK_START);
+  return formatOf(file.name) !== 'binary' && mentions(file, MASK_CLUE);
 }
 
 function masksIn(bytes: Buffer): Mask[] {
-  if (!bytes.includes(MASK_START)) return [];
+  if (!bytes.includes(MASK_CLUE)) return [];
   return [...bytes.toString('latin1').matchAll(MASKS)].map(([, kind, number]) => ({ kind, number: Number(number) }));
 }
 
