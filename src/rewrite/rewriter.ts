@@ -1,8 +1,8 @@
-import { allocate } from '../base/scratch.ts';
+import { allocate, type Scratch } from '../base/scratch.ts';
 import type { Syntax } from '../jsonl/formats.ts';
 
-/** Returns the same Buffer when nothing changes. Input may be cut after any line feed. */
-export type Rewriter = (bytes: Buffer, syntax: Syntax) => Buffer;
+/** Returns the same Buffer when nothing changes. Input may be cut after any line feed, and must not lie in `scratch`. */
+export type Rewriter = (bytes: Buffer, syntax: Syntax, scratch?: Scratch) => Buffer;
 
 /** Rewrites whole lines. `written` counts the bytes that the same call has already produced. */
 export type LineRewriter = (text: string, written: number, inputBytes: number) => string;
@@ -13,7 +13,7 @@ const SLICE_BYTES = 48 * 1024;
 /** `create` runs on the first input of each syntax. */
 export function inSlices(create: (json: boolean) => LineRewriter): Rewriter {
   const rewriters: Partial<Record<Syntax, LineRewriter>> = {};
-  return (bytes, syntax) => {
+  return (bytes, syntax, scratch) => {
     rewriters[syntax] ??= create(syntax === 'json');
     let output: Buffer | undefined;
     let written = 0;
@@ -24,7 +24,8 @@ export function inSlices(create: (json: boolean) => LineRewriter): Rewriter {
       if (output || result !== slice) {
         if (!output || written + result.length > output.length) {
           const rest = bytes.length - end;
-          const larger = allocate(written + result.length + (rest && rest + ((written + rest) >> 2)));
+          const length = written + result.length + (rest && rest + ((written + rest) >> 3));
+          const larger = scratch?.take(length) ?? allocate(length);
           (output ?? bytes).copy(larger, 0, 0, written);
           output = larger;
         }

@@ -1,3 +1,4 @@
+import { Scratch } from '../../base/scratch.ts';
 import { INVENTORY, MANIFEST, splitSessionFile, splitWorkFile } from '../../bundle/names.ts';
 import { type FilePiece, readingTask } from '../../bundle/workers/open-task.ts';
 import { type Syntax, syntaxOf } from '../../jsonl/formats.ts';
@@ -34,13 +35,14 @@ export const UNPACK = readingTask<UnpackSetup, Output>('unpack', async (setup) =
   const localise = pieceLocaliser(setup);
   const audit = setup.audit && (await auditor(setup.audit));
   const newStager = await stagersFor(setup);
+  const scratch = new Scratch();
   return async (pieces, isWhole) => {
     const output: Output = { bytes: 0, audits: [], pieces: [] };
     const stager = isWhole ? newStager() : undefined;
     try {
       for await (const neutral of pieces) {
         if (neutral.file === MANIFEST || neutral.file === INVENTORY) continue;
-        const piece = localise(neutral);
+        const piece = localise(neutral, stager && scratch);
         const syntax = audit && scannedAs(piece.file);
         if (syntax) output.audits.push(audit(piece, syntax));
         output.bytes += piece.bytes.length;
@@ -56,15 +58,19 @@ export const UNPACK = readingTask<UnpackSetup, Output>('unpack', async (setup) =
   };
 });
 
-function pieceLocaliser({ localising, sessions, readsState }: UnpackSetup): (piece: FilePiece) => LocalPiece {
+function pieceLocaliser({
+  localising,
+  sessions,
+  readsState,
+}: UnpackSetup): (piece: FilePiece, scratch?: Scratch) => LocalPiece {
   const localiserFor = localisers(localising);
   const restore = createLocaliser(localising.roots, localising.roots);
   const moved = new Set<string>();
-  return ({ file, bytes: neutral }) => {
+  return ({ file, bytes: neutral }, scratch) => {
     // Code arrives byte for byte.
     const syntax = splitWorkFile(file) ? undefined : syntaxOf(file);
     if (!syntax) return { file, bytes: neutral, hasMoved: false };
-    const bytes = localiserFor(file)(neutral, syntax);
+    const bytes = localiserFor(file)(neutral, syntax, scratch);
     const { folder } = splitSessionFile(file);
     const mayTell = !readsState && sessions.get(folder)?.policy.reasoning && !moved.has(folder);
     if (mayTell && !restore(neutral, syntax).equals(bytes)) moved.add(folder);
