@@ -1,4 +1,5 @@
 import { fromBytes } from '../../base/byte-strings.ts';
+import { tidyIfHuge } from '../../base/scratch.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
 import { byOffset, withoutBase64Noise } from '../mask/guards.ts';
 import { resolveEscapes } from '../patterns.ts';
@@ -105,6 +106,7 @@ export function createScanner(options: ScannerOptions = {}): (bytes: Buffer, syn
     const findings = custom.length > 0 ? withoutBase64Noise(custom, bytes.toString('latin1'), isJson) : [];
     let highestMask = 0;
     for (const { piece, offset } of piecesOf(bytes, syntax)) {
+      tidyIfHuge(piece.length);
       const page = readPage(piece, syntax);
       highestMask = Math.max(highestMask, page.highestMask);
       const found = findingsOf(page);
