@@ -7,7 +7,7 @@ import { uuidFrom, withIds } from '../../session/ids.ts';
 import { withHeader } from '../../session/stores/landing.ts';
 import type { Catalog } from './catalog.ts';
 import { defaultProvider, hasProvider, subagentOf, THREAD_FILE } from './layout.ts';
-import { readHeader } from './rollout.ts';
+import { isSubagent, readHeader } from './rollout.ts';
 
 /** One rollout of an arrival, with the ids and the provider that it has here. */
 export interface Thread {
@@ -67,7 +67,7 @@ export function threadsOf(arrival: Arrival, updatedAt: number, receiver: Receive
       if (receiver.leavesProvider && !isTrusted) header.delete('model_provider');
       else header.set('model_provider', provider);
       if (isMain || !isAbsolutePath(header.text('cwd') ?? '')) header.set('cwd', project);
-      if (!isMain) adopt(header, [...ids.values()]);
+      if (!isMain) adopt(header, [...ids.values()], isTrusted);
       const required = { timestamp: new Date(updatedAt).toISOString(), originator: 'baton', cli_version: '0.0.0' };
       for (const [key, value] of Object.entries(required)) if (!header.text(key)) header.set(key, value);
     });
@@ -111,8 +111,17 @@ function idsOf({ id, sourceId, files, local }: Arrival, { catalog, taken }: Rece
 }
 
 /** Makes a subagent's header name a parent within the session, whatever it claimed. */
-function adopt(header: Json, family: string[]): void {
-  const spawn = header.get('source')?.get('subagent')?.get('thread_spawn');
+function adopt(header: Json, family: string[], isTrusted: boolean): void {
+  const source = header.get('source');
+  const spawn = source?.get('subagent')?.get('thread_spawn');
+  if (source && !spawn && isSubagent(source.raw.toString())) {
+    // The thread that judges requests for approval must not be one that someone else wrote.
+    const kind = source.text('subagent') === 'review' ? 'review' : { other: 'imported' };
+    if (!isTrusted) header.set('source', { subagent: kind });
+    const parent = header.text('parent_thread_id') ?? '';
+    if (!family.includes(parent) || parent === header.text('id')) header.set('parent_thread_id', family[0]);
+    return;
+  }
   if (family.includes(spawn?.text('parent_thread_id') ?? '')) return;
   header.set('source', { subagent: { thread_spawn: { parent_thread_id: family[0], depth: 1 } } });
   header.set('parent_thread_id', family[0]);

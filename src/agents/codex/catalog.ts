@@ -123,10 +123,21 @@ export class Catalog {
     return name && !name.endsWith('…') ? name : undefined;
   }
 
+  sourceOf(rollout: Rollout): string {
+    return (this.rows?.get(rollout.thread) ?? this.header(rollout))?.source ?? '';
+  }
+
+  /** The thread that started a subagent or one of Codex's own threads, such as a reviewer's. */
+  parentOf(rollout: Rollout): string | undefined {
+    const source = this.sourceOf(rollout);
+    const parent = isSubagent(source) ? (parentIn(source) ?? this.header(rollout)?.parent) : undefined;
+    return parent === rollout.thread ? undefined : parent;
+  }
+
   #findChildren(): Map<string, string[]> {
     const children = new Map<string, string[]>();
     for (const [id, [first]] of this.threads) {
-      const parent = parentIn((this.rows?.get(id) ?? this.header(first))?.source ?? '');
+      const parent = this.parentOf(first);
       if (parent) children.set(parent, [...(children.get(parent) ?? []), id]);
     }
     return children;
@@ -137,12 +148,12 @@ export function rolloutPaths(root: string, scan = new Scan()): string[] {
   return [ACTIVE, ARCHIVE].flatMap((folder) => pathsBelow(join(root, folder), 3, scan));
 }
 
-/** What is not named as a rollout, and Codex's own threads, such as a reviewer's, which no picker or parent shows. */
+/** What is not named as a rollout, and those of Codex's own threads, such as a reviewer's, that have no parent here. */
 export function strays(host: Host): string[] {
   const catalog = Catalog.of(host);
   const unlisted = [...catalog.rollouts.values()].filter((rollout) => {
-    const source = (catalog.rows?.get(rollout.thread) ?? catalog.header(rollout))?.source ?? '';
-    return isSubagent(source) && !parentIn(source);
+    const source = catalog.sourceOf(rollout);
+    return isSubagent(source) && !parentIn(source) && !catalog.threads.has(catalog.parentOf(rollout) ?? '');
   });
   return [
     ...[ACTIVE, ARCHIVE].flatMap((folder) => straysIn(join(dataDir(host), folder), (path) => !!rolloutAt(path))),

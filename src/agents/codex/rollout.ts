@@ -77,6 +77,8 @@ export interface Header {
   ownStart?: number;
   /** As the index spells it: a word, or JSON for a subagent. */
   source: string;
+  /** The thread that started it. The source of a reviewer's thread does not say, and in old versions nothing does. */
+  parent?: string;
   provider?: string;
   version?: string;
   base?: Base;
@@ -96,6 +98,7 @@ function headerIn(record: Json): Header | undefined {
     createdAt: createdAt > 0 && createdAt < Date.UTC(9999, 0) ? createdAt : undefined,
     isPaginated: meta.text('history_mode') === 'paginated',
     source: source?.string() ?? source?.raw.toString() ?? 'cli',
+    parent: meta.text('parent_thread_id') ?? meta.text('session_id'),
     provider: meta.text('model_provider'),
     version: meta.text('cli_version'),
     base: rollout
