@@ -1,7 +1,7 @@
 import type { Tally } from '../base/tally.ts';
 import type { Json } from '../jsonl/json.ts';
 import { forEachRecord, mapRecords } from '../jsonl/records.ts';
-import type { DeadBranches, SessionFile } from './adapter.ts';
+import type { DeadBranches, Format, SessionFile } from './adapter.ts';
 import type { Links } from './chain.ts';
 import type { Item } from './conversation.ts';
 
@@ -102,6 +102,18 @@ export function readBranch(
     return undefined;
   }
   return readItems(log, readLinked, leftOut);
+}
+
+/** How a format reads a log in which `liveBranch` finds the records that count, and each is read by itself. */
+export function treeReader(
+  tree: Tree,
+  liveBranch: (log: SessionFile) => ReadonlySet<string>,
+  read: (record: Json) => Item[],
+): Pick<Format, 'findDeadBranches' | 'readConversation'> {
+  return {
+    findDeadBranches: (log) => offBranch(log, liveBranch(log), tree),
+    readConversation: (log, leftOut) => readBranch(log, { links: tree.links, branch: liveBranch(log), leftOut }, read),
+  };
 }
 
 /** Gives the items their record's id and its `timestamp`, which is an ISO date or milliseconds. */

@@ -4,8 +4,8 @@ import type { Scratch } from '../base/scratch.ts';
 import type { Tally } from '../base/tally.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { filterDocument, filterRecords, type RecordFilter, respell } from '../jsonl/records.ts';
-import { type Adapter, INERT, type Policy, type SessionFile } from './adapter.ts';
-import { filterContext, type LeftOut } from './counts.ts';
+import { type Adapter, type Format, INERT, type Policy, type SessionFile } from './adapter.ts';
+import { type FilterContext, filterContext, type LeftOut, leaveOut } from './counts.ts';
 import { deadBranchesOf, pruned } from './pruning.ts';
 
 export { filterContext };
@@ -73,4 +73,25 @@ export function withBatches(file: SessionFile, edit: (batch: Buffer) => Buffer):
 /** An allow-list, written as words with white space between them. */
 export function words(list: string): ReadonlySet<string> {
   return new Set(list.trim().split(/\s+/));
+}
+
+/** An allow-list of members for each kind of record. `common` are those of every kind. */
+export function keysByKind(common: string, own: Record<string, string>): ReadonlyMap<string, ReadonlySet<string>> {
+  return new Map(Object.entries(own).map(([kind, keys]) => [kind, words(`${common} ${keys}`)]));
+}
+
+/** `true` takes a file whole. A function gives what a `FileFilter` would. */
+type FileRule = true | ((context: FilterContext, name: string) => boolean | RecordFilter);
+
+/** A format's `filter`, from the rules for a session's files by name. The first that fits decides; no other file goes. */
+export function allowFiles(...rules: [name: string | RegExp, rule: FileRule][]): Format['filter'] {
+  return (context) => (name) => {
+    const rule = rules.find(([wanted]) => (typeof wanted === 'string' ? wanted === name : wanted.test(name)))?.[1];
+    return rule ? rule === true || rule(context, name) : leaveOut(context, 'other files');
+  };
+}
+
+/** The rule for a file that travels only with stored state, and is otherwise counted as `kind`. */
+export function asState(kind: LeftOut): FileRule {
+  return (context) => context.state || leaveOut(context, kind);
 }

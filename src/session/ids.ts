@@ -1,6 +1,5 @@
 import { hash } from 'node:crypto';
 import type { SessionFile } from './adapter.ts';
-import type { PortableItem } from './conversation.ts';
 
 export function isUuid(id: string): boolean {
   return /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i.test(id);
@@ -36,28 +35,4 @@ export function convertedIdFrom(seed: string): string {
 /** Returns undefined unless a record's id holds a converted one, with its hyphens or without. */
 export function convertedIdIn(id: string | undefined): string | undefined {
   return id?.includes(MARK) ? CONVERTED_ID.exec(id)?.slice(1).join('-') : undefined;
-}
-
-/** A converted record in a log whose records name their parent. */
-export interface Linked {
-  body: object;
-  id: string;
-  parent: string | null;
-  time: number;
-}
-
-/** Gives each item's records their ids, and hangs them one from another, the first from `leaf`. */
-export function* linked(
-  items: Iterable<PortableItem>,
-  leaf: string | undefined,
-  bodiesOf: (item: PortableItem, parent: string | null) => object[],
-): Generator<Linked> {
-  let parent = leaf ?? null;
-  for (const item of items) {
-    for (const [index, body] of bodiesOf(item, parent).entries()) {
-      const id = index === 0 ? item.id : uuidFrom(`${item.id}/${index}`);
-      yield { body, id, parent, time: item.time };
-      parent = id;
-    }
-  }
 }

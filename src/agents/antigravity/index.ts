@@ -6,7 +6,7 @@ import { wholeCopyOf } from '../../session/extras/folders.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { fileAt } from '../../session/files.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
-import { movingSessions } from '../../session/stores/logs.ts';
+import { sessionsIn } from '../../session/stores/logs.ts';
 import { format } from './format.ts';
 import { annotatedTitle } from './indexes.ts';
 import { land, stageTrajectory } from './land.ts';
@@ -72,9 +72,9 @@ function adapterFor(product: Product, { version, extras, resumeCommand }: Partic
     upkeep: {
       isOpen: (_host, { store, path }) => signOfLife(store, [path]) !== undefined,
       isRunningIn: (host, from) =>
-        movingSessions(
+        sessionsIn(
           adapter.store.list(host, () => true),
-          { from, to: from },
+          from,
         ).some((session) => adapter.upkeep?.isOpen(host, session)),
       move: (move, { host, stage }) => stores(host).flatMap((store) => moveStore(store, move, stage)),
       remove: (session, { stage }) => remove(session, stage),

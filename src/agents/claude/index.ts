@@ -1,50 +1,35 @@
-import { basename, join } from 'node:path';
-import type { Host } from '../../base/host.ts';
+import { basename } from 'node:path';
 import { toJsonLines } from '../../jsonl/lines.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import type { Adapter } from '../../session/adapter.ts';
-import {
-  type Address,
-  type Arrival,
-  type ArrivalChanges,
-  type LandContext,
-  TRANSCRIPT,
-} from '../../session/adapter.ts';
+import { type Arrival, type ArrivalChanges, type LandContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { readHead } from '../../session/files.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
-import { landLogs, logInPlace } from '../../session/stores/landing.ts';
+import { logAdapter } from '../../session/stores/log-store.ts';
 import { describe } from './describe.ts';
 import { extras } from './extras.ts';
 import { format } from './format.ts';
-import { type ClaudeSession, dataDir, folderName, PLANS } from './layout.ts';
+import { type ClaudeSession, dataDir, folderName } from './layout.ts';
 import { withOwnPlans } from './plans.ts';
 import { treeOf } from './read.ts';
 import { listSessions, logs, sessionFiles } from './store.ts';
 import { upkeep } from './upkeep.ts';
 
-function pathOf(host: Host, session: Address<ClaudeSession>, name: string): string {
-  return name.startsWith(PLANS) ? join(dataDir(host), name) : logs.placeOf(host, session, name);
-}
-
 function land(arrivals: Arrival<ClaudeSession>[], context: LandContext): ArrivalChanges {
   const stored = (): ClaudeSession[] => listSessions(context.host);
-  const landed = landLogs(withOwnPlans(arrivals, stored, context), context, {
-    pathOf,
+  const landed = logs.land(withOwnPlans(arrivals, stored, context), context, (name, { id }) => ({
     // Without this, Claude Code would stay on the branch of the local file's last record and miss the new turns.
-    edits: ({ name }, _path, { id }) => ({
-      afterAppend: (log) =>
-        toJsonLines(
-          name === TRANSCRIPT ? [{ type: 'last-prompt', leafUuid: treeOf(log).leaf, sessionId: id }] : [],
-          name,
-        ),
-    }),
-  });
+    afterAppend: (log) =>
+      toJsonLines(
+        name === TRANSCRIPT ? [{ type: 'last-prompt', leafUuid: treeOf(log).leaf, sessionId: id }] : [],
+        name,
+      ),
+  }));
   if (arrivals.some(({ kept }) => kept.of('account records') > 0))
     landed.notes.unshift('Claude Code may ask before it resumes a session that began under another account.');
   return landed;
 }
 
-export const adapter: Adapter<ClaudeSession> = {
+export const adapter = logAdapter(logs, {
   name: 'claude',
   label: 'Claude Code',
   support: {
@@ -56,7 +41,6 @@ export const adapter: Adapter<ClaudeSession> = {
     dataDir,
     folderName,
     extras,
-    ...logs.members,
     list: listSessions,
     files: sessionFiles,
     openTranscript(path) {
@@ -70,12 +54,6 @@ export const adapter: Adapter<ClaudeSession> = {
     },
   },
   format,
-  landing: {
-    isId: isUuid,
-    deriveId: uuidFrom,
-    resumeCommand: (id) => ['claude', '--resume', id],
-    storedLog: logInPlace(pathOf),
-    land,
-  },
+  landing: { resumeCommand: (id) => ['claude', '--resume', id], land },
   upkeep,
-};
+});

@@ -29,6 +29,7 @@ export const logs = new LogStore<ClaudeSession>({
     '': join(dirname(path), id),
     ...oldSubagentLogs(id, path),
   }),
+  placeFor: (host, _session, name) => (name.startsWith(PLANS) ? join(dataDir(host), name) : undefined),
   known: /^(memory|sessions-index\.json|bridge-pointer\.json)$/,
   opensLog: (record) => isWarmUp(record) || (record.get('type') !== undefined && record.value('isSidechain') !== true),
   projectFolder,

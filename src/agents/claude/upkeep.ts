@@ -6,8 +6,8 @@ import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { foldName, osOfPath, tailOf } from '../../rewrite/paths.ts';
-import type { ChangeContext, ProjectMove, Repository, Upkeep } from '../../session/adapter.ts';
-import { firstInNewest } from '../../session/stores/logs.ts';
+import type { ChangeContext, ProjectMove, Repository } from '../../session/adapter.ts';
+import type { LogAgent } from '../../session/stores/log-store.ts';
 import { editLog, moveFields } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { cleanupPeriod, moveSettingKeys } from '../../session/stores/settings.ts';
@@ -16,16 +16,10 @@ import { visitedProjects } from './extras.ts';
 import { type ClaudeSession, dataDir, folderName, globalConfig, projectsDir } from './layout.ts';
 import { listSessions, logs } from './store.ts';
 
-export const upkeep: Upkeep<ClaudeSession> = {
+export const upkeep: LogAgent<ClaudeSession>['upkeep'] = {
   ...knownByMarkers(dataDir),
   move,
   repositoryOf,
-  remove: logs.remove,
-  diagnose(host) {
-    const sessions = logs.list(host);
-    const problems = sessions.flatMap((session) => logs.misfiled(host, session, 'Claude Code'));
-    return { version: firstInNewest(sessions, 'version'), problems };
-  },
   retention: (host, read) => cleanupPeriod(join(dataDir(host), 'settings.json'), read),
 };
 

@@ -1,10 +1,8 @@
-import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
-import type { Conversation, FinishedCall, Picture, PortableItem } from '../../session/conversation.ts';
+import type { FinishedCall, Picture, PortableItem } from '../../session/conversation.ts';
 import { shownOutput } from '../../session/digest.ts';
-import { logOf } from '../../session/files.ts';
-import { linked } from '../../session/ids.ts';
 import { patchForEdits } from '../../session/patches.ts';
 import { type Dialect, eachOf, FILE_ARGS, plainTodos } from '../../session/tools.ts';
+import { linkedWriter } from '../../session/writing.ts';
 import { treeOf } from './read.ts';
 
 const sharedEdit = (edit: Record<string, unknown>) => ({ old: edit.old_string, new: edit.new_string });
@@ -40,16 +38,14 @@ export const dialect: Dialect = {
   ],
 };
 
-export function writeConversation({ id, title, project, items, after }: Conversation): SessionFile[] {
-  function* records(): Generator<object> {
-    for (const { body, id: uuid, parent, time } of linked(items, after && treeOf(after).leaf, bodiesOf)) {
-      const timestamp = new Date(time).toISOString();
-      yield { parentUuid: parent, isSidechain: false, ...body, uuid, timestamp, cwd: project, sessionId: id };
-    }
-    if (!after) yield { type: 'custom-title', customTitle: title, sessionId: id };
-  }
-  return [logOf(TRANSCRIPT, records)];
-}
+export const writeConversation = linkedWriter({
+  bodiesOf,
+  recordOf({ body, id: uuid, parent, timestamp }, { id, project }) {
+    return { parentUuid: parent, isSidechain: false, ...body, uuid, timestamp, cwd: project, sessionId: id };
+  },
+  leafOf: (log) => treeOf(log).leaf,
+  closing: (_last, { id, title }) => [{ type: 'custom-title', customTitle: title, sessionId: id }],
+});
 
 function bodiesOf(item: PortableItem, previous: string | null): object[] {
   if (item.kind === 'compaction') {

@@ -1,7 +1,7 @@
 import type { Json } from '../../jsonl/json.ts';
 import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { countedApart, keepsReasoning, keepsSignature, leaveOut } from '../../session/counts.ts';
-import { words } from '../../session/filtering.ts';
+import { keysByKind, words } from '../../session/filtering.ts';
 import { holdsNote } from '../../session/note.ts';
 import { subagentOf } from './layout.ts';
 
@@ -50,15 +50,13 @@ const STORED_HEADER_KEYS = words('type provider model');
 const COMPACTION_KEYS = words('type ts messages');
 const MESSAGE_KEYS = words('id role content ts metadata');
 const METADATA_KEYS = words('kind displayRole userRunSpan summary');
-export const BLOCK_KEYS = new Map(
-  Object.entries({
-    text: 'type text',
-    image: 'type data mediaType',
-    file: 'type path content',
-    tool_use: 'type id call_id name input signature',
-    tool_result: 'type tool_use_id name content is_error',
-  }).map(([type, keys]) => [type, words(keys)]),
-);
+export const BLOCK_KEYS = keysByKind('type', {
+  text: 'text',
+  image: 'data mediaType',
+  file: 'path content',
+  tool_use: 'id call_id name input signature',
+  tool_result: 'tool_use_id name content is_error',
+});
 
 export function filterSession(context: FilterContext): FileFilter {
   return (name) => {

@@ -9,7 +9,7 @@ import type { Change } from '../../journal/changes.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ChangeContext, Problem, ProjectMove, Session, Upkeep } from '../../session/adapter.ts';
 import { editText } from '../../session/stores/documents.ts';
-import { movingSessions } from '../../session/stores/logs.ts';
+import { newestOf, sessionsIn } from '../../session/stores/logs.ts';
 import { editFile, removeFiles } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { knownByProcess, workingFolders } from '../../session/stores/working-folders.ts';
@@ -39,14 +39,14 @@ export const upkeep: Upkeep<ClineSession> = {
   isOpen: (host, session) => processes.isOpen(host, session) || isNamedAsOpen(host, session),
   isRunningIn: (host, folder) =>
     processes.isRunningIn(host, folder) ||
-    movingSessions(list(host), { from: folder, to: folder }).some((session) => isNamedAsOpen(host, session)),
+    sessionsIn(list(host), folder).some((session) => isNamedAsOpen(host, session)),
   move,
   rename,
   remove,
   unmask: (edits, context) => [...edits].flatMap(([session, each]) => unmask(session as ClineSession, each, context)),
   diagnose(host) {
     const sessions = list(host).filter(({ kind }) => kind === 'session');
-    const [newest] = sessions.toSorted((a, b) => b.updatedAt - a.updatedAt);
+    const newest = newestOf(sessions);
     const rows = new Map(rowsOf(host).map((row) => [row.session_id, row.messages_path]));
     return {
       version: newest && textAt(manifestOf(host, newest.id), 'metadata', 'sessionHistoryOrigin', 'version'),

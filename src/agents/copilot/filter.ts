@@ -1,8 +1,8 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { keepsReasoning, leaveOut, reasons } from '../../session/counts.ts';
-import { words } from '../../session/filtering.ts';
+import { allowFiles, asState, keysByKind, words } from '../../session/filtering.ts';
 import { isUuid } from '../../session/ids.ts';
 import { holdsNote } from '../../session/note.ts';
 import { PLAN } from './layout.ts';
@@ -16,28 +16,26 @@ const REASONING = [...words(REASONING_KEYS)];
 const SUBAGENT = 'toolCallId agentName agentDisplayName';
 
 const EVENT_KEYS = words('type data id parentId timestamp agentId');
-const DATA_KEYS = new Map(
-  Object.entries({
-    'session.start': 'sessionId version producer copilotVersion startTime context',
-    // `transformedContent` would be sent in place of the text that is shown.
-    'user.message': 'content messageId attachments source isAutopilotContinuation',
-    'assistant.message': `messageId content toolRequests phase parentToolCallId ${REASONING_KEYS}`,
-    'assistant.reasoning': 'reasoningId content',
-    'tool.user_requested': 'toolCallId toolName arguments',
-    'tool.execution_start': 'toolCallId toolName arguments toolTitle parentToolCallId',
-    'tool.execution_complete': 'toolCallId success result error isUserRequested parentToolCallId',
-    'session.binary_asset': 'assetId type mimeType byteLength data description',
-    'session.compaction_start': 'compactionAttemptId',
-    'session.compaction_complete':
-      'success outcome compactionAttemptId summaryContent preCompactionMessagesLength messagesRemoved',
-    'session.context_cleared': 'initialMessage messagesCleared',
-    'system.notification': 'content kind',
-    'subagent.started': `${SUBAGENT} agentDescription`,
-    'subagent.completed': SUBAGENT,
-    'subagent.failed': `${SUBAGENT} error`,
-    abort: 'reason',
-  }).map(([type, keys]) => [type, words(keys)]),
-);
+const DATA_KEYS = keysByKind('', {
+  'session.start': 'sessionId version producer copilotVersion startTime context',
+  // `transformedContent` would be sent in place of the text that is shown.
+  'user.message': 'content messageId attachments source isAutopilotContinuation',
+  'assistant.message': `messageId content toolRequests phase parentToolCallId ${REASONING_KEYS}`,
+  'assistant.reasoning': 'reasoningId content',
+  'tool.user_requested': 'toolCallId toolName arguments',
+  'tool.execution_start': 'toolCallId toolName arguments toolTitle parentToolCallId',
+  'tool.execution_complete': 'toolCallId success result error isUserRequested parentToolCallId',
+  'session.binary_asset': 'assetId type mimeType byteLength data description',
+  'session.compaction_start': 'compactionAttemptId',
+  'session.compaction_complete':
+    'success outcome compactionAttemptId summaryContent preCompactionMessagesLength messagesRemoved',
+  'session.context_cleared': 'initialMessage messagesCleared',
+  'system.notification': 'content kind',
+  'subagent.started': `${SUBAGENT} agentDescription`,
+  'subagent.completed': SUBAGENT,
+  'subagent.failed': `${SUBAGENT} error`,
+  abort: 'reason',
+});
 const CONTEXT_KEYS = words('cwd branch headCommit');
 const CALL_KEYS = words('toolCallId name arguments type toolTitle intentionSummary mcpServerName mcpToolName');
 const RESULT_KEYS = words('content detailedContent binaryResultsForLlm');
@@ -53,15 +51,12 @@ const reasonFor = reasons(
   [/^(system\.message$|skill\.|subagent\.selected$|tool_search\.)/, 'system prompts and tool lists'],
 );
 
-export function filterSession(context: FilterContext): FileFilter {
-  return (name) => {
-    if (name === TRANSCRIPT) return filterLog(context);
-    if (name === PLAN) return true;
-    const isArtifact = /^(files|research)\/./.test(name);
-    if (context.state && (isArtifact || /^summaries\/[^/]+\.md$/.test(name))) return true;
-    return leaveOut(context, isArtifact ? 'artifacts' : 'other files');
-  };
-}
+export const filterSession = allowFiles(
+  [TRANSCRIPT, filterLog],
+  [PLAN, true],
+  [/^(files|research)\/./, asState('artifacts')],
+  [/^summaries\/[^/]+\.md$/, asState('other files')],
+);
 
 export const isSubagents = (event: Json): boolean =>
   Boolean(event.text('agentId') ?? event.get('data')?.text('parentToolCallId'));

@@ -4,9 +4,8 @@ import type { Format } from '../../session/adapter.ts';
 import type { Vocabulary } from '../../session/drift.ts';
 import { words } from '../../session/filtering.ts';
 import { lastIn } from '../../session/note.ts';
+import { dialect, readConversation, writeConversation } from './conversation.ts';
 import { binariesIn, filterSession } from './filter.ts';
-import { readConversation } from './read.ts';
-import { dialect, writeConversation } from './write.ts';
 
 const vocabulary: Vocabulary = {
   kindOf: (record) => record.text('type'),

@@ -1,7 +1,6 @@
 import { readText } from '../../base/disk.ts';
 import type { Change } from '../../journal/changes.ts';
 import {
-  type Adapter,
   type Arrival,
   type ArrivalChanges,
   type LandContext,
@@ -10,9 +9,10 @@ import {
 } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { extrasIn } from '../../session/extras/source.ts';
-import { isUuid, uuidFrom, withIds } from '../../session/ids.ts';
+import { isUuid, withIds } from '../../session/ids.ts';
 import { putText, withDescriptions } from '../../session/stores/documents.ts';
 import { withHeader } from '../../session/stores/landing.ts';
+import { logAdapter } from '../../session/stores/log-store.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { format } from './format.ts';
 import { dataDir, VERSION } from './layout.ts';
@@ -39,7 +39,7 @@ const extras = [
   }),
 ];
 
-export const adapter: Adapter<LogSession> = {
+export const adapter = logAdapter(logs, {
   name: 'copilot',
   label: 'GitHub Copilot CLI',
   support: {
@@ -53,25 +53,18 @@ export const adapter: Adapter<LogSession> = {
   store: {
     dataDir,
     extras,
-    ...logs.members,
     openTranscript(path) {
       const id = startOf(path, 'sessionId');
       return id && isUuid(id) ? describe(path, id) : undefined;
     },
   },
   format,
-  landing: {
-    isId: isUuid,
-    deriveId: uuidFrom,
-    resumeCommand: (id) => ['copilot', `--resume=${id}`],
-    storedLog: logs.storedLog,
-    land,
-  },
+  landing: { resumeCommand: (id) => ['copilot', `--resume=${id}`], land },
   upkeep,
-};
+});
 
 function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
-  const landed = logs.land(arrivals, context, ({ name }, _path, arrival) =>
+  const landed = logs.land(arrivals, context, (name, arrival) =>
     name === TRANSCRIPT ? { rewrite: (log) => startingHere(log, arrival, context.settings.model) } : {},
   );
   return withDescriptions(arrivals, landed, (arrival, time) => writeWorkspace(arrival, time, context));

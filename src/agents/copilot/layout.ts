@@ -1,12 +1,10 @@
 import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import { configuredPath } from '../../base/places.ts';
+import { dataDirBy } from '../../base/places.ts';
 
 // Where GitHub Copilot CLI 1.0.102 keeps things.
 
-export function dataDir(host: Host): string {
-  return host.store?.root ?? configuredPath(host, host.env.COPILOT_HOME || join(host.home, '.copilot'));
-}
+export const dataDir = dataDirBy('COPILOT_HOME', '.copilot');
 
 /** Holds a folder for each session, whatever its project. */
 export const sessionsDir = (host: Host): string => join(dataDir(host), 'session-state');

@@ -6,15 +6,10 @@ import { readSettings, replaceStrings } from '../../base/settings/documents.ts';
 import type { Change, RowChange } from '../../journal/changes.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { movePath } from '../../rewrite/index.ts';
-import {
-  type ChangeContext,
-  type Problem,
-  type ProjectMove,
-  UNKNOWN_PROJECT,
-  type Upkeep,
-} from '../../session/adapter.ts';
+import { type ChangeContext, type Problem, type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { editText, putText } from '../../session/stores/documents.ts';
-import { type LogSession, movingSessions } from '../../session/stores/logs.ts';
+import type { LogAgent } from '../../session/stores/log-store.ts';
+import { type LogSession, newestOf, sessionsIn } from '../../session/stores/logs.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { changeRows, columnsOf, readDatabase } from '../../session/stores/tables.ts';
@@ -28,12 +23,11 @@ const processes = knownByProcess(/^(\S*\/)?copilot(\.exe)?( |$)/);
 const isLocked = ({ path }: LogSession): boolean =>
   entriesOf(dirname(path)).some(({ name }) => isAlive(Number(/^inuse\.(\d+)\.lock$/.exec(name)?.[1])));
 
-export const upkeep: Upkeep<LogSession> = {
+export const upkeep: LogAgent<LogSession>['upkeep'] = {
   isOpen: (host, session) => isLocked(session) || processes.isOpen(host, session),
   isRunningIn: (host, folder) =>
-    processes.isRunningIn(host, folder) || movingSessions(logs.list(host), { from: folder, to: folder }).some(isLocked),
+    processes.isRunningIn(host, folder) || sessionsIn(logs.list(host), folder).some(isLocked),
   move,
-  remove: logs.remove,
   rename({ id, project, path }, name, { stage }) {
     const file = workspaceBeside(path);
     const own = readText(file) ?? withFields('', { id, cwd: project });
@@ -41,7 +35,7 @@ export const upkeep: Upkeep<LogSession> = {
   },
   diagnose(host) {
     const sessions = logs.list(host);
-    const [newest] = sessions.toSorted((a, b) => b.updatedAt - a.updatedAt);
+    const newest = newestOf(sessions);
     return { version: newest && startOf(newest.path, 'copilotVersion'), problems: sessions.flatMap(unplaced) };
   },
 };
@@ -56,7 +50,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
   const index = inData('session-store.db');
   return [
     ...logs.move(project, context, { sessions }),
-    ...movingSessions(sessions, project).flatMap(({ path }) => [
+    ...sessionsIn(sessions, project.from).flatMap(({ path }) => [
       ...editText(workspaceBeside(path), moveWorkspace, stage),
       ...moveSnapshots(join(dirname(path), 'rewind-file-snapshots', 'index.json'), moved, stage),
     ]),

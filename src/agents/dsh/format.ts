@@ -1,7 +1,8 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { Format, SessionFile } from '../../session/adapter.ts';
 import { words } from '../../session/filtering.ts';
-import { endingWith, lastIn, transcriptIn } from '../../session/note.ts';
+import { lastIn } from '../../session/note.ts';
+import { titleAtEnd } from '../../session/writing.ts';
 import { dialect, readConversation, writeConversation } from './conversation.ts';
 import { CONVERSATION, nameOf, seqOf } from './events.ts';
 import { filterSession } from './filter.ts';
@@ -61,9 +62,8 @@ export const format: Format = {
     return [{ type: 'user/message', seq: nextSeq(log), time, data, surfaceOp: 'append' }];
   },
 
-  writeTitle(files, { text: title, time }) {
-    const log = transcriptIn(files);
+  writeTitle: titleAtEnd((log, { text: title, time }) => {
     const data = { title, messageSeqs: [], source: { kind: 'user' } };
-    return [endingWith(log, [{ type: 'session/title', seq: nextSeq(log), time, data }])];
-  },
+    return { type: 'session/title', seq: nextSeq(log), time, data };
+  }),
 };

@@ -5,7 +5,7 @@ import type { Adapter } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { extrasIn } from '../../session/extras/source.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { movingSessions } from '../../session/stores/logs.ts';
+import { sessionsIn } from '../../session/stores/logs.ts';
 import { isLoaded, mayHold } from './client.ts';
 import { format } from './format.ts';
 import { readPieces } from './frames.ts';
@@ -71,7 +71,7 @@ export const adapter: Adapter<DshSession> = {
   },
   upkeep: {
     isOpen: (host, session) => isAnyOpen(host, [session]),
-    isRunningIn: (host, from) => isAnyOpen(host, movingSessions(listSessions(host, Boolean), { from, to: from })),
+    isRunningIn: (host, from) => isAnyOpen(host, sessionsIn(listSessions(host, Boolean), from)),
     move,
     remove,
     diagnose,

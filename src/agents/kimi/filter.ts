@@ -1,19 +1,16 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { NO_IMAGE } from '../../session/content.ts';
 import { countedApart, keepsReasoning, keepsSignature, leaveOut, reasons } from '../../session/counts.ts';
-import { words } from '../../session/filtering.ts';
+import { allowFiles, asState, keysByKind, words } from '../../session/filtering.ts';
 import { holdsNote } from '../../session/note.ts';
-import { STATE, subagentOf } from './layout.ts';
+import { STATE, SUBAGENT_LOG } from './layout.ts';
 import { COMPACTION, isInjection, isPrompt, LOOP_EVENT, MESSAGE } from './records.ts';
 
 // What counts as the conversation in Kimi Code 2.12.0. Whatever is not named here is left out.
 
-const table = (common: string, keys: Record<string, string>): Map<string, ReadonlySet<string>> =>
-  new Map(Object.entries(keys).map(([type, own]) => [type, words(`${common} ${own}`)]));
-
-const RECORD_KEYS = table('type agentId time', {
+const RECORD_KEYS = keysByKind('type agentId time', {
   metadata: 'protocol_version min_protocol_version created_at',
   'turn.prompt': 'input origin promptId turnId trigger',
   'turn.steer': 'input origin messageId promptIds',
@@ -25,7 +22,7 @@ const RECORD_KEYS = table('type agentId time', {
   'context.undo': 'count',
   'context.clear': '',
 });
-const EVENT_KEYS = table('type uuid turnId step', {
+const EVENT_KEYS = keysByKind('type uuid turnId step', {
   'step.begin': '',
   'step.end': 'finishReason',
   'content.part': 'stepUuid block part',
@@ -51,15 +48,13 @@ const reasonFor = reasons(
   [/^file_history\./, 'checkpoint records'],
 );
 
-export function filterSession(context: FilterContext): FileFilter {
-  return (name) => {
-    if (name === TRANSCRIPT || subagentOf(name)) return filterLog(name, context);
-    if (name === STATE) return (description) => keepDescription(description, context);
-    if (/^(tool-output\/[\w-]+\/output\.log|plans\/[\w.-]+\.md)$/.test(name)) return true;
-    const isCheckpoint = /^checkpoints\/\w+@v\d+$/.test(name);
-    return (context.state && isCheckpoint) || leaveOut(context, isCheckpoint ? 'checkpoint files' : 'other files');
-  };
-}
+export const filterSession = allowFiles(
+  [TRANSCRIPT, filterLog],
+  [SUBAGENT_LOG, filterLog],
+  [STATE, (context) => (description) => keepDescription(description, context)],
+  [/^(tool-output\/[\w-]+\/output\.log|plans\/[\w.-]+\.md)$/, true],
+  [/^checkpoints\/\w+@v\d+$/, asState('checkpoint files')],
+);
 
 function keepDescription(description: Json, { state, leftOut }: FilterContext): true {
   if (!state && description.get('additionalDirs')?.items().length) leftOut.add('workspace directories');
@@ -67,7 +62,7 @@ function keepDescription(description: Json, { state, leftOut }: FilterContext): 
   return true;
 }
 
-function filterLog(name: string, context: FilterContext): RecordFilter {
+function filterLog(context: FilterContext, name: string): RecordFilter {
   return (record) => {
     const type = record.text('type') ?? '';
     // These name lines by number, which no copy keeps. Without them the `context.undo` between them counts.

@@ -3,11 +3,10 @@ import type { Format } from '../../session/adapter.ts';
 import type { Vocabulary } from '../../session/drift.ts';
 import { words } from '../../session/filtering.ts';
 import { referencesByName } from '../../session/pruning.ts';
+import { dialect, readConversation, textPart, userMessage, writeConversation } from './conversation.ts';
 import { filterSession } from './filter.ts';
 import { MAIN, subagentOf } from './layout.ts';
-import { readConversation } from './read.ts';
 import { COMPACTION, findDeadBranches, nameOf, opensTurn } from './records.ts';
-import { dialect, textPart, userMessage, writeConversation } from './write.ts';
 
 const vocabulary: Vocabulary = {
   kindOf: (record) => record.text('type'),

@@ -1,25 +1,17 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { Host } from '../../base/host.ts';
 import { isSettings, parseSettings, readSettings } from '../../base/settings/documents.ts';
 import type { Change } from '../../journal/changes.ts';
-import {
-  type Adapter,
-  type Address,
-  type Arrival,
-  type ArrivalChanges,
-  type LandContext,
-  TRANSCRIPT,
-} from '../../session/adapter.ts';
+import { type Arrival, type ArrivalChanges, type LandContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { type ExtraSource, extrasIn } from '../../session/extras/source.ts';
 import { fileAt, mentions } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { putText, withDescriptions } from '../../session/stores/documents.ts';
-import { landLogs } from '../../session/stores/landing.ts';
+import { logAdapter } from '../../session/stores/log-store.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { format } from './format.ts';
-import { dataDir, folderAbove, folderName, isId, MAIN, STATE, subagentOf, wireIn } from './layout.ts';
+import { dataDir, folderName, isId, MAIN, STATE, subagentOf } from './layout.ts';
 import { files, logs } from './store.ts';
 import { upkeep } from './upkeep.ts';
 
@@ -49,7 +41,7 @@ const extras: ExtraSource[] = [
   }),
 ];
 
-export const adapter: Adapter<LogSession> = {
+export const adapter = logAdapter(logs, {
   name: 'kimi',
   label: 'Kimi Code',
   support: {
@@ -61,7 +53,7 @@ export const adapter: Adapter<LogSession> = {
       'Sessions of the older Python kimi-cli are not read. "kimi migrate" converts them.',
     ],
   },
-  store: { dataDir, folderName, extras, ...logs.members, files },
+  store: { dataDir, folderName, extras, files },
   format,
   landing: {
     isId,
@@ -70,16 +62,9 @@ export const adapter: Adapter<LogSession> = {
     land,
   },
   upkeep,
-};
+});
 
 const NO_MODEL = 'Kimi Code resumes on your default model in its terminal. Until it has, "kimi -p" needs -m MODEL.';
-
-function placeOf(host: Host, address: Address<LogSession>, name: string): string {
-  const subagent = subagentOf(name);
-  return subagent
-    ? wireIn(folderAbove(logs.placeOf(host, address, TRANSCRIPT)), subagent)
-    : logs.placeOf(host, address, name);
-}
 
 function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
   const { host } = context;
@@ -87,9 +72,12 @@ function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalCha
     ...arrival,
     files: arrival.files
       .filter(({ name }) => name !== STATE)
-      .map((file) => ({ ...file, mayComplete: file.mayComplete && !namesLines(placeOf(host, arrival, file.name)) })),
+      .map((file) => ({
+        ...file,
+        mayComplete: file.mayComplete && !namesLines(logs.placeOf(host, arrival, file.name)),
+      })),
   }));
-  const landed = landLogs(prepared, context, { pathOf: placeOf });
+  const landed = logs.land(prepared, context);
   const lacksModel = arrivals.some(({ local, files }) => !local && !mentions(files[0], '"profile.bind"'));
   if (lacksModel) landed.notes.push(NO_MODEL);
   return withDescriptions(arrivals, landed, (arrival, time) => writeState(arrival, time, context));
@@ -102,14 +90,14 @@ const namesLines = (wire: string): boolean =>
 /** What is here already wins, apart from the time by which `kimi --continue` chooses. */
 function writeState(arrival: Arrival<LogSession>, updatedAt: number, { host, stage }: LandContext): Change[] {
   const { id, project, title, files } = arrival;
-  const path = placeOf(host, arrival, STATE);
+  const path = logs.placeOf(host, arrival, STATE);
   const own = readSettings(path);
   const sent = files.find(({ name }) => name === STATE)?.read() ?? [];
   const incoming = parseSettings(Buffer.concat([...sent]).toString(), STATE);
   const agents = files.flatMap(({ name }): [string, object][] => {
     const agent = name === TRANSCRIPT ? MAIN : subagentOf(name);
     const kind = agent === MAIN ? { type: 'main' } : { type: 'sub', parentAgentId: MAIN };
-    return agent ? [[agent, { homedir: dirname(placeOf(host, arrival, name)), ...kind }]] : [];
+    return agent ? [[agent, { homedir: dirname(logs.placeOf(host, arrival, name)), ...kind }]] : [];
   });
   const fresh = { id, version: 2, cwd: project, title, archived: false, createdAt: updatedAt };
   const state = {

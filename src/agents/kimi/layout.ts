@@ -1,13 +1,11 @@
 import { createHash } from 'node:crypto';
 import { dirname, join } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import { configuredPath } from '../../base/places.ts';
+import { dataDirBy } from '../../base/places.ts';
 
 // Where Kimi Code 2.12.0 keeps things.
 
-export function dataDir(host: Host): string {
-  return host.store?.root ?? configuredPath(host, host.env.KIMI_CODE_HOME || join(host.home, '.kimi-code'));
-}
+export const dataDir = dataDirBy('KIMI_CODE_HOME', '.kimi-code');
 
 export const isId = (id: string): boolean => /^ses(sion)?_[\w-]{8,80}$/.test(id);
 
@@ -32,6 +30,6 @@ export const STATE = 'state.json';
 export const wireIn = (folder: string, agent = MAIN): string => join(folder, 'agents', agent, 'wire.jsonl');
 export const folderAbove = (wire: string): string => dirname(dirname(dirname(wire)));
 
+export const SUBAGENT_LOG = /^subagents\/(?!main\.)([\w-]+)\.jsonl$/i;
 /** The agent whose log has this name in a bundle. */
-export const subagentOf = (name: string): string | undefined =>
-  /^subagents\/(?!main\.)([\w-]+)\.jsonl$/i.exec(name)?.[1];
+export const subagentOf = (name: string): string | undefined => SUBAGENT_LOG.exec(name)?.[1];

@@ -24,6 +24,10 @@ export const logs = new LogStore({
     'plans/': join(dirname(path), 'plans'),
     'checkpoints/': join(dirname(path), 'file-history'),
   }),
+  placeFor(_host, { path }, name) {
+    const subagent = subagentOf(name);
+    return subagent && wireIn(folderAbove(path), subagent);
+  },
   localFiles: ({ path }) => [folderAbove(path)],
   known: /^[^/]+\/(?!agents(\/main(\/wire\.jsonl)?)?$)/,
   opensLog: (record) => record.text('type') === 'metadata',

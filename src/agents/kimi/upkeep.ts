@@ -6,25 +6,24 @@ import { isSettings, readSettings, renameSettingKeys, replaceStrings } from '../
 import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { ChangeContext, ProjectMove, Upkeep } from '../../session/adapter.ts';
+import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
 import { editText, putText } from '../../session/stores/documents.ts';
-import { type LogSession, movingSessions } from '../../session/stores/logs.ts';
+import type { LogAgent } from '../../session/stores/log-store.ts';
+import { type LogSession, sessionsIn } from '../../session/stores/logs.ts';
 import { editLog, refile } from '../../session/stores/moving.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
 import { dataDir, folderName, projectFolder } from './layout.ts';
 import { logs, stateBeside } from './store.ts';
 
-export const upkeep: Upkeep<LogSession> = {
+export const upkeep: LogAgent<LogSession>['upkeep'] = {
   // It leaves no lock, and soon after its start it renames its process.
   ...knownByProcess(/^(\S*node\S* )?(\S*\/)?kimi(-code)?( |$)/),
   move,
-  remove: logs.remove,
   rename({ path }, title, { stage }) {
     const state = readSettings(stateBeside(path));
     const named = { ...state, title, titleKind: 'custom', isCustomTitle: true };
     return state ? putText(stateBeside(path), JSON.stringify(named), stage) : [];
   },
-  diagnose: (host) => ({ problems: logs.list(host).flatMap((each) => logs.misfiled(host, each, 'Kimi Code')) }),
 };
 
 /** The members of Kimi Code's own files that hold a project's path, or one in the project's folder of sessions. */
@@ -34,7 +33,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
   const { host, stage, scan } = context;
   const inData = (...names: string[]): string => join(dataDir(host), ...names);
   const sessions = logs.list(host, undefined, scan);
-  const moving = movingSessions(sessions, project);
+  const moving = sessionsIn(sessions, project.from);
   const registry = inData('projects.json');
   const registered = readSettings(registry)?.projects;
   const known = isSettings(registered) ? registered : {};

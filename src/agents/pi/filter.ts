@@ -1,34 +1,32 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { Chain, identifyLinked } from '../../session/chain.ts';
 import { dropsReasoning, keepsReasoning, keepsSignature, type LeftOut, leaveOut } from '../../session/counts.ts';
-import { words } from '../../session/filtering.ts';
-import { LINKS, SUBAGENTS } from './layout.ts';
+import { allowFiles, asState, keysByKind, words } from '../../session/filtering.ts';
+import { LINKS } from './layout.ts';
 
 // What counts as the conversation in pi 1.12.0. Whatever is not named here is left out.
 
-const entryKeys = (list: string): ReadonlySet<string> => words(`type id parentId timestamp ${list}`);
-
 const HEADER_KEYS = words('type version id timestamp cwd');
-const LINK_KEYS = entryKeys('customType');
-const ENTRY_KEYS = new Map([
-  ['message', entryKeys('message')],
-  ['compaction', entryKeys('summary firstKeptEntryId firstKeptEntryIndex tokensBefore details fromHook')],
-  ['branch_summary', entryKeys('summary fromId details fromHook')],
-  ['context_edit', entryKeys('targetId replacement')],
-  ['custom_message', entryKeys('customType content display')],
-  ['session_info', entryKeys('name')],
-  ['label', entryKeys('targetId label')],
-]);
-/** pi crashes on a reply without `usage`. */
-const MESSAGE_KEYS = new Map([
-  ['user', words('role content timestamp')],
-  ['assistant', words('role content timestamp api provider model usage stopReason errorMessage')],
-  ['toolResult', words('role content timestamp toolCallId toolName isError details')],
-  ['bashExecution', words('role timestamp command output exitCode cancelled truncated fullOutputPath')],
-  ['custom', words('role content timestamp customType display')],
-]);
+const LINK_KEYS = words('type id parentId timestamp customType');
+const ENTRY_KEYS = keysByKind('type id parentId timestamp', {
+  message: 'message',
+  compaction: 'summary firstKeptEntryId firstKeptEntryIndex tokensBefore details fromHook',
+  branch_summary: 'summary fromId details fromHook',
+  context_edit: 'targetId replacement',
+  custom_message: 'customType content display',
+  session_info: 'name',
+  label: 'targetId label',
+});
+const MESSAGE_KEYS = keysByKind('role timestamp', {
+  user: 'content',
+  // pi crashes on a reply without `usage`.
+  assistant: 'content api provider model usage stopReason errorMessage',
+  toolResult: 'content toolCallId toolName isError details',
+  bashExecution: 'command output exitCode cancelled truncated fullOutputPath',
+  custom: 'content customType display',
+});
 /** What the terminal draws. Extensions keep their state in `details` too, and restore it on resume. */
 const DETAIL_KEYS = words('diff patch firstChangedLine truncation fullOutputPath readFiles modifiedFiles');
 
@@ -36,13 +34,11 @@ const DETAIL_KEYS = words('diff patch firstChangedLine truncation fullOutputPath
 export const NO_MODEL = { provider: 'baton', model: 'imported' };
 const LINK = 'baton.link';
 
-export function filterSession(context: FilterContext): FileFilter {
-  return (name) => {
-    const isExtensionFile = name.startsWith(SUBAGENTS);
-    if (name === TRANSCRIPT || (isExtensionFile && name.endsWith('.jsonl'))) return filterLog(name, context);
-    return (isExtensionFile && context.state) || leaveOut(context, 'other files');
-  };
-}
+export const filterSession = allowFiles(
+  [TRANSCRIPT, filterLog],
+  [/^subagents\/.*\.jsonl$/s, filterLog],
+  [/^subagents\//, asState('other files')],
+);
 
 export const isAside = (record: Json): boolean => /^(session_info|label)$/.test(record.text('type') ?? '');
 
@@ -54,7 +50,7 @@ export function identify(): (record: Json) => string | undefined {
   };
 }
 
-function filterLog(name: string, context: FilterContext): RecordFilter {
+function filterLog(context: FilterContext, name: string): RecordFilter {
   const chain = new Chain(LINKS);
   let hasHeader = false;
   return chain.mending((record) => {

@@ -4,7 +4,6 @@ import type { Json } from '../../jsonl/json.ts';
 import { toJsonLines } from '../../jsonl/lines.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import {
-  type Adapter,
   type Arrival,
   type ArrivalChanges,
   type LandContext,
@@ -18,6 +17,7 @@ import { fileAt, readHead } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { lastIn } from '../../session/note.ts';
 import { type FileEdits, freshTime, landFile } from '../../session/stores/landing.ts';
+import { logAdapter } from '../../session/stores/log-store.ts';
 import { isAside, NO_MODEL } from './filter.ts';
 import { format } from './format.ts';
 import { dataDir, folderName, isId, LINKS, type PiSession, projectFolder, settingsFor } from './layout.ts';
@@ -102,7 +102,7 @@ const extras = [
   }),
 ];
 
-export const adapter: Adapter<PiSession> = {
+export const adapter = logAdapter(logs, {
   name: 'pi',
   label: 'pi',
   support: {
@@ -110,19 +110,9 @@ export const adapter: Adapter<PiSession> = {
     realAgent: true,
     limits: ['A running pi is not noticed on Windows.', 'The full text of long command output stays behind.'],
   },
-  store: {
-    dataDir,
-    folderName,
-    extras,
-    ...logs.members,
-    openTranscript: (path) => describe(path, () => true),
-  },
+  store: { dataDir, folderName, extras, openTranscript: (path) => describe(path, () => true) },
   format,
-  landing: {
-    isId,
-    deriveId: uuidFrom,
-    resumeCommand: (id) => ['pi', '--session', id],
-    land,
-  },
+  // A log's name holds the time of its start, so its id alone does not lead to it.
+  landing: { isId, resumeCommand: (id) => ['pi', '--session', id], storedLog: undefined, land },
   upkeep,
-};
+});

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import { configuredPath } from '../../base/places.ts';
+import { configuredPath, dataDirBy } from '../../base/places.ts';
 import { readSettings, type Settings } from '../../base/settings/documents.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 
@@ -13,9 +13,7 @@ export interface PiSession extends LogSession {
 
 export const LINKS = { id: 'id', parent: 'parentId' };
 
-export function dataDir(host: Host): string {
-  return host.store?.root ?? configuredPath(host, host.env.PI_CODING_AGENT_DIR || join(host.home, '.pi', 'agent'));
-}
+export const dataDir = dataDirBy('PI_CODING_AGENT_DIR', '.pi/agent');
 
 export function isId(id: string): boolean {
   return /^[A-Za-z0-9]([\w.-]{0,200}[A-Za-z0-9])?$/.test(id);

@@ -5,11 +5,11 @@ import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
-import { type ChangeContext, type ProjectMove, UNKNOWN_PROJECT, type Upkeep } from '../../session/adapter.ts';
+import { type ChangeContext, type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { textOf } from '../../session/content.ts';
 import { readHead } from '../../session/files.ts';
-import { LogStore } from '../../session/stores/log-store.ts';
-import { lastInTail, movingSessions, sessionAt } from '../../session/stores/logs.ts';
+import { type LogAgent, LogStore } from '../../session/stores/log-store.ts';
+import { lastInTail, sessionAt, sessionsIn } from '../../session/stores/logs.ts';
 import { editLog, moveFields } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
@@ -76,10 +76,9 @@ function nameIn(record: Json): string | undefined {
 /** pi renames its process. It leaves no sign of which session it has open, so any in the project counts. */
 const PROCESS = /^pi(-rpc)?$/;
 
-export const upkeep: Upkeep<PiSession> = {
+export const upkeep: LogAgent<PiSession>['upkeep'] = {
   ...knownByProcess(PROCESS),
   move,
-  remove: logs.remove,
   diagnose(host) {
     // A session is in its place in the usual folder, and in the one that the settings name.
     const unusual = logs.list(host).filter((session) => logs.misfiled(host, session, 'pi').length > 0);
@@ -98,7 +97,7 @@ function move(project: ProjectMove, context: ChangeContext): Change[] {
   const sessions = [...new Map(found.map((session) => [session.path, session])).values()];
   const moved = (path: string): string | undefined => movePath(path, project.from, project.to);
   const newPaths = new Map<string | undefined, string | undefined>();
-  for (const { path, project: old } of movingSessions(sessions, project)) {
+  for (const { path, project: old } of sessionsIn(sessions, project.from)) {
     const isUsual = dirname(path) === usualFolder(host, old);
     newPaths.set(path, isUsual ? join(usualFolder(host, moved(old) ?? old), basename(path)) : moved(path));
   }

@@ -1,16 +1,15 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { Chain } from '../../session/chain.ts';
 import { leaveOut, reasons } from '../../session/counts.ts';
-import { words } from '../../session/filtering.ts';
+import { allowFiles, asState, keysByKind, words } from '../../session/filtering.ts';
 import { holdsNote } from '../../session/note.ts';
 import { dropFileCopies, keepParts } from '../gemini/parts.ts';
 import { LINKS } from './layout.ts';
 
 // What counts as the conversation in Qwen Code 0.35.1. Whatever is not named here is left out.
 
-export const PLAN = 'plan.md';
 export const TITLE_FILE = 'title.json';
 
 const COMMON = 'uuid parentUuid sessionId timestamp type subtype provenance cwd version gitBranch agentId isSidechain';
@@ -19,13 +18,13 @@ const MESSAGE_KEYS = words(`${COMMON} promptId systemPayload agentName message m
 const CONTENT_KEYS = words('role parts');
 const RESULT_KEYS = words('callId status executionStatus resultDisplay error errorType');
 const PROMPT_PAYLOAD_KEYS = words('displayText');
-const SYSTEM_PAYLOAD_KEYS = new Map([
-  ['chat_compression', words('info compressedHistory')],
+const SYSTEM_PAYLOAD_KEYS = keysByKind('', {
+  chat_compression: 'info compressedHistory',
   // Without these two, a prompt that the provider refused and output that was cleared would be sent again.
-  ['input_rejected', words('')],
-  ['microcompaction', words('edits')],
-  ['custom_title', words('customTitle titleSource')],
-]);
+  input_rejected: '',
+  microcompaction: 'edits',
+  custom_title: 'customTitle titleSource',
+});
 
 const reasonFor = reasons(
   'context and bookkeeping records',
@@ -35,17 +34,14 @@ const reasonFor = reasons(
   [/^file_history_/, 'checkpoint records'],
 );
 
-export function filterSession(context: FilterContext): FileFilter {
-  return (name) => {
-    if (name === TRANSCRIPT || /^subagents\/agent-[\w.-]+\.jsonl$/.test(name)) return filterLog(name, context);
-    if (name === PLAN || name === TITLE_FILE || name === 'bookmarks.json') return true;
-    const isCheckpoint = /^checkpoints\/\w+@v\d+$/.test(name);
-    // With these Qwen Code would revive a background agent in the approval mode that it had, or watch a pull request.
-    const isState = /^(subagents\/agent-[\w.-]+\.meta|pr|branch)\.json$/.test(name);
-    if (context.state && (isCheckpoint || isState)) return true;
-    return leaveOut(context, isCheckpoint ? 'checkpoint files' : 'other files');
-  };
-}
+export const filterSession = allowFiles(
+  [TRANSCRIPT, filterLog],
+  [/^subagents\/agent-[\w.-]+\.jsonl$/, filterLog],
+  [/^(plan\.md|title\.json|bookmarks\.json)$/, true],
+  [/^checkpoints\/\w+@v\d+$/, asState('checkpoint files')],
+  // With these Qwen Code would revive a background agent in the approval mode that it had, or watch a pull request.
+  [/^(subagents\/agent-[\w.-]+\.meta|pr|branch)\.json$/, asState('other files')],
+);
 
 /** Qwen Code repeats the title now and then, even in a session that is only looked at. */
 export const isTitle = (record: Json): boolean => record.text('subtype') === 'custom_title';
@@ -57,7 +53,7 @@ export const isPrompt = (record: Json): boolean =>
 export const isUnchained = (record: Json): boolean =>
   /^(session_artifact_|session_sources_|managed_session_)/.test(record.text('subtype') ?? '');
 
-function filterLog(name: string, context: FilterContext): RecordFilter {
+function filterLog(context: FilterContext, name: string): RecordFilter {
   const chain = new Chain(LINKS);
   return chain.mending((record) => {
     const isMessage = /^(user|assistant|tool_result)$/.test(record.text('type') ?? '');

@@ -2,17 +2,11 @@ import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
 import { configuredPath } from '../../base/places.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import {
-  type Adapter,
-  type Arrival,
-  type ArrivalChanges,
-  type LandContext,
-  TRANSCRIPT,
-} from '../../session/adapter.ts';
+import { type Arrival, type ArrivalChanges, type LandContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { type ExtraSource, extrasIn } from '../../session/extras/source.ts';
 import { readHead } from '../../session/files.ts';
-import { uuidFrom } from '../../session/ids.ts';
+import { logAdapter } from '../../session/stores/log-store.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { isTitle } from './filter.ts';
 import { format } from './format.ts';
@@ -45,13 +39,13 @@ const extras: ExtraSource[] = [
 /** Unless the first record has the project's directory and the file's id, Qwen Code silently starts a new session. */
 function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
   const prepared = arrivals.map((each) => ({ ...each, sourceId: idInside(each.files[0].path) ?? each.sourceId }));
-  return logs.land(prepared, context, ({ name }, _path, { project }) => ({
+  return logs.land(prepared, context, (name, { project }) => ({
     header: name === TRANSCRIPT ? { cwd: project } : undefined,
     asideId: (record) => (isTitle(record) ? record.text(LINKS.id) : undefined),
   }));
 }
 
-export const adapter: Adapter<LogSession> = {
+export const adapter = logAdapter(logs, {
   name: 'qwen',
   label: 'Qwen Code',
   support: {
@@ -63,7 +57,6 @@ export const adapter: Adapter<LogSession> = {
     dataDir,
     folderName,
     extras,
-    list: logs.list,
     files,
     strays,
     openTranscript(path) {
@@ -75,12 +68,6 @@ export const adapter: Adapter<LogSession> = {
     },
   },
   format,
-  landing: {
-    isId,
-    deriveId: uuidFrom,
-    resumeCommand: (id) => ['qwen', '--resume', id],
-    storedLog: logs.storedLog,
-    land,
-  },
+  landing: { isId, resumeCommand: (id) => ['qwen', '--resume', id], land },
   upkeep,
-};
+});

@@ -1,6 +1,6 @@
 import { basename, dirname, join } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import { configuredPath } from '../../base/places.ts';
+import { configuredPath, dataDirBy } from '../../base/places.ts';
 import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import { osOfPath } from '../../rewrite/index.ts';
 
@@ -8,9 +8,7 @@ import { osOfPath } from '../../rewrite/index.ts';
 
 export const LINKS = { id: 'uuid', parent: 'parentUuid' };
 
-export function dataDir(host: Host): string {
-  return host.store?.root ?? configuredPath(host, host.env.QWEN_HOME || join(host.home, '.qwen'));
-}
+export const dataDir = dataDirBy('QWEN_HOME', '.qwen');
 
 export function isId(id: string): boolean {
   return /^[0-9a-f][0-9a-f-]{31,35}$/i.test(id);

@@ -14,18 +14,17 @@ import {
   type ProjectMove,
   type SessionFile,
   UNKNOWN_PROJECT,
-  type Upkeep,
 } from '../../session/adapter.ts';
 import { readHead } from '../../session/files.ts';
 import { words } from '../../session/filtering.ts';
-import { type LogPlace, LogStore, straysIn } from '../../session/stores/log-store.ts';
-import { firstInNewest, type LogSession, lastInTail, movingSessions, sessionAt } from '../../session/stores/logs.ts';
+import { type LogAgent, type LogPlace, LogStore, straysIn } from '../../session/stores/log-store.ts';
+import { firstInNewest, type LogSession, lastInTail, sessionAt, sessionsIn } from '../../session/stores/logs.ts';
 import { editLog, moveFields, refile } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { knownByMarkers } from '../../session/stores/working-folders.ts';
 import { textOf } from '../gemini/parts.ts';
-import { isTitle, PLAN, TITLE_FILE } from './filter.ts';
+import { isTitle, TITLE_FILE } from './filter.ts';
 import { dataDir, folded, folderAbove, folderName, isId, projectFolder, projectsDir, runtimeDir } from './layout.ts';
 
 /** These lie beside a log, after its id and a dot. The first hold what a person chose, which no record repeats. */
@@ -44,7 +43,7 @@ export const logs = new LogStore({
   sideFiles: (host, { id, path }) => ({
     'subagents/': join(folderAbove(path), 'subagents', id),
     'checkpoints/': join(dataDir(host), 'file-history', id),
-    [PLAN]: join(dataDir(host), 'plans', `${id}.md`),
+    'plan.md': join(dataDir(host), 'plans', `${id}.md`),
     ...Object.fromEntries(TRAVELLING.map((name) => [name, beside({ id, path }, name)])),
   }),
   localFiles: (session) => [...STAYING].map((name) => beside(session, name)),
@@ -98,25 +97,24 @@ function projectOf(cwd: string, path: string): string {
 
 const markers = knownByMarkers(dataDir);
 
-export const upkeep: Upkeep<LogSession> = {
+export const upkeep: LogAgent<LogSession>['upkeep'] = {
   isOpen(host, session) {
     const lock = readSettings(join(runtimeDir(host), 'tmp', 'session-writer-locks', `${session.id}.lock`));
     return (isAlive(lock?.pid) && lock?.state !== 'sealed') || markers.isOpen(host, session);
   },
   isRunningIn: markers.isRunningIn,
   move,
-  remove: logs.remove,
   diagnose(host) {
     const sessions = logs.list(host);
     const problems = sessions.flatMap((each) => [...logs.misfiled(host, each, 'Qwen Code'), ...misnamed(each)]);
-    return { version: firstInNewest(sessions, 'version'), problems };
+    return { version: firstInNewest(sessions, (record) => record.text('version')), problems };
   },
 };
 
 function move(project: ProjectMove, context: ChangeContext): Change[] {
   const { host, stage, scan } = context;
   const sessions = logs.list(host, undefined, scan);
-  const moving = movingSessions(sessions, project);
+  const moving = sessionsIn(sessions, project.from);
   const directories = new Set([project.from, ...moving.map((session) => session.project)]);
   return [
     ...moving.flatMap((each) => editLog(beside(each, 'cwd.json'), (note) => moveFields(note, ['cwd'], project), stage)),

@@ -1,37 +1,30 @@
 import type { Json } from '../../jsonl/json.ts';
 import type { RecordFilter } from '../../jsonl/records.ts';
-import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
+import { type FilterContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { Chain } from '../../session/chain.ts';
-import { keepsReasoning, keepsSignature, leaveOut } from '../../session/counts.ts';
+import { keepsReasoning, keepsSignature } from '../../session/counts.ts';
+import { allowFiles, asState, words } from '../../session/filtering.ts';
 import { holdsNote } from '../../session/note.ts';
 import { replaceReferences } from './blobs.ts';
 import { isConversation, isPrompt, isSeparator, LINKS, TITLE_KEYS } from './records.ts';
 
-const PLACE_KEYS = ['type', 'id', 'parentId', 'logicalParentId', 'timestamp', 'sessionId', 'cwd'];
-const TITLE_RECORD_KEYS = new Set([...PLACE_KEYS, ...TITLE_KEYS.values()]);
-const RECORD_KEYS = new Set([
-  ...PLACE_KEYS,
-  ...['role', 'status', 'content', 'callId', 'name', 'arguments', 'output', 'providerData'],
-]);
+const PLACE = 'type id parentId logicalParentId timestamp sessionId cwd';
+const TITLE_RECORD_KEYS = new Set([...words(PLACE), ...TITLE_KEYS.values()]);
+const RECORD_KEYS = words(`${PLACE} role status content callId name arguments output providerData`);
 /** The engine copies all of `providerData` into its requests. These say where the model's context starts. */
-const PROVIDER_KEYS = new Set([
-  ...['isCompacted', 'isSummary', 'isCompactInternal', 'compactType', 'isPtlRecovery', 'isMediaBodyRecovery'],
-  ...['isSessionSeparator', 'isMeta', 'skipRun', 'agent', 'toolResult'],
-]);
+const PROVIDER_KEYS = words(`isCompacted isSummary isCompactInternal compactType isPtlRecovery isMediaBodyRecovery
+  isSessionSeparator isMeta skipRun agent toolResult`);
 /** The rest repeats the output, or holds whole files for display. */
-const RESULT_KEYS = new Set(['error', 'subAgent']);
+const RESULT_KEYS = words('error subAgent');
 
-export function filterSession(context: FilterContext): FileFilter {
-  return (name) => {
-    if (name === TRANSCRIPT || /^subagents\/agent-[\w-]+\.jsonl$/.test(name)) return filterLog(name, context);
-    if (/^tool-results\/[^/]+$/.test(name)) return true;
-    const isState = /^(meta\.json|rollback\.jsonl|subagents\/agent-[\w-]+\.meta\.json)$/.test(name);
-    if (isState && context.state) return true;
-    return leaveOut(context, isState ? 'state files' : 'other files');
-  };
-}
+export const filterSession = allowFiles(
+  [TRANSCRIPT, filterLog],
+  [/^subagents\/agent-[\w-]+\.jsonl$/, filterLog],
+  [/^tool-results\/[^/]+$/, true],
+  [/^(meta\.json|rollback\.jsonl|subagents\/agent-[\w-]+\.meta\.json)$/, asState('state files')],
+);
 
-function filterLog(name: string, context: FilterContext): RecordFilter {
+function filterLog(context: FilterContext, name: string): RecordFilter {
   const chain = new Chain(LINKS);
   return chain.mending((record) => {
     const type = record.text('type') ?? '';

@@ -1,10 +1,11 @@
 import { basename, join } from 'node:path';
 import { firstRecord } from '../../jsonl/records.ts';
-import type { Adapter, Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
+import type { Arrival, ArrivalChanges, LandContext } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { type ExtraSource, extrasIn } from '../../session/extras/source.ts';
 import { readHead } from '../../session/files.ts';
 import { isUuid, uuidFrom } from '../../session/ids.ts';
+import { logAdapter } from '../../session/stores/log-store.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { accountFor, addSession, readCatalogue, touchSession } from './catalogue.ts';
@@ -71,7 +72,7 @@ const extras: ExtraSource[] = [
 
 const OPENER = process.platform === 'darwin' ? 'open' : process.platform === 'win32' ? 'explorer' : 'xdg-open';
 
-export const adapter: Adapter<LogSession> = {
+export const adapter = logAdapter(logs, {
   name: 'workbuddy',
   label: 'WorkBuddy',
   support: {
@@ -86,7 +87,6 @@ export const adapter: Adapter<LogSession> = {
     dataDir,
     folderName,
     extras,
-    ...logs.members,
     // What the app has deleted is not listed, but it is understood.
     strays: logsWithDeleted.strays,
     files: sessionFiles,
@@ -99,12 +99,6 @@ export const adapter: Adapter<LogSession> = {
     },
   },
   format,
-  landing: {
-    isId: isUuid,
-    deriveId: uuidFrom,
-    resumeCommand: (id) => [OPENER, `workbuddy://chat/${id}`],
-    storedLog: logs.storedLog,
-    land,
-  },
+  landing: { resumeCommand: (id) => [OPENER, `workbuddy://chat/${id}`], land },
   upkeep,
-};
+});

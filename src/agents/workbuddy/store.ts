@@ -22,7 +22,7 @@ import { linesWith, readHead, readTail } from '../../session/files.ts';
 import { isUuid } from '../../session/ids.ts';
 import { editText } from '../../session/stores/documents.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
-import { type LogSession, movingSessions, sessionAt } from '../../session/stores/logs.ts';
+import { type LogSession, sessionAt, sessionsIn } from '../../session/stores/logs.ts';
 import { identityOf } from '../../session/stores/moving.ts';
 import type { Filed } from '../../session/stores/refiling.ts';
 import type { Scan } from '../../session/stores/scan.ts';
@@ -96,7 +96,7 @@ export function sessionFiles(host: Host, session: LogSession, scan?: Scan): Sess
 
 export const upkeep: Upkeep<LogSession> = {
   isOpen: isRunning,
-  isRunningIn: (host, from) => isRunning(host) && movingSessions(logs.list(host), { from, to: from }).length > 0,
+  isRunningIn: (host, from) => isRunning(host) && sessionsIn(logs.list(host), from).length > 0,
   move,
   remove,
   diagnose,

@@ -1,32 +1,18 @@
-import { existsSync } from 'node:fs';
 import type { Host } from '../../base/host.ts';
-import type { Change } from '../../journal/changes.ts';
+import type { Change, FileStamp } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { LINE_FEED, readBatches } from '../../jsonl/lines.ts';
 import { editRecords, filterRecords, firstRecord, mapRecords } from '../../jsonl/records.ts';
-import type {
-  Address,
-  Arrival,
-  ArrivalChanges,
-  ArrivingFile,
-  LandContext,
-  Landing,
-  Session,
-  SessionFile,
-} from '../adapter.ts';
+import type { Address, Arrival, ArrivalChanges, ArrivingFile, LandContext, Session, SessionFile } from '../adapter.ts';
 import { fileAt, mentions } from '../files.ts';
 import { withBatches } from '../filtering.ts';
 import { withIds } from '../ids.ts';
 import { gainedSince, startsWith } from '../lineage.ts';
 
-/** What is particular to an agent that keeps each session as files. */
-export interface LogLanding<S extends Session> {
-  /** Where a file of the session belongs. */
-  pathOf(host: Host, session: Address<S>, name: string): string;
-  edits?(file: ArrivingFile, path: string, arrival: Arrival<S>, context: LandContext): FileEdits;
-}
+export type LandedLogs = Required<Pick<ArrivalChanges, 'sessions' | 'notes'>>;
+export type EditsOf<S extends Session> = (name: string, arrival: Arrival<S>) => FileEdits;
 
 /** How a file differs here from what arrived. */
 export interface FileEdits {
@@ -49,8 +35,9 @@ const MASKED_CHECKPOINTS =
 export function landLogs<S extends Session>(
   arrivals: Arrival<S>[],
   context: LandContext,
-  { pathOf, edits }: LogLanding<S>,
-): Required<Pick<ArrivalChanges, 'sessions' | 'notes'>> {
+  placeOf: (host: Host, session: Address<S>, name: string) => string,
+  edits?: EditsOf<S>,
+): LandedLogs {
   const now = Date.now();
   const notes = new Set<string>();
   // Sessions that were forked from one another may share a file.
@@ -65,22 +52,14 @@ export function landLogs<S extends Session>(
         notes.add(MASKED_CHECKPOINTS);
         return [];
       }
-      const path = pathOf(context.host, arrival, file.name);
+      const path = placeOf(context.host, arrival, file.name);
       if (taken.has(path)) return [];
       taken.add(path);
-      return landFile(file, path, context.stage, { rewrite, ...edits?.(file, path, arrival, context) }, mtimeMs);
+      return landFile(file, path, context.stage, { rewrite, ...edits?.(file.name, arrival) }, mtimeMs);
     });
     return { changes };
   });
   return { sessions, notes: [...notes] };
-}
-
-/** Finds a log that lies where an arrival's would, though the agent does not list it: a deleted session's, say. */
-export function logInPlace<S extends Session>(pathOf: LogLanding<S>['pathOf']): Landing<S>['storedLog'] {
-  return (host, session, name) => {
-    const path = pathOf(host, session, name);
-    return existsSync(path) ? fileAt(name, path) : undefined;
-  };
 }
 
 /** Lands one file at `path`, as its lineage says. */
@@ -97,7 +76,7 @@ export function landFile(
   if (!before || isCutShort(path, whole)) {
     const last = ending?.() ?? [];
     const staged = whole === file && last.length === 0 ? file.path : stage.write(chain(whole.read(), last));
-    return [before ? { kind: 'replace', path, staged, before, mtimeMs } : { kind: 'create', path, staged, mtimeMs }];
+    return [createOrReplace(path, staged, before, mtimeMs)];
   }
 
   const { lineage, mayComplete, inert } = file;
@@ -141,11 +120,15 @@ function* withoutLastZeros(chunks: Iterable<Buffer>): Generator<Buffer> {
   yield last.subarray(0, last.findLastIndex((byte) => byte !== 0) + 1);
 }
 
+/** `before` is what is at `path`, if anything. */
+export function createOrReplace(path: string, staged: string, before?: FileStamp, mtimeMs?: number): Change {
+  return before ? { kind: 'replace', path, staged, before, mtimeMs } : { kind: 'create', path, staged, mtimeMs };
+}
+
 /** Puts a staged file at `path`, unless more than the remains of a power cut is there. */
 export function createOrMend(path: string, staged: string): Change[] {
   const before = stampOf(path);
-  if (!before) return [{ kind: 'create', path, staged }];
-  return isCutShort(path, fileAt(path, staged)) ? [{ kind: 'replace', path, staged, before }] : [];
+  return !before || isCutShort(path, fileAt(path, staged)) ? [createOrReplace(path, staged, before)] : [];
 }
 
 /** An arriving file staged again, with `edit` made to each batch of it and of what it adds. */

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, join, relative, sep } from 'node:path';
 import { filesBelow, isFolder } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
@@ -6,19 +6,25 @@ import type { Change } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import {
+  type Adapter,
   type Address,
   type Arrival,
   type ChangeContext,
+  type Diagnosis,
   type LandContext,
+  type Landing,
   type Problem,
   type ProjectMove,
   type StagedFile,
+  type Store,
   TRANSCRIPT,
   UNKNOWN_PROJECT,
+  type Upkeep,
 } from '../adapter.ts';
 import { fileAt, filesAt, readHead } from '../files.ts';
-import { type LogLanding, landLogs, logInPlace } from './landing.ts';
-import type { LogSession } from './logs.ts';
+import { isUuid, uuidFrom } from '../ids.ts';
+import { type EditsOf, type LandedLogs, landLogs } from './landing.ts';
+import { firstInNewest, type LogSession } from './logs.ts';
 import { identityOf, moveFields, refile, removeFiles } from './moving.ts';
 import { type Filed, isBelow, type Refiling, refileProjects } from './refiling.ts';
 import { Scan } from './scan.ts';
@@ -44,6 +50,8 @@ export interface LogLayout<S extends LogSession> {
   describedBy?(session: LogPlace): string[];
   /** The paths of what travels with a log, by name in a bundle. A folder's name ends in `/`, or is empty. */
   sideFiles?(host: Host, session: LogPlace): Record<string, string>;
+  /** Where an arriving file belongs that `sideFiles` cannot name beforehand. Returns undefined for any other. */
+  placeFor?(host: Host, session: LogPlace, name: string): string | undefined;
   /** The paths of what stays on this machine, but moves and is removed with a log. */
   localFiles?(session: LogPlace): string[];
   /** What else the agent keeps in such a folder, by its relative path with `/`. Any other file is a stray. */
@@ -62,11 +70,6 @@ export class LogStore<S extends LogSession = LogSession> {
 
   constructor(layout: LogLayout<S>) {
     this.#layout = layout;
-  }
-
-  /** The members of a `Store` that follow from the layout. */
-  get members(): Pick<LogStore<S>, 'list' | 'files' | 'strays'> {
-    return { list: this.list, files: this.files, strays: this.strays };
   }
 
   readonly list = (host: Host, wanted: (id: string) => boolean = () => true, scan = new Scan()): Filed<S>[] => {
@@ -117,17 +120,19 @@ export class LogStore<S extends LogSession = LogSession> {
     return this.pathOf(host, { id, path: local?.path ?? join(folder(), logs[0].split('*').join(id)) }, name);
   };
 
-  readonly storedLog = logInPlace(this.placeOf);
+  /** Finds a log that lies where an arrival's would, though the agent does not list it: a deleted session's, say. */
+  readonly storedLog = (host: Host, session: Address<S>, name: string): StagedFile | undefined => {
+    const path = this.placeOf(host, session, name);
+    return existsSync(path) ? fileAt(name, path) : undefined;
+  };
 
-  readonly land = (
-    arrivals: Arrival<S>[],
-    context: LandContext,
-    edits?: LogLanding<S>['edits'],
-  ): ReturnType<typeof landLogs> => landLogs(arrivals, context, { pathOf: this.placeOf, edits });
+  readonly land = (arrivals: Arrival<S>[], context: LandContext, edits?: EditsOf<S>): LandedLogs =>
+    landLogs(arrivals, context, this.placeOf, edits);
 
   /** Where a file of the session belongs. `name` has passed the filter. */
   pathOf(host: Host, session: LogPlace, name: string): string {
-    if (name === TRANSCRIPT) return session.path;
+    const own = name === TRANSCRIPT ? session.path : this.#layout.placeFor?.(host, session, name);
+    if (own) return own;
     const [closest] = this.#sideFiles(host, session)
       .filter(([side]) => (isFolderName(side) ? name.startsWith(side) : name === side))
       .sort(([a], [b]) => b.length - a.length);
@@ -200,6 +205,33 @@ export class LogStore<S extends LogSession = LogSession> {
     const paths = [...new Set([session.path, ...beside, ...(this.#layout.localFiles?.(session) ?? [])])];
     return paths.filter((path) => !paths.some((other) => isBelow(other, path)));
   }
+}
+
+/** A part with the members `Needed`. Any other takes the place of its default. */
+type Declared<Part, Needed extends keyof Part> = Pick<Part, Needed> & Partial<Part>;
+
+/** What no layout of logs tells about an agent. */
+export interface LogAgent<S extends LogSession> extends Pick<Adapter, 'name' | 'label' | 'support' | 'format'> {
+  store: Declared<Store<S>, 'dataDir' | 'extras'>;
+  landing: Declared<Landing<S>, 'resumeCommand'>;
+  upkeep: Declared<Upkeep<S>, 'isOpen' | 'isRunningIn'>;
+}
+
+/** The adapter of an agent that keeps one log for each session. By default its ids are UUIDs. */
+export function logAdapter<S extends LogSession>(logs: LogStore<S>, agent: LogAgent<S>): Adapter<S> {
+  const { list, files, strays, storedLog, land, move, remove } = logs;
+  function diagnose(host: Host): Diagnosis {
+    const sessions = list(host);
+    const versionOf = agent.format.vocabulary?.versionOf;
+    const problems = sessions.flatMap((session) => logs.misfiled(host, session, agent.label));
+    return { version: versionOf && firstInNewest(sessions, versionOf), problems };
+  }
+  return {
+    ...agent,
+    store: { list, files, strays, ...agent.store },
+    landing: { isId: isUuid, deriveId: uuidFrom, storedLog, land, ...agent.landing },
+    upkeep: { move, remove, diagnose, ...agent.upkeep },
+  };
 }
 
 /** The files below `folder` that are neither hidden nor known. `name` is the relative path, with `/`. */

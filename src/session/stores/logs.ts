@@ -3,7 +3,7 @@ import type { Json } from '../../jsonl/json.ts';
 import { toBatches } from '../../jsonl/lines.ts';
 import { DAMAGED_LINE, firstRecord, mapRecords } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
-import type { ProjectMove, Session } from '../adapter.ts';
+import type { Session } from '../adapter.ts';
 import { linesWith, readHead, readTail, titleFrom } from '../files.ts';
 
 // For agents that keep one log for each session, in a folder for each project.
@@ -39,21 +39,24 @@ export function rebuilt(
   source: string,
   rebuild: (record: Json) => (Buffer | string)[],
 ): Iterable<Buffer> {
-  function* pieces(): Generator<Buffer | string> {
+  function* chunks(): Generator<Buffer | string> {
     let damaged = 0;
     for (const lines of mapRecords(batches, rebuild, () => damaged++)) for (const line of lines) yield* [line, '\n'];
     yield DAMAGED_LINE.repeat(damaged);
   }
-  return toBatches(pieces(), source);
+  return toBatches(chunks(), source);
 }
 
-/** The sessions that run in the moved directory or below it. */
-export function movingSessions<S extends Session>(sessions: S[], { from, to }: ProjectMove): S[] {
-  return sessions.filter(({ project }) => movePath(project, from, to));
+/** The sessions that run in this folder or below it. */
+export function sessionsIn<S extends Session>(sessions: S[], folder: string): S[] {
+  return sessions.filter(({ project }) => movePath(project, folder, folder));
 }
 
-/** The first value of `key` in the newest of these logs, such as the version that wrote it. */
-export function firstInNewest(sessions: LogSession[], key: string): string | undefined {
-  const [newest] = sessions.toSorted((a, b) => b.updatedAt - a.updatedAt);
-  return newest && firstRecord(readHead(newest.path), (record) => record.text(key));
+export const newestOf = <S extends Session>(sessions: S[]): S | undefined =>
+  sessions.toSorted((a, b) => b.updatedAt - a.updatedAt)[0];
+
+/** The first thing that `reader` finds in the newest of these logs, such as the version that wrote it. */
+export function firstInNewest<T>(sessions: LogSession[], reader: (record: Json) => T | undefined): T | undefined {
+  const newest = newestOf(sessions);
+  return newest && firstRecord(readHead(newest.path), reader);
 }
