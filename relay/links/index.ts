@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
 // The requests below /l. The relay sees only encrypted segments, and hashes of secrets that it cannot turn into a key.
 import * as v from 'valibot';
 import { BatonError, errorCode, errorMessage, UsageError } from '../../src/base/errors.ts';
 import type { Host } from '../../src/base/host.ts';
 import { type LinkFile, type LinkRequest, SECRET_HEADER, TICKET_HEADER } from '../../src/base/link-protocol.ts';
+import { release } from '../../src/base/release.ts';
 import type { Context } from '../context.ts';
 import { Refusal } from '../limits.ts';
 import { owns, Shelf } from './shelf.ts';
@@ -155,20 +155,34 @@ export class Links {
     const size = link.sizes[file];
     const start = Number(/^bytes=(\d+)-$/.exec(request.headers.range ?? '')?.[1] ?? 0);
     if (start >= size) throw new Refusal('link-request', 'the file is shorter than that', 416);
-    const chunks = this.#shelf.read(link, file, start);
-    // Read before the headers go out, so that a client that resumes at a missing segment learns why.
-    const first = await chunks.next();
-    response.writeHead(start > 0 ? 206 : 200, {
+    const headers = {
       'Content-Type': 'application/octet-stream',
       'Content-Length': size - start,
       'Cache-Control': 'no-store',
       'X-Accel-Buffering': 'no',
       ...(start > 0 && { 'Content-Range': `bytes ${start}-${size - 1}/${size}` }),
-    });
-    response.write(first.value);
-    await pipeline(chunks, response).finally(() => chunks.return(undefined));
+    };
+    for await (const chunk of this.#shelf.read(link, file, start)) {
+      // Only after the first read, so that a client that resumes at a missing segment learns why.
+      if (!response.headersSent) response.writeHead(start > 0 ? 206 : 200, headers);
+      if (!(await send(response, chunk))) return;
+      release(chunk);
+    }
+    response.end();
     if (file === 'bundle') this.#context.monitor.link('downloaded', size);
   }
+}
+
+/** Waits until the system has taken the chunk. Returns false if the client has gone. */
+function send(response: ServerResponse, chunk: Buffer): Promise<boolean> {
+  return new Promise((resolve) => {
+    // Node drops the callback of a write to a socket that is closing.
+    const gone = (): void => resolve(false);
+    response.once('close', gone).write(chunk, (error) => {
+      response.off('close', gone);
+      resolve(!error);
+    });
+  });
 }
 
 function lengthOf(request: IncomingMessage): number {

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { createWriteStream } from 'node:fs';
-import { link, mkdir, open, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { type FileHandle, link, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import { errorCode } from '../../src/base/errors.ts';
+import { release } from '../../src/base/release.ts';
+import { totalLength } from '../../src/base/tally.ts';
 
 export interface StoredEntry {
   name: string;
@@ -18,16 +18,16 @@ export interface Storage {
   write(name: string, content: string | Readable, length?: number): Promise<void>;
   /** Returns false if the name is taken. Of several callers at once, exactly one succeeds. */
   create(name: string, content: string): Promise<boolean>;
-  /** Returns undefined if there is no such object. */
-  read(name: string, start?: number): Promise<Readable | undefined>;
+  /** Returns undefined if there is no such object. The caller must begin to read it, or it stays open. */
+  read(name: string, start?: number): Promise<AsyncIterable<Buffer> | undefined>;
   /** What lies directly in a folder. */
   list(folder: string): Promise<StoredEntry[]>;
   remove(name: string): Promise<void>;
   removeFolder(folder: string): Promise<void>;
 }
 
-const READ_BYTES = 256 * 1024;
-const WRITE_BYTES = 1024 * 1024;
+/** What one read or write moves, and so what each upload or download holds in memory. */
+const STEP_BYTES = 512 * 1024;
 
 export class DiskStorage implements Storage {
   readonly #root: string;
@@ -42,15 +42,15 @@ export class DiskStorage implements Storage {
 
   create(name: string, content: string): Promise<boolean> {
     // Unlike a rename, a hard link never replaces a file.
-    return this.#place(name, content, link).then(
+    return this.#place(name, content, (from, to) => link(from, to).then(() => rm(from))).then(
       () => true,
       (error) => (errorCode(error) === 'EEXIST' ? false : Promise.reject(error)),
     );
   }
 
-  async read(name: string, start = 0): Promise<Readable | undefined> {
+  async read(name: string, start = 0): Promise<AsyncIterable<Buffer> | undefined> {
     const file = await open(join(this.#root, name)).catch(unlessMissing);
-    return file?.createReadStream({ start, highWaterMark: READ_BYTES });
+    return file && chunksOf(file, start);
   }
 
   async list(folder: string): Promise<StoredEntry[]> {
@@ -71,22 +71,59 @@ export class DiskStorage implements Storage {
     return rm(join(this.#root, folder), { force: true, recursive: true, maxRetries: 2 });
   }
 
+  /** Writes beside the name and then moves it there, so that it appears whole. */
   async #place(name: string, content: string | Readable, publish: typeof rename): Promise<void> {
     const path = join(this.#root, name);
     const temporary = join(dirname(path), `.${randomUUID()}`);
-    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
     try {
-      // Segments are left to the system to flush. If a power cut damages one, the receiver refuses it.
-      if (typeof content === 'string') await writeFile(temporary, content, { mode: 0o600, flush: true });
-      else {
-        // A failure here must leave the client's request open, so that it can be told.
-        const chunks = content.iterator({ destroyOnReturn: false });
-        await pipeline(chunks, createWriteStream(temporary, { mode: 0o600, highWaterMark: WRITE_BYTES }));
-      }
+      const file = await createFile(temporary);
+      await fill(file, content).finally(() => file.close());
       await publish(temporary, path);
-    } finally {
+    } catch (error) {
       await rm(temporary, { force: true });
+      throw error;
     }
+  }
+}
+
+async function createFile(path: string): Promise<FileHandle> {
+  const file = await open(path, 'wx', 0o600).catch(unlessMissing);
+  if (file) return file;
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  return open(path, 'wx', 0o600);
+}
+
+async function fill(file: FileHandle, content: string | Readable): Promise<void> {
+  if (typeof content === 'string') return file.writeFile(content).then(() => file.sync());
+  // Segments are left to the system to flush. If a power cut damages one, the receiver refuses it.
+  let batch: Buffer[] = [];
+  const write = async (): Promise<void> => {
+    const { bytesWritten } = await file.writev(batch);
+    // A disk that fills up takes a part, and gives its reason only for the rest.
+    if (bytesWritten < totalLength(batch)) await file.writeFile(Buffer.concat(batch).subarray(bytesWritten));
+    batch.forEach(release);
+    batch = [];
+  };
+  // A failure here must leave the client's request open, so that it can be told.
+  for await (const chunk of content.iterator({ destroyOnReturn: false })) {
+    batch.push(chunk);
+    if (totalLength(batch) >= STEP_BYTES) await write();
+  }
+  if (batch.length > 0) await write();
+}
+
+async function* chunksOf(file: FileHandle, start: number): AsyncGenerator<Buffer> {
+  try {
+    for (let position = start; ; ) {
+      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(STEP_BYTES), 0, STEP_BYTES, position);
+      const chunk = bytesRead === STEP_BYTES ? buffer : Buffer.from(buffer.subarray(0, bytesRead));
+      if (chunk !== buffer) release(buffer);
+      if (bytesRead === 0) return;
+      yield chunk;
+      position += bytesRead;
+    }
+  } finally {
+    await file.close();
   }
 }
 

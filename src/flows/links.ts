@@ -17,7 +17,7 @@ import {
 } from '../carriers/link/client.ts';
 import { spellLink } from '../carriers/link/keys.ts';
 import { Ledger, type SentLink } from '../carriers/link/ledger.ts';
-import { readAt } from '../jsonl/lines.ts';
+import { readInto } from '../jsonl/lines.ts';
 import { HttpClient } from '../transfer/http.ts';
 import { findingsOf } from './findings.ts';
 import { inspect } from './inspect.ts';
@@ -112,9 +112,9 @@ async function publish(
     const files = {
       bundle: {
         size: fstatSync(descriptor).size,
-        read: (at: number, length: number) => readAt(descriptor, at, length),
+        read: (into: Buffer, at: number) => readInto(into, descriptor, at),
       },
-      page: { size: page.length, read: (at: number, length: number) => page.subarray(at, at + length) },
+      page: { size: page.length, read: (into: Buffer, at: number) => into.subarray(0, page.copy(into, 0, at)) },
     };
     const { expiresAt, maxUses } = await withHttp(options, (http) => upload(http, relay, address, files, limits));
     const title = sessions.length === 1 ? sessions[0].title : plural(sessions.length, 'session');

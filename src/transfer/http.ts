@@ -3,6 +3,7 @@ import { Agent, type IncomingMessage, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BatonError, errorMessage } from '../base/errors.ts';
+import { release } from '../base/release.ts';
 import { causeOf, dialWeb, reach } from './dial.ts';
 import { quotable } from './messages.ts';
 import { type Context, makeContext, type TransferOptions, WORMHOLE } from './options.ts';
@@ -17,7 +18,8 @@ const PASSING_STATUSES = [408, 429, 500, 502, 503, 504];
 export interface HttpCall {
   method?: string;
   headers?: Record<string, string>;
-  body?: string | Uint8Array;
+  /** Bytes are made anew for each try, and freed once they have gone out. */
+  body?: string | (() => Promise<Uint8Array>);
 }
 
 /** The server answered, and not with what was asked for. */
@@ -51,13 +53,16 @@ export class HttpClient {
   /** One try. Gives the response of a success or a redirect, and throws for any other. */
   async open(url: URL, { method = 'GET', headers, body }: HttpCall = {}): Promise<IncomingMessage> {
     const { signal, timeouts } = this.context;
+    const content = typeof body === 'function' ? await body() : body;
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const target = { ...hostAndPort(url), path: url.pathname + url.search, agent: this.#agentFor(url) };
       const call = request({ ...target, method, headers: { host: url.host, ...headers }, signal }, resolve);
       call.setTimeout(timeouts.reply, () =>
         call.destroy(new Error(`nothing moved for ${spellDuration(timeouts.reply)}`)),
       );
-      call.on('error', (error) => reject(cut(url, error))).end(body);
+      // Not on the answer, which a server may give while the system still reads from that memory.
+      if (typeof content === 'object') call.on('finish', () => release(content));
+      call.on('error', (error) => reject(cut(url, error))).end(content);
     });
     this.#hasAnswered = true;
     const { statusCode = 0 } = response;

@@ -16,6 +16,7 @@ import {
   TAG_BYTES,
   TICKET_HEADER,
 } from '../../base/link-protocol.ts';
+import { release } from '../../base/release.ts';
 import { explainStatus } from '../../transfer/dial.ts';
 import { type HttpCall, type HttpClient, HttpError } from '../../transfer/http.ts';
 import { decode } from '../../transfer/messages.ts';
@@ -59,7 +60,8 @@ export interface LinkRelay {
 
 export interface Plaintext {
   size: number;
-  read(position: number, length: number): Uint8Array;
+  /** Gives as much of `into` as the file filled. */
+  read(into: Buffer, position: number): Uint8Array;
 }
 
 /** A link, with the secret that lets its sender fill and revoke it. */
@@ -114,11 +116,12 @@ export async function upload(
     // One iterator for all lanes: each takes the next segment, and a lane that fails ends it for the others.
     const indexes = upTo(segmentCount(sizes[file]));
     const lane = async (): Promise<void> => {
+      const scratch = Buffer.allocUnsafe(PLAIN_SEGMENT_BYTES);
       for (const index of indexes) {
-        const plain = files[file].read(index * PLAIN_SEGMENT_BYTES, PLAIN_SEGMENT_BYTES);
-        const body = await cipher.encrypt(index, plain as Uint8Array<ArrayBuffer>);
+        const plain = files[file].read(scratch, index * PLAIN_SEGMENT_BYTES);
+        const body = () => cipher.encrypt(index, plain as Uint8Array<ArrayBuffer>);
         await ask(http, address, `/${file}/${index}`, { method: 'PUT', headers, body });
-        sent += body.length;
+        sent += plain.length + TAG_BYTES;
         report(sent);
       }
     };
@@ -136,7 +139,7 @@ export async function revoke(http: HttpClient, address: OwnedAddress): Promise<v
   await ask(http, address, '', { method: 'DELETE', headers: { [SECRET_HEADER]: address.owner } });
 }
 
-/** Spends one use under the ticket, and ends it once `save` has taken the whole bundle. */
+/** Spends one use under the ticket, and ends it once `save` has taken the whole bundle. `save` may keep no chunk. */
 export async function download(
   http: HttpClient,
   address: LinkAddress,
@@ -161,7 +164,9 @@ export async function download(
     }
   }
   const cipher = await FileCipher.for(address, 'bundle', sizes.bundle);
-  const bytes = await save(cipher.decrypt(counted())).catch((error) => Promise.reject(explained(address, error)));
+  const bytes = await save(releasing(cipher.decrypt(releasing(counted())))).catch((error) =>
+    Promise.reject(explained(address, error)),
+  );
   // The bundle is here, and a use that is not ended runs out by itself.
   await http.open(new URL(`${address.url}/use`), { method: 'DELETE', headers }).then(
     (response) => response.resume(),
@@ -189,6 +194,14 @@ function readStatus({ url }: LinkAddress, answer: string): LinkStatus {
 
 function bearer(token: string | undefined): Record<string, string> {
   return token ? { authorization: `Bearer ${token}` } : {};
+}
+
+/** Each chunk is valid until the next is asked for. */
+async function* releasing(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  for await (const chunk of chunks) {
+    yield chunk;
+    release(chunk);
+  }
 }
 
 function* upTo(count: number): Generator<number> {
