@@ -154,3 +154,12 @@ test.each(['key=', 'password="', '\\', '-eyJ', 'sk-', '://a:', '%3D', 'PRIVATE K
     expect(redact(JSON.stringify([run, fill('ghp_{a:36}')]), 'json')).toMatch(/"\[REDACTED:github-token#\d+\]"\]$/);
   },
 );
+
+// A line that could be read in several ways once made the search for `kind: Secret` exponential.
+test.each([(n) => `   ${n}→  size: 1\n`, () => '+  size: 1\n', () => '  size: 1\r\n'])(
+  'finishes lines with a margin below `data:`',
+  (line) => {
+    const text = `if data:\n${Array.from({ length: 30 }, (_, n) => line(1000 + n)).join('')}`.repeat(500);
+    for (const depth of [0, 1]) expect(redactNested(text, depth)).toBe(text);
+  },
+);

@@ -35,8 +35,10 @@ const cookies = listRule(
       : !/^(?:domain|path|expires|_ga\w*|_gid)$/i.test(name) && isGenerated(value, 16),
 );
 
-const LINE = `${NEWLINE}(?:${SPACE}{0,8}\\d{1,6}(?:${SPACE}|\\xe2\\x86\\x92))?\\+?`;
-const ANY_LINES = String.raw`(?:${LINE}(?!---|kind:)[^\n\\]{0,200}){0,24}?`;
+const MARGIN = `(?:${SPACE}{0,8}\\d{1,6}(?:${SPACE}|\\xe2\\x86\\x92))?\\+?`;
+const LINE = NEWLINE + MARGIN;
+/** Each line matches in one way only. With two, a failed search would take twice as long for every line. */
+const ANY_LINES = String.raw`(?:${NEWLINE}(?!${MARGIN}(?:---|kind:))(?:[^\r\n\\]|${ESCAPE}t){0,200}){0,24}?`;
 const AFTER_KIND = String.raw`(?<=kind: Secret(?!\w)[^]{0,600})(?<!kind: (?!Secret\b)(?:(?!kind: )[^]){0,600})`;
 
 /** Everything in the data of a Kubernetes Secret is secret, whatever its name. `kubectl` prints the kind last. */
