@@ -1,4 +1,4 @@
-import { closeSync, openSync } from 'node:fs';
+import { closeSync, openSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { entriesOf } from '../base/disk.ts';
 import { Scratch } from '../base/scratch.ts';
@@ -77,6 +77,14 @@ export function readTail(path: string, size: number, length: number): Buffer {
   } finally {
     closeSync(descriptor);
   }
+}
+
+const END_BYTES = 256 * 1024;
+
+/** The last lines of a log, which often tell enough. One that is made as it is read stays whole. */
+export function endOf(log: SessionFile): SessionFile {
+  const path = plainPathOf(log);
+  return path ? { name: log.name, read: () => [readTail(path, statSync(path).size, END_BYTES)] } : log;
 }
 
 /** The lines that hold `needle`, last first: a cheap way to a rare kind of record. */

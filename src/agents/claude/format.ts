@@ -6,7 +6,7 @@ import { words } from '../../session/filtering.ts';
 import { endingWith, transcriptIn } from '../../session/note.ts';
 import { referencesByName, textIn } from '../../session/pruning.ts';
 import { filterSession } from './filter.ts';
-import { findDeadBranches, readConversation, treeOf } from './read.ts';
+import { findDeadBranches, leafOf, readConversation } from './read.ts';
 import { dialect, writeConversation } from './write.ts';
 
 const vocabulary: Vocabulary = {
@@ -70,7 +70,7 @@ export const format: Format = {
   /** As the output of a local command, which the model reads and which does not count as an unanswered prompt. */
   writeNote: (log, { text, id, sessionId, project, time }) => [
     {
-      parentUuid: treeOf(log).leaf ?? null,
+      parentUuid: leafOf(log) ?? null,
       isSidechain: false,
       type: 'system',
       subtype: 'local_command',

@@ -10,7 +10,7 @@ import { extras } from './extras.ts';
 import { format } from './format.ts';
 import { type ClaudeSession, dataDir, folderName } from './layout.ts';
 import { withOwnPlans } from './plans.ts';
-import { treeOf } from './read.ts';
+import { leafOf } from './read.ts';
 import { listSessions, logs, sessionFiles } from './store.ts';
 import { upkeep } from './upkeep.ts';
 
@@ -19,10 +19,7 @@ function land(arrivals: Arrival<ClaudeSession>[], context: LandContext): Arrival
   const landed = logs.land(withOwnPlans(arrivals, stored, context), context, (name, { id }) => ({
     // Without this, Claude Code would stay on the branch of the local file's last record and miss the new turns.
     afterAppend: (log) =>
-      toJsonLines(
-        name === TRANSCRIPT ? [{ type: 'last-prompt', leafUuid: treeOf(log).leaf, sessionId: id }] : [],
-        name,
-      ),
+      toJsonLines(name === TRANSCRIPT ? [{ type: 'last-prompt', leafUuid: leafOf(log), sessionId: id }] : [], name),
   }));
   if (arrivals.some(({ kept }) => kept.of('account records') > 0))
     landed.notes.unshift('Claude Code may ask before it resumes a session that began under another account.');

@@ -6,6 +6,7 @@ import { type DeadBranches, type SessionFile, TRANSCRIPT } from '../../session/a
 import { ancestry, bridge, countRewound, readItems, timed } from '../../session/branch.ts';
 import { textOf } from '../../session/content.ts';
 import type { Item } from '../../session/conversation.ts';
+import { endOf } from '../../session/files.ts';
 import { isPrompt, typedIn } from './filter.ts';
 
 interface Branch {
@@ -22,6 +23,8 @@ interface Branch {
 
 interface Tree extends Pick<Branch, 'moved'> {
   leaf?: string;
+  /** By the latest `last-prompt`. */
+  named?: string;
   parents: Map<string, string | undefined>;
   /** Older versions log a subagent inside the transcript. Each of its records, with the last main one before it. */
   inline: Map<string, string | undefined>;
@@ -34,11 +37,7 @@ const scratch = new Scratch();
  * Its leaf is the newest record on the branch that `last-prompt` names. `visit` sees each record that joins it,
  * and `watch` every record.
  */
-export function treeOf(
-  log: SessionFile,
-  visit?: (record: Json, uuid: string) => void,
-  watch?: (record: Json) => void,
-): Tree {
+function treeOf(log: SessionFile, visit?: (record: Json, uuid: string) => void, watch?: (record: Json) => void): Tree {
   const parents = new Map<string, string | undefined>();
   const repeats = new Map<string, string | undefined>();
   let named: string | undefined;
@@ -96,7 +95,13 @@ export function treeOf(
       if (!late.has(uuid)) leaf = uuid;
     }
   }
-  return { leaf, moved, parents, inline, hasSummary };
+  return { leaf, named, moved, parents, inline, hasSummary };
+}
+
+/** The record from which the session goes on. A log mostly ends by naming it, and then need not be read through. */
+export function leafOf(log: SessionFile): string | undefined {
+  const { leaf, named } = treeOf(endOf(log));
+  return named !== undefined && leaf === named ? leaf : treeOf(log).leaf;
 }
 
 /** The records from the root to the leaf. Rewinds leave others. */

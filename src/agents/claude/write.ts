@@ -3,7 +3,7 @@ import { shownOutput } from '../../session/digest.ts';
 import { patchForEdits } from '../../session/patches.ts';
 import { type Dialect, eachOf, FILE_ARGS, plainTodos } from '../../session/tools.ts';
 import { linkedWriter } from '../../session/writing.ts';
-import { treeOf } from './read.ts';
+import { leafOf } from './read.ts';
 
 const sharedEdit = (edit: Record<string, unknown>) => ({ old: edit.old_string, new: edit.new_string });
 
@@ -43,7 +43,7 @@ export const writeConversation = linkedWriter({
   recordOf({ body, id: uuid, parent, timestamp }, { id, project }) {
     return { parentUuid: parent, isSidechain: false, ...body, uuid, timestamp, cwd: project, sessionId: id };
   },
-  leafOf: (log) => treeOf(log).leaf,
+  leafOf: (log) => leafOf(log),
   closing: (_last, { id, title }) => [{ type: 'custom-title', customTitle: title, sessionId: id }],
 });
 

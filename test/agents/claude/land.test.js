@@ -1,7 +1,10 @@
 import { appendFileSync, existsSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { format } from '../../../src/agents/claude/format.ts';
 import { BusyError, land, pack } from '../../../src/index.ts';
+import { TRANSCRIPT } from '../../../src/session/adapter.ts';
+import { fileAt } from '../../../src/session/files.ts';
 import {
   assistant,
   attachment,
@@ -184,5 +187,27 @@ describe.skipIf(lacks('claude'))('the real Claude Code', () => {
     ]);
     await land(await packed(alex, { ids: [id] }), { host: sam.host });
     expect(await turn(sam, 'Next', ['--resume', id])).toContain('ALSO-THIS');
+  });
+});
+
+describe('the closing note of a long log hangs from its leaf', () => {
+  const named = (leafUuid) => ({ type: 'last-prompt', leafUuid });
+  const long = assistant('word '.repeat(100_000), { uuid: 'long' });
+  test.each([
+    ['that its end names', [long, user('Next', { uuid: 'leaf' }), named('leaf')]],
+    [
+      'below the one that its end names',
+      [long, user('Next', { uuid: 'a' }), named('a'), user('More', { uuid: 'leaf' })],
+    ],
+    ['below one that is named far back', [named('first'), long, user('Next', { uuid: 'leaf' })]],
+    ['that is named, but lies far back', [{ ...long, uuid: 'leaf' }, named('leaf')]],
+    [
+      'and not from a later branch',
+      [long, user('Next', { uuid: 'leaf' }), named('leaf'), user('Again', { parentUuid: 'first' })],
+    ],
+  ])('%s', (_, records) => {
+    const { id, path } = writeSession(machine(), [user('Start', { uuid: 'first' }), ...records]);
+    const [note] = format.writeNote(fileAt(TRANSCRIPT, path), { text: 'Note', id: 'note', sessionId: id, time: 0 });
+    expect(note.parentUuid).toBe('leaf');
   });
 });
