@@ -28,6 +28,23 @@ export class Scratch {
   }
 }
 
+/** Scratch memory of which each taker gets a part of its own, until all is given back at once. */
+export class Arena extends Scratch {
+  #memory?: Buffer;
+  #used = 0;
+
+  override take(length: number): Buffer {
+    this.#memory ??= Buffer.allocUnsafe(2 * CAPACITY);
+    if (this.#used + length > this.#memory.length) return allocate(length);
+    this.#used += length;
+    return this.#memory.subarray(this.#used - length, this.#used);
+  }
+
+  clear(): void {
+    this.#used = 0;
+  }
+}
+
 const HUGE_BYTES = 16 * BATCH_BYTES;
 
 /** A program that was started with `--expose-gc` has it already, and keeps its flag. */

@@ -4,7 +4,7 @@ import { VERSION } from '../base/version.ts';
 import { FORMAT, FORMAT_VERSION, type Manifest, parseManifest } from '../bundle/manifest.ts';
 import { entryName, isSafeName } from '../bundle/names.ts';
 import { syntaxOf } from '../jsonl/formats.ts';
-import { fromTextLines, toTextLines } from '../jsonl/lines.ts';
+import { editTexts } from '../jsonl/lines.ts';
 import { createNeutraliser } from '../rewrite/index.ts';
 import type { SessionFile } from '../session/adapter.ts';
 import { type Contents, findRoots, plainRoots } from './contents.ts';
@@ -14,7 +14,10 @@ import type { Source } from './source.ts';
 export function sourceOfContents(host: Host, contents: Contents, close: () => void): Source {
   const { roots, indexOf } = findRoots(host, contents);
   const neutralise = createNeutraliser(plainRoots(roots));
-  const titles = fromTextLines(neutralise(toTextLines(contents.sessions.map(({ session }) => session.title)), 'json'));
+  const titles = editTexts(
+    contents.sessions.map(({ session }) => session.title),
+    neutralise,
+  );
   const files: SessionFile[] = [];
   const sessions = contents.sessions.map(({ session: { agent, id, project, updatedAt }, files: own }, index) => {
     const folder = `sessions/${agent}/${index}`;

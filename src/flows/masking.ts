@@ -2,7 +2,7 @@ import { adaptersOn } from '../agents/index.ts';
 import { loadConfig } from '../base/config.ts';
 import { workTreeOf } from '../base/git.ts';
 import type { Host } from '../base/host.ts';
-import { fromTextLines, toTextLines } from '../jsonl/lines.ts';
+import { editTexts, toTextLines } from '../jsonl/lines.ts';
 import {
   createMasker,
   createScanner,
@@ -68,9 +68,9 @@ export function maskTexts(
 ): string[] {
   if (texts.length === 0) return [];
   const { rules = {}, secrets } = prepareMasking(host, { adapters: [], projects: [], protect: [], ...scope });
-  const lines = toTextLines(texts);
-  secrets.add(createScanner(rules)(clean ? toTextLines(texts.filter((text) => !clean.has(text))) : lines, 'json'));
-  return fromTextLines(createMasker(secrets.table())(lines, 'json').bytes);
+  secrets.add(createScanner(rules)(toTextLines(texts.filter((text) => !clean?.has(text))), 'json'));
+  const mask = createMasker(secrets.table());
+  return editTexts(texts, (lines) => mask(lines, 'json').bytes);
 }
 
 const SHOWN_TITLE_LENGTH = 120;

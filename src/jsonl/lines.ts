@@ -162,10 +162,18 @@ export function toTextLines(texts: string[]): Buffer {
   return Buffer.from(texts.map((text) => `${JSON.stringify({ text })}\n`).join(''));
 }
 
-export function fromTextLines(lines: Buffer): string[] {
-  return lines
-    .toString()
-    .split('\n')
-    .slice(0, -1)
-    .map((line) => JSON.parse(line).text);
+const TEXTS_AT_A_TIME = 500;
+
+/** What `edit` makes of texts as records. A text that it leaves alone is not copied, since there may be very many. */
+export function editTexts(texts: string[], edit: (lines: Buffer, syntax: 'json') => Buffer): string[] {
+  const edited = [...texts];
+  for (let start = 0; start < texts.length; start += TEXTS_AT_A_TIME) {
+    const before = toTextLines(texts.slice(start, start + TEXTS_AT_A_TIME));
+    const after = edit(before, 'json');
+    for (const [index, line] of (after === before ? [] : after.toString().split('\n').slice(0, -1)).entries()) {
+      const { text } = JSON.parse(line);
+      if (text !== texts[start + index]) edited[start + index] = text;
+    }
+  }
+  return edited;
 }

@@ -1,6 +1,6 @@
 import { BatonError } from '../../base/errors.ts';
 import { MAX_RECORD_BYTES } from '../../base/limits.ts';
-import { Scratch } from '../../base/scratch.ts';
+import { Arena, Scratch } from '../../base/scratch.ts';
 import { totalLength } from '../../base/tally.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
 import { readInto } from '../../jsonl/lines.ts';
@@ -75,15 +75,15 @@ export const SEAL = { name: 'seal', bytesOf: totalLength, start: seal };
 
 async function seal({ table, roots, mtime, total }: SealSetup): Promise<(parts: Part[]) => Promise<Sealed>> {
   const [read, mask, neutralise] = [reader(), createMasker(table), createNeutraliser(roots)];
-  const [zstd, scratch] = [await loadZstd(total), new Scratch()];
+  const [zstd, scratch, edited] = [await loadZstd(total), new Scratch(), new Arena()];
   let maskRest: typeof mask | undefined;
 
   function sealPart({ name, syntax, isClean, bytes: plain }: Part & { bytes: Buffer }) {
     if (!syntax) return { name, bytes: plain, masks: [], passed: mask(plain, 'opaque').passed };
-    const options = { isSession: name.startsWith('sessions/') };
+    const options = { isSession: name.startsWith('sessions/'), scratch: edited };
     const { bytes, masked, passed } = isClean ? { bytes: plain, masked: [], passed: [] } : mask(plain, syntax, options);
     const masks = withContexts(masked, bytes);
-    const neutral = neutralise(bytes, syntax);
+    const neutral = neutralise(bytes, syntax, edited);
     if (!passed.some(({ reason }) => reason === 'root')) return { name, bytes: neutral, masks, passed };
     // What was spared as part of a root, and did not become a token, was no root after all.
     maskRest ??= createMasker({ ...table, protect: [] }, { isNeutral: true });
@@ -92,6 +92,7 @@ async function seal({ table, roots, mtime, total }: SealSetup): Promise<(parts: 
   }
 
   return async (parts) => {
+    edited.clear();
     const entries = read(parts).map(sealPart);
     const oversized = entries.find(({ bytes }) => bytes.length > MAX_RECORD_BYTES);
     if (oversized) throw new BatonError(`With its masks, a record in ${oversized.name} is past baton's size limit.`);

@@ -2,7 +2,7 @@ import { Scratch } from '../../base/scratch.ts';
 import { INVENTORY, MANIFEST, splitSessionFile, splitWorkFile } from '../../bundle/names.ts';
 import { type FilePiece, readingTask } from '../../bundle/workers/open-task.ts';
 import { type Syntax, syntaxOf } from '../../jsonl/formats.ts';
-import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
+import { editTexts } from '../../jsonl/lines.ts';
 import type { ScannerOptions } from '../../redact/index.ts';
 import { findMasks } from '../../redact/masks.ts';
 import { createLocaliser, type PathMap, type Rewriter, type Root } from '../../rewrite/index.ts';
@@ -119,5 +119,5 @@ export function localisers({ roots, destinations, exceptions }: Localising): (fi
 }
 
 export function localisedText(text: string, localise: Rewriter): string {
-  return fromTextLines(localise(toTextLines([text]), 'json'))[0];
+  return editTexts([text], localise)[0];
 }

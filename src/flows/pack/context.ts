@@ -3,7 +3,7 @@ import type { ManifestRoot } from '../../bundle/manifest.ts';
 import { isSafeName, MANIFEST, parseEntryName, splitSessionFile } from '../../bundle/names.ts';
 import { plainRoots } from '../../carriers/contents.ts';
 import { formatOf } from '../../jsonl/formats.ts';
-import { fromTextLines, toTextLines } from '../../jsonl/lines.ts';
+import { editTexts, toTextLines } from '../../jsonl/lines.ts';
 import { createMasker, createScanner, MASK_PATTERN, type MaskTable } from '../../redact/index.ts';
 import { createNeutraliser } from '../../rewrite/index.ts';
 import type { Packing } from './packing.ts';
@@ -49,8 +49,7 @@ export class SealContext {
     this.table = secrets.table();
     this.#mask = createMasker({ ...this.table, protect: [] }, { isNeutral: true });
     const neutralise = createNeutraliser(plainRoots(packing.roots));
-    const leaving = (plain: string[]): string[] =>
-      this.maskTexts(fromTextLines(neutralise(toTextLines(plain), 'json')));
+    const leaving = (plain: string[]): string[] => this.maskTexts(editTexts(plain, neutralise));
     this.neutralTitles = leaving(titles);
     const { message } = packing;
     if (message) this.message = { shown: this.shown([message])[0], neutral: leaving([message])[0] };
@@ -62,14 +61,16 @@ export class SealContext {
 
   /** For texts that leave in the manifest, or in a sync store's index. */
   maskTexts(texts: string[]): string[] {
-    const { bytes, masked, passed } = this.#mask(toTextLines(texts), 'json');
-    this.log.add(MANIFEST, masked, passed);
-    return fromTextLines(bytes);
+    return editTexts(texts, (lines) => {
+      const { bytes, masked, passed } = this.#mask(lines, 'json');
+      this.log.add(MANIFEST, masked, passed);
+      return bytes;
+    });
   }
 
   /** For texts that are only shown here. */
   shown(texts: string[]): string[] {
-    return fromTextLines(this.#mask(toTextLines(texts), 'json').bytes);
+    return editTexts(texts, (lines) => this.#mask(lines, 'json').bytes);
   }
 
   /** The name under which a file, or a part of one, leaves. */

@@ -9,7 +9,7 @@ import { isMachine } from '../../carriers/git/project.ts';
 import type { SyncStore } from '../../carriers/git/store.ts';
 import { syntaxOf } from '../../jsonl/formats.ts';
 import type { Json } from '../../jsonl/json.ts';
-import { fromTextLines, LINE_FEED, toTextLines } from '../../jsonl/lines.ts';
+import { editTexts, LINE_FEED } from '../../jsonl/lines.ts';
 import { mapRecords } from '../../jsonl/records.ts';
 import { createLocaliser, type Rewriter, type Root } from '../../rewrite/index.ts';
 import { accountAdapter, agentOf } from '../../session/accounts.ts';
@@ -73,7 +73,7 @@ export class Assembler {
   }
 
   titleOf({ push, session }: Version): string {
-    return fromTextLines(this.#localiserOf(push)(toTextLines([session.title]), 'json'))[0];
+    return editTexts([session.title], this.#localiserOf(push))[0];
   }
 
   /** Part of a pushed file, in this machine's paths. */

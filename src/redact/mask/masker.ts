@@ -1,3 +1,4 @@
+import type { Scratch } from '../../base/scratch.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
 import { findMasks, formatMask } from '../masks.ts';
 import { matchEnd } from '../patterns.ts';
@@ -229,6 +230,8 @@ function hitFinderFor(secrets: MaskTable['secrets']): HitFinder {
 interface MaskingOptions {
   /** An agent would refuse a number of its own as text, so that becomes 0. In any other file the mask must show. */
   isSession?: boolean;
+  /** Memory for the result. */
+  scratch?: Scratch;
   onMask?(place: MaskPlace): void;
 }
 
@@ -273,7 +276,7 @@ export function createMasker(
     return hidden.length > 0 ? merge(text, [...edits, ...hidden].sort(byPlace), pass) : edits;
   }
 
-  return (bytes, syntax, { isSession = false, onMask } = {}) => {
+  return (bytes, syntax, { isSession = false, scratch, onMask } = {}) => {
     const counts = new Map<Secret, number>();
     const passed = new Map<string, Passed>();
     const pass: Pass = ({ target: { secret } }, reason) => {
@@ -292,8 +295,9 @@ export function createMasker(
         copied = offset + range[1];
       }
     }
+    output.push(bytes.subarray(copied));
     return {
-      bytes: output.length > 0 ? Buffer.concat([...output, bytes.subarray(copied)]) : bytes,
+      bytes: output.length > 1 ? (scratch?.join(output) ?? Buffer.concat(output)) : bytes,
       masked: [...counts].map(([{ n, kind }, count]) => ({ n, kind, count })),
       passed: [...passed.values()],
     };
