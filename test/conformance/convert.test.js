@@ -9,10 +9,12 @@ import { planIncoming } from '../../src/flows/land/sessions.ts';
 import { convert, land, listSessions, pack } from '../../src/index.ts';
 import { planUndo, undo } from '../../src/journal/index.ts';
 import { fromShared } from '../../src/session/tools.ts';
-import { agents } from '../support/agents.js';
+import { withExample } from '../example-agent/support.js';
+import { agents as builtIn } from '../support/agents.js';
 import { machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 
+const agents = withExample(builtIn);
 const MAIN = ['claude', 'codex', 'opencode'];
 
 /** Every direction among the main three, and for the others, to and from Claude Code. */

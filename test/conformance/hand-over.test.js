@@ -3,11 +3,13 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadAdapter, registrationOf } from '../../src/agents/index.ts';
 import { land, listSessions, listTurns, undoOperation } from '../../src/index.ts';
-import { agents } from '../support/agents.js';
+import { withExample } from '../example-agent/support.js';
+import { agents as builtIn } from '../support/agents.js';
 import { itemsOf, packed, spoken, twoMachines } from '../support/handover.js';
 import { fakeSecret, machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 
+const agents = withExample(builtIn);
 const WORDS = ['PLUM', 'OTTER', 'HERON', 'WALRUS'];
 const adapters = Object.fromEntries(await Promise.all(agents.map(async ({ name }) => [name, await loadAdapter(name)])));
 const titlesOn = async ({ host }) => (await listSessions({ host })).sessions.map(({ title }) => title);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { listSessions, moveProject } from '../../src/index.ts';
 import { planUndo, undo } from '../../src/journal/index.ts';
+import { withExample } from '../example-agent/support.js';
 import { agents } from '../support/agents.js';
 import { fakeSecret, machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
@@ -10,7 +11,7 @@ import { lacks } from '../support/programs.js';
 /** A database is compared by its rows and a compressed log by its lines, which `store.dump` gives. */
 const NOT_BYTES = /^\.local(\/state(\/baton.*)?)?$|\.(db|sqlite|vscdb|zstd)(-wal|-shm)?$/;
 
-describe.each(agents)('$name', ({ store }) => {
+describe.each(withExample(agents))('$name', ({ store }) => {
   async function setUp() {
     const alex = machine();
     await store.prepare?.(alex);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { land, listSessions, pack } from '../../src/index.ts';
 import { planUndo, undo } from '../../src/journal/index.ts';
+import { withExample } from '../example-agent/support.js';
 import { agents } from '../support/agents.js';
 import { fakeSecret, machine } from '../support/machine.js';
 
@@ -17,7 +18,7 @@ async function handOver(from, to, options, landOptions) {
 const undoLast = async ({ host }) => undo(host, await planUndo(host));
 const count = (text, word) => text.split(word).length - 1;
 
-describe.each(agents)('$name', ({ name, store }) => {
+describe.each(withExample(agents))('$name', ({ name, store }) => {
   async function setUp() {
     const [alex, sam] = [machine('alex', 'work/app'), machine('sam', 'dev/web')];
     for (const each of [alex, sam]) await store.prepare?.(each);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { syncInit, syncPush, syncStatus } from '../../src/index.ts';
 import { planUndo, undo } from '../../src/journal/index.ts';
+import { withExample } from '../example-agent/support.js';
 import { agents } from '../support/agents.js';
 import { fakeSecret } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
@@ -20,7 +21,7 @@ async function clones(...places) {
   return machines;
 }
 
-describe.each(agents)('sync for $name', ({ name, store }) => {
+describe.each(withExample(agents))('sync for $name', ({ name, store }) => {
   test('carries a session and its growth between three clones, and keeps both sides of a divergence', async () => {
     const [alex, sam, kim] = await clones(['alex', 'work/app'], ['sam', 'dev/web'], ['kim', 'code/my app']);
     for (const each of [alex, sam, kim]) await store.prepare?.(each);
