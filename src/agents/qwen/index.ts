@@ -11,7 +11,9 @@ import type { LogSession } from '../../session/stores/logs.ts';
 import { isTitle } from './filter.ts';
 import { format } from './format.ts';
 import { dataDir, folderName, isId, LINKS, runtimeDir } from './layout.ts';
-import { describe, files, idInside, logs, strays, upkeep } from './store.ts';
+import { isOldChat, listOldChats, oldChats, replacingOldChat, transcriptOf } from './old-chats.ts';
+import { describe, files, idInside, logs } from './store.ts';
+import { upkeep } from './upkeep.ts';
 
 function memoryOf(host: Host, project: string): string {
   const override = !host.store?.root && host.env.QWEN_CODE_MEMORY_BASE_DIR;
@@ -38,7 +40,9 @@ const extras: ExtraSource[] = [
 
 /** Unless the first record has the project's directory and the file's id, Qwen Code silently starts a new session. */
 function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
-  const prepared = arrivals.map((each) => ({ ...each, sourceId: idInside(each.files[0].path) ?? each.sourceId }));
+  const prepared = arrivals.map((each) =>
+    replacingOldChat({ ...each, sourceId: idInside(each.files[0].path) ?? each.sourceId }, context.stage),
+  );
   return logs.land(prepared, context, (name, { project }) => ({
     header: name === TRANSCRIPT ? { cwd: project } : undefined,
     asideId: (record) => (isTitle(record) ? record.text(LINKS.id) : undefined),
@@ -57,8 +61,12 @@ export const adapter = logAdapter(logs, {
     dataDir,
     folderName,
     extras,
-    files,
-    strays,
+    list(host, wanted, scan) {
+      const current = logs.list(host, wanted, scan);
+      return [...current, ...listOldChats(host, current, wanted, scan)];
+    },
+    files: (host, session, scan) => (isOldChat(session) ? [transcriptOf(session)] : files(host, session, scan)),
+    strays: (host, listed) => [...logs.strays(host, listed), ...oldChats.strays(host, listed)],
     openTranscript(path) {
       const id = firstRecord(readHead(path), (record) => {
         const message = record.get('message');

@@ -26,6 +26,10 @@ export function projectsDir(host: Host): string {
   return join(runtimeDir(host), 'projects');
 }
 
+/** Holds a folder for each project, named by the hash of its path, with its prompt history and saved chats. */
+export const scratchDir = (host: Host): string => join(runtimeDir(host), 'tmp');
+export const trustFile = (host: Host): string => join(dataDir(host), 'trustedFolders.json');
+
 /** Qwen Code folds case on Windows wherever it makes a name from a path. */
 export function folded(project: string): string {
   return osOfPath(project) === 'windows' ? project.toLowerCase() : project;
