@@ -2,6 +2,7 @@ import { closeSync, lstatSync, openSync } from 'node:fs';
 import { crc32 } from 'node:zlib';
 import { DamagedBundleError } from '../base/errors.ts';
 import { MAX_RECORD_BYTES } from '../base/limits.ts';
+import { Scratch } from '../base/scratch.ts';
 import { readAt } from '../jsonl/lines.ts';
 import type { Zstd } from './zstd.ts';
 
@@ -81,8 +82,10 @@ export function decodeFrame(zstd: Zstd, labelled: Buffer): Buffer {
   return unpackFrame(zstd, labelled.subarray(LABEL_BYTES), readLabel(labelled, 0));
 }
 
+const packedFrames = new Scratch();
+
 export function readFrame(zstd: Zstd, descriptor: number, frame: Frame): Buffer {
-  return unpackFrame(zstd, readAt(descriptor, frame.offset, frame.packedBytes), frame);
+  return unpackFrame(zstd, readAt(descriptor, frame.offset, frame.packedBytes, packedFrames), frame);
 }
 
 function unpackFrame(zstd: Zstd, packed: Buffer, frame: Frame): Buffer {

@@ -1,3 +1,4 @@
+import { release } from '../../base/release.ts';
 import { asBuffer } from '../../jsonl/lines.ts';
 import { type Frame, readFrame } from '../frames.ts';
 import { INVENTORY, parseEntryName } from '../names.ts';
@@ -7,7 +8,7 @@ import type { Task } from './pool.ts';
 
 /**
  * What one job reads: frames of a bundle, or a piece that had to be unpacked in order.
- * If it `isWhole`, it has all of each session and file in it.
+ * If it `isWhole`, it has all of each session and file in it, and a piece's bytes last only until the next piece.
  */
 export type Portion = { descriptor: number; frames: Frame[]; isWhole: boolean } | Piece;
 
@@ -38,7 +39,7 @@ export function readingTask<Setup, Output>(
         const entries: Piece[] = [];
         async function* pieces(): AsyncGenerator<FilePiece> {
           for await (const { name, bytes, digest } of piecesOf(portion)) {
-            entries.push({ name, bytes: name === INVENTORY ? bytes : NOTHING, digest });
+            entries.push({ name, bytes: name === INVENTORY ? Buffer.from(bytes) : NOTHING, digest });
             yield { file: parseEntryName(name).file, bytes: asBuffer(bytes) };
           }
         }
@@ -50,7 +51,11 @@ export function readingTask<Setup, Output>(
 
 async function* piecesOf(portion: Portion): AsyncGenerator<Piece> {
   if (!('frames' in portion)) return yield portion;
-  for (const frame of portion.frames) yield* piecesIn(portion.descriptor, frame);
+  for (const frame of portion.frames) {
+    const plain = readFrame(await loadZstd(), portion.descriptor, frame);
+    yield* fromTar([plain]);
+    if (portion.isWhole) release(plain);
+  }
 }
 
 export async function* piecesIn(descriptor: number, frame: Frame): AsyncGenerator<Piece> {
