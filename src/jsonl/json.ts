@@ -146,12 +146,14 @@ export class Json {
 
   #find(key: string): number {
     if (!this.isObject) return -1;
-    const { slots, hasOddKey } = this.#tape;
+    const { bytes, slots, hasOddKey } = this.#tape;
     const stop = slots[this.#slot + NEXT];
     const quotedLength = key.length + 2;
+    const first = key.length > 0 ? key.charCodeAt(0) : QUOTE;
     let found = -1;
     for (let slot = this.#slot + SLOT; slot < stop; slot = slots[slot + NEXT]) {
-      const mayFit = hasOddKey || slots[slot + KEY_END] - slots[slot + KEY_START] === quotedLength;
+      const start = slots[slot + KEY_START];
+      const mayFit = hasOddKey || (slots[slot + KEY_END] - start === quotedLength && bytes[start + 1] === first);
       if (mayFit && this.#keyIs(slot, key)) found = slot;
     }
     return found;

@@ -49,14 +49,15 @@ export function dropRepeatedKeys(tape: Tape, edits: Edits): void {
 const lastSeenIn = new Float64Array(1 << 14);
 let objects = 0;
 
-/** Rules out nearly every object without making a string, by the length and three bytes of each key. */
-function mayRepeat({ bytes, slots }: Tape, object: number): boolean {
+/** Rules out nearly every object without making a string, by a hash of each key. */
+function mayRepeat({ bytes, words, slots }: Tape, object: number): boolean {
   objects++;
   for (let slot = object + SLOT; slot < slots[object + NEXT]; slot = slots[slot + NEXT]) {
-    const start = slots[slot + KEY_START];
-    const length = slots[slot + KEY_END] - start;
-    const sample = bytes[start + 1] | (bytes[start + (length >> 1)] << 8) | (bytes[start + length - 2] << 16);
-    const hash = Math.imul(sample | (length << 24), -0x61c8864f) >>> 18;
+    const end = slots[slot + KEY_END];
+    let mixed = bytes[end - 2];
+    for (let at = slots[slot + KEY_START]; at + 4 <= end; at += 4)
+      mixed = Math.imul(mixed ^ words.getInt32(at, true), -0x61c8864f) ^ (mixed >>> 15);
+    const hash = Math.imul(mixed, -0x61c8864f) >>> 18;
     if (lastSeenIn[hash] === objects) return true;
     lastSeenIn[hash] = objects;
   }

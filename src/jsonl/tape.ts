@@ -30,13 +30,13 @@ export class Tape {
   /** Whether some key has an escape or is not ASCII, so that comparing bytes is not enough. */
   hasOddKey = false;
   readonly bytes: Buffer;
-  readonly #words: DataView;
+  readonly words: DataView;
   #used = 0;
   #end = 0;
 
   constructor(bytes: Buffer) {
     this.bytes = bytes;
-    this.#words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 
   /** Indexes the text between two offsets, whose top value is then at slot 0. False if it is not JSON. */
@@ -127,7 +127,7 @@ export class Tape {
 
   #nextQuote(from: number): number {
     const bytes = this.bytes;
-    const words = this.#words;
+    const words = this.words;
     const end = this.#end;
     const stop = Math.min(end - 3, from + LONG_STRING);
     let at = from;
@@ -144,7 +144,7 @@ export class Tape {
 
   #scalar(start: number): number {
     const bytes = this.bytes;
-    const words = this.#words;
+    const words = this.words;
     const end = this.#end;
     // The first four letters of true, null and false, and then plain integers, are nearly all that occurs.
     const word = start + 4 <= end ? words.getInt32(start, true) : 0;
