@@ -54,6 +54,10 @@ export function startOfPath(text: string, body: number, place: Place): number {
   return head !== undefined && breaksBefore(text, body - head.length, place) ? body - head.length : -1;
 }
 
+export function startsWord(text: string, at: number): boolean {
+  return at === 0 || ALWAYS_BREAKS[text.charCodeAt(at - 1)] === 1 || text.startsWith('\\n', at - 2);
+}
+
 function startOnDrive(text: string, body: number, place: Place): number {
   if (body > 2 && text[body - 1] === ':' && ALWAYS_BREAKS[text.charCodeAt(body - 3)]) {
     return text[body - 2].toLowerCase() === place.drive ? body - 2 : -1;

@@ -3,6 +3,7 @@ import { backslashesBefore } from '../base/byte-strings.ts';
 import { backslashesAt, matchesAt } from './escapes.ts';
 import type { Place } from './places.ts';
 import { nextMarker } from './tokens.ts';
+import { wornForms } from './worn.ts';
 
 /** Returns the first candidate whose needle lies at or after `from`, or the text's length. */
 type Search = (text: string, from: number) => number;
@@ -21,10 +22,20 @@ function searchFor(needle: string, locate: (text: string, at: number) => number)
   };
 }
 
-function searchSlashes(opens: Uint8Array): Search {
+/** In a table by the byte after a slash: it can open a body, or the name in a rootless `home/NAME`. */
+const OPENS_BODY = 1;
+const OPENS_USER = 2;
+
+/** It also finds `home/`, whose letters are too common for a search of its own. */
+function searchSlashes(opens: Uint8Array, users: string[]): Search {
+  const table = opens.slice();
+  for (const user of users) table[Buffer.from(user)[0]] |= OPENS_USER;
   return (text, from) => {
     for (let at = text.indexOf('/', from); at >= 0; at = text.indexOf('/', at + 1)) {
-      if (at + 1 < text.length && !opens[text.charCodeAt(at + 1)]) continue;
+      const next = at + 1 < text.length ? table[text.charCodeAt(at + 1)] : OPENS_BODY;
+      if (next === 0) continue;
+      if (next & OPENS_USER && at - 4 >= from && text.startsWith('home', at - 4)) return at - 4;
+      if (next === OPENS_USER) continue;
       const start = at - backslashesBefore(text, at);
       if (start >= from) return start;
     }
@@ -65,13 +76,18 @@ function searchesForNames(places: Place[]): Search[] {
 
 /** `opens` tells which bytes can follow a body's first separator. */
 export function searchesFor(places: Place[], opens: Uint8Array, json: boolean): Search[] {
+  const worn = places.flatMap(wornForms).map(({ body }) => body);
+  const users = worn.flatMap((body) => (body.startsWith('home/') ? body.slice('home/'.length) : []));
   const searches = [
-    searchSlashes(opens),
+    searchSlashes(opens, users),
     nextMarker,
     searchFor('%', (text, at) => (matchesAt(ENCODED_SEPARATOR, text, at) ? at : -1)),
     searchFor('F', locateEscapedSlash),
     ...searchesForNames(places),
   ];
+  if (worn.some((body) => body.startsWith('Users'))) {
+    searches.push(searchFor('Users', (text, at) => (text[at - 1] === '/' ? -1 : at)));
+  }
   // Windows reaches Linux folders too, through \\wsl$.
   if (places.some(({ os, volume }) => os === 'windows' || (os === 'linux' && volume === 'posix'))) {
     searches.push(searchBackslashes(opens, json ? '\\\\' : '\\'));

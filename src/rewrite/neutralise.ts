@@ -1,5 +1,5 @@
 import { backslashesBefore } from '../base/byte-strings.ts';
-import { endsName, startOfPath, startsBase64 } from './boundaries.ts';
+import { endsName, startOfPath, startsBase64, startsWord } from './boundaries.ts';
 import { isDistinctName, searchesFor } from './candidates.ts';
 import { fitsJsonString, matchesAt, SEPARATOR, SLASH } from './escapes.ts';
 import { foldName, isAbsolutePath } from './paths.ts';
@@ -9,6 +9,7 @@ import { inSlices, type LineRewriter, type Rewriter, remember } from './rewriter
 import { isShort, namesFolder } from './short-roots.ts';
 import { ESCAPED_MARKER, MARKER, tokenFor } from './tokens.ts';
 import { Trie } from './trie.ts';
+import { type WornForm, wornForms } from './worn.ts';
 
 /**
  * Replaces every spelling of the roots with a token. The longest root wins, and of two equal ones the first.
@@ -26,6 +27,7 @@ export function lineNeutraliser(roots: readonly Root[], json: boolean): LineRewr
 /** A place, and the token for the spelling in which it was last seen. */
 interface Candidate {
   place: Place;
+  worn: WornForm | undefined;
   spelling: string;
   token: string | null;
 }
@@ -61,9 +63,12 @@ class Neutraliser {
       .filter(({ volume, written }) => (volume === 'name' ? /[^-]/.test(written) : isAbsolutePath(written)))
       .sort((a, b) => +a.id.includes('.') - +b.id.includes('.'));
     for (const place of places) {
-      const candidate = { place, spelling: '', token: null };
+      const candidate = { place, worn: undefined, spelling: '', token: null };
       this.#trie.add(place.body, candidate);
       if (isDistinctName(place)) this.#trie.add(place.written, candidate);
+    }
+    for (const place of places) {
+      for (const worn of wornForms(place)) this.#trie.add(worn.body, { place, worn, spelling: '', token: null });
     }
     const opens = Uint8Array.from({ length: 256 }, (_, byte) => +this.#trie.mayOpenWith(byte));
     this.#searches = searchesFor(places, opens, json);
@@ -108,18 +113,18 @@ class Neutraliser {
       const end = trie.ends[found];
       const rivals = trie.found[found];
       for (const candidate of rivals.length > 1 && matchesAt(HOME_FILE, text, end) ? homeFirst(rivals) : rivals) {
-        const { place } = candidate;
-        const start = place.volume === 'name' ? startOfName(text, body) : startOfPath(text, body, place);
-        if (start < floor || !this.#standsWhole(text, start, end, place, quoting)) continue;
+        const start = startOf(text, body, candidate);
+        if (start < floor || !this.#standsWhole(text, start, end, candidate, quoting)) continue;
         const spelling = text.slice(start, end);
         if (spelling !== candidate.spelling) {
           candidate.spelling = spelling;
-          candidate.token = this.#tokenOf(place, spelling, Math.max(0, body - start), rivals);
+          candidate.token = this.#tokenOf(candidate, spelling, Math.max(0, body - start), rivals);
         }
         if (!candidate.token) continue;
         this.#start = start;
         this.#end = end;
-        if (this.#json && text[end] === '"' && text[start - 1] === '"' && start <= body && !isVolumeTop(place)) {
+        const fillsString = this.#json && text[end] === '"' && text[start - 1] === '"';
+        if (fillsString && start <= body && !isVolumeTop(candidate.place)) {
           this.#repeated = { quoted: text.slice(start - 1, end + 1), body: body - start, token: candidate.token };
         }
         return candidate.token;
@@ -128,9 +133,10 @@ class Neutraliser {
     return undefined;
   }
 
-  #standsWhole(text: string, start: number, end: number, place: Place, quoting: Quoting): boolean {
+  #standsWhole(text: string, start: number, end: number, { place, worn }: Candidate, quoting: Quoting): boolean {
     if (this.#json && backslashesBefore(text, start) % 2 === 1) return false;
-    if (place.isPrefix && text[end] === '-') return true;
+    if ((place.isPrefix && text[end] === '-') || worn?.kind === 'squashed') return true;
+    if (worn?.kind === 'clipped') return text.startsWith('...', end);
     if (isVolumeTop(place)) {
       // Every absolute path lies below `/`, and most have nothing to do with the project.
       return place.volume === 'drive' || (matchesAt(AFTER_QUOTE, text, end - 1) && quoting.extentAt(start) === 'field');
@@ -149,12 +155,13 @@ class Neutraliser {
   }
 
   /** Null when the root's own system would take the spelling for another folder. */
-  #tokenOf(place: Place, spelling: string, body: number, rivals: Candidate[]): string | null {
+  #tokenOf({ place, worn }: Candidate, spelling: string, body: number, rivals: Candidate[]): string | null {
     const key = `${place.id} ${spelling}`;
     const known = this.#tokens.get(key);
     if (known !== undefined) return known;
     const yields = spelling !== place.written && rivals.some((rival) => isNamed(rival.place, spelling));
-    const fits = !yields && spells(place, spelling, body, this.#json) && (!this.#json || fitsJsonString(spelling));
+    const named = worn ? { ...place, body: worn.body } : place;
+    const fits = !yields && spells(named, spelling, body, this.#json) && (!this.#json || fitsJsonString(spelling));
     return remember(this.#tokens, key, fits ? tokenFor(place, spelling, this.#json) : null);
   }
 }
@@ -166,6 +173,11 @@ function homeFirst(rivals: Candidate[]): Candidate[] {
 
 function isNamed(place: Place, spelling: string): boolean {
   return place.volume === 'name' && place.written === spelling;
+}
+
+function startOf(text: string, body: number, { place, worn }: Candidate): number {
+  if (worn?.kind === 'rootless') return startsWord(text, body) ? body : -1;
+  return place.volume === 'name' ? startOfName(text, body) : startOfPath(text, body, place);
 }
 
 function startOfName(text: string, body: number): number {

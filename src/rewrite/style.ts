@@ -55,7 +55,7 @@ export function styleOf(spelling: string, place: Place, json: boolean): Style {
   return {
     lead: server ? lead : lead + (lead && place.volume !== 'posix' ? '' : extra),
     windows: osOfPath(place.written) === 'windows' && (place.volume !== 'posix' || server),
-    backslashTail: drive !== undefined || server,
+    backslashTail: drive !== undefined || server || (place.volume === 'drive' && !forward),
     long: long !== undefined,
     mount: place.volume === 'drive' ? mount : undefined,
     colon: drive?.slice(1) ?? (separator[0] === '%' ? '%3A' : ':'),

@@ -431,3 +431,40 @@ table(
     ['`cd C:\\Users\\Jo Doe\\a` b\\c', '`cd /home/jo/a` b\\c'],
   ],
 );
+
+table(
+  'forms of a Windows home that have lost a part',
+  [
+    [r`C:\Users\alexandra\app`, L],
+    [r`C:\Users\alexandra`, '/home/sam'],
+    [r`C:\Users\jo.müller`, '/home/jo'],
+    [r`C:\Users\kim`, '/home/lou'],
+  ],
+  [
+    [r`to C:\Users\ALEXAN~1\AppData\Local\Temp\a.txt`, 'to /home/sam/AppData/Local/Temp/a.txt'],
+    ['ls /c/Users/ALEXAN~1/app/src', `ls ${L}/src`],
+    [r`C:\Users\JO~1.MLL\x`, '/home/jo/x'],
+    [r`(C:\Users\alexan...\src\a.ts:String)`, r`(/home/sam...\src\a.ts:String)`],
+    ['cd: C:Usersalexandraapp: No such file', `cd: ${L}: No such file`],
+    ['cd: c:UserskimDownloads: No such file', 'cd: /home/louDownloads: No such file'],
+    [r`M Users\alexandra\app\src\a.ts`, `M ${L}/src/a.ts`],
+    [r`C:\Users\ALEXAN~2\x C:\Users\KIM~1\x C:\Users\alexan\x C:\Users\alexander\x`],
+    [r`D:Usersalexandraapp Usersalexandraapp D:\Users\alexandra\app D:\old\Users\alexandra\app`],
+  ],
+);
+
+table(
+  'a project without its first slash',
+  [
+    [P, L],
+    ['/home/henk/app', '/srv/web'],
+    ['/home/henk/.claude', '/home/sam/.claude'],
+    ['/home/henk', '/home/sam'],
+  ],
+  [
+    ['Users/alex/work/app/a.ts', `${L}/a.ts`],
+    ['Updated:\nhome/henk/app/a.ts and /home/henk/app/b.ts', 'Updated:\n/srv/web/a.ts and /srv/web/b.ts'],
+    ['home/henk/default.nix home/henk/.claude/settings.json home/henk/app2'],
+    ['backup/home/henk/app myhome/henk/app old/Users/alex/work/app'],
+  ],
+);
