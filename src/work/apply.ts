@@ -9,7 +9,7 @@ import type { Change } from '../journal/changes.ts';
 import { StalePlanError } from '../journal/errors.ts';
 import type { Stage } from '../journal/stage.ts';
 import { findMasks } from '../redact/masks.ts';
-import { putText } from '../session/stores/documents.ts';
+import { putText } from '../session/stores/landing.ts';
 import { changesOf, type Parcel, type WorkIndex } from './format.ts';
 import { grantMatcher } from './grants.ts';
 import { removedBy } from './merge.ts';

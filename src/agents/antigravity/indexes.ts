@@ -7,7 +7,7 @@ import type { Change } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
-import { putText } from '../../session/stores/documents.ts';
+import { putText } from '../../session/stores/landing.ts';
 import { editLog, moveFields, removeFiles } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { changeRows, unknownSchema } from '../../session/stores/tables.ts';

@@ -16,11 +16,10 @@ import type {
   SessionFile,
 } from '../../session/adapter.ts';
 import { gainedSince } from '../../session/lineage.ts';
-import { chain, freshTime, withHeader } from '../../session/stores/landing.ts';
+import { chain, timesOf, withHeader } from '../../session/stores/landing.ts';
 import { compactionOf, type Message, messagesIn, objectIn, readDocument, spelled } from './documents.ts';
 import { MESSAGES, type Places, placesOf, subagentOf } from './layout.ts';
-import { deleteRows } from './rows.ts';
-import { type ClineSession, NO_MODEL, transcriptOf } from './store.ts';
+import { type ClineSession, deleteRows, NO_MODEL, transcriptOf } from './store.ts';
 
 /** Shaped as Cline's own: a time in milliseconds, here a past one, and five characters. */
 export function deriveId(seed: string): string {
@@ -30,9 +29,9 @@ export function deriveId(seed: string): string {
 }
 
 export function land(arrivals: Arrival<ClineSession>[], context: LandContext): ArrivalChanges {
-  const now = Date.now();
+  const times = timesOf(arrivals);
   const sessions = arrivals.map((arrival, index) => {
-    const time = Math.round(arrival.date ?? freshTime(index, arrivals.length, now));
+    const time = Math.round(times[index]);
     const places = placesOf(context.host, arrival.id);
     if (!arrival.local && holdsMessages(places.messages))
       return { changes: [], pending: `Cline has a session in ${places.folder} that baton cannot read. Move it away.` };

@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { pathsBelow } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import { textAt } from '../../base/loose-json.ts';
 import { isAlive } from '../../base/processes.ts';
@@ -8,17 +7,25 @@ import { editSettings, replaceStrings, type Settings } from '../../base/settings
 import type { Change } from '../../journal/changes.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ChangeContext, Problem, ProjectMove, Session, Upkeep } from '../../session/adapter.ts';
-import { editText } from '../../session/stores/documents.ts';
 import { newestOf, sessionsIn } from '../../session/stores/logs.ts';
-import { editFile, removeFiles } from '../../session/stores/moving.ts';
+import { editFile, editText, removeFolder } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { knownByProcess, workingFolders } from '../../session/stores/working-folders.ts';
 import type { Unmasking } from '../../session/unmasking.ts';
 import { objectIn, readDocument, spelled } from './documents.ts';
 import { writeSession } from './land.ts';
 import { placesIn, placesOf, sessionsDir } from './layout.ts';
-import { deleteRows, rowsOf, updateRows } from './rows.ts';
-import { type ClineSession, list, listTasks, subagentsOf, taskFolders, transcriptOf } from './store.ts';
+import {
+  type ClineSession,
+  deleteRows,
+  list,
+  listTasks,
+  rowsOf,
+  subagentsOf,
+  taskFolders,
+  transcriptOf,
+  updateRows,
+} from './store.ts';
 import { historyIn, readHistory } from './tasks.ts';
 
 /** The hub outlives its clients, in the folder of the first. */
@@ -105,10 +112,7 @@ function rename(session: ClineSession, title: string, context: ChangeContext): C
 /** A task of the same id goes too, or it would take the session's place. */
 function remove({ id, path }: ClineSession, context: ChangeContext): Change[] {
   const transcripts = [path, ...listTasks(context.host, (each) => each === id).map((task) => task.path)];
-  const files = [...new Set(transcripts.map((each) => dirname(each)))].flatMap((folder): Change[] => [
-    ...removeFiles(pathsBelow(folder)),
-    { kind: 'remove-folder', path: folder },
-  ]);
+  const files = [...new Set(transcripts.map((each) => dirname(each)))].flatMap(removeFolder);
   const entries = taskFolders(context.host).flatMap((folder) => {
     const tasks = new Scan().read(folder, () => readHistory(historyIn(folder))) ?? [];
     const others = tasks.filter((task) => String(task.id) !== id);

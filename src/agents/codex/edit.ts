@@ -1,20 +1,45 @@
 import type { Database } from '../../base/sqlite.ts';
-import type { Zstd } from '../../bundle/zstd.ts';
+import { loadZstd, type Zstd } from '../../bundle/zstd.ts';
 import type { Change, Row, RowChange } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
 import { LINE_FEED } from '../../jsonl/lines.ts';
 import { editRecords } from '../../jsonl/records.ts';
+import type { ChangeContext } from '../../session/adapter.ts';
+import { changeRows } from '../../session/stores/tables.ts';
 import type { BatchEdit } from '../../session/unmasking.ts';
 import type { Catalog } from './catalog.ts';
-import { columnNames } from './database.ts';
+import { columnNames, databasesOf, readIfMade } from './database.ts';
 import { isCompressed, isDocument, type Rollout } from './layout.ts';
 import { kindOf } from './records.ts';
 import { readRollout } from './rollout.ts';
 
 // Edits to rollouts that are in place. Forks and the projection hold byte offsets into them, which have to follow.
 
+/** What else changes in each of the databases. `edited` are the ids of the rollouts that change. */
+interface RowEdits {
+  index(database: Database): RowChange[];
+  projection?(database: Database, edited: string[]): RowChange[];
+}
+
+/** The changes that edit threads in their rollouts, and keep Codex's databases in step. */
+export async function editThreads(
+  catalog: Catalog,
+  editOf: (thread: string) => BatchEdit | undefined,
+  { host, stage }: ChangeContext,
+  rows: RowEdits,
+): Promise<Change[]> {
+  const { index, projection } = databasesOf(host);
+  const { changes, shifted } = editRollouts(catalog, editOf, stage, await loadZstd());
+  const inIndex = readIfMade(index, rows.index) ?? [];
+  const inProjection = readIfMade(projection, (database) => [
+    ...shiftProjection(database, shifted),
+    ...(rows.projection?.(database, [...shifted.keys()]) ?? []),
+  ]);
+  return [...changes, ...changeRows(index, inIndex, stage), ...changeRows(projection, inProjection ?? [], stage)];
+}
+
 /** A fork holds a byte offset into its parent, and may be in another project. So parents go first, and forks follow. */
-export function editRollouts(
+function editRollouts(
   catalog: Catalog,
   editOf: (thread: string) => BatchEdit | undefined,
   stage: Stage,
@@ -70,7 +95,7 @@ export function rowUpdate(table: string, key: Row, before: Row, after: Row): Row
 }
 
 /** Deleting the projection instead would blank the turns that forks and reverts inherit. */
-export function shiftProjection(database: Database, shifted: ReadonlyMap<string, Offsets>): RowChange[] {
+function shiftProjection(database: Database, shifted: ReadonlyMap<string, Offsets>): RowChange[] {
   const tables = { thread_history_projection_state: ['thread_id'], thread_turns: ['thread_id', 'turn_id'] };
   return Object.entries(tables).flatMap(([table, keys]) => {
     const columns = [...columnNames(database, table)].filter((name) => /^\w+_byte_offset$/.test(name));

@@ -8,7 +8,7 @@ import { LINE_FEED } from '../../jsonl/lines.ts';
 import type { Address, Arrival, ArrivalChanges, LandContext, SessionFile } from '../../session/adapter.ts';
 import { isNewer } from '../../session/drift.ts';
 import { Drafts } from '../../session/extras/drafts.ts';
-import { chain, freshTime, isCutShort } from '../../session/stores/landing.ts';
+import { chain, createOrReplace, isCutShort, timesOf } from '../../session/stores/landing.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { aboutOf, type Receiver, subagentIdIn, type Thread, threadsOf } from './arrival.ts';
 import { Catalog, unlessUnreadable } from './catalog.ts';
@@ -81,10 +81,8 @@ export function land(arrivals: Arrival[], context: LandContext): ArrivalChanges 
   const version = installedVersion(context);
   const oldVersion = version && isNewer(READS_PAGINATED, version) ? version : undefined;
   const plan: Plan = { ...receiver, oldVersion, stage, schema, rows: [], names: [], rewritten: [] };
-  const now = Date.now();
-  const sessions = arrivals.map((each, index) =>
-    landSession(each, each.date ?? freshTime(index, arrivals.length, now), plan),
-  );
+  const times = timesOf(arrivals);
+  const sessions = arrivals.map((each, index) => landSession(each, times[index], plan));
 
   if (receiver.leavesProvider && isUnused && plan.rows.length > 0) plan.rows.push(SCAN_AGAIN);
   const changes: Change[] = [
@@ -165,12 +163,7 @@ function create({ id, file, name, isArchived, isTrusted, updatedAt }: Thread, pl
     ? `the provider "${header.provider}"`
     : 'the provider that is set when it next starts';
   if (!isTrusted) notes.add(`Codex will resume on ${provider}, under your own sandbox and approval settings.`);
-  const before = remains && stampOf(remains);
-  return [
-    before
-      ? { kind: 'replace', path, staged, mtimeMs: updatedAt, before }
-      : { kind: 'create', path, staged, mtimeMs: updatedAt },
-  ];
+  return [createOrReplace(path, staged, remains ? stampOf(remains) : undefined, updatedAt)];
 }
 
 function update(thread: Thread, local: Rollout, plan: Plan): Change[] {

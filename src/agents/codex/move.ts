@@ -1,6 +1,5 @@
 import { join } from 'node:path';
 import type { Database } from '../../base/sqlite.ts';
-import { loadZstd } from '../../bundle/zstd.ts';
 import type { Change, RowChange } from '../../journal/changes.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { editRecords } from '../../jsonl/records.ts';
@@ -8,38 +7,29 @@ import { movePath } from '../../rewrite/index.ts';
 import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
 import { moveFields, moveList } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
-import { changeRows } from '../../session/stores/tables.ts';
 import type { BatchEdit } from '../../session/unmasking.ts';
 import { Catalog } from './catalog.ts';
-import { columnNames, databasesOf, readIfMade, requireKnownIndex, WSL_DRIVE } from './database.ts';
-import { editRollouts, rowUpdate, shiftProjection } from './edit.ts';
+import { columnNames, databasesOf, requireKnownIndex, WSL_DRIVE } from './database.ts';
+import { editThreads, rowUpdate } from './edit.ts';
 import { CONFIG, isStored, type Rollout } from './layout.ts';
 import { kindOf } from './records.ts';
 
-export async function move(project: ProjectMove, { host, stage, scan }: ChangeContext): Promise<Change[]> {
-  const databases = databasesOf(host);
+export async function move(project: ProjectMove, context: ChangeContext): Promise<Change[]> {
+  const { host, stage, scan } = context;
   const catalog = Catalog.withIndex(host, scan);
   const isInside = (cwd = ''): boolean => movePath(cwd, project.from, project.to) !== undefined;
   const isMoving = ([id, rollouts]: [string, Rollout[]]): unknown =>
     movedInIndex(catalog, catalog.rows?.get(id)?.cwd ?? '', project) ||
     rollouts.some((each) => isInside(catalog.header(each)?.cwd));
   const moving = new Set([...catalog.threads].filter(isMoving).map(([id]) => id));
-  if (moving.size > 0) requireKnownIndex(databases.index);
+  if (moving.size > 0) requireKnownIndex(databasesOf(host).index);
 
   const edit: BatchEdit = (batch) => editRecords(batch, (record) => moveRecord(record, kindOf(record), project));
   const editOf = (thread: string): BatchEdit | undefined => (moving.has(thread) ? edit : undefined);
-  const { changes, shifted } = editRollouts(catalog, editOf, stage, await loadZstd());
-  const indexRows = readIfMade(databases.index, (database) => [
-    ...moveThreads(database, catalog, moving, project),
-    ...moveProjectRoots(database, project),
-  ]);
-  const projectionRows = readIfMade(databases.projection, (database) => shiftProjection(database, shifted));
-  return [
-    ...changes,
-    ...changeRows(databases.index, indexRows ?? [], stage),
-    ...changeRows(databases.projection, projectionRows ?? [], stage),
-    ...moveSettingKeys(join(catalog.root, CONFIG), ['projects'], project, stage),
-  ];
+  const changes = await editThreads(catalog, editOf, context, {
+    index: (database) => [...moveThreads(database, catalog, moving, project), ...moveProjectRoots(database, project)],
+  });
+  return [...changes, ...moveSettingKeys(join(catalog.root, CONFIG), ['projects'], project, stage)];
 }
 
 /** `world_state` stays. It records what the model was told, so Codex notices the new directory and says so. */

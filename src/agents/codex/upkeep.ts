@@ -3,7 +3,6 @@ import { entriesOf } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import { lockedAmong } from '../../base/processes.ts';
-import { loadZstd } from '../../bundle/zstd.ts';
 import type { Change } from '../../journal/changes.ts';
 import { tailOf } from '../../rewrite/index.ts';
 import type { ChangeContext, Session } from '../../session/adapter.ts';
@@ -12,15 +11,8 @@ import { changeRows } from '../../session/stores/tables.ts';
 import { workingFolders } from '../../session/stores/working-folders.ts';
 import type { Unmasking } from '../../session/unmasking.ts';
 import { Catalog } from './catalog.ts';
-import {
-  columnNames,
-  databasesOf,
-  deleteThread,
-  forgetProjections,
-  readIfMade,
-  requireKnownIndex,
-} from './database.ts';
-import { editRollouts, rowUpdate, shiftProjection } from './edit.ts';
+import { columnNames, databasesOf, deleteThread, forgetProjections, requireKnownIndex } from './database.ts';
+import { editThreads, rowUpdate } from './edit.ts';
 import { dataDir, NAMES, subagentOf } from './layout.ts';
 import { type CodexSession, sessionFiles } from './list.ts';
 
@@ -89,38 +81,33 @@ function openThreads(host: Host): string[] {
 }
 
 /** Besides the rollouts, the index holds a thread's first prompt, and the projection all that the terminal shows. */
-export async function unmask(edits: Map<Session, Unmasking>, { host, stage }: ChangeContext): Promise<Change[]> {
-  const [databases, catalog] = [databasesOf(host), Catalog.withIndex(host)];
-  requireKnownIndex(databases.index);
+export async function unmask(edits: Map<Session, Unmasking>, context: ChangeContext): Promise<Change[]> {
+  const catalog = Catalog.withIndex(context.host);
+  requireKnownIndex(databasesOf(context.host).index);
   const threads = new Map<string, Unmasking>();
   for (const [session, unmasking] of edits) {
     const subagents = sessionFiles(session as CodexSession).flatMap(({ name }) => subagentOf(name) ?? []);
     for (const id of [session.id, ...subagents]) threads.set(id, unmasking);
   }
-  const { changes, shifted } = editRollouts(catalog, (thread) => threads.get(thread)?.edit, stage, await loadZstd());
-  const indexRows = readIfMade(databases.index, (database) => {
-    const columns = [...columnNames(database, 'threads')].filter((name) => SHOWN_COLUMN.test(name));
-    return [...threads].flatMap(([id, { text }]) => {
-      const row = database.prepare(`SELECT ${columns} FROM threads WHERE id = ?`).get(id);
-      const real = columns.map((name) => [name, row?.[name] && text(row[name])]);
-      return row ? rowUpdate('threads', { id }, row, Object.fromEntries(real)) : [];
-    });
+  return editThreads(catalog, (thread) => threads.get(thread)?.edit, context, {
+    index(database) {
+      const columns = [...columnNames(database, 'threads')].filter((name) => SHOWN_COLUMN.test(name));
+      return [...threads].flatMap(([id, { text }]) => {
+        const row = database.prepare(`SELECT ${columns} FROM threads WHERE id = ?`).get(id);
+        const real = columns.map((name) => [name, row?.[name] && text(row[name])]);
+        return row ? rowUpdate('threads', { id }, row, Object.fromEntries(real)) : [];
+      });
+    },
+    projection(database, edited) {
+      const sql = 'SELECT thread_id, turn_id, item_id, item_json FROM thread_items WHERE thread_id = ?';
+      return (columnNames(database, 'thread_items').has('item_json') ? edited : []).flatMap((id) => {
+        const edit = threads.get(catalog.rollouts.get(id)?.thread ?? '')?.edit;
+        return (edit ? database.prepare(sql).all(id) : []).flatMap(({ item_json, ...key }) =>
+          rowUpdate('thread_items', key, { item_json }, { item_json: String(edit?.(Buffer.from(item_json))) }),
+        );
+      });
+    },
   });
-  const projectionRows = readIfMade(databases.projection, (database) => {
-    const sql = 'SELECT thread_id, turn_id, item_id, item_json FROM thread_items WHERE thread_id = ?';
-    const items = [...(columnNames(database, 'thread_items').has('item_json') ? shifted.keys() : [])].flatMap((id) => {
-      const edit = threads.get(catalog.rollouts.get(id)?.thread ?? '')?.edit;
-      return (edit ? database.prepare(sql).all(id) : []).flatMap(({ item_json, ...key }) =>
-        rowUpdate('thread_items', key, { item_json }, { item_json: String(edit?.(Buffer.from(item_json))) }),
-      );
-    });
-    return [...shiftProjection(database, shifted), ...items];
-  });
-  return [
-    ...changes,
-    ...changeRows(databases.index, indexRows ?? [], stage),
-    ...changeRows(databases.projection, projectionRows ?? [], stage),
-  ];
 }
 
 const SHOWN_COLUMN = /^(title|preview|first_user_message|name)$/;

@@ -10,8 +10,7 @@ import {
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { extrasIn } from '../../session/extras/source.ts';
 import { isUuid, withIds } from '../../session/ids.ts';
-import { putText, withDescriptions } from '../../session/stores/documents.ts';
-import { withHeader } from '../../session/stores/landing.ts';
+import { putText, withDescriptions, withHeader } from '../../session/stores/landing.ts';
 import { logAdapter } from '../../session/stores/log-store.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { format } from './format.ts';

@@ -1,11 +1,10 @@
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
-import { blocksOf, messageOf, seqOf, sourceOf } from './events.ts';
+import { blocksOf, messageOf, Surface, seqOf, sourceOf } from './events.ts';
 import { gapIn } from './format-zero.ts';
 import { readLog } from './frames.ts';
 import { FORMAT, type Generation, OLD_FORMAT } from './layout.ts';
 import { readEvents } from './list.ts';
-import { Surface } from './surface.ts';
 
 const NEEDS_STEP = new Set(['system/message', 'assistant/message', 'tool/call', 'step/end']);
 

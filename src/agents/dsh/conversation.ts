@@ -9,9 +9,8 @@ import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { type Dialect, described, FILE_ARGS, plainTodos } from '../../session/tools.ts';
 import { measure } from './attachments.ts';
-import { blocksOf, messageOf, seqOf, sourceOf, textOf } from './events.ts';
+import { blocksOf, messageOf, Surface, seqOf, sourceOf, textOf } from './events.ts';
 import { FORMAT } from './layout.ts';
-import { Surface } from './surface.ts';
 
 /** For each summary, the rest of the model's context at that point. It covers a span, and what lies around stays. */
 function contextsOfSummaries(log: SessionFile): Map<number, number[]> {

@@ -4,8 +4,7 @@ import { type FileFilter, type FilterContext, TRANSCRIPT } from '../../session/a
 import { NO_IMAGE } from '../../session/content.ts';
 import { keepsSignature, leaveOut, reasons } from '../../session/counts.ts';
 import { words } from '../../session/filtering.ts';
-import { blocksOf, isConversation, isPrompt, messageOf, sourceOf, textOf } from './events.ts';
-import { Renumbering } from './surface.ts';
+import { blocksOf, isConversation, isPrompt, messageOf, Renumbering, sourceOf, textOf } from './events.ts';
 
 /** Without `agentPreset`, which picks the tools and the prompt. */
 const HEADER_KEYS = words('type version id createdAt isSeeded delegationDepth cwd parentSession');

@@ -2,9 +2,8 @@ import type { Json } from '../../jsonl/json.ts';
 import { toJsonLines } from '../../jsonl/lines.ts';
 import { filterRecords, firstRecord, mapRecords } from '../../jsonl/records.ts';
 import type { SessionFile } from '../../session/adapter.ts';
-import { seqOf } from './events.ts';
+import { Renumbering, seqOf } from './events.ts';
 import { FORMAT, OLD_FORMAT } from './layout.ts';
-import { Renumbering } from './surface.ts';
 
 // DSH 0.1.0-rc.8 writes format 0. Its logs are translated as they are read and written, so that all else in this
 // adapter, and every bundle, has only format 4.

@@ -70,13 +70,13 @@ export function packFrame(plain: Buffer, zstd: Zstd): Buffer {
 }
 
 /** A log's lines in small batches, for a reader that may stop early. */
-export function* readPieces({ path, isCompressed }: Generation, start = 0): Generator<Buffer> {
+export function* readSmallBatches({ path, isCompressed }: Generation, start = 0): Generator<Buffer> {
   if (!isCompressed) return yield* readBatches(path, { start, batchBytes: 64 * 1024 });
   for (const frame of framesIn(path, start)) yield unpackFrame(frame, path);
 }
 
 export function readLog(log: Generation): Iterable<Buffer> {
-  return toBatches(readPieces(log), log.path);
+  return toBatches(readSmallBatches(log), log.path);
 }
 
 // XXH64 with seed 0, of which a zstd frame ends with the low half (RFC 8878, 3.1.1). The zstd libraries that run on

@@ -8,7 +8,7 @@ import { uuidFrom } from '../../session/ids.ts';
 import { sessionsIn } from '../../session/stores/logs.ts';
 import { isLoaded, mayHold } from './client.ts';
 import { format } from './format.ts';
-import { readPieces } from './frames.ts';
+import { readSmallBatches } from './frames.ts';
 import { isId, land } from './land.ts';
 import { dataDir, folderName } from './layout.ts';
 import { type DshSession, describe, folderOf, listSessions, logs, readHeader, sessionFiles } from './list.ts';
@@ -38,7 +38,7 @@ function openTranscript(path: string): DshSession | undefined {
   const stored = readHeader(log);
   // pi's logs open with a header of the same type, but without this member.
   const versionIn = (header: Json) => header.get('createdAt') !== undefined && Number(header.value('version'));
-  const version = stored && firstRecord(readPieces(log), versionIn);
+  const version = stored && firstRecord(readSmallBatches(log), versionIn);
   return stored && typeof version === 'number' ? describe({ ...stored, log: { ...log, version } }) : undefined;
 }
 

@@ -20,7 +20,7 @@ import { chain, createOrMend, withHeader } from '../../session/stores/landing.ts
 import { dropImages, storeImages } from './attachments.ts';
 import { faultIn } from './check.ts';
 import { clientFormat, requireClosed, takesImages } from './client.ts';
-import { nameOf, seqOf } from './events.ts';
+import { nameOf, Renumbering, Surface, seqOf } from './events.ts';
 import { inOldShapes, isInFormatZero, reshaped, stateFormatOf, toFormatZero } from './format-zero.ts';
 import { framesIn, packFrame, readLog } from './frames.ts';
 import {
@@ -36,7 +36,6 @@ import {
   sessionFolders,
 } from './layout.ts';
 import { type DshSession, listSessions } from './list.ts';
-import { Renumbering, Surface } from './surface.ts';
 
 interface Writing extends LandContext {
   /** Absent in a store of plain logs. One log of the other kind makes DSH reject them all. */
@@ -166,8 +165,8 @@ function extend(arrival: Arrival, local: DshSession, writing: Writing): Outcome 
 
 function isTorn({ path, isCompressed }: Generation, size: number): boolean {
   let whole = 0;
-  for (const piece of isCompressed ? framesIn(path) : readBatches(path)) {
-    whole += isCompressed ? piece.length : piece.lastIndexOf(LINE_FEED) + 1;
+  for (const chunk of isCompressed ? framesIn(path) : readBatches(path)) {
+    whole += isCompressed ? chunk.length : chunk.lastIndexOf(LINE_FEED) + 1;
   }
   return whole < size;
 }

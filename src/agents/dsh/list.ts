@@ -16,7 +16,7 @@ import { Scan } from '../../session/stores/scan.ts';
 import { withImages } from './attachments.ts';
 import { isPrompt, textOf } from './events.ts';
 import { fromFormatZero } from './format-zero.ts';
-import { DamagedLogError, MAGIC, readLog, readPieces } from './frames.ts';
+import { DamagedLogError, MAGIC, readLog, readSmallBatches } from './frames.ts';
 import {
   escapeName,
   FORMAT,
@@ -28,15 +28,15 @@ import {
 } from './layout.ts';
 
 /** A log and what its header says. */
-export interface StoredLog extends LogSession {
+export interface StoredSession extends LogSession {
   log: Generation;
   /** Of a subagent. */
   parent?: string;
 }
 
-export interface DshSession extends StoredLog {
+export interface DshSession extends StoredSession {
   /** Its subagents and theirs, which DSH stores as sessions of their own. */
-  subagents: StoredLog[];
+  subagents: StoredSession[];
 }
 
 /** DSH titles a session during its first turn. */
@@ -44,19 +44,19 @@ const HEAD_EVENTS = 100;
 const TAIL_BYTES = 16 * 1024;
 
 /** Returns undefined for a file that does not open with a header. */
-export function readHeader(log: Generation): StoredLog | undefined {
-  const header = (record: Json): StoredLog | false => {
+export function readHeader(log: Generation): StoredSession | undefined {
+  const header = (record: Json): StoredSession | false => {
     const id = record.text('id');
     if (record.text('type') !== 'session' || id === undefined) return false;
     const parent = record.text('origin') === 'subagent' ? (record.text('parentSession') ?? '') : undefined;
     const project = record.text('cwd') ?? UNKNOWN_PROJECT;
     return { ...sessionAt(log.path, { id, agent: 'dsh', project, title: '' }), log, parent };
   };
-  return unlessDamaged(() => firstRecord(readPieces(log), header)) || undefined;
+  return unlessDamaged(() => firstRecord(readSmallBatches(log), header)) || undefined;
 }
 
 /** Lists subagents too, each by its newest generation. Titles take longer to find, so `listSessions` adds those. */
-export const logs = new LogStore<StoredLog>({
+export const logs = new LogStore<StoredSession>({
   folders: projectFolders,
   logs: ['*/session*'],
   describer: () => (path) => {
@@ -89,17 +89,17 @@ export function listSessions(host: Host, wanted: (id: string) => boolean, scan =
   });
 }
 
-function descendants(id: string, subagents: StoredLog[]): StoredLog[] {
+function descendants(id: string, subagents: StoredSession[]): StoredSession[] {
   const found = new Set(subagents.filter(({ parent }) => parent === id));
   for (const each of found) for (const child of subagents) if (child.parent === each.id) found.add(child);
   return [...found];
 }
 
-export function describe(stored: StoredLog, subagents: StoredLog[] = []): DshSession {
+export function describe(stored: StoredSession, subagents: StoredSession[] = []): DshSession {
   const { log } = stored;
   let [events, prompt] = [0, ''];
   const firstTitle = (): string | undefined =>
-    firstRecord(readPieces(log), (event) => {
+    firstRecord(readSmallBatches(log), (event) => {
       if (!prompt && isPrompt(event)) prompt = textOf(event.get('data'));
       return titleIn(event) ?? (++events > HEAD_EVENTS ? '' : undefined);
     });
@@ -120,7 +120,7 @@ function tailOf(log: Generation): Buffer[] {
   const [descriptor, start] = [openSync(log.path, 'r'), Math.max(0, size - TAIL_BYTES)];
   try {
     const at = readAt(descriptor, start, TAIL_BYTES).indexOf(MAGIC);
-    return (at >= 0 && unlessDamaged(() => [...readPieces(log, start + at)])) || [];
+    return (at >= 0 && unlessDamaged(() => [...readSmallBatches(log, start + at)])) || [];
   } finally {
     closeSync(descriptor);
   }

@@ -1,5 +1,4 @@
 import { basename, dirname, join } from 'node:path';
-import { pathsBelow } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import { at, textAt } from '../../base/loose-json.ts';
 import { editSettings, readSettings } from '../../base/settings/documents.ts';
@@ -11,8 +10,7 @@ import { readBatches } from '../../jsonl/lines.ts';
 import { editRecords } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
 import type { ChangeContext, Diagnosis, Problem, ProjectMove } from '../../session/adapter.ts';
-import { editText } from '../../session/stores/documents.ts';
-import { editLog, refile, removeFiles } from '../../session/stores/moving.ts';
+import { editLog, editText, refile, removeFolder } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { faultIn } from './check.ts';
 import { requireClosed } from './client.ts';
@@ -80,9 +78,7 @@ function moveWorkspaces(host: Host, { from, to }: ProjectMove, stage: Stage): Ch
 /** Whole folders, or an older generation would bring the session back. Images may be shared, so they stay. */
 export function remove(session: DshSession, { host }: ChangeContext): Change[] {
   requireClosed(host, [session.log]);
-  return [session, ...session.subagents]
-    .map(folderOf)
-    .flatMap((path): Change[] => [...removeFiles(pathsBelow(path)), { kind: 'remove-folder', path }]);
+  return [session, ...session.subagents].map(folderOf).flatMap(removeFolder);
 }
 
 /** DSH passes over none of these: each stops it from loading a session, or all of them. */

@@ -17,7 +17,15 @@ import {
 import { readHead } from '../../session/files.ts';
 import { withBatches } from '../../session/filtering.ts';
 import { isUuid, withIds } from '../../session/ids.ts';
-import { chain, edited, type FileEdits, freshTime, isCutShort, landFile } from '../../session/stores/landing.ts';
+import {
+  chain,
+  createOrReplace,
+  edited,
+  type FileEdits,
+  isCutShort,
+  landFile,
+  timesOf,
+} from '../../session/stores/landing.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { idsIn, isLog, logAt } from './log.ts';
 import { asRecorded, isHash, markersOf, Projects, projectFolder, projectHash } from './projects.ts';
@@ -27,7 +35,7 @@ import { countLimit } from './upkeep.ts';
 export function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
   const { host, stage } = context;
   const projects = new Projects(host);
-  const now = Date.now();
+  const times = timesOf(arrivals);
   const slugs = new Map<string, string>();
   const names = new FileNames();
 
@@ -35,7 +43,7 @@ export function land(arrivals: Arrival<LogSession>[], context: LandContext): Arr
     const { project, local, files } = arrival;
     if (!local && !slugs.has(project)) slugs.set(project, projects.slugFor(project));
     // Gemini CLI deletes a session by its recorded time, and resumes the one with the latest.
-    const lastUpdated = new Date(arrival.date ?? freshTime(index, arrivals.length, now)).toISOString();
+    const lastUpdated = new Date(times[index]).toISOString();
     const ending = [...toJsonLines([{ $set: { lastUpdated } }], TRANSCRIPT)];
     const editsAt = (path: string): FileEdits => ({
       rewrite: (log) => localised(log, arrival, path),
@@ -73,8 +81,7 @@ function mark(path: string, project: string, { stage, drafts }: LandContext): Ch
     drafts.write(path, asRecorded(project));
     return [];
   }
-  const staged = stage.write(readText(path) || asRecorded(project));
-  return before ? { kind: 'replace', path, staged, before } : { kind: 'create', path, staged };
+  return createOrReplace(path, stage.write(readText(path) || asRecorded(project)), before);
 }
 
 /** Gemini CLI deletes together all files of a folder whose names end in the same eight characters. */

@@ -15,9 +15,8 @@ import {
   type SettingsReader,
   type Upkeep,
 } from '../../session/adapter.ts';
-import { editText } from '../../session/stores/documents.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
-import { joinMemory, refile, removeFiles } from '../../session/stores/moving.ts';
+import { editText, joinMemory, refile, removeFiles } from '../../session/stores/moving.ts';
 import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
 import {

@@ -7,7 +7,7 @@ import { wholeCopyOf } from '../../session/extras/folders.ts';
 import { type ExtraSource, extrasIn } from '../../session/extras/source.ts';
 import { fileAt, mentions } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { putText, withDescriptions } from '../../session/stores/documents.ts';
+import { putText, withDescriptions } from '../../session/stores/landing.ts';
 import { logAdapter } from '../../session/stores/log-store.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { format } from './format.ts';

@@ -45,7 +45,7 @@ export function nameOf(record: Json): string | undefined {
 export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
   if (!mentions(log, '"context.undo"')) return undefined;
   // By the positions of records. An undo cannot reach past a compaction.
-  const stretches: { first: number; last: number }[] = [];
+  const spans: { first: number; last: number }[] = [];
   let starts: number[] = [];
   let turns = 0;
   let position = -1;
@@ -59,18 +59,18 @@ export function findDeadBranches(log: SessionFile): DeadBranches | undefined {
     const undone = count >= 1 && count <= starts.length ? starts.splice(-count) : [];
     const [first = position] = undone;
     turns += undone.length;
-    while ((stretches.at(-1)?.first ?? -1) >= first) stretches.pop();
-    stretches.push({ first, last: position });
+    while ((spans.at(-1)?.first ?? -1) >= first) spans.pop();
+    spans.push({ first, last: position });
   });
-  if (stretches.length === 0) return undefined;
+  if (spans.length === 0) return undefined;
 
   function prune(): (record: Json) => boolean {
     let position = -1;
     let next = 0;
     return (record) => {
       position++;
-      if (position > stretches[next]?.last) next++;
-      const isDead = position >= stretches[next]?.first;
+      if (position > spans[next]?.last) next++;
+      const isDead = position >= spans[next]?.first;
       // A reminder that belongs to no prompt outlives the undo, and a later compaction counts it.
       return !isDead || (isInjection(record) && !originOf(record)?.get('ownerPromptId'));
     };

@@ -9,7 +9,7 @@ import type { Change, CreateFile, RowChange } from '../../journal/changes.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { osOfPath } from '../../rewrite/index.ts';
 import type { Arrival, ArrivalChanges, ChangeContext, LandContext } from '../../session/adapter.ts';
-import { chain, createOrMend, freshTime } from '../../session/stores/landing.ts';
+import { chain, createOrMend, timesOf } from '../../session/stores/landing.ts';
 import { type Reader, reading } from './database.ts';
 import { Family } from './family.ts';
 import { chosenDatabase, databasePath, dataDir, SIDE_FILE } from './layout.ts';
@@ -47,7 +47,7 @@ function plan(
 ): ArrivalChanges {
   reader?.requireWritable();
   const { host, stage, settings } = context;
-  const now = Date.now();
+  const times = timesOf(arrivals);
   const projects = new Set(arrivals.map(({ project }) => project));
   const models = new Map([...projects].map((project) => [project, chooseModel(project, context, reader)]));
   const claimed = new Set<string>();
@@ -58,8 +58,7 @@ function plan(
     const { project, local } = arrival;
     const model = models.get(project);
     const isModelNamed = Boolean(settings.model || settings.provider);
-    const time = arrival.date ?? freshTime(index, arrivals.length, now);
-    const family = new Family(arrival, { ...shared, model, isModelNamed, now: time });
+    const family = new Family(arrival, { ...shared, model, isModelNamed, now: times[index] });
     const pending = family.obstacle(host.product.label);
     if (pending) return { changes: [], pending };
     const staged = stageRows(family.rows(), stage);

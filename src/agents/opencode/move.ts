@@ -7,7 +7,7 @@ import type { Change, Row, RowChange } from '../../journal/changes.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { isAbsolutePath, movePath, tailOf } from '../../rewrite/index.ts';
 import type { ChangeContext, ProjectMove } from '../../session/adapter.ts';
-import { editText } from '../../session/stores/documents.ts';
+import { editText } from '../../session/stores/moving.ts';
 import { changeRows } from '../../session/stores/tables.ts';
 import { type Reader, reading } from './database.ts';
 import { databasePath, dataDir, nativePath, storedPath } from './layout.ts';

@@ -8,7 +8,7 @@ import { toBatches } from '../../jsonl/lines.ts';
 import { DAMAGED_LINE } from '../../jsonl/records.ts';
 import { movePath } from '../../rewrite/index.ts';
 import { type ProjectMove, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
-import { putText } from '../../session/stores/documents.ts';
+import { putText } from '../../session/stores/landing.ts';
 import { removeFiles } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { type Exported, type Message, recordsOf, sessionOf } from './exported.ts';

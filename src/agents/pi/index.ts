@@ -16,7 +16,7 @@ import { extrasIn } from '../../session/extras/source.ts';
 import { fileAt, readHead } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { lastIn } from '../../session/note.ts';
-import { type FileEdits, freshTime, landFile } from '../../session/stores/landing.ts';
+import { type FileEdits, landFile, timesOf } from '../../session/stores/landing.ts';
 import { logAdapter } from '../../session/stores/log-store.ts';
 import { isAside, NO_MODEL } from './filter.ts';
 import { format } from './format.ts';
@@ -29,7 +29,7 @@ interface Model {
 }
 
 function land(arrivals: Arrival<PiSession>[], context: LandContext): ArrivalChanges {
-  const now = Date.now();
+  const times = timesOf(arrivals);
   const sessions = arrivals.map((arrival, index) => {
     const { id, project, local } = arrival;
     const [transcript, ...others] = arrival.files;
@@ -41,8 +41,7 @@ function land(arrivals: Arrival<PiSession>[], context: LandContext): ArrivalChan
       afterAppend: (log) => modelChange(lastIn(fileAt(TRANSCRIPT, path), modelIn) ?? modelFor(arrival, context), log),
       asideId: (record) => (isAside(record) ? record.text(LINKS.id) : undefined),
     };
-    const time = arrival.date ?? freshTime(index, arrivals.length, now);
-    const changes = landFile(transcript, path, context.stage, edits, time);
+    const changes = landFile(transcript, path, context.stage, edits, times[index]);
     if (!local && changes.length === 0)
       return { changes, pending: `${path} is already there. Land the session from ${project}.` };
     const placeOf = (name: string): string => logs.pathOf(context.host, { id, path }, name);

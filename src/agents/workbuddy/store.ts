@@ -20,10 +20,9 @@ import {
 } from '../../session/adapter.ts';
 import { linesWith, readHead, readTail } from '../../session/files.ts';
 import { isUuid } from '../../session/ids.ts';
-import { editText } from '../../session/stores/documents.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
 import { type LogSession, sessionAt, sessionsIn } from '../../session/stores/logs.ts';
-import { identityOf } from '../../session/stores/moving.ts';
+import { editText, identityOf } from '../../session/stores/moving.ts';
 import type { Filed } from '../../session/stores/refiling.ts';
 import type { Scan } from '../../session/stores/scan.ts';
 import { cleanupPeriod } from '../../session/stores/settings.ts';

@@ -9,8 +9,7 @@ import type { Stage } from '../../journal/stage.ts';
 import { isTaken } from '../../journal/steps.ts';
 import { cleanPath, isAbsolutePath, movePath, osOfPath } from '../../rewrite/index.ts';
 import type { Adapter, ProjectMove } from '../../session/adapter.ts';
-import { editText } from '../../session/stores/documents.ts';
-import { identityOf, mergeInto } from '../../session/stores/moving.ts';
+import { editText, identityOf, mergeInto } from '../../session/stores/moving.ts';
 import { typedFolder, typedPath } from '../options.ts';
 import { isInside } from '../select.ts';
 

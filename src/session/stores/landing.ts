@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import type { Host } from '../../base/host.ts';
 import type { Change, FileStamp } from '../../journal/changes.ts';
 import { type Stage, stampOf } from '../../journal/stage.ts';
@@ -38,13 +39,12 @@ export function landLogs<S extends Session>(
   placeOf: (host: Host, session: Address<S>, name: string) => string,
   edits?: EditsOf<S>,
 ): LandedLogs {
-  const now = Date.now();
+  const times = timesOf(arrivals);
   const notes = new Set<string>();
   // Sessions that were forked from one another may share a file.
   const taken = new Set<string>();
   const sessions = arrivals.map((arrival, index) => {
     const { id, sourceId } = arrival;
-    const mtimeMs = arrival.date ?? freshTime(index, arrivals.length, now);
     const rewrite = (file: SessionFile): SessionFile =>
       id === sourceId || formatOf(file.name) === 'binary' ? file : withIds(file, new Map([[sourceId, id]]));
     const changes = arrival.files.flatMap((file) => {
@@ -55,11 +55,25 @@ export function landLogs<S extends Session>(
       const path = placeOf(context.host, arrival, file.name);
       if (taken.has(path)) return [];
       taken.add(path);
-      return landFile(file, path, context.stage, { rewrite, ...edits?.(file.name, arrival) }, mtimeMs);
+      return landFile(file, path, context.stage, { rewrite, ...edits?.(file.name, arrival) }, times[index]);
     });
     return { changes };
   });
   return { sessions, notes: [...notes] };
+}
+
+/** Adds the changes that describe each session which has others. `time` is that of its last use, as its log has it. */
+export function withDescriptions<A extends Arrival>(
+  arrivals: A[],
+  landed: ArrivalChanges,
+  describe: (arrival: A, time: number) => Change[],
+): ArrivalChanges {
+  const times = timesOf(arrivals);
+  const sessions = landed.sessions.map(({ changes, ...rest }, index) => {
+    const time = Math.round(times[index]);
+    return { ...rest, changes: changes.length > 0 ? [...changes, ...describe(arrivals[index], time)] : [] };
+  });
+  return { ...landed, sessions };
 }
 
 /** Lands one file at `path`, as its lineage says. */
@@ -125,6 +139,13 @@ export function createOrReplace(path: string, staged: string, before?: FileStamp
   return before ? { kind: 'replace', path, staged, before, mtimeMs } : { kind: 'create', path, staged, mtimeMs };
 }
 
+/** Makes a file, or replaces the one that is there. */
+export function putText(path: string, text: string, stage: Stage): Change[] {
+  const before = stampOf(path);
+  if (before && readFileSync(path, 'utf8') === text) return [];
+  return [createOrReplace(path, stage.write(text), before)];
+}
+
 /** Puts a staged file at `path`, unless more than the remains of a power cut is there. */
 export function createOrMend(path: string, staged: string): Change[] {
   const before = stampOf(path);
@@ -175,7 +196,8 @@ export function* chain<T>(...sequences: Iterable<T>[]): Generator<T> {
   for (const sequence of sequences) yield* sequence;
 }
 
-/** Recent times in the arrivals' own order: an agent deletes old files, and continues the newest. */
-export function freshTime(index: number, count: number, now: number): number {
-  return now - (count - 1 - index) * 10;
+/** Each one's date, or else a recent time in their own order: an agent deletes old files, and continues the newest. */
+export function timesOf(arrivals: Arrival[]): number[] {
+  const now = Date.now();
+  return arrivals.map(({ date }, index) => date ?? now - (arrivals.length - 1 - index) * 10);
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { entriesOf, unlessMissing } from '../../base/disk.ts';
+import { entriesOf, pathsBelow, unlessMissing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Change, ReplaceFile } from '../../journal/changes.ts';
 import { entryOf, withFile } from '../../journal/files.ts';
@@ -50,6 +50,17 @@ export function editFile(
   }
   const staged = stage.write(batches());
   return isChanged ? [{ kind: 'replace', path, staged, before, mtimeMs: before.mtimeMs, shared }] : [];
+}
+
+/** Edits a file as text, keeping its time. No change if it is missing or needs none. */
+export function editText(path: string, edit: (text: string) => string, stage: Stage): Change[] {
+  const before = stampOf(path);
+  if (!before) return [];
+  const text = readFileSync(path, 'utf8');
+  const edited = edit(text);
+  return edited === text
+    ? []
+    : [{ kind: 'replace', path, staged: stage.write(edited), before, mtimeMs: before.mtimeMs }];
 }
 
 /**
@@ -150,6 +161,10 @@ export function removeFiles(paths: string[]): Change[] {
     const before = stampOf(path);
     return before ? [{ kind: 'remove', path, before }] : [];
   });
+}
+
+export function removeFolder(path: string): Change[] {
+  return [...removeFiles(pathsBelow(path)), { kind: 'remove-folder', path }];
 }
 
 /** The paths that lie in `root`, and every folder between them and it. */
