@@ -13,7 +13,7 @@ const SLOW = [
   'test/bundle/{bundle,threads}.test.js',
   'test/cli/{commands,faults,transfer}.test.js',
   'test/conformance/{convert,hand-over,move,sync}.test.js',
-  'test/flows/portions.test.js',
+  'test/flows/threads.test.js',
   'test/journal/faults.test.js',
   'test/links/**',
   'test/relay/**',

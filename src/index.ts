@@ -48,8 +48,8 @@ export {
 export type { FlowOptions } from './flows/options.ts';
 export { listTurns } from './flows/pack/choosing.ts';
 export { type PackOptions, type PreparedBundle, pack, prepareBundle } from './flows/pack/index.ts';
-export { offerWork, type WorkOffer } from './flows/pack/offer.ts';
 export type { PackSummary } from './flows/pack/summary.ts';
+export { offerWork, type WorkOffer } from './flows/pack/work.ts';
 export { generatePassphrase } from './flows/passphrase.ts';
 export { installedAgents, resumeSession } from './flows/programs.ts';
 export { type DownloadOptions, type ReceiveOptions, receive, receiveToFile } from './flows/receive.ts';

@@ -108,13 +108,13 @@ export class FileCache<Value> {
 
   /** In one step, since another baton may be reading it. */
   #write(text: string): void {
-    const draft = `${this.#path}.${process.pid}`;
-    mkdirSync(dirname(draft), { recursive: true, mode: 0o700 });
+    const temporary = `${this.#path}.${process.pid}`;
+    mkdirSync(dirname(temporary), { recursive: true, mode: 0o700 });
     try {
-      writeFileSync(draft, text, { mode: 0o600 });
-      renameSync(draft, this.#path);
+      writeFileSync(temporary, text, { mode: 0o600 });
+      renameSync(temporary, this.#path);
     } finally {
-      rmSync(draft, { force: true });
+      rmSync(temporary, { force: true });
     }
   }
 }

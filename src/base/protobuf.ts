@@ -111,12 +111,12 @@ export class Message {
 
   /** With each value of some fields edited where it stands. An edit that gives nothing removes it. */
   map(edits: Record<number, (value: Uint8Array) => Uint8Array | undefined>): Uint8Array {
-    const pieces = this.#fields.map(({ number, value, raw }) => {
+    const chunks = this.#fields.map(({ number, value, raw }) => {
       if (typeof value !== 'object' || !edits[number]) return raw;
       const edited = edits[number](value);
       return edited && sameBytes(edited, value) ? raw : encode({ [number]: edited });
     });
-    return Buffer.concat(pieces);
+    return Buffer.concat(chunks);
   }
 }
 

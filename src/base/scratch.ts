@@ -17,12 +17,12 @@ export class Scratch {
   }
 
   /** Valid until the next call. */
-  join(pieces: Buffer[]): Buffer {
-    const whole = this.take(totalLength(pieces));
+  join(chunks: Buffer[]): Buffer {
+    const whole = this.take(totalLength(chunks));
     let at = 0;
-    for (const piece of pieces) {
-      whole.set(piece, at);
-      at += piece.length;
+    for (const chunk of chunks) {
+      whole.set(chunk, at);
+      at += chunk.length;
     }
     return whole;
   }

@@ -6,8 +6,8 @@ import { type Frame, listFrames } from './frames.ts';
 import { startsIn } from './inventory.ts';
 import { type Manifest, parseManifest } from './manifest.ts';
 import { INVENTORY, MANIFEST } from './names.ts';
-import { fromTar, type Piece } from './tar.ts';
-import { type Portion, piecesIn, plainBytesOf } from './workers/open-task.ts';
+import { type EntryBatch, fromTar } from './tar.ts';
+import { batchesInFrame, plainBytesOf, type ReadingJob } from './workers/open-task.ts';
 
 /** An open bundle. Only its manifest has been read, and nothing is verified until all of it has been. */
 export interface Bundle {
@@ -39,7 +39,7 @@ export async function readBundle(descriptor: number): Promise<Bundle> {
     throw new DamagedBundleError('its window is past the size limit');
 
   const [first] = frames ?? [];
-  const bytes = await firstEntry(first ? piecesIn(descriptor, first) : streamPieces(descriptor), MANIFEST);
+  const bytes = await firstEntry(first ? batchesInFrame(descriptor, first) : streamBatches(descriptor), MANIFEST);
   if (!bytes) throw new BatonError(`That file is not a baton bundle: its first entry is not ${MANIFEST}.`);
   const close = (): void => closeSync(descriptor);
   return {
@@ -53,9 +53,9 @@ export async function readBundle(descriptor: number): Promise<Bundle> {
 }
 
 /** Returns undefined if the first entry has another name. */
-async function firstEntry(pieces: AsyncIterable<Piece>, wanted: string): Promise<Buffer | undefined> {
+async function firstEntry(batches: AsyncIterable<EntryBatch>, wanted: string): Promise<Buffer | undefined> {
   const held: Buffer[] = [];
-  for await (const { name, bytes, digest } of pieces) {
+  for await (const { name, bytes, digest } of batches) {
     if (name !== wanted) break;
     held.push(bytes);
     if (digest) return Buffer.concat(held);
@@ -64,7 +64,7 @@ async function firstEntry(pieces: AsyncIterable<Piece>, wanted: string): Promise
 }
 
 /** The entries of a bundle whose frames are not baton's own, one after another. */
-async function* streamPieces(descriptor: number): AsyncGenerator<Piece> {
+async function* streamBatches(descriptor: number): AsyncGenerator<EntryBatch> {
   const { decompressStream } = await import('./zstd-stream.ts');
   yield* fromTar(decompressStream(readChunks(descriptor)));
 }
@@ -74,9 +74,9 @@ const MAX_WHOLE_BYTES = 32 * MIB;
 const MAX_WHOLE_SHARE = 1 / 8;
 
 /** Cuts a bundle where sessions start. A large session goes frame by frame, so that all threads unpack it. */
-export async function* portionsOf({ descriptor, frames, plainBytes = 0 }: Bundle): AsyncGenerator<Portion> {
-  if (!frames) return yield* streamPieces(descriptor);
-  const inventory = await firstEntry(piecesIn(descriptor, frames[frames.length - 1]), INVENTORY);
+export async function* jobsOf({ descriptor, frames, plainBytes = 0 }: Bundle): AsyncGenerator<ReadingJob> {
+  if (!frames) return yield* streamBatches(descriptor);
+  const inventory = await firstEntry(batchesInFrame(descriptor, frames[frames.length - 1]), INVENTORY);
   const starts = new Set(inventory && startsIn(inventory));
   const runs: Frame[][] = [];
   for (const [index, frame] of frames.entries()) {

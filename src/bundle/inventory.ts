@@ -3,7 +3,7 @@ import { DamagedBundleError } from '../base/errors.ts';
 import { MAX_ENTRIES, MAX_RECORD_BYTES } from '../base/limits.ts';
 import { parseDocument, validate } from './manifest.ts';
 import { INVENTORY, parseEntryName, splitSessionFile } from './names.ts';
-import { type Entry, type EntryDigest, type Piece, tooManyEntries } from './tar.ts';
+import { type Entry, type EntryBatch, type EntryDigest, tooManyEntries } from './tar.ts';
 
 const inventorySchema = v.object({
   entries: v.array(v.object({ name: v.string(), size: v.number(), sha256: v.string() })),
@@ -35,7 +35,7 @@ export class Verifier {
   #last = { file: '', part: 0 };
   #unfinished?: string;
 
-  add({ name, bytes, digest }: Piece): void {
+  add({ name, bytes, digest }: EntryBatch): void {
     if (name !== this.#unfinished) this.#begin(name);
     this.#unfinished = digest ? undefined : name;
     if (name === INVENTORY) {

@@ -17,8 +17,8 @@ export interface EntryDigest {
   sha256: string;
 }
 
-/** Whole lines of an entry. Its last piece carries its digest. */
-export interface Piece extends Entry {
+/** Whole lines of an entry. Its last batch carries its digest. */
+export interface EntryBatch extends Entry {
   digest?: EntryDigest;
 }
 
@@ -46,7 +46,7 @@ export async function toTar(
 }
 
 /** Reads tar to its very end, refusing anything but plain files with safe names. */
-export async function* fromTar(chunks: Chunks): AsyncGenerator<Piece> {
+export async function* fromTar(chunks: Chunks): AsyncGenerator<EntryBatch> {
   const archive = extract();
   const feeding = feed(archive, chunks);
   let entries = 0;

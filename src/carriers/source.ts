@@ -1,5 +1,5 @@
 import { DamagedBundleError } from '../base/errors.ts';
-import { type Bundle, portionsOf } from '../bundle/archive.ts';
+import { type Bundle, jobsOf } from '../bundle/archive.ts';
 import { Verifier } from '../bundle/inventory.ts';
 import type { Manifest } from '../bundle/manifest.ts';
 import type { ReadingTask } from '../bundle/workers/open-task.ts';
@@ -17,7 +17,7 @@ export interface Source {
   isInert?: boolean;
   /** What the carrier held that has no place in the manifest. */
   leftOut?: Record<string, number>;
-  /** What a task makes of each portion of its files, in order. Nothing is verified until this has ended. */
+  /** What a task makes of each job of its files, in order. Nothing is verified until this has ended. */
   read<Setup, Output>(task: ReadingTask<Setup, Output>, setup: Setup, signal?: AbortSignal): AsyncIterable<Output>;
   close(): void;
 }
@@ -28,7 +28,7 @@ export function sourceOfBundle(bundle: Bundle): Source {
     const verifier = new Verifier();
     const pool = new Pool(plainBytes ?? bytes, signal);
     try {
-      for await (const [, { output, entries }] of pool.map(task, setup, portionsOf(bundle))) {
+      for await (const [, { output, entries }] of pool.map(task, setup, jobsOf(bundle))) {
         for (const entry of entries) verifier.add(entry);
         yield output;
       }

@@ -90,7 +90,7 @@ async function writeView(path: string, view: Iterable<string>, ui: Ui): Promise<
   const temporary = join(dirname(path), `.baton-${randomUUID()}.tmp`);
   const descriptor = openSync(temporary, 'wx', 0o600);
   try {
-    const write = (pieces: string[]): void => writeFileSync(descriptor, pieces.join(''));
+    const write = (chunks: string[]): void => writeFileSync(descriptor, chunks.join(''));
     await inBatches(view, write, ui).finally(() => closeSync(descriptor));
     renameSync(temporary, path);
   } finally {

@@ -14,8 +14,8 @@ import { Scan } from '../session/stores/scan.ts';
 import type { ServerCheck } from '../transfer/index.ts';
 import { DAY_MS, raiseRetention } from './land/retention.ts';
 import { type MissingProject, missingProjects } from './move/missing.ts';
-import type { StoredSession } from './move/whereabouts.ts';
 import { type FlowOptions, hostOf } from './options.ts';
+import type { StoredSession } from './select.ts';
 import { diagnoseSync, type SyncHealth } from './sync/diagnose.ts';
 import type { TransferChoices } from './transfer.ts';
 

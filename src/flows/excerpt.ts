@@ -30,7 +30,7 @@ export interface SessionWithFiles {
 }
 
 /** `last` is infinite for a range that is open at its end. */
-type Range = { first: number; last: number };
+type TurnRange = { first: number; last: number };
 
 /** Whether only some turns are wanted. Throws if they are asked for wrongly. */
 export function choosesTurns({ turns, lastTurns }: TurnOptions, sessions = 1): boolean {
@@ -43,7 +43,7 @@ export function choosesTurns({ turns, lastTurns }: TurnOptions, sessions = 1): b
   return true;
 }
 
-function parseRanges(typed: string): Range[] {
+function parseRanges(typed: string): TurnRange[] {
   const parts = typed
     .normalize('NFKC')
     .replace(/\s*(?:[-–—]|\.\.)\s*/g, '-')
@@ -58,7 +58,7 @@ function parseRanges(typed: string): Range[] {
 
 /** Such as `3-7,9`. The numbers rise. */
 export function spellTurns(numbers: number[]): string {
-  const runs: Range[] = [];
+  const runs: TurnRange[] = [];
   for (const number of numbers) {
     const run = runs.at(-1);
     if (run?.last === number - 1) run.last = number;

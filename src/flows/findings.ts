@@ -1,8 +1,8 @@
 import { isAgent, registrationOf } from '../agents/index.ts';
-import { clip } from '../base/clip.ts';
 import { groupBy } from '../base/groups.ts';
 import { totalLength } from '../base/tally.ts';
 import { counted, formatBytes, oneLine, plural, revealed } from '../base/text.ts';
+import { clip } from '../base/width.ts';
 import { MANIFEST } from '../bundle/names.ts';
 import { EXPOSED, MASK_START } from '../redact/masks.ts';
 import { osOfPath, tailOf } from '../rewrite/index.ts';

@@ -3,7 +3,7 @@ import type { Host } from '../base/host.ts';
 import type { Session } from '../session/adapter.ts';
 import { maskTexts, shortTitle } from './masking.ts';
 import { type FlowOptions, hostOf } from './options.ts';
-import { findSessions, type Stored, sessionCache } from './select.ts';
+import { findSessions, type StoredSession, sessionCache } from './select.ts';
 
 export interface ListOptions extends FlowOptions {
   agent?: string;
@@ -61,11 +61,11 @@ export async function listSessions(options: ListOptions = {}): Promise<Listing> 
 }
 
 /** Masked and short. */
-export function shownTitles(host: Host, stored: Stored[]): string[] {
+export function shownTitles(host: Host, stored: StoredSession[]): string[] {
   return maskedTitles(host, stored).map(shortTitle);
 }
 
-function maskedTitles(host: Host, stored: Stored[], clean?: ReadonlySet<string>): string[] {
+function maskedTitles(host: Host, stored: StoredSession[], clean?: ReadonlySet<string>): string[] {
   const adapters = [...new Set(stored.map(({ adapter }) => adapter))];
   const projects = [...new Set(stored.map(({ session }) => session.project))];
   const titles = stored.map(({ session }) => session.title);

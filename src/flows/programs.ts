@@ -26,14 +26,14 @@ export function installedAgents(host: Host): string[] {
   return AGENTS.flatMap(({ name, isOnlyRead }) => (!isOnlyRead && isInstalled(host, name) ? name : []));
 }
 
-export interface Resumable {
+export interface ResumableSession {
   agent: string;
   project: string;
   resume: string[];
 }
 
 /** Runs a session's resume command in its project, on this process's terminal, and gives the agent's exit code. */
-export async function resumeSession(host: Host, { agent, project, resume }: Resumable): Promise<number> {
+export async function resumeSession(host: Host, { agent, project, resume }: ResumableSession): Promise<number> {
   const [command, ...args] = resume;
   const program = programOf(host, agent) ?? findCommand(host, command);
   if (!program) throw new BatonError(`${command} is not installed, so the session was not resumed.`);

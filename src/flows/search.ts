@@ -5,7 +5,7 @@ import { Pool } from '../bundle/workers/pool.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { plainPathOf } from '../session/files.ts';
 import { SEARCH, Search, type SearchJob } from './search-task.ts';
-import type { Stored } from './select.ts';
+import type { StoredSession } from './select.ts';
 
 export interface SearchOptions {
   signal?: AbortSignal;
@@ -17,7 +17,7 @@ export interface SearchOptions {
 const COST_PER_BYTE = 0.1;
 
 /** The sessions whose title or conversation holds `text`, ignoring case, in order and as they are found. */
-export async function* sessionsMentioning<T extends Stored>(
+export async function* sessionsMentioning<T extends StoredSession>(
   host: Host,
   stored: T[],
   text: string,

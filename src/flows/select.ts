@@ -26,14 +26,14 @@ export interface Selection {
   agent?: string;
 }
 
-export interface Stored {
+export interface StoredSession {
   adapter: Adapter;
   session: Session;
 }
 
 export interface Found {
   /** Newest first. */
-  stored: Stored[];
+  stored: StoredSession[];
   /** The agents, folders and files that could not be read, and why. */
   problems: string[];
 }
@@ -193,7 +193,7 @@ export function normaliseId(id: string): string {
 
 const SHOWN_MATCHES = 8;
 
-function matchId(host: Host, typed: string, found: Found): Stored {
+function matchId(host: Host, typed: string, found: Found): StoredSession {
   const prefix = normaliseId(typed);
   let matches = found.stored.filter(({ session }) => session.id.toLowerCase().startsWith(prefix));
   if (matches.length === 0) throw noSession(`with an id that starts with "${typed.trim()}"`, found);

@@ -11,7 +11,7 @@ const EXTENDED = 0x4000;
 export function digestOf(path: string, comparison: Comparison): string {
   const bytes = readFileSync(path);
   const hash = createHash('sha256');
-  for (const piece of comparison === 'bytes' ? [bytes] : indexEntries(bytes, ID_BYTES[comparison])) hash.update(piece);
+  for (const chunk of comparison === 'bytes' ? [bytes] : indexEntries(bytes, ID_BYTES[comparison])) hash.update(chunk);
   return hash.digest('hex');
 }
 

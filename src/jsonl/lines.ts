@@ -26,7 +26,7 @@ export function readInto(bytes: Buffer, descriptor: number, position: number): B
   return bytes.subarray(0, filled);
 }
 
-/** An open file from its start, in pieces that are cut anywhere. */
+/** An open file from its start, in chunks. */
 export function* readChunks(descriptor: number): Generator<Buffer> {
   for (let position = 0; ; position += MIB) {
     const chunk = readAt(descriptor, position, MIB);
@@ -79,7 +79,7 @@ function readLongLine(descriptor: number, start: number, end: number, step: numb
   return readAt(descriptor, start, length);
 }
 
-/** Regroups pieces that are cut anywhere into batches of whole lines. */
+/** Regroups chunks into batches of whole lines. */
 export class LineBatcher {
   readonly #source: string;
   #held: Buffer[] = [];
@@ -91,15 +91,15 @@ export class LineBatcher {
     this.#source = source;
   }
 
-  add(piece: Buffer): Buffer | undefined {
-    const cut = piece.lastIndexOf(LINE_FEED) + 1;
-    const lineBytes = this.#unfinishedBytes + (cut > 0 ? piece.indexOf(LINE_FEED) : piece.length);
+  add(chunk: Buffer): Buffer | undefined {
+    const cut = chunk.lastIndexOf(LINE_FEED) + 1;
+    const lineBytes = this.#unfinishedBytes + (cut > 0 ? chunk.indexOf(LINE_FEED) : chunk.length);
     if (lineBytes > MAX_RECORD_BYTES) throw recordTooLarge(this.#source);
-    this.#unfinishedBytes = cut > 0 ? piece.length - cut : lineBytes;
+    this.#unfinishedBytes = cut > 0 ? chunk.length - cut : lineBytes;
     const isFull = cut > 0 && this.#heldBytes + cut >= BATCH_BYTES;
-    if (isFull) this.#held.push(piece.subarray(0, cut));
+    if (isFull) this.#held.push(chunk.subarray(0, cut));
     const batch = isFull ? this.finish() : undefined;
-    const rest = isFull ? piece.subarray(cut) : piece;
+    const rest = isFull ? chunk.subarray(cut) : chunk;
     if (rest.length > 0) this.#held.push(rest);
     this.#heldBytes += rest.length;
     return batch;
@@ -113,10 +113,10 @@ export class LineBatcher {
   }
 }
 
-export function* toBatches(pieces: Iterable<Uint8Array | string>, source: string): Generator<Buffer> {
+export function* toBatches(chunks: Iterable<Uint8Array | string>, source: string): Generator<Buffer> {
   const batcher = new LineBatcher(source);
-  for (const piece of pieces) {
-    const batch = batcher.add(typeof piece === 'string' ? Buffer.from(piece) : asBuffer(piece));
+  for (const chunk of chunks) {
+    const batch = batcher.add(typeof chunk === 'string' ? Buffer.from(chunk) : asBuffer(chunk));
     if (batch) yield batch;
   }
   const last = batcher.finish();

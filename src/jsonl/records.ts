@@ -119,7 +119,7 @@ export function filterRecords(
 ): Buffer {
   const bytes = withPlainLineEnds(batch);
   const cursor = new Cursor(bytes, keep.onDamage);
-  const output = new Runs(bytes);
+  const output = new Output(bytes);
   function judge(record: Json): boolean {
     dropRepeatedKeys(cursor.tape, cursor.edits);
     return keep(record);
@@ -131,13 +131,13 @@ export function filterRecords(
 
 /** Like `filterRecords`, but marks each damaged line at its place, for a later filter to count and link across. */
 export function dropRecords(bytes: Buffer, keep: RecordFilter): Buffer {
-  const output = new Runs(bytes);
+  const output = new Output(bytes);
   const cursor = new Cursor(bytes, () => output.insert(Buffer.from(DAMAGED_LINE)));
   while (cursor.advance()) if (cursor.read(keep)) copyRecord(cursor, output);
   return output.finish();
 }
 
-function copyRecord(cursor: Cursor, output: Runs): void {
+function copyRecord(cursor: Cursor, output: Output): void {
   const { bytes, slots } = cursor.tape;
   const from = copyEdits(cursor, output, slots[START]);
   const endsLine = bytes[slots[END]] === LINE_FEED;
@@ -148,7 +148,7 @@ function copyRecord(cursor: Cursor, output: Runs): void {
 /** The batch with `edit`'s changes and no others: line endings and damaged lines stay. The same Buffer if none. */
 export function editRecords(bytes: Buffer, edit: (record: Json) => void): Buffer {
   const cursor = new Cursor(bytes);
-  const output = new Runs(bytes);
+  const output = new Output(bytes);
   let from = 0;
   while (cursor.advance()) {
     cursor.read(edit);
@@ -159,7 +159,7 @@ export function editRecords(bytes: Buffer, edit: (record: Json) => void): Buffer
 }
 
 /** Writes up to the end of the current record's last edit, and returns where the source goes on. */
-function copyEdits({ edits, tape }: Pick<Cursor, 'edits' | 'tape'>, output: Runs, position: number): number {
+function copyEdits({ edits, tape }: Pick<Cursor, 'edits' | 'tape'>, output: Output, position: number): number {
   if (edits.isEmpty) return position;
   let from = position;
   for (const { start, end, text } of edits.splices(tape)) {
@@ -183,7 +183,7 @@ export function filterDocument(bytes: Buffer, keep: RecordFilter, onDamage?: (li
  */
 export function respell(source: Buffer, format: 'json' | 'log'): Buffer {
   const bytes = withPlainLineEnds(source);
-  const [tape, edits, output] = [new Tape(bytes), new Edits(), new Runs(bytes)];
+  const [tape, edits, output] = [new Tape(bytes), new Edits(), new Output(bytes)];
   let from = 0;
   for (let start = bytes[0] === 0xef && bytes[1] === 0xbb ? 3 : 0; start < bytes.length; ) {
     const lineFeed = format === 'log' ? bytes.indexOf(LINE_FEED, start) : -1;
@@ -201,10 +201,10 @@ export function respell(source: Buffer, format: 'json' | 'log'): Buffer {
   return output.finish();
 }
 
-/** Joins neighbouring stretches of the source, so that they are copied in one go. */
-class Runs {
+/** Joins neighbouring spans of the source, so that they are copied in one go. */
+class Output {
   readonly #source: Buffer;
-  readonly #pieces: Buffer[] = [];
+  readonly #chunks: Buffer[] = [];
   #start = 0;
   #end = 0;
 
@@ -222,17 +222,17 @@ class Runs {
 
   insert(bytes: Buffer): void {
     this.#flush();
-    this.#pieces.push(bytes);
+    this.#chunks.push(bytes);
   }
 
   finish(scratch?: Scratch): Buffer {
-    if (this.#pieces.length === 0 && this.#start === 0 && this.#end === this.#source.length) return this.#source;
+    if (this.#chunks.length === 0 && this.#start === 0 && this.#end === this.#source.length) return this.#source;
     this.#flush();
-    return this.#pieces.length === 1 ? this.#pieces[0] : (scratch?.join(this.#pieces) ?? Buffer.concat(this.#pieces));
+    return this.#chunks.length === 1 ? this.#chunks[0] : (scratch?.join(this.#chunks) ?? Buffer.concat(this.#chunks));
   }
 
   #flush(): void {
-    if (this.#end > this.#start) this.#pieces.push(this.#source.subarray(this.#start, this.#end));
+    if (this.#end > this.#start) this.#chunks.push(this.#source.subarray(this.#start, this.#end));
     this.#start = this.#end;
   }
 }

@@ -199,13 +199,17 @@ function* skipRecords({ format }: Adapter, inert: SessionFile, count: number): G
   }
 }
 
-type Bytes = () => Iterable<Buffer>;
+type ReadBatches = () => Iterable<Buffer>;
 
 /**
  * For completing a log that landed without trust: what it has gained since, which goes after the trusted log.
  * Returns undefined unless it starts byte for byte with the inert form, so that nothing can be lost.
  */
-export function gainedSince(local: Bytes, inert: Bytes, trusted: Bytes): Iterable<Buffer> | undefined {
+export function gainedSince(
+  local: ReadBatches,
+  inert: ReadBatches,
+  trusted: ReadBatches,
+): Iterable<Buffer> | undefined {
   if (!startsWith(local(), inert()) || startsWith(local(), trusted())) return undefined;
   let length = 0;
   for (const batch of inert()) length += batch.length;

@@ -62,19 +62,19 @@ export class Unmasking {
 
   /** For JSON and JSON Lines. */
   readonly edit: BatchEdit = (batch) => {
-    const pieces: Buffer[] = [];
+    const chunks: Buffer[] = [];
     let done = 0;
     for (let at = batch.indexOf(MASK_START); at >= 0; ) {
       const [start, end] = [quoteFrom(batch, at, -1), quoteFrom(batch, at, 1) + 1];
       const real =
         start >= done && end > at ? this.#real.get(parsed({ raw: batch.subarray(start, end) }) as string) : undefined;
       if (real !== undefined) {
-        pieces.push(batch.subarray(done, start), Buffer.from(JSON.stringify(real)));
+        chunks.push(batch.subarray(done, start), Buffer.from(JSON.stringify(real)));
         done = end;
       }
       at = batch.indexOf(MASK_START, Math.max(end, at + 1));
     }
-    return done === 0 ? batch : Buffer.concat([...pieces, batch.subarray(done)]);
+    return done === 0 ? batch : Buffer.concat([...chunks, batch.subarray(done)]);
   };
 }
 

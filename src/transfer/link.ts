@@ -116,7 +116,7 @@ export class Link {
     this.wire.write(length, ...body);
   }
 
-  /** The next record, in pieces, once all of it has been authenticated. */
+  /** The next record, in chunks, once all of it has been authenticated. */
   async read(): Promise<Uint8Array[]> {
     const length = (await this.wire.read(4, this.#patience)).readUInt32BE();
     const body = length <= MAX_RECORD_BYTES && (await this.wire.readParts(length, this.#patience));

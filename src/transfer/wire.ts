@@ -37,7 +37,7 @@ export class Wire {
     });
   }
 
-  /** Exactly `length` bytes, in the pieces they came in, which saves a copy. Fails after `patience` ms of silence. */
+  /** Exactly `length` bytes, in the chunks they came in, which saves a copy. Fails after `patience` ms of silence. */
   async readParts(length: number, patience: number): Promise<Buffer[]> {
     const parts: Buffer[] = [];
     for (let missing = length; missing > 0; ) {

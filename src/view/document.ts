@@ -1,6 +1,8 @@
 import MarkdownIt, { type Env } from 'markdown-it';
 import { plural } from '../base/text.ts';
 import { formatOf } from '../jsonl/formats.ts';
+import { createNeutraliser, osOfPath, type Root } from '../rewrite/index.ts';
+import { MARKER } from '../rewrite/tokens.ts';
 import type { Readable, ReadableSession } from '../session/readable.ts';
 import { changesOf, countLines, type Setting } from './diffs.ts';
 import {
@@ -14,9 +16,8 @@ import {
   turnOf,
 } from './entries.ts';
 import { escaped, visible } from './html.ts';
-import { type Relative, relativeTo } from './relative-paths.ts';
 
-/** The conversations as one Markdown document, in pieces, for a pull request or a bug report. */
+/** The conversations as one Markdown document, in chunks, for a pull request or a bug report. */
 export function* documentOf({ sessions, roots }: Readable, message?: string): Generator<string> {
   for (const [index, session] of sessions.entries()) {
     const relative = relativeTo(session.summary.project, roots);
@@ -33,9 +34,9 @@ class Writer {
   readonly #reader: SessionReader;
   readonly #setting: Setting;
   readonly #assistant: string;
-  readonly #relative: Relative;
+  readonly #relative: PathShortener;
 
-  constructor(session: ReadableSession, relative: Relative) {
+  constructor(session: ReadableSession, relative: PathShortener) {
     this.#reader = new SessionReader(session);
     this.#setting = settingOf(session);
     this.#assistant = session.adapter.label;
@@ -149,4 +150,28 @@ function prose(text: string): string {
   const tokens = blocks.flatMap((block) => block.children ?? block);
   const isPlain = !found.references && !tokens.some(({ type }) => type === 'image' || type.startsWith('html_'));
   return isPlain && blocks.at(-1)?.type === 'hr' ? `${source}\n\n` : fenced(source);
+}
+
+type PathShortener = (text: string) => string;
+
+/** A root's token, with the separator after it if a name follows. */
+const ROOT = /\{\{baton#(?:(\d+)[^}]*)?\}\}((?:\\*\/|\\+)(?=[^\s"'`\\/]))?/g;
+
+const isHome = (root: Readable['roots'][number]): boolean => root.role === 'home' || 'homeOf' in root;
+
+/** Writes the project's paths relative to it and the home as `~`, in every spelling that packing knows. */
+function relativeTo(project: string, roots: Readable['roots']): PathShortener {
+  const own = roots.find((root) => root.role === 'project' && root.path === project);
+  // An agent's name for a project's folder spells out the home too.
+  const others = roots.filter(({ role }) => role === 'home' || role === 'folder');
+  const first: Root = own ?? { path: project, os: osOfPath(project) };
+  const neutralise = createNeutraliser([first, ...others.map((root) => ({ ...root, isPrefix: isHome(root) }))]);
+  return (text) =>
+    neutralise(Buffer.from(text), 'text')
+      .toString()
+      .replace(ROOT, (_, id?: string, separator = '') => {
+        if (id === undefined) return MARKER + separator;
+        if (id === '0') return separator ? '' : '.';
+        return (isHome(others[Number(id) - 1]) ? '~' : 'PROJECT') + separator;
+      });
 }

@@ -48,7 +48,7 @@ const FOOTER = `<footer>
 <kbd>j</kbd> <kbd>k</kbd> next and previous prompt · <kbd>r</kbd> raw replies · <kbd>e</kbd> unfold all · <kbd>t</kbd> light or dark</p>
 </footer>`;
 
-/** One HTML document, in pieces. Its policy lets it load nothing, and run only its own script. */
+/** One HTML document, in chunks. Its policy lets it load nothing, and run only its own script. */
 export function* pageOf(findings: Finding[], { sessions, extras }: Readable): Generator<string> {
   const [script, style] = ['js', 'css'].map((ending) =>
     readFileSync(new URL(`./browser/page.${ending}`, import.meta.url), 'utf8'),

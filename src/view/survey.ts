@@ -1,5 +1,5 @@
-import { clip } from '../base/clip.ts';
 import { oneLine } from '../base/text.ts';
+import { clip } from '../base/width.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { MASK_PATTERN, MASK_START } from '../redact/masks.ts';
 import { isAbsolutePath } from '../rewrite/index.ts';

@@ -1,5 +1,5 @@
-/** A stretch of a new file. With `offset`, its source has the same bytes there. */
-export interface Stretch {
+/** A span of a new file. With `offset`, its source has the same bytes there. */
+export interface DeltaSpan {
   start: number;
   end: number;
   offset?: number;
@@ -13,7 +13,7 @@ export function linesOf(bytes: Buffer): string[] {
 }
 
 /** Cuts a file into the runs of lines that its source has, and those that are new. */
-export function stretchesOf(bytes: Buffer, source: Buffer | undefined): Stretch[] {
+export function spansOf(bytes: Buffer, source: Buffer | undefined): DeltaSpan[] {
   if (!source) return [{ start: 0, end: bytes.length }];
   const text = source.toString('latin1');
   const offsets = new Map<string, number>();
@@ -22,16 +22,16 @@ export function stretchesOf(bytes: Buffer, source: Buffer | undefined): Stretch[
     if (line.length >= SHORTEST_TELLING_LINE && !offsets.has(line)) offsets.set(line, place);
     place += line.length;
   }
-  const stretches: Stretch[] = [];
+  const spans: DeltaSpan[] = [];
   for (const line of linesOf(bytes)) {
-    const last = stretches.at(-1);
+    const last = spans.at(-1);
     const start = last?.end ?? 0;
     const next = last?.offset === undefined ? undefined : last.offset + last.end - last.start;
     const offset = next !== undefined && text.startsWith(line, next) ? next : offsets.get(line);
     if (last && offset === next) last.end += line.length;
-    else stretches.push({ start, end: start + line.length, offset });
+    else spans.push({ start, end: start + line.length, offset });
   }
-  return stretches;
+  return spans;
 }
 
 /** Returns a function that finds, for a new file, the id of the removed one that has at least half of its lines. */

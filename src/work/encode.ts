@@ -3,7 +3,7 @@ import type { MaskUse } from '../bundle/workers/pack-tasks.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import type { createMasker, MaskPlace } from '../redact/index.ts';
 import { formatMask } from '../redact/masks.ts';
-import { stretchesOf } from './delta.ts';
+import { spansOf } from './delta.ts';
 import { entryOfBlob, INDEX, isBinary, type Parcel, type Piece, type WorkChange, type WorkIndex } from './format.ts';
 import { editListsOf, type NewBlob, type Work } from './gather.ts';
 import type { Edits } from './tree.ts';
@@ -138,7 +138,7 @@ function encodeBlob({ path, bytes, source }: NewBlob, mask: Masker): EncodedBlob
   );
   const writer = new BlobWriter();
   let next = 0;
-  for (const { start, end, offset } of stretchesOf(bytes, source?.bytes)) {
+  for (const { start, end, offset } of spansOf(bytes, source?.bytes)) {
     if (offset !== undefined) {
       writer.copy(offset, bytes.subarray(start, end));
       continue;

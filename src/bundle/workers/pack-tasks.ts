@@ -10,10 +10,10 @@ import { createNeutraliser, type Root } from '../../rewrite/index.ts';
 import { encodeFrame } from '../frames.ts';
 import { digestEntry, type EntryDigest, toTar } from '../tar.ts';
 import { loadZstd } from '../zstd.ts';
-import type { Extent } from './spool.ts';
+import type { SpoolSpan } from './spool.ts';
 
-/** A stretch of the spool that becomes one entry. Binary content has no syntax. */
-export interface Part extends Extent {
+/** A span of the spool that becomes one entry. Binary content has no syntax. */
+export interface Part extends SpoolSpan {
   name: string;
   syntax?: Syntax;
   /** The masker has been over it with the same table, and changed nothing. */

@@ -5,7 +5,7 @@ import type { Scratch } from '../../base/scratch.ts';
 import { readAt } from '../../jsonl/lines.ts';
 
 /** Whole lines of one file, somewhere in a spool. */
-export interface Extent {
+export interface SpoolSpan {
   descriptor: number;
   offset: number;
   length: number;
@@ -28,8 +28,8 @@ export class Spool {
     this.#held = Buffer.allocUnsafe(mostHeld);
   }
 
-  /** Stores a file's batches, and yields them as extents of up to a batch's size. An empty file has one. */
-  *add(batches: Iterable<Buffer>): Generator<Extent & { isLast: boolean }> {
+  /** Stores a file's batches, and yields them as spans of up to a batch's size. An empty file has one. */
+  *add(batches: Iterable<Buffer>): Generator<SpoolSpan & { isLast: boolean }> {
     const { descriptor } = this;
     let offset = this.size;
     for (const batch of batches) {
@@ -43,8 +43,8 @@ export class Spool {
   }
 
   /** They may lie in another spool. */
-  *read(extents: Extent[], scratch?: Scratch): Generator<Buffer> {
-    for (const { descriptor, offset, length } of extents) {
+  *read(spans: SpoolSpan[], scratch?: Scratch): Generator<Buffer> {
+    for (const { descriptor, offset, length } of spans) {
       const at = descriptor === this.descriptor ? offset - (this.size - this.#heldBytes) : -Infinity;
       if (at < 0 && at + length > 0) this.flush();
       const held = this.#held.subarray(at, at + length);
@@ -83,17 +83,17 @@ export class Spool {
 /** A tar header and its padding. */
 const ENTRY_OVERHEAD = 1024;
 
-export function* inBatches<T extends { length: number }>(extents: Iterable<T>): Generator<T[]> {
+export function* inBatches<T extends { length: number }>(spans: Iterable<T>): Generator<T[]> {
   let batch: T[] = [];
   let bytes = 0;
-  for (const extent of extents) {
-    if (batch.length > 0 && bytes + extent.length > BATCH_BYTES) {
+  for (const span of spans) {
+    if (batch.length > 0 && bytes + span.length > BATCH_BYTES) {
       yield batch;
       batch = [];
       bytes = 0;
     }
-    batch.push(extent);
-    bytes += extent.length + ENTRY_OVERHEAD;
+    batch.push(span);
+    bytes += span.length + ENTRY_OVERHEAD;
   }
   if (batch.length > 0) yield batch;
 }

@@ -105,9 +105,9 @@ export const indexSchema = v.object({
 });
 
 export type PushIndex = v.InferOutput<typeof indexSchema>;
-export type StoredSession = PushIndex['sessions'][number];
-export type StoredFile = v.InferOutput<typeof fileSchema>;
-export type StoredDocument = v.InferOutput<typeof documentSchema>;
+export type PushedSession = PushIndex['sessions'][number];
+export type PushedFile = v.InferOutput<typeof fileSchema>;
+export type PushedDocument = v.InferOutput<typeof documentSchema>;
 
 export function framesOf({ sessions, documents = [] }: PushIndex): string[] {
   return [...sessions, ...documents].flatMap(({ frames }) => frames);

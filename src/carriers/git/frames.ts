@@ -1,8 +1,8 @@
 import { DamagedBundleError } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
 import { decodeFrame } from '../../bundle/frames.ts';
-import { fromTar, type Piece } from '../../bundle/tar.ts';
-import { type Extent, Spool } from '../../bundle/workers/spool.ts';
+import { type EntryBatch, fromTar } from '../../bundle/tar.ts';
+import { Spool, type SpoolSpan } from '../../bundle/workers/spool.ts';
 import { loadZstd } from '../../bundle/zstd.ts';
 import { fitsName, frameName, framesOf, INDEX, newPushId, PIECE, type PushIndex } from './format.ts';
 import { isMachine } from './project.ts';
@@ -16,7 +16,7 @@ export const PART_BYTES = 32 * MIB;
 export class PushWriter {
   readonly #store: SyncStore;
   readonly #spool = new Spool();
-  readonly #frames = new Map<string, Extent>();
+  readonly #frames = new Map<string, SpoolSpan>();
 
   constructor(store: SyncStore) {
     this.#store = store;
@@ -30,7 +30,7 @@ export class PushWriter {
     for (let start = 0; start < stored.length; start += step) {
       const bytes = stored.subarray(start, start + step);
       const name = frameName(bytes, start + step < stored.length ? PIECE : undefined);
-      for (const extent of this.#spool.add([bytes])) this.#frames.set(name, extent);
+      for (const span of this.#spool.add([bytes])) this.#frames.set(name, span);
       names.push(name);
     }
     return names;
@@ -47,7 +47,7 @@ export class PushWriter {
     const [spool, frames] = [this.#spool, this.#frames];
     return (function* () {
       for (const name of new Set(framesOf(index)))
-        for (const bytes of spool.read([frames.get(name) as Extent]))
+        for (const bytes of spool.read([frames.get(name) as SpoolSpan]))
           yield { path: `${id}/${name}${cipher.suffix}`, bytes };
       yield { path: `${id}/${INDEX}${cipher.suffix}`, bytes: locked };
     })();
@@ -79,7 +79,7 @@ export interface Framed {
 export async function* readFrames<Item extends Framed>(
   { repository, cipher }: SyncStore,
   items: Item[],
-): AsyncGenerator<[Item, Piece | string]> {
+): AsyncGenerator<[Item, EntryBatch | string]> {
   const files = items.flatMap((item) =>
     item.frames.map((name) => {
       const path = `${item.push}/${name}${cipher.suffix}`;
@@ -94,7 +94,7 @@ export async function* readFrames<Item extends Framed>(
     if (name.endsWith(PIECE)) continue;
     try {
       const labelled = await cipher.unlock(Buffer.concat(held.splice(0))).catch(() => Buffer.alloc(0));
-      for await (const piece of fromTar([decodeFrame(zstd, labelled)])) yield [item, piece];
+      for await (const batch of fromTar([decodeFrame(zstd, labelled)])) yield [item, batch];
     } catch (error) {
       if (!(error instanceof DamagedBundleError)) throw error;
       yield [item, `${path} cannot be unpacked`];

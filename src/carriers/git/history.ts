@@ -4,7 +4,7 @@ import { tailOf } from '../../rewrite/index.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import type { LogMark } from '../../session/lineage.ts';
 import type { Cipher } from './cipher.ts';
-import { fitsName, framesOf, INDEX, indexSchema, type PushIndex, parsePushFile, type StoredSession } from './format.ts';
+import { fitsName, framesOf, INDEX, indexSchema, type PushedSession, type PushIndex, parsePushFile } from './format.ts';
 import { PLAIN_FILE, type Repository, type TreeEntry } from './repository.ts';
 
 export interface Push extends PushIndex {
@@ -15,7 +15,7 @@ export interface Push extends PushIndex {
 export interface Version {
   push: Push;
   position: number;
-  session: StoredSession;
+  session: PushedSession;
   transcript: LogMark;
   base?: Version;
   /** No later version adds to it. */
@@ -71,7 +71,7 @@ export async function readIndex(id: string, stored: Buffer, cipher: Cipher): Pro
 }
 
 /** The versions of the `wanted` sessions, oldest first. */
-export function link(pushes: Push[], wanted = (_session: StoredSession): boolean => true): Version[] {
+export function link(pushes: Push[], wanted = (_session: PushedSession): boolean => true): Version[] {
   const versions = new Map<string, Version>();
   for (const push of pushes.toSorted((a, b) => (a.createdAt < b.createdAt ? -1 : 1))) {
     push.sessions.forEach((session, position) => {

@@ -52,10 +52,10 @@ async function renumbered(
   const index: PushIndex = JSON.parse(renumber(JSON.stringify(old)));
   const zstd = await loadZstd();
   const items = index.sessions.map((session) => ({ push: id, session, frames: session.frames.splice(0) }));
-  for await (const [{ session }, piece] of readFrames(store, items)) {
-    if (typeof piece === 'string') throw store.repository.damaged(piece);
-    const bytes = Buffer.from(renumber(piece.bytes.toString('latin1')), 'latin1');
-    const tar = await toTar([{ name: piece.name, bytes }], Date.parse(index.createdAt));
+  for await (const [{ session }, batch] of readFrames(store, items)) {
+    if (typeof batch === 'string') throw store.repository.damaged(batch);
+    const bytes = Buffer.from(renumber(batch.bytes.toString('latin1')), 'latin1');
+    const tar = await toTar([{ name: batch.name, bytes }], Date.parse(index.createdAt));
     session.frames.push(...(await writer.add(encodeFrame(zstd, tar))));
   }
   return index;

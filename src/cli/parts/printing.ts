@@ -2,8 +2,8 @@ import type { Host, Os } from '../../base/host.ts';
 import { oneLine } from '../../base/text.ts';
 import widthOf from '../../base/width.ts';
 
-export { charactersOf, clip } from '../../base/clip.ts';
 export { counted } from '../../base/text.ts';
+export { charactersOf, clip } from '../../base/width.ts';
 export { widthOf };
 
 /** Columns that line up, whatever the width of their characters. */

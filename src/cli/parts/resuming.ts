@@ -1,6 +1,6 @@
 import { isFolder } from '../../base/disk.ts';
 import type { LandResult } from '../../flows/land/index.ts';
-import { isInstalled, type Resumable, resumeSession } from '../../flows/programs.ts';
+import { isInstalled, type ResumableSession, resumeSession } from '../../flows/programs.ts';
 import { DeclinedError, type Ui } from '../ui.ts';
 
 export const RESUME_OPTION = {
@@ -12,7 +12,7 @@ export const RESUME_OPTION = {
  * a single session. Returns the agent's exit code, or undefined if none was started.
  */
 export async function offerToResume(
-  sessions: (Omit<Resumable, 'project'> & { project?: string; status: string })[],
+  sessions: (Omit<ResumableSession, 'project'> & { project?: string; status: string })[],
   resume: boolean | undefined,
   ui: Ui,
 ): Promise<number | undefined> {

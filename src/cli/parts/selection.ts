@@ -57,7 +57,7 @@ async function withTurns<Options extends Selection & TurnOptions>(options: Optio
 export async function withWork<Options extends PackOptions>(options: Options, ui: Ui): Promise<Options> {
   if (!ui.asks || options.withChanges !== undefined) return options;
   const [{ offerWork }, { amountOf }] = await Promise.all([
-    import('../../flows/pack/offer.ts'),
+    import('../../flows/pack/work.ts'),
     import('../../flows/pack/work.ts'),
   ]);
   const offers = await offerWork(options);

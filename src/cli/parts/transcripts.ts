@@ -5,18 +5,18 @@ import type { Ui } from '../ui.ts';
 
 export async function printTranscripts({ sessions }: Readable, ui: Ui): Promise<void> {
   const { transcriptOf } = await import('../../view/text.ts');
-  for (const session of sessions) await inBatches(transcriptOf(session), (pieces) => ui.result(null, pieces), ui);
+  for (const session of sessions) await inBatches(transcriptOf(session), (chunks) => ui.result(null, chunks), ui);
 }
 
 const BATCH_LENGTH = 256 * 1024;
 
 /** Between batches, Ctrl-C is heard. */
-export async function inBatches(pieces: Iterable<string>, write: (pieces: string[]) => void, ui: Ui): Promise<void> {
+export async function inBatches(chunks: Iterable<string>, write: (chunks: string[]) => void, ui: Ui): Promise<void> {
   const batch: string[] = [];
   let length = 0;
-  for (const piece of pieces) {
-    batch.push(piece);
-    length += piece.length;
+  for (const chunk of chunks) {
+    batch.push(chunk);
+    length += chunk.length;
     if (length < BATCH_LENGTH) continue;
     write(batch.splice(0));
     length = 0;

@@ -1,10 +1,10 @@
 import type { Host } from '../../base/host.ts';
 import { shortIds, shownTitles } from '../../flows/list.ts';
 import { sessionsMentioning } from '../../flows/search.ts';
-import { type Stored, sessionsHere } from '../../flows/select.ts';
+import { type StoredSession, sessionsHere } from '../../flows/select.ts';
 import { type Cells, cellsOf, widestCells } from '../parts/session-table.ts';
 
-export interface Row extends Stored {
+export interface Row extends StoredSession {
   cells: Cells;
   /** Whether it belongs to the current directory's project. */
   isHere: boolean;
@@ -14,7 +14,7 @@ export interface Row extends Stored {
 
 const fold = (text: string): string => text.normalize().toLowerCase();
 
-function rowsOf(host: Host, stored: Stored[]): Row[] {
+function rowsOf(host: Host, stored: StoredSession[]): Row[] {
   const titles = shownTitles(host, stored);
   const short = shortIds(stored.map(({ session }) => session.id));
   const projects = [...new Set(stored.map(({ session }) => session.project))];
@@ -45,7 +45,7 @@ export class SessionList {
   deepSearch?: 'running' | 'done';
   #searching?: AbortController;
 
-  constructor(host: Host, stored: Stored[]) {
+  constructor(host: Host, stored: StoredSession[]) {
     this.host = host;
     this.all = rowsOf(host, stored);
     this.matches = this.all;

@@ -3,7 +3,7 @@ import type { Host } from '../../base/host.ts';
 import { BATCH_BYTES } from '../../base/limits.ts';
 import { oneLine } from '../../base/text.ts';
 import { prepareMasking } from '../../flows/masking.ts';
-import type { Stored } from '../../flows/select.ts';
+import type { StoredSession } from '../../flows/select.ts';
 import { maskerFor } from '../../flows/shown-files.ts';
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 
@@ -33,7 +33,7 @@ function startOf(log: SessionFile): { batches: Buffer[]; isWhole: boolean } {
 }
 
 /** Its secrets are masked. */
-export function previewOf(host: Host, { adapter, session }: Stored): Preview {
+export function previewOf(host: Host, { adapter, session }: StoredSession): Preview {
   try {
     const { batches, isWhole } = startOf(adapter.store.files(host, session)[0]);
     const log = { name: TRANSCRIPT, read: () => batches };

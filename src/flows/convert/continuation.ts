@@ -17,7 +17,7 @@ export function lookupIn(host: Host, target: Adapter): Lookup {
 }
 
 /** A session of the target's that shares steps with the source. */
-export interface Relative extends NonNullable<ReturnType<Lookup>> {
+export interface RelatedSession extends NonNullable<ReturnType<Lookup>> {
   outline: Outline[];
   /** The positions of the source's steps that it lacks. Summaries are not among them. */
   added: Set<number>;
@@ -34,9 +34,9 @@ export function findPlace(
   target: Adapter,
   find: Lookup,
   firstId: string,
-): { id: string; relative?: Relative; forkedFrom?: string } {
+): { id: string; relative?: RelatedSession; forkedFrom?: string } {
   if (!target.format.dialect?.continues) return { id: firstId };
-  const relativeAt = (id: string): Relative | undefined => relate(outline, target, find(id));
+  const relativeAt = (id: string): RelatedSession | undefined => relate(outline, target, find(id));
   let forkedFrom: string | undefined;
   for (const { label, id } of origins) {
     const relative = label === target.label ? relativeAt(id) : undefined;
@@ -52,7 +52,7 @@ export function findPlace(
 }
 
 /** Returns undefined if they share no step. */
-function relate(source: Outline[], target: Adapter, stored: ReturnType<Lookup>): Relative | undefined {
+function relate(source: Outline[], target: Adapter, stored: ReturnType<Lookup>): RelatedSession | undefined {
   if (!stored) return undefined;
   const outline = outlineIn(target, stored.files);
   const held = new Set(outline.map(({ id }) => id));

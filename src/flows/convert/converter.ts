@@ -19,19 +19,19 @@ import { fileAt } from '../../session/files.ts';
 import { filterContext, filtered, sieveFor, sift } from '../../session/filtering.ts';
 import { type Step, withMeaning } from '../../session/steps.ts';
 import { chain } from '../../session/stores/landing.ts';
-import type { Incoming } from '../land/reconcile.ts';
+import type { IncomingSession } from '../land/reconcile.ts';
 import { type Masking, prepareFullMasking } from '../masking.ts';
-import { findPlace, type Lookup, lookupIn, type Relative } from './continuation.ts';
+import { findPlace, type Lookup, lookupIn, type RelatedSession } from './continuation.ts';
 import { budgetBeside, budgetFor, cutFor, isRepeatable, type Size, sizeOf, sizeText } from './fit.ts';
 import { noticeOf } from './notice.ts';
 import { type Carrying, portable, proseMeasure } from './portable.ts';
-import { type Original, ownSteps, type Staged, stageSteps } from './staging.ts';
+import { type ConvertibleSession, ownSteps, type Staged, stageSteps } from './staging.ts';
 import { openTasksMeasure } from './tasks.ts';
 import type { CarryOptions } from './types.ts';
 
 /** A session of the target's, for `land` to place like any other. */
-export interface Converted {
-  incoming: Incoming;
+export interface ConvertedSession {
+  incoming: IncomingSession;
   size: Size;
   masked: Tally;
   /** The source's own steps as the target should hold them. */
@@ -65,7 +65,7 @@ export class Converter {
     this.#maskingHost = redact ? host : undefined;
   }
 
-  async #maskingFor({ adapter, project }: Original): Promise<Masking | undefined> {
+  async #maskingFor({ adapter, project }: ConvertibleSession): Promise<Masking | undefined> {
     const host = this.#maskingHost;
     const scope = host && { adapters: [adapter], projects: [project], protect: [project, host.home] };
     const masking = this.#maskings.get(project) ?? (scope && (await prepareFullMasking(host, scope, {})));
@@ -74,7 +74,11 @@ export class Converter {
   }
 
   /** Returns undefined if the session holds no message. */
-  async convert(original: Original, leftOut: Tally, signal?: AbortSignal): Promise<Converted | undefined> {
+  async convert(
+    original: ConvertibleSession,
+    leftOut: Tally,
+    signal?: AbortSignal,
+  ): Promise<ConvertedSession | undefined> {
     const { adapter, files, project, updatedAt, variant = '' } = original;
     const masking = await this.#maskingFor(original);
     const target = this.#target;
@@ -110,7 +114,7 @@ export class Converter {
     return { ...written, incoming, masked: staged.masked, items };
   }
 
-  #continue(staged: Staged, { session, files, outline, added }: Relative, carrying: Carrying): Written {
+  #continue(staged: Staged, { session, files, outline, added }: RelatedSession, carrying: Carrying): Written {
     const target = this.#target;
     const tools = [...(target.format.dialect?.tools ?? []), ...staged.tools];
     const summary = staged.outline.findLastIndex(({ kind }) => kind === 'summary');
@@ -172,7 +176,7 @@ export class Converter {
 }
 
 /** For a plan that has no place of its own for these. */
-export function notesOn({ incoming, size, masked }: Converted): string[] {
+export function notesOn({ incoming, size, masked }: ConvertedSession): string[] {
   const secrets = Object.values(masked.toJSON()).reduce((sum, count) => sum + count, 0);
   return [
     `Session ${incoming.id} takes ${sizeText(size)}.`,
@@ -185,7 +189,7 @@ function convertedTitle(title: string, { label }: Adapter): string {
   return title ? `[from ${label}] ${title.replace(/^\[from [^\]]+\] /, '')}` : `From ${label}`;
 }
 
-type Written = Pick<Converted, 'incoming' | 'size'>;
+type Written = Pick<ConvertedSession, 'incoming' | 'size'>;
 
 function* where(steps: Iterable<Step>, isWanted: (step: Step, position: number) => boolean): Generator<Step> {
   let position = 0;

@@ -6,10 +6,10 @@ import { BatonError, errorMessage, UsageError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { typedPath } from '../options.ts';
-import { findSessions, isInside, type Selection, type Stored, selectSessions, sessionsHere } from '../select.ts';
+import { findSessions, isInside, type Selection, type StoredSession, selectSessions, sessionsHere } from '../select.ts';
 import { declaresFormat, isNeutral, neutral, openConversation } from './neutral/index.ts';
 
-export interface SourceSession extends Stored {
+export interface SourceSession extends StoredSession {
   /** The transcript, for a session that is in no store. */
   file?: string;
   /** It came with a project or a folder, and was not asked for by name. */
@@ -49,7 +49,11 @@ export async function findSources(host: Host, selection: Selection, target: stri
 }
 
 /** `--last` means the newest session that is not in the target already. */
-async function lastOfOthers(host: Host, project: string | undefined, target: string): Promise<Stored[] | undefined> {
+async function lastOfOthers(
+  host: Host,
+  project: string | undefined,
+  target: string,
+): Promise<StoredSession[] | undefined> {
   const { stored } = await findSessions(host, { project });
   const here = project === undefined ? sessionsHere(host, stored) : [];
   const newest = (here.length > 0 ? here : stored).find(({ adapter }) => adapter.name !== target);

@@ -18,7 +18,7 @@ import { LINES, type Values } from './lines-task.ts';
 import { type Origin, originsIn, withoutNotice } from './notice.ts';
 
 /** A session to convert, wherever it is stored. */
-export interface Original {
+export interface ConvertibleSession {
   adapter: Adapter;
   id: string;
   title: string;
@@ -108,7 +108,7 @@ export interface Staging {
 
 /** This thread reads the source, while the pool spells and scans its steps. */
 export async function stageSteps(
-  { adapter, files, title, id, bytes }: Original,
+  { adapter, files, title, id, bytes }: ConvertibleSession,
   { stage, leftOut, masking, measure, signal }: Staging,
 ): Promise<Staged> {
   const origins: Origin[] = [];

@@ -3,7 +3,7 @@ import type { TurnOptions } from '../excerpt.ts';
 import type { LandedSession } from '../land/sessions.ts';
 import type { FlowOptions } from '../options.ts';
 import type { Selection } from '../select.ts';
-import type { Converted } from './converter.ts';
+import type { ConvertedSession } from './converter.ts';
 import type { Size } from './fit.ts';
 import type { SourceSession } from './sources.ts';
 
@@ -81,7 +81,7 @@ export interface ConvertPlan {
 /** One source on its way. */
 export interface Job {
   entry: Conversion;
-  converted: Converted;
+  converted: ConvertedSession;
   source: SourceSession;
   /** What the source held before it was read, if it is to be removed. */
   state?: string;

@@ -15,7 +15,7 @@ import { uuidFrom } from '../../session/ids.ts';
 import { endingWith, noteOf } from '../../session/note.ts';
 import type { LandedWork } from '../../work/types.ts';
 import type { Excerpt } from '../excerpt.ts';
-import type { Incoming } from './reconcile.ts';
+import type { IncomingSession } from './reconcile.ts';
 
 // What baton adds to a session as it lands: a closing note for the model, and a title for a fork.
 
@@ -66,7 +66,7 @@ function namesIn({ format }: Adapter, inert: SessionFile): string[] {
 
 /** An arrival with all that baton adds to it, and what the person should be told of that. */
 export function finished(
-  { adapter, id, isCopy, forkedFrom, news }: Incoming,
+  { adapter, id, isCopy, forkedFrom, news }: IncomingSession,
   arrival: Arrival,
   context: ChangeContext,
 ): { arrival: Arrival; notes: string[] } {

@@ -4,20 +4,18 @@ import type { Host } from '../../base/host.ts';
 import { commit, history, planUndo, undo } from '../../journal/index.ts';
 import { Stage } from '../../journal/stage.ts';
 import { samePath } from '../../rewrite/index.ts';
-import { type Adapter, LIVE, type Session } from '../../session/adapter.ts';
+import { LIVE, type Session } from '../../session/adapter.ts';
 import { filtered } from '../../session/filtering.ts';
 import { turnsIn } from '../../session/turns.ts';
 import { typedFolder } from '../options.ts';
+// A repeat with `dir` moves a session that landed in the wrong folder. Its text holds that folder's paths, so it is
+// removed and landed afresh. The two are one command to `undo`.
+import type { StoredSession } from '../select.ts';
 import type { LandOptions, LandPlan, LandResult } from './index.ts';
 import { summaryOf } from './operation.ts';
 import type { LandedSession } from './sessions.ts';
 
-// A repeat with `dir` moves a session that landed in the wrong folder. Its text holds that folder's paths, so it is
-// removed and landed afresh. The two are one command to `undo`.
-
-interface Misplaced {
-  adapter: Adapter;
-  session: Session;
+interface MisplacedSession extends StoredSession {
   turns: number;
 }
 
@@ -72,7 +70,7 @@ export async function withMoves(host: Host, usual: LandPlan, options: LandOption
 }
 
 /** Returns undefined unless an import made the session, in another folder, and it has gained no turn since. */
-async function misplaced(host: Host, landed: LandedSession, folder: string): Promise<Misplaced | undefined> {
+async function misplaced(host: Host, landed: LandedSession, folder: string): Promise<MisplacedSession | undefined> {
   const { id, agent, project, status, forkedFrom, convertedFrom } = landed;
   if (!/^(unchanged|updated)$/.test(status) || forkedFrom || convertedFrom || samePath(project, folder))
     return undefined;
@@ -85,13 +83,13 @@ async function misplaced(host: Host, landed: LandedSession, folder: string): Pro
   return session && isUnused(host, { adapter, session, turns }) ? { adapter, session, turns } : undefined;
 }
 
-function isUnused(host: Host, { adapter, session, turns }: Misplaced): boolean {
+function isUnused(host: Host, { adapter, session, turns }: MisplacedSession): boolean {
   const [log] = adapter.store.files(host, session);
   // A turn that was rewound is the user's work too.
   return [undefined, LIVE].every((policy) => turnsIn(adapter, filtered(adapter, log, policy)).length === turns);
 }
 
-async function remove(host: Host, moving: Misplaced[], { signal }: LandOptions): Promise<string | undefined> {
+async function remove(host: Host, moving: MisplacedSession[], { signal }: LandOptions): Promise<string | undefined> {
   function precondition(): void {
     for (const each of moving) {
       if (each.adapter.upkeep?.isOpen(host, each.session) || !isUnused(host, each))

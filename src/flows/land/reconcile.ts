@@ -27,7 +27,7 @@ import type { News } from './closing.ts';
 import { withLocalMasks } from './renumber.ts';
 
 /** A session on its way in, from a bundle or a conversion: filtered, and in this machine's paths. */
-export interface Incoming {
+export interface IncomingSession {
   adapter: Adapter;
   id: string;
   project: string;
@@ -65,7 +65,7 @@ export interface Reconciling extends ChangeContext {
  * record that differs, so that the same turns find the same fork again, however often they arrive.
  */
 export function reconcile(
-  incoming: Incoming,
+  incoming: IncomingSession,
   { host, stage, claimed, find, isSealed = false }: Reconciling,
 ): { arrival: Arrival; isSettled: boolean } {
   const { adapter, title, updatedAt, counts } = incoming;
@@ -164,7 +164,7 @@ export function outdatedFiles(host: Host, adapter: Adapter, { local, files, poli
   });
 }
 
-function refilter({ adapter, files, counts }: Incoming, policy: Arrival['policy'], stage: Stage): StagedFile[] {
+function refilter({ adapter, files, counts }: IncomingSession, policy: Arrival['policy'], stage: Stage): StagedFile[] {
   const decide = adapter.format.filter({ ...filterContext(policy), leftOut: counts.leftOut });
   return files.flatMap((file) => {
     const keep = decide(file.name);
@@ -183,7 +183,7 @@ export function readOnlyReason(host: Host, { name, label }: Adapter, command = '
 /** A session of such an agent is here already, or else waits. */
 export function readOnlyOutcome(
   host: Host,
-  { adapter, local, files }: Incoming,
+  { adapter, local, files }: IncomingSession,
 ): { status: 'unchanged' | 'pending'; detail?: string } {
   const stored = local && adapter.store.files(host, local)[0];
   return stored && lineageOf(adapter, stored, filtered(adapter, files[0])).action === 'keep'

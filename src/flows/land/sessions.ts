@@ -18,7 +18,7 @@ import { installedAgents } from '../programs.ts';
 import { type Finder, finderIn } from '../select.ts';
 import type { Arrangement } from './arrangement.ts';
 import { codeIn, finished } from './closing.ts';
-import { type Incoming, outdatedFiles, readOnlyOutcome, reconcile } from './reconcile.ts';
+import { type IncomingSession, outdatedFiles, readOnlyOutcome, reconcile } from './reconcile.ts';
 import type { UnpackedSession } from './unpack.ts';
 
 export interface LandedSession {
@@ -74,13 +74,13 @@ export async function planSessions(
 ): Promise<SessionPlan> {
   const conversion = to && (await import('../convert/converter.ts'));
   const converter = conversion && new conversion.Converter(to.adapter, context, to);
-  const sessions: Incoming[] = [];
+  const sessions: IncomingSession[] = [];
   const notes: string[] = [];
   const { message, isHandOver } = arrangement;
   for (const sent of unpacked) {
     const { adapter, files, entry } = sent;
     const { id, agent, excerpt } = entry;
-    let incoming: Incoming | undefined = sent;
+    let incoming: IncomingSession | undefined = sent;
     if (sent.isEmpty) incoming = undefined;
     else if (converter && to.adapter !== adapter && (to.takesAll || !adapter.landing)) {
       try {
@@ -111,7 +111,7 @@ export async function planSessions(
 
 /** The plan's `sessions` are in the order given. `errors` are those of the ones that are pending because one was thrown. */
 export async function planIncoming(
-  incoming: Incoming[],
+  incoming: IncomingSession[],
   context: LandContext,
   { isSealed = false } = {},
 ): Promise<SessionPlan & { errors: unknown[] }> {
@@ -183,7 +183,7 @@ export async function planIncoming(
 }
 
 /** The report's line for a session that changes nothing. Without an arrival, it is as the session came. */
-function lineFor(session: Incoming, arrival?: Arrival): LandedSession {
+function lineFor(session: IncomingSession, arrival?: Arrival): LandedSession {
   const { id, project, title } = arrival ?? session;
   return {
     id,

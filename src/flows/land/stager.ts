@@ -2,7 +2,7 @@ import { threadId } from 'node:worker_threads';
 import { loadAdapter } from '../../agents/index.ts';
 import { Scratch } from '../../base/scratch.ts';
 import { splitSessionFile, splitWorkFile } from '../../bundle/names.ts';
-import type { FilePiece } from '../../bundle/workers/open-task.ts';
+import type { FileBatch } from '../../bundle/workers/open-task.ts';
 import { formatOf } from '../../jsonl/formats.ts';
 import { countDamage } from '../../jsonl/records.ts';
 import type { Adapter, FileFilter, FilterContext, Policy, SessionFile } from '../../session/adapter.ts';
@@ -39,7 +39,7 @@ export interface Treatment {
   summary?: { id: string; project: string };
 }
 
-export interface LocalPiece extends FilePiece {
+export interface LocalBatch extends FileBatch {
   /** Whether some path in its session is not what the sender had. Known only where its reasoning could land. */
   hasMoved: boolean;
 }
@@ -74,7 +74,7 @@ interface OpenSession extends Omit<StagedSession, 'kept' | 'leftOut'> {
   state?: StateReader;
 }
 
-/** Where the pieces of one file go. */
+/** Where the batches of one file go. */
 interface Sink {
   file: string;
   session?: OpenSession;
@@ -108,7 +108,7 @@ export class Stager {
     this.#adapters = adapters;
   }
 
-  add({ file, bytes, hasMoved }: LocalPiece): void {
+  add({ file, bytes, hasMoved }: LocalBatch): void {
     if (this.#sink?.file !== file) {
       this.#finishFile();
       this.#sink = this.#sinkFor(file);

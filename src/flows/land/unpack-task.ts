@@ -1,12 +1,12 @@
 import { Scratch } from '../../base/scratch.ts';
 import { INVENTORY, MANIFEST, splitSessionFile, splitWorkFile } from '../../bundle/names.ts';
-import { type FilePiece, readingTask } from '../../bundle/workers/open-task.ts';
+import { type FileBatch, readingTask } from '../../bundle/workers/open-task.ts';
 import { type Syntax, syntaxOf } from '../../jsonl/formats.ts';
 import { editTexts } from '../../jsonl/lines.ts';
 import type { ScannerOptions } from '../../redact/index.ts';
 import { findMasks } from '../../redact/masks.ts';
 import { createLocaliser, type PathMap, type Rewriter, type Root } from '../../rewrite/index.ts';
-import { type LocalPiece, type Staged, type Staging, stagersFor } from './stager.ts';
+import { type LocalBatch, type Staged, type Staging, stagersFor } from './stager.ts';
 
 export interface UnpackSetup extends Staging {
   localising: Localising;
@@ -14,7 +14,7 @@ export interface UnpackSetup extends Staging {
   audit?: ScannerOptions;
 }
 
-/** What a piece of a file really holds. */
+/** What a batch of a file really holds. */
 export interface Audit {
   file: string;
   /** The kind of each mask, and how often it stands there, by its text. */
@@ -23,31 +23,31 @@ export interface Audit {
   secrets: string[];
 }
 
-/** A whole portion is `staged`. Of any other, the `pieces` are left for the caller to stage. */
+/** A whole job is `staged`. Of any other, the `batches` are left for the caller to stage. */
 interface Output {
   bytes: number;
   audits: Audit[];
-  pieces: LocalPiece[];
+  batches: LocalBatch[];
   staged?: Staged;
 }
 
 export const UNPACK = readingTask<UnpackSetup, Output>('unpack', async (setup) => {
-  const localise = pieceLocaliser(setup);
+  const localise = batchLocaliser(setup);
   const audit = setup.audit && (await auditor(setup.audit));
   const newStager = await stagersFor(setup);
   const scratch = new Scratch();
-  return async (pieces, isWhole) => {
-    const output: Output = { bytes: 0, audits: [], pieces: [] };
+  return async (batches, isWhole) => {
+    const output: Output = { bytes: 0, audits: [], batches: [] };
     const stager = isWhole ? newStager() : undefined;
     try {
-      for await (const neutral of pieces) {
+      for await (const neutral of batches) {
         if (neutral.file === MANIFEST || neutral.file === INVENTORY) continue;
-        const piece = localise(neutral, stager && scratch);
-        const syntax = audit && scannedAs(piece.file);
-        if (syntax) output.audits.push(audit(piece, syntax));
-        output.bytes += piece.bytes.length;
-        if (stager) stager.add(piece);
-        else output.pieces.push(piece);
+        const batch = localise(neutral, stager && scratch);
+        const syntax = audit && scannedAs(batch.file);
+        if (syntax) output.audits.push(audit(batch, syntax));
+        output.bytes += batch.bytes.length;
+        if (stager) stager.add(batch);
+        else output.batches.push(batch);
       }
       // Where a secret is exposed, the caller has to read masked copies instead.
       if (output.audits.every(({ secrets }) => secrets.length === 0)) await stager?.readAhead();
@@ -58,11 +58,11 @@ export const UNPACK = readingTask<UnpackSetup, Output>('unpack', async (setup) =
   };
 });
 
-function pieceLocaliser({
+function batchLocaliser({
   localising,
   sessions,
   readsState,
-}: UnpackSetup): (piece: FilePiece, scratch?: Scratch) => LocalPiece {
+}: UnpackSetup): (batch: FileBatch, scratch?: Scratch) => LocalBatch {
   const localiserFor = localisers(localising);
   const restore = createLocaliser(localising.roots, localising.roots);
   const moved = new Set<string>();
@@ -83,7 +83,7 @@ function scannedAs(file: string): Syntax | undefined {
   return file.endsWith('.txt') ? 'text' : undefined;
 }
 
-async function auditor(rules: ScannerOptions): Promise<(piece: FilePiece, syntax: Syntax) => Audit> {
+async function auditor(rules: ScannerOptions): Promise<(batch: FileBatch, syntax: Syntax) => Audit> {
   const scan = (await import('../../redact/index.ts')).createScanner(rules);
   return ({ file, bytes }, syntax) => {
     const masks: Audit['masks'] = new Map();

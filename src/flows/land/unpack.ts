@@ -10,19 +10,21 @@ import { asBuffer } from '../../jsonl/lines.ts';
 import { agentOf } from '../../session/accounts.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import { filterContext } from '../../session/filtering.ts';
-import type { Incoming } from './reconcile.ts';
+import type { IncomingSession } from './reconcile.ts';
 import { stagedFile } from './staged-file.ts';
 import { type Staged, type StagedSession, stagersFor, type Treatment } from './stager.ts';
 import { type Audit, localisedText, localisers, UNPACK, type UnpackSetup } from './unpack-task.ts';
 
 /** A session of a bundle, and where it goes. */
 export interface BundleSession
-  extends Pick<Incoming, 'adapter' | 'policy' | 'project' | 'local' | 'isCopy'>,
+  extends Pick<IncomingSession, 'adapter' | 'policy' | 'project' | 'local' | 'isCopy'>,
     Pick<Treatment, 'localLogs' | 'summary'> {
   entry: ManifestSession;
 }
 
-export interface UnpackedSession extends Incoming, Pick<StagedSession, 'bytes' | 'wasFiltered' | 'grants' | 'survey'> {
+export interface UnpackedSession
+  extends IncomingSession,
+    Pick<StagedSession, 'bytes' | 'wasFiltered' | 'grants' | 'survey'> {
   entry: ManifestSession;
   /** The filter left nothing of its transcript. */
   isEmpty: boolean;
@@ -58,15 +60,15 @@ export async function unpack(source: Source, options: UnpackOptions): Promise<Un
 
   const gatherer = new Gatherer(source, options);
   const newStager = await stagersFor(setup);
-  // For the sessions that come piece by piece.
+  // For the sessions that come batch by batch.
   let stager = newStager();
   let done = 0;
   try {
-    for await (const { bytes, audits, pieces, staged } of source.read(UNPACK, setup, signal)) {
+    for await (const { bytes, audits, batches, staged } of source.read(UNPACK, setup, signal)) {
       done += bytes;
       if (!countOnly) requireSpace(disk, done, free);
       for (const audit of audits) onAudit?.(audit);
-      for (const piece of pieces) stager.add({ ...piece, bytes: asBuffer(piece.bytes) });
+      for (const batch of batches) stager.add({ ...batch, bytes: asBuffer(batch.bytes) });
       if (staged) {
         gatherer.add(stager.finish());
         gatherer.add(staged);

@@ -4,17 +4,12 @@ import { isFolder } from '../../base/disk.ts';
 import { askGit, isSameRemote } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
 import { movePath, osOfPath } from '../../rewrite/index.ts';
-import type { Adapter, ProjectMove, Session } from '../../session/adapter.ts';
+import type { ProjectMove } from '../../session/adapter.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { checkoutsNear, remoteUrlsIn } from '../land/checkouts.ts';
-import { isInside } from '../select.ts';
+import { isInside, type StoredSession } from '../select.ts';
 
 // Finds where a missing project went, by what its sessions recorded of its repository.
-
-export interface StoredSession {
-  adapter: Adapter;
-  session: Session;
-}
 
 const SESSIONS_READ = 5;
 const BYTES_READ = 1 << 21;

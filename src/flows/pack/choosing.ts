@@ -10,7 +10,7 @@ import { choosesTurns, excerptOf, liveAndInert, type SessionWithFiles, type Turn
 import { handingTurns, mayHaveLeftTurns, turnsLeftBehind, withoutTurns } from '../handing-over.ts';
 import { maskTexts, shortTitle } from '../masking.ts';
 import { type FlowOptions, hostOf } from '../options.ts';
-import { type Selection, type Stored, selectSessions } from '../select.ts';
+import { type Selection, type StoredSession, selectSessions } from '../select.ts';
 
 export interface ChoiceOptions extends TurnOptions, Selection {
   /** Goes to the receiver, and to their model. */
@@ -46,7 +46,7 @@ export async function withChoices(host: Host, contents: Contents, options: Choic
 const LONGEST_WAIT_MS = 1000;
 
 /** An agent writes its log a moment late, so a quick model's command can start before its turn is stored. */
-async function awaitHandingTurn(host: Host, stored: Stored): Promise<void> {
+async function awaitHandingTurn(host: Host, stored: StoredSession): Promise<void> {
   if (!stored.adapter.format.cut) return;
   const deadline = Date.now() + LONGEST_WAIT_MS;
   while (Date.now() < deadline && shareable(host, stored, { this: true }, new Tally()).handing.length === 0)
@@ -65,7 +65,7 @@ function mayNeedCutting(host: Host, { adapter, session, files }: Contents['sessi
 /** A session without the turns that hand it over, now or on an earlier trip. `handing` names the present ones. */
 export function shareable(
   host: Host,
-  { adapter, session }: Stored,
+  { adapter, session }: StoredSession,
   selection: Selection,
   leftOut: Tally<LeftOut>,
 ): SessionWithFiles & { handing: string[] } {

@@ -11,7 +11,7 @@ import { withAccounts } from '../../session/accounts.ts';
 import type { Adapter, Session } from '../../session/adapter.ts';
 import { strayNotes } from '../../session/drift.ts';
 import { readMachineExtras, readMemory } from '../../session/extras/read.ts';
-import { findSessions, isInside, projectMatcher, type Stored, selectSessions } from '../select.ts';
+import { findSessions, isInside, projectMatcher, type StoredSession, selectSessions } from '../select.ts';
 import { type ChoiceOptions, withChoices } from './choosing.ts';
 import { addWork, noteWorkLeftBehind } from './work.ts';
 
@@ -43,7 +43,7 @@ export async function gatherContents(host: Host, options: ContentOptions): Promi
   return contents;
 }
 
-export function storedContents(host: Host, stored: Stored[]): Contents['sessions'] {
+export function storedContents(host: Host, stored: StoredSession[]): Contents['sessions'] {
   return stored.map(({ adapter, session }) => ({
     adapter,
     session,
@@ -113,11 +113,11 @@ async function wholeMachine(host: Host, options: ContentOptions): Promise<Gather
   return { kind: 'export', sessions: storedContents(host, stored), extras, notes, staysBehind };
 }
 
-function sessionsOf(stored: Stored[], adapter: Adapter): Session[] {
+function sessionsOf(stored: StoredSession[], adapter: Adapter): Session[] {
   return stored.flatMap((item) => (item.adapter === adapter ? item.session : []));
 }
 
-function projectsOf(stored: Stored[], adapter: Adapter): string[] {
+function projectsOf(stored: StoredSession[], adapter: Adapter): string[] {
   return [...new Set(sessionsOf(stored, adapter).map(({ project }) => project))];
 }
 

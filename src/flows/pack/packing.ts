@@ -19,14 +19,14 @@ import { Scan } from '../../session/stores/scan.ts';
 import { markSeconds } from '../land/checkouts.ts';
 import { type Masking, type MaskOptions, prepareFullMasking } from '../masking.ts';
 import { READ, type SessionRead, type WholeSession } from './read-task.ts';
-import { countsFor, labelOf, type SpooledFile, Spooler, type Spooling } from './spooler.ts';
+import { countsFor, labelOf, type SpooledFile, type SpooledSession, Spooler } from './spooler.ts';
 
 export interface Revision {
   keep?: number[];
   mask?: string[];
 }
 
-export interface Spooled extends Spooling {
+export interface PackedSession extends SpooledSession {
   session: Session;
   project: number;
   excerpt?: Contents['sessions'][number]['excerpt'];
@@ -45,7 +45,7 @@ export class Packing {
   readonly chosen: string[] = [];
   readonly notes: string[];
   readonly message?: string;
-  sessions: Spooled[] = [];
+  sessions: PackedSession[] = [];
   extras: { entry: ManifestExtra; kind: ExtraKind; file: SpooledFile }[] = [];
   /** The folders of the sessions in which the scan found something. */
   readonly withFindings = new Set<string>();
@@ -104,7 +104,7 @@ export class Packing {
     return [...this.sessions.flatMap(({ files }) => files), ...this.extras.map(({ file }) => file)];
   }
 
-  filesOf(item: Spooled): SessionFile[] {
+  filesOf(item: PackedSession): SessionFile[] {
     return this.spooler.filesOf(item);
   }
 
@@ -143,7 +143,7 @@ export class Packing {
     const { rules, secrets } = this.masking;
     const total = sizeOf(contents);
     const setup = { kind: this.kind, rules, spools: this.#threadSpools.map(({ descriptor }) => descriptor) };
-    const byFolder = new Map<string, Spooled>();
+    const byFolder = new Map<string, PackedSession>();
     let done = 0;
     for await (const [inputs, results] of this.pool.map(READ, setup, inBatches(this.#addAll(contents, byFolder)))) {
       for (const [index, { scans, session }] of results.entries()) {
@@ -151,7 +151,7 @@ export class Packing {
         const folder = 'folder' in input ? input.folder : splitSessionFile(input.name).folder;
         for (const scan of scans) secrets.add(scan);
         if (scans.some(({ findings }) => findings.length > 0)) this.withFindings.add(folder);
-        if (session) this.#takeIn(byFolder.get(folder) as Spooled, session);
+        if (session) this.#takeIn(byFolder.get(folder) as PackedSession, session);
         done += input.length;
       }
       onProgress?.({ phase: 'scanning', done, total: Math.max(done, total) });
@@ -161,7 +161,7 @@ export class Packing {
   }
 
   /** Most sessions go to a thread whole. A large one is filtered here, while other threads scan its parts. */
-  *#addAll(contents: Contents, byFolder: Map<string, Spooled>): Generator<WholeSession | Part> {
+  *#addAll(contents: Contents, byFolder: Map<string, PackedSession>): Generator<WholeSession | Part> {
     const scan = new Scan();
     const fairShare = Math.min(sizeOf(contents) / (2 * this.pool.size), MOST_WHOLE_BYTES);
     for (const { adapter, session, files, excerpt, leftOut } of contents.sessions) {
@@ -170,7 +170,7 @@ export class Packing {
       const counts = countsFor(this.kind);
       counts.leftOut.addAll(leftOut?.toJSON() ?? {});
       const project = this.#indexOf(session.project);
-      const item: Spooled = { adapter, session: { ...session }, folder, project, files: [], counts, excerpt };
+      const item: PackedSession = { adapter, session: { ...session }, folder, project, files: [], counts, excerpt };
       byFolder.set(folder, item);
       const whole = session.bytes <= Math.max(fairShare, BATCH_BYTES) ? asWhole(item, () => files(scan)) : undefined;
       if (whole) yield whole;
@@ -180,7 +180,7 @@ export class Packing {
     for (const extra of contents.extras) yield* this.#addExtra(extra);
   }
 
-  #takeIn(item: Spooled, { title, files, kept, leftOut, notes, novelties }: SessionRead): void {
+  #takeIn(item: PackedSession, { title, files, kept, leftOut, notes, novelties }: SessionRead): void {
     item.session.title = title;
     item.files = files;
     item.counts.kept.addAll(kept);
@@ -243,7 +243,7 @@ const MOST_WHOLE_BYTES = 64 * MIB;
 const MOST_PORTABLE_BYTES = 8 * MIB;
 
 /** Returns undefined for a session that has to be read on this thread. */
-function asWhole({ adapter, session, folder }: Spooled, read: () => SessionFile[]): WholeSession | undefined {
+function asWhole({ adapter, session, folder }: PackedSession, read: () => SessionFile[]): WholeSession | undefined {
   try {
     const files = toPortable(read(), session.bytes <= MOST_PORTABLE_BYTES ? 2 * MOST_PORTABLE_BYTES : 0);
     const { id, title, bytes } = session;

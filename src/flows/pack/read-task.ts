@@ -8,7 +8,7 @@ import { Spool } from '../../bundle/workers/spool.ts';
 import { createScanner, type Scan, type ScannerOptions } from '../../redact/index.ts';
 import type { Novelties } from '../../session/drift.ts';
 import { fromPortable, type PortableFile } from '../../session/files.ts';
-import { type BundleKind, countsFor, type SpooledFile, Spooler, type Spooling } from './spooler.ts';
+import { type BundleKind, countsFor, type SpooledFile, type SpooledSession, Spooler } from './spooler.ts';
 
 // Packing's first pass, as far as it runs on any thread.
 
@@ -20,7 +20,7 @@ export interface ReadSetup {
 }
 
 /** A session for one thread to filter, spool and scan. `length` is about its size. */
-export interface WholeSession extends Pick<Spooling, 'session' | 'folder'> {
+export interface WholeSession extends Pick<SpooledSession, 'session' | 'folder'> {
   agent: string;
   label: string;
   files: PortableFile[];
@@ -60,7 +60,7 @@ function start({ kind, rules, spools }: ReadSetup, thread: number): ReturnType<t
 
   async function readWhole({ agent, label, session, folder, files }: WholeSession): Promise<Read> {
     const adapter = { ...(await loadAdapter(agent)), label };
-    const item: Spooling = { adapter, session: { ...session }, folder, files: [], counts: countsFor(kind) };
+    const item: SpooledSession = { adapter, session: { ...session }, folder, files: [], counts: countsFor(kind) };
     const scans: Scan[] = [];
     for (const part of spooler.addSession(item, () => files.map(fromPortable))) scans.push(...scan(part));
     const hasSecret = item.files.length > 0 && scans.some(({ findings }) => findings.length > 0);

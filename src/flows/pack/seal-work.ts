@@ -44,8 +44,8 @@ export function sealWork(packing: Packing, context: SealContext, code: Work[]): 
     for (const [name, bytes] of encoded.files) {
       const file = `${workFolder(project)}/${name}`;
       if (name.endsWith('.bin')) unscanned.add('binary files');
-      for (const [at, { isLast, ...extent }] of [...packing.spool.add(toBatches([bytes], file))].entries())
-        parts.push({ ...extent, name: entryName(file, at, isLast) });
+      for (const [at, { isLast, ...span }] of [...packing.spool.add(toBatches([bytes], file))].entries())
+        parts.push({ ...span, name: entryName(file, at, isLast) });
     }
     for (const { path, ...use } of encoded.uses) context.log.add(path, [use], []);
     for (const path of context.shown(encoded.withheld))

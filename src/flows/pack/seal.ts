@@ -15,7 +15,7 @@ import { plainRoots } from '../../carriers/contents.ts';
 import type { MaskTable } from '../../redact/index.ts';
 import type { Work } from '../../work/gather.ts';
 import { SealContext } from './context.ts';
-import type { Packing, Spooled } from './packing.ts';
+import type { PackedSession, Packing } from './packing.ts';
 import { type PackSummary, summarise } from './summary.ts';
 
 export interface Sealing {
@@ -134,7 +134,7 @@ function requireReadable(manifest: Buffer): void {
 
 interface ReasoningCheck {
   /** The sessions that travel without their reasoning. */
-  losing: Set<Spooled>;
+  losing: Set<PackedSession>;
   /** The parts in which the check found nothing to mask. */
   clean: Set<Part>;
 }

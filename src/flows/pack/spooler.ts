@@ -17,7 +17,7 @@ export interface SpooledFile {
 }
 
 /** What spooling knows of a session. It fills in `files` and `counts`, and may change the title. */
-export interface Spooling {
+export interface SpooledSession {
   adapter: Adapter;
   session: { id: string; title: string };
   folder: string;
@@ -30,7 +30,7 @@ export type BundleKind = 'share' | 'export';
 export const countsFor = (kind: BundleKind): FilterContext =>
   filterContext(kind === 'export' ? { state: true, reasoning: true } : INERT);
 
-export const labelOf = ({ adapter, session }: Pick<Spooling, 'adapter' | 'session'>): string =>
+export const labelOf = ({ adapter, session }: Pick<SpooledSession, 'adapter' | 'session'>): string =>
   `${adapter.label} session ${session.id}`;
 
 const OUT_OF_RESOURCES = new Set(['ENOSPC', 'EDQUOT', 'EFBIG', 'EMFILE', 'ENFILE', 'ENOMEM']);
@@ -61,7 +61,7 @@ export class Spooler {
   }
 
   /** A session as it is stored. One that cannot be read is named in the notes, and is left with no files. */
-  *addSession(item: Spooling, read: () => SessionFile[]): Generator<Part> {
+  *addSession(item: SpooledSession, read: () => SessionFile[]): Generator<Part> {
     try {
       const stored = { title: item.session.title, files: read() };
       const going = this.#kind === 'export' ? stored : liveSession(item.adapter.format, stored, item.counts.leftOut);
@@ -74,7 +74,7 @@ export class Spooler {
   }
 
   /** Filters a spooled session again. */
-  *dropReasoning(item: Spooling): Generator<Part> {
+  *dropReasoning(item: SpooledSession): Generator<Part> {
     const files = this.filesOf(item);
     item.files = [];
     item.counts = { ...filterContext({ state: true, reasoning: false }), leftOut: item.counts.leftOut };
@@ -82,7 +82,7 @@ export class Spooler {
   }
 
   /** A session's files as the filter left them. */
-  filesOf({ files }: Pick<Spooling, 'files'>): SessionFile[] {
+  filesOf({ files }: Pick<SpooledSession, 'files'>): SessionFile[] {
     return files.map(({ name, parts }) => ({
       name: splitSessionFile(name).name,
       read: (scratch) => this.#spool.read(parts, scratch),
@@ -95,8 +95,8 @@ export class Spooler {
       return undefined;
     }
     const file: SpooledFile = { name, parts: [] };
-    for (const { isLast, ...extent } of this.#spool.add(batches)) {
-      const part = { ...extent, name: entryName(name, file.parts.length, isLast), syntax: syntaxOf(name) };
+    for (const { isLast, ...span } of this.#spool.add(batches)) {
+      const part = { ...span, name: entryName(name, file.parts.length, isLast), syntax: syntaxOf(name) };
       file.parts.push(part);
       yield part;
     }
@@ -110,7 +110,7 @@ export class Spooler {
   }
 
   /** Spools the files that the adapter's filter lets through. */
-  *#addFiltered(item: Spooling, files: SessionFile[]): Generator<Part> {
+  *#addFiltered(item: SpooledSession, files: SessionFile[]): Generator<Part> {
     const { leftOut } = item.counts;
     const decide = item.adapter.format.filter(item.counts);
     const drift = this.driftOf(item.adapter);

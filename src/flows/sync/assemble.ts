@@ -1,7 +1,7 @@
 import { isAgent, loadAdapter } from '../../agents/index.ts';
 import type { Controls } from '../../base/progress.ts';
 import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';
-import type { Extent, Spool } from '../../bundle/workers/spool.ts';
+import type { Spool, SpoolSpan } from '../../bundle/workers/spool.ts';
 import { folderNameHere, plainRoots } from '../../carriers/contents.ts';
 import { readFrames } from '../../carriers/git/frames.ts';
 import { chainOf, type Push, type Version } from '../../carriers/git/history.ts';
@@ -18,8 +18,8 @@ import { filterContext, type Sieve, sieveFor } from '../../session/filtering.ts'
 import { type Places, placesFor } from './places.ts';
 
 /** One push's part of a file. */
-interface Segment {
-  extents: Extent[];
+interface PushedPart {
+  spans: SpoolSpan[];
   /** For a log, its records up to the end of this part. */
   records?: number;
 }
@@ -84,39 +84,39 @@ export class Assembler {
 
   /** Each version's whole files, which last as long as the spool. A damaged version costs no other. */
   async assemble(versions: Version[], spool: Spool, { onProgress }: Controls = {}): Promise<Assembly> {
-    const links = new Map(versions.flatMap(chainOf).map((link) => [link, new Map<string, Extent[]>()]));
+    const links = new Map(versions.flatMap(chainOf).map((link) => [link, new Map<string, SpoolSpan[]>()]));
     const items = [...links].map(([link, files]) => ({ push: link.push.id, frames: link.session.frames, link, files }));
     const total = [...links.keys()].reduce((sum, { session }) => sum + session.bytes, 0);
     const faults = new Map<Version, string>();
-    for await (const [{ link, files }, piece] of readFrames(this.#store, items)) {
-      if (typeof piece === 'string') {
-        if (!faults.has(link)) faults.set(link, piece);
+    for await (const [{ link, files }, batch] of readFrames(this.#store, items)) {
+      if (typeof batch === 'string') {
+        if (!faults.has(link)) faults.set(link, batch);
         continue;
       }
-      const file = splitSessionFile(parseEntryName(piece.name).file).name;
-      files.set(file, [...(files.get(file) ?? []), ...spool.add([this.localise(link.push, file, piece.bytes)])]);
+      const file = splitSessionFile(parseEntryName(batch.name).file).name;
+      files.set(file, [...(files.get(file) ?? []), ...spool.add([this.localise(link.push, file, batch.bytes)])]);
       onProgress?.({ phase: 'unpacking', done: spool.size, total: Math.max(spool.size, total) });
     }
 
     const assembly: Assembly = { assembled: new Map(), damaged: new Map() };
     for (const version of versions) {
-      const files = new Map<string, Segment[]>([[TRANSCRIPT, []]]);
+      const files = new Map<string, PushedPart[]>([[TRANSCRIPT, []]]);
       let fault: string | undefined;
       for (const link of chainOf(version)) {
         fault ??= faults.get(link);
         for (const { name, log, continues } of link.session.files) {
-          const extents = links.get(link)?.get(name);
+          const spans = links.get(link)?.get(name);
           const earlier = continues ? files.get(name) : [];
-          if (extents && earlier) earlier.push({ extents, records: log?.records });
+          if (spans && earlier) earlier.push({ spans, records: log?.records });
           else fault ??= `${link.push.id} lacks a part of ${name}`;
           files.set(name, earlier ?? []);
         }
       }
       const adapter = this.adapterOf(version) as Adapter;
       if (adapter.landing?.isId(version.session.id) === false) fault ??= `${version.push.id} lists an id that is none`;
-      const whole = [...files].map(([name, segments]) => ({
+      const whole = [...files].map(([name, parts]) => ({
         name,
-        read: () => joined(adapter, name, segments, spool),
+        read: () => joined(adapter, name, parts, spool),
       }));
       if (fault) assembly.damaged.set(version, fault);
       else assembly.assembled.set(version, whole);
@@ -143,12 +143,12 @@ export class Assembler {
 }
 
 /** The next part starts right after the last record that has an identity, so what trails that is dropped. */
-function* joined(adapter: Adapter, name: string, segments: Segment[], spool: Spool): Generator<Buffer> {
-  if (segments.length === 1) return yield* spool.read(segments[0].extents);
+function* joined(adapter: Adapter, name: string, parts: PushedPart[], spool: Spool): Generator<Buffer> {
+  if (parts.length === 1) return yield* spool.read(parts[0].spans);
   const counter = new RecordCounter(adapter, name);
-  for (const segment of segments) {
-    const limit = segment === segments.at(-1) ? undefined : segment.records;
-    for (const batch of spool.read(segment.extents))
+  for (const part of parts) {
+    const limit = part === parts.at(-1) ? undefined : part.records;
+    for (const batch of spool.read(part.spans))
       yield limit === undefined ? batch : batch.subarray(0, counter.advance(batch, limit));
   }
 }

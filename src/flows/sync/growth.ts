@@ -2,7 +2,7 @@ import { MIB } from '../../base/limits.ts';
 import type { Controls } from '../../base/progress.ts';
 import { totalLength } from '../../base/tally.ts';
 import { inBatches } from '../../bundle/workers/spool.ts';
-import { emptyIndex, type StoredFile, type StoredSession } from '../../carriers/git/format.ts';
+import { emptyIndex, type PushedFile, type PushedSession } from '../../carriers/git/format.ts';
 import { PushWriter } from '../../carriers/git/frames.ts';
 import { chainOf } from '../../carriers/git/history.ts';
 import { placeKey, type Seen } from '../../carriers/git/seen.ts';
@@ -13,33 +13,33 @@ import { filtered } from '../../session/filtering.ts';
 import { type LogMark, Trail } from '../../session/lineage.ts';
 import { storedContents } from '../pack/contents.ts';
 import { SealContext } from '../pack/context.ts';
-import { Packing, type Spooled, type SpooledFile } from '../pack/packing.ts';
+import { type PackedSession, Packing, type SpooledFile } from '../pack/packing.ts';
 import { sealBatches } from '../pack/seal.ts';
 import { linesAfter } from './assemble.ts';
 import { MOST_PER_PUSH } from './machine/documents.ts';
-import type { Outgoing, Survey } from './survey.ts';
+import type { OutgoingSession, Survey } from './survey.ts';
 
 /** What a push adds of one session. */
 export interface Growth {
-  outgoing: Outgoing;
-  spooled: Spooled;
+  outgoing: OutgoingSession;
+  spooled: PackedSession;
   transcript: LogMark;
   /** Its entry in the index, as far as masking does not decide it. */
-  stored: Omit<StoredSession, 'title' | 'turns' | 'bytes' | 'frames'>;
+  stored: Omit<PushedSession, 'title' | 'turns' | 'bytes' | 'frames'>;
 }
 
 /**
  * Cuts each session of a packing down to what the sync store lacks. All of it was scanned, so a secret from an old
  * turn is also masked where it stands bare in a new one.
  */
-export function keepGrowths(packing: Packing, outgoing: Outgoing[], seen: Seen): Growth[] {
+export function keepGrowths(packing: Packing, outgoing: OutgoingSession[], seen: Seen): Growth[] {
   const bySession = new Map(outgoing.map((each) => [placeKey(each.session), each]));
   return packing.sessions.map((item) =>
-    keepGrowth(packing, item, bySession.get(placeKey(item.session)) as Outgoing, seen),
+    keepGrowth(packing, item, bySession.get(placeKey(item.session)) as OutgoingSession, seen),
   );
 }
 
-function keepGrowth(packing: Packing, item: Spooled, outgoing: Outgoing, seen: Seen): Growth {
+function keepGrowth(packing: Packing, item: PackedSession, outgoing: OutgoingSession, seen: Seen): Growth {
   const { base: proposed, session, sides } = outgoing;
   const knownSides = new Set(seen.get(session)?.sides);
   const { adapter } = item;
@@ -53,7 +53,7 @@ function keepGrowth(packing: Packing, item: Spooled, outgoing: Outgoing, seen: S
   const stored = new Map((base ? chainOf(base) : []).flatMap(({ session }) => session.files.map((f) => [f.name, f])));
 
   /** What the sync store lacks of a file, with its entry in the index. Returns undefined if it lacks nothing. */
-  function newPartOf(file: SpooledFile): { file: SpooledFile; entry: StoredFile } | undefined {
+  function newPartOf(file: SpooledFile): { file: SpooledFile; entry: PushedFile } | undefined {
     const source = sourceOf(file);
     const { name } = source;
     const before = stored.get(name);
@@ -87,10 +87,10 @@ export async function sealGrowths(
   growths: Growth[],
   { packing, context, writer }: { packing: Packing; context: SealContext; writer: PushWriter },
   controls: Controls,
-): Promise<StoredSession[]> {
+): Promise<PushedSession[]> {
   const sessions = growths.map(({ stored, spooled }, position) => {
     const parts = spooled.files.flatMap((file) => file.parts);
-    const entry: StoredSession = {
+    const entry: PushedSession = {
       ...stored,
       files: stored.files.map((file) => ({ ...file, name: context.nameIn(`${spooled.folder}/`, file.name) })),
       title: context.neutralTitles[position],
@@ -121,7 +121,7 @@ const STEP_BYTES = 256 * MIB;
 /** Stores sessions whole and unmasked. Returns the `placeKey` of each that went, and the bytes that they took. */
 export async function storeSessions(
   survey: Survey,
-  outgoing: Outgoing[],
+  outgoing: OutgoingSession[],
   controls: Controls,
 ): Promise<{ stored: Set<string>; bytes: number }> {
   const { store, seen, problems: notes } = survey;
@@ -148,8 +148,8 @@ export async function storeSessions(
   return result;
 }
 
-function* inSteps(outgoing: Outgoing[]): Generator<Outgoing[]> {
-  let step: Outgoing[] = [];
+function* inSteps(outgoing: OutgoingSession[]): Generator<OutgoingSession[]> {
+  let step: OutgoingSession[] = [];
   let bytes = 0;
   for (const item of outgoing) {
     step.push(item);

@@ -68,8 +68,8 @@ export interface SyncSetup {
 
 type Unkeyed = Omit<SyncStore, 'cipher'>;
 
-const DRAFT = 'draft-';
-const DRAFT_SILENCE_MS = 24 * 60 * 60 * 1000;
+const UNFINISHED = 'unfinished-';
+const UNFINISHED_SILENCE_MS = 24 * 60 * 60 * 1000;
 /** Frames are compressed already: git should neither deflate them nor look for deltas among them. */
 const GIT_SETTINGS = { 'pack.compression': '0', 'core.looseCompression': '1', 'core.bigFileThreshold': '64k' };
 
@@ -159,23 +159,29 @@ async function create(
   { remote, hash }: { remote?: string; hash: string },
   options: SyncInitOptions,
 ): Promise<SyncSetup['history']> {
-  sweep(storesFolder(host), DRAFT, DRAFT_SILENCE_MS);
-  const draft = join(storesFolder(host), ownedName(DRAFT));
-  mkdirSync(draft, { recursive: true, mode: PRIVATE_FOLDER });
+  sweep(storesFolder(host), UNFINISHED, UNFINISHED_SILENCE_MS);
+  const unfinished = join(storesFolder(host), ownedName(UNFINISHED));
+  mkdirSync(unfinished, { recursive: true, mode: PRIVATE_FOLDER });
   try {
-    const made = await runGit(host, draft, ['init', '--bare', '--quiet', '--template=', `--object-format=${hash}`]);
+    const made = await runGit(host, unfinished, [
+      'init',
+      '--bare',
+      '--quiet',
+      '--template=',
+      `--object-format=${hash}`,
+    ]);
     if (made.status !== 0) throw new BatonError(`git could not make a repository: ${gitWords(made.stderr)}.`);
-    const repository = new Repository(host, draft, options.signal);
+    const repository = new Repository(host, unfinished, options.signal);
     await repository.read('symbolic-ref', 'HEAD', HEAD);
     for (const [name, value] of Object.entries(GIT_SETTINGS)) await repository.read('config', name, value);
     const local = { remote, checkout: project.root, rootCommit: await rootCommitOf(host, project.root) };
     const store: Unkeyed = { host, signal: options.signal, project, repository, local };
     const history = await joinOrStart(store, options);
-    writePrivate(join(draft, LOCAL), store.local);
-    rename(draft, storePath(host, project));
+    writePrivate(join(unfinished, LOCAL), store.local);
+    rename(unfinished, storePath(host, project));
     return history;
   } finally {
-    removeTree(draft);
+    removeTree(unfinished);
   }
 }
 

@@ -29,7 +29,7 @@ import { type Growth, keepGrowths, noteGrowths, sealGrowths } from './growth.ts'
 import { MaskedBefore } from './masked.ts';
 import { meansMachine, projectStore, type SyncOptions } from './open.ts';
 import type { SyncDifference } from './status.ts';
-import { type Outgoing, Survey } from './survey.ts';
+import { type OutgoingSession, Survey } from './survey.ts';
 
 export interface SyncPushOptions extends SyncOptions {
   message?: string;
@@ -147,7 +147,7 @@ class NewPush implements PreparedPush {
     this.result = { sessions: [], masked: [], bytes: 0, remote, sent: false, notes: survey.problems };
   }
 
-  async prepare(outgoing: Outgoing[]): Promise<void> {
+  async prepare(outgoing: OutgoingSession[]): Promise<void> {
     const { host, local } = this.#store;
     await this.#masked.catchUp(this.#survey);
     const contents = { sessions: storedContents(host, outgoing), extras: [], notes: this.result.notes };

@@ -10,14 +10,14 @@ import { history } from '../../journal/journal.ts';
 import { INERT, LIVE, type Policy, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { filtered } from '../../session/filtering.ts';
 import { holdsLog, isSameLog, type LogMark, lineageOf, Trail } from '../../session/lineage.ts';
-import { type Found, findSessions, type Stored } from '../select.ts';
+import { type Found, findSessions, type StoredSession } from '../select.ts';
 import { Assembler } from './assemble.ts';
 import { listSessions } from './machine/look.ts';
 
 /** `diverged`: both sides went on. Each keeps its own turns, and a restore lands the other's as a fork. */
 export type Difference = 'new' | 'grown' | 'diverged';
 
-export interface Outgoing extends Stored {
+export interface OutgoingSession extends StoredSession {
   difference: Difference;
   /** The longest stored version that it continues. */
   base?: Version;
@@ -25,7 +25,7 @@ export interface Outgoing extends Stored {
   sides: Map<string, string>;
 }
 
-export interface Incoming {
+export interface IncomingVersion {
   version: Version;
   difference: Difference;
 }
@@ -38,16 +38,16 @@ export class Survey {
   readonly assembler: Assembler;
   readonly seen: Seen;
   /** The project's sessions on this machine. */
-  readonly own: Stored[];
+  readonly own: StoredSession[];
   readonly problems: string[];
   readonly #stored: Map<string, Version[]>;
   /** By the key of a stored session: the same one here, wherever it is, and the forks that restores made of it. */
-  readonly #locals: Map<string, Stored[]>;
-  readonly #unreadable = new Set<Stored>();
+  readonly #locals: Map<string, StoredSession[]>;
+  readonly #unreadable = new Set<StoredSession>();
   /** Rewound turns go only to oneself. */
   readonly #policy: Policy;
   #once?: Map<string, Sighting>;
-  #lastRead?: { item: Stored; trail: Trail };
+  #lastRead?: { item: StoredSession; trail: Trail };
 
   constructor(store: SyncStore, parts: Pick<Survey, 'versions' | 'workTrees' | 'assembler' | 'seen'>, found: Found) {
     this.store = store;
@@ -77,8 +77,8 @@ export class Survey {
   }
 
   /** The project's sessions that hold something which the sync store lacks. */
-  async outgoing(isWanted = (_item: Stored): boolean => true): Promise<Outgoing[]> {
-    const outgoing: Outgoing[] = [];
+  async outgoing(isWanted = (_item: StoredSession): boolean => true): Promise<OutgoingSession[]> {
+    const outgoing: OutgoingSession[] = [];
     for (const item of this.own) {
       if (!isWanted(item)) continue;
       const [versions, relatives = []] = this.#keysOf(item).map((key) => this.#stored.get(key) ?? []);
@@ -92,8 +92,8 @@ export class Survey {
   }
 
   /** Those of the versions that hold something which this machine lacks. */
-  async incoming(versions = this.versions.filter(({ isTip }) => isTip)): Promise<Incoming[]> {
-    const incoming: Incoming[] = [];
+  async incoming(versions = this.versions.filter(({ isTip }) => isTip)): Promise<IncomingVersion[]> {
+    const incoming: IncomingVersion[] = [];
     for (const version of versions) {
       if (version.transcript.records === 0 || this.holderOf(version) || this.isDeletedHere(version)) continue;
       const locals = this.localsOf(version);
@@ -105,9 +105,9 @@ export class Survey {
   }
 
   /** The session here that has all of a version's turns, if only on a branch that was rewound. */
-  holderOf(version: Version): Stored | undefined {
+  holderOf(version: Version): StoredSession | undefined {
     const locals = this.#locals.get(sessionKey(version.session));
-    const holdsWhole = (item: Stored): boolean =>
+    const holdsWhole = (item: StoredSession): boolean =>
       item.adapter.format.findDeadBranches !== undefined && this.#readTrail(item, INERT).holds(version.transcript);
     return locals?.find((item) => this.#holds(item, version)) ?? locals?.find(holdsWhole);
   }
@@ -117,11 +117,11 @@ export class Survey {
     return this.#locals.get(sessionKey(version.session))?.some((item) => this.#unreadable.has(item)) === true;
   }
 
-  localsOf({ session }: Version): Stored[] {
+  localsOf({ session }: Version): StoredSession[] {
     return this.#locals.get(sessionKey(session)) ?? [];
   }
 
-  isUnreadable(item: Stored): boolean {
+  isUnreadable(item: StoredSession): boolean {
     return this.#unreadable.has(item);
   }
 
@@ -146,17 +146,17 @@ export class Survey {
     return this.#once.get(sessionKey(session));
   }
 
-  #keysOf({ session }: Stored): string[] {
+  #keysOf({ session }: StoredSession): string[] {
     const id = this.seen.forkedFrom(session);
     return [sessionKey(session), ...(id ? [sessionKey({ agent: session.agent, id })] : [])];
   }
 
-  #holds(item: Stored, { transcript }: Version): boolean {
+  #holds(item: StoredSession, { transcript }: Version): boolean {
     return holdsLog(this.#markOf(item), transcript, () => this.#trailOf(item));
   }
 
   /** Whether one of the versions has all of a session's turns. */
-  async #isWithin(item: Stored, versions: Version[]): Promise<boolean> {
+  async #isWithin(item: StoredSession, versions: Version[]): Promise<boolean> {
     if (versions.length === 0) return false;
     if (!this.seen.markOf(item.session)) {
       // Ctrl-C arrives only between turns of the event loop.
@@ -182,7 +182,7 @@ export class Survey {
     }
   }
 
-  #markOf(item: Stored): LogMark {
+  #markOf(item: StoredSession): LogMark {
     const known = this.seen.markOf(item.session);
     if (known) return known;
     const transcript = this.#trailOf(item).mark();
@@ -190,24 +190,24 @@ export class Survey {
     return transcript;
   }
 
-  #trailOf(item: Stored): Trail {
+  #trailOf(item: StoredSession): Trail {
     if (this.#lastRead?.item !== item) this.#lastRead = { item, trail: this.#readTrail(item, this.#policy) };
     return this.#lastRead.trail;
   }
 
-  #readTrail(item: Stored, policy: Policy): Trail {
+  #readTrail(item: StoredSession, policy: Policy): Trail {
     return (
       this.#reading(item, () => new Trail(item.adapter, this.#transcriptOf(item, policy))) ?? new Trail(item.adapter)
     );
   }
 
-  #transcriptOf({ adapter, session }: Stored, policy: Policy): SessionFile | undefined {
+  #transcriptOf({ adapter, session }: StoredSession, policy: Policy): SessionFile | undefined {
     const transcript = adapter.store.files(this.store.host, session).find(({ name }) => name === TRANSCRIPT);
     return transcript && filtered(adapter, transcript, policy);
   }
 
   /** Returns undefined if the session cannot be read. It is then named once, and costs no other. */
-  #reading<T>(item: Stored, read: () => T): T | undefined {
+  #reading<T>(item: StoredSession, read: () => T): T | undefined {
     if (this.#unreadable.has(item)) return undefined;
     try {
       return read();

@@ -11,7 +11,7 @@ import { isSafeName } from '../../../bundle/names.ts';
 import { toTar } from '../../../bundle/tar.ts';
 import { loadZstd } from '../../../bundle/zstd.ts';
 import { findRoots, plainRoots } from '../../../carriers/contents.ts';
-import { emptyIndex, type StoredDocument } from '../../../carriers/git/format.ts';
+import { emptyIndex, type PushedDocument } from '../../../carriers/git/format.ts';
 import { PushWriter } from '../../../carriers/git/frames.ts';
 import { sessionKey } from '../../../carriers/git/history.ts';
 import type { DocumentNote, Seen } from '../../../carriers/git/seen.ts';
@@ -35,7 +35,7 @@ export const TITLE = 'title';
 export const MOST_PER_PUSH = 500;
 
 /** A document that differs from what this machine last stored or landed. */
-export interface Edited extends Pick<StoredDocument, 'kind' | 'name' | 'session' | 'executable'> {
+export interface Edited extends Pick<PushedDocument, 'kind' | 'name' | 'session' | 'executable'> {
   key: string;
   adapter: Adapter;
   project?: string;
@@ -185,7 +185,7 @@ async function storeSome(
       root.git = { remote: await remoteOf(host, root.path), dirty: false };
   const neutralise = createNeutraliser(plainRoots(roots));
   const zstd = await loadZstd();
-  const documents: StoredDocument[] = [];
+  const documents: PushedDocument[] = [];
   const stored = new Map<string, DocumentNote>();
 
   for (const { key, kind, adapter, name, session, project, path, stamp, executable, read } of edited) {

@@ -10,12 +10,12 @@ import { withAccounts } from '../../../session/accounts.ts';
 import { type Adapter, INERT, type Session, type SessionFile, type StagedFile } from '../../../session/adapter.ts';
 import { filterContext } from '../../../session/filtering.ts';
 import { Scan } from '../../../session/stores/scan.ts';
-import { type Found, listFrom, type Stored } from '../../select.ts';
+import { type Found, listFrom, type StoredSession } from '../../select.ts';
 
 // With ten thousand sessions there is time for one `stat` of each. Only those that have changed are opened.
 
 /** A session that differs from when it was last stored. */
-export interface Changed extends Stored {
+export interface Changed extends StoredSession {
   /** Its files that are edited in place, such as plans and tasks. */
   documents: StagedFile[];
   /** What to note once all of it is stored. */
@@ -47,7 +47,7 @@ export async function lookAround(host: Host, seen: Seen, wanted: ReadonlySet<str
 }
 
 /** The sessions with these ids, as they are now. */
-export async function sessionsWith(host: Host, seen: Seen, ids: ReadonlySet<string>): Promise<Stored[]> {
+export async function sessionsWith(host: Host, seen: Seen, ids: ReadonlySet<string>): Promise<StoredSession[]> {
   const others = [...seen.sightings].flatMap(([key, { paths }]) => (paths && !ids.has(idIn(key)) ? paths[0] : []));
   return (await listSessions(host, (id) => ids.has(id), new Set(others))).stored;
 }
@@ -114,7 +114,7 @@ function stampOfPath(path: string): string {
 }
 
 /** Returns undefined if it is as it was when it was last stored. */
-function examine(host: Host, item: Stored, sighting: Sighting | undefined): Changed | undefined {
+function examine(host: Host, item: StoredSession, sighting: Sighting | undefined): Changed | undefined {
   const { adapter, session } = item;
   const { id, bytes, updatedAt } = session;
   const title = titleDigest(session);
@@ -148,7 +148,7 @@ function documentsAmong(adapter: Adapter, files: SessionFile[]): StagedFile[] {
   return files.filter(hasPath).filter(({ name }) => isDocument(name));
 }
 
-export function documentsOf(host: Host, { adapter, session }: Stored): StagedFile[] {
+export function documentsOf(host: Host, { adapter, session }: StoredSession): StagedFile[] {
   return documentsAmong(adapter, adapter.store.files(host, session));
 }
 

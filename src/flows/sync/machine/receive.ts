@@ -10,7 +10,7 @@ import { type LandOptions, type LandResult, land } from '../../land/index.ts';
 import { commitPlanned, planOnStage, withPlan } from '../../land/operation.ts';
 import { readOnlyReason } from '../../land/reconcile.ts';
 import type { LandedSession } from '../../land/sessions.ts';
-import type { Stored } from '../../select.ts';
+import type { StoredSession } from '../../select.ts';
 import { Assembler } from '../assemble.ts';
 import { DIFFERENCES, type Lander, landVersions, type VersionLanding } from '../landing.ts';
 import type { SyncDifference } from '../status.ts';
@@ -131,7 +131,7 @@ export class Receiving {
     });
   }
 
-  #plan(revising: Revising, here: Stored[]): Revising {
+  #plan(revising: Revising, here: StoredSession[]): Revising {
     const { host } = this.#survey.store;
     const locals = new Map(here.map((item) => [sessionKey(item.session), item]));
     const waiting = new Set(this.waits.map(({ key }) => key));

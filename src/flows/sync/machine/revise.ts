@@ -11,7 +11,7 @@ import { LINE_FEED, toBatches } from '../../../jsonl/lines.ts';
 import { type ChangeContext, type SessionFile, TRANSCRIPT } from '../../../session/adapter.ts';
 import { Drafts } from '../../../session/extras/drafts.ts';
 import { filtered } from '../../../session/filtering.ts';
-import type { Stored } from '../../select.ts';
+import type { StoredSession } from '../../select.ts';
 import { digestOf, EDITED_TWICE } from './documents.ts';
 import { documentsOf, documentTest, hasPath } from './look.ts';
 import { type Current, ownerOf, resolve, revisionsOf } from './revisions.ts';
@@ -76,7 +76,7 @@ export class Revising {
   }
 
   /** `hasJustLanded`: the file here, if any, was made from these very revisions. */
-  side(document: Current, item: Stored, hasJustLanded: boolean): void {
+  side(document: Current, item: StoredSession, hasJustLanded: boolean): void {
     const { adapter, name, key } = document;
     const path = documentsOf(this.#host, item).find((file) => file.name === name)?.path;
     const revisions = revisionsOf(document);
@@ -93,7 +93,7 @@ export class Revising {
   }
 
   /** Turns can carry an older title with them, so it is set whenever it differs. */
-  title(document: Current, item: Stored): void {
+  title(document: Current, item: StoredSession): void {
     const title = resolve(document, document.contents).content?.toString();
     this.noting.set(document.key, { revisions: revisionsOf(document) });
     if (!title || title === item.session.title) return;
@@ -130,7 +130,7 @@ export class Revising {
 }
 
 /** The changes that give a stored session another title. None if its agent has no way to. */
-export function renaming({ adapter, session }: Stored, text: string, { host, stage }: ChangeContext): Change[] {
+export function renaming({ adapter, session }: StoredSession, text: string, { host, stage }: ChangeContext): Change[] {
   if (adapter.upkeep?.rename) return adapter.upkeep.rename(session, text, { host, stage });
   const log = adapter.store.files(host, session).find(({ name }) => name === TRANSCRIPT);
   if (!log || !hasPath(log) || !log.path.endsWith('.jsonl')) return [];

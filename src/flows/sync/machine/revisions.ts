@@ -1,7 +1,7 @@
 import { groupBy } from '../../../base/groups.ts';
 import type { Host } from '../../../base/host.ts';
 import { readPushes } from '../../../carriers/git/catalogue.ts';
-import type { StoredDocument } from '../../../carriers/git/format.ts';
+import type { PushedDocument } from '../../../carriers/git/format.ts';
 import { readFrames } from '../../../carriers/git/frames.ts';
 import { type Push, sessionKey } from '../../../carriers/git/history.ts';
 import type { SyncStore } from '../../../carriers/git/store.ts';
@@ -14,11 +14,11 @@ import { memoryKey, setupKey, sideKey } from './documents.ts';
 
 interface Revision {
   push: Push;
-  stored: StoredDocument;
+  stored: PushedDocument;
 }
 
 /** A document as the sync store has it now. */
-export interface Current extends Pick<StoredDocument, 'kind' | 'name' | 'session' | 'executable'> {
+export interface Current extends Pick<PushedDocument, 'kind' | 'name' | 'session' | 'executable'> {
   key: string;
   adapter: Adapter;
   place?: Place;
@@ -38,7 +38,7 @@ export function currentDocuments(
   host: Host,
   assembler: Assembler,
   pushes: Push[],
-  wanted: (stored: StoredDocument) => boolean,
+  wanted: (stored: PushedDocument) => boolean,
 ): Current[] {
   const revisions = pushes
     .toSorted((a, b) => (`${a.createdAt} ${a.id}` < `${b.createdAt} ${b.id}` ? 1 : -1))
@@ -87,19 +87,19 @@ export async function readContents(
       frames: stored.frames,
       from: push,
       document,
-      pieces: [] as Buffer[],
+      batches: [] as Buffer[],
     })),
   );
   const damaged = new Set<Current>();
-  for await (const [{ from, document, pieces }, piece] of readFrames(store, items)) {
-    if (typeof piece !== 'string') pieces.push(assembler.localise(from, document.name, piece.bytes));
+  for await (const [{ from, document, batches }, batch] of readFrames(store, items)) {
+    if (typeof batch !== 'string') batches.push(assembler.localise(from, document.name, batch.bytes));
     else {
       damaged.add(document);
-      notes.push(`Left out ${document.name}, which is damaged in the sync store: ${piece}.`);
+      notes.push(`Left out ${document.name}, which is damaged in the sync store: ${batch}.`);
     }
   }
-  for (const { document, frames, pieces } of items)
-    if (frames.length > 0) document.contents.push(Buffer.concat(pieces));
+  for (const { document, frames, batches } of items)
+    if (frames.length > 0) document.contents.push(Buffer.concat(batches));
   return documents.filter((document) => !damaged.has(document));
 }
 

@@ -2,7 +2,7 @@ import { appendFileSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { listSessions } from '../../src/agents/claude/store.ts';
-import { portionsOf, readBundle } from '../../src/bundle/archive.ts';
+import { jobsOf, readBundle } from '../../src/bundle/archive.ts';
 import { encodeFrame, OPENING } from '../../src/bundle/frames.ts';
 import { inventoryOf } from '../../src/bundle/inventory.ts';
 import { digestEntry, toTar } from '../../src/bundle/tar.ts';
@@ -26,10 +26,10 @@ test('a bundle is cut where sessions start, and lands the same on any number of 
 
   const bundle = await readBundle(openSync(path));
   onTestFinished(bundle.close);
-  const portions = [];
-  for await (const { frames, isWhole } of portionsOf(bundle)) portions.push(isWhole ? frames.length : 'piece');
-  expect(portions.filter((frames) => frames > 1)).toHaveLength(1);
-  expect(portions.filter((frames) => frames === 'piece').length).toBeGreaterThanOrEqual(10);
+  const jobs = [];
+  for await (const { frames, isWhole } of jobsOf(bundle)) jobs.push(isWhole ? frames.length : 'batch');
+  expect(jobs.filter((frames) => frames > 1)).toHaveLength(1);
+  expect(jobs.filter((frames) => frames === 'batch').length).toBeGreaterThanOrEqual(10);
 
   onTestFinished(vi.unstubAllEnvs);
   const results = [];
