@@ -62,7 +62,7 @@ const ABOUT = anyWord(`
   format algorithm alg version hash hashed digest fingerprint thumbprint checksum sha md arn ref env var policy error
   message address addr mint contract program index code user username email domain scopes? stdin command cmd helper
   function func fn callback handler class chars charset alphabet
-  serial_number key_certificate(?:_chain)? button title usec
+  serial_number key_certificate(?:_chain)? button title usec nonce
 `);
 
 /** Words before `key` or `token` that make it something public or structural: `cacheKey`, `nextPageToken`. */
@@ -71,7 +71,7 @@ const NOT_SECRET = anyWord(`
   continuation pagination sync cursor cancel cancellation lookup map hash dedupe dedup group query translation
   message item resource node react unique routing project issue bucket file gpg pgp recv web_?socket restore resume
   mon tur hot don input output total max cached reasoning thinking read creation prompt completion starting lock
-  per next_forward next_backward sequence
+  per next_forward next_backward sequence change tag in_ch_i
 `);
 
 const IS_PASSWORD = new RegExp(`_${PASSWORD}(?:_${VARIANT})*$`);
@@ -85,14 +85,14 @@ const IS_ABOUT = new RegExp(
 const SECRET_ID = /_(?:secret_id|auth_code|access_code|api_hash)$/;
 /** In code these are mostly the keys of data, but services also give such names to their credentials. */
 const AMBIGUOUS_SETTING =
-  /(?:^|_)(?<!NEXT_|PREV_|PUBLIC_)(?:S3|STORAGE|PAGE|SYNC|MAP|HASH|GROUP|QUERY|TRANSLATION|RESOURCE|NODE|ROUTING|PROJECT|READ)_(?:KEY|TOKEN)$/;
+  /(?:^|_)(?<!NEXT_|PREV_|PUBLIC_)(?:S3|STORAGE|PAGE|SYNC|MAP|HASH|GROUP|QUERY|TRANSLATION|RESOURCE|NODE|ROUTING|PROJECT|READ|CHANGE|TAG)_(?:KEY|TOKEN)$/;
 const AMBIGUOUS = /_(?:(?:project|read|node)_token|azure_storage_key|pagerduty_routing_key)$/;
 /** The names of labels, switches and errors. */
 const ON_SCREEN = /_(?:show|hide|toggle|forgot|invalid|incorrect|missing)_password$/;
 /** `pass` is also a verb, and ends the names of compiler passes and test results. */
 const KIND_OF_PASS = anyWord(`
   on first second last next single multi one two render by low high should must will did tests? all compute depth
-  forward backward optimi[sz]ation
+  forward backward optimi[sz]ation function visit
 `);
 const OTHER_PASS = either(`_${KIND_OF_PASS}_pass$`, /_[a-z]_\d+_pw$/, /^_pass_(?!word|phrase|code|key)[a-z]+$/);
 

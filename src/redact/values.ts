@@ -44,12 +44,18 @@ export function isWords(value: string): boolean {
   return oddness(value) <= 0.28;
 }
 
-const SLUG_PART = /^(?:[A-Z]?[a-z]{1,12}(?:Id)?|[A-Z]{1,12}|\d{1,13}|[a-z]?\d{1,3}[A-Za-z]|[A-Za-z]{1,5}\d{1,4})$/;
+/** Standards whose names have digits. */
+export const TERM_WITH_DIGITS =
+  /x509|sha-?(?:1|256|384|512)|md5|base(?:32|64)|utf-?8|oauth2|auth0|ed25519|pkcs\d\d?|krb5|pbkdf2|argon2/gi;
+const TERM = new RegExp(`^${anyOf(TERM_WITH_DIGITS)}$`, 'i');
+const SLUG_PART = /^(?:[A-Z]?[a-z]{1,12}(?:Id)?|[A-Z]{1,12}|\d{1,13}|[A-Za-z]?\d{1,3}[A-Za-z]|[A-Za-z]{1,5}\d{1,4})$/;
 
 /** Whether a value is made of short words and numbers, as `claude-3-5-haiku-20241022` and `sk_SRP_user_find` are. */
 export function isSlug(value: string): boolean {
-  const parts = value.split(/[-_./]/, 32);
-  const words = parts.filter((part) => /^[A-Za-z][a-z]+$/.test(part) && isWords(part));
+  const parts = value.split(/[-_./:]/, 32);
+  // A licence key has groups of capitals too, but hyphens between them.
+  const word = value.includes('-') ? /^[A-Za-z][a-z]+$/ : /^[A-Za-z]{2,}$/;
+  const words = parts.filter((part) => (word.test(part) && isWords(part)) || TERM.test(part));
   return parts.length > 2 && words.length > 1 && parts.every((part) => SLUG_PART.test(part));
 }
 
@@ -62,9 +68,12 @@ export function isMixed(value: string): boolean {
   return /\p{L}/u.test(value) && /[\d!@#$%^&*+=?~]/.test(value);
 }
 
+/** Code is full of these, whether or not a test also takes a stretch of one for a key. */
+const ALPHABETS = '01234567890123456789012345678901234567890123456789abcdefghijklmnopqrstuvwxyz0123456789';
+
 /** Whether a value cannot be taken for ordinary text, and so can be masked where it stands without a context. */
 export function isUnmistakable(value: string): boolean {
-  if (value.length < 8) return false;
+  if (value.length < 8 || ALPHABETS.includes(value.toLowerCase())) return false;
   if (/^[\d\s.:-]+$/.test(value)) return value.length >= 16;
   return isMixed(value) || isRandom(value, 12) || (value.length >= 20 && !/key|token|secret|passw/i.test(value));
 }
@@ -81,6 +90,7 @@ export function isEverydayText(value: string): boolean {
 const STAND_IN = either(
   /x{6}|X{6}|\*{3}|\.{3}|…|•{3}|^[x0*#_.-]+$|^X+$|[-_][xX]{3,}$|0{16}|^([a-z])\1{11,}$|^x{3,}\.y{3}/, // blanked out
   /\[REDACTED|[a-z]#\d+\]/, // masked
+  /^\$2[aby]\$\d\d\$[a-z_]*$|^hashed[-_]?(?:pw|pass(?:word)?)(?:[-_]?\d{1,3})?$/, // in the place of a hash
   /^\[[A-Za-z _-]+\]$|^\([a-z ]+\)$|^<.*>$|^<\/?[A-Za-z _-]+(?:$|>)|^[a-z]+\]+$/, // in brackets
 );
 const STAND_IN_WORD = new RegExp(
@@ -101,6 +111,8 @@ const OPEN_BRACKET = /^<[\p{L}_-]+$/u;
 
 /** Whether a value only marks the place where a secret would go. */
 export function isPlaceholder(value: string): boolean {
+  // Manuals spoil a key by writing this into it.
+  if (value.length >= 16 && value.includes('EXAMPLE')) return true;
   if (OPEN_BRACKET.test(value) || (TRANSLATED_STAND_IN.test(value) && !/^\S*\d\S*$/.test(value))) return true;
   return STAND_IN.test(value) || (STAND_IN_WORD.test(value) && isWords(value) && !/\d.*!|!.*\d/.test(value));
 }
@@ -109,9 +121,10 @@ const REFERENCE = either(
   /[$#{]\{.{0,256}\}|\$\(.{0,256}\)|<[%?].{0,256}[%?]>/, // ${a}, {{a}}, $(a), <%= a %>
   /^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|\{0\}/, // {a}
   /^\{[a-z_][a-z_.]*[[(](?:$|['"\w]*[\])]\}?$)/, // {a["b"]}, which a quote may cut short
-  /%\(\w+\)|^%(?:[A-Z_][A-Z\d_]*|[A-Za-z_]+\d?)%$|^%[sdrvq@]$|%s\b|^\.[*+]/, // %(a)s, %A%, %s, .*
-  /^\${1,2}(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$/, // $A, __a__, @a@
-  /^(?:env|var|secrets?|vault|op|arn|urn|ref|file|ssm):|^[a-z-]+:latest$/, // an address in a vault
+  /%\(\w+\)|^%(?:[A-Z_][A-Z\d_]*|[A-Za-z_]+\d?)%$|^%[sdrvq@]$|^%[sd][._-]%?[a-z]|%s\b|^\.[*+]/, // %(a)s, %A%, %s, .*
+  /^\${1,2}(?:\d|pwd?|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$/, // $A, __a__, @a@
+  /^[a-z]+:\$[A-Z_]{4,}$|^%[A-Za-z_]+\.[a-z_]+%$/, // user:$A, %a.b%
+  /^(?:env|var|secrets?|vault|op|arn|urn|ref|file|ssm|npm):|^[a-z-]+:latest$|^@Microsoft\.KeyVault\(/, // an address in a vault
   /^[A-Z]{2,12}\d{0,2}(?:_[A-Z]{1,16}\d?){2,}$/, // A_LONG_NAME
 );
 /** These are references only if they read as words. */
@@ -142,7 +155,7 @@ export function isReference(value: string): boolean {
 
 /** What follows one of these is a place, whatever signs and spaces it holds. */
 const STARTS_LOCATION = either(
-  /^[a-z][a-z\d+.-]*:\/\//, // a URL
+  /^[a-z][a-z\d+.-]*:\/\/|^[a-z][a-z\d.-]+\.(?:com|org|net|io|dev)\/[a-z]/, // a URL
   /^(?:src|lib|tests?|docs|projects)\/|^#!\/(?:usr|bin)\/|^\/[a-z]{3}$|^\/(?:home|Users|tmp|mnt)\//,
   /^~[\\/]|^\.\.?[\\/]/, // from the home, or from here
   /^[A-Za-z]:[\\/]|^\\\\/, // a drive or a share
@@ -169,11 +182,11 @@ export const RECORD_ID =
   /^(?:msg|toolu|srvtoolu|mcptoolu|call|resp|req|rs|fc|ctc|ws|ses|prt|evt|tool|chatcmpl|cmpl|agent|run|thread|item)[_-][\w|-]+$/;
 
 const PUBLIC_FACT = either(
-  /^(?:sha\d+[-:]|SHA256:|MD5:)/, // a digest
-  /^(?:AAAA(?:[BC]3Nza|E2Vj)|ssh-|pk_(?:live|test)_)/, // a public key
-  /^\d{4}-\d\d-\d\d(?:T|$)|^[v^~]?\d+\.\d+\.\d|^CVE-\d/, // a date, a version or an advisory
-  /^-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$|^\d{1,3}%$|^#[\da-f]{6}$/, // a number or a colour
-  /^--[a-z]{2}|^-[A-Za-z]{4,}:\$|^\/\^/, // an option or a pattern
+  /^(?:sha\d+(?:[-:]|\/\/)|SHA256:|MD5:)/, // a digest
+  /^(?:AAAA(?:[BC]3Nza|E2Vj)|ssh-|MFkwEwYHKoZI|MCowBQYDK2V|MII[\w+/]{3}ANBgkq|pk_(?:live|test)_)/, // a public key
+  /^\d{4}-\d\d-\d\d(?:T|$)|^[v^~]?\d+\.\d+\.\d|^\d\.\d+-[\d.]*$|^CVE-\d/, // a date, a version or an advisory
+  /^-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$|^-\d{1,10}$|^\d{1,3}%$|^#[\da-f]{6}$/, // a number or a colour
+  /^--[a-z]{2}|^-[A-Za-z]{4,}:\$|^\/\^|^\[.*(?:a-z|A-Z|0-9).*\]|^\[[a-z-]+=[a-z]+\]$/, // an option, a pattern or a selector
 );
 
 /** A manual page's source ends a sentence with `\&.`, changes the font with `\fR`, and writes a hyphen as `\-`. */

@@ -163,3 +163,8 @@ test.each([(n) => `   ${n}→  size: 1\n`, () => '+  size: 1\n', () => '  size: 
     for (const depth of [0, 1]) expect(redactNested(text, depth)).toBe(text);
   },
 );
+
+test.each(['\n', '\r\n'])('finishes a command that is continued over many lines with %j', (lineBreak) => {
+  const text = `mysql${` \\${lineBreak}`.repeat(60)} app`;
+  for (const depth of DEPTHS) expect(redactNested(text, depth)).toBe(text);
+});

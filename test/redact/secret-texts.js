@@ -1,5 +1,22 @@
 /** Exactly the text between « and » must be masked. */
 export const SECRET_TEXTS = [
+  // Seeds, fixtures and logins in code
+  "'password' => Hash::make('«Winter{d:4}!»'), SET password = crypt('«Tq7{a:9}»', gen_salt('bf'))",
+  'passwordEncoder.encode("«Winter{d:4}!»") db.auth("admin", "«Tq7{a:9}»")',
+  "create_superuser('admin', 'admin@acme.io', '«Tq7{a:9}»')",
+  'smtp.PlainAuth("", "kim@acme.io", "«Tq7{a:9}»", host)',
+  "page.fill('input[type=\"password\"]', '«Winter{d:4}!»')",
+  '#define WIFI_PASS "«swordfish»"',
+  'ENV.fetch("DB_PASSWORD") { "«swordfish»" }; var("DB_PASSWORD").unwrap_or("«letmein»")',
+  'GRANT ALL ON app.* TO kim IDENTIFIED BY "«Tq7{a:9}»";',
+  'ERLANG_COOKIE: "«{U:20}»"\nSERVICE_ROLE=«{a:40}»',
+  'cloudflared service install «eyJhIjoi{a:120}»',
+  'sqlplus system/«Tq7{a:9}» as sysdba',
+  'пароль от сервера «Tq7{a:9}», das Passwort lautet «Tq8{a:9}» パスワードは「«Tq9{a:9}»」です',
+  // Close to what is harmless
+  'DB_PASSWORD=«_my_secret_24»\nRESET_PASSWORD=«Swordfish»\nSMTP_PASSWORD = «1323»\n',
+  "{ pass: '«Winter{d:4}»', fail: retry }",
+  'user = kim | password = «Winter{d:4}» | db = shop',
   // Notes and short labels
   'staging 10.4.0.17 (deploy/«Tq7{a:9}»), backup 10.4.0.9 (ops/«Tq7{a:9}»)',
   '(user & pw): kim/«Tq7{a:9}»',
@@ -349,6 +366,32 @@ export const SECRET_TEXTS = [
 ];
 
 export const HARMLESS_TEXTS = [
+  // Minified code
+  'exports.ENV_SECRET=ENV_SECRET;exports.ENV_PORT=ENV_PORT;E[E.BAD_PASSWD=27]="BAD_PASSWD"',
+  'key;credential=null;#pending=null;x?credentials=!0:noRefresh=!0;continue}',
+  'f({a});token={accessToken:_token.token,at:1};x&&secret==null)throw e',
+  'ok?env.API_KEY=Al:Ag[Am.Headers.AUTH]=b',
+  // Names, numbers and versions
+  'key_vec = _mm512_loadu_si512 (secret);',
+  'key: MODEL_4_26B_A4B_LARGE, key = "rsa-pkcs1-4096-sha256"',
+  'SEC_NO_CREDENTIALS = -2146893042\npwd: 3.0-3.12\n',
+  'InChIKey={U:14}-{U:10}-N "ChangeToken": "{uuid}", oauth_nonce="{h:30}"',
+  'FUNCTION_PASS("cfguard-longjmp2", Guard)',
+  '{NULL IDENTIFIED BY id-hmacWithSHA224}',
+  // Templates, patterns and places
+  "upgrade_token='%s_upgrades' WHERE password='$pwd' -auth=anonymous:$FROM_EMAIL password=%Request.password%",
+  'token = r"[-!#$%&*+.^_|~0-9a-zA-Z]+"; { password: "[type=password]" }',
+  'password: "@Microsoft.KeyVault(SecretUri=x1)", "core-auth": "npm:@acme/core-auth@1.9.0"',
+  'arn:aws:secretsmanager:region:account:secret:billing-{a:16}',
+  'android:inputType="textPassword" android:id="@+id/field2"',
+  // Stand-ins, messages and public keys
+  'SecretAccessKey: "{b:30}EXAMPLEKEY", token: "mock-access-token-123"',
+  'password: hashed_pw\n"password": "$2b$10$hashedpassword"',
+  'password: "at least 8 characters"; --db-password requires --db-user; --passwd=FILE',
+  'enter the passphrase to%0Aprotect the key',
+  'key: "MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAE{b:86}=="',
+  'docker run -u kim -p 8080:80 app; mysql -u root -p shop2024; psql -u kim -p 5432',
+  'login("kim", "kim2@acme.io")',
   '{"token": "constant.numeric.integer.int32"} Forward Pass: 2.12ms',
   "changePassword: '要更改，请到<0>账号</0>页面。', resetPassword: 'আপনি যদি এটি 2 বার'",
   '| Fail | Pass |\n|---|---|\n| #767676 | #757575 |\n\n{ onPass: "proceed", pass: "100%", costPerToken={input:10/1e6} }',

@@ -21,7 +21,7 @@ const NO_VALUE = sticky(
     /(?:\\*")?: ?(?:\d{1,3}[,}]|true\b|false\b|null\b|\{\W)|(?<=okens)\\*": ?\d/, // "token": null, "tokens": 1200
     String.raw`[,)(]?\)?(?:;(?![A-Za-z])|\)(?!${SQL_ROWS}))`, // check(token);
     String.raw`,\\+n(?![^;{}]{0,1000}\)${SQL_ROWS})`, // an item of a list, unless it is a column of an INSERT
-    /:[?+]|(?<=(?:\d{12}|\*):secret):/, // ${TOKEN:?}, and a part of an ARN
+    /:[?+]|(?<=(?:\d{12}|\*|secretsmanager:[^\s:]{1,32}:[^\s:]{1,32}):secret):/, // ${TOKEN:?}, and a part of an ARN
   ),
 );
 const OPENS_ESCAPE = tableOf(/[\\[;]/);

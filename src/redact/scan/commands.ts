@@ -8,8 +8,10 @@ import type { Rule } from './rule.ts';
 /** What separates a command's arguments, in a shell and in a JSON list. */
 const NEXT = String.raw`(?:${SPACE}{1,8}(?:\\{1,16}${NEWLINE}${SPACE}{0,16})?|${QUOTE},${BLANK}(?=${QUOTE}))`;
 const EQUALS_OR_NEXT = `(?:=|${NEXT})`;
-const CONTINUED_LINE = String.raw`\\{2,16}${NEWLINE}|\\\n`;
-const ARGUMENTS = String.raw`(?:[^\n\\|;&"]|\\{1,16}[^n\\]|${CONTINUED_LINE}|",${BLANK}(?=")|"(?![,}\]])){0,300}?`;
+const CONTINUED_LINE = String.raw`\\{3,64}(?:r\\{1,64})?n`;
+const ESCAPED_CHAR = String.raw`\\{1,16}(?!r\\{1,64}n)[^n\\]`;
+/** No two of these match the same text, or a failed search would take twice as long for every line. */
+const ARGUMENTS = String.raw`(?:[^\n\\|;&"]|${ESCAPED_CHAR}|${CONTINUED_LINE}|",${BLANK}(?=")|"(?![,}\]])){0,300}?`;
 const flag = (program: string, letters: string): string =>
   `${WORD_START}(?:${program})\\b${ARGUMENTS}[ "']-[${letters}]`;
 
@@ -59,7 +61,7 @@ const COMMANDS = [
     ['docker login -p …', 'login ', AFTER_LOGIN_CLIENT + flag('login', 'p') + EQUALS_OR_NEXT],
     ['redis-cli -a …', 'redis-cli|valkey-cli', flag('(?:redis|valkey)-cli', 'a') + NEXT],
     ['sqlcmd -P …', 'sqlcmd|zip -|unzip -|ipmitool', flag('sqlcmd|(?:un)?zip|ipmitool', 'P') + NEXT],
-    ['sqlplus kim/…@db', 'sqlplus ', String.raw`sqlplus (?:-\w )?\w{1,64}/([^\s"'\\@]{1,128})@`],
+    ['sqlplus kim/…@db', 'sqlplus ', String.raw`sqlplus (?:-\w )?\w{1,64}/([^\s"'\\@]{1,128})(?:@| as )`],
     ['ldapadd -w …', 'ldapsearch|ldapadd|ldapmodify|ldapwhoami', flag('ldap[a-z]{3,6}', 'w') + NEXT],
     ['smbclient -U kim%…', 'smbclient|rpcclient', `${flag('(?:smb|rpc)client', 'U')} ?(?:${QUOTE})?[^\\s%]{1,64}%`],
     ['htpasswd -nb kim …', 'htpasswd -', String.raw`htpasswd ${HTPASSWD_OPTIONS} \S{1,64} `],
@@ -70,6 +72,9 @@ const COMMANDS = [
     ['openssl rsa -passin pass:…', 'pass:', '(?<=-pass(?:in|out|word)? )pass:'],
     ['ssh-keygen -N …', 'ssh-keygen', flag('ssh-keygen', 'NP') + NEXT],
     ['security add-generic-password -w …', 'security add-', flag('security', 'w') + NEXT],
+    ['security unlock-keychain -p …', 'security unlock-|security create-', flag('security', 'p') + NEXT],
+    ['security import a.p12 -P …', 'security import', flag('security', 'P') + NEXT],
+    ['signtool sign /p …', 'signtool|xfreerdp', `(?:signtool|xfreerdp)${ARGUMENTS} /p[ :]`],
     ['lftp -u kim,…', 'lftp ', `${flag('lftp', 'u')} [^\\s,]{1,64},`],
     ['rabbitmqctl add_user kim …', 'rabbitmqctl ', String.raw`rabbitmqctl (?:add_user|change_password) \S{1,64} `],
     ['mc alias set s3 http://db kim …', 'mc alias set ', String.raw`mc alias set \S{1,64} http\S{1,128} \S{1,64} `],
@@ -98,6 +103,17 @@ const COMMANDS = [
     ['enable secret 0 …', 'secret 0 |password 0 |password 7 ', '(?:secret|password) [07] '],
     ['snmp-server community …', 'snmp-server community ', 'snmp-server community '],
     ['plink -pw …', ' -pw ', ` -pw${NEXT}`],
+    // After a user, `-p` is otherwise a port, or a database that follows MySQL's prompt.
+    [
+      'cqlsh -u kim -p …',
+      ' -u ',
+      String.raw` -u (?<!(?:mysql|mariadb|docker|podman|systemd-run)${ARGUMENTS})[\w.@-]{1,64} -p (?![\d.]{1,15}[:\s])`,
+    ],
+    [
+      'expect "password:"\nsend "…\\r"',
+      'send ',
+      String.raw`(?<=assword[^\n]{0,24}${BLANK})send (?:-- )?${QUOTE}([^\s"'\\]{1,64})\\{1,64}[rn]`,
+    ],
   ),
   phrases(
     'secret',

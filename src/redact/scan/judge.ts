@@ -1,6 +1,6 @@
 import { isPasswordInOtherLanguage, type Strength } from '../names.ts';
 import { anyOf, anyWord, either } from '../patterns.ts';
-import { isHarmless, isMixed, isRandom, isSlug, isWords, oddness, UUID } from '../values.ts';
+import { isHarmless, isMixed, isRandom, isSlug, isWords, oddness, TERM_WITH_DIGITS, UUID } from '../values.ts';
 import type { Value } from './read-value.ts';
 
 /**
@@ -17,7 +17,7 @@ const KEYWORD = anyWord(`
   b64enc b64dec x-oauth-basic password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid
   incorrect missing wrong loaded exists present configured found hash hashed encrypted bcrypt scrypt confirm
   (?:api|access)[_-]?(?:key|token) options? argument parameter flag variable command instead passed pending correct valid
-  error fail failed ok include omit same-origin bearer basic oauth n/a unchanged
+  error fail failed ok include omit same-origin bearer basic oauth n/a unchanged requires? file
 `);
 const IS_KEYWORD = new RegExp(`^${KEYWORD}[?!]?$`, 'i');
 const STANDARD = anyWord(`
@@ -25,13 +25,12 @@ const STANDARD = anyWord(`
 `);
 const VARIANT = String.raw`(?:id|array|(?:[-_.](?:[a-z]{1,12}|\d{1,4})){1,4})`;
 const IS_STANDARD = new RegExp(String.raw`^${STANDARD}-?\d{1,5}${VARIANT}?:?$`, 'i');
-const TERM_WITH_DIGITS =
-  /x509|sha-?(?:1|256|384|512)|md5|base(?:32|64)|utf-?8|oauth2|auth0|ed25519|pkcs\d\d?|krb5|pbkdf2|argon2/gi;
 /** What a form says about a field, and the rules that it checks. */
 const VALIDATION = either(
   /^(?:(?:is|does|do) )?(?:not|must|too|should|cannot|can't)(?: [a-z]+){1,2}$/,
   /^(?:must|should|cannot) (?:not )?(?:be|have|contain|match) /,
   /^(?:required|nullable|sometimes)\|/,
+  /\d\+? (?:chars|characters)\b/,
 );
 /** Words in an Asian script, which password fields seldom take. */
 const ASIAN_LABEL = /^(?=.*[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}]{2})(?:\D*|.* .*)$/u;
@@ -39,13 +38,18 @@ const SENTENCE_IN_OTHER_SCRIPT = /[\u0370-\u1fff\u3040-\ud7ff]{3}.*[ 。，、]/
 const CREDENTIAL_WORD = /pass|pwd|secret|token|key|cred|auth/i;
 const TOKEN_ALPHABET = /^(?:[\w+/=.~:|!$*@#^&-]|%[\dA-F]{2})+$/i;
 
-/** `0;i<n`, `!1;next`, and an argument's name in a comment */
-const ALWAYS_CODE = /^\d{1,3};|^![01](?:[;,]|$)|^\/\*\w+=?\*\//;
-/** `f(x)`, `$name`, `a+b`, and a name that a bundler has numbered */
+/** Minified code has no spaces, and so looks like a list of settings. */
+const ALWAYS_CODE = either(
+  /^\d{1,5}(?:;|\]=)|^![01](?:[;,:]|$)|^=?null[;)]/, // 0;i<n  !1;next  null;next
+  /\b(?:this|exports)\.[A-Za-z_]{3}|\[\w+(?:\.\w+){2,}\]|^\{[a-z][A-Za-z_]{3,}:/, // a member, or an object
+  /^\/\*\w+=?\*\//, // an argument's name in a comment
+);
+/** `f(x)`, `$name`, `a+b`, `_private_name`, and a name that a bundler has numbered */
 const EXPRESSION = either(
   /[(){}[\]<>;,]|\|\||&&|=>|==.|!==|\?.*:/,
   /^\$[a-z_]+$/,
   /^[a-z_]*(?:[+*]+[a-z_]+)+$/,
+  /^_+[a-z\d]+(?:_[a-z\d]+){2,}$/,
   /^[a-z]{3}[A-Za-z]+\$\d$/,
 );
 const MEMBER_OR_CALL =
@@ -64,7 +68,7 @@ function isMemberOrCall(value: string): boolean {
 
 function isCode(value: string, binding: Binding): boolean {
   const withoutTerms = value.replace(TERM_WITH_DIGITS, '');
-  if (withoutTerms !== value && /^[A-Za-z_]{5,}$|^[A-Z][a-z]{2,3}$/.test(withoutTerms) && isWords(withoutTerms))
+  if (withoutTerms !== value && /^[A-Za-z_]{5,}\d?$|^[A-Z][a-z]{2,3}$/.test(withoutTerms) && isWords(withoutTerms))
     return true;
   if (ALWAYS_CODE.test(value)) return true;
   if (binding !== 'setting') return isMemberOrCall(value) || EXPRESSION.test(value);
@@ -110,7 +114,7 @@ function isUnlikelyName(value: string): boolean {
 
 /** What else comes next to the word `password`. */
 const OTHER_NEIGHBOUR = either(
-  /\s|^\w+=|^[a-z-]+=/, // words, or the next attribute
+  /\s|[a-z]%%?0A[a-z]|^\w+=|^[a-z:-]+=/, // words, or the next attribute
   /^\D+[@!?]$|:\d+$/, // an exclamation or an address
   /^[a-z\d]+(?:_[a-z\d]+)+$/, // a name in code
   /^\d{1,5}ms$|^\d{1,3}\.\d{1,3}m?s$|^\d:\d+\.\d/, // a test's duration, or a package's version
@@ -129,7 +133,11 @@ function isPassword(found: Value, binding: Binding): boolean {
 const OTHER_TOKEN =
   /\s|^(?:[a-z-]{2,12}\.){2,}[A-Za-z]{0,8}\d{1,4}(?:\.[a-z]+)?$|^[a-z]+\.[a-z]+#\w+$|^(?:[a-z]+:)?[\da-f:]*::[\da-f:]*$/;
 
+/** What tests put in a token's place: `mock-access-token-123`. */
+const MOCK_TOKEN = /^(?:mock|fake|test|stub|invalid|expired)[-_](?:[a-z]+[-_]){0,2}(?:token|key)[-_]?\d{0,6}$/i;
+
 function isToken({ value, quoted }: Value, binding: Binding): boolean {
+  if (MOCK_TOKEN.test(value)) return false;
   if (binding === 'adjacent') return isGenerated(value, /^[A-Z]?[a-z]+$/.test(value) ? 20 : 12);
   if (value.length < 8 || OTHER_TOKEN.test(value) || FRACTION.test(value)) return false;
   if (/^[\d.]+$/.test(value)) return value.length >= 12;

@@ -37,6 +37,9 @@ export const DIRECT: [binding: Binding, pattern: RegExp][] = [
   ['assigned', sticky(`${CLOSE}(?:${TYPE})?${anyOf(SIGN_OF_ASSIGNMENT)}(?:\\*\\*)?${GAP}${YAML_MARK}`)],
   // A browser test
   ['adjacent', sticky(String.raw`(?:${QUOTE})?\]?(?:${QUOTE})?\)\.(?:fill|type|send_?[kK]eys)\((?=${QUOTE})`)],
+  ['adjacent', sticky(String.raw`(?:${QUOTE})?\]${QUOTE}, ?(?=${QUOTE})`)],
+  // C's preprocessor
+  ['assigned', sticky(String.raw`(?<=#define \w{1,64})${SPACE}{1,48}(?=${QUOTE})`)],
   // Gradle, and the default of a Terraform variable
   ['assigned', sticky(`(?<=${LINE_START}password) (?=${QUOTE})(?!\\x60)|${QUOTE} \\{[^{}]{1,200}?default += `)],
   // A heading
@@ -48,6 +51,7 @@ export const DIRECT: [binding: Binding, pattern: RegExp][] = [
   ],
   // A fallback
   ['assigned', sticky(`${CLOSE}(?<!["'] ?)(?:\\|\\||\\?\\?|(?<=[\\])] )or )${GAP}(?=${QUOTE})(?!\x60)`)],
+  ['assigned', sticky(String.raw`${QUOTE}\)(?: \{ |\.(?:unwrap_or|orElse|getOrElse)\()(?=${QUOTE})`)],
   // Whatever comes next
   ['adjacent', sticky(`${CLOSE}(?:${NEXT_STRING_BELOW}|${COMPARISON_OR_SEPARATOR})${GAP}`)],
   ['adjacent', sticky(`(?:${QUOTE})?(?=${SPACE})${GAP}`)],

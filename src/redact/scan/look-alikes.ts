@@ -1,6 +1,6 @@
 // What could pass for a secret, but is none.
 import { type CredentialName, isPasswordInOtherLanguage, type Strength } from '../names.ts';
-import { anyOf, either, matchEnd, NEWLINE } from '../patterns.ts';
+import { anyOf, BLANK, either, matchEnd, NEWLINE, QUOTE } from '../patterns.ts';
 import { isWords, oddness } from '../values.ts';
 import { type Binding, HASH_OR_ID } from './judge.ts';
 import type { Value } from './read-value.ts';
@@ -23,12 +23,15 @@ interface LookAlike {
   link?: RegExp;
   value?: RegExp;
   after?: RegExp;
+  /** Anywhere in `before` or `after`. */
+  near?: RegExp;
   when?(name: string, value: string, binding: Binding): boolean;
 }
 
 const HOST = /\d{1,3}(?:\.\d{1,3}){3}|[a-z][a-z\d-]*(?:\.[a-z][a-z\d-]*)*\.[a-z]{2,}/;
 const PATH_OF_MEMBER = /^[\w:-]*(?:[./][A-Za-z][a-z]{2}[\w:-]*){1,16}$/;
 const CONSTANT = /^[A-Z\d]{1,12}(?:_[A-Z\d]{1,12}){3,}$/;
+const GPG_KEY_ID = /^(?:0x)?(?:[\dA-F]{16}|[\dA-F]{40})$/;
 const ALTERNATIVE = /^\|\^?[A-Za-z_]{3,}(?:[=|)]|$)/;
 const CLASS_OR_GROUP = /^\(?(?:\.[*+]|\[\^|\[[aA0]-[zZ9f]|\(\?[:=!<P]|\\[sSwd][*+{])/;
 
@@ -57,7 +60,13 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
   'the id of a GPG key': {
     example: 'signingkey = 3AA5C34371567BD2',
     name: /signingkey|^--(?:install|sign|edit|delete)-key$/i,
-    value: /^(?:0x)?(?:[\dA-F]{16}|[\dA-F]{40})$/,
+    value: GPG_KEY_ID,
+  },
+  'such an id in a sentence': {
+    example: 'Add the GnuPG key: 0x3AA5C34371567BD2',
+    before: /(?:gnupg|signing|upstream|release) $/i,
+    name: /^keys?$/i,
+    value: GPG_KEY_ID,
   },
   'the commit after a branch': {
     example: 'fix/reset-password 4be1c9a',
@@ -78,6 +87,83 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
   },
   'what follows the verb "pass"': { example: 'then pass utf16le to it', binding: 'adjacent', name: /^pass$/i },
   'a test that passed': { example: 'PASS: Login2Step', name: /^PASS$/, link: /^: / },
+  'the text or the style of a check that passed': {
+    example: "{ pass: 'text-green-600', fail: 'text-red-600' }",
+    name: /^pass$/i,
+    near: /\b(?:fail|warn|incomplete)\\*["']? ?[:=]/i,
+    when: (_, value) => /^[a-z]{2,}-|\s|^green$/.test(value) && isWords(value.replace(/-\d+\b/g, '')),
+  },
+  'the label of a button, or a message': {
+    example: "changePassword: 'Ändern'",
+    name: /(?:^|[-_])(?:change|reset|enter|weak|wrong|error|hint|label|update|save)[-_]?password$/i,
+    value: /^\p{Lu}\p{Ll}+$/u,
+    when: (name) => /[a-z]/.test(name),
+  },
+  'what follows the command or the file of accounts': {
+    example: 'sudo passwd deploy2',
+    binding: 'adjacent',
+    before: /(?:sudo |etc\/)$/,
+    name: /^passwd$/,
+  },
+  'a command that a shell runs for the value': {
+    example: 'PASSWORD=`openssl rand -hex 16`',
+    link: /^=`$/,
+    value: /^[a-z][\w-]+ (?:.* )?[-|/$]/,
+  },
+  'the number of an error': {
+    example: 'ERROR_WRONG_PASSWORD = 1323',
+    name: /^(?:ERR(?:OR)?|ER)_|_(?:E|ERR(?:OR)?)_/,
+    link: /^[^"']*$/,
+    value: /^\d+$/,
+  },
+  'the number of an option': {
+    example: 'PROXYPASSWORD: Final = 10176',
+    link: /^: (?:Final|int) = $/,
+    value: /^\d+$/,
+  },
+  'a sum': { example: 'USERPWD = 10000 + 5', link: /^ = $/, value: /^\d+$/, after: /^ (?:[+*]|<<) \d/ },
+  'the setting after an empty one': {
+    example: 'mvn passphrase= revision= tag=',
+    link: /^= $/,
+    value: /^[a-z]+(?:[A-Z][a-z]+)*=$/,
+  },
+  'the argument of a function, or a base class': {
+    example: 'user.check_password(WRONG1)',
+    name: /[a-z][A-Z]|_/,
+    link: /^\($/,
+    value: /^\w+$/,
+    when: (_, value) => /^[A-Z]+\d?$/.test(value) || (value.includes('_') && oddness(value) < 0.5),
+  },
+  "the type of a function's parameter": {
+    example: 'int CheckPassword(PK11SlotInfo *slot);',
+    link: /^\($/,
+    after: /^ [*&]\w/,
+  },
+  'the file in the working directory': {
+    example: "open(join(pwd, 'line.s2p'))",
+    name: /^pwd$/i,
+    link: /^, ?\\*["']$/,
+    value: /\.[a-z][a-z\d]{0,4}$/,
+  },
+  'the service whose password is set': {
+    example: "set_password('service1', 'kim', given)",
+    link: /^\(\\*["']$/,
+    value: /^[a-z]+\d?$/,
+    after: /^\\*["'], \\*["']\w+\\*["'], /,
+  },
+  'the argument after a stand-in for the password': {
+    example: "Mailer('username', 'password', 'from@host2')",
+    before: new RegExp(String.raw`[(,]${BLANK}b?${QUOTE}user(?:name)?${QUOTE},${BLANK}b?${QUOTE}$`),
+    name: /^password$/,
+    link: /^\\*["'],/,
+  },
+  'the next argument or parameter': {
+    example: 'mix(secret, XXH64_hash_t seed)',
+    link: /^(?:\\*")?, $/,
+    value: /^[A-Za-z\d]{1,12}(?:_[A-Za-z\d]{1,12}){2,}$/,
+    after: /^(?: \w+)?[,)]/,
+    when: (_, value) => /_[a-z]{3,}_/.test(value),
+  },
   'a constant or a class of CSS that holds its own name': {
     example: 'dbpass = "dbpass"',
     when: (name, value) => value === name || (/^[a-z]+[A-Z]/.test(name) && value.endsWith(`_${name}`)),
@@ -99,6 +185,14 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
     value: /^(?:[a-z][a-z\d]{0,11}(?:[A-Z][a-z]+){0,4}(?:Password|Key|Token|Secret)|pwd)\d?$/,
     after: /^[,;)]/,
     when: (_name, _value, binding) => binding !== 'setting',
+  },
+  'such a variable as the last keyword argument': {
+    example: 'connect(\n  api_key=search_index_api_key\n)',
+    strength: 'secret',
+    name: /^[a-z_]+$/,
+    link: /^=$/,
+    value: /^(?:[a-z]+_)+(?:key|token|secret)$/,
+    after: new RegExp(String.raw`^${NEWLINE}[^A-Za-z]{0,40}?(?:\\t[^A-Za-z]*)?\)`),
   },
   'the other branch of a condition': {
     example: "ok ? 'pass' : 'warn'",
@@ -196,6 +290,7 @@ export function isLookAlike(text: string, name: Name, { start, end, value }: Val
         (meets) => meets !== false,
       ) &&
       entry.before?.test(before) !== false &&
+      entry.near?.test(before + after) !== false &&
       entry.when?.(name.text, value, binding) !== false,
   );
 }

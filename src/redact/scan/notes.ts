@@ -24,8 +24,10 @@ const inEachCase = (word: string): string[] => [word, word[0].toUpperCase() + wo
 /** The labels that cannot be read as names in code. A trigger that starts with `con` would slow the scan. */
 const LABELS = PASSWORD_IN_OTHER_LANGUAGES.filter((word) => /[^a-z]|kennwort/.test(word));
 const TRANSLATED = [...new Set(LABELS.map((word) => word.replace(/^con/, '')).flatMap(inEachCase))].join('|');
+/** The commonest of the labels that other words follow before the password does. */
+const SPACED_LABELS = 'senha|Senha|traseña|mot de passe|Mot de passe|Passwort|пароль|Пароль';
 const TRANSLATED_KEY = '密钥|秘钥|令牌|トークン|APIキー|토큰|токен|ключ';
-const IS = toBytes('(?:[:=]|：|是|为|は|은|는|es |est |ist )');
+const IS = toBytes('(?:[:=]|：|是|为|は|은|는|es |est |ist |é |è |lautet )(?:「)?');
 /** These scripts set a Latin word off by a mere space or bracket. */
 const ASIAN = '密码|密碼|パスワード|비밀번호|비번|패스워드';
 
@@ -68,6 +70,11 @@ export const noteRules = [
     'password',
     looksChosen,
     ['10.0.0.2 (kim/…)', ADDRESS_ENDS, `${BRACKET_AFTER_ADDRESS}[a-z][\\w.-]{1,31} ?/ ?${PASSWORD}`],
+    [
+      'senha do banco: …',
+      SPACED_LABELS,
+      String.raw`(?:${toBytes(SPACED_LABELS)})(?: [A-Za-z\x80-\xff]{1,24}){1,3}:? ${WORD_WITH_DIGIT}`,
+    ],
     ['密码 …', ASIAN, `(?:${toBytes(ASIAN)})[ (](?=[!-~]{6,65}(?![^\\s"\\\\]))${PASSWORD}`],
   ),
   phrases(

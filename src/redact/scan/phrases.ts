@@ -75,7 +75,7 @@ const PASSWORDS = [
     [
       "IDENTIFIED BY '…'",
       'identified ',
-      String.raw`${SQL_IDENTIFIED} (?:(?:WITH|with) \S{1,40} )?(?:BY|by|AS) (?=\\{0,63}')`,
+      String.raw`${SQL_IDENTIFIED} (?:(?:WITH|with) \S{1,40} )?(?:BY|by|AS) (?=\\{0,63}'|\\{0,63}"\w{2})`,
     ],
     ["ALTER ROLE kim PASSWORD '…'", "password '", `${AFTER_SQL_ROLE}(?:PASSWORD|password) (?=')`],
     [
@@ -94,6 +94,16 @@ const PASSWORDS = [
     unusual,
     ['btoa("kim:…")', 'btoa(|b64encode(', String.raw`\w{4,9}\(b?${QUOTE}[\w.@-]{1,64}:([^\s"'\x60\\]{1,128})${QUOTE}`],
     ['bcrypt.hash("…")', 'bcrypt.', String.raw`bcrypt\.(?:hash|hashpw|compare)(?:Sync)?\((?=b?${QUOTE})`],
+    [
+      'passwordEncoder.encode("…")',
+      'Encoder.encode(|_context.hash(|argon2.hash(|Hash::make(',
+      String.raw`(?:(?<=assword)Encoder\.encode|_context\.hash|argon2\.hash|Hash::make)\(${STRING_AHEAD}`,
+    ],
+    [
+      'signInWithPassword(auth, "kim@acme.io", "…")',
+      'andPassword(|withPassword(|superuser(|create_user(|createUser(|signIn(|login(|.auth(|PlainAuth(|WiFi.begin(',
+      String.raw`[\w.]{5,12}\((?:(?:${STRING}|\w{1,32}), ?)?${STRING}, ?(?=${QUOTE}[^\s"'\x60]{6,64}${QUOTE}(?:\)|, ?\w{1,32}\)))(?!${QUOTE}[\w.+-]{1,64}@[\w-]{1,40}\.[a-z])`,
+    ],
     ['password_hash("…")', 'password_hash(', `password_hash\\(${STRING_AHEAD}`],
     [
       '<input type="password" value="…">',
@@ -101,7 +111,7 @@ const PASSWORDS = [
       `(?<=type=${QUOTE})password${QUOTE} [^<>\\n]{0,120}?(?<= )value=${STRING_AHEAD}`,
     ],
     ['form-data; name="password"\n\n…', 'a; name=', `(?<=form-dat)a; name=${QUOTE}password${QUOTE}${NEWLINE}{2}`],
-    ['IDENTIFIED BY …', 'IDENTIFIED BY ', String.raw`IDENTIFIED BY (?=\w)`],
+    ['IDENTIFIED BY …', 'IDENTIFIED BY ', String.raw`IDENTIFIED BY (?!id-)(?=\w)`],
   ),
   phrases('password', () => true, ['ADMIN_PIN=…', '_PIN=', String.raw`_PIN=(?:${QUOTE})?(\d{4,12})(?!\w)`]),
 ];
@@ -175,8 +185,8 @@ const IN_CODE = [
   // These words name a secret only in the environment.
   phrases('secret', notAnId, [
     'BW_SESSION=…',
-    '_SESSION|_COOKIE|_SEED=|LICENSE=',
-    String.raw`(?:_SESSION(?:_[a-z]\w{1,40})?|_COOKIE|_SEED|LICENSE)=`,
+    '_SESSION|_COOKIE|_SEED=|LICENSE=|SERVICE_ROLE',
+    String.raw`(?:_SESSION(?:_[a-z]\w{1,40})?|_COOKIE|_SEED|LICENSE|SERVICE_ROLE)(?:=|: )`,
   ]),
   // WordPress draws its keys from all of ASCII.
   phrases('secret', ({ value }) => oddness(value) > 0.4, [

@@ -17,6 +17,8 @@ const DOUBLE_QUOTE = String.raw`\\{0,63}"`;
 const STRING_PREFIX = anyOf(
   // `SecretStr("`, `Buffer.from("`
   String.raw`(?:new )?(?:Secret\w{0,6}|String(?:::from)?|Some|Buffer\.from|\[\]byte|atob|bytes\.fromhex|base64\.b64decode)\(`,
+  // `Hash::make("`, `bcrypt("`
+  String.raw`(?:await )?(?:Hash::make|b?crypt|md5|sha1|hash)\(`,
   // `Field(default="`
   String.raw`\w{1,16}\(default=`,
   // `["`, `b"`, `@"`

@@ -95,6 +95,7 @@ export const FORMATS: Format[] = [
   ['yandex-token', 'AQVN y0_ y1_', url64(35)],
   ['digitalocean-token', 'dop_v1_ doo_v1_ dor_v1_', hex(64)],
   ['cloudflare-token', 'cfut_ cfat_ cfk_', alnum(40)],
+  ['cloudflare-tunnel-token', 'eyJhIjoi', base64(100)],
   ['cloudflare-origin-key', 'v1.0-', `${hex(24, 64)}-${url64(100)}`],
   ['heroku-key', 'HRKU-', url64(36)],
   ['fly-token', 'fo1_ fm1a_ fm1r_ fm2_', base64(40)],
