@@ -4,6 +4,7 @@ import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BatonError, errorMessage } from '../base/errors.ts';
 import { release } from '../base/release.ts';
+import { totalLength } from '../base/tally.ts';
 import { causeOf, dialWeb, reach } from './dial.ts';
 import { quotable } from './messages.ts';
 import { type Context, makeContext, type TransferOptions, WORMHOLE } from './options.ts';
@@ -19,7 +20,7 @@ export interface HttpCall {
   method?: string;
   headers?: Record<string, string>;
   /** Bytes are made anew for each try, and freed once they have gone out. */
-  body?: string | (() => Promise<Uint8Array>);
+  body?: string | (() => Uint8Array[]);
 }
 
 /** The server answered, and not with what was asked for. */
@@ -53,7 +54,7 @@ export class HttpClient {
   /** One try. Gives the response of a success or a redirect, and throws for any other. */
   async open(url: URL, { method = 'GET', headers, body }: HttpCall = {}): Promise<IncomingMessage> {
     const { signal, timeouts } = this.context;
-    const content = typeof body === 'function' ? await body() : body;
+    const pieces = typeof body === 'string' ? [Buffer.from(body)] : (body?.() ?? []);
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const target = { ...hostAndPort(url), path: url.pathname + url.search, agent: this.#agentFor(url) };
       const call = request({ ...target, method, headers: { host: url.host, ...headers }, signal }, resolve);
@@ -61,8 +62,11 @@ export class HttpClient {
         call.destroy(new Error(`nothing moved for ${spellDuration(timeouts.reply)}`)),
       );
       // Not on the answer, which a server may give while the system still reads from that memory.
-      if (typeof content === 'object') call.on('finish', () => release(content));
-      call.on('error', (error) => reject(cut(url, error))).end(content);
+      call.on('finish', () => pieces.forEach(release));
+      call.on('error', (error) => reject(cut(url, error)));
+      if (body) call.setHeader('content-length', totalLength(pieces));
+      for (const piece of pieces) call.write(piece);
+      call.end();
     });
     this.#hasAnswered = true;
     const { statusCode = 0 } = response;

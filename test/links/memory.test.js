@@ -1,6 +1,7 @@
 import { readdirSync, readlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { release } from '../../src/base/release.ts';
+import { seal, unseal } from '../../src/carriers/link/cipher.ts';
 import { eventually } from '../relay/support.js';
 import { fetched, linkRelay, linkTo } from './support.js';
 
@@ -10,6 +11,14 @@ test('release empties a buffer, and spares one that shares its memory', () => {
   expect(whole[0]).toBe(1);
   release(whole);
   expect(whole).toHaveLength(0);
+});
+
+test('a segment opens however it is cut, even within its tag', () => {
+  const [key, nonce] = [Buffer.alloc(32, 1), Buffer.alloc(12, 2)];
+  const sealed = Buffer.concat(seal(key, nonce, Buffer.from('plain')));
+  const bytes = Array.from(sealed, (byte) => Uint8Array.of(byte));
+  expect(Buffer.concat(unseal(key, nonce, bytes)).toString()).toBe('plain');
+  expect(() => unseal(key, nonce, [sealed.subarray(0, 10)])).toThrow();
 });
 
 test.runIf(process.platform === 'linux')('a download that is given up leaves no file open on the relay', async () => {

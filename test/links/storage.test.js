@@ -1,3 +1,4 @@
+import { createDecipheriv, hkdfSync } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -81,6 +82,21 @@ test.each([1, SEGMENT_BYTES - TAG_BYTES, SEGMENT_BYTES - TAG_BYTES + 1])('%i byt
 });
 
 describe('what is stored', () => {
+  test('has the documented form, which earlier links have too', async () => {
+    const relay = await linkRelay();
+    const { url, id, bytes } = await linkTo(1_500_000, relay);
+    const key = Buffer.from(hkdfSync('sha256', url.split('#')[1], id, 'baton link 1 bundle', 32));
+    const plain = ['000000000000000000000000', '000000000000000000000101'].map((nonce, index) => {
+      const segment = readFileSync(join(relay.links, 'data', id, `bundle-${index}`));
+      const decipher = createDecipheriv('aes-256-gcm', key, Buffer.from(nonce, 'hex')).setAuthTag(
+        segment.subarray(-16),
+      );
+      return Buffer.concat([decipher.update(segment.subarray(0, -16)), decipher.final()]);
+    });
+    expect(plain[0]).toHaveLength(2 ** 20 - 16);
+    expect(Buffer.concat(plain).equals(bytes)).toBe(true);
+  });
+
   const edit = (path, change) => writeFileSync(path, change(readFileSync(path)));
   test.each(
     Object.entries({

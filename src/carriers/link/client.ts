@@ -22,7 +22,9 @@ import { type HttpCall, type HttpClient, HttpError } from '../../transfer/http.t
 import { decode } from '../../transfer/messages.ts';
 import { progressMeter } from '../../transfer/options.ts';
 import { spellAddress } from '../../transfer/servers.ts';
-import { FileCipher, type LinkAddress, proofOf, randomSecret } from './keys.ts';
+import { seal, unseal } from './cipher.ts';
+import { derive, type LinkAddress, proofOf, randomSecret } from './keys.ts';
+import { nonceOf, openSegments } from './segments.ts';
 
 const UPLOADS_AT_ONCE = 4;
 const PLAIN_SEGMENT_BYTES = SEGMENT_BYTES - TAG_BYTES;
@@ -112,14 +114,14 @@ export async function upload(
   const report = progressMeter(http.context, sizes.bundle + sizes.page);
   let sent = 0;
   for (const file of LINK_FILES) {
-    const cipher = await FileCipher.for(address, file, sizes[file]);
+    const key = await derive(address, file);
     // One iterator for all lanes: each takes the next segment, and a lane that fails ends it for the others.
     const indexes = upTo(segmentCount(sizes[file]));
     const lane = async (): Promise<void> => {
       const scratch = Buffer.allocUnsafe(PLAIN_SEGMENT_BYTES);
       for (const index of indexes) {
         const plain = files[file].read(scratch, index * PLAIN_SEGMENT_BYTES);
-        const body = () => cipher.encrypt(index, plain as Uint8Array<ArrayBuffer>);
+        const body = () => seal(key, nonceOf(sizes[file], index), plain);
         await ask(http, address, `/${file}/${index}`, { method: 'PUT', headers, body });
         sent += plain.length + TAG_BYTES;
         report(sent);
@@ -158,15 +160,20 @@ export async function download(
   async function* counted(): AsyncGenerator<Buffer> {
     let received = 0;
     for await (const chunk of http.stream(url, (range) => http.open(url, { headers: { ...headers, ...range } }))) {
-      yield chunk;
       received += chunk.length;
+      yield chunk;
       report(received);
     }
   }
-  const cipher = await FileCipher.for(address, 'bundle', sizes.bundle);
-  const bytes = await save(releasing(cipher.decrypt(releasing(counted())))).catch((error) =>
-    Promise.reject(explained(address, error)),
-  );
+  const key = await derive(address, 'bundle');
+  async function* decrypted(): AsyncGenerator<Uint8Array> {
+    const segments = openSegments(counted(), sizes.bundle, async (pieces, nonce) => unseal(key, nonce, pieces));
+    for await (const pieces of segments) {
+      yield* pieces;
+      pieces.forEach(release);
+    }
+  }
+  const bytes = await save(decrypted()).catch((error) => Promise.reject(explained(address, error)));
   // The bundle is here, and a use that is not ended runs out by itself.
   await http.open(new URL(`${address.url}/use`), { method: 'DELETE', headers }).then(
     (response) => response.resume(),
@@ -194,14 +201,6 @@ function readStatus({ url }: LinkAddress, answer: string): LinkStatus {
 
 function bearer(token: string | undefined): Record<string, string> {
   return token ? { authorization: `Bearer ${token}` } : {};
-}
-
-/** Each chunk is valid until the next is asked for. */
-async function* releasing(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-  for await (const chunk of chunks) {
-    yield chunk;
-    release(chunk);
-  }
 }
 
 function* upTo(count: number): Generator<number> {

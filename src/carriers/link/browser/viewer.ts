@@ -1,7 +1,8 @@
 // The script of the page behind a link. It holds the key, so nothing that it fetched ever becomes part of its own document.
 import { BatonError, errorMessage } from '../../../base/errors.ts';
 import { type LinkFile, type LinkStatus, SECRET_HEADER, TICKET_HEADER } from '../../../base/link-protocol.ts';
-import { FileCipher, type LinkAddress, parseLink, proofOf, randomSecret, spellLink } from '../keys.ts';
+import { derive, type LinkAddress, parseLink, proofOf, randomSecret, spellLink } from '../keys.ts';
+import { openSegments } from '../segments.ts';
 
 const MAX_FRUITLESS_TRIES = 20;
 const RETRY_DELAY_MS = 3000;
@@ -43,9 +44,11 @@ class Reader {
   }
 
   async read(file: LinkFile, size: number): Promise<Blob> {
-    const cipher = await FileCipher.for(this.#address, file, size);
+    const key = await crypto.subtle.importKey('raw', await derive(this.#address, file), 'AES-GCM', false, ['decrypt']);
+    const open = async (pieces: Uint8Array[], iv: BufferSource): Promise<ArrayBuffer> =>
+      crypto.subtle.decrypt({ name: 'AES-GCM', iv }, key, await new Blob(pieces as BlobPart[]).arrayBuffer());
     const segments: Blob[] = [];
-    for await (const segment of cipher.decrypt(this.#chunks(file, size))) segments.push(new Blob([segment]));
+    for await (const segment of openSegments(this.#chunks(file, size), size, open)) segments.push(new Blob([segment]));
     return new Blob(segments);
   }
 
