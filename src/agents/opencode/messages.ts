@@ -7,6 +7,7 @@ import { type ArrivingFile, INERT } from '../../session/adapter.ts';
 import { filterContext } from '../../session/filtering.ts';
 import type { Reader } from './database.ts';
 import { keepMessage, keepPart } from './filter.ts';
+import { completeMessage } from './old-messages.ts';
 import { CONVERTED, copyIdsFor, isNoteId, type MessageData, type Model, originalId } from './records.ts';
 
 export interface MessageLanding {
@@ -55,6 +56,8 @@ export class MessageRows {
   /** The session's messages here, by their original ids. */
   readonly #placed: Map<string, Placed>;
   #last?: Placed;
+  /** The last prompt that was read, by its id in the log. */
+  #prompt = 'msg_none';
 
   constructor(landing: MessageLanding) {
     const sql = 'SELECT id, time_created AS time FROM message WHERE session_id = ? ORDER BY time_created, id';
@@ -83,6 +86,7 @@ export class MessageRows {
       if (!source || !data) return undefined;
       if (record.text('type') === 'part') return message && this.#completePart(record, source, data, message);
       message = undefined;
+      if (data.text('role') === 'user') this.#prompt = source;
       const placed = isNoteId(source) ? undefined : this.#placed.get(originalId(source));
       const isFinishing = placed === unfinished && data.get('time')?.get('completed') !== undefined;
       if (!placed || !(isFinishing || mayComplete)) return undefined;
@@ -104,6 +108,7 @@ export class MessageRows {
       const [source, data] = [record.text('id'), record.get('data')];
       if (!source || !data) return undefined;
       if (record.text('type') === 'part') return message ? this.#newPart(record, source, data, message) : undefined;
+      if (data.text('role') === 'user') this.#prompt = source;
       if (passed++ < shared) return undefined;
       message = this.#landing.isCopy || isTaken(source) ? this.#copyId(source) : source;
       return this.#newMessage(record, message, data);
@@ -166,6 +171,7 @@ export class MessageRows {
     const { time } = message;
     if (time.created !== created && time.completed !== undefined) time.completed = created;
     time.created = created;
+    completeMessage(message, this.#prompt);
     message.parentID &&= this.#idHere(message.parentID);
     // The terminal takes its model from the last prompt.
     if (model && message.role === 'user' && (isModelNamed || message.model?.providerID === CONVERTED)) {
@@ -179,8 +185,11 @@ export class MessageRows {
     let text = raw.toString();
     // They also stand in the text by which the model resumes a subagent.
     if (sessionIds.size > 0) text = text.replace(/ses_[\w-]+/g, (id) => sessionIds.get(id) ?? id);
-    if (text === '' || !namesRows(data, message)) return text;
+    // Early versions gave none, and today's requires one.
+    const lacksReason = data.text('type') === 'step-finish' && !data.get('reason');
+    if (text === '' || !(lacksReason || namesRows(data, message))) return text;
     const part = JSON.parse(text);
+    if (lacksReason) part.reason = 'unknown';
     part.tail_start_id &&= this.#idHere(part.tail_start_id);
     for (const file of isCopyId(message) && Array.isArray(part.state?.attachments) ? part.state.attachments : []) {
       if (file?.id) Object.assign(file, { id: this.#copyId(String(file.id)), messageID: message });

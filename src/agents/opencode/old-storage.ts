@@ -13,6 +13,7 @@ import { removeFiles } from '../../session/stores/moving.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { type Exported, type Message, recordsOf, sessionOf } from './exported.ts';
 import { childLog, type OpencodeSession } from './layout.ts';
+import { fromOldFile } from './old-messages.ts';
 import { isSessionId } from './records.ts';
 
 // Before its database, opencode kept each session, message and part in a JSON file of its own.
@@ -89,8 +90,8 @@ export function listOldSessions(
 /** The oldest sessions record their directory only in their replies. */
 function infoOf({ info, messages }: OldSession): Info {
   if (textAt(info, 'directory')) return info;
-  const replies = documentsIn<{ path?: { cwd?: string } }>(messages, new Scan());
-  return { ...info, directory: replies.find(({ path }) => path?.cwd)?.path?.cwd };
+  const all = documentsIn(messages, new Scan()).map(fromOldFile);
+  return { ...info, directory: all.map((message) => textAt(message.info, 'path', 'cwd')).find(Boolean) };
 }
 
 const familyOf = (session: OldSession): OldSession[] => [session, ...session.children.flatMap(familyOf)];
@@ -123,10 +124,12 @@ export function oldSessionFiles(session: OldSession): SessionFile[] {
 function* linesOf(session: OldSession): Generator<string> {
   const scan = new Scan();
   function* messages(): Generator<Message> {
-    const all = documentsIn<Message['info']>(session.messages, scan);
-    const dated = all.filter(({ id, time }) => time || scan.skip(id, 'it has no time'));
-    for (const info of dated.sort((a, b) => a.time.created - b.time.created))
-      yield { info, parts: documentsIn<Message['parts'][number]>(session.partsOf(info.id), scan) };
+    const all = documentsIn(session.messages, scan).map(fromOldFile);
+    const dated = all.filter(({ info }) => info.time || scan.skip(info.id, 'it has no time'));
+    for (const { info, parts } of dated.sort((a, b) => a.info.time.created - b.info.time.created)) {
+      const apart = documentsIn<Message['parts'][number]>(session.partsOf(info.id), scan);
+      yield { info, parts: apart.length > 0 ? apart : parts };
+    }
   }
   for (const record of recordsOf({ info: infoOf(session), messages: messages() })) yield `${JSON.stringify(record)}\n`;
   yield DAMAGED_LINE.repeat(scan.skipped.size);

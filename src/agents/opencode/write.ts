@@ -5,12 +5,9 @@ import type { Conversation, FinishedCall, Picture, PortableItem } from '../../se
 import { shownOutput } from '../../session/digest.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
+import { NO_MODEL, NO_TOKENS } from './old-messages.ts';
 import type { Product } from './product.ts';
-import { CONVERTED, parseModel, rowIdsFor } from './records.ts';
-
-/** opencode requires a model on every message, and none of its own wrote these. */
-const NO_MODEL = { providerID: CONVERTED, modelID: 'converted' };
-const NO_TOKENS = { input: 0, output: 0, reasoning: 0, cache: { read: 0, write: 0 } };
+import { parseModel, rowIdsFor } from './records.ts';
 
 export function writeConversation(conversation: Conversation, product: Product): SessionFile[] {
   return [logOf(TRANSCRIPT, () => recordsOf(conversation, product))];
