@@ -15,7 +15,7 @@ import { logAdapter } from '../../session/stores/log-store.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { format } from './format.ts';
 import { dataDir, VERSION } from './layout.ts';
-import { describe, fieldOf, logs, startOf, withFields, workspaceBeside } from './store.ts';
+import { describe, fieldOf, isFlat, logs, startOf, withFields, workspaceBeside } from './store.ts';
 import { upkeep } from './upkeep.ts';
 
 const extras = [
@@ -63,10 +63,16 @@ export const adapter = logAdapter(logs, {
 });
 
 function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
-  const landed = logs.land(arrivals, context, (name, arrival) =>
+  const isStuck = ({ local }: Arrival<LogSession>): boolean => local !== undefined && isFlat(local.path);
+  const onlyLogs = arrivals.map((each) => (isStuck(each) ? { ...each, files: each.files.slice(0, 1) } : each));
+  const landed = logs.land(onlyLogs, context, (name, arrival) =>
     name === TRANSCRIPT ? { rewrite: (log) => startingHere(log, arrival, context.settings.model) } : {},
   );
-  return withDescriptions(arrivals, landed, (arrival, time) => writeWorkspace(arrival, time, context));
+  const sessions = landed.sessions.map((session, index) => {
+    if (!isStuck(arrivals[index]) || session.changes.length === 0) return session;
+    return { changes: [], pending: `Copilot no longer resumes ${arrivals[index].local?.path}. Move it away first.` };
+  });
+  return withDescriptions(arrivals, { ...landed, sessions }, (arrival, time) => writeWorkspace(arrival, time, context));
 }
 
 function startingHere(log: SessionFile, { id, sourceId, project }: Arrival, model?: string): SessionFile {

@@ -1,8 +1,10 @@
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { readText } from '../../base/disk.ts';
 import type { Host } from '../../base/host.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { firstRecord } from '../../jsonl/records.ts';
+import { movePath } from '../../rewrite/index.ts';
 import { type ProjectMove, UNKNOWN_PROJECT } from '../../session/adapter.ts';
 import { readHead } from '../../session/files.ts';
 import { isUuid } from '../../session/ids.ts';
@@ -12,14 +14,27 @@ import { moveFields } from '../../session/stores/moving.ts';
 import { isPrompt } from './filter.ts';
 import { EVENTS, PLAN, sessionsDir } from './layout.ts';
 
+/** Early versions gave a session no folder. Copilot 1.0.102 no longer resumes such a log where it lies. */
+export const isFlat = (log: string): boolean => !log.endsWith(EVENTS);
+
+const folderOf = (log: string): string => (isFlat(log) ? log.replace(/\.jsonl$/, '') : dirname(log));
+
+/** Early versions name the directory only in this notice. */
+const TRUSTED = /^Folder (.+) has been added to trusted folders\.$/;
+
+const trustedIn = (event: Json): string | undefined =>
+  event.text('type') === 'session.info' ? TRUSTED.exec(event.get('data')?.text('message') ?? '')?.[1] : undefined;
+
 export const logs = new LogStore({
   folders: (host: Host) => [sessionsDir(host)],
-  logs: [`*/${EVENTS}`],
-  describer: (_host, wanted) => (path, id) =>
-    isUuid(id) && wanted(id) ? describe(path, id, readText(workspaceBeside(path))) : undefined,
+  logs: [`*/${EVENTS}`, '*.jsonl'],
+  describer: (_host, wanted) => (path, id) => {
+    const isSuperseded = isFlat(path) && existsSync(join(folderOf(path), EVENTS));
+    return isUuid(id) && wanted(id) && !isSuperseded ? describe(path, id, readText(workspaceBeside(path))) : undefined;
+  },
   sideFiles(_host, { path }): Record<string, string> {
-    // A log outside the store has only strangers beside it.
-    if (!path.endsWith(EVENTS)) return {};
+    // Such a log, like one outside the store, has only strangers beside it.
+    if (isFlat(path)) return {};
     const beside = (name: string): string => join(dirname(path), name);
     return {
       [PLAN]: beside(PLAN),
@@ -28,7 +43,7 @@ export const logs = new LogStore({
       'research/': beside('research'),
     };
   },
-  localFiles: ({ path }) => [dirname(path)],
+  localFiles: ({ path }) => [isFlat(path) ? workspaceBeside(path) : dirname(path)],
   known: /^[^/]+\/(?!events\.jsonl$)/,
   opensLog: (event) => event.text('type') === 'session.start',
   locations: moveEvent,
@@ -39,6 +54,8 @@ function moveEvent(event: Json, move: ProjectMove): void {
   const type = event.text('type');
   if (type === 'session.start' || type === 'session.resume') moveFields(data?.get('context'), ['cwd', 'gitRoot'], move);
   if (type === 'session.context_changed') moveFields(data, ['cwd', 'gitRoot'], move);
+  const trusted = movePath(trustedIn(event) ?? '', move.from, move.to);
+  if (trusted) data?.set('message', `Folder ${trusted} has been added to trusted folders.`);
 }
 
 /** A member of the event that starts the log. */
@@ -52,7 +69,7 @@ export const startOf = (path: string, key: string): string | undefined =>
 export function describe(path: string, id: string, workspace = ''): LogSession | undefined {
   let cwd = fieldOf(workspace, 'cwd');
   const prompt = firstRecord(readHead(path), (event) => {
-    cwd ??= event.get('data')?.get('context')?.text('cwd');
+    cwd ??= event.get('data')?.get('context')?.text('cwd') ?? trustedIn(event);
     return isPrompt(event) ? (event.get('data')?.text('content') ?? '') : undefined;
   });
   if (prompt === undefined) return undefined;
@@ -63,7 +80,7 @@ export function describe(path: string, id: string, workspace = ''): LogSession |
 // `workspace.yaml` is a flat mapping that names a session and its directory. Copilot resumes in that directory,
 // whatever the events say, so the file is always written here and never taken from a bundle.
 
-export const workspaceBeside = (log: string): string => join(dirname(log), 'workspace.yaml');
+export const workspaceBeside = (log: string): string => join(folderOf(log), 'workspace.yaml');
 
 /** A member's line, and the indented or blank ones that continue it. */
 const member = (key: string): RegExp => new RegExp(String.raw`^${key}:[ \t]*(.*(?:(?:\r?\n)+[ \t].*)*)`, 'm');

@@ -16,7 +16,7 @@ import { moveSettingKeys } from '../../session/stores/settings.ts';
 import { changeRows, columnsOf, readDatabase } from '../../session/stores/tables.ts';
 import { knownByProcess } from '../../session/stores/working-folders.ts';
 import { dataDir } from './layout.ts';
-import { fieldOf, logs, startOf, withFields, workspaceBeside } from './store.ts';
+import { fieldOf, isFlat, logs, startOf, withFields, workspaceBeside } from './store.ts';
 
 // A session that is on screen but not yet prompted has no lock file.
 const processes = knownByProcess(/^(\S*\/)?copilot(\.exe)?( |$)/);
@@ -94,7 +94,7 @@ function moveIndex(database: string, moved: Mover, stage: Stage): Change[] {
 function unplaced({ id, path, project }: LogSession): Problem[] {
   const file = workspaceBeside(path);
   const yaml = readText(file) ?? '';
-  if (project === UNKNOWN_PROJECT || fieldOf(yaml, 'cwd')) return [];
+  if (project === UNKNOWN_PROJECT || isFlat(path) || fieldOf(yaml, 'cwd')) return [];
   const message = `Its workspace.yaml names no directory, so Copilot does not resume it in ${project}.`;
   return [
     { session: id, message, repair: ({ stage }) => putText(file, withFields(yaml, { id, cwd: project }), stage) },
