@@ -11,12 +11,17 @@ import { format } from './format.ts';
 import { type ClaudeSession, dataDir, folderName } from './layout.ts';
 import { withOwnPlans } from './plans.ts';
 import { leafOf } from './read.ts';
+import { withListedSidechains } from './sidechains.ts';
 import { listSessions, logs, sessionFiles } from './store.ts';
 import { upkeep } from './upkeep.ts';
 
 function land(arrivals: Arrival<ClaudeSession>[], context: LandContext): ArrivalChanges {
   const stored = (): ClaudeSession[] => listSessions(context.host);
-  const landed = logs.land(withOwnPlans(arrivals, stored, context), context, (name, { id }) => ({
+  const listable = withOwnPlans(arrivals, stored, context).map((arrival) => ({
+    ...arrival,
+    files: arrival.files.map((file) => withListedSidechains(file, context.stage)),
+  }));
+  const landed = logs.land(listable, context, (name, { id }) => ({
     // Without this, Claude Code would stay on the branch of the local file's last record and miss the new turns.
     afterAppend: (log) =>
       toJsonLines(name === TRANSCRIPT ? [{ type: 'last-prompt', leafUuid: leafOf(log), sessionId: id }] : [], name),
