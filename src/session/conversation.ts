@@ -78,6 +78,8 @@ export interface Note extends Timed {
   typed?: string;
   /** It is what a subagent reported, outside any call's result. */
   isReport?: boolean;
+  /** The model was given it as a part of the conversation, so a conversion carries it as this tool's result. */
+  carriedAs?: 'user_shell_command' | 'branch_summary';
 }
 
 /** What an adapter turns into a session of its own agent. */

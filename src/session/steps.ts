@@ -152,6 +152,7 @@ class Steps {
   #note(note: Note): void {
     if (note.typed) this.#start(note, { kind: 'message', role: 'user', text: note.typed });
     else if (note.isReport && note.text.trim()) this.#call(note, REPORT_TOOL, {}, note.text);
+    else if (note.carriedAs && note.text.trim()) this.#call(note, note.carriedAs, {}, note.text);
     else if (note.label === SEALED_SUMMARY) this.#compact(note, '', []);
     else this.#leftOut?.add('agent notices');
   }

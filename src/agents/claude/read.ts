@@ -244,6 +244,7 @@ function noticeOf(text: string): Item {
   const inTag = (name: string): string | undefined =>
     new RegExp(`<${name}>([\\s\\S]*)</${name}>`).exec(text)?.[1].trim();
   if (text.startsWith('<task-notification') && inTag('result')) return { ...note, isReport: true };
+  if (text.startsWith('<bash-')) return { ...note, carriedAs: 'user_shell_command' };
   const words = text.startsWith('<command-') && inTag('command-args');
   return words ? { ...note, typed: `${inTag('command-name')} ${words}` } : note;
 }

@@ -51,6 +51,12 @@ export function threadsOf(arrival: Arrival, updatedAt: number, receiver: Receive
       `Codex threads from the provider "${stored}" cannot go on as they were, so they land without their settings and reasoning.`,
     );
   }
+  if (isTrusted && provider !== defaultProvider(config) && receiver.provider === undefined) {
+    notes.add(
+      `Codex threads keep the provider "${provider}", which is not your default, so "codex exec resume" needs ` +
+        `"-c model_provider=${provider}". To land them on yours, give --provider.`,
+    );
+  }
 
   const { name, isArchived } = aboutOf(arrival);
   const ids = idsOf(arrival, receiver);

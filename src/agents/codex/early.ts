@@ -24,19 +24,32 @@ export function readDocument(path: string): Iterable<Buffer> {
 /** How many records are searched for the directory. */
 const OPENING_RECORDS = 200;
 
-/** No header has it. The model was told, or else said where to run a command. */
+/** No header has it. The model was told, or said where to run a command, or else asked. */
 function directoryIn(batches: Iterable<Buffer>): string {
   let count = 0;
   let workdir: string | undefined;
+  let asked: string | undefined;
+  let answer: string | undefined;
   const told = firstRecord(batches, (record) => {
     if (++count > OPENING_RECORDS) return '';
     const named =
       textAt(inputOf(record.text('arguments')), 'workdir') ?? record.get('action')?.text('working_directory');
     if (named && isAbsolutePath(named)) workdir ??= named;
+    const call = record.text('call_id');
+    if (ASKS_DIRECTORY.test(record.text('arguments') ?? '')) asked ??= call;
+    else if (call && call === asked) answer ??= firstLineOf(record);
     const context = textsOf(record).find((text) => text.trimStart().startsWith('<environment_context>')) ?? '';
     return record.text('cwd') ?? /(?:<cwd>|Current working directory: )([^<\r\n]+)/.exec(context)?.[1];
   });
-  return told || workdir || '';
+  return told || workdir || (answer && isAbsolutePath(answer) ? answer : '');
+}
+
+/** A command line that starts with `pwd`. */
+const ASKS_DIRECTORY = /"pwd(?:"| ?[;&])/;
+
+function firstLineOf(result: Json): string {
+  const output = result.get('output')?.text('content') ?? result.text('output') ?? '';
+  return (textAt(inputOf(output), 'output') ?? output).split(/\r?\n/, 1)[0];
 }
 
 const textsOf = (item: Json): string[] => (item.get('content')?.items() ?? []).map((part) => part.text('text') ?? '');

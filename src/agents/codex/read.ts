@@ -19,6 +19,7 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<It
   let isReasoningShown = false;
   // Newer versions repeat a review's findings as a reply.
   let findings: string | undefined;
+  const prompts = new RecentPrompts();
 
   function read(record: Json): Item[] {
     const [type, payload] = [record.text('type'), record.get('payload')];
@@ -26,7 +27,7 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<It
     // A subagent's rollout may start with a copy of its parent's context.
     if (type === 'session_meta') ownStart ||= Number(payload.value('subagent_history_start_ordinal')) || 0;
     if (ownStart > 0 && Number(record.value('ordinal')) < ownStart) return [];
-    if (type === 'compacted') return [compactionIn(payload)];
+    if (type === 'compacted') return [compactionIn(payload, prompts.items)];
     if (type === 'event_msg') {
       const event = payload.get('item') ?? payload;
       const typed = reviewAskedIn(event);
@@ -43,7 +44,9 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<It
     const isRepeat = repeatsFindings || (isReasoningShown && payload.text('type') === 'reasoning');
     isReasoningShown = false;
     findings = role === 'user' ? findingsIn(said()) : undefined;
-    return isRepeat ? [] : itemsOf(payload, outcomes);
+    const items = isRepeat ? [] : itemsOf(payload, outcomes);
+    if (role === 'user') prompts.add(items);
+    return items;
   }
 
   let group: string | undefined;
@@ -53,6 +56,23 @@ export function readConversation(log: SessionFile, leftOut?: Tally): Iterable<It
   }
 
   return readItems(log, named, leftOut);
+}
+
+/** Where a compaction lists no history, as in early versions, Codex keeps about 20,000 tokens of the latest prompts. */
+const KEPT_PROMPT_LENGTH = 80_000;
+
+class RecentPrompts {
+  readonly items: (Item & { text: string })[] = [];
+  #length = 0;
+
+  add(items: Item[]): void {
+    for (const item of items) {
+      if (item.kind !== 'message' || item.role !== 'user') continue;
+      this.items.push(item);
+      this.#length += item.text.length;
+    }
+    while (this.#length > KEPT_PROMPT_LENGTH) this.#length -= this.items.shift()?.text.length ?? 0;
+  }
 }
 
 const unspaced = (text: string): string => text.replace(/\s+/g, '');
@@ -103,17 +123,20 @@ function messageIn(message: Json): Item[] {
     if (text === undefined) return imageIn(part, role);
     const findings = findingsIn(text);
     if (findings) return [{ kind: 'message', role: 'assistant', text: findings }];
+    if (kinds[index] === 'notice' && text.startsWith('<user_shell_command>'))
+      return [{ kind: 'note', label: 'notice', text, carriedAs: 'user_shell_command' }];
     const isReport = text.startsWith('<subagent_notification>');
     if (kinds[index] !== 'typed') return [{ kind: 'note', label: kinds[index], text, ...(isReport && { isReport }) }];
     return isImageTag(text) ? [] : [{ kind: 'message', role, text }];
   });
 }
 
-function compactionIn(compaction: Json): Item {
-  const history = compaction.get('replacement_history')?.items() ?? [];
+function compactionIn(compaction: Json, prompts: Item[]): Item {
+  const listed = compaction.get('replacement_history');
+  const history = listed?.items() ?? [];
   // No one else can read such a summary, so the turns before it still count.
   if (history.some(isSealedCompaction)) return { kind: 'note', label: SEALED_SUMMARY, text: '' };
-  const items = history.flatMap((item) => itemsOf(item, new Map()));
+  const items = listed?.isArray ? history.flatMap((item) => itemsOf(item, new Map())) : prompts;
   const summary = compaction.text('message') ?? '';
   const kept = items.filter(
     (item) => item.kind !== 'note' && !('text' in item && summary && item.text.endsWith(summary)),

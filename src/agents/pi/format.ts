@@ -103,10 +103,13 @@ function itemsOf(body: Json, content: Json | undefined): Item[] {
       };
       return [result, ...(content?.items() ?? []).flatMap((block) => imageIn(block, 'tool'))];
     }
-    case 'bashExecution':
-      return [{ kind: 'note', label: 'local command', text: `${body.text('command')}\n${body.text('output') ?? ''}` }];
+    case 'bashExecution': {
+      const text = `${body.text('command')}\n${body.text('output') ?? ''}`;
+      const carriedAs = body.value('excludeFromContext') ? undefined : 'user_shell_command';
+      return [{ kind: 'note', label: 'local command', text, carriedAs }];
+    }
     case 'branch_summary':
-      return [{ kind: 'note', label: 'branch summary', text: body.text('summary') ?? '' }];
+      return [{ kind: 'note', label: 'branch summary', text: body.text('summary') ?? '', carriedAs: 'branch_summary' }];
     case 'custom':
     case 'custom_message':
       return content ? [{ kind: 'note', label: body.text('customType') ?? 'extension', text: textOf(content) }] : [];
