@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { assistant, call, folderOf, recordsOf, transcriptOf, user, writeSession } from '../support/agents/claude.js';
+import { createIndex, recordsOf as rolloutRecords, sql, turn, writeRollout } from '../support/codex/rollouts.js';
 import { CLI, machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
 import { scratch } from '../support/scratch.js';
@@ -19,7 +20,7 @@ const onDriveZ = (path) => `Z:${path.replaceAll('/', '\\')}`;
 let wine;
 
 /** A user of the Wine prefix, whose folders are on drive C. `home` is where this machine sees theirs. */
-function windowsUser(name) {
+function windowsUser(name, variables) {
   const windowsHome = `C:\\users\\${name}`;
   const home = join(wine.WINEPREFIX, 'drive_c/users', name);
   const cwd = join(home, 'dev/web');
@@ -34,6 +35,7 @@ function windowsUser(name) {
       USERPROFILE: windowsHome,
       LOCALAPPDATA: `${windowsHome}\\AppData\\Local`,
       APPDATA: `${windowsHome}\\AppData\\Roaming`,
+      ...variables,
     };
     const setProfile = `data:text/javascript,${encodeURIComponent(`Object.assign(process.env, ${JSON.stringify(profile)})`)}`;
     const child = spawn('wine', [NODE, '--import', setProfile, onDriveZ(CLI), ...args, '--json', '--yes'], {
@@ -87,6 +89,23 @@ function expectLanded(receiver, id, records) {
   );
 }
 
+/** A user whose `codex` is a batch file, as npm installs it. The script behind it answers as that version would. */
+function userWithCodex(name, version) {
+  const folder = 'Tools (x86) & more';
+  const sam = windowsUser(name, { PATH: `C:\\users\\${name}\\${folder};C:\\windows\\system32` });
+  const template = machine();
+  createIndex(template);
+  sql(template, "CREATE TABLE backfill_state AS SELECT 1 AS id, 'complete' AS status, 1 AS last_success_at");
+  const index = JSON.stringify(onDriveZ(join(template.home, '.codex/state_5.sqlite')));
+  sam.write(`${folder}/codex.cmd`, `@ECHO off\r\n"${onDriveZ(NODE)}" "%~dp0\\codex.js" %*\r\n`);
+  sam.write(
+    `${folder}/codex.js`,
+    `if (process.argv[2] === '--version') console.log('codex-cli ${version}');
+     if (process.argv[2] === 'app-server') require('fs').copyFileSync(${index}, process.env.CODEX_HOME + '/state_5.sqlite');`,
+  );
+  return sam;
+}
+
 /** The first event that a running command prints. */
 const firstEvent = (stdout) => vi.waitFor(() => JSON.parse(stdout().split('\n')[0]), { timeout: 30_000 });
 
@@ -132,6 +151,19 @@ describe.skipIf(!NODE || lacks('wine', 'wineserver'))('with Windows Node', () =>
 
     await alex.json(['import', bundle]);
     expectLanded(alex, id, onLinux(alex));
+  });
+
+  test('codex.cmd is started for its version and for a first index', async () => {
+    const [alex, sam] = [machine(), userWithCodex('Jo Doe', '0.144.6')];
+    const { id } = writeRollout(alex, turn(['Hello', 'Hi']));
+    alex.write('.codex/session_index.jsonl', `${JSON.stringify({ id, thread_name: 'Its name' })}\n`);
+
+    const { notes } = await sam.json(['import', onDriveZ(await alex.pack(['share', id]))]);
+    expect(notes.join()).toContain('Codex 0.144.6 is older');
+    expect(rolloutRecords(sam, id)[0].payload.cwd).toBe(sam.project);
+    expect(sql(sam, 'SELECT id, name, cwd, history_mode FROM threads')).toEqual([
+      { id, name: 'Its name', cwd: `\\\\?\\${sam.project}`, history_mode: 'legacy' },
+    ]);
   });
 
   test('an export large enough for worker threads goes there and back', async () => {
