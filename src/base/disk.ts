@@ -29,6 +29,16 @@ export function unlessMissing<T>(read: () => T): T | undefined {
   }
 }
 
+/** The result of `read`, or `undefined` if what it reads is not there or it fails in this way. */
+export function unlessFailing<T>(failure: new (...args: never[]) => Error, read: () => T): T | undefined {
+  try {
+    return unlessMissing(read);
+  } catch (error) {
+    if (error instanceof failure) return undefined;
+    throw error;
+  }
+}
+
 /** A folder's entries in order of name. A missing folder has none. */
 export function entriesOf(folder: string): Dirent[] {
   // Most folders asked about are missing, and an exception costs more than this check.

@@ -1,4 +1,5 @@
 import type { Json } from '../jsonl/json.ts';
+import type { Image, Item, Picture, ToolCall } from './conversation.ts';
 
 // What messages hold, in the forms that several agents share.
 
@@ -15,6 +16,18 @@ export function inputOf(json: string | undefined): unknown {
   } catch {
     return json;
   }
+}
+
+export const textBlock = (text: string): object => ({ type: 'text', text });
+
+/** The call whose id, tool and input are the members of these names. */
+export function callIn(holder: Json, id: string, name: string, input: string): ToolCall {
+  return { kind: 'call', id: holder.text(id) ?? '', name: holder.text(name) ?? '', input: holder.value(input) };
+}
+
+/** None unless both its type and its bytes are there. */
+export function imageItems(role: Image['role'], { mediaType, base64 }: Partial<Picture> = {}): Item[] {
+  return mediaType && base64 ? [{ kind: 'image', role, mediaType, base64 }] : [];
 }
 
 const TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];

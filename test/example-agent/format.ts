@@ -2,6 +2,7 @@ import type { Json } from '../../src/jsonl/json.ts';
 import type { RecordFilter } from '../../src/jsonl/records.ts';
 import { type FilterContext, type Format, TRANSCRIPT } from '../../src/session/adapter.ts';
 import { readItems, timed } from '../../src/session/branch.ts';
+import { callIn, imageItems } from '../../src/session/content.ts';
 import type { Item, Picture, PortableItem } from '../../src/session/conversation.ts';
 import { keepsReasoning, leaveOut, reasons } from '../../src/session/counts.ts';
 import { allowFiles, keysByKind } from '../../src/session/filtering.ts';
@@ -64,15 +65,11 @@ function itemsOf(record: Json): Item[] {
   }
 }
 
-function callOf(call: Json): Item {
-  return { kind: 'call', id: call.text('id') ?? '', name: call.text('name') ?? '', input: call.value('input') };
-}
+const callOf = (call: Json): Item => callIn(call, 'id', 'name', 'input');
 
 function imagesIn(record: Json, role: 'user' | 'tool'): Item[] {
-  return (record.get('images')?.items() ?? []).flatMap((image): Item[] => {
-    const [mediaType, base64] = [image.text('mimeType'), image.text('data')];
-    return mediaType && base64 ? [{ kind: 'image', role, mediaType, base64 }] : [];
-  });
+  const images = record.get('images')?.items() ?? [];
+  return images.flatMap((image) => imageItems(role, { mediaType: image.text('mimeType'), base64: image.text('data') }));
 }
 
 const imageOf = ({ mediaType, base64 }: Picture): object => ({ mimeType: mediaType, data: base64 });

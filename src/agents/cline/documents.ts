@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { readText } from '../../base/disk.ts';
+import { readText, unlessFailing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import { MIB } from '../../base/limits.ts';
 import { isSettings, type Settings } from '../../base/settings/documents.ts';
@@ -55,14 +55,8 @@ export interface Compaction {
 
 /** Returns undefined if there is none, or if it covers messages that have been rewound since. */
 export function compactionIn(path: string, messages: Message[]): Compaction | undefined {
-  let stored: Settings;
-  try {
-    stored = objectIn(readDocument(path));
-  } catch (error) {
-    // Cline passes over a broken one too, and sends the whole transcript.
-    if (error instanceof BatonError) return undefined;
-    throw error;
-  }
+  // Cline passes over a broken one too, and sends the whole transcript.
+  const stored = objectIn(unlessFailing(BatonError, () => readDocument(path)));
   const after = messages.filter(isSeen)[Number(stored.source_message_count) - 1];
   if (!after || !Array.isArray(stored.messages)) return undefined;
   const holds =

@@ -3,7 +3,7 @@ import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { type Format, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { readItems } from '../../session/branch.ts';
-import { inputOf, textOf } from '../../session/content.ts';
+import { callIn, inputOf, textBlock, textOf } from '../../session/content.ts';
 import type { Conversation, Item, Picture, PortableItem } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
@@ -77,7 +77,7 @@ function blockItems(block: Json, role: 'user' | 'assistant'): Item[] {
     case 'file':
       return [{ kind: 'note', label: 'file', text: `${text('path')}\n${text('content')}` }];
     case 'tool_use':
-      return [{ kind: 'call', id: text('id'), name: text('name'), input: block.value('input') }];
+      return [callIn(block, 'id', 'name', 'input')];
     case 'tool_result':
       return [resultOf(block), ...images('tool')];
     default:
@@ -159,7 +159,6 @@ function writeConversation({ items, after }: Conversation): SessionFile[] {
   return [logOf(TRANSCRIPT, records)];
 }
 
-const textBlock = (text: string): object => ({ type: 'text', text });
 const imageBlock = ({ mediaType, base64 }: Picture): object => ({ type: 'image', data: base64, mediaType });
 
 function recordsFor(item: PortableItem): object[] {

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { join, sep } from 'node:path';
-import { unlessMissing } from '../../base/disk.ts';
+import { unlessFailing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
@@ -171,14 +171,7 @@ function pathsBelow(folder: string, depth: number, scan: Scan): string[] {
 }
 
 /** Returns undefined for a file that is missing or damaged. */
-export function unlessUnreadable<T>(read: () => T): T | undefined {
-  try {
-    return unlessMissing(read);
-  } catch (error) {
-    if (error instanceof BatonError) return undefined;
-    throw error;
-  }
-}
+export const unlessUnreadable = <T>(read: () => T): T | undefined => unlessFailing(BatonError, read);
 
 function readNames(path: string): Map<string, string> {
   const names = new Map<string, string>();

@@ -2,7 +2,7 @@ import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import type { SessionFile } from '../../session/adapter.ts';
 import { readItems } from '../../session/branch.ts';
-import { CLEARED } from '../../session/content.ts';
+import { CLEARED, callIn } from '../../session/content.ts';
 import type { Item, Picture, PortableItem } from '../../session/conversation.ts';
 import { uuidFrom } from '../../session/ids.ts';
 import { type Dialect, described } from '../../session/tools.ts';
@@ -63,11 +63,11 @@ function itemsOf(event: Json, data: Json, pictures: Picture[]): Item[] {
       return [
         ...(reasoning ? [{ kind: 'reasoning', text: reasoning } as const] : []),
         ...(text ? [{ kind: 'message', role: 'assistant', text } as const] : []),
-        ...(data.get('toolRequests')?.items() ?? []).map((call) => callOf(call, 'name')),
+        ...(data.get('toolRequests')?.items() ?? []).map((call) => callIn(call, 'toolCallId', 'name', 'arguments')),
       ];
     }
     case 'tool.user_requested':
-      return [callOf(data, 'toolName')];
+      return [callIn(data, 'toolCallId', 'toolName', 'arguments')];
     case 'tool.execution_complete':
       return [resultOf(data), ...images('tool')];
     case 'system.notification':
@@ -77,15 +77,6 @@ function itemsOf(event: Json, data: Json, pictures: Picture[]): Item[] {
     default:
       return [];
   }
-}
-
-function callOf(call: Json, nameKey: string): Item {
-  return {
-    kind: 'call',
-    id: call.text('toolCallId') ?? '',
-    name: call.text(nameKey) ?? '',
-    input: call.value('arguments'),
-  };
 }
 
 function resultOf(data: Json): Item {

@@ -1,6 +1,6 @@
 import { closeSync, openSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { unlessMissing } from '../../base/disk.ts';
+import { unlessFailing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
@@ -127,14 +127,7 @@ function tailOf(log: Generation): Buffer[] {
 }
 
 /** One broken log must not hide the others. `doctor` names it. */
-function unlessDamaged<T>(read: () => T): T | undefined {
-  try {
-    return unlessMissing(read);
-  } catch (error) {
-    if (error instanceof DamagedLogError) return undefined;
-    throw error;
-  }
-}
+const unlessDamaged = <T>(read: () => T): T | undefined => unlessFailing(DamagedLogError, read);
 
 export function formatProblem({ version }: Generation): string | undefined {
   if (isKnownFormat(version)) return undefined;

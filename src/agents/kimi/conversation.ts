@@ -2,7 +2,16 @@ import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { readItems } from '../../session/branch.ts';
-import { CLEARED, fromDataUrl, inputOf, textOf, toDataUrl } from '../../session/content.ts';
+import {
+  CLEARED,
+  callIn,
+  fromDataUrl,
+  imageItems,
+  inputOf,
+  textBlock,
+  textOf,
+  toDataUrl,
+} from '../../session/content.ts';
 import type { Conversation, Item, Picture, PortableItem, Reply } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
@@ -76,14 +85,7 @@ function eventItems(event: Json): Item[] {
     case 'content.part':
       return replyItems(event.get('part'));
     case 'tool.call':
-      return [
-        {
-          kind: 'call',
-          id: event.text('toolCallId') ?? '',
-          name: event.text('name') ?? '',
-          input: event.value('args'),
-        },
-      ];
+      return [callIn(event, 'toolCallId', 'name', 'args')];
     case 'tool.result':
       return resultItems(event.text('toolCallId'), result?.get('output'), result);
     default:
@@ -108,10 +110,7 @@ function resultItems(id = '', output: Json | undefined, outcome: Json | undefine
 }
 
 function imagesIn(parts: Json | undefined, role: 'user' | 'tool'): Item[] {
-  return (parts?.items() ?? []).flatMap((part): Item[] => {
-    const picture = fromDataUrl(part.get('imageUrl')?.text('url'));
-    return picture ? [{ kind: 'image', role, ...picture }] : [];
-  });
+  return (parts?.items() ?? []).flatMap((part) => imageItems(role, fromDataUrl(part.get('imageUrl')?.text('url'))));
 }
 
 export const dialect: Dialect = {
@@ -159,7 +158,6 @@ export function writeConversation({ items, after }: Conversation): SessionFile[]
   return [logOf(TRANSCRIPT, records)];
 }
 
-export const textPart = (text: string): object => ({ type: 'text', text });
 const imagePart = ({ mediaType, base64 }: Picture): object => ({
   type: 'image_url',
   imageUrl: { url: toDataUrl(mediaType, base64) },
@@ -176,7 +174,7 @@ function recordsOf(item: PortableItem): object[] {
   if (item.kind === 'compaction')
     return [{ type: COMPACTION, id, summary: item.summary, compactedCount: 1e9, legacyTail: true }];
   if (item.kind === 'image') return [userMessage(id, imagePart(item))];
-  if (item.role === 'user') return [userMessage(id, textPart(item.text))];
+  if (item.role === 'user') return [userMessage(id, textBlock(item.text))];
   return stepOf(item).map((event) => ({ type: LOOP_EVENT, event }));
 }
 
@@ -184,7 +182,7 @@ function stepOf({ id: stepUuid, text, calls }: Reply): object[] {
   const uuid = (part: string | number): string => uuidFrom(`${stepUuid}/${part}`);
   return [
     { type: 'step.begin', uuid: stepUuid },
-    ...(text ? [{ type: 'content.part', uuid: uuid('text'), stepUuid, part: textPart(text) }] : []),
+    ...(text ? [{ type: 'content.part', uuid: uuid('text'), stepUuid, part: textBlock(text) }] : []),
     ...calls.map(({ id, name, input }, index) => ({
       type: 'tool.call',
       uuid: uuid(index),
@@ -197,7 +195,7 @@ function stepOf({ id: stepUuid, text, calls }: Reply): object[] {
       type: 'tool.result',
       parentUuid: uuid(index),
       toolCallId: id,
-      result: { output: images.length > 0 ? [textPart(output), ...images.map(imagePart)] : output, isError: failed },
+      result: { output: images.length > 0 ? [textBlock(output), ...images.map(imagePart)] : output, isError: failed },
     })),
     { type: 'step.end', uuid: stepUuid, finishReason: calls.length > 0 ? 'tool_use' : 'end_turn' },
   ];

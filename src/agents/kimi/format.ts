@@ -1,9 +1,10 @@
 import { anyOf } from '../../base/text.ts';
 import type { Format } from '../../session/adapter.ts';
+import { textBlock } from '../../session/content.ts';
 import type { Vocabulary } from '../../session/drift.ts';
 import { words } from '../../session/filtering.ts';
 import { referencesByName } from '../../session/pruning.ts';
-import { dialect, readConversation, textPart, userMessage, writeConversation } from './conversation.ts';
+import { dialect, readConversation, userMessage, writeConversation } from './conversation.ts';
 import { filterSession } from './filter.ts';
 import { MAIN, subagentOf } from './layout.ts';
 import { COMPACTION, findDeadBranches, nameOf, opensTurn } from './records.ts';
@@ -56,6 +57,6 @@ export const format: Format = {
     isSummary: (record) => record.text('type') === COMPACTION,
   },
   writeNote: (_log, { text, id, time }) => [
-    { ...userMessage(id, textPart(text), { kind: 'injection', variant: 'baton' }), agentId: MAIN, time },
+    { ...userMessage(id, textBlock(text), { kind: 'injection', variant: 'baton' }), agentId: MAIN, time },
   ],
 };

@@ -3,7 +3,7 @@ import type { Json } from '../../jsonl/json.ts';
 import { editRecords, firstRecord } from '../../jsonl/records.ts';
 import type { Addition, DeadBranches, Format, SessionFile } from '../../session/adapter.ts';
 import { lastBranch, offBranch, readBranch, timed } from '../../session/branch.ts';
-import { textOf } from '../../session/content.ts';
+import { callIn, imageItems, textBlock, textOf } from '../../session/content.ts';
 import type { FinishedCall, Item, Picture, PortableItem } from '../../session/conversation.ts';
 import type { Vocabulary } from '../../session/drift.ts';
 import { words } from '../../session/filtering.ts';
@@ -125,18 +125,14 @@ function blockItems(block: Json, role: 'user' | 'assistant'): Item[] {
     case 'thinking':
       return [{ kind: 'reasoning', text: block.text('thinking') ?? '' }];
     case 'toolCall':
-      return [
-        { kind: 'call', id: block.text('id') ?? '', name: block.text('name') ?? '', input: block.value('arguments') },
-      ];
+      return [callIn(block, 'id', 'name', 'arguments')];
     default:
       return imageIn(block, 'user');
   }
 }
 
-function imageIn(block: Json, role: 'user' | 'tool'): Item[] {
-  const [mediaType, base64] = [block.text('mimeType'), block.text('data')];
-  return mediaType && base64 ? [{ kind: 'image', role, mediaType, base64 }] : [];
-}
+const imageIn = (block: Json, role: 'user' | 'tool'): Item[] =>
+  imageItems(role, { mediaType: block.text('mimeType'), base64: block.text('data') });
 
 const sharedEdit = (edit: Record<string, unknown>) => ({ old: edit.oldText, new: edit.newText });
 
@@ -200,7 +196,6 @@ function resultOf({ id, name, output, failed, images }: FinishedCall): object {
   return { role: 'toolResult', toolCallId: id, toolName: name, content, isError: failed };
 }
 
-const textBlock = (text: string): object => ({ type: 'text', text });
 const imageBlock = ({ mediaType, base64 }: Picture): object => ({ type: 'image', data: base64, mimeType: mediaType });
 
 const vocabulary: Vocabulary = {

@@ -2,7 +2,7 @@ import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
 import type { Format, SessionFile } from '../../session/adapter.ts';
 import { ancestry, bridge, treeReader } from '../../session/branch.ts';
-import { fromDataUrl, inputOf, toDataUrl } from '../../session/content.ts';
+import { fromDataUrl, imageItems, inputOf, toDataUrl } from '../../session/content.ts';
 import type { Item, PortableItem } from '../../session/conversation.ts';
 import { lastIn } from '../../session/note.ts';
 import { referencesByName } from '../../session/pruning.ts';
@@ -74,7 +74,7 @@ function itemsOf(record: Json): Item[] {
   const details = record.get('providerData')?.get('toolResult');
   const agentId = details?.get('subAgent')?.text('sessionId');
   const parts = resultParts(record, '"image_url"') as ({ text?: string; image_url?: { url?: string } } | null)[];
-  const images = parts.flatMap((part) => imageItems(part?.image_url?.url, 'tool'));
+  const images = parts.flatMap((part) => imageItems('tool', fromDataUrl(part?.image_url?.url)));
   const text = images.length > 0 ? parts.flatMap((part) => part?.text ?? []).join('\n') : textOf(record.get('output'));
   const failed = (record.text('status') ?? 'completed') !== 'completed' || Boolean(details?.value('error'));
   return [{ kind: 'result', id, text, failed, subagent: agentId && `subagents/${agentId}.jsonl` }, ...images];
@@ -91,12 +91,7 @@ function messageItems(record: Json): Item[] {
   }
   const said: Item[] = text ? [{ kind: 'message', role: part === 'prompt' ? 'user' : 'assistant', text }] : [];
   const blocks = record.get('content')?.items() ?? [];
-  return [...said, ...blocks.flatMap((block) => imageItems(block.text('image'), 'user'))];
-}
-
-function imageItems(url: unknown, role: 'user' | 'tool'): Item[] {
-  const image = fromDataUrl(url);
-  return image ? [{ kind: 'image', role, ...image }] : [];
+  return [...said, ...blocks.flatMap((block) => imageItems('user', fromDataUrl(block.text('image'))))];
 }
 
 function titleRecord(customTitle: string, timestamp: number, sessionId: string, cwd: string): object {
