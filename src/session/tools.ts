@@ -62,6 +62,12 @@ export interface Dialect {
   window?: number;
   /** What its vendor's call ids start with. By default `call_`. */
   callPrefix?: string;
+  /** The types of image that its vendor does not take, though others do. */
+  refusedImages?: string[];
+  /** Its vendor also limits the images of one request together, as Anthropic does. */
+  limitsManyImages?: boolean;
+  /** No model reads it, so no vendor's limits hold. */
+  takesAnyImage?: boolean;
   /** Arguments outside the vocabulary stay. A model would imitate them, and its tools would refuse or misread them. */
   takesAnyArgument?: boolean;
   /** Whether its writer heeds `Conversation.after`. */

@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { crc32, deflateSync } from 'node:zlib';
 
-const SIDE = 48;
 const word = (number) => Buffer.from(number.toString(16).padStart(8, '0'), 'hex');
 
 function chunk(type, data) {
@@ -9,12 +8,12 @@ function chunk(type, data) {
   return Buffer.concat([word(data.length), body, word(crc32(body))]);
 }
 
-/** An image of about 7 kB. */
-export function noisyPng() {
-  const rows = Array.from({ length: SIDE }, () => Buffer.concat([Buffer.of(0), randomBytes(SIDE * 3)]));
+/** An image that takes three bytes a pixel: by default about 7 kB. */
+export function noisyPng(width = 48, height = width) {
+  const rows = Array.from({ length: height }, () => Buffer.concat([Buffer.of(0), randomBytes(width * 3)]));
   return Buffer.concat([
     Buffer.from('89504e470d0a1a0a', 'hex'),
-    chunk('IHDR', Buffer.concat([word(SIDE), word(SIDE), Buffer.of(8, 2, 0, 0, 0)])),
+    chunk('IHDR', Buffer.concat([word(width), word(height), Buffer.of(8, 2, 0, 0, 0)])),
     chunk('IDAT', deflateSync(Buffer.concat(rows))),
     chunk('IEND', Buffer.alloc(0)),
   ]);

@@ -10,6 +10,7 @@ const sharedEdit = (edit: Record<string, unknown>) => ({ old: edit.old_string, n
 export const dialect: Dialect = {
   window: 200_000,
   callPrefix: 'toolu_',
+  limitsManyImages: true,
   continues: true,
   tools: [
     { tool: 'shell', name: 'Bash', lacks: ['directory'] },

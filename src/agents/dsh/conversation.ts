@@ -7,8 +7,8 @@ import { inputOf, NO_IMAGE } from '../../session/content.ts';
 import type { Conversation, Item, Picture, PortableItem, Reply, Summary } from '../../session/conversation.ts';
 import { logOf } from '../../session/files.ts';
 import { uuidFrom } from '../../session/ids.ts';
+import { measure } from '../../session/pictures.ts';
 import { type Dialect, described, FILE_ARGS, plainTodos } from '../../session/tools.ts';
-import { measure } from './attachments.ts';
 import { blocksOf, messageOf, Surface, seqOf, sourceOf, textOf } from './events.ts';
 import { FORMAT } from './layout.ts';
 

@@ -179,6 +179,7 @@ const firstLine = ({ start_line }: Record<string, unknown>): number => Number(st
 
 export const dialect: Dialect = {
   window: 1_048_576,
+  refusedImages: ['image/gif'],
   continues: true,
   tools: [
     { tool: 'shell', name: 'run_shell_command', args: { directory: 'dir_path' } },

@@ -23,6 +23,7 @@ import type { IncomingSession } from '../land/reconcile.ts';
 import { type Masking, prepareFullMasking } from '../masking.ts';
 import { findPlace, type Lookup, lookupIn, type RelatedSession } from './continuation.ts';
 import { budgetBeside, budgetFor, cutFor, isRepeatable, type Size, sizeOf, sizeText } from './fit.ts';
+import { withAcceptedImages } from './images.ts';
 import { noticeOf } from './notice.ts';
 import { type Carrying, portable, proseMeasure } from './portable.ts';
 import { type ConvertibleSession, ownSteps, type Staged, stageSteps } from './staging.ts';
@@ -148,10 +149,12 @@ export class Converter {
     const size = { tokens: 0, budget, hasDigest: false };
     let images = 0;
     let isCounted = false;
+    const carried = (leftOut?: Tally): Iterable<PortableItem> =>
+      withAcceptedImages(portable(steps, { ...carrying, leftOut }), carrying.dialect, after !== undefined, leftOut);
     function* items(): Generator<PortableItem> {
       // A writer may walk them again.
-      if (isCounted) return yield* portable(steps, carrying);
-      for (const item of portable(steps, { ...carrying, leftOut })) {
+      if (isCounted) return yield* carried();
+      for (const item of carried(leftOut)) {
         if (item.kind === 'compaction')
           Object.assign(size, { tokens: 0, hasDigest: item.summary.includes(DIGEST_HEADING) });
         size.tokens += tokensOf(item);

@@ -20,6 +20,7 @@ const dialect: Dialect = {
     name: tool,
   })),
   takesAnyArgument: true,
+  takesAnyImage: true,
   // A file takes all of a history, so nothing gives way to a digest.
   window: 1e9,
 };
