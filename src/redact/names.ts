@@ -87,12 +87,14 @@ const SECRET_ID = /_(?:secret_id|auth_code|access_code|api_hash)$/;
 const AMBIGUOUS_SETTING =
   /(?:^|_)(?<!NEXT_|PREV_|PUBLIC_)(?:S3|STORAGE|PAGE|SYNC|MAP|HASH|GROUP|QUERY|TRANSLATION|RESOURCE|NODE|ROUTING|PROJECT|READ|CHANGE|TAG)_(?:KEY|TOKEN)$/;
 const AMBIGUOUS = /_(?:(?:project|read|node)_token|azure_storage_key|pagerduty_routing_key)$/;
+/** Charts and manifests take the name of a Kubernetes Secret under these. */
+const NAMES_A_SECRET = /_(?:existing|pull|tls)_secret$/;
 /** The names of labels, switches and errors. */
 const ON_SCREEN = /_(?:show|hide|toggle|forgot|invalid|incorrect|missing)_password$/;
 /** `pass` is also a verb, and ends the names of compiler passes and test results. */
 const KIND_OF_PASS = anyWord(`
   on first second last next single multi one two render by low high should must will did tests? all compute depth
-  forward backward optimi[sz]ation function visit
+  forward backward optimi[sz]ation function visit shadow boarding season day
 `);
 const OTHER_PASS = either(`_${KIND_OF_PASS}_pass$`, /_[a-z]_\d+_pw$/, /^_pass_(?!word|phrase|code|key)[a-z]+$/);
 
@@ -118,7 +120,8 @@ export function classifyName(name: string): CredentialName | undefined {
   if (/[A-Za-z\d]{12}pw$/i.test(name) && oddness(name) > 0.4) return undefined;
   const snake = `_${segmentsOf(name).join('_').toLowerCase()}`;
   if (SECRET_ID.test(snake)) return { strength: 'secret', kind: 'secret' };
-  if (AMBIGUOUS_SETTING.test(name) || AMBIGUOUS.test(snake)) return { strength: 'hint', kind: kindOf(snake) };
+  if (AMBIGUOUS_SETTING.test(name) || AMBIGUOUS.test(snake) || NAMES_A_SECRET.test(snake))
+    return { strength: 'hint', kind: kindOf(snake) };
   if (ON_SCREEN.test(snake)) return { strength: 'hint', kind: 'password' };
   if (IS_ABOUT.test(snake) || OTHER_PASS.test(snake)) return undefined;
   if (IS_PASSWORD.test(snake)) return { strength: 'password', kind: 'password' };

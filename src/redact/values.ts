@@ -95,7 +95,7 @@ const STAND_IN = either(
 );
 const STAND_IN_WORD = new RegExp(
   anyWord(`your here$ placeholder redacted change[-_\\s]?(?:me|this|it) replace generate insert example sample dummy
-  random[-_\\s]?string ^(?:some|bad|wrong|fake|invalid)[-_]?pass(?:word)?$ ^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$
+  random[-_\\s]?string ^(?:some|bad|wrong|fake|invalid)[-_]?pass(?:word)?(?:[-_]\\d{1,3})?$ ^(?:todo|tbd|fixme|masked|hidden|removed|omitted)$
   ^not[-_]?(?:needed|used|set|required)$`),
   'i',
 );
@@ -122,7 +122,7 @@ const REFERENCE = either(
   /^\{(?![A-Za-z]*\d\w{4})[\w.[\]'"!:()-]*\}|\{[a-z_.]+\}|\{0\}/, // {a}
   /^\{[a-z_][a-z_.]*[[(](?:$|['"\w]*[\])]\}?$)/, // {a["b"]}, which a quote may cut short
   /%\(\w+\)|^%(?:[A-Z_][A-Z\d_]*|[A-Za-z_]+\d?)%$|^%[sdrvq@]$|^%[sd][._-]%?[a-z]|%s\b|^\.[*+]/, // %(a)s, %A%, %s, .*
-  /^\${1,2}(?:\d|pwd?|[A-Z_][A-Z\d_]*|env:\w+)$|^__\w+__$|^@[A-Za-z_.]+@?$/, // $A, __a__, @a@
+  /^\${1,2}(?:\d|[A-Z_][A-Z\d_]*|env:\w+)$|^[$:]pwd?\d?$|^__\w+__$|^@[A-Za-z_.]+@?$/, // $A, __a__, @a@
   /^[a-z]+:\$[A-Z_]{4,}$|^%[A-Za-z_]+\.[a-z_]+%$/, // user:$A, %a.b%
   /^(?:env|var|secrets?|vault|op|arn|urn|ref|file|ssm|npm):|^[a-z-]+:latest$|^@Microsoft\.KeyVault\(/, // an address in a vault
   /^[A-Z]{2,12}\d{0,2}(?:_[A-Z]{1,16}\d?){2,}$/, // A_LONG_NAME
@@ -179,14 +179,15 @@ export const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
 /** The ids that model APIs and agents give to messages, calls and sessions. */
 export const RECORD_ID =
-  /^(?:msg|toolu|srvtoolu|mcptoolu|call|resp|req|rs|fc|ctc|ws|ses|prt|evt|tool|chatcmpl|cmpl|agent|run|thread|item)[_-][\w|-]+$/;
+  /^(?:msg|toolu|srvtoolu|mcptoolu|call|resp|req|rs|fc|ctc|ws|ses|prt|evt|tool|chatcmpl|cmpl|agent|run|thread|item|dpl)[_-][\w|-]+$/;
 
 const PUBLIC_FACT = either(
   /^(?:sha\d+(?:[-:]|\/\/)|SHA256:|MD5:)/, // a digest
   /^(?:AAAA(?:[BC]3Nza|E2Vj)|ssh-|MFkwEwYHKoZI|MCowBQYDK2V|MII[\w+/]{3}ANBgkq|pk_(?:live|test)_)/, // a public key
   /^\d{4}-\d\d-\d\d(?:T|$)|^[v^~]?\d+\.\d+\.\d|^\d\.\d+-[\d.]*$|^CVE-\d/, // a date, a version or an advisory
-  /^-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$|^-\d{1,10}$|^\d{1,3}%$|^#[\da-f]{6}$/, // a number or a colour
-  /^--[a-z]{2}|^-[A-Za-z]{4,}:\$|^\/\^|^\[.*(?:a-z|A-Z|0-9).*\]|^\[[a-z-]+=[a-z]+\]$/, // an option, a pattern or a selector
+  /^-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$|^-\d{1,10}$|^0\.\d{1,3}$|^#[\da-f]{6}$/, // a number or a colour
+  /^\d{1,3}(?:\.\d+)?%$|^\d{1,3}min$|^0x(?:c0[\da-f]{8}|0{0,4}(?:7f|5[56])[\da-f]{10})$/, // a share, a time or a pointer
+  /^--[a-z]{2}|^-[A-Za-z]{4,}:\$|^\/\^|^\^?\[.*(?:a-z|A-Z|0-9).*\]|^\[[a-z-]+=[a-z]+\]$/, // an option, a pattern or a selector
 );
 
 /** A manual page's source ends a sentence with `\&.`, changes the font with `\fR`, and writes a hyphen as `\-`. */

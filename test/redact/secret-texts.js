@@ -378,7 +378,13 @@ export const HARMLESS_TEXTS = [
   'InChIKey={U:14}-{U:10}-N "ChangeToken": "{uuid}", oauth_nonce="{h:30}"',
   'FUNCTION_PASS("cfguard-longjmp2", Guard)',
   '{NULL IDENTIFIED BY id-hmacWithSHA224}',
+  'token: 0xc000123456 (password=0x7ffd5e3a9c10)\nPass: 98.5%\npassword: 15min\nPW=0.45\n',
+  'password: PBKDF2-SHA256\nAUTH: JWT_RS256\nusername/password (RFC6749)',
+  'existingSecret: postgres-auth-2024\nboarding_pass: "BP-20240512"\nvercel: dpl_{a:28}\nAuth UID: {a:28}',
+  "router.post('/change-password', auth2Middleware, handler); SECRET = 'secret'",
   // Templates, patterns and places
+  'SET password=:pw1 WHERE id=?; password: "^[A-Za-z0-9]{8,}$"',
+  '<input [(ngModel)]="password" #password="ngModel">',
   "upgrade_token='%s_upgrades' WHERE password='$pwd' -auth=anonymous:$FROM_EMAIL password=%Request.password%",
   'token = r"[-!#$%&*+.^_|~0-9a-zA-Z]+"; { password: "[type=password]" }',
   'password: "@Microsoft.KeyVault(SecretUri=x1)", "core-auth": "npm:@acme/core-auth@1.9.0"',
@@ -386,6 +392,7 @@ export const HARMLESS_TEXTS = [
   'android:inputType="textPassword" android:id="@+id/field2"',
   // Stand-ins, messages and public keys
   'SecretAccessKey: "{b:30}EXAMPLEKEY", token: "mock-access-token-123"',
+  'password: "wrong-password-123", password: "short"',
   'password: hashed_pw\n"password": "$2b$10$hashedpassword"',
   'password: "at least 8 characters"; --db-password requires --db-user; --passwd=FILE',
   'enter the passphrase to%0Aprotect the key',

@@ -158,7 +158,7 @@ function linkedValue(page: Page, name: Name): Value | undefined {
 
 /** Words after which a value belongs to something other than the credential. */
 const OTHER_SUBJECT = new RegExp(
-  anyWord(String.raw`commit hash sha (?:\b|_)id\b uuid finger digest checksum integrity nonce etag public address
+  anyWord(String.raw`commit hash sha (?:\b|_)u?id\b uuid finger digest checksum integrity nonce etag public address
   request session branch file version constraint`),
   'i',
 );

@@ -74,7 +74,7 @@ const COMMANDS = [
     ['security add-generic-password -w …', 'security add-', flag('security', 'w') + NEXT],
     ['security unlock-keychain -p …', 'security unlock-|security create-', flag('security', 'p') + NEXT],
     ['security import a.p12 -P …', 'security import', flag('security', 'P') + NEXT],
-    ['signtool sign /p …', 'signtool|xfreerdp', `(?:signtool|xfreerdp)${ARGUMENTS} /p[ :]`],
+    ['signtool sign /p …', 'gntool |xfreerdp', `(?:gntool|xfreerdp)${ARGUMENTS} /p[ :]`],
     ['lftp -u kim,…', 'lftp ', `${flag('lftp', 'u')} [^\\s,]{1,64},`],
     ['rabbitmqctl add_user kim …', 'rabbitmqctl ', String.raw`rabbitmqctl (?:add_user|change_password) \S{1,64} `],
     ['mc alias set s3 http://db kim …', 'mc alias set ', String.raw`mc alias set \S{1,64} http\S{1,128} \S{1,64} `],

@@ -17,13 +17,14 @@ const KEYWORD = anyWord(`
   b64enc b64dec x-oauth-basic password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid
   incorrect missing wrong loaded exists present configured found hash hashed encrypted bcrypt scrypt confirm
   (?:api|access)[_-]?(?:key|token) options? argument parameter flag variable command instead passed pending correct valid
-  error fail failed ok include omit same-origin bearer basic oauth n/a unchanged requires? file
+  error fail failed ok include omit same-origin bearer basic oauth n/a unchanged requires? file short weak ngModel
 `);
 const IS_KEYWORD = new RegExp(`^${KEYWORD}[?!]?$`, 'i');
 const STANDARD = anyWord(`
   sha md base utf argon pbkdf oauth aes rsa [hre]s x u?int ed pkcs scram-sha (?:cram|digest)-md tls v python aws4-hmac-sha
+  rfc jwt[-_][hre]s
 `);
-const VARIANT = String.raw`(?:id|array|(?:[-_.](?:[a-z]{1,12}|\d{1,4})){1,4})`;
+const VARIANT = String.raw`(?:id|array|(?:[-_.](?:[a-z]{1,12}|\d{1,4}|sha\d{1,3})){1,4})`;
 const IS_STANDARD = new RegExp(String.raw`^${STANDARD}-?\d{1,5}${VARIANT}?:?$`, 'i');
 /** What a form says about a field, and the rules that it checks. */
 const VALIDATION = either(
@@ -114,7 +115,7 @@ function isUnlikelyName(value: string): boolean {
 
 /** What else comes next to the word `password`. */
 const OTHER_NEIGHBOUR = either(
-  /\s|[a-z]%%?0A[a-z]|^\w+=|^[a-z:-]+=/, // words, or the next attribute
+  /\s|[a-z]%%?0A[a-z]|^\w+=|^[@#]?[a-z:-]+=/, // words, or the next attribute
   /^\D+[@!?]$|:\d+$/, // an exclamation or an address
   /^[a-z\d]+(?:_[a-z\d]+)+$/, // a name in code
   /^\d{1,5}ms$|^\d{1,3}\.\d{1,3}m?s$|^\d:\d+\.\d/, // a test's duration, or a package's version

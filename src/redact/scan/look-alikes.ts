@@ -93,6 +93,26 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
     near: /\b(?:fail|warn|incomplete)\\*["']? ?[:=]/i,
     when: (_, value) => /^[a-z]{2,}-|\s|^green$/.test(value) && isWords(value.replace(/-\d+\b/g, '')),
   },
+  'the number of checks that passed, or a width': {
+    example: 'pass: 1234, fail: 0',
+    name: /^(?:pass|pw)$/i,
+    value: /^\d+$/,
+    near: /\b(?:fail(?:ed)?|ph)\\*["']? ?[:=] ?\d/i,
+  },
+  'the ticket of a feature': {
+    example: '| Reset password | AUTH-1234 |',
+    binding: 'adjacent',
+    before: /(?:reset|change|forgot) $/i,
+    link: /[|(-]/,
+    value: /^(?:[A-Z]{2,8}-){1,2}\d{1,5}$/,
+  },
+  "the commit that is an image's tag": {
+    example: 'acme/auth-service:4be1c9a07d3f5e2b8c6a4be1c9a07d3f5e2b8c6a',
+    before: /\w\/$/,
+    name: /^(?:[a-z]+-)*auth(?:-[a-z]+)*$/,
+    link: /^:$/,
+    value: /^(?:sha-)?[\da-f]{40}$/,
+  },
   'the label of a button, or a message': {
     example: "changePassword: 'Ändern'",
     name: /(?:^|[-_])(?:change|reset|enter|weak|wrong|error|hint|label|update|save)[-_]?password$/i,
@@ -153,20 +173,20 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
   },
   'the argument after a stand-in for the password': {
     example: "Mailer('username', 'password', 'from@host2')",
-    before: new RegExp(String.raw`[(,]${BLANK}b?${QUOTE}user(?:name)?${QUOTE},${BLANK}b?${QUOTE}$`),
+    before: new RegExp(`[(,]${BLANK}b?${QUOTE}user(?:name)?${QUOTE},${BLANK}b?${QUOTE}$`),
     name: /^password$/,
     link: /^\\*["'],/,
   },
   'the next argument or parameter': {
     example: 'mix(secret, XXH64_hash_t seed)',
-    link: /^(?:\\*")?, $/,
-    value: /^[A-Za-z\d]{1,12}(?:_[A-Za-z\d]{1,12}){2,}$/,
+    link: /^(?:\\*["'])?, $/,
+    value: /^\w+_[a-z]{3,}_\w+$|^[a-z]{3,}\d?(?:[A-Z][a-z]{3,})+$/,
     after: /^(?: \w+)?[,)]/,
-    when: (_, value) => /_[a-z]{3,}_/.test(value),
   },
   'a constant or a class of CSS that holds its own name': {
     example: 'dbpass = "dbpass"',
-    when: (name, value) => value === name || (/^[a-z]+[A-Z]/.test(name) && value.endsWith(`_${name}`)),
+    when: (name, value) =>
+      value.toLowerCase() === name.toLowerCase() || (/^[a-z]+[A-Z]/.test(name) && value.endsWith(`_${name}`)),
   },
   'a choice in a menu': {
     example: 'name: "Email & Password", value: "email"',

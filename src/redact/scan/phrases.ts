@@ -11,6 +11,7 @@ type Test = (found: Value) => boolean;
 /**
  * An example, with `…` for the secret; triggers, separated by `|`; and a pattern that starts at the trigger.
  * The value is the pattern's group if one matches, and otherwise what follows the pattern.
+ * A trigger that starts as a common word does slows the scan, so some are the end of a name.
  */
 export type Phrase = [example: string, triggers: string, pattern: string];
 
@@ -96,13 +97,13 @@ const PASSWORDS = [
     ['bcrypt.hash("…")', 'bcrypt.', String.raw`bcrypt\.(?:hash|hashpw|compare)(?:Sync)?\((?=b?${QUOTE})`],
     [
       'passwordEncoder.encode("…")',
-      'Encoder.encode(|_context.hash(|argon2.hash(|Hash::make(',
-      String.raw`(?:(?<=assword)Encoder\.encode|_context\.hash|argon2\.hash|Hash::make)\(${STRING_AHEAD}`,
+      'r.encode(|.hash(|::make(',
+      String.raw`(?:(?<=asswordEncode)r\.encode|(?<=_context|argon2)\.hash|(?<=Hash)::make)\(${STRING_AHEAD}`,
     ],
     [
       'signInWithPassword(auth, "kim@acme.io", "…")',
-      'andPassword(|withPassword(|superuser(|create_user(|createUser(|signIn(|login(|.auth(|PlainAuth(|WiFi.begin(',
-      String.raw`[\w.]{5,12}\((?:(?:${STRING}|\w{1,32}), ?)?${STRING}, ?(?=${QUOTE}[^\s"'\x60]{6,64}${QUOTE}(?:\)|, ?\w{1,32}\)))(?!${QUOTE}[\w.+-]{1,64}@[\w-]{1,40}\.[a-z])`,
+      'dPassword(|hPassword(|peruser(|te_user(|teUser(|gnIn(|login(|.auth(|nAuth(|WiFi.begin(',
+      String.raw`[\w.]{4,10}\((?:(?:${STRING}|\w{1,32}), ?)?${STRING}, ?(?=${QUOTE}[^\s"'\x60]{6,64}${QUOTE}(?:\)|, ?\w{1,32}\)))(?!${QUOTE}[\w.+-]{1,64}@[\w-]{1,40}\.[a-z])`,
     ],
     ['password_hash("…")', 'password_hash(', `password_hash\\(${STRING_AHEAD}`],
     [
@@ -185,8 +186,8 @@ const IN_CODE = [
   // These words name a secret only in the environment.
   phrases('secret', notAnId, [
     'BW_SESSION=…',
-    '_SESSION|_COOKIE|_SEED=|LICENSE=|SERVICE_ROLE',
-    String.raw`(?:_SESSION(?:_[a-z]\w{1,40})?|_COOKIE|_SEED|LICENSE|SERVICE_ROLE)(?:=|: )`,
+    '_SESSION|_COOKIE|_SEED=|LICENSE=|_ROLE=',
+    String.raw`(?:_SESSION(?:_[a-z]\w{1,40})?|_COOKIE|_SEED|LICENSE|(?<=SERVICE)_ROLE)(?:=|: )`,
   ]),
   // WordPress draws its keys from all of ASCII.
   phrases('secret', ({ value }) => oddness(value) > 0.4, [
