@@ -111,7 +111,9 @@ function bodiesOf(item: PortableItem): object[] {
   const fromUser = (block: object): object[] => [{ type: 'message', role: 'user', content: [block] }];
   if (item.kind === 'image') return fromUser({ type: 'input_image', image: toDataUrl(item.mediaType, item.base64) });
   if (item.kind === 'compaction') {
-    return fromUser({ type: 'input_text', text: `<cb_summary>\n${item.summary}\n</cb_summary>` });
+    const [summary] = fromUser({ type: 'input_text', text: `<cb_summary>\n${item.summary}\n</cb_summary>` });
+    // The engine's 2.117 goes by the tag, and its 2.192 only by these flags.
+    return [{ ...summary, providerData: { isCompacted: true, isSummary: true } }];
   }
   // A prompt that only mentions the mark would hide all before it. A space inside makes it plain text.
   if (item.role === 'user')
