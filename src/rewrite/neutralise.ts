@@ -33,6 +33,7 @@ interface Candidate {
 }
 
 const LEADING_SEPARATOR = new RegExp(SEPARATOR, 'iy');
+const ELLIPSIS = / ?(?:\.{3}|\xe2\x80\xa6)/y;
 const AFTER_NAME = /(?<=[\w.-])(?<!\\[nrt])/y;
 const BEFORE_CLOSING_QUOTE = /\\*["']/y;
 const AFTER_QUOTE = /(?<="(?:file:\/\/)?)\/\\*"/y;
@@ -136,7 +137,7 @@ class Neutraliser {
   #standsWhole(text: string, start: number, end: number, { place, worn }: Candidate, quoting: Quoting): boolean {
     if (this.#json && backslashesBefore(text, start) % 2 === 1) return false;
     if ((place.isPrefix && text[end] === '-') || worn?.kind === 'squashed') return true;
-    if (worn?.kind === 'clipped') return text.startsWith('...', end);
+    if (worn?.kind === 'clipped') return matchesAt(ELLIPSIS, text, end);
     if (isVolumeTop(place)) {
       // Every absolute path lies below `/`, and most have nothing to do with the project.
       return place.volume === 'drive' || (matchesAt(AFTER_QUOTE, text, end - 1) && quoting.extentAt(start) === 'field');

@@ -4,7 +4,7 @@ import type { Place } from './places.ts';
 export interface WornForm {
   /**
    * `short`: `C:\Users\ALEXSM~1`, as in `%TEMP%`.
-   * `clipped`: `C:\Users\alexan...`, as PowerShell shortens a path in an error.
+   * `clipped`: `C:\Users\alexan...`, as PowerShell shortens a path or a command in an error.
    * `squashed`: `C:Usersalexapp`, after bash has taken the backslashes for escapes.
    * `rootless`: `Users/alex/app`, relative to the top, as opencode names a file outside a repository.
    */
@@ -13,8 +13,8 @@ export interface WornForm {
   body: string;
 }
 
-/** What PowerShell keeps of a name after `C:\Users\`, and Windows of one before `~1`. */
-const KEPT = 6;
+/** Fewer letters could be anyone's. */
+const SHORTEST_CLIP = 3;
 
 export function wornForms({ volume, body }: Place): WornForm[] {
   const [, top, user, ...below] = body.split('/');
@@ -25,7 +25,9 @@ export function wornForms({ volume, body }: Place): WornForm[] {
   if (below.length > 0 && !below[0].startsWith('.')) forms.push({ kind: 'rootless', body: body.slice(1) });
   if (volume !== 'drive') return forms;
   forms.push({ kind: 'squashed', body: body.replaceAll('/', '') });
-  if (below.length === 0 && user.length >= KEPT) forms.push({ kind: 'clipped', body: `/Users/${user.slice(0, KEPT)}` });
+  for (let kept = SHORTEST_CLIP; below.length === 0 && kept <= user.length; kept++) {
+    forms.push({ kind: 'clipped', body: `/Users/${user.slice(0, kept)}` });
+  }
   const short = shortName(user);
   if (short) forms.push({ kind: 'short', body: ['/Users', short, ...below].join('/') });
   return forms;
@@ -38,5 +40,5 @@ function shortName(name: string): string | undefined {
   const [stem, ending] = (dot > 0 ? [name.slice(0, dot), name.slice(dot + 1)] : [name, '']).map((part) =>
     part.replace(/[^!-~]|\./g, '').replace(/[+,;=[\]]/g, '_'),
   );
-  return stem ? `${stem.slice(0, KEPT)}~1${ending && `.${ending.slice(0, 3)}`}` : undefined;
+  return stem ? `${stem.slice(0, 6)}~1${ending && `.${ending.slice(0, 3)}`}` : undefined;
 }

@@ -445,6 +445,7 @@ table(
     ['ls /c/Users/ALEXAN~1/app/src', `ls ${L}/src`],
     [r`C:\Users\JO~1.MLL\x`, '/home/jo/x'],
     [r`(C:\Users\alexan...\src\a.ts:String)`, r`(/home/sam...\src\a.ts:String)`],
+    [r`+ Get-Item C:\Users\alexandr ... C:\Users\alex…`, '+ Get-Item /home/sam ... /home/sam…'],
     ['cd: C:Usersalexandraapp: No such file', `cd: ${L}: No such file`],
     ['cd: c:UserskimDownloads: No such file', 'cd: /home/louDownloads: No such file'],
     [r`M Users\alexandra\app\src\a.ts`, `M ${L}/src/a.ts`],
