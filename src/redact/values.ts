@@ -54,9 +54,16 @@ const SLUG_PART = /^(?:[A-Z]?[a-z]{1,12}(?:Id)?|[A-Z]{1,12}|\d{1,13}|[A-Za-z]?\d
 export function isSlug(value: string): boolean {
   const parts = value.split(/[-_./:]/, 32);
   // A licence key has groups of capitals too, but hyphens between them.
-  const word = value.includes('-') ? /^[A-Za-z][a-z]+$/ : /^[A-Za-z]{2,}$/;
+  const word = /^[^/]*-[^/]*$/.test(value) ? /^[A-Za-z][a-z]+$/ : /^[A-Za-z]{2,}$/;
   const words = parts.filter((part) => (word.test(part) && isWords(part)) || TERM.test(part));
   return parts.length > 2 && words.length > 1 && parts.every((part) => SLUG_PART.test(part));
+}
+
+/** Whether a value repeats a few characters, or is bytes that count up, as padding and test vectors do. */
+export function isPatterned(value: string): boolean {
+  if (/^(.{1,4})\1{2,}.{0,4}$/.test(value)) return true;
+  const bytes = /^(?:0x)?((?:[\da-f]{2}){8,})$/i.exec(value)?.[1];
+  return !!bytes && Buffer.from(bytes, 'hex').every((byte, index, all) => byte === all[0] + index);
 }
 
 export function isRandom(value: string, minLength: number): boolean {
@@ -187,7 +194,7 @@ const PUBLIC_FACT = either(
   /^\d{4}-\d\d-\d\d(?:T|$)|^[v^~]?\d+\.\d+\.\d|^\d\.\d+-[\d.]*$|^CVE-\d/, // a date, a version or an advisory
   /^-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$|^-\d{1,10}$|^0\.\d{1,3}$|^#[\da-f]{6}$/, // a number or a colour
   /^\d{1,3}(?:\.\d+)?%$|^\d{1,3}min$|^0x(?:c0[\da-f]{8}|0{0,4}(?:7f|5[56])[\da-f]{10})$/, // a share, a time or a pointer
-  /^--[a-z]{2}|^-[A-Za-z]{4,}:\$|^\/\^|^\^?\[.*(?:a-z|A-Z|0-9).*\]|^\[[a-z-]+=[a-z]+\]$/, // an option, a pattern or a selector
+  /^--[a-z]{2}|^-[A-Za-z]{4,}:\$|^\/\^|\[[^\]]{0,40}(?:a-z|A-Z|0-9|\\w)[^\]]{0,40}\]|^\[[a-z-]+=[a-z]+\]$/, // an option, a pattern or a selector
 );
 
 /** A manual page's source ends a sentence with `\&.`, changes the font with `\fR`, and writes a hyphen as `\-`. */

@@ -382,7 +382,13 @@ export const HARMLESS_TEXTS = [
   'password: PBKDF2-SHA256\nAUTH: JWT_RS256\nusername/password (RFC6749)',
   'existingSecret: postgres-auth-2024\nboarding_pass: "BP-20240512"\nvercel: dpl_{a:28}\nAuth UID: {a:28}',
   "router.post('/change-password', auth2Middleware, handler); SECRET = 'secret'",
+  'def keyValues(self, key: PySide6.QtSql.QSqlRecord); ROUND_KEY_A = 0x9E3779B97F4A7C15',
+  "types['CheckTokenRequest'] = _GENERATECONSISTENCYTOKENREQUEST",
+  'salt = "606162636465666768696a6b6c6d6e6f", "token_bytes": "ICAgICAgICAgICAgICAgIA=="',
+  'key expansion across ECB/CBC/CTR/GCM/CMAC/KW-style paths\nPASS: i386 cvtsi2sX\n',
+  '#define TXT_kPSK "kPSK"\nPASSWORD\t*netrw-chgup*\npw = generator_256 * 1',
   // Templates, patterns and places
+  'TOKEN: /_?[A-Z][_A-Z0-9]*/\n',
   'SET password=:pw1 WHERE id=?; password: "^[A-Za-z0-9]{8,}$"',
   '<input [(ngModel)]="password" #password="ngModel">',
   "upgrade_token='%s_upgrades' WHERE password='$pwd' -auth=anonymous:$FROM_EMAIL password=%Request.password%",

@@ -1,6 +1,16 @@
 import { isPasswordInOtherLanguage, type Strength } from '../names.ts';
 import { anyOf, anyWord, either } from '../patterns.ts';
-import { isHarmless, isMixed, isRandom, isSlug, isWords, oddness, TERM_WITH_DIGITS, UUID } from '../values.ts';
+import {
+  isHarmless,
+  isMixed,
+  isPatterned,
+  isRandom,
+  isSlug,
+  isWords,
+  oddness,
+  TERM_WITH_DIGITS,
+  UUID,
+} from '../values.ts';
 import type { Value } from './read-value.ts';
 
 /**
@@ -80,10 +90,17 @@ function isCode(value: string, binding: Binding): boolean {
 /** A measurement, such as a time to the first token. As a mask it would be text, which a strict reader refuses. */
 const FRACTION = /^-?(?:\d+\.\d{1,6}|\d{1,7}\.\d+)(?:e[-+]?\d+)?$/;
 
+/** Names in code that have too many abbreviations to read as words. */
+const ODD_NAME = either(
+  /^(?=.*[A-Za-z][a-z]{4})\.?_?[A-Za-z]\w{0,14}(?:[.:]_?[A-Za-z]\w{0,14}){2,}$/, // QtCore.Qt.QSqlRecord
+  /^[A-Z_]*(?:TOKEN|CREDENTIAL)[A-Z_]*$|^[a-z._]*(?:token|credential)[a-z._]*$/,
+);
+
 /** Whether a value is long and random enough to be taken for a key on little other evidence. */
 export function isGenerated(value: string, minLength: number): boolean {
   if (value.length < minLength || !TOKEN_ALPHABET.test(value) || isSlug(value) || FRACTION.test(value)) return false;
-  return /[A-Za-z\d]{5}/.test(value) && isRandom(value, minLength) && !isHarmless(value);
+  if (!/[A-Za-z\d]{5}/.test(value) || !isRandom(value, minLength) || isHarmless(value)) return false;
+  return !ODD_NAME.test(value) && !isPatterned(value) && !/^0x[\dA-F]{16}$/.test(value);
 }
 
 /** `summer24`, `p@ss`, `s3cret`, `mysecret` */
@@ -117,7 +134,7 @@ function isUnlikelyName(value: string): boolean {
 const OTHER_NEIGHBOUR = either(
   /\s|[a-z]%%?0A[a-z]|^\w+=|^[@#]?[a-z:-]+=/, // words, or the next attribute
   /^\D+[@!?]$|:\d+$/, // an exclamation or an address
-  /^[a-z\d]+(?:_[a-z\d]+)+$/, // a name in code
+  /^[a-z\d]+(?:_[a-z\d]+)+$|^\*[a-z-]+\*$/, // a name in code, or an emphasised word
   /^\d{1,5}ms$|^\d{1,3}\.\d{1,3}m?s$|^\d:\d+\.\d/, // a test's duration, or a package's version
 );
 

@@ -63,7 +63,7 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
     value: GPG_KEY_ID,
   },
   'such an id in a sentence': {
-    example: 'Add the GnuPG key: 0x3AA5C34371567BD2',
+    example: 'Add the GnuPG key: 3AA5C34371567BD2',
     before: /(?:gnupg|signing|upstream|release) $/i,
     name: /^keys?$/i,
     value: GPG_KEY_ID,
@@ -141,7 +141,7 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
     link: /^: (?:Final|int) = $/,
     value: /^\d+$/,
   },
-  'a sum': { example: 'USERPWD = 10000 + 5', link: /^ = $/, value: /^\d+$/, after: /^ (?:[+*]|<<) \d/ },
+  'a sum': { example: 'USERPWD = 10000 + 5', link: /^ = $/, value: /^\d+$|^[a-z]+_\w+$/, after: /^ (?:[+*]|<<) \d/ },
   'the setting after an empty one': {
     example: 'mvn passphrase= revision= tag=',
     link: /^= $/,
@@ -186,7 +186,8 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
   'a constant or a class of CSS that holds its own name': {
     example: 'dbpass = "dbpass"',
     when: (name, value) =>
-      value.toLowerCase() === name.toLowerCase() || (/^[a-z]+[A-Z]/.test(name) && value.endsWith(`_${name}`)),
+      `_${name}`.toLowerCase().endsWith(`_${value}`.toLowerCase()) ||
+      (/^[a-z]+[A-Z]/.test(name) && value.endsWith(`_${name}`)),
   },
   'a choice in a menu': {
     example: 'name: "Email & Password", value: "email"',
@@ -270,6 +271,14 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
     link: /^\\*["'],/,
     value: either(/^password\d$/, PATH_OF_MEMBER, CONSTANT),
     when: (_, value) => oddness(value) < 0.4,
+  },
+  'the next in a list of constants': {
+    example: 'P4PORT P4PASSWD P4USER P4CONFIG',
+    binding: 'adjacent',
+    before: /[A-Z]{2}\d*(?: |\\*["'], ?\\*["'])$/,
+    name: /^(?!PASS(?:WORD|WD)?$|PWD?$)\w*[A-Z]{3}$/,
+    value: /^[A-Z]+\d{1,3}[A-Z]*$/,
+    after: /^(?: |\\*["'], ?\\*["'])[A-Z]/,
   },
   'the id that makes a request safe to repeat': {
     example: '"ClientToken": "5236cffc-ee13-4a32-bb5b-388d9da09d96"',

@@ -2,7 +2,7 @@
 
 import { toBytes } from '../../base/byte-strings.ts';
 import { PASSWORD_IN_OTHER_LANGUAGES } from '../names.ts';
-import { LINE_END, QUOTE, WORD_START } from '../patterns.ts';
+import { LINE_END, LINE_START, QUOTE, WORD_START } from '../patterns.ts';
 import { isHarmless, isRandom, oddness } from '../values.ts';
 import { generated, phrases, unusual } from './phrases.ts';
 import type { Value } from './read-value.ts';
@@ -31,8 +31,8 @@ const IS = toBytes('(?:[:=]|：|是|为|は|은|는|es |est |ist |é |è |lautet
 /** These scripts set a Latin word off by a mere space or bracket. */
 const ASIAN = '密码|密碼|パスワード|비밀번호|비번|패스워드';
 
-/** Alone, `pass` is a verb and `pwd` a command. */
-const SURE_LABEL = `(?:${WORD_START}(?!pass |pwd )${LABEL}(?![A-Za-z\\d_])|${toBytes(ASIAN)})`;
+/** Alone, `pass` is a verb, `pwd` a command and `PASS` a test's result. */
+const SURE_LABEL = `(?:${WORD_START}(?!pass |pwd |${LINE_START}PASS:? )${LABEL}(?![A-Za-z\\d_])|${toBytes(ASIAN)})`;
 /** Accounts, addresses and a few words, but no code and no path. */
 const A_FEW_WORDS = String.raw`(?:[\w,:@/()>\x80-\xff-]|\.(?! )| (?![/~]\w)){0,48}?`;
 const CHOSEN_CHAR = String.raw`[\w!@#$%^&*]`;
