@@ -13,11 +13,12 @@ import { withExample } from '../example-agent/support.js';
 import { agents as builtIn } from '../support/agents.js';
 import { machine } from '../support/machine.js';
 import { lacks } from '../support/programs.js';
+import { toolsIn } from '../support/requests.js';
 
 const agents = withExample(builtIn);
 const MAIN = ['claude', 'codex', 'opencode'];
 
-/** Every direction among the main three, and for the others, to and from Claude Code. */
+/** Among the main three, and to and from Claude Code. directions.test.js has every pair of real agents. */
 const isCovered = (...names) => names.includes('claude') || names.every((name) => MAIN.includes(name));
 const directions = agents.flatMap((from) =>
   agents
@@ -231,12 +232,11 @@ const SHARED_CALLS = [
 ].flatMap(([tool, needed, more]) => [needed, { ...needed, ...more, foreign: 1 }].map((args) => ({ tool, args })));
 
 /** The arguments that baton would write and a tool in the request does not take, or needs and would not get. */
-async function misfitsIn({ tools }, agent) {
-  const offered = tools.flatMap((tool) => tool.functionDeclarations ?? tool.function ?? tool);
+async function misfitsIn(request, agent) {
+  const offered = toolsIn(request);
   const { dialect } = (await loadAdapter(agent)).format;
   return SHARED_CALLS.flatMap((call) => fromShared(dialect, call) ?? []).flatMap(({ name, input }) => {
-    const tool = offered.find((each) => each.name === name);
-    const { properties, required = [] } = tool?.parameters ?? tool?.input_schema ?? tool?.parametersJsonSchema ?? {};
+    const { properties, required = [] } = offered.get(name) ?? {};
     const strays = Object.keys(input).filter((key) => properties && !(key in properties));
     return [...strays, ...required.filter((key) => !(key in input))].map((key) => `${key} of ${name}`);
   });
@@ -257,7 +257,7 @@ test.each(runnable)('the real $name goes on with turns that come back to it', { 
 });
 
 test.each(runnable.length > 1 ? runnable : [])(
-  'the real $name resumes what every other real agent wrote',
+  'the real $name lists and resumes the compactions and images of every other real agent',
   { timeout: 900_000 },
   async (to) => {
     const sam = machine('sam');

@@ -17,8 +17,11 @@ import { readdirSync } from 'node:fs';
  * real.create(machine, { opening, closing })    has a session under the most permissive settings, and returns its id:
  *                                               `opening`, a compaction, then `closing` with an image and a tool call
  *                                               that reads `notes.txt` by its absolute path
+ * real.work(machine, prompt, steps)             has a session whose model makes each step's calls, `{ name, args }`,
+ *                                               and may make them all; returns the last request
  * real.lists(machine, id, project?)             whether the agent's own list shows the session in the project
  * real.resume(machine, id, prompt, project?)    continues it; returns the request that the model got, as JSON text
+ * real.resumeEach?(machine, ids, prompt)        the same for several sessions, in one run of the agent
  * real.shows?(machine, id)                      the conversation as the agent itself displays it, as text
  * real.fork?(machine, id)                       has the agent fork a session, and returns the fork's id
  * real.canWrite(machine, id, permissive?)       resumes under strict settings, with a model that tries to make a file;

@@ -159,6 +159,11 @@ export const real = {
   listedEnv: { CLAUDE_CODE_ENTRYPOINT: 'mock-driver' },
   use: (machine) => turn(machine, 'An earlier chat', []),
 
+  work: (machine, prompt, steps) =>
+    turn(machine, prompt, ['--permission-mode', 'acceptEdits', '--allowedTools', 'Bash'], {
+      script: steps.map((tools) => tools.map(({ name, args }) => call(name, args))),
+    }),
+
   async create(machine, { opening, closing }) {
     const id = randomUUID();
     const permissive = ['--permission-mode', 'acceptEdits'];

@@ -144,6 +144,11 @@ export const real = {
   programs: ['cline', 'tmux'],
   use: (machine) => headless(machine, 'An earlier chat'),
 
+  work: (machine, words, steps) =>
+    withModel(machine, { script: steps.map((tools) => ({ tools })) }, ({ lastTurn }) =>
+      run(machine, ['--act', '--auto-approve', 'true', words]).then(lastTurn),
+    ),
+
   async create(machine, { opening, closing }) {
     await headless(machine, opening);
     const [id] = /\d{13}_\w{5}/.exec(store.dump(machine));

@@ -46,6 +46,27 @@ export const real = {
   configure,
   use: (machine) => server(machine, {}, async (codex) => codex.turn(await codex.start(), 'An earlier chat')),
 
+  work(machine, prompt, steps) {
+    const item = ({ name, args }) =>
+      calls(
+        name,
+        args,
+        name === 'apply_patch' && { type: 'custom_tool_call', id: undefined, arguments: undefined, ...args },
+      );
+    const script = steps.map((tools) => tools.map(item));
+    return exec(machine, [prompt], { sandbox: 'danger-full-access', script });
+  },
+
+  resumeEach: (machine, ids, prompt) =>
+    server(machine, {}, async (codex) => {
+      const requests = [];
+      for (const threadId of ids) {
+        await codex.call('thread/resume', { threadId });
+        requests.push(await codex.turn(threadId, prompt));
+      }
+      return requests;
+    }),
+
   create(machine, { opening, closing }) {
     const read = calls('exec_command', { cmd: `cat '${join(machine.project, 'notes.txt')}'` });
     const script = [[says('Begun.')], [says('They began.')], [thinks('I will read it.'), read]];

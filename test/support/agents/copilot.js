@@ -102,6 +102,8 @@ export const real = {
   programs: ['copilot', 'tmux'],
   use: (machine) => turn(machine, 'An earlier chat', []),
 
+  work: (machine, prompt, steps) => turn(machine, prompt, ['--yolo'], { script: steps.map((tools) => ({ tools })) }),
+
   async create(machine, { opening, closing }) {
     const id = randomUUID();
     await turn(machine, opening, ['--session-id', id, '--yolo']);

@@ -278,6 +278,26 @@ export const real = {
   use: (machine) =>
     withClient(machine, async ({ call, prompt }) => prompt(await newSession(machine, call), text('An earlier chat'))),
 
+  work: (machine, words, steps) =>
+    withClient(
+      machine,
+      async ({ call, prompt, lastTurn }) => prompt(await newSession(machine, call), text(words)).then(lastTurn),
+      {
+        script: steps.map((tools) => ({ tools })),
+        env: UNSANDBOXED,
+      },
+    ),
+
+  resumeEach: (machine, ids, words) =>
+    withClient(machine, async ({ prompt, lastTurn }) => {
+      const requests = [];
+      for (const id of ids) {
+        expect((await prompt(id, text(words))).data).toMatchObject({ reason: { kind: 'completed' } });
+        requests.push(lastTurn());
+      }
+      return requests;
+    }),
+
   create(machine, { opening, closing }) {
     const read = { name: 'read', args: { file_path: join(machine.project, 'notes.txt') } };
     const script = [

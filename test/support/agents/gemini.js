@@ -117,6 +117,11 @@ export const real = {
   programs: ['gemini'],
   use: (machine) => turn(machine, 'An earlier chat', []),
 
+  work: (machine, prompt, steps) =>
+    turn(machine, prompt, ['--yolo'], {
+      script: steps.map((tools) => tools.map(({ name, args }) => call(name, args))),
+    }),
+
   async create(machine, { opening, closing }) {
     const id = randomUUID();
     await turn(machine, opening, ['--session-id', id, '--yolo'], { script: [[{ text: randomText(20_000) }]] });

@@ -146,6 +146,8 @@ export const real = {
   programs: ['kimi', NEW_NODE, 'tmux'],
   use: (machine) => turn(machine, 'An earlier chat', []),
 
+  work: (machine, prompt, steps) => turn(machine, prompt, [], { script: steps.map((tools) => ({ tools })) }),
+
   async create(machine, { opening, closing }) {
     const id = await begin(machine, opening);
     await converse(machine, id, [['More'], ['/compact', 'context.apply_compaction']]);

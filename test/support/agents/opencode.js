@@ -137,6 +137,18 @@ export const real = {
     ),
   use: (machine) => turn(machine, 'An earlier chat', []),
 
+  work: (machine, prompt, steps) => turn(machine, prompt, ['--auto'], { script: steps.map((tools) => ({ tools })) }),
+
+  resumeEach: (machine, ids, text) =>
+    serving(machine, {}, async ({ call, lastTurn }) => {
+      const requests = [];
+      for (const id of ids) {
+        await call(`/session/${id}/message`, { parts: [{ type: 'text', text }] });
+        requests.push(lastTurn());
+      }
+      return requests;
+    }),
+
   create(machine, { opening, closing }) {
     const image = join(machine.project, 'logo.png');
     writeFileSync(image, Buffer.from(PNG, 'base64'));

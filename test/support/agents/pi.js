@@ -101,6 +101,9 @@ export const real = {
   programs: ['pi', NEW_NODE, 'tmux'],
   use: (machine) => turn(machine, 'An earlier chat', []),
 
+  work: (machine, prompt, steps) =>
+    turn(machine, prompt, ['--tools', 'read,write,edit,bash,grep,find'], { script: steps.map((tools) => ({ tools })) }),
+
   async create(machine, { opening, closing }) {
     const id = randomUUID();
     // A full context sets off a compaction.

@@ -85,6 +85,8 @@ export const real = {
   programs: ['qwen', NEW_NODE],
   use: (machine) => turn(machine, 'An earlier chat', []),
 
+  work: (machine, prompt, steps) => turn(machine, prompt, ['--yolo'], { script: steps.map((tools) => ({ tools })) }),
+
   async create(machine, { opening, closing }) {
     const id = randomUUID();
     const long = [{ text: 'Noted. '.repeat(3000), promptTokens: 30_000 }];
