@@ -22,6 +22,7 @@ const { createMasker, createScanner, Secrets } = await import(
 );
 
 const BATCH_BYTES = 4 * 1024 * 1024;
+const RESULT_CHARS = 100_000;
 const WARM_UP = 3;
 
 function* sourceFiles(root) {
@@ -33,6 +34,15 @@ function* sourceFiles(root) {
       yield readFileSync(join(entry.parentPath, entry.name), 'utf8');
     }
   }
+}
+
+/** A file as it is, with either of the margins that agents give it when they read it, and as a diff. */
+const MARGINS = [() => '', (n) => `${n}\t`.padStart(7), (n) => `${n}→`.padStart(7), () => '+'];
+
+function asToolResult(content, index) {
+  const margin = MARGINS[index % MARGINS.length];
+  const lines = content.slice(0, RESULT_CHARS).split('\n');
+  return Buffer.from(JSON.stringify({ content: lines.map((line, n) => margin(n + 1) + line).join('\n') }));
 }
 
 /** A generated Claude Code session, in batches of whole records. */
@@ -74,8 +84,7 @@ console.table(Object.entries(speeds).map(([pass, speed]) => ({ pass, 'MB/s': spe
 // Each value once, with the text before it, so that the false alarms can be counted.
 for (const root of process.argv.slice(2)) {
   const values = new Map();
-  const changed = [...sourceFiles(root)].map((content) => {
-    const record = Buffer.from(JSON.stringify({ content }));
+  const changed = [...sourceFiles(root)].map(asToolResult).map((record) => {
     const { findings } = scan(record, 'json');
     for (const { value, offset } of findings)
       values.set(value, record.toString('utf8', Math.max(0, offset - 40), offset));

@@ -79,7 +79,7 @@ const IS_SECRET = new RegExp(`_${SECRET}(?:_${VARIANT})*$`);
 const HAS_PASSWORD = /_passw(?:or)?d(?:_[a-z\d]+){1,2}$/;
 const IS_HINT = new RegExp(`_${HINT}(?:_[a-z\\d]+){0,3}$|_(?:api|access|salt|${anyWord(SERVICES)})$`);
 const IS_ABOUT = new RegExp(
-  `_${ABOUT}(?:_\\d+)?$|_${NOT_SECRET}_?(?:key|token)s?(?:_${VARIANT})*$|_public_key|^_oldpwd$`,
+  `_${ABOUT}(?:_\\d+)?$|_${NOT_SECRET}_?(?:key|token)s?(?:_${VARIANT})*$|_public_key|^_(?:oldpwd|token_bytes)$`,
 );
 /** Ids that are themselves the credential. */
 const SECRET_ID = /_(?:secret_id|auth_code|access_code|api_hash)$/;

@@ -192,7 +192,7 @@ const PUBLIC_FACT = either(
   /^(?:sha\d+(?:[-:]|\/\/)|SHA256:|MD5:)/, // a digest
   /^(?:AAAA(?:[BC]3Nza|E2Vj)|ssh-|MFkwEwYHKoZI|MCowBQYDK2V|MII[\w+/]{3}ANBgkq|pk_(?:live|test)_)/, // a public key
   /^\d{4}-\d\d-\d\d(?:T|$)|^[v^~]?\d+\.\d+\.\d|^\d\.\d+-[\d.]*$|^CVE-\d/, // a date, a version or an advisory
-  /^-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:U|U?LL?))$|^-\d{1,10}$|^0\.\d{1,3}$|^#[\da-f]{6}$/, // a number or a colour
+  /^-?0x(?:[\da-fA-F]{1,8}|[\da-fA-F]{1,16}(?:[Uu]|U?LL?))$|^-\d{1,10}$|^0\.\d{1,3}$|^#[\da-f]{6}$/, // a number or a colour
   /^\d{1,3}(?:\.\d+)?%$|^\d{1,3}min$|^0x(?:c0[\da-f]{8}|0{0,4}(?:7f|5[56])[\da-f]{10})$/, // a share, a time or a pointer
   /^--[a-z]{2}|^-[A-Za-z]{4,}:\$|^\/\^|\[[^\]]{0,40}(?:a-z|A-Z|0-9|\\w)[^\]]{0,40}\]|^\[[a-z-]+=[a-z]+\]$/, // an option, a pattern or a selector
 );

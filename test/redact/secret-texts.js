@@ -13,7 +13,9 @@ export const SECRET_TEXTS = [
   'cloudflared service install «eyJhIjoi{a:120}»',
   'sqlplus system/«Tq7{a:9}» as sysdba',
   'пароль от сервера «Tq7{a:9}», das Passwort lautet «Tq8{a:9}» パスワードは「«Tq9{a:9}»」です',
+  "define( 'DB_PASSWORD', '«swordfish»' ); os.getenv('SMTP_PASSWORD', '«letmein»')",
   // Close to what is harmless
+  'MYSQL_ROOT_PASSWORD=«root_password»\nIRC_PASS=«irc_pass»\nJWT_SECRET = "«secret»"',
   'DB_PASSWORD=«_my_secret_24»\nRESET_PASSWORD=«Swordfish»\nSMTP_PASSWORD = «1323»\n',
   "{ pass: '«Winter{d:4}»', fail: retry }",
   'user = kim | password = «Winter{d:4}» | db = shop',
@@ -371,7 +373,10 @@ export const HARMLESS_TEXTS = [
   'key;credential=null;#pending=null;x?credentials=!0:noRefresh=!0;continue}',
   'f({a});token={accessToken:_token.token,at:1};x&&secret==null)throw e',
   'ok?env.API_KEY=Al:Ag[Am.Headers.AUTH]=b',
+  'throw Error("A URL has credentials: "+e);n=f(),o="cors";x&&(a.GH_TOKEN=t.token)),a}',
   // Names, numbers and versions
+  '"token_bytes": "IHBvdGVudGlhbA==", even if --password was\n#define SSL_kPSK 0x00000004u',
+  '["..%2fetc%2fpasswd", "..%2F..%2Fetc2"]',
   'key_vec = _mm512_loadu_si512 (secret);',
   'key: MODEL_4_26B_A4B_LARGE, key = "rsa-pkcs1-4096-sha256"',
   'SEC_NO_CREDENTIALS = -2146893042\npwd: 3.0-3.12\n',
@@ -386,7 +391,7 @@ export const HARMLESS_TEXTS = [
   "types['CheckTokenRequest'] = _GENERATECONSISTENCYTOKENREQUEST",
   'salt = "606162636465666768696a6b6c6d6e6f", "token_bytes": "ICAgICAgICAgICAgICAgIA=="',
   'key expansion across ECB/CBC/CTR/GCM/CMAC/KW-style paths\nPASS: i386 cvtsi2sX\n',
-  '#define TXT_kPSK "kPSK"\nPASSWORD\t*netrw-chgup*\npw = generator_256 * 1',
+  'PASSWORD\t*netrw-chgup*\npw = generator_256 * 1',
   // Templates, patterns and places
   'TOKEN: /_?[A-Z][_A-Z0-9]*/\n',
   'SET password=:pw1 WHERE id=?; password: "^[A-Za-z0-9]{8,}$"',

@@ -46,6 +46,8 @@ test.each([
   'def connect(host, user, password,\n            port, timeout2, retries):\n',
   '    # secret, user, realm\n    (check2("Circle7"), a, b)\n',
   '  BAD_TOKEN, /* 12 */\n  UTF_8_V2=1600, /* 13 */\n',
+  'GRPASSWD|5.005000|5.005000|Vn\ngv_autoload4|5.004000|5.004000|u\ngv_check|5.003007||c\n',
+  'keyword\tservice\tkpasswd\nkeyword\tservice\tkrb524\n',
   'id,password\n1,\n2,NULL\n\nThen run step2 again.\n',
 ])('keeps %j', (text) => expect(redactNested(text, 1)).toBe(text));
 

@@ -100,14 +100,22 @@ interface Column {
   cellOf(row: Span): Span | undefined;
 }
 
-function delimitedColumn(text: string, header: Span, nameEnd: number): Column | undefined {
+/** A row of data can name a password too, but it has a fraction, or cells that come again in the next row. */
+function isData(cells: string[], below: string[]): boolean {
+  if (cells.some((cell) => /^\d+\.\d+$/.test(cell))) return true;
+  return cells.filter((cell, index) => cell && cell === below[index]).length > 1;
+}
+
+function delimitedColumn(text: string, header: Span, below: Span, nameEnd: number): Column | undefined {
   for (const delimiter of DELIMITERS) {
     const headings = splitCells(text, header, delimiter);
     if (headings.length < 2) continue;
     const index = headings.findIndex(({ end }) => end >= nameEnd);
-    const isHeading = (cell: Span): boolean => HEADING.test(cellValue(text, cell).value);
-    const isTable = headings.length <= MOST_COLUMNS && headings.every(isHeading);
-    if (!isTable || LIST_IN_CODE.test(text.slice(header.start, header.end))) return undefined;
+    if (headings.length > MOST_COLUMNS || LIST_IN_CODE.test(text.slice(header.start, header.end))) return undefined;
+    const valuesOf = (cells: Span[]): string[] => cells.map((cell) => cellValue(text, cell).value);
+    const names = valuesOf(headings);
+    if (!names.every((name) => HEADING.test(name))) return undefined;
+    if (isData(names, valuesOf(splitCells(text, below, delimiter)))) return undefined;
     const cellOf = (row: Span): Span | undefined => {
       const cells = splitCells(text, row, delimiter);
       // Some writers leave out empty cells at the end, and a bar in a cell adds one.
@@ -167,7 +175,8 @@ function tableCells(page: Page, name: Span, strength: Strength): Value[] {
   // A row in the middle of a table can name a password too.
   if (!isUnderlined && matchEnd(AFTER_ROW, text, start) >= 0) return [];
   const isAligned = isUnderlined || /^[A-Z_ -]+ {2}[A-Z_ -]+$/.test(headings);
-  const column = delimitedColumn(text, header, name.end) ?? (isAligned ? alignedColumn(text, header, name) : undefined);
+  const column =
+    delimitedColumn(text, header, below, name.end) ?? (isAligned ? alignedColumn(text, header, name) : undefined);
   const read = readTo.get(page) ?? new Map<string, number>();
   for (const [id, end] of read) if (end <= name.start) read.delete(id);
   if (!column || read.has(strength + column.id) || read.size > MOST_COLUMNS) return [];

@@ -27,7 +27,7 @@ const KEYWORD = anyWord(`
   b64enc b64dec x-oauth-basic password passwd pass pwd cwd passphrase token key prompt ask input env stdin invalid
   incorrect missing wrong loaded exists present configured found hash hashed encrypted bcrypt scrypt confirm
   (?:api|access)[_-]?(?:key|token) options? argument parameter flag variable command instead passed pending correct valid
-  error fail failed ok include omit same-origin bearer basic oauth n/a unchanged requires? file short weak ngModel
+  error fail failed ok include omit same-origin bearer basic oauth n/a unchanged requires? file short weak was ngModel
 `);
 const IS_KEYWORD = new RegExp(`^${KEYWORD}[?!]?$`, 'i');
 const STANDARD = anyWord(`
@@ -52,7 +52,7 @@ const TOKEN_ALPHABET = /^(?:[\w+/=.~:|!$*@#^&-]|%[\dA-F]{2})+$/i;
 /** Minified code has no spaces, and so looks like a list of settings. */
 const ALWAYS_CODE = either(
   /^\d{1,5}(?:;|\]=)|^![01](?:[;,:]|$)|^=?null[;)]/, // 0;i<n  !1;next  null;next
-  /\b(?:this|exports)\.[A-Za-z_]{3}|\[\w+(?:\.\w+){2,}\]|^\{[a-z][A-Za-z_]{3,}:/, // a member, or an object
+  /\b(?:this|exports)\.[A-Za-z_]{3}|\[\w+(?:\.\w+){2,}\]|^\w{1,3}\.[a-z]{3,}\)|^\{[a-z][A-Za-z_]{3,}:/, // a member, or an object
   /^\/\*\w+=?\*\//, // an argument's name in a comment
 );
 /** `f(x)`, `$name`, `a+b`, `_private_name`, and a name that a bundler has numbered */
@@ -135,7 +135,7 @@ const OTHER_NEIGHBOUR = either(
   /\s|[a-z]%%?0A[a-z]|^\w+=|^[@#]?[a-z:-]+=/, // words, or the next attribute
   /^\D+[@!?]$|:\d+$/, // an exclamation or an address
   /^[a-z\d]+(?:_[a-z\d]+)+$|^\*[a-z-]+\*$/, // a name in code, or an emphasised word
-  /^\d{1,5}ms$|^\d{1,3}\.\d{1,3}m?s$|^\d:\d+\.\d/, // a test's duration, or a package's version
+  /^\d{1,5}ms$|^\d{1,3}\.\d{1,3}m?s$|^\d:\d+\.\d|^\d\.\d+\|/, // a test's duration, or a package's version
 );
 
 function isPassword(found: Value, binding: Binding): boolean {

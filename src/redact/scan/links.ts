@@ -52,6 +52,13 @@ export const DIRECT: [binding: Binding, pattern: RegExp][] = [
   // A fallback
   ['assigned', sticky(`${CLOSE}(?<!["'] ?)(?:\\|\\||\\?\\?|(?<=[\\])] )or )${GAP}(?=${QUOTE})(?!\x60)`)],
   ['assigned', sticky(String.raw`${QUOTE}\)(?: \{ |\.(?:unwrap_or|orElse|getOrElse)\()(?=${QUOTE})`)],
+  // `define('DB_PASSWORD', '…')`, and the default of a variable
+  [
+    'assigned',
+    sticky(
+      String.raw`(?=${QUOTE},)(?<=(?:define|[Ee]nv|environ\.get)\( ?${QUOTE}[A-Z\d_]{1,64})${QUOTE}, {0,16}(?=${QUOTE})`,
+    ),
+  ],
   // Whatever comes next
   ['adjacent', sticky(`${CLOSE}(?:${NEXT_STRING_BELOW}|${COMPARISON_OR_SEPARATOR})${GAP}`)],
   ['adjacent', sticky(`(?:${QUOTE})?(?=${SPACE})${GAP}`)],

@@ -25,7 +25,7 @@ interface LookAlike {
   after?: RegExp;
   /** Anywhere in `before` or `after`. */
   near?: RegExp;
-  when?(name: string, value: string, binding: Binding): boolean;
+  when?(name: string, value: string, binding: Binding, after: string): boolean;
 }
 
 const HOST = /\d{1,3}(?:\.\d{1,3}){3}|[a-z][a-z\d-]*(?:\.[a-z][a-z\d-]*)*\.[a-z]{2,}/;
@@ -121,9 +121,8 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
   },
   'what follows the command or the file of accounts': {
     example: 'sudo passwd deploy2',
-    binding: 'adjacent',
-    before: /(?:sudo |etc\/)$/,
-    name: /^passwd$/,
+    before: /(?:sudo |etc\/|etc%)$/,
+    name: /^(?:2[fF])?passwd$/,
   },
   'a command that a shell runs for the value': {
     example: 'PASSWORD=`openssl rand -hex 16`',
@@ -140,6 +139,11 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
     example: 'PROXYPASSWORD: Final = 10176',
     link: /^: (?:Final|int) = $/,
     value: /^\d+$/,
+  },
+  'the number of a word in a vocabulary': {
+    example: '{subject:3832,password:3833,ny:3834}',
+    value: /^\d{1,6}$/,
+    when: (_name, value, _binding, after) => /^,.*?: ?(\d+)[,}]/.exec(after)?.[1] === String(Number(value) + 1),
   },
   'a sum': { example: 'USERPWD = 10000 + 5', link: /^ = $/, value: /^\d+$|^[a-z]+_\w+$/, after: /^ (?:[+*]|<<) \d/ },
   'the setting after an empty one': {
@@ -185,9 +189,13 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
   },
   'a constant or a class of CSS that holds its own name': {
     example: 'dbpass = "dbpass"',
-    when: (name, value) =>
-      `_${name}`.toLowerCase().endsWith(`_${value}`.toLowerCase()) ||
-      (/^[a-z]+[A-Z]/.test(name) && value.endsWith(`_${name}`)),
+    when: (name, value) => value === name || (/^[a-z]+[A-Z]/.test(name) && value.endsWith(`_${name}`)),
+  },
+  'a constant that holds its name in small letters': {
+    example: 'SECRET = "secret"',
+    binding: 'assigned',
+    name: /^[A-Z_]+$/,
+    when: (name, value) => value === name.toLowerCase(),
   },
   'a choice in a menu': {
     example: 'name: "Email & Password", value: "email"',
@@ -320,7 +328,7 @@ export function isLookAlike(text: string, name: Name, { start, end, value }: Val
       ) &&
       entry.before?.test(before) !== false &&
       entry.near?.test(before + after) !== false &&
-      entry.when?.(name.text, value, binding) !== false,
+      entry.when?.(name.text, value, binding, after) !== false,
   );
 }
 

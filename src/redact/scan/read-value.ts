@@ -38,6 +38,8 @@ const AFTER_STRING = new RegExp(
   `^${anyOf(
     // `input("Password: ")`
     String.raw`[,;:)\]}+.]*(?:[\s"'\\]|$)|[,)\]}][[{(,)\]}]|\);`,
+    // `"password: "+e)`, in minified code
+    String.raw`\+(?:[A-Za-z_$]{1,2}[),;]|String\()`,
     // `"password=".concat(`, and PHP's `"password=".$input`
     String.raw`\.[a-z]+\(|\.\$[a-z_]{4,}(?:[[.;,)]|->|$)`,
   )}`,
