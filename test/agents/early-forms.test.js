@@ -62,7 +62,7 @@ test.skipIf(lacks('opencode'))('opencode opens a session with each earlier form 
     },
     { role: 'user', time: at(2), parts: [text('ASKED-3')] },
     { role: 'assistant', time: at(3), ...reply, parts: [{ type: 'tool', id: 'c2', tool: 'list', state }] },
-    { role: 'assistant', time: at(4), ...reply },
+    { role: 'assistant', time: at(4), ...reply, error: { name: 'MessageAbortedError', data: {} } },
   ].forEach((each, index) => void put(`message/${id}/msg_${index}`, each));
   put(`part/${id}/msg_4/prt_a`, text('REPLY-5'));
   put(`part/${id}/msg_4/prt_b`, { type: 'step-finish', cost: 0, tokens: TOKENS });

@@ -19,6 +19,10 @@ export function completeMessage(message: MessageData, prompt: string): void {
   message.mode ??= message.agent;
   message.parentID ||= prompt;
   message.tokens ??= NO_TOKENS;
+  const { error } = message;
+  if (textAt(error, 'name') === 'MessageAbortedError' && at(error, 'data', 'message') === undefined) {
+    message.error = { name: 'MessageAbortedError', data: { message: 'Aborted' } };
+  }
 }
 
 /** A message's file in today's form. Until 0.3 it held its parts, and until 0.2 all else was in `metadata`. */
