@@ -1,10 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { APIS, refusalsOf, rememberReply } from '../support/api-rules.js';
+import { PNG } from '../support/machine.js';
 import { withMockModel } from '../support/mock-model.js';
+import { noisyPng } from '../support/png.js';
 
 // For each API: a request that it takes, and for each of its rules an edit that breaks that rule alone.
 
 const words = (tokens) => 'word'.repeat(tokens);
+const image = (data, media_type = 'image/png') => ({ type: 'image', source: { type: 'base64', media_type, data } });
+const dataUrl = (data) => `data:image/png;base64,${data}`;
 const CASES = {
   anthropic: {
     url: '/v1/messages?beta=true',
@@ -32,7 +36,13 @@ const CASES = {
       'an id used twice': (all) => all.push(all[1], all[2]),
       'a name of the wrong form': (all) => Object.assign(all[1].content[1], { name: '' }),
       'an error that is not text': (all) => Object.assign(all[2].content[0], { is_error: true }),
-      'too many images': (all) => Object.assign(all[0], { content: Array(101).fill({ type: 'image' }) }),
+      'too many images': (all) => Object.assign(all[0], { content: Array(101).fill(image(PNG)) }),
+      'content of another role': (all) => all[1].content.push(image(PNG)),
+      'half a character': (all) => Object.assign(all[1].content[1], { input: { '\ud83d': 1 } }),
+      'a last reply that ends in white space': (all) => all.push({ role: 'assistant', content: 'So ' }),
+      'an image of the wrong type': (all) => Object.assign(all[0], { content: [image(PNG, 'image/jpeg')] }),
+      'too large an image': (all) => Object.assign(all[0], { content: [image(noisyPng(1, 8001).toString('base64'))] }),
+      'too large a request': (all) => Object.assign(all[0], { content: Array(8).fill(image(PNG.padEnd(4e6, 'A'))) }),
       'arguments of the wrong form': (all) => Object.assign(all[1].content[1], { input: 'ls' }),
       'an item whose reasoning was dropped': (all) => all[1].content.shift(),
       'reasoning without its seal': (all) => delete all[1].content[0].signature,
@@ -55,6 +65,11 @@ const CASES = {
     breaks: {
       'a call without its result': (all) => all.splice(3, 1),
       'a result without its call': (all) => all.splice(2, 1),
+      'reasoning without the item after it': (all) => all.splice(2, 3, all[0]),
+      'content of another role': (all) =>
+        all.push({ role: 'assistant', content: [{ type: 'input_text', text: 'Hi' }] }),
+      'an image of the wrong type': (all) =>
+        Object.assign(all[3], { output: [{ type: 'input_image', image_url: dataUrl('AAAA') }] }),
       'an id of the wrong form': (all) => Object.assign(all[2], { id: 'msg_1' }),
       'an id used twice': (all) => all.push(all[4]),
       'an item without its id': (all) => delete all[4].id,
@@ -77,6 +92,11 @@ const CASES = {
     breaks: {
       'a call without its result': (all) => all.pop(),
       'a result without its call': (all) => all.push(all[2]),
+      'an id used twice': (all) => all.push(all[1], all[2]),
+      'an image of the wrong type': (all) =>
+        Object.assign(all[0], { content: [{ type: 'image_url', image_url: { url: dataUrl('AAAA') } }] }),
+      'content of another role': (all) =>
+        Object.assign(all[2], { content: [{ type: 'image_url', image_url: { url: dataUrl(PNG) } }] }),
       'an id of the wrong form': (all) => {
         all[1].tool_calls[0].id = all[2].tool_call_id = 'c'.repeat(41);
       },
@@ -96,7 +116,11 @@ const CASES = {
     ],
     breaks: {
       'a call without its result': (all) => all[1].parts.push(all[1].parts[0]),
-      'a result without its call': (all) => all.splice(1, 1),
+      'a result without its call': (all) => all[2].parts.push(all[2].parts[0]),
+      'results that are split over turns': (all) => all[1].parts.push(all[1].parts[0]) && all.push(all[2]),
+      'an unknown role': (all) => all.unshift({ ...all[0], role: 'system' }),
+      'a reply at the end': (all) => all.push({ role: 'model', parts: [{ text: 'Hm' }] }),
+      'an image of the wrong type': (all) => all[0].parts.push({ inlineData: { mimeType: 'image/gif', data: 'R0lG' } }),
       'a call that follows no prompt or result': (all) => all.splice(1, 0, { role: 'model', parts: [{ text: 'Hm' }] }),
       'a name of the wrong form': (all) => {
         all[1].parts[0].functionCall.name = all[2].parts[0].functionResponse.name = 'read file';

@@ -25,6 +25,29 @@ function tokensOver(window) {
   };
 }
 
+/** Every text in a value, with the names of its members. */
+const textsIn = (value) =>
+  typeof value === 'string'
+    ? [value]
+    : typeof value === 'object' && value
+      ? Object.entries(value).flat().flatMap(textsIn)
+      : [];
+
+const IMAGE_STARTS = {
+  'image/png': /^.PNG/,
+  'image/jpeg': /^\xff\xd8\xff/,
+  'image/gif': /^GIF8/,
+  'image/webp': /^RIFF.{4}WEBP/s,
+};
+const headOf = (base64) => Buffer.from(base64.slice(0, 32), 'base64');
+const typeOf = (base64) =>
+  Object.keys(IMAGE_STARTS).find((type) => IMAGE_STARTS[type].test(headOf(base64).latin1Slice()));
+/** Only a PNG is measured. */
+const sideOf = (base64) =>
+  typeOf(base64) === 'image/png' ? Math.max(...[16, 20].map((at) => headOf(base64).readUInt32BE(at))) : 0;
+/** OpenAI goes by an image's bytes, whatever type its URL names. */
+const unreadable = (urls) => urls.filter((url) => url?.startsWith('data:') && !typeOf(url.split(',')[1]));
+
 /** Neighbours of one role count as one turn. */
 function joined(messages) {
   const turns = [];
@@ -55,6 +78,14 @@ const blocksOf = ({ content }) => (typeof content === 'string' ? [{ type: 'text'
 const allParts = (turns) => turns.flatMap(({ parts }) => parts);
 const usesIn = ({ parts }) => ofType(parts, 'tool_use').map(({ id }) => id);
 
+const imagesIn = (turns) =>
+  ofType(
+    allParts(turns).flatMap((block) => (block.type === 'tool_result' ? blocksOf(block) : block)),
+    'image',
+  ).map(({ source }) => source);
+const inlineImagesIn = (turns) => ofType(imagesIn(turns), 'base64');
+const BLOCK_ROLES = { tool_use: 'assistant', thinking: 'assistant', tool_result: 'user', image: 'user' };
+
 const anthropic = {
   name: 'Anthropic messages',
   path: /\/v1\/messages$/,
@@ -81,11 +112,19 @@ const anthropic = {
       ofType(allParts(turns), 'tool_result')
         .filter(({ is_error }) => is_error)
         .filter((result) => !result.content?.length || blocksOf(result).some(({ type }) => type !== 'text')),
-    'too many images': (turns) =>
-      ofType(
-        allParts(turns).flatMap((block) => (block.type === 'tool_result' ? blocksOf(block) : block)),
-        'image',
-      ).slice(100),
+    'content of another role': (turns) =>
+      turns.flatMap(({ role, parts }) => parts.filter(({ type }) => (BLOCK_ROLES[type] ?? role) !== role)),
+    'half a character': (_, { body }) => textsIn(body).filter((text) => !text.isWellFormed()),
+    'a last reply that ends in white space': (turns) =>
+      turns.slice(-1).filter(({ role, parts }) => role === 'assistant' && /\s$/.test(parts.at(-1)?.text ?? '')),
+    'too many images': (turns) => imagesIn(turns).slice(100),
+    'an image of the wrong type': (turns) =>
+      inlineImagesIn(turns).filter(({ media_type, data }) => typeOf(data) !== media_type),
+    'too large an image'(turns) {
+      const longest = imagesIn(turns).length > 20 ? 2000 : 8000;
+      return inlineImagesIn(turns).filter(({ data }) => data.length > 5 * 2 ** 20 || sideOf(data) > longest);
+    },
+    'too large a request': (_, { body }) => [Buffer.byteLength(JSON.stringify(body))].filter((bytes) => bytes > 32e6),
     'arguments of the wrong form': (turns) =>
       ofType(allParts(turns), 'tool_use').filter(({ input }) => !isObject(input)),
     // Only the turn that is still open needs its thinking.
@@ -164,6 +203,23 @@ const responses = {
       ofType(items, 'function_call').filter((call) => typeof call.arguments !== 'string'),
     'an item whose reasoning was dropped': (items) =>
       itemIds(items).filter((id) => reasoningOf.has(id) && !itemIds(items).includes(reasoningOf.get(id))),
+    'reasoning without the item after it': (items) =>
+      items.filter(
+        ({ type, id }, at) => type === 'reasoning' && id && (!items[at + 1] || items[at + 1].role === 'user'),
+      ),
+    'content of another role': (items) =>
+      ofType(items, 'message').flatMap(({ role, content }) =>
+        Array.isArray(content)
+          ? content.filter(({ type }) => type.startsWith('input_') === (role === 'assistant'))
+          : [],
+      ),
+    'an image of the wrong type': (items) =>
+      unreadable(
+        ofType(
+          items.flatMap(({ content, output }) => content ?? output ?? []),
+          'input_image',
+        ).map(({ image_url }) => image_url),
+      ),
     // With nothing stored, an id alone leads nowhere.
     'reasoning without its seal': (items, { body }) =>
       body.store === false ? ofType(items, 'reasoning').filter((item) => isBlank(item.encrypted_content)) : [],
@@ -190,6 +246,16 @@ const chat = {
       ({ role, parts }) => (role === 'tool' ? parts.map(({ tool_call_id }) => tool_call_id) : []),
     ),
     'an id of the wrong form': (turns) => misfits(chatIds(turns), /./, 40),
+    'an id used twice': (turns) => repeated(chatIds(turns)),
+    'an image of the wrong type': (turns) =>
+      unreadable(ofType(allParts(turns).flatMap(blocksOf), 'image_url').map(({ image_url }) => image_url.url)),
+    'content of another role': (turns) =>
+      ofType(
+        allParts(turns)
+          .filter(({ role }) => role !== 'user')
+          .flatMap(blocksOf),
+        'image_url',
+      ),
     'a name of the wrong form': (turns) =>
       misfits(
         chatCalls(turns).map((call) => (call.function ?? call.custom).name),
@@ -217,6 +283,19 @@ const gemini = {
     // Here neighbours of one role are not joined.
     'a call that follows no prompt or result': (_, { body: { contents } }) =>
       contents.filter((_, at) => contents[at - 1]?.role !== 'user').flatMap(namesOf('functionCall')),
+    'results that are split over turns': (_, { body: { contents } }) =>
+      contents.filter((_, at) => contents[at - 1]?.role === 'user').flatMap(namesOf('functionResponse')),
+    'an unknown role': (turns) =>
+      without(
+        turns.map(({ role }) => role),
+        ['user', 'model', undefined],
+      ),
+    'a reply at the end': (turns) => turns.slice(-1).filter(({ role }) => role === 'model'),
+    'an image of the wrong type': (turns) =>
+      allParts(turns)
+        .flatMap((part) => part.functionResponse?.parts ?? part)
+        .flatMap(({ inlineData }) => inlineData ?? [])
+        .filter(({ mimeType }) => /^image\/(?!(png|jpeg|webp|heic|heif)$)/.test(mimeType)),
     'a name of the wrong form': (turns) => misfits(turns.flatMap(namesOf('functionCall')), /^[a-z_][\w.:-]*$/i, 128),
     'arguments of the wrong form': (turns) =>
       allParts(turns).filter(
