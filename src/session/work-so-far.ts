@@ -4,8 +4,12 @@ import { REPORT_TOOL } from './steps.ts';
 import type { Todo } from './tools.ts';
 
 /** How agents word the result of a call that the user turned down. What the user typed then follows. */
-const REJECTION =
-  /^(Error: |\[Operation Cancelled\] )?(Reason: )?(The user (doesn't want|rejected|dismissed)|Permission for this tool use was denied|User (rejected|denied))/;
+const REJECTIONS = [
+  /^(Error: |\[Operation Cancelled\] )?(Reason: )?(The user (doesn't want|rejected|dismissed)|User (rejected|denied))/,
+  /^(Error: )?Permission for this tool use was denied/,
+  // Kimi Code 2.12.0.
+  /^Tool "[^"]+" was not run because the (user rejected|approval request was cancelled)/,
+];
 /** A subagent that runs in the background reports later, outside its call. */
 const LAUNCHED = /^Async agent launched/;
 const PLAN_FILE = /plans?[\\/][^\\/]+\.md$/;
@@ -58,7 +62,8 @@ export class WorkSoFar {
       return { asked: plan, answer: plan ? output.replace(plan.trim(), '[the plan]') : output };
     }
     if (shared?.tool === 'question') return { asked: JSON.stringify(input), answer: output };
-    if (failed) return REJECTION.test(output) ? { answer: `On the call of ${name}: ${output}` } : {};
+    if (failed)
+      return REJECTIONS.some((form) => form.test(output)) ? { answer: `On the call of ${name}: ${output}` } : {};
     if (shared?.tool === 'subagent' || name === REPORT_TOOL) return LAUNCHED.test(output) ? {} : { report: output };
 
     if (shared?.tool === 'write' || shared?.tool === 'edit') {

@@ -111,6 +111,15 @@ describe.each(agents.filter(({ name }) => name !== 'claude'))('into $name', ({ n
 
   const edit = { old_string: 'a', new_string: 'b' };
   const picture = { type: 'image', source: { type: 'base64', media_type: 'image/png', data: PNG } };
+  test("a result's image is either stored or reported as left out", async () => {
+    const alex = machine();
+    await agents.find((agent) => agent.name === name).store.prepare?.(alex);
+    const { id } = writeSession(alex, [user('Go'), ...tool('Read', { file_path: 'a.png' }, [picture])]);
+    const { sessions, leftOut } = await convert({ host: alex.host, ids: [id], agent: 'claude', to: name });
+    const stored = (await itemsOf(alex, name, sessions[0].id)).filter(({ kind }) => kind === 'image');
+    expect(stored.length + (leftOut.images ?? 0)).toBe(1);
+  });
+
   test.each([
     ['a call without its result', TASK],
     ['prompts without a reply', [...filler(1), user('Go on'), user([{ type: 'text', text: 'See' }, picture])]],
@@ -182,6 +191,15 @@ test("--text-only keeps the user's words, the plan, the reports and the to-do li
   expect(items.every(({ kind }) => kind === 'message')).toBe(true);
   for (const text of LASTING) expect(JSON.stringify(items)).toContain(text);
   expect(JSON.stringify(items.filter(({ role }) => role === 'user'))).not.toMatch(/REPORT|FAILING-LINE/);
+});
+
+test.each([
+  'Tool "Bash" was not run because the user rejected the approval request. Reason: KEEP-THE-BUILD',
+  'The user rejected this tool call. User feedback: KEEP-THE-BUILD',
+  'The user rejected permission to use this specific tool call with the following feedback: KEEP-THE-BUILD',
+])('--text-only keeps the words in: %s', async (words) => {
+  const records = [user('Go'), ...tool('Bash', { command: 'rm -r build' }, words, { is_error: true })];
+  expect(contextOf((await converted(records, 'pi', { textOnly: true })).items)).toContain('KEEP-THE-BUILD');
 });
 
 test('the plan and the answers are still known as such in a third agent', async () => {

@@ -59,6 +59,16 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
   const uncounted = countedApart(context);
   let hasHeader = false;
 
+  const pictured = new Set<string>();
+  /** Gemini CLI stores a result with its call and again as a message, and a conversion only with its call. */
+  function hasCountedImages(content: Json | undefined): boolean {
+    if (!content?.raw.includes('"inlineData"')) return false;
+    const ids = partsOf(content).flatMap((part) => part.get('functionResponse')?.text('id') ?? []);
+    const isCounted = ids.some((id) => pictured.has(id));
+    for (const id of ids) pictured.add(id);
+    return isCounted;
+  }
+
   function keepMessage(message: Json, id: string): boolean {
     const type = message.text('type') ?? '';
     if (type === 'user' && holdsNote(message.get('content'))) return false;
@@ -66,13 +76,15 @@ function filterLog(name: string, context: FilterContext): RecordFilter {
       leftOut.add('context and bookkeeping records');
       return false;
     }
-    const counts = seen.has(id) ? uncounted : context;
+    const counts = seen.has(id) || hasCountedImages(message.get('content')) ? uncounted : context;
     seen.add(id);
     if (!state) message.keepKeys(MESSAGE_KEYS);
     const thoughts = message.get('thoughts')?.items().length ?? 0;
     const hasThoughts = thoughts > 0 && keepsReasoning(counts, thoughts);
     if (thoughts > 0 && !hasThoughts) message.set('thoughts', []);
     const calls = message.get('toolCalls')?.items() ?? [];
+    for (const result of calls.map((call) => call.get('result')))
+      if (result?.raw.includes('"inlineData"') && !hasCountedImages(result)) keepParts(result, context);
     for (const call of state ? [] : calls) {
       call.keepKeys(CALL_KEYS);
       dropFileCopies(call.get('resultDisplay'), context);
