@@ -3,6 +3,7 @@ import { toJsonLines } from '../jsonl/lines.ts';
 import { mapRecords } from '../jsonl/records.ts';
 import { type SessionFile, TRANSCRIPT } from './adapter.ts';
 import { textOf } from './content.ts';
+import { endOf } from './files.ts';
 
 // baton's closing note, and what adapters share to write one, or a title.
 
@@ -34,10 +35,19 @@ export function endingWith(log: SessionFile, records: object[]): SessionFile {
   };
 }
 
-/** The last thing that `reader` finds in a log. */
+/** The last thing that `reader` finds in a log. It must judge each record by itself, since it may see only the end. */
 export function lastIn<T>(log: SessionFile, reader: (record: Json) => T | undefined): T | undefined {
+  return lastOf(mapRecords(endOf(log).read(), reader)) ?? lastOf(mapRecords(log.read(), reader));
+}
+
+/** The name of a log's last record that has one. `name` may depend on the records before. */
+export function lastNamed(log: SessionFile, name: (record: Json) => string | undefined): string | undefined {
+  return lastOf(mapRecords(log.read(), name));
+}
+
+function lastOf<T>(items: Iterable<T>): T | undefined {
   let last: T | undefined;
-  for (last of mapRecords(log.read(), reader));
+  for (last of items);
   return last;
 }
 

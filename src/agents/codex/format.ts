@@ -1,8 +1,7 @@
 import { anyOf } from '../../base/text.ts';
-import type { Json } from '../../jsonl/json.ts';
 import type { Format } from '../../session/adapter.ts';
 import type { Vocabulary } from '../../session/drift.ts';
-import { endOf, logOf } from '../../session/files.ts';
+import { logOf } from '../../session/files.ts';
 import { words } from '../../session/filtering.ts';
 import { lastIn } from '../../session/note.ts';
 import { findUndone, referencesByName } from '../../session/pruning.ts';
@@ -57,8 +56,7 @@ export const format: Format = {
 
   /** A message in an `external_` tag is context, to Codex and to the filter. */
   writeNote(log, { text, time }) {
-    const ordinalOf = (record: Json): unknown => record.value('ordinal');
-    const last = lastIn(endOf(log), ordinalOf) ?? lastIn(log, ordinalOf);
+    const last = lastIn(log, (record) => record.value('ordinal'));
     const content = [{ type: 'input_text', text: `<external_baton>${text}</external_baton>` }];
     return [
       {

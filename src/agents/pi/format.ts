@@ -7,7 +7,7 @@ import { callIn, imageItems, textBlock, textOf } from '../../session/content.ts'
 import type { FinishedCall, Item, Picture, PortableItem } from '../../session/conversation.ts';
 import type { Vocabulary } from '../../session/drift.ts';
 import { words } from '../../session/filtering.ts';
-import { lastIn } from '../../session/note.ts';
+import { lastNamed } from '../../session/note.ts';
 import { patchForEdits } from '../../session/patches.ts';
 import { type Dialect, eachOf } from '../../session/tools.ts';
 import { linkedWriter, titleAtEnd } from '../../session/writing.ts';
@@ -171,7 +171,7 @@ const REPLY = {
 const writeConversation = linkedWriter({
   bodiesOf,
   recordOf: ({ body, id, parent, timestamp }) => ({ ...body, id, parentId: parent, timestamp }),
-  leafOf: (log) => lastIn(log, identify()),
+  leafOf: (log) => lastNamed(log, identify()),
   opening: ({ timestamp }, { id, project, title }) => [
     { type: 'session', version: 3, id, timestamp, cwd: project },
     { type: 'session_info', id: '00000000', parentId: null, timestamp, name: title },

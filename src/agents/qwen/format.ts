@@ -10,7 +10,7 @@ import type { Vocabulary } from '../../session/drift.ts';
 import { logOf } from '../../session/files.ts';
 import { withBatches, words } from '../../session/filtering.ts';
 import { uuidFrom } from '../../session/ids.ts';
-import { endingWith, lastIn, transcriptIn } from '../../session/note.ts';
+import { endingWith, lastIn, lastNamed, transcriptIn } from '../../session/note.ts';
 import { referencesByName } from '../../session/pruning.ts';
 import { type Dialect, FILE_ARGS, plainTodos } from '../../session/tools.ts';
 import { type Linked, linkedWriter } from '../../session/writing.ts';
@@ -102,7 +102,7 @@ function recordOf({ body, id, parent, timestamp }: Linked, session: Pick<Session
 const writeConversation = linkedWriter({
   bodiesOf,
   recordOf,
-  leafOf: (log) => lastIn(log, identifyLinked(LINKS, isTitle)),
+  leafOf: (log) => lastNamed(log, identifyLinked(LINKS, isTitle)),
   // Qwen Code looks for a title only near the end. It merges records that share a uuid, so a title that ends
   // appended turns needs its own, or those turns would be off the branch.
   closing(last, conversation) {
