@@ -9,6 +9,7 @@ import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';
 import { type Part, PROBE } from '../../bundle/workers/pack-tasks.ts';
 import { Pool } from '../../bundle/workers/pool.ts';
 import { inBatches, Spool } from '../../bundle/workers/spool.ts';
+import { loadZstd } from '../../bundle/zstd.ts';
 import { type Contents, findRoots, type Roots, rootPaths } from '../../carriers/contents.ts';
 import { syntaxOf } from '../../jsonl/formats.ts';
 import { agentOf } from '../../session/accounts.ts';
@@ -91,7 +92,9 @@ export class Packing {
     const packing = new Packing(host, contents, found, masking, options);
     packing.chosen.push(...mask);
     try {
-      await Promise.all([contents.origin ? undefined : packing.#describeCheckouts(), packing.#scan(contents, options)]);
+      // git runs, and zstd compiles, while the sessions are scanned.
+      const described = contents.origin ? undefined : packing.#describeCheckouts();
+      await Promise.all([described, loadZstd(), packing.#scan(contents, options)]);
       await packing.#leaveOutBinarySecrets();
       return packing;
     } catch (error) {
