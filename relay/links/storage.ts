@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { type FileHandle, link, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { totalLength } from '../../src/base/collections.ts';
 import { errorCode } from '../../src/base/errors.ts';
 import { release } from '../../src/base/release.ts';
-import { totalLength } from '../../src/base/tally.ts';
 
 export interface StoredEntry {
   name: string;

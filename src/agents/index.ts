@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UsageError } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
-import { configuredPath } from '../base/places.ts';
+import { typedPath } from '../base/host.ts';
 import type { Adapter, Registration } from '../session/adapter.ts';
 import { cliHomes, desktopHomes } from './antigravity/stores.ts';
 import * as claude from './claude/layout.ts';
@@ -47,17 +47,14 @@ export const AGENTS: Registration[] = [
   },
   {
     name: 'pi',
-    traces: (host) => [
-      pi.dataDir(host),
-      configuredPath(host, host.env.PI_CODING_AGENT_SESSION_DIR || pi.dataDir(host)),
-    ],
+    traces: (host) => [pi.dataDir(host), typedPath(host, host.env.PI_CODING_AGENT_SESSION_DIR || pi.dataDir(host))],
     program: { command: 'pi', sessionVariable: 'PI_SESSION_ID' },
     load: () => import('./pi/index.ts'),
   },
   {
     name: 'qwen',
     aliases: ['qwen-code'],
-    traces: (host) => [qwen.dataDir(host), configuredPath(host, host.env.QWEN_RUNTIME_DIR || qwen.dataDir(host))],
+    traces: (host) => [qwen.dataDir(host), typedPath(host, host.env.QWEN_RUNTIME_DIR || qwen.dataDir(host))],
     program: { command: 'qwen', sessionVariable: 'QWEN_CODE_SESSION_ID' },
     load: () => import('./qwen/index.ts'),
   },

@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 
 export type Os = 'linux' | 'darwin' | 'windows';
 
@@ -39,4 +39,19 @@ export function stateDir({ home, os, env }: Host): string {
   if (env.XDG_STATE_HOME) return join(env.XDG_STATE_HOME, 'baton');
   if (os === 'windows') return join(env.LOCALAPPDATA || join(home, 'AppData', 'Local'), 'baton');
   return join(home, os === 'darwin' ? 'Library/Application Support' : '.local/state', 'baton');
+}
+
+/** A path as typed where no shell expands it: `~` is the home, and a relative path starts at `base`. */
+export function typedPath(host: Host, path: string, base = host.cwd): string {
+  return /^~([\\/]|$)/.test(path) ? join(host.home, path.slice(1)) : resolve(base, path);
+}
+
+/** An agent's data folder: the one that the user chose, or else the one that `variable` names, or `usual` in the home. */
+export function dataDirBy(variable: string, usual: string): (host: Host) => string {
+  return (host) => host.store?.root ?? typedPath(host, host.env[variable] || join(host.home, usual));
+}
+
+/** For extras that have the same name in a bundle as in the agent's data folder. */
+export function namedIn(dataDir: (host: Host) => string): (name: string) => { name: string; path(host: Host): string } {
+  return (name) => ({ name, path: (host) => join(dataDir(host), name) });
 }

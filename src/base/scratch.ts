@@ -1,7 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
+import { totalLength } from './collections.ts';
 import { BATCH_BYTES } from './limits.ts';
-import { totalLength } from './tally.ts';
 
 const CAPACITY = BATCH_BYTES * 1.25;
 

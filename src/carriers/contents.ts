@@ -1,8 +1,8 @@
 import { isAbsolute, join } from 'node:path';
+import type { Tally } from '../base/collections.ts';
 import { entriesOf, realPath } from '../base/disk.ts';
 import { workTreeOf } from '../base/git.ts';
 import type { Host, Os } from '../base/host.ts';
-import type { Tally } from '../base/tally.ts';
 import { isRootPath, type ManifestRoot } from '../bundle/manifest.ts';
 import { cleanPath, evidentHome, joinPath, movePath, osOfPath, type Root, tailOf } from '../rewrite/index.ts';
 import type { Adapter, Session, SessionFile } from '../session/adapter.ts';

@@ -1,6 +1,6 @@
+import { Tally } from '../base/collections.ts';
 import { UsageError } from '../base/errors.ts';
 import type { Host, StoreChoice } from '../base/host.ts';
-import { Tally } from '../base/tally.ts';
 import { oneLine, plural } from '../base/text.ts';
 import { sizeText } from '../flows/convert/fit.ts';
 import { type Conversion, type ConvertReport, type ConvertResult, planConversion } from '../flows/convert/index.ts';

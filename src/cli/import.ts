@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { UsageError } from '../base/errors.ts';
+import { typedPath } from '../base/host.ts';
 import { parseLink } from '../carriers/link/keys.ts';
-import { extentOf } from '../flows/land/index.ts';
+import { outcomeOf } from '../flows/land/index.ts';
 import { removeKeptDownload, withSource } from '../flows/open.ts';
-import { typedPath } from '../flows/options.ts';
 import { defineVerb } from './command.ts';
 import { exitCodeOf, LAND_OPTIONS, landFile, landOptions } from './parts/landing.ts';
 import { resumeLanded } from './parts/resuming.ts';
@@ -43,7 +43,7 @@ export const verb = defineVerb({
       throw new UsageError('"baton import -" reads a bundle from a pipe.');
     const options = { ...landOptions(args, ui), ids: args.ids };
     const result = await withSource(source, options, (bundle) => landFile(bundle, options, ui));
-    const isSpent = !options.dryRun && extentOf(result) === 'landed';
+    const isSpent = !options.dryRun && outcomeOf(result) === 'landed';
     if (isSpent && removeKeptDownload(typedPath(ui.host, args.file))) ui.status('The kept download is removed.');
     const resumed = options.dryRun || isPiped ? undefined : await resumeLanded(result, args.resume, ui);
     return exitCodeOf(result, options) || resumed;

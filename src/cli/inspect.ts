@@ -3,10 +3,10 @@ import { closeSync, existsSync, openSync, renameSync, rmSync, writeFileSync } fr
 import { dirname, join } from 'node:path';
 import { isFolder } from '../base/disk.ts';
 import { BatonError, UsageError } from '../base/errors.ts';
+import { typedPath } from '../base/host.ts';
 import { oneLine } from '../base/text.ts';
 import { findingsOf, inBrief } from '../flows/findings.ts';
 import { type Inspection, inspect, inspectSessions, type Readable } from '../flows/inspect.ts';
-import { typedPath } from '../flows/options.ts';
 import { defineVerb } from './command.ts';
 import { PACK_OPTIONS, packOptions, SELECTION_OPTIONS } from './parts/packing.ts';
 import { getPassphrase } from './parts/passphrase.ts';

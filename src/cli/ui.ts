@@ -3,8 +3,7 @@ import { addAbortSignal } from 'node:stream';
 import { ReadStream } from 'node:tty';
 import type { Option } from '@clack/prompts';
 import { BatonError } from '../base/errors.ts';
-import { currentHost, type Host } from '../base/host.ts';
-import { configuredPath } from '../base/places.ts';
+import { currentHost, type Host, typedPath } from '../base/host.ts';
 import type { Controls, Progress } from '../base/progress.ts';
 import { formatBytes, oneLine, printable } from '../base/text.ts';
 
@@ -47,7 +46,7 @@ export class Ui {
   constructor(flags: { json?: unknown; quiet?: unknown; yes?: unknown; [other: string]: unknown }) {
     [this.json, this.quiet, this.yes] = [flags.json === true, flags.quiet === true, flags.yes === true];
     const stateDb = flags.sourceStateDb ?? flags.targetStateDb;
-    if (typeof stateDb === 'string') this.host.store = { stateDb: configuredPath(this.host, stateDb.trim()) };
+    if (typeof stateDb === 'string') this.host.store = { stateDb: typedPath(this.host, stateDb.trim()) };
     // Only the first: a second Ctrl-C ends the process at once.
     for (const name of SIGNALS) process.once(name, this.#interrupt);
   }

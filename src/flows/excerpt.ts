@@ -1,5 +1,5 @@
+import type { Tally } from '../base/collections.ts';
 import { UsageError } from '../base/errors.ts';
-import type { Tally } from '../base/tally.ts';
 import { plural } from '../base/text.ts';
 import { type Adapter, INERT, type Session, type SessionFile, TRANSCRIPT } from '../session/adapter.ts';
 import { filterContext, type LeftOut } from '../session/counts.ts';

@@ -1,6 +1,5 @@
 import { isAgent, registrationOf } from '../agents/index.ts';
-import { groupBy } from '../base/groups.ts';
-import { totalLength } from '../base/tally.ts';
+import { groupBy, totalLength } from '../base/collections.ts';
 import { counted, formatBytes, oneLine, plural, revealed } from '../base/text.ts';
 import { clip } from '../base/width.ts';
 import { MANIFEST } from '../bundle/names.ts';

@@ -1,9 +1,9 @@
 import { closeSync } from 'node:fs';
+import { Tally } from '../base/collections.ts';
 import { loadConfig } from '../base/config.ts';
 import { openTemporary, writeAll } from '../base/disk.ts';
 import type { Host } from '../base/host.ts';
 import { MIB } from '../base/limits.ts';
-import { Tally } from '../base/tally.ts';
 import { readBundle } from '../bundle/archive.ts';
 import { type Manifest, type ManifestRoot, projectAt } from '../bundle/manifest.ts';
 import { MANIFEST, workFolder } from '../bundle/names.ts';

@@ -2,10 +2,11 @@ import { renameSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { realPath, writeAll } from '../base/disk.ts';
+import { typedPath } from '../base/host.ts';
 import { type FileOptions, openArriving, openFile } from '../carriers/file.ts';
 import { isWebAddress } from '../carriers/link/keys.ts';
 import type { Source } from '../carriers/source.ts';
-import { type FlowOptions, hostOf, typedPath } from './options.ts';
+import { type FlowOptions, hostOf } from './options.ts';
 
 export interface OpenOptions extends FlowOptions, FileOptions {}
 

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { basename, dirname } from 'node:path';
 import { isWebAddress } from '../carriers/link/keys.ts';
 import { type Download, type ReceiveOptions as FileOptions, type Outcome, receiveFile } from '../transfer/index.ts';
-import { extentOf, type LandOptions, type LandResult, land } from './land/index.ts';
+import { type LandOptions, type LandResult, land, outcomeOf } from './land/index.ts';
 import { keepDownload } from './open.ts';
 import { hostOf } from './options.ts';
 import { outputPath } from './pack/index.ts';
@@ -31,7 +31,7 @@ export async function receive(options: ReceiveOptions): Promise<LandResult> {
   let result: LandResult | undefined;
   try {
     result = await landWith(path);
-    outcome = options.dryRun ? 'saved' : extentOf(result);
+    outcome = options.dryRun ? 'saved' : outcomeOf(result);
     return result;
   } catch (error) {
     if (signal?.aborted || isDeclined?.(error)) outcome = 'declined';

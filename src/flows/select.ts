@@ -2,16 +2,17 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { adaptersOn } from '../agents/index.ts';
 import { FileCache } from '../base/caches.ts';
+import { groupBy } from '../base/collections.ts';
 import { configPath } from '../base/config.ts';
 import { isFolder } from '../base/disk.ts';
 import { BatonError, errorMessage, UsageError } from '../base/errors.ts';
 import { askGitSync, workTreeOf } from '../base/git.ts';
-import { groupBy } from '../base/groups.ts';
 import type { Host } from '../base/host.ts';
+import { typedPath } from '../base/host.ts';
 import { osOfPath, samePath, tailOf } from '../rewrite/index.ts';
 import type { Adapter, Session } from '../session/adapter.ts';
 import { Scan } from '../session/stores/scan.ts';
-import { typedFolder, typedPath } from './options.ts';
+import { typedFolder } from './options.ts';
 import { agentsAround } from './programs.ts';
 
 export interface Selection {

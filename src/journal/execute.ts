@@ -83,15 +83,15 @@ class Execution {
   }
 
   async apply(steps: Step[]): Promise<void> {
-    for (const stretch of splitAtBarriers(steps)) {
-      for (const step of stretch) {
+    for (const phase of splitAtBarriers(steps)) {
+      for (const step of phase) {
         await this.#pause();
         await this.#take(step);
         this.#options.onProgress?.(this.attempted, steps.length);
       }
       // A move would take these paths away, and a database's rows may name them.
       await syncFiles(this.#place.unflushed.splice(0));
-      await syncFolders(parentsOf(stretch));
+      await syncFolders(parentsOf(phase));
     }
     removeTree(join(this.#place.folder, WORK_FOLDER));
   }
@@ -160,12 +160,12 @@ class Execution {
 }
 
 function splitAtBarriers(steps: Step[]): Step[][] {
-  const stretches: Step[][] = [[]];
+  const phases: Step[][] = [[]];
   for (const step of steps) {
-    if (isBarrier(step)) stretches.push([]);
-    stretches[stretches.length - 1].push(step);
+    if (isBarrier(step)) phases.push([]);
+    phases[phases.length - 1].push(step);
   }
-  return stretches;
+  return phases;
 }
 
 /** Rollback must not visit such a step: its path is now someone else's, or its database would refuse again. */

@@ -1,5 +1,5 @@
 import { createHash, hash } from 'node:crypto';
-import { groupBy } from '../base/groups.ts';
+import { groupBy } from '../base/collections.ts';
 import type { KnownSecret } from './types.ts';
 
 /** Recognises one spelling of a secret where it turns up again, without holding it. It ignores ASCII letter case. */

@@ -140,19 +140,21 @@ class Neutraliser {
     if (worn?.kind === 'clipped') return matchesAt(ELLIPSIS, text, end);
     if (isVolumeTop(place)) {
       // Every absolute path lies below `/`, and most have nothing to do with the project.
-      return place.volume === 'drive' || (matchesAt(AFTER_QUOTE, text, end - 1) && quoting.extentAt(start) === 'field');
+      return (
+        place.volume === 'drive' || (matchesAt(AFTER_QUOTE, text, end - 1) && quoting.enclosureAt(start) === 'field')
+      );
     }
     const ends = endsName(text, start, end, place);
     if (ends === 'no' || (isShort(place) && !this.#isFolder(text, start, end, place, quoting))) return false;
     if (ends === 'yes') return text.charCodeAt(end) !== SLASH || !startsBase64(text, start);
     if (text[end] === text[start - 1] && matchesAt(BEFORE_CLOSING_QUOTE, text, end)) return true;
-    const extent = quoting.extentAt(start);
-    return extent === 'free' || !matchesAt(extent === 'field' ? REST_OF_FIELD : REST_OF_NAME, text, end);
+    const enclosure = quoting.enclosureAt(start);
+    return enclosure === 'free' || !matchesAt(enclosure === 'field' ? REST_OF_FIELD : REST_OF_NAME, text, end);
   }
 
   #isFolder(text: string, start: number, end: number, place: Place, quoting: Quoting): boolean {
     const opensString = quoting.startsRecordString(start);
-    return (opensString && quoting.extentAt(start) === 'field') || namesFolder(text, start, end, place, opensString);
+    return (opensString && quoting.enclosureAt(start) === 'field') || namesFolder(text, start, end, place, opensString);
   }
 
   /** Null when the root's own system would take the spelling for another folder. */

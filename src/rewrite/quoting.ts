@@ -5,7 +5,7 @@ import { anyOf } from '../base/text.ts';
 import { execAt, LINE_FEED, matchesAt, QUOTE } from './escapes.ts';
 
 /** How far a path runs: to the end of its field, to its closing quote, or to the first break. */
-export type Extent = 'field' | 'quoted' | 'free';
+export type Enclosure = 'field' | 'quoted' | 'free';
 
 /** A line of text, or a quoted string in one. */
 interface Scope {
@@ -179,8 +179,8 @@ export class Quoting {
     return layers || (this.#json ? '"' : '');
   }
 
-  /** The extent of a path that starts at an offset. */
-  extentAt(at: number): Extent {
+  /** The enclosure of a path that starts at an offset. */
+  enclosureAt(at: number): Enclosure {
     const quote = this.#text[at - 1];
     if (quote === '`') return 'quoted';
     if (quote === '>') return PATH_KEY.test(execAt(TAG_BEFORE, this.#text, at)?.[1] ?? '') ? 'quoted' : 'free';

@@ -1,7 +1,7 @@
 // The part of a path after its root: where it ends, and its separators.
 
 import { backslashesAt, execAt, matchesAt, readEncoded, WINDOWS_SHELL_ESCAPE } from './escapes.ts';
-import type { Extent, Quoting } from './quoting.ts';
+import type { Enclosure, Quoting } from './quoting.ts';
 import type { Style } from './style.ts';
 
 const ORDINARY = /[\w.~@+=#$*?!-]+/y;
@@ -22,7 +22,7 @@ export class Tail {
   end = 0;
   #brackets = 0;
   #runEnd = 0;
-  #extent: Extent | undefined;
+  #enclosure: Enclosure | undefined;
   readonly #text: string;
   readonly #start: number;
   readonly #style: Style;
@@ -75,10 +75,11 @@ export class Tail {
     if (text[at] === '"' && this.#width > 1) return 0;
     const run = this.#runAt(at);
     if (run >= this.#width) {
-      const escaped = run === this.#width && SHELL_ESCAPED.test(text.charAt(at + run)) && this.#extentOf() === 'free';
+      const escaped =
+        run === this.#width && SHELL_ESCAPED.test(text.charAt(at + run)) && this.#enclosureOf() === 'free';
       this.shell ||= escaped;
       if (escaped) return at + run + 1;
-      if (this.#extentOf() === 'field') return at + run - (run % this.#width);
+      if (this.#enclosureOf() === 'field') return at + run - (run % this.#width);
       if (!/[ux23]/.test(text.charAt(at + run))) return 0;
     }
     const encoded = text[at] === '%' ? undefined : readEncoded(text, at);
@@ -91,12 +92,12 @@ export class Tail {
     if ('([{'.includes(character)) this.#brackets++;
     const closes = ')]}'.includes(character) && --this.#brackets < 0;
     if (!closes && !ENDS_FREE_TAIL.test(character)) return false;
-    const extent = this.#extentOf();
-    if (extent === 'free') return true;
+    const enclosure = this.#enclosureOf();
+    if (enclosure === 'free') return true;
     const quote = text[this.#start - 1];
-    if (character === '"') return extent !== 'field' || this.#runAt(at) !== this.#width - 1 || this.#width === 1;
+    if (character === '"') return enclosure !== 'field' || this.#runAt(at) !== this.#width - 1 || this.#width === 1;
     if (character === quote) return !matchesAt(APOSTROPHE, text, at);
-    if (extent === 'field') return false;
+    if (enclosure === 'field') return false;
     return matchesAt(ENDS_QUOTED_TAIL, text, at) || (quote === '`' && matchesAt(AFTER_EXTENSION, text, at));
   }
 
@@ -106,8 +107,8 @@ export class Tail {
     return this.#runEnd - at;
   }
 
-  #extentOf(): Extent {
-    this.#extent ??= this.#quoting.extentAt(this.#start);
-    return this.#extent;
+  #enclosureOf(): Enclosure {
+    this.#enclosure ??= this.#quoting.enclosureAt(this.#start);
+    return this.#enclosure;
   }
 }

@@ -1,7 +1,7 @@
+import type { Tally } from '../base/collections.ts';
 import { UsageError } from '../base/errors.ts';
 import type { Host } from '../base/host.ts';
 import type { Scratch } from '../base/scratch.ts';
-import type { Tally } from '../base/tally.ts';
 import type { Change } from '../journal/changes.ts';
 import type { Stage } from '../journal/stage.ts';
 import type { Json } from '../jsonl/json.ts';

@@ -1,4 +1,4 @@
-import { Tally } from '../base/tally.ts';
+import { Tally } from '../base/collections.ts';
 
 // What a filter may keep, and its count of what it kept and left out.
 

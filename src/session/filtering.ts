@@ -1,7 +1,7 @@
+import type { Tally } from '../base/collections.ts';
 import { BatonError } from '../base/errors.ts';
 import { MAX_RECORD_BYTES, MIB } from '../base/limits.ts';
 import type { Scratch } from '../base/scratch.ts';
-import type { Tally } from '../base/tally.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { filterDocument, filterRecords, type RecordFilter, respell } from '../jsonl/records.ts';
 import { type Adapter, type Format, INERT, type Policy, type SessionFile } from './adapter.ts';

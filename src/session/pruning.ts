@@ -1,6 +1,6 @@
+import type { Tally } from '../base/collections.ts';
 import { unlessMissing } from '../base/disk.ts';
 import type { Scratch } from '../base/scratch.ts';
-import type { Tally } from '../base/tally.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import { dropRecords, filterDocument, firstRecord } from '../jsonl/records.ts';
 import { type DeadBranches, type Format, type SessionFile, TRANSCRIPT } from './adapter.ts';

@@ -1,6 +1,6 @@
+import { Tally } from '../base/collections.ts';
 import { Scratch } from '../base/scratch.ts';
 import { isSettings } from '../base/settings/documents.ts';
-import { Tally } from '../base/tally.ts';
 import { formatBytes } from '../base/text.ts';
 import { formatOf } from '../jsonl/formats.ts';
 import type { Json } from '../jsonl/json.ts';

@@ -1,4 +1,4 @@
-import type { Tally } from '../base/tally.ts';
+import type { Tally } from '../base/collections.ts';
 import type { FinishedCall, Item, Note, PortableItem, Reply, ToolResult } from './conversation.ts';
 import { convertedIdFrom, convertedIdIn } from './ids.ts';
 import { isNote } from './note.ts';

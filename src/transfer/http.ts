@@ -2,9 +2,9 @@
 import { Agent, type IncomingMessage, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { totalLength } from '../base/collections.ts';
 import { BatonError, errorMessage } from '../base/errors.ts';
 import { release } from '../base/release.ts';
-import { totalLength } from '../base/tally.ts';
 import { causeOf, dialWeb, reach } from './dial.ts';
 import { quotable } from './messages.ts';
 import { type Context, makeContext, type TransferOptions, WORMHOLE } from './options.ts';
@@ -54,7 +54,7 @@ export class HttpClient {
   /** One try. Gives the response of a success or a redirect, and throws for any other. */
   async open(url: URL, { method = 'GET', headers, body }: HttpCall = {}): Promise<IncomingMessage> {
     const { signal, timeouts } = this.context;
-    const pieces = typeof body === 'string' ? [Buffer.from(body)] : (body?.() ?? []);
+    const chunks = typeof body === 'string' ? [Buffer.from(body)] : (body?.() ?? []);
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const target = { ...hostAndPort(url), path: url.pathname + url.search, agent: this.#agentFor(url) };
       const call = request({ ...target, method, headers: { host: url.host, ...headers }, signal }, resolve);
@@ -62,10 +62,10 @@ export class HttpClient {
         call.destroy(new Error(`nothing moved for ${spellDuration(timeouts.reply)}`)),
       );
       // Not on the answer, which a server may give while the system still reads from that memory.
-      call.on('finish', () => pieces.forEach(release));
+      call.on('finish', () => chunks.forEach(release));
       call.on('error', (error) => reject(cut(url, error)));
-      if (body) call.setHeader('content-length', totalLength(pieces));
-      for (const piece of pieces) call.write(piece);
+      if (body) call.setHeader('content-length', totalLength(chunks));
+      for (const chunk of chunks) call.write(chunk);
       call.end();
     });
     this.#hasAnswered = true;

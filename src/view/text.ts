@@ -6,7 +6,7 @@ import { clockOf, describeImage, type Entry, fieldsOf, SessionReader, type ToolU
 const STEP = '  ';
 const SUBAGENT_STEP = '  | ';
 
-/** A session as plain text, in pieces of whole lines. What it says is indented, so it cannot pass for a heading. */
+/** A session as plain text, in batches. What it says is indented, so it cannot pass for a heading. */
 export function* transcriptOf(session: ReadableSession): Generator<string> {
   const { title, agent, id, project } = session.summary;
   const reader = new SessionReader(session);

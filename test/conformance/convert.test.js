@@ -2,7 +2,7 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
-import { Tally } from '../../src/base/tally.ts';
+import { Tally } from '../../src/base/collections.ts';
 import { Converter } from '../../src/flows/convert/converter.ts';
 import { commitPlanned, planOnStage } from '../../src/flows/land/operation.ts';
 import { planIncoming } from '../../src/flows/land/sessions.ts';

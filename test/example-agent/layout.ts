@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Host } from '../../src/base/host.ts';
-import { dataDirBy } from '../../src/base/places.ts';
+import { dataDirBy } from '../../src/base/host.ts';
 
 // Acme is an invented agent, whose adapter is the pattern for a new one. It keeps `projects/NAME/ID.jsonl`, and its
 // subagents' logs in a folder `ID` beside that.

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
-import { Tally } from '../../src/base/tally.ts';
+import { Tally } from '../../src/base/collections.ts';
 import { convert, land, pack } from '../../src/index.ts';
 import { fromShared, toShared } from '../../src/session/tools.ts';
 import { assistant, store as claude, user, writeSession } from '../support/agents/claude.js';

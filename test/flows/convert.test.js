@@ -2,7 +2,7 @@ import { appendFileSync, copyFileSync, existsSync, readFileSync, renameSync, wri
 import { join, relative } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
-import { Tally } from '../../src/base/tally.ts';
+import { Tally } from '../../src/base/collections.ts';
 import { portable } from '../../src/flows/convert/portable.ts';
 import { holdsEveryText } from '../../src/flows/convert/removal.ts';
 import { convert, land, listSessions, pack, planConversion } from '../../src/index.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Tally } from '../../src/base/tally.ts';
+import { Tally } from '../../src/base/collections.ts';
 import { withAcceptedImages } from '../../src/flows/convert/images.ts';
 import { convert } from '../../src/index.ts';
 import { assistant, user, writeSession } from '../support/agents/claude.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { loadAdapter } from '../../src/agents/index.ts';
-import { Tally } from '../../src/base/tally.ts';
+import { Tally } from '../../src/base/collections.ts';
 import { jsonLines } from '../support/machine.js';
 
 // A turn, a second one that is given up, and a third that takes its place.

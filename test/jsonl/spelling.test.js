@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Tally } from '../../src/base/tally.ts';
+import { Tally } from '../../src/base/collections.ts';
 import { sieveFor, sift } from '../../src/session/filtering.ts';
 
 const through = (name, keep, text) =>

@@ -1,6 +1,6 @@
 import { basename, dirname } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import { namedIn } from '../../base/places.ts';
+import { namedIn } from '../../base/host.ts';
 import type { Adapter, Landing } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';

@@ -1,5 +1,5 @@
+import type { Tally } from '../../base/collections.ts';
 import { Scratch } from '../../base/scratch.ts';
-import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { forEachRecord } from '../../jsonl/records.ts';
 import { type DeadBranches, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';

@@ -1,8 +1,8 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { untilChanged } from '../../base/caches.ts';
+import { groupBy } from '../../base/collections.ts';
 import { entriesOf } from '../../base/disk.ts';
-import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
 import { isSettings } from '../../base/settings/documents.ts';
 import type { Json } from '../../jsonl/json.ts';

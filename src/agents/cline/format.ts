@@ -1,5 +1,5 @@
+import type { Tally } from '../../base/collections.ts';
 import { isSettings } from '../../base/settings/documents.ts';
-import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { type Format, type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { readItems } from '../../session/branch.ts';

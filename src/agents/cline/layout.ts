@@ -1,6 +1,5 @@
 import { join } from 'node:path';
-import { appDataHome, type Host } from '../../base/host.ts';
-import { configuredPath } from '../../base/places.ts';
+import { appDataHome, type Host, typedPath } from '../../base/host.ts';
 
 // Where Cline CLI 3.0.76 and its editor extension keep things.
 
@@ -8,7 +7,7 @@ export const VERSION = '3.0.76';
 
 function chosen(host: Host, variable: string): string | undefined {
   const path = host.store?.root ? undefined : host.env[variable]?.trim();
-  return path ? configuredPath(host, path) : undefined;
+  return path ? typedPath(host, path) : undefined;
 }
 
 /** On Windows too, Cline tries `HOME` first. */

@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { join, sep } from 'node:path';
+import { groupBy } from '../../base/collections.ts';
 import { unlessFailing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
-import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
 import type { Change, FileStamp } from '../../journal/changes.ts';
 import { readBatches } from '../../jsonl/lines.ts';

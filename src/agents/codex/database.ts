@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { entriesOf, readText, realPath } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
-import { configuredPath } from '../../base/places.ts';
+import { typedPath } from '../../base/host.ts';
 import type { Database } from '../../base/sqlite.ts';
 import type { Row, RowChange } from '../../journal/changes.ts';
 import { cleanPath, osOfPath } from '../../rewrite/index.ts';
@@ -29,7 +29,7 @@ export function databasesOf(host: Host): Databases {
   const configured = readConfig(root).sqlite_home;
   const folder =
     typeof configured === 'string' && !host.store?.root
-      ? configuredPath(host, configured, root)
+      ? typedPath(host, configured, root)
       : resolve(host.cwd, (!host.store?.root && host.env.CODEX_SQLITE_HOME?.trim()) || root);
   return {
     index: join(folder, `state_${INDEX_VERSION}.sqlite`),

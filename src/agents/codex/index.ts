@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { namedIn } from '../../base/places.ts';
+import { namedIn } from '../../base/host.ts';
 import { readSettings } from '../../base/settings/documents.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';

@@ -1,5 +1,5 @@
+import type { Tally } from '../../base/collections.ts';
 import { isSettings, type Settings } from '../../base/settings/documents.ts';
-import type { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import type { SessionFile } from '../../session/adapter.ts';
 import { readItems, timed } from '../../session/branch.ts';

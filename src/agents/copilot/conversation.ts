@@ -1,4 +1,4 @@
-import type { Tally } from '../../base/tally.ts';
+import type { Tally } from '../../base/collections.ts';
 import type { Json } from '../../jsonl/json.ts';
 import type { SessionFile } from '../../session/adapter.ts';
 import { readItems } from '../../session/branch.ts';

@@ -1,8 +1,8 @@
 import { closeSync, openSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { groupBy } from '../../base/collections.ts';
 import { unlessFailing } from '../../base/disk.ts';
 import { BatonError } from '../../base/errors.ts';
-import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { readAt } from '../../jsonl/lines.ts';

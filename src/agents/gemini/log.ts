@@ -1,5 +1,5 @@
+import { Tally } from '../../base/collections.ts';
 import { isSettings } from '../../base/settings/documents.ts';
-import { Tally } from '../../base/tally.ts';
 import type { Json } from '../../jsonl/json.ts';
 import { type SessionFile, TRANSCRIPT } from '../../session/adapter.ts';
 import { fileAt, mentions } from '../../session/files.ts';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import { namedIn } from '../../base/places.ts';
+import { namedIn } from '../../base/host.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { reading } from './database.ts';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import { configuredPath, dataDirBy } from '../../base/places.ts';
+import { dataDirBy, typedPath } from '../../base/host.ts';
 import { readSettings, type Settings } from '../../base/settings/documents.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 
@@ -46,9 +46,7 @@ export function settingsFor(host: Host, project: string): Settings {
 /** Where pi looks when it starts in the project. An override is flat: all projects' sessions lie side by side in it. */
 export function projectFolder(host: Host, project: string): string {
   const override = !host.store?.root && (host.env.PI_CODING_AGENT_SESSION_DIR || settingsFor(host, project).sessionDir);
-  return override && typeof override === 'string'
-    ? configuredPath(host, override, project)
-    : usualFolder(host, project);
+  return override && typeof override === 'string' ? typedPath(host, override, project) : usualFolder(host, project);
 }
 
 /** In a bundle: what extensions keep in a folder named after the transcript, such as their subagents' sessions. */

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import { configuredPath } from '../../base/places.ts';
+import { typedPath } from '../../base/host.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { type Arrival, type ArrivalChanges, type LandContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
@@ -17,7 +17,7 @@ import { upkeep } from './upkeep.ts';
 
 function memoryOf(host: Host, project: string): string {
   const override = !host.store?.root && host.env.QWEN_CODE_MEMORY_BASE_DIR;
-  return join(override ? configuredPath(host, override) : runtimeDir(host), 'projects', folderName(project), 'memory');
+  return join(override ? typedPath(host, override) : runtimeDir(host), 'projects', folderName(project), 'memory');
 }
 
 const extras: ExtraSource[] = [

@@ -1,6 +1,6 @@
 import { basename, dirname, join } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import { configuredPath, dataDirBy } from '../../base/places.ts';
+import { dataDirBy, typedPath } from '../../base/host.ts';
 import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import { osOfPath } from '../../rewrite/index.ts';
 
@@ -19,7 +19,7 @@ export function runtimeDir(host: Host): string {
   if (host.store?.root) return host.store.root;
   const advanced = readSettings(join(dataDir(host), 'settings.json'))?.advanced;
   const override = host.env.QWEN_RUNTIME_DIR || (isSettings(advanced) && advanced.runtimeOutputDir);
-  return override && typeof override === 'string' ? configuredPath(host, override) : dataDir(host);
+  return override && typeof override === 'string' ? typedPath(host, override) : dataDir(host);
 }
 
 export function projectsDir(host: Host): string {

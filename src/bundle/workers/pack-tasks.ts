@@ -1,7 +1,7 @@
+import { totalLength } from '../../base/collections.ts';
 import { BatonError } from '../../base/errors.ts';
 import { MAX_RECORD_BYTES } from '../../base/limits.ts';
 import { Arena, Scratch } from '../../base/scratch.ts';
-import { totalLength } from '../../base/tally.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
 import { readInto } from '../../jsonl/lines.ts';
 import { createMasker, type MaskTable, type Passed } from '../../redact/index.ts';

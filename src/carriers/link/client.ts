@@ -167,10 +167,10 @@ export async function download(
   }
   const key = await derive(address, 'bundle');
   async function* decrypted(): AsyncGenerator<Uint8Array> {
-    const segments = openSegments(counted(), sizes.bundle, async (pieces, nonce) => unseal(key, nonce, pieces));
-    for await (const pieces of segments) {
-      yield* pieces;
-      pieces.forEach(release);
+    const segments = openSegments(counted(), sizes.bundle, async (chunks, nonce) => unseal(key, nonce, chunks));
+    for await (const chunks of segments) {
+      yield* chunks;
+      chunks.forEach(release);
     }
   }
   const bytes = await save(decrypted()).catch((error) => Promise.reject(explained(address, error)));

@@ -13,30 +13,30 @@ export function nonceOf(size: number, index: number): Uint8Array<ArrayBuffer> {
 }
 
 /**
- * Yields what `open` makes of each segment, which it is given in the pieces that it came in, and must throw for unless
- * it is genuine. Throws unless the chunks make up exactly `size` bytes.
+ * Yields what `open` makes of each segment, which it is given in the chunks that it came in, and must throw for unless
+ * it is genuine. Throws unless the input has exactly `size` bytes.
  */
 export async function* openSegments<Plain>(
-  chunks: AsyncIterable<Uint8Array>,
+  input: AsyncIterable<Uint8Array>,
   size: number,
-  open: (pieces: Uint8Array[], nonce: Uint8Array<ArrayBuffer>) => Promise<Plain>,
+  open: (chunks: Uint8Array[], nonce: Uint8Array<ArrayBuffer>) => Promise<Plain>,
 ): AsyncGenerator<Plain> {
   const count = segmentCount(size);
   let index = 0;
-  let pieces: Uint8Array[] = [];
+  let chunks: Uint8Array[] = [];
   let missing = segmentSize(size, 0);
-  for await (let chunk of chunks) {
-    while (chunk.length > 0) {
+  for await (let rest of input) {
+    while (rest.length > 0) {
       if (index === count) throw new DamagedBundleError('the relay sent more than the link holds');
-      const piece = chunk.subarray(0, missing);
-      chunk = chunk.subarray(piece.length);
-      pieces.push(piece);
-      missing -= piece.length;
+      const chunk = rest.subarray(0, missing);
+      rest = rest.subarray(chunk.length);
+      chunks.push(chunk);
+      missing -= chunk.length;
       if (missing > 0) break;
-      yield await open(pieces, nonceOf(size, index)).catch(() => {
+      yield await open(chunks, nonceOf(size, index)).catch(() => {
         throw new DamagedBundleError('what the relay holds was altered or cut short');
       });
-      pieces = [];
+      chunks = [];
       missing = segmentSize(size, ++index);
     }
   }

@@ -1,4 +1,4 @@
-import { groupBy } from '../../base/groups.ts';
+import { groupBy } from '../../base/collections.ts';
 import type { Host } from '../../base/host.ts';
 import { oneLine, plural } from '../../base/text.ts';
 import { barred, grantText, nameOf } from '../../flows/findings.ts';

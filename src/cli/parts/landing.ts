@@ -3,7 +3,7 @@ import { ChoiceError } from '../../base/errors.ts';
 import { oneLine } from '../../base/text.ts';
 import type { Source } from '../../carriers/source.ts';
 import type { CarryOptions } from '../../flows/convert/types.ts';
-import { extentOf, type LandOptions, type LandPlan, type LandResult, planLanding } from '../../flows/land/index.ts';
+import { type LandOptions, type LandPlan, type LandResult, outcomeOf, planLanding } from '../../flows/land/index.ts';
 import { withPlan } from '../../flows/land/operation.ts';
 import { withSource } from '../../flows/open.ts';
 import { type Args, DRY_RUN, TARGET_PROFILE } from '../command.ts';
@@ -117,7 +117,7 @@ export function exitCodeOf(result: LandResult, { dryRun }: LandOptions): number 
   if (dryRun) return 0;
   if (causes.has('error')) return 1;
   if (causes.has('busy')) return 3;
-  return extentOf(result) === 'saved' ? 1 : 0;
+  return outcomeOf(result) === 'saved' ? 1 : 0;
 }
 
 export function printLanding(result: LandResult, { dryRun = false }: LandOptions, ui: Ui): void {

@@ -1,6 +1,6 @@
+import { Tally } from '../../base/collections.ts';
 import type { Checkout } from '../../base/git.ts';
 import { MIB } from '../../base/limits.ts';
-import { Tally } from '../../base/tally.ts';
 import { formatBytes, oneLine, plural } from '../../base/text.ts';
 import type { PreparedBundle, Reviewable } from '../../flows/pack/index.ts';
 import type { PackSummary } from '../../flows/pack/summary.ts';

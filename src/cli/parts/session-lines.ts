@@ -1,4 +1,4 @@
-import { groupBy } from '../../base/groups.ts';
+import { groupBy } from '../../base/collections.ts';
 import { plural, revealed } from '../../base/text.ts';
 import type { LandedSession } from '../../flows/land/sessions.ts';
 import { abridged, clip, labelled, section, table } from './printing.ts';

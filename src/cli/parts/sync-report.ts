@@ -1,4 +1,4 @@
-import { groupBy } from '../../base/groups.ts';
+import { groupBy } from '../../base/collections.ts';
 import type { Host } from '../../base/host.ts';
 import { formatBytes, oneLine, plural } from '../../base/text.ts';
 import { shortIds } from '../../flows/list.ts';

@@ -1,6 +1,6 @@
+import type { Tally } from '../../base/collections.ts';
 import { UsageError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
-import type { Tally } from '../../base/tally.ts';
 import { plural } from '../../base/text.ts';
 import {
   type Adapter,

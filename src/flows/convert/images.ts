@@ -1,6 +1,7 @@
 // An image that a vendor refuses stays in the history, and fails every later request.
+
+import type { Tally } from '../../base/collections.ts';
 import { MIB } from '../../base/limits.ts';
-import type { Tally } from '../../base/tally.ts';
 import { NO_IMAGE } from '../../session/content.ts';
 import type { FinishedCall, Picture, PortableItem } from '../../session/conversation.ts';
 import { measure } from '../../session/pictures.ts';

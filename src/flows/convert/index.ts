@@ -1,15 +1,16 @@
 import { loadAdapter, targetName } from '../../agents/index.ts';
+import { Tally } from '../../base/collections.ts';
 import { isFolder, realPath } from '../../base/disk.ts';
 import { BusyError, errorMessage, UsageError } from '../../base/errors.ts';
 import type { Host, StoreChoice } from '../../base/host.ts';
-import { Tally } from '../../base/tally.ts';
+import { typedPath } from '../../base/host.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { type Adapter, isUnknownProject, type LandContext } from '../../session/adapter.ts';
 import { choosesTurns, excerptOf, type SessionWithFiles } from '../excerpt.ts';
 import { commitPlanned, type PlannedChanges, planOnStage, summaryOf, withPlan } from '../land/operation.ts';
 import { planIncoming } from '../land/sessions.ts';
 import { withShownTitles } from '../masking.ts';
-import { hostOf, typedFolder, typedPath } from '../options.ts';
+import { hostOf, typedFolder } from '../options.ts';
 import { shareable } from '../pack/choosing.ts';
 import { addsNothing, type Lookup, lookupIn } from './continuation.ts';
 import { Converter } from './converter.ts';

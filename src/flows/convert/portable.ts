@@ -1,4 +1,4 @@
-import type { Tally } from '../../base/tally.ts';
+import type { Tally } from '../../base/collections.ts';
 import type { FinishedCall, PortableItem, Reply } from '../../session/conversation.ts';
 import { BYTES_PER_TOKEN, cutMiddle, DIGEST_HEADING, Digest, tokensIn, tokensOf } from '../../session/digest.ts';
 import { convertedIdFrom } from '../../session/ids.ts';

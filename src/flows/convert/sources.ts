@@ -4,8 +4,8 @@ import { AGENT_NAMES, loadAdapter } from '../../agents/index.ts';
 import { entriesOf, filesBelow, isFolder, realPath } from '../../base/disk.ts';
 import { BatonError, errorMessage, UsageError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
+import { typedPath } from '../../base/host.ts';
 import type { Adapter } from '../../session/adapter.ts';
-import { typedPath } from '../options.ts';
 import { findSessions, isInside, type Selection, type StoredSession, selectSessions, sessionsHere } from '../select.ts';
 import { declaresFormat, isNeutral, neutral, openConversation } from './neutral/index.ts';
 

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { AGENT_NAMES, loadAdapter } from '../../agents/index.ts';
+import { Tally } from '../../base/collections.ts';
 import { BatonError } from '../../base/errors.ts';
 import { BATCH_BYTES } from '../../base/limits.ts';
 import { Scratch } from '../../base/scratch.ts';
-import { Tally } from '../../base/tally.ts';
 import { Pool } from '../../bundle/workers/pool.ts';
 import type { Stage } from '../../journal/stage.ts';
 import { LINE_FEED, readBatches } from '../../jsonl/lines.ts';

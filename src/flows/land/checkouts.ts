@@ -42,7 +42,7 @@ export function checkoutsNear(host: Host, others: string[] = []): Set<string> {
 }
 
 /** A linked worktree keeps its configuration in the main checkout. So does a submodule, which is no second one. */
-export function isLinkedWorktree(folder: string): boolean {
+function isLinkedWorktree(folder: string): boolean {
   const path = join(folder, '.git');
   return !isFolder(path) && /^gitdir:.*[\\/]worktrees[\\/][^\\/]+$/.test(readText(path)?.trim() ?? '');
 }

@@ -96,7 +96,7 @@ export function land(given: BundleSource, options: LandOptions = {}): Promise<La
 }
 
 /** How much of a bundle is now in the agents: all, a part, or nothing that one could go on with. */
-export function extentOf({ sessions, extras, remaining }: LandReport): 'landed' | 'partly' | 'saved' {
+export function outcomeOf({ sessions, extras, remaining }: LandReport): 'landed' | 'partly' | 'saved' {
   if (!remaining?.sessions && !remaining?.files && !remaining?.state) return 'landed';
   const hasSession = sessions.some(({ status }) => status !== 'pending');
   const hasSetup = extras.some(({ status, needs }) => status !== 'withheld' && needs !== 'none');

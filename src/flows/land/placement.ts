@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
+import { groupBy } from '../../base/collections.ts';
 import { isFolder, realPath } from '../../base/disk.ts';
 import { UsageError } from '../../base/errors.ts';
 import { normaliseRemote, workTreeOf } from '../../base/git.ts';
-import { groupBy } from '../../base/groups.ts';
 import type { Host } from '../../base/host.ts';
 import { type Manifest, type ProjectRoot, projectAt } from '../../bundle/manifest.ts';
 import { joinPath, movePath, PathIndex, tailOf } from '../../rewrite/index.ts';

@@ -96,7 +96,7 @@ export async function stagersFor(staging: Staging): Promise<() => Stager> {
 }
 
 /** Sends each file to the stage, through the filter of the session that the manifest gives it to. It must be closed. */
-export class Stager {
+class Stager {
   readonly #staging: Staging;
   readonly #adapters: Map<string, Adapter>;
   readonly #sessions = new Map<string, OpenSession>();

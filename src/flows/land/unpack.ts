@@ -1,8 +1,8 @@
 import { tmpdir } from 'node:os';
+import { Tally } from '../../base/collections.ts';
 import { freeBytes, requireSpace } from '../../base/disk.ts';
 import { DamagedBundleError } from '../../base/errors.ts';
 import type { Controls } from '../../base/progress.ts';
-import { Tally } from '../../base/tally.ts';
 import type { Manifest, ManifestExtra, ManifestSession } from '../../bundle/manifest.ts';
 import type { Source } from '../../carriers/source.ts';
 import type { Stage } from '../../journal/stage.ts';

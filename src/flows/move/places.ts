@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { entriesOf, isFolder, readText, realPath } from '../../base/disk.ts';
 import { BatonError, UsageError } from '../../base/errors.ts';
-import { type Host, stateDir } from '../../base/host.ts';
+import { type Host, stateDir, typedPath } from '../../base/host.ts';
 import type { Change } from '../../journal/changes.ts';
 import { entryOf } from '../../journal/files.ts';
 import type { Stage } from '../../journal/stage.ts';
@@ -10,7 +10,7 @@ import { isTaken } from '../../journal/steps.ts';
 import { cleanPath, isAbsolutePath, movePath, osOfPath } from '../../rewrite/index.ts';
 import type { Adapter, ProjectMove } from '../../session/adapter.ts';
 import { editText, identityOf, mergeInto } from '../../session/stores/moving.ts';
-import { typedFolder, typedPath } from '../options.ts';
+import { typedFolder } from '../options.ts';
 import { isInside } from '../select.ts';
 
 export interface PlaceOptions {

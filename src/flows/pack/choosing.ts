@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
+import { Tally } from '../../base/collections.ts';
 import { UsageError } from '../../base/errors.ts';
 import type { Host } from '../../base/host.ts';
-import { Tally } from '../../base/tally.ts';
 import type { Contents } from '../../carriers/contents.ts';
 import type { LeftOut } from '../../session/counts.ts';
 import { unreachedFiles } from '../../session/pruning.ts';

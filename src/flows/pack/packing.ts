@@ -1,9 +1,9 @@
 import { adaptersOn } from '../../agents/index.ts';
+import { totalLength } from '../../base/collections.ts';
 import { describeCheckout, workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
 import { BATCH_BYTES, MIB } from '../../base/limits.ts';
 import type { Controls } from '../../base/progress.ts';
-import { totalLength } from '../../base/tally.ts';
 import { isRootPath, type ManifestExtra, type ManifestRoot } from '../../bundle/manifest.ts';
 import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';
 import { type Part, PROBE } from '../../bundle/workers/pack-tasks.ts';

@@ -1,7 +1,7 @@
 import { loadAdapter } from '../../agents/index.ts';
+import { totalLength } from '../../base/collections.ts';
 import { MIB } from '../../base/limits.ts';
 import { Scratch } from '../../base/scratch.ts';
-import { totalLength } from '../../base/tally.ts';
 import type { Part } from '../../bundle/workers/pack-tasks.ts';
 import type { Task } from '../../bundle/workers/pool.ts';
 import { Spool } from '../../bundle/workers/spool.ts';

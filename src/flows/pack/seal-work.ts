@@ -1,4 +1,4 @@
-import { Tally } from '../../base/tally.ts';
+import { Tally } from '../../base/collections.ts';
 import { entryName, workFolder } from '../../bundle/names.ts';
 import type { Part } from '../../bundle/workers/pack-tasks.ts';
 import { toBatches } from '../../jsonl/lines.ts';

@@ -1,7 +1,7 @@
+import { totalLength } from '../../base/collections.ts';
 import { BatonError, errorMessage } from '../../base/errors.ts';
 import { MAX_MANIFEST_BYTES } from '../../base/limits.ts';
 import type { Controls } from '../../base/progress.ts';
-import { totalLength } from '../../base/tally.ts';
 import { VERSION } from '../../base/version.ts';
 import { encodeFrame, OPENING } from '../../bundle/frames.ts';
 import { inventoryOf } from '../../bundle/inventory.ts';

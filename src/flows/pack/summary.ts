@@ -1,6 +1,6 @@
+import { Tally, totalLength } from '../../base/collections.ts';
 import { BatonError } from '../../base/errors.ts';
 import type { Checkout } from '../../base/git.ts';
-import { Tally, totalLength } from '../../base/tally.ts';
 import type { ManifestRoot } from '../../bundle/manifest.ts';
 import { parseEntryName, splitSessionFile } from '../../bundle/names.ts';
 import type { MaskUse } from '../../bundle/workers/pack-tasks.ts';

@@ -2,18 +2,16 @@ import { posix } from 'node:path';
 import { BatonError } from '../../base/errors.ts';
 import { workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
+import { typedPath } from '../../base/host.ts';
 import { plural } from '../../base/text.ts';
 import type { Contents } from '../../carriers/contents.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';
 import { type Survey, surveyWork } from '../../work/survey.ts';
-import { type FlowOptions, hostOf, typedPath } from '../options.ts';
+import { type FlowOptions, hostOf } from '../options.ts';
 import { type Selection, selectSessions } from '../select.ts';
 
 /** The ids of the sessions in each checkout. A repository of dotfiles at the home is no project's. */
-export function checkoutsOf(
-  host: Host,
-  sessions: { session: { id: string; project: string } }[],
-): Map<string, string[]> {
+function checkoutsOf(host: Host, sessions: { session: { id: string; project: string } }[]): Map<string, string[]> {
   const checkouts = new Map<string, string[]>();
   for (const { session } of sessions) {
     const top = workTreeOf(session.project);
@@ -43,7 +41,7 @@ export async function addWork(host: Host, contents: Contents, leaveOut: string[]
 }
 
 /** The checkouts that have work which their remote lacks. One that git cannot read has none to offer. */
-export function surveysOf(host: Host, sessions: Parameters<typeof checkoutsOf>[1]): Survey[] {
+function surveysOf(host: Host, sessions: Parameters<typeof checkoutsOf>[1]): Survey[] {
   return [...checkoutsOf(host, sessions)].flatMap(([top, ids]) => {
     try {
       const survey = surveyWork(host, top, ids);

@@ -1,6 +1,6 @@
+import { totalLength } from '../../base/collections.ts';
 import { MIB } from '../../base/limits.ts';
 import type { Controls } from '../../base/progress.ts';
-import { totalLength } from '../../base/tally.ts';
 import { inBatches } from '../../bundle/workers/spool.ts';
 import { emptyIndex, type PushedFile, type PushedSession } from '../../carriers/git/format.ts';
 import { PushWriter } from '../../carriers/git/frames.ts';

@@ -4,6 +4,7 @@ import * as v from 'valibot';
 import { BatonError, errorMessage, UsageError } from '../../base/errors.ts';
 import { askGit, isSameRemote, runGit, withoutCredentials, workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
+import { typedPath } from '../../base/host.ts';
 import { makeKey, unwrapKey } from '../../carriers/git/cipher.ts';
 import {
   branchOf,
@@ -40,7 +41,7 @@ import {
 } from '../../carriers/git/store.ts';
 import { PRIVATE_FOLDER, removeTree, rename } from '../../journal/files.ts';
 import { ownedName, sweep } from '../../journal/owner.ts';
-import { hostOf, typedFolder, typedPath } from '../options.ts';
+import { hostOf, typedFolder } from '../options.ts';
 import { alone, type SyncOptions } from './open.ts';
 
 export interface SyncInitOptions extends SyncOptions {

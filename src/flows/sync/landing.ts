@@ -1,4 +1,4 @@
-import { groupBy } from '../../base/groups.ts';
+import { groupBy } from '../../base/collections.ts';
 import type { Controls } from '../../base/progress.ts';
 import { Spool } from '../../bundle/workers/spool.ts';
 import { sessionKey, type Version } from '../../carriers/git/history.ts';

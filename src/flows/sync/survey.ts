@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
+import { groupBy } from '../../base/collections.ts';
 import { errorMessage } from '../../base/errors.ts';
-import { groupBy } from '../../base/groups.ts';
 import { Spool } from '../../bundle/workers/spool.ts';
 import { chainOf, pushesOf, sessionKey, type Version } from '../../carriers/git/history.ts';
 import { belongsTo, isMachine, workTreesOf } from '../../carriers/git/project.ts';

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import type { Host } from '../../base/host.ts';
-import { configuredPath } from '../../base/places.ts';
+import { typedPath } from '../../base/host.ts';
 import { isSettings, parseSettings } from '../../base/settings/documents.ts';
 
 /** A file that some set-up needs. `script` is run, and `text` is read in. */
@@ -67,5 +67,5 @@ function importsIn(markdown: string): string[] {
 
 function reference(host: Host, kind: Reference['kind'], written: string, file: string): Reference {
   const plain = written.trim().replace(/^file:\/\//, '');
-  return { kind, written, path: configuredPath(host, plain.replace(HOME, '~'), dirname(file)) };
+  return { kind, written, path: typedPath(host, plain.replace(HOME, '~'), dirname(file)) };
 }

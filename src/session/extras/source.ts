@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { workTreeOf } from '../../base/git.ts';
 import type { Host } from '../../base/host.ts';
-import { namedIn } from '../../base/places.ts';
+import { namedIn } from '../../base/host.ts';
 import { type WholeCopy, wordsOf } from './folders.ts';
 
 /** A file or folder that an agent keeps besides its sessions. The kind decides when it travels and how it merges. */

@@ -1,5 +1,5 @@
 import { dirname, relative, sep } from 'node:path';
-import { groupBy } from '../../base/groups.ts';
+import { groupBy } from '../../base/collections.ts';
 import type { Host } from '../../base/host.ts';
 import type { Adapter } from '../adapter.ts';
 import { IN_PROJECT, OPAQUE, REFERENCED } from './folders.ts';

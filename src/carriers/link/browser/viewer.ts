@@ -45,8 +45,8 @@ class Reader {
 
   async read(file: LinkFile, size: number): Promise<Blob> {
     const key = await crypto.subtle.importKey('raw', await derive(this.#address, file), 'AES-GCM', false, ['decrypt']);
-    const open = async (pieces: Uint8Array[], iv: BufferSource): Promise<ArrayBuffer> =>
-      crypto.subtle.decrypt({ name: 'AES-GCM', iv }, key, await new Blob(pieces as BlobPart[]).arrayBuffer());
+    const open = async (chunks: Uint8Array[], iv: BufferSource): Promise<ArrayBuffer> =>
+      crypto.subtle.decrypt({ name: 'AES-GCM', iv }, key, await new Blob(chunks as BlobPart[]).arrayBuffer());
     const segments: Blob[] = [];
     for await (const segment of openSegments(this.#chunks(file, size), size, open)) segments.push(new Blob([segment]));
     return new Blob(segments);

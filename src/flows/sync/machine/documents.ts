@@ -1,9 +1,9 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { groupBy } from '../../../base/collections.ts';
 import { errorMessage } from '../../../base/errors.ts';
 import { remoteOf, workTreeOf } from '../../../base/git.ts';
-import { groupBy } from '../../../base/groups.ts';
 import type { Host } from '../../../base/host.ts';
 import { encodeFrame } from '../../../bundle/frames.ts';
 import { isRootPath } from '../../../bundle/manifest.ts';

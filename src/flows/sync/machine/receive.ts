@@ -1,5 +1,5 @@
+import { groupBy } from '../../../base/collections.ts';
 import { BatonError, BusyError } from '../../../base/errors.ts';
-import { groupBy } from '../../../base/groups.ts';
 import { plural } from '../../../base/text.ts';
 import { readPushes } from '../../../carriers/git/catalogue.ts';
 import { type Push, sessionKey, type Version } from '../../../carriers/git/history.ts';

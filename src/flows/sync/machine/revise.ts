@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
+import { groupBy } from '../../../base/collections.ts';
 import { unlessMissing } from '../../../base/disk.ts';
-import { groupBy } from '../../../base/groups.ts';
 import type { Host } from '../../../base/host.ts';
 import { sessionKey, type Version } from '../../../carriers/git/history.ts';
 import type { DocumentNote, Seen } from '../../../carriers/git/seen.ts';

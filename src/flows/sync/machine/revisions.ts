@@ -1,4 +1,4 @@
-import { groupBy } from '../../../base/groups.ts';
+import { groupBy } from '../../../base/collections.ts';
 import type { Host } from '../../../base/host.ts';
 import { readPushes } from '../../../carriers/git/catalogue.ts';
 import type { PushedDocument } from '../../../carriers/git/format.ts';

@@ -1,4 +1,4 @@
-import { groupBy } from '../../../base/groups.ts';
+import { groupBy } from '../../../base/collections.ts';
 import { forgottenIn, pushesSince, readPushes } from '../../../carriers/git/catalogue.ts';
 import { hasUnsent, shownRemote, tryPull, UnreachableError, upload } from '../../../carriers/git/exchange.ts';
 import { link, type Push, sessionKey } from '../../../carriers/git/history.ts';
