@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { UsageError } from '../base/errors.ts';
-import type { Host } from '../base/host.ts';
-import { typedPath } from '../base/host.ts';
+import { type Host, typedPath } from '../base/host.ts';
 import type { Adapter, Registration } from '../session/adapter.ts';
 import { cliHomes, desktopHomes } from './antigravity/stores.ts';
 import * as claude from './claude/layout.ts';

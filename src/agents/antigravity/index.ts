@@ -1,6 +1,5 @@
 import { basename, dirname } from 'node:path';
-import type { Host } from '../../base/host.ts';
-import { namedIn } from '../../base/host.ts';
+import { type Host, namedIn } from '../../base/host.ts';
 import type { Adapter, Landing } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';

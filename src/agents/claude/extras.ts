@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { entriesOf, unlessMissing } from '../../base/disk.ts';
 import { workTreeOf } from '../../base/git.ts';
-import type { Host } from '../../base/host.ts';
-import { namedIn } from '../../base/host.ts';
+import { type Host, namedIn } from '../../base/host.ts';
 import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import { readBatches } from '../../jsonl/lines.ts';
 import { mapRecords } from '../../jsonl/records.ts';

@@ -1,6 +1,5 @@
 import { join } from 'node:path';
-import type { Host } from '../../base/host.ts';
-import { dataDirBy } from '../../base/host.ts';
+import { dataDirBy, type Host } from '../../base/host.ts';
 
 // Where GitHub Copilot CLI 1.0.102 keeps things.
 

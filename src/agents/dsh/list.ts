@@ -28,15 +28,15 @@ import {
 } from './layout.ts';
 
 /** A log and what its header says. */
-export interface StoredSession extends LogSession {
+export interface HeadedLog extends LogSession {
   log: Generation;
   /** Of a subagent. */
   parent?: string;
 }
 
-export interface DshSession extends StoredSession {
+export interface DshSession extends HeadedLog {
   /** Its subagents and theirs, which DSH stores as sessions of their own. */
-  subagents: StoredSession[];
+  subagents: HeadedLog[];
 }
 
 /** DSH titles a session during its first turn. */
@@ -44,8 +44,8 @@ const HEAD_EVENTS = 100;
 const TAIL_BYTES = 16 * 1024;
 
 /** Returns undefined for a file that does not open with a header. */
-export function readHeader(log: Generation): StoredSession | undefined {
-  const header = (record: Json): StoredSession | false => {
+export function readHeader(log: Generation): HeadedLog | undefined {
+  const header = (record: Json): HeadedLog | false => {
     const id = record.text('id');
     if (record.text('type') !== 'session' || id === undefined) return false;
     const parent = record.text('origin') === 'subagent' ? (record.text('parentSession') ?? '') : undefined;
@@ -56,7 +56,7 @@ export function readHeader(log: Generation): StoredSession | undefined {
 }
 
 /** Lists subagents too, each by its newest generation. Titles take longer to find, so `listSessions` adds those. */
-export const logs = new LogStore<StoredSession>({
+export const logs = new LogStore<HeadedLog>({
   folders: projectFolders,
   logs: ['*/session*'],
   describer: () => (path) => {
@@ -89,13 +89,13 @@ export function listSessions(host: Host, wanted: (id: string) => boolean, scan =
   });
 }
 
-function descendants(id: string, subagents: StoredSession[]): StoredSession[] {
+function descendants(id: string, subagents: HeadedLog[]): HeadedLog[] {
   const found = new Set(subagents.filter(({ parent }) => parent === id));
   for (const each of found) for (const child of subagents) if (child.parent === each.id) found.add(child);
   return [...found];
 }
 
-export function describe(stored: StoredSession, subagents: StoredSession[] = []): DshSession {
+export function describe(stored: HeadedLog, subagents: HeadedLog[] = []): DshSession {
   const { log } = stored;
   let [events, prompt] = [0, ''];
   const firstTitle = (): string | undefined =>

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { dirname, join } from 'node:path';
-import type { Host } from '../../base/host.ts';
-import { dataDirBy } from '../../base/host.ts';
+import { dataDirBy, type Host } from '../../base/host.ts';
 
 // Where Kimi Code 2.12.0 keeps things.
 

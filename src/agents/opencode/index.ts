@@ -1,6 +1,5 @@
 import { join } from 'node:path';
-import type { Host } from '../../base/host.ts';
-import { namedIn } from '../../base/host.ts';
+import { type Host, namedIn } from '../../base/host.ts';
 import type { Adapter } from '../../session/adapter.ts';
 import type { ExtraSource } from '../../session/extras/source.ts';
 import { reading } from './database.ts';

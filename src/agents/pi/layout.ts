@@ -1,6 +1,5 @@
 import { join } from 'node:path';
-import type { Host } from '../../base/host.ts';
-import { dataDirBy, typedPath } from '../../base/host.ts';
+import { dataDirBy, type Host, typedPath } from '../../base/host.ts';
 import { readSettings, type Settings } from '../../base/settings/documents.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 

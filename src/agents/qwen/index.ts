@@ -1,6 +1,5 @@
 import { join } from 'node:path';
-import type { Host } from '../../base/host.ts';
-import { typedPath } from '../../base/host.ts';
+import { type Host, typedPath } from '../../base/host.ts';
 import { firstRecord } from '../../jsonl/records.ts';
 import { type Arrival, type ArrivalChanges, type LandContext, TRANSCRIPT } from '../../session/adapter.ts';
 import { wholeCopyOf } from '../../session/extras/folders.ts';

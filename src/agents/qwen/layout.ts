@@ -1,6 +1,5 @@
 import { basename, dirname, join } from 'node:path';
-import type { Host } from '../../base/host.ts';
-import { dataDirBy, typedPath } from '../../base/host.ts';
+import { dataDirBy, type Host, typedPath } from '../../base/host.ts';
 import { isSettings, readSettings } from '../../base/settings/documents.ts';
 import { osOfPath } from '../../rewrite/index.ts';
 

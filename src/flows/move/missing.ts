@@ -11,8 +11,7 @@ import { isUnknownProject, type Problem, type ProjectMove } from '../../session/
 import { Drafts } from '../../session/extras/drafts.ts';
 import { Scan } from '../../session/stores/scan.ts';
 import { type FlowOptions, hostOf, typedFolder } from '../options.ts';
-import type { StoredSession } from '../select.ts';
-import { isInside } from '../select.ts';
+import { isInside, type StoredSession } from '../select.ts';
 import { findMoves } from './whereabouts.ts';
 
 export interface MissingProject {

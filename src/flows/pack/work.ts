@@ -1,8 +1,7 @@
 import { posix } from 'node:path';
 import { BatonError } from '../../base/errors.ts';
 import { workTreeOf } from '../../base/git.ts';
-import type { Host } from '../../base/host.ts';
-import { typedPath } from '../../base/host.ts';
+import { type Host, typedPath } from '../../base/host.ts';
 import { plural } from '../../base/text.ts';
 import type { Contents } from '../../carriers/contents.ts';
 import { TRANSCRIPT } from '../../session/adapter.ts';

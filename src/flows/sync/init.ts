@@ -3,8 +3,7 @@ import { join } from 'node:path';
 import * as v from 'valibot';
 import { BatonError, errorMessage, UsageError } from '../../base/errors.ts';
 import { askGit, isSameRemote, runGit, withoutCredentials, workTreeOf } from '../../base/git.ts';
-import type { Host } from '../../base/host.ts';
-import { typedPath } from '../../base/host.ts';
+import { type Host, typedPath } from '../../base/host.ts';
 import { makeKey, unwrapKey } from '../../carriers/git/cipher.ts';
 import {
   branchOf,

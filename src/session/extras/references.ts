@@ -1,6 +1,5 @@
 import { dirname } from 'node:path';
-import type { Host } from '../../base/host.ts';
-import { typedPath } from '../../base/host.ts';
+import { type Host, typedPath } from '../../base/host.ts';
 import { isSettings, parseSettings } from '../../base/settings/documents.ts';
 
 /** A file that some set-up needs. `script` is run, and `text` is read in. */

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { workTreeOf } from '../../base/git.ts';
-import type { Host } from '../../base/host.ts';
-import { namedIn } from '../../base/host.ts';
+import { type Host, namedIn } from '../../base/host.ts';
 import { type WholeCopy, wordsOf } from './folders.ts';
 
 /** A file or folder that an agent keeps besides its sessions. The kind decides when it travels and how it merges. */
