@@ -1,4 +1,4 @@
-import { spawnSync, spawnSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { readText } from '../../base/disk.ts';
@@ -78,7 +78,7 @@ export function missingProgram(host: Host): string | undefined {
 function launcher({ env, home }: Host, program: string): string {
   const places = Object.fromEntries(Object.entries(env).filter(([name]) => PLACES.test(name)));
   return `// Written by "baton sync auto on", and removed by "baton sync auto off".
-import { spawnSync, spawnSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 const [node, baton] = ${JSON.stringify([process.execPath, program])};
 const env = { ...${JSON.stringify({ SSH_AUTH_SOCK: env.SSH_AUTH_SOCK })}, ...process.env, ...${JSON.stringify({ ...places, HOME: home })} };
 const args = [baton, 'sync', '--machine', '--unattended', '--quiet'];
