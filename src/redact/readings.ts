@@ -3,7 +3,7 @@
 
 import { toBytes } from '../base/byte-strings.ts';
 import type { Syntax } from '../jsonl/formats.ts';
-import { matchEnd, tableOf } from './patterns.ts';
+import { anyOf, matchEnd, tableOf } from './patterns.ts';
 
 /** A text that was made from another, and the way back. */
 export interface Rewritten {
@@ -70,10 +70,14 @@ const LOST_MARK = String.raw`(?:\xef\xbf\xbd|${UNIT}fffd){2}`;
 /** A process's environment has a NUL between variables, which ends a value. */
 const BEFORE_VARIABLE = String.raw`(?<separator>\0|${UNIT}0000)(?=[A-Z_]{2}[A-Z\d_]{0,62}=[^=])`;
 
+/** Spares every other byte a try of each pattern. */
+const MAY_START_HIDDEN = String.raw`(?=[\0-\x1f\\\x7f\xc2\xe2\xef])`;
+
 function hiddenPattern(syntax: Syntax, ...more: string[]): RegExp {
   const sequences = [BEFORE_VARIABLE, CONTROL_SEQUENCE, TITLE_OR_LINK, CHARACTER_SET, ...more];
   const characters = [RAW_CONTROL, INVISIBLE, UNIT + HIDDEN_UNIT, LOST_MARK];
-  return new RegExp([...sequences, ...characters, ...(syntax === 'json' ? [LETTER_ESCAPE] : [])].join('|'), 'g');
+  const hidden = anyOf(...sequences, ...characters, ...(syntax === 'json' ? [LETTER_ESCAPE] : []));
+  return new RegExp(MAY_START_HIDDEN + hidden, 'g');
 }
 
 const HIDDEN = { json: hiddenPattern('json'), text: hiddenPattern('text') };
