@@ -48,7 +48,7 @@ export const LINE_END = String.raw`(?=[ \t]{0,40}(?:$|[\r\n]|${ESCAPE}[rn]|\\{0,
 
 const RIGHT_MARGIN = String.raw`(?: {0,8}${BAR}| {1,8}|\\)?`;
 const LEFT_MARGIN = `(?: {0,8}(?:${LINE_NUMBER}|${BAR}|[>#] ))?(?: |${TAB}){0,40}`;
-/** What a terminal, a pager or an editor puts between the pieces of a token that is too long for its line. */
+/** What a terminal, a pager or an editor puts between the chunks of a token that is too long for its line. */
 export const WRAP = RIGHT_MARGIN + NEWLINE + LEFT_MARGIN;
 /** The same in a diff, whose lines start with a mark, and which agents also store as a list of strings. */
 export const WRAP_IN_DIFF = String.raw`(?:${NEWLINE}|\\{0,63}", ?\\{0,63}")[ +-] {0,40}`;

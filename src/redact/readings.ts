@@ -4,6 +4,7 @@
 import { toBytes } from '../base/byte-strings.ts';
 import type { Syntax } from '../jsonl/formats.ts';
 import { anyOf, matchEnd, tableOf } from './patterns.ts';
+import type { Span } from './types.ts';
 
 /** A text that was made from another, and the way back. */
 export interface Rewritten {
@@ -15,8 +16,8 @@ export interface Rewritten {
 }
 
 export interface Reading extends Rewritten {
-  /** The bytes that say `mask` in the place of a stretch of the source. */
-  encode(mask: string, start: number, end: number): Buffer;
+  /** The bytes that say `mask` in the place of a span of the source. */
+  encode(mask: string, span: Span): Buffer;
 }
 
 /** Replaces each match of a global pattern. `origin` is added to every offset in the source. */
@@ -40,7 +41,7 @@ export function rewrite(
     let low = 0;
     for (let step = 1 << Math.log2(shifts.length); step > 0; step >>= 1) {
       const shift = shifts[low + step];
-      // What was removed just after a stretch is no part of it.
+      // What was removed just after a span is no part of it.
       if (shift && shift.at + Number(isEnd && shift.length === 0) <= offset) low += step;
     }
     return origin + shifts[low].source + offset - shifts[low].at;
@@ -97,26 +98,26 @@ const SIGN_STARTS = Object.entries({
   '\xef': tableOf(/\xbb/),
 });
 
-/** The stretches that hold something hidden: single records of JSON, or else all the text. */
-function stretchesOf(text: string, syntax: Syntax): Iterable<[start: number, end: number]> {
+/** The spans that hold something hidden: single records of JSON, or else all the text. */
+function spansWithHidden(text: string, syntax: Syntax): Span[] {
   // A `.json` file need not be JSON, and then holds raw control bytes too.
   if (syntax === 'text' || text.includes('\0') || text.includes('\x1b'))
-    return ANY_SIGN.test(text) ? [[0, text.length]] : [];
-  const records = new Map<number, number>();
+    return ANY_SIGN.test(text) ? [{ start: 0, end: text.length }] : [];
+  const records = new Map<number, Span>();
   for (const [first, canFollow] of SIGN_STARTS) {
     for (let at = text.indexOf(first); at >= 0; at = text.indexOf(first, at + 1)) {
       if (canFollow[text.charCodeAt(at + 1)] === 0 || matchEnd(SIGN, text, at) < 0) continue;
       const end = text.indexOf('\n', at) + 1 || text.length;
-      records.set(text.lastIndexOf('\n', at) + 1, end);
+      records.set(end, { start: text.lastIndexOf('\n', at) + 1, end });
       at = end - 1;
     }
   }
-  return records;
+  return [...records.values()];
 }
 
 function* withoutHidden(text: string, syntax: Syntax): Generator<Rewritten> {
   const lineBreak = syntax === 'json' ? '\\n' : '\n';
-  for (const [start, end] of stretchesOf(text, syntax)) {
+  for (const { start, end } of spansWithHidden(text, syntax)) {
     const source = text.slice(start, end);
     // The letter after a lone escape byte may end a sequence, or be the secret's next one.
     for (const patterns of HAS_SHORT_SEQUENCE.test(source) ? [HIDDEN, HIDDEN_OR_SHORT] : [HIDDEN]) {
@@ -157,7 +158,7 @@ export function* readingsOf(text: string, syntax: Syntax): Generator<Reading> {
   const order = byteOrderOf(text);
   if (order) return yield* utf16Readings(text, syntax, order);
   // UTF-16 that was appended to other text stays in step if its mask has the NULs too.
-  const encode = (mask: string, start: number, end: number): Buffer =>
+  const encode = (mask: string, { start, end }: Span): Buffer =>
     Buffer.from(/^(?:[^\0]\0){2}/.test(text.slice(start, end)) ? [...mask].join('\0') : mask);
   for (const plain of withoutHidden(text, syntax)) yield { ...plain, encode };
 }

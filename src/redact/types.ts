@@ -1,3 +1,9 @@
+/** A start and an end in some text. */
+export interface Span {
+  start: number;
+  end: number;
+}
+
 /** A secret, or a part of one, exactly as it stands in the input. Both strings hold one character for each byte. */
 export interface Literal {
   /** What must come first for the text to count, and stays. Empty if the text is a secret anywhere. */
@@ -40,9 +46,7 @@ export interface MaskTable {
 }
 
 /** Where in the input a mask goes. */
-export interface MaskPlace {
-  start: number;
-  end: number;
+export interface MaskPlace extends Span {
   n: number;
   kind: string;
   /** In the input's own encoding. */

@@ -75,7 +75,7 @@ export function isMixed(value: string): boolean {
   return /\p{L}/u.test(value) && /[\d!@#$%^&*+=?~]/.test(value);
 }
 
-/** Code is full of these, whether or not a test also takes a stretch of one for a key. */
+/** Code is full of these, whether or not a test also takes a part of one for a key. */
 const ALPHABETS = '01234567890123456789012345678901234567890123456789abcdefghijklmnopqrstuvwxyz0123456789';
 
 /** Whether a value cannot be taken for ordinary text, and so can be masked where it stands without a context. */

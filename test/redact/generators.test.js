@@ -42,7 +42,7 @@ test.each([
   expect(redact(text, 'json')).toBe(text);
 });
 
-test('finds the result where a piece would end after the call', () => {
+test('finds the result where a batch would end after the call', () => {
   const secret = fill('{h:64}');
   const text = linesOf([{ text: ' '.repeat(65_500) }, ...CALLS.claude('call_1', 'openssl rand -hex 32', secret)]);
   expect(redact(text, 'json')).not.toContain(secret);

@@ -26,7 +26,7 @@ test('a name in a column of passwords is masked only there', () => {
   );
 });
 
-test('a key that is a stretch of the alphabet is masked only where it was found', () => {
+test('a key that is a part of the alphabet is masked only where it was found', () => {
   expect(redact('AES_KEY="0123456789abcdef"\ndigits = "0123456789abcdef"')).toBe(
     'AES_KEY="[REDACTED:api-key#1]"\ndigits = "0123456789abcdef"',
   );

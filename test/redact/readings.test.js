@@ -88,9 +88,9 @@ test.each(['\n', '\r\n', '\n    ', ' │\n│ ', '\n    12\t', '\n+', '\\\n'])(
     const cuts = [own, long].flatMap((value) =>
       [...value].slice(1).map((_, at) => [value.slice(0, at + 1), value.slice(at + 1)]),
     );
-    for (const pieces of [...cuts, [long.slice(0, 54), long.slice(54, 70), long.slice(70)], long.match(/.{1,32}/g)]) {
-      const masked = redactNested(`see ${pieces.join(gap)} here`, 1, options);
-      expect(blanked(masked)).toBe(`see ${pieces.map(() => '■').join(gap)} here`);
+    for (const chunks of [...cuts, [long.slice(0, 54), long.slice(54, 70), long.slice(70)], long.match(/.{1,32}/g)]) {
+      const masked = redactNested(`see ${chunks.join(gap)} here`, 1, options);
+      expect(blanked(masked)).toBe(`see ${chunks.map(() => '■').join(gap)} here`);
     }
   },
 );

@@ -45,7 +45,7 @@ test('names the vendor where the context would only say token', () => {
   expect(findings).toMatchObject([{ kind: 'github-token', offset: 8 }]);
 });
 
-test('finds a token at every offset, across blocks and pieces', () => {
+test('finds a token at every offset, across blocks and batches', () => {
   const token = fill('hf_{a:34}');
   for (const offset of [0, 1, 2, 3, 8189, 8190, 8191, 8192, 8193]) {
     expect(scan(' '.repeat(offset) + token).findings).toMatchObject([{ offset, value: token }]);

@@ -26,7 +26,7 @@ export function fill(template, seed = 0) {
   });
 }
 
-/** Runs both passes over one piece of text. */
+/** Runs both passes over one text. */
 export function redact(text, syntax = 'text', options = {}) {
   const bytes = Buffer.from(text);
   const secrets = new Secrets(options);

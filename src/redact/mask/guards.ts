@@ -1,8 +1,7 @@
 import { backslashesBefore } from '../../base/byte-strings.ts';
 import { anyOf, anyWord, either, MEDIA, matchAt, matchEnd, sticky } from '../patterns.ts';
-import type { Finding, Secret } from '../types.ts';
+import type { Finding, Secret, Span } from '../types.ts';
 import { isRandom, isUnmistakable, RECORD_ID, UUID } from '../values.ts';
-import type { Range } from './spellings.ts';
 import { JsonCursor, type JsonString, type Role } from './structure.ts';
 
 const ID_KEY = /^(?:id|uuids?)$|(?:Id|ID|_id|Uuid|UUID|_uuid|Hash)s?$/;
@@ -74,7 +73,7 @@ export const byOffset = (a: Finding, b: Finding): number => a.offset - b.offset;
 
 const BASE64_BEFORE = /(?<=([A-Za-z\d+/]{127}[+/]))[A-Za-z\d]/y;
 
-/** Drops what only looks like a secret: a stretch of an image, of a signature or of other base64. */
+/** Drops what only looks like a secret: a part of an image, of a signature or of other base64. */
 export function withoutBase64Noise(findings: Finding[], text: string, isJson: boolean): Finding[] {
   const isSuspect = ({ value }: Finding): boolean => /^[A-Za-z\d+/=]+$/.test(value);
   if (!findings.some(isSuspect)) return findings;
@@ -91,42 +90,44 @@ export function withoutBase64Noise(findings: Finding[], text: string, isJson: bo
 const INSIDE_CODE_UNIT = /(?<=\\(u[\da-fA-F]{0,3}))/y;
 
 /**
- * Fits a range to whole JSON escapes. One that starts inside an escape, like `name` in `\name`, matched by chance and
+ * Fits a span to whole JSON escapes. One that starts inside an escape, like `name` in `\name`, matched by chance and
  * gives undefined, unless it is sure to be the secret: then the escape goes with it.
  */
-export function fitToEscapes(text: string, [start, end]: Range, isSure: boolean): Range | undefined {
+export function fitToEscapes(text: string, { start, end }: Span, isSure: boolean): Span | undefined {
   const partial = matchAt(INSIDE_CODE_UNIT, text, start)?.[1].length ?? 0;
   const escapes = backslashesBefore(text, start);
   const inEscape = partial ? backslashesBefore(text, start - partial) % 2 : escapes % 2 && /\w/.test(text[start]);
-  if (inEscape) return isSure ? fitToEscapes(text, [start - partial - 1, end], false) : undefined;
+  if (inEscape) return isSure ? fitToEscapes(text, { start: start - partial - 1, end }, false) : undefined;
   const from = /["\\/]/.test(text[start]) ? start - escapes : start;
   const to = backslashesBefore(text, end) % 2 ? end + (text[end] === '\\' ? 1 : -1) : end;
-  return from < to ? [from, to] : undefined;
+  return from < to ? { start: from, end: to } : undefined;
 }
 
 const MEMBER_VALUE = /(?<=(\\{0,63}") ?: ?(-?[\d.]{0,24}))[\d.]{1,24}(?= ?[,}\r\n]|\\+[rn])/y;
 
-/** If the range lies in a number that is a JSON member's value: the whole number, and the quote to put around its mask. */
-export function numberAround(text: string, [start, end]: Range): { range: Range; quote: string } | undefined {
+/** If the span lies in a number that is a JSON member's value: the whole number, and the quote to put around its mask. */
+export function numberAround(text: string, { start, end }: Span): { span: Span; quote: string } | undefined {
   const match = matchAt(MEMBER_VALUE, text, start);
   if (!match || start + match[0].length < end) return undefined;
-  return { range: [start - match[2].length, start + match[0].length], quote: match[1] };
+  return { span: { start: start - match[2].length, end: start + match[0].length }, quote: match[1] };
 }
 
 const BARE_NUMBER = /(?<=(?:^|[\s,:[])(-?[\d.]{0,40}))[\d.]{1,40}(?=$|[\s,}\]])/y;
 
-/** If the range lies in a number outside any string: the whole number. */
-export function bareNumberAround(text: string, [start, end]: Range): Range | undefined {
+/** If the span lies in a number outside any string: the whole number. */
+export function bareNumberAround(text: string, { start, end }: Span): Span | undefined {
   const match = matchAt(BARE_NUMBER, text, start);
-  return match && start + match[0].length >= end ? [start - match[1].length, start + match[0].length] : undefined;
+  return match && start + match[0].length >= end
+    ? { start: start - match[1].length, end: start + match[0].length }
+    : undefined;
 }
 
 const DATA_URL = /(?<=data:(?!text)[\w.+\\/;=-]{1,80});base64,[A-Za-z\d+/=]*(?:\\+\/[A-Za-z\d+/=]*){0,100000}/y;
 
-export function* findDataUrls(text: string): Generator<Range> {
+export function* findDataUrls(text: string): Generator<Span> {
   for (let at = text.indexOf(';base64,'); at >= 0; at = text.indexOf(';base64,', at + 1)) {
     const end = matchEnd(DATA_URL, text, at);
-    // The payload as a whole may be a wrapped secret, so the range leaves out its first character.
-    if (end > 0) yield [at + ';base64,'.length + 1, end];
+    // The payload as a whole may be a wrapped secret, so the span leaves out its first character.
+    if (end > 0) yield { start: at + ';base64,'.length + 1, end };
   }
 }

@@ -1,10 +1,10 @@
 import type { Scratch } from '../../base/scratch.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
+import { batchesOf } from '../batches.ts';
 import { findMasks, formatMask } from '../masks.ts';
 import { matchEnd } from '../patterns.ts';
-import { piecesOf } from '../pieces.ts';
 import { type Reading, readingsOf } from '../readings.ts';
-import type { Masked, MaskPlace, MaskTable, Passed, Reason, Secret } from '../types.ts';
+import type { Masked, MaskPlace, MaskTable, Passed, Reason, Secret, Span } from '../types.ts';
 import {
   bareNumberAround,
   findDataUrls,
@@ -21,10 +21,9 @@ import {
   exactly,
   foldCase,
   fragmentsOf,
-  type Range,
   type Spelling,
   spellingsOf,
-  type UsedStretches,
+  type UsedChunks,
   wrappedSpellings,
 } from './spellings.ts';
 import { JsonCursor } from './structure.ts';
@@ -38,7 +37,7 @@ interface Target extends Spelling {
 }
 
 interface Edit {
-  range: Range;
+  span: Span;
   target: Target;
   /** Goes around the mask where it replaces a JSON number. */
   quote?: string;
@@ -62,11 +61,11 @@ const WORD_GOES_ON = /(?<=\w)\w/y;
 const LINE_BREAK = /(?:\r|\\+r)?(?:\n|\\+n)/y;
 
 /** Member by member, because an object that is made by spreading takes several times the memory. */
-function targetOf({ bytes, locate, pieces }: Spelling, secret: Secret, isSure: boolean, inContext = false): Target {
-  return { bytes, locate, pieces, secret, inContext, isSure };
+function targetOf({ bytes, locate, lines }: Spelling, secret: Secret, isSure: boolean, inContext = false): Target {
+  return { bytes, locate, lines, secret, inContext, isSure };
 }
 
-function targetsOf(secret: Secret, used: UsedStretches): Target[] {
+function targetsOf(secret: Secret, used: UsedChunks): Target[] {
   const { value, anywhere, literals } = secret;
   const spellings = anywhere ? spellingsOf(value, used) : [];
   if (anywhere && value.length >= SHORTEST_IN_BASE64) {
@@ -93,7 +92,7 @@ function foldedTargetsOf(secret: Secret): Target[] {
   return spellings.map(({ bytes, locate }) => targetOf({ bytes: fold(bytes), locate }, secret, isSure));
 }
 
-const byPlace = (a: Edit, b: Edit): number => a.range[0] - b.range[0] || b.range[1] - a.range[1];
+const byPlace = (a: Edit, b: Edit): number => a.span.start - b.span.start || b.span.end - a.span.end;
 const lettersOf = (text: string): string => text.toLowerCase().replace(/[^a-z\d]/g, '');
 
 /** A root with either separator and as a folder name, without the drive, which shells spell in many ways. */
@@ -104,15 +103,15 @@ function rootSpellings(root: string): Spelling[] {
   return [...new Set(forms.flatMap((form) => [form, form.toLowerCase()]))].flatMap((form) => spellingsOf(form));
 }
 
-/** Drops the edits that lie wholly inside one of the ranges, or else those that touch one at all. Edits are in order. */
-function outside(edits: Edit[], ranges: Range[], drop: 'inside' | 'touching', onDrop?: (edit: Edit) => void): Edit[] {
-  ranges.sort((a, b) => a[0] - b[0]);
+/** Drops the edits that lie wholly inside one of the spans, or else those that touch one at all. Edits are in order. */
+function outside(edits: Edit[], spans: Span[], drop: 'inside' | 'touching', onDrop?: (edit: Edit) => void): Edit[] {
+  spans.sort((a, b) => a.start - b.start);
   let next = 0;
   let reach = 0;
   return edits.filter((edit) => {
-    const [start, end] = edit.range;
-    for (; next < ranges.length && ranges[next][0] <= start; next++) reach = Math.max(reach, ranges[next][1]);
-    const stays = drop === 'inside' ? end > reach : start >= reach && end <= (ranges[next]?.[0] ?? end);
+    const { start, end } = edit.span;
+    for (; next < spans.length && spans[next].start <= start; next++) reach = Math.max(reach, spans[next].end);
+    const stays = drop === 'inside' ? end > reach : start >= reach && end <= (spans[next]?.start ?? end);
     if (!stays) onDrop?.(edit);
     return stays;
   });
@@ -123,26 +122,26 @@ function fitToJson(text: string, edits: Edit[], pass: Pass): Edit[] {
 
   function inString(edit: Edit): Edit | Reason | undefined {
     const { target } = edit;
-    const string = cursor.stringAt(edit.range[0]);
-    const range = string && fitToEscapes(text, edit.range, target.isSure);
-    if (!range || range[1] > string.end) return undefined;
-    const whole = range[0] === string.start && /^=*$/.test(text.slice(range[1], Math.min(string.end, range[1] + 3)));
+    const string = cursor.stringAt(edit.span.start);
+    const span = string && fitToEscapes(text, edit.span, target.isSure);
+    if (!span || span.end > string.end) return undefined;
+    const whole = span.start === string.start && /^=*$/.test(text.slice(span.end, Math.min(string.end, span.end + 3)));
     const verdict = verdictIn(roleIn(text, string), target.secret, target.isSure, whole);
     if (verdict !== 'mask') return verdict;
-    const number = numberAround(text, edit.range);
-    return number?.quote.startsWith('\\') ? { ...number, target } : { range, target };
+    const number = numberAround(text, edit.span);
+    return number?.quote.startsWith('\\') ? { ...number, target } : { span, target };
   }
 
   function elsewhere(edit: Edit): Edit | Reason {
     const { target } = edit;
-    const [start, end] = edit.range;
-    const range = cursor.stringAt(start) ? undefined : bareNumberAround(text, edit.range);
-    if (range) {
-      const isWhole = range[0] === start && range[1] === end;
+    const { start, end } = edit.span;
+    const span = cursor.stringAt(start) ? undefined : bareNumberAround(text, edit.span);
+    if (span) {
+      const isWhole = span.start === start && span.end === end;
       const { inPayload } = cursor.zone;
-      if (target.inContext || (inPayload && (isWhole || target.isSure))) return { range, target, quote: '"' };
+      if (target.inContext || (inPayload && (isWhole || target.isSure))) return { span, target, quote: '"' };
       const isNamed = isWhole && end - start >= SHORTEST_NUMBER && !POSITION_KEY.test(cursor.key);
-      if (target.isSure || isNamed) return { range, target, quote: '"', isOwnNumber: true };
+      if (target.isSure || isNamed) return { span, target, quote: '"', isOwnNumber: true };
     }
     if (!cursor.isJson) return edit;
     return target.isSure ? 'stuck' : 'format';
@@ -161,13 +160,13 @@ function merge(text: string, edits: Edit[], pass: Pass): Edit[] {
   const merged: Edit[] = [];
   for (const edit of edits) {
     const last = merged.at(-1);
-    const [start, end] = edit.range;
+    const { start, end } = edit.span;
     const nextLine = (previous: Edit): boolean =>
       previous.target.secret.kind === 'private-key' &&
       edit.target.secret.kind === 'private-key' &&
-      matchEnd(LINE_BREAK, text, previous.range[1]) === start;
-    if (last && (start < last.range[1] || nextLine(last))) {
-      last.range = [Math.min(last.range[0], start), Math.max(last.range[1], end)];
+      matchEnd(LINE_BREAK, text, previous.span.end) === start;
+    if (last && (start < last.span.end || nextLine(last))) {
+      last.span = { start: Math.min(last.span.start, start), end: Math.max(last.span.end, end) };
       if (last.target.secret !== edit.target.secret) pass(edit, 'covered');
     } else merged.push(edit);
   }
@@ -175,24 +174,24 @@ function merge(text: string, edits: Edit[], pass: Pass): Edit[] {
 }
 
 /** Where the roots stand. Every record names one, so they are looked for only if a secret could be part of one. */
-function createRootFinder(roots: string[]): (bytes: Buffer, text: string, edits: Edit[]) => Range[] {
+function createRootFinder(roots: string[]): (bytes: Buffer, text: string, edits: Edit[]) => Span[] {
   const letters = roots.map(lettersOf).join(' ');
   const couldBeInRoot = new Map<Secret, boolean>();
   let search: Search<Spelling> | undefined;
   return (bytes, text, edits) => {
-    const ranges: Range[] = [];
+    const spans: Span[] = [];
     const needed = edits.some(({ target: { secret } }) => {
       if (!couldBeInRoot.has(secret)) couldBeInRoot.set(secret, letters.includes(lettersOf(secret.value)));
       return couldBeInRoot.get(secret);
     });
-    if (!needed) return ranges;
+    if (!needed) return spans;
     search ??= createNeedleSearch(roots.flatMap(rootSpellings));
     search(bytes, (root, at) => {
-      const range = root.locate(text, at);
-      if (range) ranges.push(range);
-      return range?.[1];
+      const span = root.locate(text, at);
+      if (span) spans.push(span);
+      return span?.end;
     });
-    return ranges;
+    return spans;
   };
 }
 
@@ -201,10 +200,10 @@ function hitsOf(search: Search<Target>, bytes: Buffer): Edit[] {
   const found: Edit[] = [];
   search(bytes, (target, at) => {
     text ||= bytes.toString('latin1');
-    for (const piece of target.pieces?.(text, at) ?? []) found.push({ range: piece, target });
-    const range = target.locate(text, at);
-    if (range && !(target.inContext && matchEnd(WORD_GOES_ON, text, range[1]) > 0)) found.push({ range, target });
-    return range?.[1];
+    for (const span of target.lines?.(text, at) ?? []) found.push({ span, target });
+    const span = target.locate(text, at);
+    if (span && !(target.inContext && matchEnd(WORD_GOES_ON, text, span.end) > 0)) found.push({ span, target });
+    return span?.end;
   });
   return found;
 }
@@ -217,7 +216,7 @@ const hitFinders = new WeakMap<MaskTable['secrets'], HitFinder>();
 function hitFinderFor(secrets: MaskTable['secrets']): HitFinder {
   const made = hitFinders.get(secrets);
   if (made) return made;
-  const used: UsedStretches = new Set();
+  const used: UsedChunks = new Set();
   const findTargets = createNeedleSearch(secrets.flatMap((secret) => targetsOf(secret, used)));
   const folded = secrets.filter(({ origin }) => origin === 'chosen').flatMap(foldedTargetsOf);
   const findFolded = folded.length > 0 ? createNeedleSearch(folded) : undefined;
@@ -252,14 +251,17 @@ export function createMasker(
     if (found.length === 0) return found;
     found.sort(byPlace);
     const text = bytes.toString('latin1');
-    const masks = [...findMasks(bytes)].map(({ start, end }): Range => [start, end]);
+    const masks = findMasks(bytes);
     const tokens = (isNeutral ? [...text.matchAll(PATH_TOKEN)] : []).map(
-      ({ 0: token, index }): Range => [index, index + token.length],
+      ({ 0: token, index }): Span => ({ start: index, end: index + token.length }),
     );
     let edits = outside(found, [...masks, ...tokens], 'touching');
     edits = outside(edits, findRoots(bytes, text, edits), 'inside', (edit) => pass(edit, 'root'));
-    edits = outside(edits, syntax === 'opaque' ? [[0, text.length]] : [...findDataUrls(text)], 'inside', (edit) =>
-      pass(edit, edit.target.isSure ? 'stuck' : 'format'),
+    edits = outside(
+      edits,
+      syntax === 'opaque' ? [{ start: 0, end: text.length }] : [...findDataUrls(text)],
+      'inside',
+      (edit) => pass(edit, edit.target.isSure ? 'stuck' : 'format'),
     );
     return merge(text, syntax === 'json' ? fitToJson(text, edits, pass) : edits, pass);
   }
@@ -270,7 +272,11 @@ export function createMasker(
     const text = bytes.toString('latin1');
     const hidden = [...readingsOf(text, syntax)].flatMap((reading) =>
       editsOf(Buffer.from(reading.text, 'latin1'), syntax, pass).map(
-        (edit): Edit => ({ ...edit, reading, range: [reading.startOf(edit.range[0]), reading.endOf(edit.range[1])] }),
+        (edit): Edit => ({
+          ...edit,
+          reading,
+          span: { start: reading.startOf(edit.span.start), end: reading.endOf(edit.span.end) },
+        }),
       ),
     );
     return hidden.length > 0 ? merge(text, [...edits, ...hidden].sort(byPlace), pass) : edits;
@@ -284,15 +290,15 @@ export function createMasker(
     };
     const output: Buffer[] = [];
     let copied = 0;
-    for (const { piece, offset } of piecesOf(bytes, syntax === 'json' ? 'json' : 'text')) {
-      for (const { range, target, quote = '', isOwnNumber, reading } of editsInAllReadings(piece, syntax, pass)) {
+    for (const { batch, offset } of batchesOf(bytes, syntax === 'json' ? 'json' : 'text')) {
+      for (const { span, target, quote = '', isOwnNumber, reading } of editsInAllReadings(batch, syntax, pass)) {
         const { secret } = target;
         const mask = isSession && isOwnNumber ? '0' : quote + formatMask(secret.kind, secret.n) + quote;
-        const encoded = reading?.encode(mask, ...range) ?? Buffer.from(mask);
-        output.push(bytes.subarray(copied, offset + range[0]), encoded);
-        onMask?.({ start: offset + range[0], end: offset + range[1], n: secret.n, kind: secret.kind, mask: encoded });
+        const encoded = reading?.encode(mask, span) ?? Buffer.from(mask);
+        output.push(bytes.subarray(copied, offset + span.start), encoded);
+        onMask?.({ start: offset + span.start, end: offset + span.end, n: secret.n, kind: secret.kind, mask: encoded });
         counts.set(secret, (counts.get(secret) ?? 0) + 1);
-        copied = offset + range[1];
+        copied = offset + span.end;
       }
     }
     output.push(bytes.subarray(copied));

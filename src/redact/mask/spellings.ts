@@ -1,16 +1,15 @@
 import { toBytes } from '../../base/byte-strings.ts';
 import { matchAt, WRAP, WRAP_IN_DIFF } from '../patterns.ts';
 import { rewrite } from '../readings.ts';
+import type { Span } from '../types.ts';
 import { isRandom } from '../values.ts';
 import type { Needle } from './needles.ts';
 
-export type Range = [start: number, end: number];
-
-/** A piece of a value that can be searched for, and the way from a hit to the whole value. */
+/** A chunk of a value that can be searched for, and the way from a hit to the whole value. */
 export interface Spelling extends Needle {
-  locate(text: string, at: number): Range | undefined;
-  /** For a value that is spread over lines, each piece of which gets a mask. */
-  pieces?(text: string, at: number): Range[];
+  locate(text: string, at: number): Span | undefined;
+  /** For a value that is spread over lines, each of which gets a mask. */
+  lines?(text: string, at: number): Span[];
 }
 
 /** No encoder in common use changes these characters. */
@@ -53,43 +52,44 @@ function patternOf(text: string): string {
   });
 }
 
-/** The stretches that already stand for a value. If many values shared one, each hit would have to try them all. */
-export type UsedStretches = Set<string>;
+/** The chunks that already stand for a value. If many values shared one, each hit would have to try them all. */
+export type UsedChunks = Set<string>;
 
-/** Returns false if another value has the stretch already. */
-const claim = (used: UsedStretches, stretch: string): boolean => !used.has(stretch) && !!used.add(stretch);
+/** Returns false if another value has the chunk already. */
+const claim = (used: UsedChunks, chunk: string): boolean => !used.has(chunk) && !!used.add(chunk);
 
 /** One function serves them all, since a password with punctuation has dozens of spellings. */
-function locateWhole(this: Needle, _: string, at: number): Range {
-  return [at, at + this.bytes.length];
+function locateWhole(this: Needle, _: string, at: number): Span {
+  return { start: at, end: at + this.bytes.length };
 }
 
 export function exactly(text: string, before = ''): Spelling {
   if (!before) return { bytes: text, locate: locateWhole };
   const bytes = before + text;
-  return { bytes, locate: (_, at) => [at + before.length, at + bytes.length] };
+  return { bytes, locate: (_, at) => ({ start: at + before.length, end: at + bytes.length }) };
 }
 
-/** Searches for a stretch that every encoding leaves alone, then reads outwards in whatever encoding is there. */
+/** Searches for a chunk that every encoding leaves alone, then reads outwards in whatever encoding is there. */
 function anchored(value: string, anchor: string, index: number): Spelling {
   let pattern: RegExp | undefined;
   const plain = /["\\\P{ASCII}]/u.test(value) || !/^[\w.-]/.test(value) ? undefined : value;
   return {
     bytes: anchor,
-    locate(text, at): Range | undefined {
-      if (plain && at >= index && text.startsWith(plain, at - index)) return [at - index, at - index + plain.length];
+    locate(text, at): Span | undefined {
+      if (plain && at >= index && text.startsWith(plain, at - index))
+        return { start: at - index, end: at - index + plain.length };
       pattern ??= new RegExp(`(?<=(${patternOf(value.slice(0, index))}))${patternOf(value.slice(index))}`, 'y');
       const match = matchAt(pattern, text, at);
-      return match ? [at - match[1].length, at + match[0].length] : undefined;
+      return match ? { start: at - match[1].length, end: at + match[0].length } : undefined;
     },
   };
 }
 
 /**
  * Titles and long outputs are cut anywhere, so either end of a long token counts, for as far as it agrees.
- * Where another value starts or ends alike, a stretch further in stands for this one.
+ * Where another value starts or ends alike, a chunk further in stands for this one.
  */
-export function fragmentsOf(value: string, used: UsedStretches): Spelling[] {
+export function fragmentsOf(value: string, used: UsedChunks): Spelling[] {
   if (value.length < SHORTEST_CUT || /[^!-~]|["\\]/.test(value)) return [];
   const tail = value.length - FRAGMENT;
   const inwards = [0, 8, 16, 32, 64, 128].filter((depth) => depth <= tail);
@@ -102,12 +102,12 @@ export function fragmentsOf(value: string, used: UsedStretches): Spelling[] {
     .flatMap((offsets) => offsets.find(isOwn) ?? [])
     .map((offset) => ({
       bytes: value.slice(offset, offset + FRAGMENT),
-      locate(text, at): Range {
+      locate(text, at): Span {
         const origin = at - offset;
         let [first, last] = [offset, offset + FRAGMENT];
         while (first > 0 && text[origin + first - 1] === value[first - 1]) first--;
         while (last < value.length && text[origin + last] === value[last]) last++;
-        return [origin + first, origin + last];
+        return { start: origin + first, end: origin + last };
       },
     }));
 }
@@ -119,17 +119,17 @@ const ORDINARY_START = /^(?:[A-Z]?[a-z]+|[A-Z_]+|\d+|eyJ.*)$/;
 const CUT = /\\*"|\.{3}|\xe2\x80\xa6|$/y;
 
 /** An agent's title or preview may end inside a token. There, much less of its start counts than `fragmentsOf` needs. */
-export function cutStartOf(value: string, used: UsedStretches): Spelling[] {
+export function cutStartOf(value: string, used: UsedChunks): Spelling[] {
   const offset = VENDOR_PREFIX.exec(value)?.[0].length ?? 0;
   const bytes = value.slice(offset, offset + SHORTEST_START);
   if (!isRandom(value.slice(offset), SHORTEST_START + 4) || /[^!-~]|["\\]|:\/\//.test(value)) return [];
   if (ORDINARY_START.test(bytes) || !claim(used, `…${bytes}`)) return [];
-  function locate(text: string, at: number): Range | undefined {
+  function locate(text: string, at: number): Span | undefined {
     const origin = at - offset;
     let length = 0;
     while (length < value.length && text[origin + length] === value[length]) length++;
     const isCut = length > offset && length < value.length && matchAt(CUT, text, origin + length);
-    return isCut ? [origin, origin + length] : undefined;
+    return isCut ? { start: origin, end: origin + length } : undefined;
   }
   return [{ bytes, locate }];
 }
@@ -141,7 +141,7 @@ const escapeUnits = (text: string, which: RegExp, upper = false): string =>
     return `\\u${upper ? digits.toUpperCase() : digits}`;
   });
 
-/** For a value with no stretch to search for: what the common encoders make of it, under up to five layers of JSON. */
+/** For a value with no chunk to search for: what the common encoders make of it, under up to five layers of JSON. */
 function encodings(value: string): string[] {
   const json = escapeJson(value);
   const url = toBytes(value).replace(/[^\w.~-]/g, (byte) => `%${hex(byte.charCodeAt(0), 2).toUpperCase()}`);
@@ -168,7 +168,7 @@ function encodings(value: string): string[] {
 }
 
 /** What to search for so as to find a value in every spelling. */
-export function spellingsOf(value: string, used: UsedStretches = new Set()): Spelling[] {
+export function spellingsOf(value: string, used: UsedChunks = new Set()): Spelling[] {
   let longest = { anchor: '', index: 0 };
   for (const { 0: anchor, index } of value.matchAll(STABLE_RUN)) {
     if (anchor.length >= longest.anchor.length) longest = { anchor, index };
@@ -185,8 +185,8 @@ const LONGEST_ANCHOR = 16;
 const WRAPS = [new RegExp(WRAP, 'g'), new RegExp(WRAP_IN_DIFF, 'g')];
 const MARGINS = 256;
 
-/** Joins the lines around a hit at `at` for the value's character `index`, and returns the pieces that agree with it. */
-function piecesAround(text: string, at: number, value: string, index: number, wrap: RegExp): Range[] {
+/** Joins the lines around a hit at `at` for the value's character `index`, and returns the spans that agree with it. */
+function linesAround(text: string, at: number, value: string, index: number, wrap: RegExp): Span[] {
   const from = Math.max(0, at - 3 * index - MARGINS);
   const before = rewrite(text.slice(from, at), wrap, () => '', from);
   const after = rewrite(text.slice(at, at + 3 * (value.length - index) + MARGINS), wrap, () => '', at);
@@ -198,27 +198,27 @@ function piecesAround(text: string, at: number, value: string, index: number, wr
   for (let on = 0; index + on < value.length && after.text[on] === value[index + on]; on++)
     places.push(after.startOf(on));
   if (places.length < Math.min(value.length, SHORTEST_CUT)) return [];
-  const pieces: Range[] = [];
+  const lines: Span[] = [];
   for (const place of places) {
-    const last = pieces.at(-1);
-    if (last?.[1] === place) last[1]++;
-    else pieces.push([place, place + 1]);
+    const last = lines.at(-1);
+    if (last?.end === place) last.end++;
+    else lines.push({ start: place, end: place + 1 });
   }
-  return pieces;
+  return lines;
 }
 
-/** Finds a token that is wrapped over lines. Of two stretches side by side, a line break leaves one whole. */
-export function wrappedSpellings(value: string, used: UsedStretches): Spelling[] {
+/** Finds a token that is wrapped over lines. Of two chunks side by side, a line break leaves one whole. */
+export function wrappedSpellings(value: string, used: UsedChunks): Spelling[] {
   if (value.length < SHORTEST_TOKEN || /[^!-~]|["\\]/.test(value) || !isRandom(value, 0)) return [];
   const width = Math.min(LONGEST_ANCHOR, value.length >> 1);
   return [0, width, value.length - 2 * width, value.length - width].flatMap((index): Spelling[] => {
     const bytes = value.slice(index, index + width);
     if (!claim(used, `\n${bytes}`)) return [];
-    const pieces = (text: string, at: number): Range[] => {
+    const lines = (text: string, at: number): Span[] => {
       if (at >= index && text.startsWith(value, at - index)) return [];
-      return WRAPS.map((wrap) => piecesAround(text, at, value, index, wrap)).find(({ length }) => length > 1) ?? [];
+      return WRAPS.map((wrap) => linesAround(text, at, value, index, wrap)).find(({ length }) => length > 1) ?? [];
     };
-    return [{ bytes, locate: () => undefined, pieces }];
+    return [{ bytes, locate: () => undefined, lines }];
   });
 }
 

@@ -49,7 +49,7 @@ function readName(text: string, at: number, end: number): Name | undefined {
   return credential && { start, end, text: name, credential };
 }
 
-/** Whether a stretch has a digit, many capitals or a long row of small letters, as a generated value would. */
+/** Whether a span has a digit, many capitals or a long row of small letters, as a generated value would. */
 function hasNoise(bytes: Buffer, start: number, end: number): boolean {
   let capitals = 0;
   let small = 0;

@@ -3,9 +3,10 @@
 import { backslashesBefore } from '../../base/byte-strings.ts';
 import type { Strength } from '../names.ts';
 import { BAR, ESCAPE, LINE_NUMBER, matchAt, matchEnd, NEWLINE, QUOTE, sticky, TAB } from '../patterns.ts';
+import type { Span } from '../types.ts';
 import { isSecret } from './judge.ts';
 import { type Value, valueBetween } from './read-value.ts';
-import { LONGEST, type Page, type Span } from './rule.ts';
+import { LONGEST, type Page } from './rule.ts';
 
 const MOST_COLUMNS = 100;
 const LONGEST_HEADER = 2000;

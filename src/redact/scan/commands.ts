@@ -1,6 +1,7 @@
 // The places in a command line, and in what it prints, where only a secret can stand.
+
+import { ANY_GENERATOR, GENERATORS } from '../batches.ts';
 import { BLANK, LINE_END, matchAt, matchEnd, NEWLINE, QUOTE, SPACE, sticky, WORD_START } from '../patterns.ts';
-import { ANY_GENERATOR, GENERATORS } from '../pieces.ts';
 import { isGenerated } from './judge.ts';
 import { anyPassword, generated, notAnId, phrases, unusual } from './phrases.ts';
 import type { Rule } from './rule.ts';

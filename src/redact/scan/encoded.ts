@@ -18,7 +18,7 @@ import {
 import { rewrite } from '../readings.ts';
 import { isUnmistakable } from '../values.ts';
 import { joinLines, readLines, runEnd } from './private-keys.ts';
-import { LONGEST, type Page, type Rule, type Span } from './rule.ts';
+import { LONGEST, type Page, type Rule, type SecretSpan } from './rule.ts';
 
 const MASK = sticky(MASK_PATTERN.source);
 
@@ -75,7 +75,7 @@ const ENCODED_CHAR = anyOf(/%([\da-fA-F]{2})/, String.raw`${ESCAPE}u00([2-7][\da
 const ONE_ENCODED = sticky(ENCODED_CHAR);
 const ALL_ENCODED = new RegExp(ENCODED_CHAR, 'g');
 const LOOK_BACK = 512;
-/** Decoding takes many times the memory of its input, so a longer line is read in stretches that overlap. */
+/** Decoding takes many times the memory of its input, so a longer line is read in chunks that overlap. */
 const LONGEST_LINE = 1 << 20;
 
 function decodeChar([, percent, unit, hex, decimal, entity]: RegExpExecArray): string {
@@ -101,7 +101,7 @@ const escapedLines: Rule = {
     while (end < Math.min(text.length, at + LONGEST_LINE) && !endsLine(page, end)) end++;
 
     const { text: decoded, startOf: place } = rewrite(text.slice(start, end), ALL_ENCODED, decodeChar, start);
-    const placed = (span: Span): Span => ({
+    const placed = (span: SecretSpan): SecretSpan => ({
       start: place(span.start),
       end: place(span.end),
       context: span.context === undefined ? undefined : place(span.context),

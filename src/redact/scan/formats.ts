@@ -2,7 +2,7 @@
 
 import { ESCAPE, matchAt, matchEnd, NEWLINE, SLASH, sticky, tableOf, WORD_START, WRAP } from '../patterns.ts';
 import { isHarmless, isPlaceholder, isRandom, isSlug, isWords } from '../values.ts';
-import { justBefore, LONGEST, type Rule, type Sighting, type Span } from './rule.ts';
+import { justBefore, LONGEST, type Rule, type SecretSpan, type Sighting } from './rule.ts';
 import { FORMATS, type Format } from './vendors.ts';
 
 const NARROWEST_TERMINAL = 40;
@@ -10,8 +10,8 @@ const WIDEST_TERMINAL = 400;
 const SHORTEST_ALONE = 16;
 const CONTEXT = 8;
 /** A name before `=` or `:` starts a setting of its own. */
-const NEXT_PIECE = sticky(
-  String.raw`${WRAP}(?<piece>[\w+/-](?:[\w+/.-]{0,${WIDEST_TERMINAL}}[\w+/-])?={0,2})(?=$|[\s"'\x60,;)}&]|\.\s|${ESCAPE}[nr"])(?! ?[=:])`,
+const NEXT_CHUNK = sticky(
+  String.raw`${WRAP}(?<chunk>[\w+/-](?:[\w+/.-]{0,${WIDEST_TERMINAL}}[\w+/-])?={0,2})(?=$|[\s"'\x60,;)}&]|\.\s|${ESCAPE}[nr"])(?! ?[=:])`,
 );
 const LINE_BEFORE = sticky(`(?<=(?:^|${NEWLINE})(?<line>(?:(?!${NEWLINE})[^]){0,${WIDEST_TERMINAL}}))`);
 const CLOSING_QUOTE = sticky(`(?:${ESCAPE})?["']`);
@@ -21,41 +21,41 @@ function widthAt(text: string, at: number): number {
   return matchAt(LINE_BEFORE, text, at)?.groups?.line.length ?? WIDEST_TERMINAL;
 }
 
-/** Whether a piece is written as the token so far is. A commit hash below a key is the next command's output. */
-function continues(token: string, piece: string): boolean {
+/** Whether a chunk is written as the token so far is. A commit hash below a key is the next command's output. */
+function continues(token: string, chunk: string): boolean {
   const isHex = (text: string): boolean => /^[\da-f-]+$/i.test(text);
-  if (isHex(token.slice(-12)) || (isHex(piece) && piece.length > 6)) return isHex(token.slice(-12)) && isHex(piece);
-  return !/^[A-Z]?[a-z]+$|^[A-Z_]+$|^[\d.-]+$/.test(piece) && !isWords(piece) && !isHarmless(piece);
+  if (isHex(token.slice(-12)) || (isHex(chunk) && chunk.length > 6)) return isHex(token.slice(-12)) && isHex(chunk);
+  return !/^[A-Z]?[a-z]+$|^[A-Z_]+$|^[\d.-]+$/.test(chunk) && !isWords(chunk) && !isHarmless(chunk);
 }
 
-/** The pieces that a terminal put on the lines below the start of a token. */
-function laterPieces(text: string, first: Span, limit = text.length): Span[] {
-  const pieces: Span[] = [];
-  let match = matchAt(NEXT_PIECE, text, first.end);
+/** The chunks that a terminal put on the lines below the start of a token. */
+function laterChunks(text: string, first: SecretSpan, limit = text.length): SecretSpan[] {
+  const chunks: SecretSpan[] = [];
+  let match = matchAt(NEXT_CHUNK, text, first.end);
   const width = match ? widthAt(text, first.end) : 0;
   const token = text.slice(first.start, first.end);
-  if (width < NARROWEST_TERMINAL || token.endsWith('=')) return pieces;
+  if (width < NARROWEST_TERMINAL || token.endsWith('=')) return chunks;
   for (let last = first; match?.groups && last.end - first.start < LONGEST; ) {
-    const { piece } = match.groups;
+    const { chunk } = match.groups;
     const end = last.end + match[0].length;
     // In a list of keys, each line starts as the one before.
-    const isNextKey = piece.length >= token.length - 2 && piece.startsWith(token.slice(0, 3));
+    const isNextKey = chunk.length >= token.length - 2 && chunk.startsWith(token.slice(0, 3));
     const endsString = /["']/.test(text[first.start - 1] ?? '') && matchEnd(CLOSING_QUOTE, text, end) > 0;
-    const belongs = endsString || (piece.length > 3 && continues(token, piece));
-    if (!belongs || isNextKey || end > limit || piece.length > width) break;
-    const context = piece.length < SHORTEST_ALONE ? last.end - Math.min(CONTEXT, last.end - last.start) : undefined;
-    last = { start: end - piece.length, end, context };
-    pieces.push(last);
-    match = piece.endsWith('=') ? null : matchAt(NEXT_PIECE, text, end);
+    const belongs = endsString || (chunk.length > 3 && continues(token, chunk));
+    if (!belongs || isNextKey || end > limit || chunk.length > width) break;
+    const context = chunk.length < SHORTEST_ALONE ? last.end - Math.min(CONTEXT, last.end - last.start) : undefined;
+    last = { start: end - chunk.length, end, context };
+    chunks.push(last);
+    match = chunk.endsWith('=') ? null : matchAt(NEXT_CHUNK, text, end);
   }
-  return pieces;
+  return chunks;
 }
 
-/** Extends the sighting of a generated token that stops at the end of a line over the pieces below, up to the next one. */
-export function withLaterPieces(text: string, sighting: Sighting, next: Sighting | undefined): Sighting {
+/** Extends the sighting of a generated token that stops at the end of a line over the chunks below, up to the next one. */
+export function withLaterChunks(text: string, sighting: Sighting, next: Sighting | undefined): Sighting {
   const { start, end } = sighting;
   if (sighting.lines || end - start < 12) return sighting;
-  const later = laterPieces(text, sighting, next?.start);
+  const later = laterChunks(text, sighting, next?.start);
   const first = text.slice(start, end);
   if (later.length === 0 || !/^[\w+/.-]+$/.test(first) || isWords(first.slice(-24))) return sighting;
   const lines = [{ start, end }, ...later];
@@ -93,8 +93,8 @@ function isShortWord(text: string, at: number): boolean {
 }
 
 /** A token whose first line holds too little of it to show its format. */
-function wrappedToken(text: string, first: Span, format: RegExp): Omit<Sighting, 'kind'> | undefined {
-  const later = laterPieces(text, first);
+function wrappedToken(text: string, first: SecretSpan, format: RegExp): Omit<Sighting, 'kind'> | undefined {
+  const later = laterChunks(text, first);
   if (later.length === 0) return undefined;
   const lines = [{ ...first, context: justBefore(first) }, ...later];
   const value = lines.map(({ start, end }) => text.slice(start, end)).join('');

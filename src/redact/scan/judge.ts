@@ -106,7 +106,7 @@ export function isGenerated(value: string, minLength: number): boolean {
 /** `summer24`, `p@ss`, `s3cret`, `mysecret` */
 const AS_PEOPLE_CHOOSE = /\d\d|[!@#$%^&*].|[A-Za-z]\d[a-z]|^(?:[Ss]uper|[Mm]y|[Vv]ery|[Tt]op)/;
 const AS_A_SENTENCE = /^\p{Lu}|[.:?]$|^ | $/u;
-const RANDOM_STRETCH = /\d[A-Za-z]|[a-z][A-Z]{2}/;
+const AS_IF_RANDOM = /\d[A-Za-z]|[a-z][A-Z]{2}/;
 /** People end a password with a digit, but forms also number their password fields. */
 const ENDS_IN_DIGIT = /^(?!(?:[a-z]+_)?password[12]$)\S+[a-z]\d$/;
 const FOREIGN_WORDS_OR_SELECTOR = /^[\P{ASCII} ]+$|^[#.][a-z-]+$/u;
@@ -118,7 +118,7 @@ function speaksOfSecret({ value, quoted }: Value, binding: Binding): boolean {
   if (!value.includes(' ')) {
     const isLiteral = quoted || (binding !== 'adjacent' && /^[A-Z]/.test(value));
     if (AS_PEOPLE_CHOOSE.test(value) || (isLiteral && ENDS_IN_DIGIT.test(value))) return false;
-  } else if ((AS_A_SENTENCE.test(value) || CREDENTIAL_WORD.test(value)) && !RANDOM_STRETCH.test(value)) return true;
+  } else if ((AS_A_SENTENCE.test(value) || CREDENTIAL_WORD.test(value)) && !AS_IF_RANDOM.test(value)) return true;
   return (
     FOREIGN_WORDS_OR_SELECTOR.test(value) || (CREDENTIAL_WORD.test(value) && isWords(value) && COMPOUND.test(value))
   );

@@ -90,7 +90,7 @@ export const VALUE_FIRST = sticky(
 export const JOINED = sticky(
   String.raw`(?:KEY|TOKEN|SECRET(?:key)?|(?<=[A-Z])key|(?:key|token|secret)(?![-_][\da-f-]{24}))[-_]([A-Za-z\d-]{24,512})(?![\w.])`,
 );
-/** Any short stretch of the same string, and then a quoted or assigned value that is plainly generated. */
+/** Any short span of the same string, and then a quoted or assigned value that is plainly generated. */
 export const NEARBY = sticky(String.raw`(${SAME_STRING}{1,48}?(?:["']|[=:>] ))${MIXED_CASE_AHEAD}(?=[\w+/-]{28})`);
 /** The rest of a sentence that announces a value, which stands alone on a line below. */
 export const ANNOUNCED = sticky(String.raw`( [^\n"\\]{1,60}):${NEWLINE}{1,2}${GAP}(?=[\w+/=-]{16,256}${LINE_END})`);

@@ -1,10 +1,11 @@
 // What could pass for a secret, but is none.
 import { type CredentialName, isPasswordInOtherLanguage, type Strength } from '../names.ts';
 import { anyOf, BLANK, either, matchEnd, NEWLINE, QUOTE } from '../patterns.ts';
+import type { Span } from '../types.ts';
 import { isWords, oddness } from '../values.ts';
 import { type Binding, HASH_OR_ID } from './judge.ts';
 import type { Value } from './read-value.ts';
-import type { Sighting, Span } from './rule.ts';
+import type { Sighting } from './rule.ts';
 
 export interface Name extends Span {
   text: string;

@@ -2,7 +2,7 @@
 
 import { ESCAPE, matchAt, matchEnd, sticky, WORD_START } from '../patterns.ts';
 import { isWords } from '../values.ts';
-import type { Page, Rule, Span } from './rule.ts';
+import type { Page, Rule, SecretSpan } from './rule.ts';
 
 const CHAR = String.raw`(?:[A-Za-z\d+/]|${ESCAPE}/)`;
 /** What can stand between two lines of a block: line numbers, file names, diff marks, quotes and PEM headers. */
@@ -33,7 +33,7 @@ export function runEnd(text: string, start: number): number {
 }
 
 /** A leading `+` belongs to the data, unless the first line shows that this is a diff. */
-function lineStart(text: string, start: number, first?: Span): number {
+function lineStart(text: string, start: number, first?: SecretSpan): number {
   if (!first || '+- '.includes(text[first.start - 1])) return start;
   let at = start;
   while (text[at - 1] === '+') at--;
@@ -41,8 +41,8 @@ function lineStart(text: string, start: number, first?: Span): number {
 }
 
 /** The lines of base64 that follow an offset, however they are numbered, quoted or indented. */
-export function readLines(text: string, from: number, accepts = isEncoded): Span[] {
-  const lines: Span[] = [];
+export function readLines(text: string, from: number, accepts = isEncoded): SecretSpan[] {
+  const lines: SecretSpan[] = [];
   let at = from;
   for (let match = matchAt(NEXT_LINE, text, at); match && accepts(match[1]); match = matchAt(NEXT_LINE, text, at)) {
     at += match[0].length;
@@ -61,7 +61,7 @@ export function readLines(text: string, from: number, accepts = isEncoded): Span
   return lines;
 }
 
-export function joinLines(text: string, lines: Span[]): string {
+export function joinLines(text: string, lines: SecretSpan[]): string {
   return lines.map(({ start, end }) => text.slice(start, end).replaceAll('\\', '')).join('');
 }
 
@@ -75,7 +75,7 @@ const BODY = sticky(
 const LONGEST_KEY = 8192;
 const NEAR_END = 80;
 
-function report(page: Page, lines: Span[]): number {
+function report(page: Page, lines: SecretSpan[]): number {
   const last = lines.at(-1);
   if (!last) return 0;
   const value = joinLines(page.text, lines);

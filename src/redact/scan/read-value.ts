@@ -1,11 +1,10 @@
 import { fromBytes } from '../../base/byte-strings.ts';
 import { anyOf, matchAt, matchEnd, resolveEscapes, sticky } from '../patterns.ts';
+import type { Span } from '../types.ts';
 import { LONGEST, type Page } from './rule.ts';
 
 /** What a rule has read and may take for a secret. */
-export interface Value {
-  start: number;
-  end: number;
+export interface Value extends Span {
   /** With its escapes resolved. */
   value: string;
   quoted: boolean;

@@ -1,19 +1,18 @@
 import type { Syntax } from '../../jsonl/formats.ts';
+import type { Span } from '../types.ts';
 
-/** A stretch of a page that holds a secret, or one line of it. */
-export interface Span {
-  start: number;
-  end: number;
+/** A span that holds a secret, or one line of it. */
+export interface SecretSpan extends Span {
   /** Where the words that mark it as a secret begin. Absent if its format does. */
   context?: number;
 }
 
-export interface Sighting extends Span {
+export interface Sighting extends SecretSpan {
   kind: string;
-  /** Given where it is not simply the stretch with its escapes resolved. */
+  /** Given where it is not simply the span with its escapes resolved. */
   value?: string;
   /** For a secret that is spread over lines, each of which is masked by itself. */
-  lines?: Span[];
+  lines?: SecretSpan[];
   /** Set where the evidence is too weak to mask the value in other places too. */
   isDoubtful?: boolean;
 }

@@ -1,9 +1,9 @@
 import { fromBytes } from '../../base/byte-strings.ts';
 import { tidyIfHuge } from '../../base/scratch.ts';
 import type { Syntax } from '../../jsonl/formats.ts';
+import { batchesOf } from '../batches.ts';
 import { byOffset, withoutBase64Noise } from '../mask/guards.ts';
 import { resolveEscapes } from '../patterns.ts';
-import { piecesOf } from '../pieces.ts';
 import { readingsOf } from '../readings.ts';
 import type { Finding, Literal, Scan } from '../types.ts';
 import { isUnmistakable, isWords } from '../values.ts';
@@ -11,13 +11,13 @@ import { assignments } from './assignments.ts';
 import { commandRules } from './commands.ts';
 import { type CustomPattern, compilePatterns } from './custom.ts';
 import { encodedRules, opaqueRules } from './encoded.ts';
-import { formatRules, withLaterPieces } from './formats.ts';
+import { formatRules, withLaterChunks } from './formats.ts';
 import { listRules } from './lists.ts';
 import { isHarmlessPart } from './look-alikes.ts';
 import { noteRules } from './notes.ts';
 import { phraseRules } from './phrases.ts';
 import { privateKeyRules } from './private-keys.ts';
-import { createRuleRunner, type Page, type Sighting, type Span } from './rule.ts';
+import { createRuleRunner, type Page, type SecretSpan, type Sighting } from './rule.ts';
 import { urlRules } from './secret-urls.ts';
 
 export interface ScannerOptions {
@@ -69,7 +69,7 @@ function toFinding(bytes: Buffer, sighting: Sighting): Finding {
   const { kind, start, end, context, lines } = sighting;
   // Slices of the page's text would keep all of it alive.
   const copy = (from: number, to: number): string => bytes.toString('latin1', from, to);
-  const literal = (span: Span): Literal => ({
+  const literal = (span: SecretSpan): Literal => ({
     before: copy(span.context ?? span.start, span.start),
     text: copy(span.start, span.end),
   });
@@ -82,7 +82,7 @@ function toFinding(bytes: Buffer, sighting: Sighting): Finding {
 
 function findingsOf({ bytes, text, sightings }: Page): Finding[] {
   return outermost(sightings.filter((sighting) => !isHarmlessPart(text, sighting))).map((sighting, index, all) =>
-    toFinding(bytes, withLaterPieces(text, sighting, all[index + 1])),
+    toFinding(bytes, withLaterChunks(text, sighting, all[index + 1])),
   );
 }
 
@@ -105,9 +105,9 @@ export function createScanner(options: ScannerOptions = {}): (bytes: Buffer, syn
     const custom = findCustom(bytes, syntax);
     const findings = custom.length > 0 ? withoutBase64Noise(custom, bytes.toString('latin1'), isJson) : [];
     let highestMask = 0;
-    for (const { piece, offset } of piecesOf(bytes, syntax)) {
-      tidyIfHuge(piece.length);
-      const page = readPage(piece, syntax);
+    for (const { batch, offset } of batchesOf(bytes, syntax)) {
+      tidyIfHuge(batch.length);
+      const page = readPage(batch, syntax);
       highestMask = Math.max(highestMask, page.highestMask);
       const found = findingsOf(page);
       const asWritten = new Map(found.map((finding) => [finding.offset, finding]));

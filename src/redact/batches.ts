@@ -6,19 +6,19 @@ export const GENERATORS =
 export const ANY_GENERATOR = new RegExp(GENERATORS.replaceAll('(', '\\('), 'g');
 
 /** A string this small stays in the processor's cache and costs the allocator next to nothing. */
-const PIECE_BYTES = 64 * 1024;
+const BATCH_BYTES = 64 * 1024;
 /** A call's record ends within so many bytes of its command. */
 const CALL_BYTES = 2048;
 
 /** Cuts JSON Lines between records, but not between a generator's call and its result. Other input stays whole. */
-export function* piecesOf(bytes: Buffer, syntax: Syntax): Generator<{ piece: Buffer; offset: number }> {
+export function* batchesOf(bytes: Buffer, syntax: Syntax): Generator<{ batch: Buffer; offset: number }> {
   const followsGenerator = (end: number): boolean =>
     bytes.toString('latin1', end - CALL_BYTES, end).search(ANY_GENERATOR) >= 0;
   for (let offset = 0; offset < bytes.length; ) {
-    let end = syntax === 'json' ? bytes.indexOf(0x0a, offset + PIECE_BYTES) + 1 : 0;
-    while (end > 0 && followsGenerator(end)) end = bytes.indexOf(0x0a, end + PIECE_BYTES / 4) + 1;
+    let end = syntax === 'json' ? bytes.indexOf(0x0a, offset + BATCH_BYTES) + 1 : 0;
+    while (end > 0 && followsGenerator(end)) end = bytes.indexOf(0x0a, end + BATCH_BYTES / 4) + 1;
     if (end === 0 || bytes[end] !== '{'.charCodeAt(0)) end = bytes.length;
-    yield { piece: bytes.subarray(offset, end), offset };
+    yield { batch: bytes.subarray(offset, end), offset };
     offset = end;
   }
 }
