@@ -75,6 +75,13 @@ export function isMixed(value: string): boolean {
   return /\p{L}/u.test(value) && /[\d!@#$%^&*+=?~]/.test(value);
 }
 
+const COMMON_CHOICE = /^[A-Za-z][A-Za-z_]{1,24}(?:[@#!]\d{2,6}|123\d{0,6})[!@#$]?$|^[A-Z][A-Za-z]{3,24}\d{2,6}[!@#$]$/;
+
+/** Whether a value is a word with `123`, or with a sign and a number, as the passwords of seeded accounts are. */
+export function isCommonChoice(value: string): boolean {
+  return COMMON_CHOICE.test(value) && !/^(?:abc|xyz|foo|bar)\d/i.test(value) && !isPlaceholder(value);
+}
+
 /** Code is full of these, whether or not a test also takes a part of one for a key. */
 const ALPHABETS = '01234567890123456789012345678901234567890123456789abcdefghijklmnopqrstuvwxyz0123456789';
 
@@ -157,7 +164,7 @@ export function isJumbled(value: string): boolean {
 /** Whether a value names a secret that is kept elsewhere: a variable, a template slot or a vault address. */
 export function isReference(value: string): boolean {
   if (OPENS_SLOT.test(value) && !isScrambled(value)) return true;
-  return REFERENCE.test(value) || (VARIABLE.test(value) && isWords(value) && !/\d[a-z]/.test(value));
+  return REFERENCE.test(value) || (VARIABLE.test(value) && isWords(value) && !/\d[a-z]|^.[A-Z][a-z]+\d{3}/.test(value));
 }
 
 /** What follows one of these is a place, whatever signs and spaces it holds. */

@@ -31,3 +31,9 @@ test('a key that is a part of the alphabet is masked only where it was found', (
     'AES_KEY="[REDACTED:api-key#1]"\ndigits = "0123456789abcdef"',
   );
 });
+
+test('a host that a note gives as if it were a password is masked only there', () => {
+  expect(redact('login with kim:portal-v2.acme.dev\nping portal-v2.acme.dev')).toBe(
+    'login with kim:[REDACTED:password#1]\nping portal-v2.acme.dev',
+  );
+});

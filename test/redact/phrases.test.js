@@ -8,6 +8,7 @@ import { fill } from './support.js';
 /** Each phrase takes a secret of at least one of these shapes. */
 const SECRETS = [
   ...['Tq7{a:9}', '{a:32}', '0x{h:64}', '{d:6}'].map((template) => fill(template)),
+  'mypass123',
   [...Buffer.from(fill('{h:32}'), 'hex')].join(', '),
   'apple river stone cloud tiger lemon piano ocean maple eagle candy north',
 ];

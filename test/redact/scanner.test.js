@@ -168,3 +168,21 @@ test.each(['\n', '\r\n'])('finishes a command that is continued over many lines 
   const text = `mysql${` \\${lineBreak}`.repeat(60)} app`;
   for (const depth of DEPTHS) expect(redactNested(text, depth)).toBe(text);
 });
+
+describe('a message of the user that is one word', () => {
+  const messages = (text) =>
+    [text, [{ type: 'text', text }], [{ type: 'input_text', text: `${text}\n` }]].map((content) =>
+      JSON.stringify({ role: 'user', content }),
+    );
+
+  test.each(['Tq7{a:29}', 'Otter@{d:4}'])('is masked if it is like %s', (template) => {
+    for (const message of messages(fill(template))) expect(redact(message, 'json')).not.toContain(fill(template));
+  });
+
+  test.each(['{h:40}', '{uuid}', 'continue', 'useOAuth2CallbackHandler', 'src/Page2/Index.tsx', 'toolu_01{a:22}'])(
+    'stays if it is like %s',
+    (template) => {
+      for (const message of messages(fill(template))) expect(redact(message, 'json')).toBe(message);
+    },
+  );
+});

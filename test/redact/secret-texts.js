@@ -1,5 +1,24 @@
 /** Exactly the text between « and » must be masked. */
 export const SECRET_TEXTS = [
+  // What agents and their users say about accounts
+  '- **Пароль**: `«Tq7{a:9}»`\n- **Mot de passe** : `«Winter{d:4}!»`\n- **密码：** «Tq8{a:9}»',
+  'id :- kim   password :- «otter{d:3}»',
+  '«!Otter{d:4}» is sudo password, and use «otter{d:3}» as password for the db',
+  'password: "«@Summer{d:3}»"\nDB_PASSWORD=«!Summer{d:4}»',
+  'my user is root and pass is «otter{d:3}»',
+  'Password everywhere: `«otter123»`',
+  'Open /login with `clerk` / `«clerk123»`, or `kim@acme.io` / `«km123»`',
+  '三个账号的密码都用 `«otter123»`',
+  'Signed in as kim@acme.io / «123321» just now',
+  'npm run add-user kim «ClerkPass123» Kim',
+  // Browser tools
+  "getByRole('textbox', { name: 'Your password' }).fill('«otter{d:3}»')",
+  '{"element":"Password input","ref":"e7","text":"«otter{d:3}»"}',
+  '{"name":"Password","type":"textbox","ref":"e7","value":"«otter{d:3}»"}',
+  // Commands as an agent's screen shows them
+  'Bash(openssl rand -hex 24)\n  ⎿  «{h:48}»',
+  'curl -H "Authorization: Bearer «shop-v2-local»" -H "X-API-Key:\n    «local-secret-for-the-shop»" db',
+  'postgres://app:${DB_PASSWORD:-«shop_dev»}@db/${DB_NAME:-shop}',
   // Seeds, fixtures and logins in code
   "'password' => Hash::make('«Winter{d:4}!»'), SET password = crypt('«Tq7{a:9}»', gen_salt('bf'))",
   'passwordEncoder.encode("«Winter{d:4}!»") db.auth("admin", "«Tq7{a:9}»")',
@@ -368,6 +387,13 @@ export const SECRET_TEXTS = [
 ];
 
 export const HARMLESS_TEXTS = [
+  'default-auth=mysql_native_password',
+  'MAPS_API_KEY_2=maps-api-key-2',
+  'Use `sha256` / `sha512`, `es2020` / `es2022` or `main` / `abc123`',
+  'curl -H "Authorization: Bearer token123" -H "X-API-Key: your-secret-here" db',
+  '{"element":"Password input","ref":"e7","text":"wrong"}',
+  'expect(hash).toBe("hashedPassword123"); see docs/pass123.md',
+  '**密码**: **至少8位**, **Пароль:** `bcrypt(12)`',
   // Minified code
   'exports.ENV_SECRET=ENV_SECRET;exports.ENV_PORT=ENV_PORT;E[E.BAD_PASSWD=27]="BAD_PASSWD"',
   'key;credential=null;#pending=null;x?credentials=!0:noRefresh=!0;continue}',

@@ -1,6 +1,6 @@
 import { type CredentialName, classifyName, NAME_TRIGGERS } from '../names.ts';
 import { anyOf, anyWord, either, LINE_END, LINE_START, matchAt, matchEnd, sticky, tableOf } from '../patterns.ts';
-import { isEverydayText, isHarmless, isJumbled, isScrambled, oddness } from '../values.ts';
+import { isCommonChoice, isEverydayText, isHarmless, isJumbled, isScrambled, oddness } from '../values.ts';
 import { columnValues } from './columns.ts';
 import { type Binding, HASH_OR_ID, isGenerated, isSecret } from './judge.ts';
 import * as links from './links.ts';
@@ -148,7 +148,9 @@ function linkedValue(page: Page, name: Name): Value | undefined {
     if (start < 0) continue;
     const below = binding === 'assigned' ? matchEnd(links.NEXT_LINE, text, start) : -1;
     if (below >= 0) return valueBelow(page, name, below, /[|>]/.test(text[start]));
-    const found = readValue(page, start, text[name.end] === '=' && /[?&#]/.test(text.charAt(name.start - 1)));
+    let found = readValue(page, start, text[name.end] === '=' && /[?&#]/.test(text.charAt(name.start - 1)));
+    const brace = pattern === links.DEFAULT_OF_VARIABLE ? text.slice(start, found.end).search(/(?<!\{.*)\}/) : -1;
+    if (brace > 0 && !found.quoted) found = valueBetween(text, start, start + brace);
     if (!isSecretOf(page, name, found, binding)) return undefined;
     // ODBC quotes a value with braces.
     return !found.quoted && /^\{.+\}$/.test(found.value) ? valueBetween(text, found.start + 1, found.end - 1) : found;
@@ -171,6 +173,7 @@ function valueInSentence(page: Page, name: Name): Value | undefined {
   if (OTHER_SUBJECT.test(words)) return undefined;
   const found = readValue(page, name.end + match[0].length);
   if (pointer === '' && HASH_OR_ID.test(found.value)) return undefined;
+  if (name.credential.strength === 'password' && pointer !== '' && isCommonChoice(found.value)) return found;
   if (pointer === '' || !SAME_SUBJECT.test(words)) return isSecret(found, 'hint', 'adjacent') ? found : undefined;
   return isSecretOf(page, name, found, found.quoted && name.text.length > 4 ? 'assigned' : 'adjacent')
     ? found

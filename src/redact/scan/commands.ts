@@ -2,8 +2,9 @@
 
 import { ANY_GENERATOR, GENERATORS } from '../batches.ts';
 import { BLANK, LINE_END, matchAt, matchEnd, NEWLINE, QUOTE, SPACE, sticky, WORD_START } from '../patterns.ts';
-import { isGenerated } from './judge.ts';
-import { anyPassword, generated, notAnId, phrases, unusual } from './phrases.ts';
+import { isHarmless } from '../values.ts';
+import { isGenerated, MOCK_TOKEN } from './judge.ts';
+import { anyPassword, generated, notAnId, phrases, type Test, unusual } from './phrases.ts';
 import type { Rule } from './rule.ts';
 
 /** What separates a command's arguments, in a shell and in a JSON list. */
@@ -34,6 +35,14 @@ const HTPASSWD_OPTIONS = String.raw`-(?:[a-zA-Z]{0,3}n[a-zA-Z]{0,3}(?<=b[a-zA-Z]
 const PASSWORD_OPTION = `(?<=[ "'](?:-[a-z-]{0,24})?)(?<!-ask|-no)-?(?:pass(?:word|wd|phrase)?|storepass|keypass)`;
 /** A help text names the option's argument in capitals or as `arg`, and prose goes on after it. */
 const ARGUMENT_AHEAD = String.raw`(?=[^\s"'\\]{3,64}(?: -|${LINE_END}))(?![A-Z_]{4,}\b|(?:arg|val)\b|[a-z]+\.)`;
+
+const HEADER_OPTION = `(?<=(?:-H|--header) ${QUOTE}[A-Za-z-]{0,24})`;
+/** A header's value is sent as it stands, so it is a credential even if it reads as words. */
+const isSent: Test = ({ value }) =>
+  /^[\w.~+/=-]{6,256}$/.test(value) &&
+  /\d|.-secret|secret-./.test(value) &&
+  !isHarmless(value) &&
+  !MOCK_TOKEN.test(value);
 
 const COMMANDS = [
   phrases(
@@ -141,6 +150,11 @@ const COMMANDS = [
     ['password', 'secret', 'token', 'key'].map((word) => `${word}\n|${word}\\`).join('|'),
     String.raw`[A-Za-z]{3,8}(?=${NEWLINE})(?<=${SHOWS_SECRET})${NEWLINE}([^\s"'\\]{8,256})${LINE_END}`,
   ]),
+  phrases('token', isSent, [
+    'curl -H "X-API-Key: …"',
+    'api-key:|apikey:|authorization:',
+    String.raw`${HEADER_OPTION}(?:[Aa][Pp][Ii]-?[Kk]ey:|Authorization: (?:Bearer|Basic))${BLANK}([^\s"'\\]{1,256})${QUOTE}`,
+  ]),
   phrases('token', generated, ['vault login …', 'login ', '(?<=(?:vault|wandb|cargo) )login (?:--relogin )?']),
   phrases('token', anyPassword, ['--with-token <<< …', '--with-token <|--password-stdin <', '--[a-z-]{10,14} <<< ?']),
 ];
@@ -148,6 +162,8 @@ const COMMANDS = [
 // What a generator prints stands on the next line, or in the record of the tool's result.
 const PRINTED = String.raw`([\w+/-]{16,256}={0,2})${LINE_END}`;
 const REST_OF_LINE = String.raw`(?:[^\n\\]|\\{1,64}"){1,100}${NEWLINE}`;
+/** The `⎿` or `└` that an agent's screen has before a command's output. */
+const GUTTER = String.raw`(?: {0,8}\xe2(?:\x8e\xbf|\x94\x94)${SPACE}{1,8})?`;
 const COMMAND_CHAR = String.raw`(?:[^\n"\\]|\\.)`;
 const COMMAND_FIELD = String.raw`"(?:command|cmd)\\?": ?(?:\[(?:${QUOTE}[\w/.-]{1,24}${QUOTE}, ?){0,3})?\\?"`;
 /** The group is the command up to the generator. */
@@ -203,6 +219,6 @@ const generatorResults: Rule = {
 
 export const commandRules = [
   ...COMMANDS.flat(),
-  ...phrases('secret', generated, ['pwgen 32\n…', GENERATORS, REST_OF_LINE + PRINTED]),
+  ...phrases('secret', generated, ['pwgen 32\n…', GENERATORS, REST_OF_LINE + GUTTER + PRINTED]),
   generatorResults,
 ];

@@ -28,6 +28,7 @@ const KEYWORD = anyWord(`
   incorrect missing wrong loaded exists present configured found hash hashed encrypted bcrypt scrypt confirm
   (?:api|access)[_-]?(?:key|token) options? argument parameter flag variable command instead passed pending correct valid
   error fail failed ok include omit same-origin bearer basic oauth n/a unchanged requires? file short weak was ngModel
+  mysql_native_password caching_sha2_password
 `);
 const IS_KEYWORD = new RegExp(`^${KEYWORD}[?!]?$`, 'i');
 const STANDARD = anyWord(`
@@ -152,10 +153,13 @@ const OTHER_TOKEN =
   /\s|^(?:[a-z-]{2,12}\.){2,}[A-Za-z]{0,8}\d{1,4}(?:\.[a-z]+)?$|^[a-z]+\.[a-z]+#\w+$|^(?:[a-z]+:)?[\da-f:]*::[\da-f:]*$/;
 
 /** What tests put in a token's place: `mock-access-token-123`. */
-const MOCK_TOKEN = /^(?:mock|fake|test|stub|invalid|expired)[-_](?:[a-z]+[-_]){0,2}(?:token|key)[-_]?\d{0,6}$/i;
+export const MOCK_TOKEN = either(
+  /^(?:mock|fake|test|stub|invalid|expired)[-_](?:[a-z]+[-_]){0,2}(?:token|key)[-_]?\d{0,6}$/,
+  /^[a-z]+[-_]api[-_]key[-_]\d$|^(?:token|key|abc|xyz)123$/,
+);
 
 function isToken({ value, quoted }: Value, binding: Binding): boolean {
-  if (MOCK_TOKEN.test(value)) return false;
+  if (MOCK_TOKEN.test(value.toLowerCase())) return false;
   if (binding === 'adjacent') return isGenerated(value, /^[A-Z]?[a-z]+$/.test(value) ? 20 : 12);
   if (value.length < 8 || OTHER_TOKEN.test(value) || FRACTION.test(value)) return false;
   if (/^[\d.]+$/.test(value)) return value.length >= 12;

@@ -15,12 +15,21 @@ const POINTER = '(?: is| was| to| as)?(?:[:=]| -)?';
 const LONG_VALUE_AHEAD = String.raw`(?=(?:${QUOTE})?[\w+/=.~-]{20})`;
 const SAME_STRING = String.raw`(?:[^\n"\\]|${ESCAPE}["t]|"(?![,:}\]]))`;
 const MIXED_CASE_AHEAD = String.raw`(?=[\w+/-]{0,24}[a-z])(?=[\w+/-]{0,24}[A-Z])`;
-const SIGN_OF_ASSIGNMENT = /:{0,3}=(?![=~] |==)>?|[?+.|]{1,2}=|:(?!:)|<-|\xef\xbc\x9a/;
+const SIGN_OF_ASSIGNMENT = /:{0,3}=(?![=~] |==)>?|[?+.|]{1,2}=|:- |:(?!:)|<-|\xef\xbc\x9a/;
 const COMPARISON_OR_SEPARATOR = anyOf(/[!=]==?|[,(]|-{1,8}>?(?= )|(?<=')s(?= )/, `${BAR}(?!\\|)`);
 const NEXT_STRING_BELOW = `(?<=["']),${NEWLINE}(?=${GAP}${QUOTE})`;
 const ENDS_OPENING_TAG = String.raw`(?<=<[\w:.-]{1,64})(?: [^<>\n]{1,80})?|(?<=(?:[Nn]ame|[Kk]ey)=${QUOTE}[\w.:/ -]{1,100})${QUOTE}`;
 const CLOSING_TAG_AHEAD = String.raw`(?=[^<>]{1,4096}(?:<\\*/|\]\]>))`;
 const VALUE_FIELD = '(?:(?:android:|parameter)?value|default|content)';
+/** `getByRole('textbox', { name: 'Password', exact: true })` */
+const REST_OF_LOCATOR = String.raw`(?:(?: \*${QUOTE})?(?:, (?:\{ )?exact: true)? \})?\)`;
+const TYPES = '(?:fill|type|pressSequentially|send_?[kK]eys)';
+const member = (name: string): string => `, ?(?:${QUOTE})?${name}(?:${QUOTE})?: ?`;
+const SHORT_STRING = String.raw`${QUOTE}[\w-]{1,16}${QUOTE}`;
+/** An agent's browser tool names the field, refers to it, and gives the text to type. */
+const BROWSER_TOOL = `(?: [a-z]{3,8}){0,2}${QUOTE}(?:${member('(?:type|ref)')}${SHORT_STRING}){1,2}${member('(?:text|value)')}`;
+/** `${PASSWORD:-…}` */
+export const DEFAULT_OF_VARIABLE = sticky(String.raw`(?<=\$\{[\w.]{1,64})(?<!\{PWD):[-=]?`);
 
 /** The ways from a name to its value, surest first. */
 export const DIRECT: [binding: Binding, pattern: RegExp][] = [
@@ -31,12 +40,12 @@ export const DIRECT: [binding: Binding, pattern: RegExp][] = [
   ['setting', sticky(`(?:${ENDS_OPENING_TAG})>${BREAK}(?:<value>|<!\\[CDATA\\[)?${CLOSING_TAG_AHEAD}`)],
   // `user, password = "alex", "…"`
   ['assigned', sticky(String.raw`(?= = )(?<=${LINE_START}\w{1,32}, \w{1,32}) = ${QUOTE}[\w.@-]{1,64}${QUOTE}, `)],
-  // `${PASSWORD:-…}`
-  ['setting', sticky(String.raw`(?<=\$\{[\w.]{1,64})(?<!\{PWD):[-=]?`)],
+  ['setting', DEFAULT_OF_VARIABLE],
   // Any assignment
   ['assigned', sticky(`${CLOSE}(?:${TYPE})?${anyOf(SIGN_OF_ASSIGNMENT)}(?:\\*\\*)?${GAP}${YAML_MARK}`)],
   // A browser test
-  ['adjacent', sticky(String.raw`(?:${QUOTE})?\]?(?:${QUOTE})?\)\.(?:fill|type|send_?[kK]eys)\((?=${QUOTE})`)],
+  ['adjacent', sticky(String.raw`(?:${QUOTE})?\]?(?:${QUOTE})?${REST_OF_LOCATOR}\.${TYPES}\((?=${QUOTE})`)],
+  ['adjacent', sticky(BROWSER_TOOL)],
   ['adjacent', sticky(String.raw`(?:${QUOTE})?\]${QUOTE}, ?(?=${QUOTE})`)],
   // C's preprocessor
   ['assigned', sticky(String.raw`(?<=#define \w{1,64})${SPACE}{1,48}(?=${QUOTE})`)],

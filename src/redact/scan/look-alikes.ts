@@ -86,7 +86,12 @@ export const LOOK_ALIKES: Record<string, LookAlike> = {
     name: /^(?!.*(?:api|auth|access)).*token/i,
     value: /^0x[\da-fA-F]{40}$/,
   },
-  'what follows the verb "pass"': { example: 'then pass utf16le to it', binding: 'adjacent', name: /^pass$/i },
+  'what follows the verb "pass"': {
+    example: 'then pass utf16le to it',
+    binding: 'adjacent',
+    name: /^pass$/i,
+    link: /^(?! is )/,
+  },
   'a test that passed': { example: 'PASS: Login2Step', name: /^PASS$/, link: /^: / },
   'the text or the style of a check that passed': {
     example: "{ pass: 'text-green-600', fail: 'text-red-600' }",

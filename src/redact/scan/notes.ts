@@ -3,15 +3,15 @@
 import { toBytes } from '../../base/byte-strings.ts';
 import { PASSWORD_IN_OTHER_LANGUAGES } from '../names.ts';
 import { LINE_END, LINE_START, QUOTE, WORD_START } from '../patterns.ts';
-import { isHarmless, isRandom, oddness } from '../values.ts';
-import { generated, phrases, unusual } from './phrases.ts';
-import type { Value } from './read-value.ts';
+import { isCommonChoice, isEverydayText, isHarmless, isRandom, oddness } from '../values.ts';
+import { isGenerated } from './judge.ts';
+import { generated, phrases, type Test, unusual } from './phrases.ts';
 
 const ACCOUNT = String.raw`[\w.@+-]{2,64}`;
 const ACCOUNT_LABEL = '(?:[Ii][Dd]|[Uu]ser(?:name)?|[Ll]ogin|[Aa]ccount|[Ee]mail)';
 const LABEL = '(?:[Pp]/?[Ww][Dd]?|[Pp]ass(?:word|wd)?|PASS(?:WORD|WD)?)';
 const PASSWORD = String.raw`([^\s"'\x60\\/()]{6,64})(?![^\s"'\x60\\)])`;
-const ASCII_WORD = String.raw`([!#-&(-[\]-~]{6,64})(?<![.,])`;
+const ASCII_WORD = String.raw`(?!\*\*)([!#-&(-[\]-_a-~]{6,64})(?<![.,]|\*\*)(?<!\*(?=\*))`;
 const LOGIN_WITH = String.raw`(?:[Ll]og ?in with|[Cc]red(?:ential)?s(?: are|:))(?:\*\*)?`;
 const AFTER_ADDRESS_OR_LABEL = String.raw`(?<=(?:\d\.\d{1,3}(?::\d{2,5})?|[Ll]ogin:?|[Aa]ccount:?) \(?)`;
 const AFTER_ACCOUNT = String.raw`(?<=(?:\w@[\w.-]{1,40}\.[a-z]{2,8}|[ (\x60]admin)\x60?)`;
@@ -27,7 +27,8 @@ const TRANSLATED = [...new Set(LABELS.map((word) => word.replace(/^con/, '')).fl
 /** The commonest of the labels that other words follow before the password does. */
 const SPACED_LABELS = 'senha|Senha|traseña|mot de passe|Mot de passe|Passwort|пароль|Пароль';
 const TRANSLATED_KEY = '密钥|秘钥|令牌|トークン|APIキー|토큰|токен|ключ';
-const IS = toBytes('(?:[:=]|：|是|为|は|은|는|es |est |ist |é |è |lautet )(?:「)?');
+const BOLD = String.raw`(?:\*\*)?`;
+const IS = toBytes(`${BOLD} ?(?:[:=]|：|是|为|は|은|는|es |est |ist |é |è |lautet )${BOLD} ?(?:「)?`);
 /** These scripts set a Latin word off by a mere space or bracket. */
 const ASIAN = '密码|密碼|パスワード|비밀번호|비번|패스워드';
 
@@ -39,18 +40,28 @@ const CHOSEN_CHAR = String.raw`[\w!@#$%^&*]`;
 const WORD_WITH_DIGIT = String.raw`(?<=[ /:,()>\x80-\xff-])(?=${CHOSEN_CHAR}{0,23}\d)(${CHOSEN_CHAR}{8,24})(?=\.?(?:$|[\s"),\\]))`;
 const WORD_BEFORE = String.raw`(?<=(?:^|[ "'\x60(]|\\n)([^\s"'\x60\\(]{8,256})(?:${QUOTE})? )`;
 
+/** A note could as well go on with a host or a file. */
+const looksJotted: Test = (found) =>
+  /^123\d{3,6}$/.test(found.value) || (unusual(found) && (isEverydayText(found.value) ? 'doubtful' : true));
 /** What a network tool prints in brackets has no capital after a small letter: `(eth0/vlan100)`, `(tcp/8080)`. */
-const looksChosen = (found: Value): boolean =>
+const looksChosen: Test = (found) =>
   unusual(found) && /^[!-~]+$/.test(found.value) && /[a-z].*[A-Z]|[A-Z][a-z].*\d|[!@#$%^&*]/.test(found.value);
 /** With little context, a password must have both cases, and be no name. */
-const looksMadeUp = (found: Value): boolean =>
+const looksMadeUp: Test = (found) =>
   looksChosen(found) && /[a-z]/.test(found.value) && /[A-Z]/.test(found.value) && oddness(found.value) > 0.4;
+const COMMON_WORD = String.raw`([\w@#!$]{5,32})(?![\w@(/-]|\.\w)`;
+const WORD_WITH_PASS = String.raw`(?<=(?:^|[\s"'\x60]|\\[nt])(?=[A-Za-z]{0,16}[Pp]ass(?:word)?[@#!]?123)(?=${COMMON_WORD})[A-Za-z@#!]{4,25})`;
+const USER_MESSAGE = String.raw`(?<="role": ?)"user", ?"content": ?(?:\[\{"type": ?"(?:input_)?text", ?"text": ?)?"`;
+/** Hashes, ids and names are pasted too, but seldom mix both cases and digits at random. */
+const isPasted: Test = ({ value }) =>
+  isCommonChoice(value) ||
+  (/^(?=.*[a-z])(?=.*[A-Z])(?=.*\d)/.test(value) && oddness(value) > 0.4 && isGenerated(value, 16));
 const PROSE = /\b(?:must|with|that|this|used|when|from|pass\w+|string)\b/;
 
 export const noteRules = [
   phrases(
     'password',
-    unusual,
+    looksJotted,
     [
       'ID/PW: kim/…',
       '/pw|/pass|/ pw|/ pass|&pw|& pw',
@@ -64,7 +75,7 @@ export const noteRules = [
     ],
     ['kim@acme.io / …', ' / ', String.raw`${AFTER_ACCOUNT} / (?![\w.+-]{1,64}@[\w-]{1,40}\.[a-z]|\x60?\w{1,64}[/=(])`],
     ['(PW) …', '(pw)|(pwd)|p/w:|p/w ', String.raw`(?<![\w/])(?:\(PWD?\):?|[Pp]/[Ww] ?:) ?${PASSWORD}`],
-    ['пароль: …', TRANSLATED, `(?:${toBytes(TRANSLATED)}) ?${IS} ?(?:${QUOTE})?${ASCII_WORD}`],
+    ['пароль: …', TRANSLATED, `(?:${toBytes(TRANSLATED)})${IS}(?:${QUOTE})?${ASCII_WORD}`],
   ),
   phrases(
     'password',
@@ -83,15 +94,31 @@ export const noteRules = [
     ['ID PW kim …', `pass|pwd|p/w|pw |pw/|pw(|pw)|pw-|pw:|${ASIAN}`, SURE_LABEL + A_FEW_WORDS + WORD_WITH_DIGIT],
     ['db2 root/…', BUILT_IN_ACCOUNTS, String.raw`(?<![\w/.@-])(?:${BUILT_IN_ACCOUNTS})${WORD_WITH_DIGIT}`],
   ),
-  phrases('secret', (found) => unusual(found) && isRandom(found.value, 8), [
+  phrases(
+    'password',
+    ({ value }) => isCommonChoice(value),
+    ['`kim` / `…`', '` / `', String.raw`(?<=\x60${ACCOUNT})\x60 / \x60${COMMON_WORD}`],
+    ['密码统一 `…`', ASIAN, String.raw`(?:${toBytes(ASIAN)})[\x80-\xff]{3,18}[: ]{0,2}\x60?${COMMON_WORD}`],
+  ),
+  phrases('password', ({ value }) => isCommonChoice(value) && !/hash|crypt/i.test(value), [
+    'try … again',
+    '123',
+    `${WORD_WITH_PASS}123`,
+  ]),
+  phrases('secret', isPasted, [
+    '{"role":"user","content":"…"}',
+    '"user",',
+    String.raw`${USER_MESSAGE}([^\s"\\]{6,256})(?:\\n| )?"`,
+  ]),
+  phrases('secret', (found) => unusual(found) && (isRandom(found.value, 8) || /[a-z]\d{3}/.test(found.value)), [
     'use … as the API key',
-    'as the |is the |as my |is my |as your |is your ',
-    String.raw`${WORD_BEFORE}[ai]s (?:the|my|your) (?:\w{2,12} )?(?:password|secret|token|(?:API|api) key)\b`,
+    'as the |is the |as my |is my |as your |is your |is sudo |is root |as password|is password',
+    String.raw`${WORD_BEFORE}[ai]s (?:(?:the|my|your) )?(?:\w{2,12} )?(?:password|secret|token|(?:API|api) key)\b`,
   ]),
   phrases('secret', generated, [
     '密钥：…',
     TRANSLATED_KEY,
-    `(?:${toBytes(TRANSLATED_KEY)}) ?${IS} ?(?:${QUOTE})?([\\w%+/=.~-]{16,2048})`,
+    `(?:${toBytes(TRANSLATED_KEY)})${IS}(?:${QUOTE})?([\\w%+/=.~-]{16,2048})`,
   ]),
   phrases('password', ({ value }) => !isHarmless(value) && !PROSE.test(value), [
     'passphrase: …',

@@ -6,7 +6,8 @@ import { isGenerated, isSecret } from './judge.ts';
 import { readValue, type Value, valueBetween } from './read-value.ts';
 import { justBefore, type Rule } from './rule.ts';
 
-type Test = (found: Value) => boolean;
+/** A doubtful value is masked only where it was found. */
+export type Test = (found: Value) => boolean | 'doubtful';
 
 /**
  * An example, with `…` for the secret; triggers, separated by `|`; and a pattern that starts at the trigger.
@@ -31,7 +32,9 @@ export function phrases(kind: string, test: Test, ...table: Phrase[]): (Rule & {
       if (!match) return at + 1;
       const group = match.indices?.slice(1).find(Boolean);
       const found = group ? valueBetween(page.text, ...group) : readValue(page, at + match[0].length);
-      if (test(found)) page.sightings.push({ ...found, kind, context: Math.min(at, justBefore(found)) });
+      const verdict = test(found);
+      const context = Math.min(at, justBefore(found));
+      if (verdict) page.sightings.push({ ...found, kind, context, isDoubtful: verdict === 'doubtful' });
       return Math.max(found.end, at + match[0].length);
     };
     return { example, triggers: triggers.split('|'), check };
