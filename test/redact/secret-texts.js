@@ -5,6 +5,10 @@ export const SECRET_TEXTS = [
   'id :- kim   password :- «otter{d:3}»',
   '«!Otter{d:4}» is sudo password, and use «otter{d:3}» as password for the db',
   'password: "«@Summer{d:3}»"\nDB_PASSWORD=«!Summer{d:4}»',
+  'The password of the demo account is:\n\n**`«otter1234»`**',
+  'postgresql://postgres.{l:20}:«Otterbrook{d:2}»@pooler.acme.io/app',
+  'Bash(TOKEN="«eyJhbGciOiJIUzI1NiJ9.eyJ{a:80}»…)',
+  'Bash(curl -d \'{"password":"«Tq7{a:11}»…)',
   'my user is root and pass is «otter{d:3}»',
   'Password everywhere: `«otter123»`',
   'Open /login with `clerk` / `«clerk123»`, or `kim@acme.io` / `«km123»`',
@@ -388,6 +392,7 @@ export const SECRET_TEXTS = [
 
 export const HARMLESS_TEXTS = [
   'default-auth=mysql_native_password',
+  'Bash(TOKEN="eyJhbGciOiJIUzI1NiIsInR5cCI6…) API_KEY=sk-ant-api03-…',
   'MAPS_API_KEY_2=maps-api-key-2',
   'Use `sha256` / `sha512`, `es2020` / `es2022` or `main` / `abc123`',
   'curl -H "Authorization: Bearer token123" -H "X-API-Key: your-secret-here" db',

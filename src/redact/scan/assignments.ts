@@ -149,8 +149,8 @@ function linkedValue(page: Page, name: Name): Value | undefined {
     const below = binding === 'assigned' ? matchEnd(links.NEXT_LINE, text, start) : -1;
     if (below >= 0) return valueBelow(page, name, below, /[|>]/.test(text[start]));
     let found = readValue(page, start, text[name.end] === '=' && /[?&#]/.test(text.charAt(name.start - 1)));
-    const brace = pattern === links.DEFAULT_OF_VARIABLE ? text.slice(start, found.end).search(/(?<!\{.*)\}/) : -1;
-    if (brace > 0 && !found.quoted) found = valueBetween(text, start, start + brace);
+    const brace = pattern === links.DEFAULT_OF_VARIABLE ? text.slice(start, found.end).search(/[{}]/) : -1;
+    if (brace > 0 && text[start + brace] === '}' && !found.quoted) found = valueBetween(text, start, start + brace);
     if (!isSecretOf(page, name, found, binding)) return undefined;
     // ODBC quotes a value with braces.
     return !found.quoted && /^\{.+\}$/.test(found.value) ? valueBetween(text, found.start + 1, found.end - 1) : found;

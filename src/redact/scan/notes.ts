@@ -2,7 +2,7 @@
 
 import { toBytes } from '../../base/byte-strings.ts';
 import { PASSWORD_IN_OTHER_LANGUAGES } from '../names.ts';
-import { LINE_END, LINE_START, QUOTE, WORD_START } from '../patterns.ts';
+import { LINE_END, LINE_START, NEWLINE, QUOTE, WORD_START } from '../patterns.ts';
 import { isCommonChoice, isEverydayText, isHarmless, isRandom, oddness } from '../values.ts';
 import { isGenerated } from './judge.ts';
 import { generated, phrases, type Test, unusual } from './phrases.ts';
@@ -97,6 +97,11 @@ export const noteRules = [
   phrases(
     'password',
     ({ value }) => isCommonChoice(value),
+    [
+      'the password for kim is:\n`…`',
+      'password ',
+      String.raw`[Pp]assword [^\n"\\]{0,80}:${NEWLINE}{1,2}${BOLD}\x60${COMMON_WORD}`,
+    ],
     ['`kim` / `…`', '` / `', String.raw`(?<=\x60${ACCOUNT})\x60 / \x60${COMMON_WORD}`],
     ['密码统一 `…`', ASIAN, String.raw`(?:${toBytes(ASIAN)})[\x80-\xff]{3,18}[: ]{0,2}\x60?${COMMON_WORD}`],
   ),

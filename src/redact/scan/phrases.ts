@@ -132,7 +132,11 @@ const IN_REQUESTS = [
   phrases(
     'token',
     generated,
-    ['https://…@host', SCHEME_ENDS, String.raw`:${SLASH}${SLASH}([\w.~-]{20,256})(?::[\w-]{0,16})?@(?=\w)`],
+    [
+      'https://…@host',
+      SCHEME_ENDS,
+      String.raw`:${SLASH}${SLASH}(?!postgres\.)([\w.~-]{20,256})(?::[\w-]{0,16})?@(?=\w)`,
+    ],
     ['Authorization: Client-ID …', 'authorization', AUTHORIZATION + anyOf(DIGEST_RESPONSE, ANY_SCHEME)],
     ['oauth_signature="…"', 'Signature=', `${SIGNED_HEADER}[Ss]ignature=(?:${QUOTE})?${TOKEN}`],
     ['-Dsonar.login=…', 'sonar.login|sonarLogin', `[Ss]onar\\.?[Ll]ogin(?:${QUOTE})? ?[=:,] ?`],

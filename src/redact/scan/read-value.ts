@@ -69,6 +69,8 @@ const BARE_CHAR = anyOf(
 );
 const BARE = sticky(`${BARE_CHAR}{0,${LONGEST}}`);
 const QUERY_VALUE = sticky(`(?:[^&\\s")]|\\)(?!\\])){0,${LONGEST}}`);
+/** A screen cuts a long command off with `…`, which may leave most of a secret. */
+const BEFORE_CUT = sticky(String.raw`[\w+/=.!@#-]{12,${LONGEST}}(?=\xe2\x80\xa6(?:\)|$|\s|\\+n))`);
 const CLOSERS: Record<string, string> = { ')': '(', ']': '[', '}': '{', '>': '<' };
 
 /** Where the string closes. A quote under n layers of JSON has 2^n - 1 backslashes, which tells inner quotes apart. */
@@ -125,5 +127,7 @@ export function readValue(page: Page, at: number, inQuery = false): Value {
     if (end >= 0) return valueBetween(text, start, end, true);
   }
   const end = Math.min(matchEnd(BARE, text, start), inQuery ? matchEnd(QUERY_VALUE, text, start) : Infinity);
+  const cut = end - start > 12 ? matchEnd(BEFORE_CUT, text, start) : -1;
+  if (cut > 0) return valueBetween(text, start, cut);
   return valueBetween(text, start, trimEnd(text, start, end));
 }
