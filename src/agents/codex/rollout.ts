@@ -41,10 +41,10 @@ function* readStored(path: string): Generator<Buffer> {
   if (isDocument(path)) return yield* readDocument(path);
   if (!isCompressed(path)) return yield* readHead(path, START_BYTES);
   let held: Buffer[] = [];
-  for (const piece of unpack(path)) {
-    const cut = piece.lastIndexOf(LINE_FEED) + 1;
-    if (cut > 0) yield Buffer.concat([...held, piece.subarray(0, cut)]);
-    held = cut > 0 ? [piece.subarray(cut)] : [...held, piece];
+  for (const chunk of unpack(path)) {
+    const cut = chunk.lastIndexOf(LINE_FEED) + 1;
+    if (cut > 0) yield Buffer.concat([...held, chunk.subarray(0, cut)]);
+    held = cut > 0 ? [chunk.subarray(cut)] : [...held, chunk];
   }
   yield Buffer.concat(held);
 }

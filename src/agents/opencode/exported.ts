@@ -83,7 +83,7 @@ export function* recordsOf({ info: session, messages }: Exported): Generator<obj
 /** A converted session as the document that `opencode import` takes, with a record to a line. */
 export function exportTranscript({ id, project, title, updatedAt, files: [log] }: Arrival): SessionFile {
   const sessionID = id;
-  function* pieces(): Generator<string> {
+  function* chunks(): Generator<string> {
     let [messages, parts] = [0, 0];
     for (const row of mapRecords(log.read(), (record) => record.parse() as Record<string, unknown>)) {
       const own = { id: row.id, sessionID, ...(row.data as object) };
@@ -100,7 +100,7 @@ export function exportTranscript({ id, project, title, updatedAt, files: [log] }
     }
     yield ']}]}\n';
   }
-  return { name: `${id}.json`, read: () => toBatches(pieces(), id) };
+  return { name: `${id}.json`, read: () => toBatches(chunks(), id) };
 }
 
 /** A session from the members that all of opencode's forms have. */
