@@ -76,14 +76,19 @@ test.skipIf(lacks('opencode'))('opencode opens a session with each earlier form 
 });
 
 describe("Copilot's log without a folder", () => {
-  function writeFlat(on) {
+  function writeFlat(on, { isTrusted = true } = {}) {
     const id = randomUUID();
     const about = { sessionId: id, version: 1, producer: 'copilot-agent', copilotVersion: '0.0.369' };
     const timestamp = '2025-12-01T10:00:00.000Z';
     const events = [
       copilot.event('session.start', { ...about, startTime: timestamp }),
-      copilot.event('session.info', { message: `Folder ${on.project} has been added to trusted folders.` }),
-      copilot.user('ASKED-1'),
+      ...(isTrusted
+        ? [copilot.event('session.info', { message: `Folder ${on.project} has been added to trusted folders.` })]
+        : []),
+      copilot.user(`ASKED-1\n\n<current_datetime>${timestamp}</current_datetime>`),
+      copilot.event('system.message', {
+        content: `Be brief.\n* Current working directory: ${on.project}\n* OS: Linux`,
+      }),
       copilot.assistant('REPLY-2'),
     ].map((event) => ({ ...event, id: randomUUID(), parentId: null, timestamp }));
     return { id, path: on.write(`.copilot/session-state/${id}.jsonl`, jsonLines(events)) };
@@ -100,10 +105,10 @@ describe("Copilot's log without a folder", () => {
 
   test('moves with its project, and is removed alone', async () => {
     const alex = machine();
-    const [{ id, path }, other] = [writeFlat(alex), writeFlat(alex)];
+    const [{ id, path }, other] = [writeFlat(alex), writeFlat(alex, { isTrusted: false })];
     const moved = join(alex.home, 'shop');
     await alex.json(['mv', alex.project, moved], { cwd: alex.home });
-    expect((await listed(alex)).map(({ project }) => project)).toEqual([moved, moved]);
+    expect(await listed(alex)).toMatchObject(Array(2).fill({ project: moved, title: 'ASKED-1' }));
     await alex.json(['convert', id, '--to', 'claude', '--move'], { cwd: moved });
     expect([path, other.path].map(existsSync)).toEqual([false, true]);
   });
@@ -116,6 +121,42 @@ describe("Copilot's log without a folder", () => {
     renameSync(path, copy);
     appendFileSync(path, jsonLines(copilot.recordsOf(alex, id)));
     expect(await listed(alex)).toMatchObject([{ id }]);
+  });
+});
+
+describe("Copilot's chat in one document", () => {
+  function writeChat(on) {
+    const id = randomUUID();
+    const call = { id: 'c1', type: 'function', function: { name: 'bash', arguments: '{"command":"pwd"}' } };
+    const chatMessages = [
+      { role: 'user', content: 'ASKED-1\n\n<reminder>\nNUDGE-0\n</reminder>' },
+      { role: 'assistant', tool_calls: [call] },
+      { role: 'tool', tool_call_id: 'c1', content: 'FOUND-2' },
+      { role: 'assistant', content: 'REPLY-3' },
+    ];
+    const chat = { sessionId: id, startTime: '2025-10-01T10:00:00.000Z', chatMessages, timeline: [] };
+    const path = `.copilot/history-session-state/session_${id}_1759312800000.json`;
+    return { id, path: on.write(path, JSON.stringify(chat, null, 2)) };
+  }
+
+  test.skipIf(lacks('copilot'))('lands where Copilot resumes it, and is never edited', SLOW, async () => {
+    const [alex, sam] = [machine(), machine('sam')];
+    const { id } = writeChat(alex);
+    const before = alex.snapshot(/^\.(local|cache)/);
+    await handOver(alex, sam, id);
+    expect(words(await copilot.real.resume(sam, id, 'NEXT-4'))).toEqual(['ASKED-1', 'FOUND-2', 'REPLY-3', 'NEXT-4']);
+    expect((await handOver(alex, sam, id)).sessions).toMatchObject([{ status: 'unchanged' }]);
+    expect((await handOver(sam, alex, id)).sessions).toMatchObject([{ status: 'pending' }]);
+    expect(alex.snapshot(/^\.(local|cache)/)).toEqual(before);
+  });
+
+  test('is listed until a log stands for it, and is removed alone', async () => {
+    const alex = machine();
+    const [chat, upgraded] = [writeChat(alex), writeChat(alex)];
+    alex.write(`.copilot/session-state/${upgraded.id}.jsonl`, '');
+    expect(await listed(alex)).toMatchObject([{ id: chat.id, title: 'ASKED-1' }]);
+    await alex.json(['convert', chat.id, '--to', 'claude', '--move', '--dir', alex.project]);
+    expect([chat.path, upgraded.path].map(existsSync)).toEqual([false, true]);
   });
 });
 

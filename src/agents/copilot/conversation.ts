@@ -7,7 +7,7 @@ import type { Item, Picture, PortableItem } from '../../session/conversation.ts'
 import { uuidFrom } from '../../session/ids.ts';
 import { type Dialect, described } from '../../session/tools.ts';
 import { linkedWriter } from '../../session/writing.ts';
-import { binariesIn, isPrompt, isSubagents } from './filter.ts';
+import { binariesIn, isPrompt, isSubagents, promptIn } from './filter.ts';
 import { VERSION } from './layout.ts';
 
 /** Copilot cuts rewound turns from the file, so all of it is live. */
@@ -51,9 +51,12 @@ function itemsOf(event: Json, data: Json, pictures: Picture[]): Item[] {
   const images = (role: 'user' | 'tool'): Item[] => pictures.map((picture) => ({ kind: 'image', role, ...picture }));
   switch (event.text('type')) {
     case 'user.message': {
+      const prompt = promptIn(data);
       const selections = binariesIn(data).flatMap((each) => each.text('text') ?? []);
       return [
-        isPrompt(event) ? { kind: 'message', role: 'user', text } : { kind: 'note', label: 'context', text },
+        isPrompt(event)
+          ? { kind: 'message', role: 'user', text: prompt }
+          : { kind: 'note', label: 'context', text: prompt },
         ...selections.map((text): Item => ({ kind: 'note', label: 'selection', text })),
         ...images('user'),
       ];

@@ -68,6 +68,21 @@ export function isPrompt(event: Json): boolean {
   return /^(user|)$/.test(data?.text('source') ?? '') && data?.value('isAutopilotContinuation') !== true;
 }
 
+const ADDITION = /<(current_datetime|reminder|system_reminder)>.*?<\/\1>/gs;
+
+/** Copilot adds the time and its reminders to what it sends. Early versions stored them in the prompt itself. */
+export const withoutAdditions = (text: string): string => text.replace(ADDITION, '').trim();
+
+/** A prompt as it is shown, followed by what the model got in its place if it is a command such as `/init`. */
+export function promptIn(data: Json): string {
+  const typed = data.text('content') ?? '';
+  const sent = data.text('transformedContent');
+  if (sent === undefined || !/^\/[\w:-]+(\s|$)/.test(typed)) return typed;
+  const expanded = withoutAdditions(sent);
+  const isAsTyped = expanded.startsWith(typed.trim()) || expanded.endsWith(typed.trim());
+  return isAsTyped ? typed : `${typed}\n\n${expanded}`;
+}
+
 function filterLog(context: FilterContext): RecordFilter {
   let starts = 0;
   return (event) => {
@@ -88,6 +103,8 @@ function filterLog(context: FilterContext): RecordFilter {
       if (holder.get('data')) context.kept.add('images');
     if (!keys || context.state) return true;
 
+    const prompt = type === 'user.message' && promptIn(data);
+    if (prompt && prompt !== data.text('content')) data.set('content', prompt);
     event.keepKeys(EVENT_KEYS);
     data.keepKeys(keys);
     if (type === 'session.start') data.get('context')?.keepKeys(CONTEXT_KEYS);

@@ -15,6 +15,7 @@ import { logAdapter } from '../../session/stores/log-store.ts';
 import type { LogSession } from '../../session/stores/logs.ts';
 import { format } from './format.ts';
 import { dataDir, VERSION } from './layout.ts';
+import { isOldChat, transcriptOf } from './old-chats.ts';
 import { describe, fieldOf, isFlat, logs, startOf, withFields, workspaceBeside } from './store.ts';
 import { upkeep } from './upkeep.ts';
 
@@ -28,8 +29,7 @@ const extras = [
     login: 'config.json',
   }),
   wholeCopyOf(dataDir, {
-    sessions: 'session-state',
-    unread: 'history-session-state',
+    sessions: 'session-state history-session-state',
     logins: 'config.json mcp-oauth-config mcp-secrets',
     caches: 'pkg ide restart crash-context marketplace-cache',
     inProject:
@@ -52,6 +52,8 @@ export const adapter = logAdapter(logs, {
   store: {
     dataDir,
     extras,
+    files: (host, session, scan) =>
+      isOldChat(session.path) ? [transcriptOf(session)] : logs.files(host, session, scan),
     openTranscript(path) {
       const id = startOf(path, 'sessionId');
       return id && isUuid(id) ? describe(path, id) : undefined;

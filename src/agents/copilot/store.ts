@@ -11,25 +11,33 @@ import { isUuid } from '../../session/ids.ts';
 import { LogStore } from '../../session/stores/log-store.ts';
 import { type LogSession, sessionAt, titleAmong } from '../../session/stores/logs.ts';
 import { moveFields } from '../../session/stores/moving.ts';
-import { isPrompt } from './filter.ts';
-import { EVENTS, PLAN, sessionsDir } from './layout.ts';
+import { isPrompt, withoutAdditions } from './filter.ts';
+import { EVENTS, oldChatsDir, PLAN, sessionsDir } from './layout.ts';
+import { firstPromptIn, isOldChat } from './old-chats.ts';
 
 /** Early versions gave a session no folder. Copilot 1.0.102 no longer resumes such a log where it lies. */
 export const isFlat = (log: string): boolean => !log.endsWith(EVENTS);
 
-const folderOf = (log: string): string => (isFlat(log) ? log.replace(/\.jsonl$/, '') : dirname(log));
+const folderOf = (log: string): string => (isFlat(log) ? log.replace(/\.jsonl?$/, '') : dirname(log));
 
-/** Early versions name the directory only in this notice. */
-const TRUSTED = /^Folder (.+) has been added to trusted folders\.$/;
+/** Early versions name the directory only in a notice, or in the system prompt that follows the first prompt. */
+const MENTIONS = new Map([
+  ['session.info', { key: 'message', directory: /(?<=^Folder ).+(?= has been added to trusted folders\.$)/ }],
+  ['system.message', { key: 'content', directory: /(?<=^\* Current working directory: ).+/m }],
+]);
 
-const trustedIn = (event: Json): string | undefined =>
-  event.text('type') === 'session.info' ? TRUSTED.exec(event.get('data')?.text('message') ?? '')?.[1] : undefined;
+function mentionedIn(event: Json): string | undefined {
+  const mention = MENTIONS.get(event.text('type') ?? '');
+  return mention?.directory.exec(event.get('data')?.text(mention.key) ?? '')?.[0];
+}
 
 export const logs = new LogStore({
-  folders: (host: Host) => [sessionsDir(host)],
-  logs: [`*/${EVENTS}`, '*.jsonl'],
-  describer: (_host, wanted) => (path, id) => {
-    const isSuperseded = isFlat(path) && existsSync(join(folderOf(path), EVENTS));
+  folders: (host: Host) => [sessionsDir(host), oldChatsDir(host)],
+  logs: [`*/${EVENTS}`, '*.jsonl', 'session_*.json'],
+  describer: (host, wanted) => (path, stem) => {
+    const id = isOldChat(path) ? stem.replace(/_\d+$/, '') : stem;
+    const exists = (name: string): boolean => existsSync(join(sessionsDir(host), name));
+    const isSuperseded = isFlat(path) && (exists(join(id, EVENTS)) || (isOldChat(path) && exists(`${id}.jsonl`)));
     return isUuid(id) && wanted(id) && !isSuperseded ? describe(path, id, readText(workspaceBeside(path))) : undefined;
   },
   sideFiles(_host, { path }): Record<string, string> {
@@ -54,8 +62,13 @@ function moveEvent(event: Json, move: ProjectMove): void {
   const type = event.text('type');
   if (type === 'session.start' || type === 'session.resume') moveFields(data?.get('context'), ['cwd', 'gitRoot'], move);
   if (type === 'session.context_changed') moveFields(data, ['cwd', 'gitRoot'], move);
-  const trusted = movePath(trustedIn(event) ?? '', move.from, move.to);
-  if (trusted) data?.set('message', `Folder ${trusted} has been added to trusted folders.`);
+  const mention = MENTIONS.get(type ?? '');
+  const moved = movePath(mentionedIn(event) ?? '', move.from, move.to);
+  if (mention && moved)
+    data?.set(
+      mention.key,
+      data.text(mention.key)?.replace(mention.directory, () => moved),
+    );
 }
 
 /** A member of the event that starts the log. */
@@ -67,14 +80,23 @@ export const startOf = (path: string, key: string): string | undefined =>
 
 /** Returns undefined for a log that holds no prompt. */
 export function describe(path: string, id: string, workspace = ''): LogSession | undefined {
-  let cwd = fieldOf(workspace, 'cwd');
-  const prompt = firstRecord(readHead(path), (event) => {
-    cwd ??= event.get('data')?.get('context')?.text('cwd') ?? trustedIn(event);
-    return isPrompt(event) ? (event.get('data')?.text('content') ?? '') : undefined;
-  });
+  const { prompt, cwd } = isOldChat(path) ? { prompt: firstPromptIn(path), cwd: undefined } : openingOf(path);
   if (prompt === undefined) return undefined;
+  const project = fieldOf(workspace, 'cwd') ?? cwd ?? UNKNOWN_PROJECT;
   const name = fieldOf(workspace, 'name') ?? fieldOf(workspace, 'summary');
-  return sessionAt(path, { id, agent: 'copilot', project: cwd ?? UNKNOWN_PROJECT, title: titleAmong(name, prompt) });
+  return sessionAt(path, { id, agent: 'copilot', project, title: titleAmong(name, prompt) });
+}
+
+/** Reads until it has both, or the first reply. */
+function openingOf(path: string): { prompt?: string; cwd?: string } {
+  let prompt: string | undefined;
+  let cwd: string | undefined;
+  firstRecord(readHead(path), (event) => {
+    cwd ??= event.get('data')?.get('context')?.text('cwd') ?? mentionedIn(event);
+    if (isPrompt(event)) prompt ??= withoutAdditions(event.get('data')?.text('content') ?? '');
+    return (prompt !== undefined && (cwd !== undefined || event.text('type') === 'assistant.message')) || undefined;
+  });
+  return { prompt, cwd };
 }
 
 // `workspace.yaml` is a flat mapping that names a session and its directory. Copilot resumes in that directory,

@@ -40,6 +40,21 @@ test('nothing that acts on resume lands without trust', async () => {
   expect((await itemsOf(sam, 'copilot', id)).map(({ kind }) => kind)).toEqual(['message', 'image', 'message']);
 });
 
+test('a command lands with the prompt that it stood for, where both are shown', async () => {
+  const [alex, sam] = twoMachines();
+  const sent = (text) => ({
+    transformedContent: `<current_datetime>noon</current_datetime>\n\n${text}\n\n<system_reminder>STATE</system_reminder>`,
+  });
+  const id = writeSession(alex, [
+    user('/init', sent('Describe the project.')),
+    user('/tmp is full', sent('/tmp is full')),
+  ]);
+  await share(alex, sam, id);
+  expect(store.text(sam, id)).not.toMatch(/STATE|transformedContent/);
+  for (const on of [alex, sam])
+    expect(spoken(await itemsOf(on, 'copilot', id))).toEqual(['/init\n\nDescribe the project.', '/tmp is full']);
+});
+
 test("a subagent's prompts are shown, but are no turns", async () => {
   const [alex, sam] = twoMachines();
   const agentId = randomUUID();
