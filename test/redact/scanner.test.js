@@ -179,6 +179,11 @@ describe('a message of the user that is one word', () => {
     for (const message of messages(fill(template))) expect(redact(message, 'json')).not.toContain(fill(template));
   });
 
+  test.each(['DB_PASSWORD=', 'password:', 'token='])('gives only the value after %s', (name) => {
+    const value = fill('Tq7{a:29}');
+    for (const message of messages(name + value)) expect(scan(message, 'json').findings).toMatchObject([{ value }]);
+  });
+
   test.each(['{h:40}', '{uuid}', 'continue', 'useOAuth2CallbackHandler', 'src/Page2/Index.tsx', 'toolu_01{a:22}'])(
     'stays if it is like %s',
     (template) => {

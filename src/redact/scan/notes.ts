@@ -52,10 +52,10 @@ const looksMadeUp: Test = (found) =>
 const COMMON_WORD = String.raw`([\w@#!$]{5,32})(?![\w@(/-]|\.\w)`;
 const WORD_WITH_PASS = String.raw`(?<=(?:^|[\s"'\x60]|\\[nt])(?=[A-Za-z]{0,16}[Pp]ass(?:word)?[@#!]?123)(?=${COMMON_WORD})[A-Za-z@#!]{4,25})`;
 const USER_MESSAGE = String.raw`(?<="role": ?)"user", ?"content": ?(?:\[\{"type": ?"(?:input_)?text", ?"text": ?)?"`;
-/** Hashes, ids and names are pasted too, but seldom mix both cases and digits at random. */
+/** Hashes and ids seldom mix both cases and digits. In `NAME=value`, the secret to look for elsewhere is the value. */
+const ONE_TOKEN = /^(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w+/.-]+={0,2}$/;
 const isPasted: Test = ({ value }) =>
-  isCommonChoice(value) ||
-  (/^(?=.*[a-z])(?=.*[A-Z])(?=.*\d)/.test(value) && oddness(value) > 0.4 && isGenerated(value, 16));
+  isCommonChoice(value) || (ONE_TOKEN.test(value) && oddness(value) > 0.4 && isGenerated(value, 16));
 const PROSE = /\b(?:must|with|that|this|used|when|from|pass\w+|string)\b/;
 
 export const noteRules = [
