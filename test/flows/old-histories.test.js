@@ -266,3 +266,23 @@ test('of old Gemini chats, an earlier part of a session is named, and one withou
   expect(await listed(alex)).toMatchObject([{ title: 'after' }]);
   expect(notesOf(await exported(alex))).toContain(`does not understand: ${earlier}."`);
 });
+
+test("an old Gemini chat travels with its subagents' chats", async () => {
+  const [alex, sam, id] = [machine(), machine('sam'), randomUUID()];
+  const projectHash = createHash('sha256').update(alex.project).digest('hex');
+  function chat(name, sessionId, content) {
+    const document = {
+      sessionId,
+      projectHash,
+      lastUpdated: timestamp,
+      messages: [{ id: randomUUID(), type: 'user', content }],
+    };
+    alex.write(`.gemini/tmp/${projectHash}/chats/${name}.json`, JSON.stringify(document, null, 2));
+  }
+  chat(`session-10-${id.slice(0, 8)}`, id, 'Delegate it');
+  chat(`${id}/helper`, 'helper', `Look in ${alex.project}/src`);
+  await sam.json(['import', await alex.pack(['share', id])]);
+  expect(textBelow(join(sam.home, '.gemini'))).toContain(`Look in ${sam.project}/src`);
+  const back = await alex.json(['import', await sam.pack(['share', id])]);
+  expect(back.sessions).toMatchObject([{ status: 'unchanged' }]);
+});

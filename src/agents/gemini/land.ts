@@ -56,7 +56,7 @@ export function land(arrivals: Arrival<LogSession>[], context: LandContext): Arr
       local?.path ?? names.take(join(projectFolder(host, slugs.get(project) as string), 'chats'), arrival, isRemains);
     const beside = files.slice(1).flatMap((file) => {
       const place = logs.pathOf(host, { id: arrival.id, path }, file.name);
-      return isLog(file.name) ? landLog(file, place, stage) : landFile(file, place, stage);
+      return isLog(file.name) ? landLog(file, inStoredForm(place), stage) : landFile(file, place, stage);
     });
     return { changes: [...landLog(files[0], path, stage, editsAt(path)), ...beside] };
   });
@@ -116,6 +116,9 @@ function localised(log: SessionFile, { id, sourceId }: Arrival, path: string): S
     return hasPath ? Buffer.from(batch.toString('latin1').replace(slug, slugOf(path)), 'latin1') : batch;
   });
 }
+
+/** A subagent's log may be here in the old form, whose name lacks the last letter. */
+const inStoredForm = (log: string): string => (!stampOf(log) && stampOf(log.slice(0, -1)) ? log.slice(0, -1) : log);
 
 function landLog(file: ArrivingFile, path: string, stage: Stage, edits?: FileEdits): Change[] {
   const { name, lineage } = file;

@@ -116,10 +116,15 @@ function sessionFolders(id: string, transcript: string): Record<string, string> 
   };
 }
 
+/** A subagent's chat of the old form, `NAME.json`, travels as the log `NAME.jsonl`, unless there is one. */
 export function sessionFiles(host: Host, session: LogSession, scan?: Scan): StagedFile[] {
-  return logs
-    .files(host, session, scan)
-    .map((file) => (isLog(file.name) ? { ...file, ...logAt(file.name, file.path) } : file));
+  const files = logs.files(host, session, scan);
+  const names = new Set(files.map(({ name }) => name));
+  return files.map((file) => {
+    const asLog = `${file.name}l`;
+    const name = isLog(asLog) && !names.has(asLog) ? asLog : file.name;
+    return isLog(name) ? { ...file, ...logAt(name, file.path) } : file;
+  });
 }
 
 function moveDirectories(record: Json, project: ProjectMove): void {
