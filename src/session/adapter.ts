@@ -271,6 +271,8 @@ export type FileFilter = (name: string) => boolean | RecordFilter;
 
 export interface StagedFile extends SessionFile {
   path: string;
+  /** The path of a local log that starts with the same bytes. Its own `path` then costs a copy, as does a spread. */
+  heldBy?: string;
 }
 
 /** What a file of an arrival does to the local one. `keep`: it has nothing new. */

@@ -15,8 +15,6 @@ export interface Fork {
 }
 
 export interface ComparedFile extends StagedFile {
-  /** The path of a local log that starts with the same bytes. Its own `path` then costs a copy. */
-  heldBy?: string;
   /** The path of a local log that is known to have all of its records. */
   coveredBy?: string;
 }

@@ -1,6 +1,8 @@
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { pathsBelow } from '../../src/base/disk.ts';
+import { planLanding } from '../../src/flows/land/index.ts';
 import { land, listSessions, pack } from '../../src/index.ts';
 import { planUndo, undo } from '../../src/journal/index.ts';
 import { withExample } from '../example-agent/support.js';
@@ -12,7 +14,7 @@ let bundles = 0;
 async function handOver(from, to, options, landOptions) {
   const { path } = await pack({ host: from.host, out: join(from.root, `bundle-${bundles++}`), ...options });
   const again = async () => (await land(path, { host: to.host, ...landOptions })).sessions;
-  return { sessions: await again(), again };
+  return { sessions: await again(), again, path };
 }
 
 const undoLast = async ({ host }) => undo(host, await planUndo(host));
@@ -49,6 +51,20 @@ describe.each(withExample(agents))('$name', ({ name, store }) => {
     expect(JSON.stringify(landed)).not.toContain(alex.home);
     expect(await again()).toMatchObject([{ id, status: 'unchanged' }]);
     expect(await store.dump(sam)).toEqual(landed);
+  });
+
+  // These two adapters make a log as they read it, so there is no file to compare with.
+  const hasPlainLogs = !['codex', 'workbuddy'].includes(name);
+
+  test.each(hasPlainLogs ? [false, true] : [])('a repeated import copies no log (trust: %s)', async (trust) => {
+    const { alex, sam } = await setUp();
+    const { path } = await handOver(alex, sam, { all: true }, { trust });
+    const logs = () => pathsBelow(sam.home).filter((file) => /^\{.*Deploy /s.test(readFileSync(file, 'utf8')));
+    const copies = () => logs().length - new Set(logs().map((file) => readFileSync(file, 'utf8'))).size;
+    const before = copies();
+    const plan = await planLanding(path, { host: sam.host, trust });
+    expect([plan.changesNothing, copies()]).toEqual([true, before]);
+    plan.discard();
   });
 
   test('gains the turns of a return trip, once, and keeps its own unmasked text', async () => {

@@ -12,7 +12,8 @@ const LISTED_MARK = '"isSidechain" :true';
 
 export function withListedSidechains(file: ArrivingFile, stage: Stage): ArrivingFile {
   if (file.name !== TRANSCRIPT) return file;
-  const version = firstRecord(readHead(file.path), (record) => record.text('version') ?? (record.get('uuid') && ''));
+  const head = readHead(file.heldBy ?? file.path);
+  const version = firstRecord(head, (record) => record.text('version') ?? (record.get('uuid') && ''));
   if (!/^([01]|2\.0)\./.test(version ?? '') || !mentions(file, MARK)) return file;
   const respell = (batch: Buffer): Buffer =>
     Buffer.from(batch.toString('latin1').replaceAll(MARK, LISTED_MARK), 'latin1');

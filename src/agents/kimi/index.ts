@@ -72,10 +72,9 @@ function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalCha
     ...arrival,
     files: arrival.files
       .filter(({ name }) => name !== STATE)
-      .map((file) => ({
-        ...file,
-        mayComplete: file.mayComplete && !namesLines(logs.placeOf(host, arrival, file.name)),
-      })),
+      .map((file) =>
+        file.mayComplete && namesLines(logs.placeOf(host, arrival, file.name)) ? { ...file, mayComplete: false } : file,
+      ),
   }));
   const landed = logs.land(prepared, context);
   const lacksModel = arrivals.some(({ local, files }) => !local && !mentions(files[0], '"profile.bind"'));

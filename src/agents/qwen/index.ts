@@ -39,9 +39,11 @@ const extras: ExtraSource[] = [
 
 /** Unless the first record has the project's directory and the file's id, Qwen Code silently starts a new session. */
 function land(arrivals: Arrival<LogSession>[], context: LandContext): ArrivalChanges {
-  const prepared = arrivals.map((each) =>
-    replacingOldChat({ ...each, sourceId: idInside(each.files[0].path) ?? each.sourceId }, context.stage),
-  );
+  const prepared = arrivals.map((each) => {
+    const [transcript] = each.files;
+    const sourceId = idInside(transcript.heldBy ?? transcript.path) ?? each.sourceId;
+    return replacingOldChat({ ...each, sourceId }, context.stage);
+  });
   return logs.land(prepared, context, (name, { project }) => ({
     header: name === TRANSCRIPT ? { cwd: project } : undefined,
     asideId: (record) => (isTitle(record) ? record.text(LINKS.id) : undefined),
