@@ -53,6 +53,23 @@ const fromTheirFiles = (names) => ({
     ),
 });
 
+// esbuild writes a constant's value into its uses only if its file imports nothing. Otherwise V8 sees a variable, and
+// reads it again at every step of a loop. So each file's plain numbers move to modules of their own.
+const NUMBER = /^(export )?const ([A-Z_\d]+) = (-?\d[\w.]*);$/gm;
+const numbersInlined = {
+  name: 'numbers-inlined',
+  setup({ onResolve, onLoad }) {
+    const declared = (_, exported, name, value) =>
+      `import { value as ${name} } from 'number:${value}';${exported ? `export { ${name} };` : ''}`;
+    onLoad({ filter: /\.ts$/, namespace: 'file' }, ({ path }) => ({
+      loader: 'ts',
+      contents: readFileSync(path, 'utf8').replace(NUMBER, declared),
+    }));
+    onResolve({ filter: /^number:/ }, ({ path }) => ({ path: path.slice('number:'.length), namespace: 'number' }));
+    onLoad({ filter: /./, namespace: 'number' }, ({ path }) => ({ contents: `export const value = ${path};` }));
+  },
+};
+
 rmSync(`${root}dist`, { recursive: true, force: true });
 const builds = await Promise.all([
   // The command and its threads, as one function, which src/launch/bytecode.ts compiles and calls.
@@ -65,7 +82,7 @@ const builds = await Promise.all([
     footer: { js: 'return program; })' },
     define: { 'import.meta.url': 'programUrl' },
     supported: { 'dynamic-import': false },
-    plugins: [fromTheirFiles(Object.keys(apart))],
+    plugins: [numbersInlined, fromTheirFiles(Object.keys(apart))],
     metafile: true,
   }),
   build({
@@ -93,7 +110,7 @@ const builds = await Promise.all([
     entryPoints: ['src/index.ts'],
     splitting: true,
     // The library needs no copy of these. It never loads the first, and takes the others' default exports.
-    plugins: [fromTheirFiles(['@redis/client', 'multicast-dns', 'prom-client', 'socks'])],
+    plugins: [numbersInlined, fromTheirFiles(['@redis/client', 'multicast-dns', 'prom-client', 'socks'])],
     banner: {
       js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
     },

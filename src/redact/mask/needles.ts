@@ -15,10 +15,10 @@ const NARROWEST = 7;
 /** Up to this many short needles, one native search each beats a pass with a short stride. */
 const FEW = 2;
 const BLOCK = 4096;
+const MIXER = -0x61c8864f;
 
-/** The multiplier is literal because V8 does not fold a bundle's constants. */
 function mix(word: number): number {
-  return Math.imul(word, -0x61c8864f);
+  return Math.imul(word, MIXER);
 }
 
 function gramAt(bytes: string, at: number): number {
@@ -41,7 +41,7 @@ function collect(view: DataView, from: number, to: number, stride: number, seen:
   const list = candidates;
   let count = 0;
   for (let at = from; at < to; at = (at + stride) | 0) {
-    const hash = Math.imul(view.getInt32(at, true), -0x61c8864f);
+    const hash = Math.imul(view.getInt32(at, true), MIXER);
     if ((seen[hash >>> shift] >> (hash >>> 7)) & 1) list[count++] = at;
   }
   return count;

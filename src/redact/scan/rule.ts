@@ -47,6 +47,8 @@ export const LONGEST = 16_384;
 /** Not a multiple of eight: V8 throws a compiled function away when a loop that never ran before is reached. */
 const BLOCK = 8194;
 const SLOTS = 1 << 15;
+const THREE_FOLDED = 0x5f5f5f;
+const MIXER = -0x61c8864f;
 
 interface Trigger {
   folded: number[];
@@ -58,9 +60,9 @@ interface Trigger {
 /** Makes a letter equal in either case, and leaves 64 values for a byte. */
 const fold = (byte: number): number => byte & 0x5f;
 
-/** The slot of a word's three low bytes. The numbers are literal because V8 does not fold a bundle's constants. */
+/** The slot of a word's three low bytes. */
 function slotOf(word: number): number {
-  return Math.imul(word & 0x5f5f5f, -0x61c8864f) >>> 17;
+  return Math.imul(word & THREE_FOLDED, MIXER) >>> 17;
 }
 
 /** A set of four-byte words: a slot stands for three bytes, and its bits for the fourth. */
@@ -77,10 +79,10 @@ function collect(view: DataView, from: number, to: number, table: Int32Array, hi
     const b = view.getInt32((at + 2) | 0, true);
     const c = view.getInt32((at + 4) | 0, true);
     const d = view.getInt32((at + 6) | 0, true);
-    if ((table[Math.imul(a & 0x5f5f5f, -0x61c8864f) >>> 17] >> (a >> 24)) & 1) hits[count++] = at;
-    if ((table[Math.imul(b & 0x5f5f5f, -0x61c8864f) >>> 17] >> (b >> 24)) & 1) hits[count++] = at + 2;
-    if ((table[Math.imul(c & 0x5f5f5f, -0x61c8864f) >>> 17] >> (c >> 24)) & 1) hits[count++] = at + 4;
-    if ((table[Math.imul(d & 0x5f5f5f, -0x61c8864f) >>> 17] >> (d >> 24)) & 1) hits[count++] = at + 6;
+    if ((table[Math.imul(a & THREE_FOLDED, MIXER) >>> 17] >> (a >> 24)) & 1) hits[count++] = at;
+    if ((table[Math.imul(b & THREE_FOLDED, MIXER) >>> 17] >> (b >> 24)) & 1) hits[count++] = at + 2;
+    if ((table[Math.imul(c & THREE_FOLDED, MIXER) >>> 17] >> (c >> 24)) & 1) hits[count++] = at + 4;
+    if ((table[Math.imul(d & THREE_FOLDED, MIXER) >>> 17] >> (d >> 24)) & 1) hits[count++] = at + 6;
   }
   for (; at < to; at += 2) hits[count++] = at;
   return count;
