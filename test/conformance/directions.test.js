@@ -14,7 +14,8 @@ import { callsIn, toolsIn } from '../support/requests.js';
 // Each real agent does one piece of work with its own tools, and each other one resumes a conversion of it.
 
 const SLOW = { timeout: 900_000 };
-const runnable = agents.filter(({ real }) => real && !lacks(...real.programs));
+const withProgram = agents.filter(({ real }) => real);
+const runnable = withProgram.filter(({ real }) => !lacks(...real.programs));
 
 /** Steps of calls that are made together. `asks` is in a call's arguments, and `gets` only in its result. */
 const workIn = (project) => [
@@ -77,7 +78,8 @@ async function resumed(to, selections) {
   return requests.map((request) => JSON.parse(request));
 }
 
-test.each(runnable.length > 1 ? runnable : [])('the real $name carries on the work of each other', SLOW, async (to) => {
+test.for(withProgram)('the real $name carries on the work of each other', SLOW, async (to, { skip }) => {
+  skip(!runnable.includes(to) || runnable.length === 1);
   const others = [];
   for (const from of runnable) if (from !== to) others.push(await sourceBy(from));
   const requests = await resumed(
@@ -148,19 +150,24 @@ const long = () =>
     says('assistant', 'Made.'),
   ]).flat();
 
-test.each(runnable)('the real $name resumes an awkward conversation, and one beyond its window', SLOW, async (to) => {
-  const alex = machine();
-  const fileOf = (items, index) =>
-    alex.write(`${index}.json`, JSON.stringify({ format: 'baton-conversation', version: 1, items }));
-  const [mended, fitted] = await resumed(
-    to,
-    [awkward(), long()].map((items, index) => ({ ids: [fileOf(items, index)] })),
-  );
-  expect.soft(JSON.stringify(mended)).toMatch(/Unasked.*PLUM.*OTTER.*BADGER.*First.*Second.*WALRUS-9/);
-  expect.soft(JSON.stringify(mended)).toContain('An image was here');
-  expect.soft(callsIn(mended)).toHaveLength(4);
-  expect
-    .soft(JSON.stringify(fitted).match(/Prompt \d+\./g))
-    .toEqual(expect.arrayContaining(Array.from({ length: 40 }, (_, turn) => `Prompt ${turn}.`)));
-  expect.soft(callsIn(fitted).at(-1).output).toContain('End 39.');
-});
+test.for(withProgram)(
+  'the real $name resumes an awkward conversation, and one beyond its window',
+  SLOW,
+  async (to, { skip }) => {
+    skip(!runnable.includes(to));
+    const alex = machine();
+    const fileOf = (items, index) =>
+      alex.write(`${index}.json`, JSON.stringify({ format: 'baton-conversation', version: 1, items }));
+    const [mended, fitted] = await resumed(
+      to,
+      [awkward(), long()].map((items, index) => ({ ids: [fileOf(items, index)] })),
+    );
+    expect.soft(JSON.stringify(mended)).toMatch(/Unasked.*PLUM.*OTTER.*BADGER.*First.*Second.*WALRUS-9/);
+    expect.soft(JSON.stringify(mended)).toContain('An image was here');
+    expect.soft(callsIn(mended)).toHaveLength(4);
+    expect
+      .soft(JSON.stringify(fitted).match(/Prompt \d+\./g))
+      .toEqual(expect.arrayContaining(Array.from({ length: 40 }, (_, turn) => `Prompt ${turn}.`)));
+    expect.soft(callsIn(fitted).at(-1).output).toContain('End 39.');
+  },
+);
