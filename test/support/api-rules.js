@@ -323,12 +323,12 @@ export const APIS = { anthropic, responses, chat, gemini };
 const apiAt = (url) => Object.values(APIS).find(({ path }) => path.test(url.split('?')[0]));
 
 /** A sentence for each rule that the request breaks. */
-export function refusalsOf(request) {
+export function refusalsOf(request, waived) {
   const api = apiAt(request.url);
   if (!api) return [];
   const conversation = api.read(request.body);
   return Object.entries(api.rules).flatMap(([rule, offenders]) => {
-    const found = offenders(conversation, request);
+    const found = rule === waived ? [] : offenders(conversation, request);
     return found.length > 0 ? `${api.name} refuses ${rule}: ${JSON.stringify(found).slice(0, 400)}` : [];
   });
 }

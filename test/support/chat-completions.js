@@ -8,15 +8,18 @@ import { withMockModel } from './mock-model.js';
  * `{ reasoning?, text?, tools?: [{ name, args }], promptTokens? }`. Turns past its end get one word, and the other
  * requests (titles, summaries) get `aside`. `lastTurn()` gives the newest turn's body as JSON text.
  */
-export function withChatModel({ script = [], aside = 'Done.' }, use) {
+export function withChatModel({ script = [], aside = 'Done.', waived }, use) {
   const steps = [...script];
   const isTurn = ({ body }) => body.tools?.length > 0;
   const answer = (request) => {
     if (!request.url.endsWith('/chat/completions')) return undefined;
     return reply(request.body, isTurn(request) ? (steps.shift() ?? { text: 'Done.' }) : { text: aside });
   };
-  return withMockModel(answer, ({ url, requests }) =>
-    use({ url: `${url}/v1`, requests, lastTurn: () => JSON.stringify(requests.findLast(isTurn)?.body) }),
+  return withMockModel(
+    answer,
+    ({ url, requests }) =>
+      use({ url: `${url}/v1`, requests, lastTurn: () => JSON.stringify(requests.findLast(isTurn)?.body) }),
+    waived,
   );
 }
 

@@ -8,16 +8,16 @@ import { refusalsOf, rememberReply } from './api-rules.js';
  * `[name, data]` pairs (the name may be undefined), or an object to send as JSON, or nothing for a 404.
  *
  * A request that the vendor would refuse gets a 400, and makes this reject with the rule's name, even if the agent
- * carries on.
+ * carries on. `waived` names a rule that the agent breaks by itself, since its own vendor is another.
  */
-export async function withMockModel(answer, use) {
+export async function withMockModel(answer, use, waived) {
   const requests = [];
   const refusals = new Set();
   const server = createServer(async (incoming, response) => {
     const raw = await text(incoming);
     const request = { url: incoming.url, body: raw ? JSON.parse(raw) : {} };
     requests.push(request);
-    const broken = refusalsOf(request);
+    const broken = refusalsOf(request, waived);
     for (const refusal of broken) refusals.add(refusal);
     if (broken.length > 0) {
       const error = { type: 'invalid_request_error', code: 400, message: broken[0] };

@@ -102,7 +102,8 @@ export const ENGINE = [findProgram('claude') ?? []]
 
 /** One headless turn of the engine. Returns the last request that offered tools. */
 export function turn(machine, prompt, args, { script, cwd } = {}) {
-  return withChatModel({ script }, async ({ url, lastTurn }) => {
+  // The engine puts an image that it has read into the tool's own message, also in a session that baton never saw.
+  return withChatModel({ script, waived: 'content of another role' }, async ({ url, lastTurn }) => {
     const off = ['DISABLE_TELEMETRY', 'DISABLE_AUTOUPDATER', 'DISABLE_GALILEO', 'CODEBUDDY_DISABLE_AUTO_MEMORY'];
     const env = {
       CODEBUDDY_BASE_URL: url,
